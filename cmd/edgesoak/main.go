@@ -1,0 +1,61 @@
+// Command edgesoak tells whether an edge device, with its model, meets the
+// limits set for it beforehand, for as long as it has to.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"edgesoak/internal/plain"
+)
+
+// version is set by the release build.
+var version = "dev"
+
+// globals are the flags that every verb takes.
+type globals struct {
+	sysroot string
+}
+
+// verbs is filled by each verb's own file, so that a system which can only
+// read runs gets only the verbs that build there.
+var verbs []func(*globals) *cobra.Command
+
+func main() { os.Exit(execute(os.Args[1:])) }
+
+func execute(args []string) int {
+	var flags globals
+	root := &cobra.Command{
+		Use:   "edgesoak",
+		Short: "Acceptance tests for local inference on edge devices",
+		Long: "edgesoak loads a local inference server as a product would, records power, heat,\n" +
+			"clocks and memory on the same clock as the tokens, and gives a verdict.\n\n" + exitCodeHelp,
+		Version:       version,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.PersistentFlags().StringVar(&flags.sysroot, "sysroot", "", "read the board's files (sys/, etc/, var/) under `DIR`")
+	for _, verb := range verbs {
+		root.AddCommand(verb(&flags))
+	}
+	root.SetArgs(args)
+
+	command, err := root.ExecuteContextC(context.Background())
+	if err == nil {
+		return exitOK
+	}
+	var exit *exitError
+	if !errors.As(err, &exit) {
+		// Only cobra's own complaints about the command line come without a code.
+		fmt.Fprintf(os.Stderr, "edgesoak: %s\nSee '%s --help'.\n", plain.Lines(err.Error()), command.CommandPath())
+		return exitUsage
+	}
+	if exit.cause != nil {
+		fmt.Fprintf(os.Stderr, "edgesoak: %s\n", plain.Lines(exit.cause.Error()))
+	}
+	return exit.code
+}
