@@ -1,0 +1,50 @@
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+CACHE   ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/edgesoak
+GOBUILD  = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)'
+SUDO     = $(if $(filter 0,$(shell id -u)),,sudo)
+
+# $(call apt,PACKAGES) installs those of Debian's packages that are missing.
+apt = @for p in $(1); do dpkg-query -W -f '$${db:Status-Status}' $$p 2>/dev/null | grep -qx installed || missing="$$missing $$p"; done; \
+	[ -z "$$missing" ] || { $(SUDO) apt-get update -qq && \
+	$(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends $$missing; }
+
+LINT_VERSION = v2.15.0
+LINT         = $(CACHE)/golangci-lint-$(LINT_VERSION)/golangci-lint
+
+.DEFAULT_GOAL := help
+.PHONY: help build demo test test-race fuzz lint lint-go clean
+
+help: ## List the targets
+	@grep -hE '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | sed 's/:.*## /|/' | awk -F'|' '{ printf "  %-14s %s\n", $$1, $$2 }'
+
+build: ## Build bin/edgesoak for this machine
+	$(GOBUILD) -o bin/edgesoak ./cmd/edgesoak
+
+demo: build ## Run a whole test on a simulated board and server (about a minute)
+	bin/edgesoak demo
+
+test: ## Run the tests that need only Go
+	go test ./...
+
+test-race: ## Run them under the race detector (needs a C compiler)
+	go test -race ./...
+
+FUZZTIME ?= 30s
+fuzz: ## Run every fuzz target for FUZZTIME
+	@go test -list '^Fuzz' ./... | awk '/^Fuzz/ { names[n++] = $$1 } /^ok/ { for (i = 0; i < n; i++) print $$2, names[i]; n = 0 }' | \
+	while read -r package name; do echo "$$package $$name"; \
+		go test -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) $$package </dev/null || exit 1; done
+
+lint: lint-go ## Run the linters and type checkers
+
+lint-go: $(LINT)
+	go vet ./...
+	$(LINT) run ./...
+
+$(LINT):
+	GOBIN=$(dir $@) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+
+clean: ## Remove what the build made
+	rm -rf bin dist
+
+include $(wildcard internal/make/*.mk)
