@@ -1,0 +1,84 @@
+package load
+
+import (
+	"context"
+	"math/rand/v2"
+	"sync"
+	"time"
+)
+
+// Schedule gives the wait from one arrival to the next, in seconds.
+type Schedule func() float64
+
+// Constant spaces arrivals evenly. The first is due at once.
+func Constant(perSecond float64) Schedule {
+	wait := 0.0
+	return func() float64 {
+		next := wait
+		wait = 1 / perSecond
+		return next
+	}
+}
+
+// Poisson spaces arrivals at random. The seed alone decides them, so two
+// devices meet the same bursts.
+func Poisson(perSecond float64, seed int64) Schedule {
+	random := rand.New(rand.NewPCG(uint64(seed), 0))
+	return func() float64 { return random.ExpFloat64() / perSecond }
+}
+
+// Open is a loop whose arrivals follow a schedule, whatever the replies do.
+type Open struct {
+	Schedule    Schedule
+	MaxInFlight int
+	Arrivals    int           // 0 is no limit
+	Duration    time.Duration // arrivals fall before it; 0 is no limit
+}
+
+// Run calls send, in a goroutine of its own, for each arrival that finds a
+// free slot, and drop for each that does not. Both are told when it was due.
+// Run returns when every open request has ended.
+func (o Open) Run(sending context.Context, alarm Alarm, send, drop func(due time.Time)) {
+	var open sync.WaitGroup
+	defer open.Wait()
+	slots := make(chan struct{}, o.MaxInFlight)
+
+	// Times are offsets from one start, so that a late wake-up moves no later arrival.
+	start, seconds := time.Now(), 0.0
+	for n := 0; o.Arrivals == 0 || n < o.Arrivals; n++ {
+		seconds += o.Schedule()
+		offset := time.Duration(seconds * float64(time.Second)).Round(time.Microsecond)
+		if o.Duration > 0 && offset >= o.Duration {
+			return
+		}
+		due := start.Add(offset)
+		if !alarm.Wait(sending, due) {
+			return
+		}
+		select {
+		case slots <- struct{}{}:
+			open.Go(func() {
+				send(due)
+				<-slots
+			})
+		default:
+			drop(due)
+		}
+	}
+}
+
+// Alarm wakes an open loop.
+type Alarm interface {
+	// Wait returns at due, or false when ctx ends.
+	Wait(ctx context.Context, due time.Time) bool
+	Close()
+}
+
+// runtimeAlarm uses Go's own timers, which wake up to a millisecond late.
+type runtimeAlarm struct{}
+
+func (runtimeAlarm) Wait(ctx context.Context, due time.Time) bool {
+	return Sleep(ctx, time.Until(due))
+}
+
+func (runtimeAlarm) Close() {}
