@@ -48,7 +48,7 @@ const (
 	// "restart" or "max_temperature".
 	EventFailure EventKind = "failure"
 	// EventSyncPulse is a load pulse that another logger can be aligned to.
-	// Reason: "start" or "end". Values: on_ms, off_ms.
+	// Reason: "start" or "end". Values: on_ms and off_ms, the times of its edges.
 	EventSyncPulse EventKind = "sync_pulse"
 	// EventAgent holds edgesoak's own cost so far. Values: cpu_ms,
 	// peak_rss_bytes, written_bytes, missed_samples, tick_delay_p99_ms,
