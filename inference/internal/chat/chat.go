@@ -1,0 +1,130 @@
+// Package chat reads a streamed chat completion in OpenAI's protocol, with the
+// dialects of llama.cpp, Ollama, vLLM and rkllama, into a request's record.
+package chat
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"strings"
+
+	"edgesoak/inference/internal/wire"
+	"edgesoak/trace"
+)
+
+const (
+	// MaxAnswer is how much of an answer's text is kept.
+	MaxAnswer = 1 << 20
+	// maxDeliveries bounds the gaps that a reply with no end could pile up.
+	maxDeliveries = 1 << 18
+)
+
+// Source gives a body piece by piece, as [wire.Reply] does.
+type Source interface {
+	Next() (data []byte, arrivedMS float64, err error)
+}
+
+// errDone stops the parser at the end marker.
+var errDone = errors.New("end of stream")
+
+// Read follows a stream to its end and fills in row's stamps, gaps, counts and
+// answer, after a failure too. It returns nil for a success.
+func Read(source Source, row *trace.Request) error {
+	r := reading{tally: newTally(row.MaxTokens)}
+	r.events.emit = r.event
+	err := r.follow(source)
+	r.tally.fill(row)
+	row.Answer, row.AnswerCut, row.FinishReason = strings.ToValidUTF8(string(r.answer), "\ufffd"), r.answerCut, r.finish
+	if errors.Is(err, errDone) {
+		row.DoneMS = r.arrivedMS
+		err = nil
+	}
+	if err != nil || r.tally.contentMS != absent {
+		return err
+	}
+	if r.tally.deliveries > 0 {
+		return wire.Faultf(trace.ErrorEmpty, "the reply held only reasoning and no answer (finish reason %q); raise max_tokens or turn reasoning off", r.finish)
+	}
+	return wire.Faultf(trace.ErrorEmpty, "the reply ended without any text (finish reason %q)", r.finish)
+}
+
+type reading struct {
+	events    eventParser
+	chunk     chunk
+	tally     tally
+	arrivedMS float64
+	sawEvent  bool
+	finish    string
+	answer    []byte
+	answerCut bool
+}
+
+func (r *reading) follow(source Source) error {
+	for {
+		data, arrivedMS, err := source.Next()
+		if err != nil {
+			return r.end(err)
+		}
+		r.arrivedMS = arrivedMS
+		if err := r.events.feed(data); err != nil {
+			return err
+		}
+	}
+}
+
+// end judges a body that stopped without [DONE].
+func (r *reading) end(cause error) error {
+	cut := errors.Is(cause, io.ErrUnexpectedEOF)
+	if !cut && !errors.Is(cause, io.EOF) {
+		return cause
+	}
+	// A last event that does not parse was cut short, which is the larger news.
+	var fault *wire.Fault
+	if err := r.events.flush(); err != nil && (!errors.As(err, &fault) || fault.Code != trace.ErrorInvalidBody) {
+		return err
+	}
+	switch {
+	case r.finish != "":
+		return errDone
+	case cut:
+		return wire.Faultf(trace.ErrorTruncated, "the connection ended in mid-stream, after %d deliveries of text", r.tally.deliveries)
+	case !r.sawEvent && r.chunk.parse([]byte(r.events.stray)) && r.chunk.failed:
+		return wire.Faultf(trace.ErrorStream, "%s", wire.Complaint([]byte(r.events.stray)))
+	case !r.sawEvent && r.events.stray != "":
+		return wire.Faultf(trace.ErrorInvalidBody, "the reply is not an event stream; it begins: %s", r.events.stray)
+	}
+	return wire.Faultf(trace.ErrorTruncated, "the stream ended with no finish reason and no [DONE], after %d deliveries of text", r.tally.deliveries)
+}
+
+func (r *reading) event(data []byte, isError bool) error {
+	r.sawEvent = true
+	data = bytes.TrimSpace(data)
+	switch {
+	case isError:
+		return wire.Faultf(trace.ErrorStream, "%s", wire.Complaint(data))
+	case len(data) == 0:
+		return nil
+	case string(data) == "[DONE]":
+		return errDone
+	case !r.chunk.parse(data):
+		return wire.Faultf(trace.ErrorInvalidBody, "an event is not a JSON object: %s", data)
+	case r.chunk.failed:
+		return wire.Faultf(trace.ErrorStream, "%s", wire.Complaint(data))
+	case r.tally.deliveries == maxDeliveries:
+		return wire.Faultf(trace.ErrorInvalidBody, "the reply went on for over %d deliveries", maxDeliveries)
+	}
+	r.tally.add(&r.chunk, r.arrivedMS)
+	if !r.answerCut {
+		r.answer = appendUnescaped(r.answer, r.chunk.content)
+		if len(r.answer) > MaxAnswer {
+			r.answer, r.answerCut = r.answer[:MaxAnswer], true
+		}
+	}
+	if len(r.chunk.finish) > 0 {
+		r.finish = wire.Brief(string(r.chunk.finish))
+	}
+	if r.finish == "error" || r.finish == "abort" {
+		return wire.Faultf(trace.ErrorStream, "the server gave up on the reply (finish reason %q)", r.finish)
+	}
+	return nil
+}

@@ -1,0 +1,130 @@
+package chat
+
+// absent stands for a number that an event does not give.
+const absent = -1
+
+// chunk is what one event says. Its slices point into the event, and its
+// strings are still escaped.
+type chunk struct {
+	content   []byte
+	reasoning bool
+	toolCall  bool
+	finish    []byte
+	failed    bool
+
+	// From "usage".
+	promptTokens, cachedTokens, outputTokens float64
+	// From llama.cpp's "timings".
+	cacheN, promptN, promptMS, predictedN, predictedMS float64
+}
+
+// parse reports whether data is a JSON object.
+func (c *chunk) parse(data []byte) bool {
+	*c = chunk{
+		promptTokens: absent, cachedTokens: absent, outputTokens: absent,
+		cacheN: absent, promptN: absent, promptMS: absent, predictedN: absent, predictedMS: absent,
+	}
+	s := scanner{text: data}
+	if s.peek() != '{' {
+		return false
+	}
+	s.object(func(key []byte) {
+		switch string(key) {
+		case "choices":
+			s.array(func() { c.choice(&s) })
+		case "usage":
+			c.usage(&s)
+		case "timings":
+			c.timings(&s)
+		case "error":
+			value := s.skip()
+			c.failed = c.failed || string(value) != "null" && string(value) != "false" && string(value) != `""`
+		case "object":
+			if string(s.string()) == "error" { // vLLM before 0.10
+				c.failed = true
+			}
+		default:
+			s.skip()
+		}
+	})
+	return s.whole()
+}
+
+func (c *chunk) choice(s *scanner) {
+	s.object(func(key []byte) {
+		switch string(key) {
+		case "delta":
+			c.delta(s)
+		case "text":
+			c.text(s)
+		case "finish_reason":
+			c.finish = s.string()
+		default:
+			s.skip()
+		}
+	})
+}
+
+func (c *chunk) delta(s *scanner) {
+	s.object(func(key []byte) {
+		switch string(key) {
+		case "content", "refusal":
+			c.text(s)
+		case "reasoning_content", "reasoning":
+			if len(s.string()) > 0 {
+				c.reasoning = true
+			}
+		case "tool_calls":
+			s.array(func() {
+				c.toolCall = true
+				s.skip()
+			})
+		default:
+			s.skip()
+		}
+	})
+}
+
+func (c *chunk) text(s *scanner) {
+	if text := s.string(); len(text) > 0 {
+		c.content = text
+	}
+}
+
+func (c *chunk) usage(s *scanner) {
+	s.object(func(key []byte) {
+		switch string(key) {
+		case "prompt_tokens":
+			c.promptTokens = s.number()
+		case "completion_tokens":
+			c.outputTokens = s.number()
+		case "prompt_tokens_details":
+			s.object(func(key []byte) {
+				if value := s.number(); string(key) == "cached_tokens" {
+					c.cachedTokens = value
+				}
+			})
+		default:
+			s.skip()
+		}
+	})
+}
+
+func (c *chunk) timings(s *scanner) {
+	s.object(func(key []byte) {
+		switch string(key) {
+		case "cache_n":
+			c.cacheN = s.number()
+		case "prompt_n":
+			c.promptN = s.number()
+		case "prompt_ms":
+			c.promptMS = s.number()
+		case "predicted_n":
+			c.predictedN = s.number()
+		case "predicted_ms":
+			c.predictedMS = s.number()
+		default:
+			s.skip()
+		}
+	})
+}

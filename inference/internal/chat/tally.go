@@ -1,0 +1,130 @@
+package chat
+
+import (
+	"math"
+
+	"edgesoak/trace"
+)
+
+// tally keeps the times of a reply's deliveries and the server's counts. A
+// delivery is an event that holds generated text.
+type tally struct {
+	deliveries                 int
+	firstMS, contentMS, lastMS float64
+	gaps                       []float64
+
+	// The server's latest word on each.
+	input, cached, output float64
+	timings               trace.ServerTimings
+	hasTimings            bool
+
+	// opening counts the deliveries that arrived together with the first.
+	opening int
+	// The running totals at the first delivery, at the last of the opening
+	// ones, and at the last of all.
+	atFirst, atOpening, atLast float64
+	// uneven is set once the total has moved by other than one between deliveries.
+	uneven bool
+}
+
+func newTally(maxTokens int) tally {
+	return tally{
+		gaps:      make([]float64, 0, min(max(maxTokens, 16), 1024)),
+		contentMS: absent, input: absent, cached: absent, output: absent,
+		atFirst: absent, atOpening: absent, atLast: absent,
+	}
+}
+
+func (t *tally) add(c *chunk, arrivedMS float64) {
+	total := t.count(c)
+	isAnswer := len(c.content) > 0 || c.toolCall
+	if !isAnswer && !c.reasoning {
+		return
+	}
+	if isAnswer && t.contentMS == absent {
+		t.contentMS = arrivedMS
+	}
+	if t.deliveries == 0 {
+		t.firstMS, t.atFirst = arrivedMS, total
+	} else {
+		t.gaps = append(t.gaps, math.Round((arrivedMS-t.lastMS)*1000)/1000)
+		t.uneven = t.uneven || total != t.atLast+1
+	}
+	t.deliveries++
+	t.lastMS, t.atLast = arrivedMS, total
+	if arrivedMS == t.firstMS {
+		t.opening, t.atOpening = t.deliveries, total
+	}
+}
+
+// count takes an event's figures, and returns its running total of output
+// tokens if it has one. Some servers fill "usage" with zeros until the end.
+func (t *tally) count(c *chunk) (total float64) {
+	if c.promptN != absent && c.promptMS != absent && c.predictedN != absent && c.predictedMS != absent {
+		t.timings = trace.ServerTimings{
+			PromptTokens: int(c.promptN), PromptMS: c.promptMS,
+			PredictedTokens: int(c.predictedN), PredictedMS: c.predictedMS,
+		}
+		t.hasTimings = true
+	}
+	if c.cacheN != absent && c.promptN != absent {
+		t.input, t.cached = c.cacheN+c.promptN, c.cacheN
+	}
+	if c.promptTokens > 0 {
+		t.input = c.promptTokens
+	}
+	if c.cachedTokens != absent {
+		t.cached = c.cachedTokens
+	}
+	switch {
+	case c.outputTokens > 0:
+		t.output = c.outputTokens
+	case c.predictedN > 0:
+		t.output = c.predictedN
+	default:
+		return absent
+	}
+	return t.output
+}
+
+func (t *tally) fill(row *trace.Request) {
+	row.InputTokens, row.CachedTokens, row.OutputTokens = known(t.input), known(t.cached), known(t.output)
+	if t.hasTimings {
+		row.Server = new(t.timings)
+	}
+	if t.deliveries == 0 {
+		return
+	}
+	row.FirstTokenMS, row.LastContentMS = new(t.firstMS), new(t.lastMS)
+	if t.contentMS != absent {
+		row.FirstContentMS = new(t.contentMS)
+	}
+
+	// Without running totals, as many tokens as deliveries still means one in each.
+	oneEach := t.output == float64(t.deliveries)
+	row.GapsMS, row.GapUnit = t.gaps, trace.GapChunk
+	if oneEach || t.atFirst != absent && !t.uneven {
+		row.GapUnit = trace.GapToken
+	}
+	if oneEach {
+		t.atOpening = float64(t.opening)
+	}
+	if t.atOpening > 1 {
+		row.FirstDeliveryTokens = int(t.atOpening)
+	}
+	if t.atLast != absent {
+		row.LastDeliveryTokens = int(t.atLast)
+	}
+	if t.deliveries > 1 && t.opening == t.deliveries {
+		// Everything came at once, as through a proxy that buffers: that is one
+		// delivery, and shows nothing of the pace.
+		row.GapsMS, row.GapUnit = t.gaps[:0], trace.GapChunk
+	}
+}
+
+func known(count float64) *int {
+	if count == absent {
+		return nil
+	}
+	return new(int(count))
+}
