@@ -43,6 +43,8 @@ type Exit struct {
 	At     time.Time      // when it ended, before the clearing up
 	// Leftovers counts the processes that outlived it and had to be killed.
 	Leftovers int
+
+	pid int
 }
 
 // Success reports whether the process exited with status 0.
@@ -52,6 +54,19 @@ func (e Exit) Success() bool { return e.Code == 0 }
 // passed on such a death of its own child.
 func (e Exit) Killed() bool {
 	return e.Signal == syscall.SIGKILL || e.Code == 128+int(syscall.SIGKILL)
+}
+
+// OOMKilled reports whether the kernel's OOM killer was behind this end. It
+// asks killed, which may be nil, about the process's id, or about 0 when the
+// victim was a program under a wrapper script.
+func (e Exit) OOMKilled(killed func(pid int) bool) bool {
+	if killed == nil || !e.Killed() {
+		return false
+	}
+	if e.Signal == 0 {
+		return killed(0)
+	}
+	return killed(e.pid)
 }
 
 func (e Exit) String() string {

@@ -102,7 +102,7 @@ func (p *Process) supervise(streams *streams) {
 	for errors.Is(unix.Waitid(unix.P_PID, p.pid, &info, unix.WEXITED|unix.WNOWAIT, nil), unix.EINTR) {
 		continue
 	}
-	p.exit.At = time.Now()
+	p.exit.At, p.exit.pid = time.Now(), p.pid
 	p.mu.Lock()
 	p.ended = true
 	p.exit.Asked = !p.graceEnd.IsZero()

@@ -1,0 +1,139 @@
+package memwatch
+
+import (
+	"cmp"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"edgesoak/sensors/memwatch/internal/bpf"
+	"edgesoak/trace"
+)
+
+const (
+	// maxNamed bounds the events of one report; quieter processes share one more.
+	maxNamed = 8
+	// idleReports is how long a quiet process keeps its place in the kernel's map.
+	idleReports = 15
+)
+
+// activity is an amount of swapping and reclaim.
+type activity struct{ swapOut, swapIn, stalls, stallNS uint64 }
+
+func (a activity) plus(b activity) activity {
+	return activity{a.swapOut + b.swapOut, a.swapIn + b.swapIn, a.stalls + b.stalls, a.stallNS + b.stallNS}
+}
+
+func (a activity) since(earlier activity) activity {
+	return activity{
+		rise(earlier.swapOut, a.swapOut), rise(earlier.swapIn, a.swapIn),
+		rise(earlier.stalls, a.stalls), rise(earlier.stallNS, a.stallNS),
+	}
+}
+
+// rise is how much a counter grew. One that went back, as the kernel's sums
+// over processors can, did not grow.
+func rise(from, to uint64) uint64 { return max(from, to) - from }
+
+func (a activity) weight() uint64 { return a.swapOut + a.swapIn + a.stalls }
+
+func (a activity) values() map[string]float64 {
+	values := map[string]float64{}
+	for name, value := range map[string]float64{
+		"swap_out_pages": float64(a.swapOut), "swap_in_pages": float64(a.swapIn),
+		"reclaim_stalls": float64(a.stalls), "reclaim_stall_ms": float64(a.stallNS/1000) / 1000,
+	} {
+		if value > 0 {
+			values[name] = value
+		}
+	}
+	return values
+}
+
+// swapMeter turns running totals into events. Each page is in exactly one:
+// that of a process where a hook saw it, else the one with no process.
+type swapMeter struct {
+	hooked struct{ swapOut, swapIn, stalls bool }
+	nested bool
+	forget func(pid int) error
+
+	system    activity
+	processes map[int]*process
+}
+
+type process struct {
+	total activity
+	idle  int
+}
+
+// report returns the events for what happened since the last report.
+func (m *swapMeter) report(nowMS float64, system activity, usage map[int]bpf.Usage) []trace.Event {
+	rest := system.since(m.system)
+	m.system = m.system.plus(rest)
+	if m.hooked.swapOut {
+		rest.swapOut = 0
+	}
+	if m.hooked.swapIn {
+		rest.swapIn = 0
+	}
+	if m.hooked.stalls {
+		rest.stalls = 0
+	}
+
+	changes := m.changes(usage)
+	var events []trace.Event
+	for _, c := range changes {
+		if c.pid == 0 || len(events) == maxNamed {
+			rest = rest.plus(c.activity)
+			continue
+		}
+		name := usage[c.pid].Name
+		event := trace.Event{ElapsedMS: nowMS, Kind: trace.EventSwap, Values: c.values()}
+		event.Labels = map[string]string{"process": unix.ByteSliceToString(name[:])}
+		if m.nested {
+			event.Labels["host_pid"] = strconv.Itoa(c.pid)
+		} else {
+			event.PID = c.pid
+			// The hook saw the name of a thread, which need not be the program's.
+			if comm, err := os.ReadFile("/proc/" + strconv.Itoa(c.pid) + "/comm"); err == nil {
+				event.Labels["process"] = strings.TrimSuffix(string(comm), "\n")
+			}
+		}
+		events = append(events, event)
+	}
+	if rest.weight() > 0 {
+		events = append(events, trace.Event{ElapsedMS: nowMS, Kind: trace.EventSwap, Values: rest.values()})
+	}
+	return events
+}
+
+type change struct {
+	pid int
+	activity
+}
+
+// changes lists the processes whose totals grew, the busiest first.
+func (m *swapMeter) changes(usage map[int]bpf.Usage) []change {
+	var changes []change
+	for pid, u := range usage {
+		p := m.processes[pid]
+		if p == nil {
+			p = &process{}
+			m.processes[pid] = p
+		}
+		total := activity{u.SwapOutPages, u.SwapInPages, u.Stalls, u.StallNS}
+		if grown := total.since(p.total); grown.weight() > 0 {
+			changes = append(changes, change{pid, grown})
+			*p = process{total: total}
+		} else if p.idle++; pid != 0 && p.idle >= idleReports && m.forget(pid) == nil {
+			delete(m.processes, pid)
+		}
+	}
+	slices.SortFunc(changes, func(a, b change) int {
+		return cmp.Or(cmp.Compare(b.weight(), a.weight()), cmp.Compare(a.pid, b.pid))
+	})
+	return changes
+}
