@@ -1,0 +1,95 @@
+// Package wattsup reads the Watts Up? Pro and .net wall meters. It never sends
+// "#R,W,0;", which erases the meter's own log.
+package wattsup
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"edgesoak/power/internal/source"
+	"edgesoak/power/internal/wire"
+)
+
+const (
+	recordStart = "#d,"
+	fieldCount  = 18
+	// maxWatts is more than any socket that the meter fits can carry.
+	maxWatts = 4000
+	// counterStep is a tenth of a watt-hour.
+	counterStep = 360
+)
+
+type meter struct{ interval time.Duration }
+
+// New returns the protocol for an interval of whole seconds.
+func New(interval time.Duration) (wire.Protocol, source.Info) {
+	return meter{interval}, source.Info{
+		Period: interval, Averages: interval == time.Second,
+		Accuracy:   "±(1.5 % + 0.3 W), from 0.5 W",
+		StuckAfter: time.Minute, CounterStep: counterStep,
+	}
+}
+
+func (m meter) Begin(_ context.Context, w *wire.Wire) error {
+	return w.Ask(fmt.Sprintf("#L,W,3,E,,%d;", m.interval/time.Second))
+}
+
+func (meter) Farewell() string { return "#L,R,0;" }
+
+func (m meter) Next(ctx context.Context, w *wire.Wire) (source.Reading, error) {
+	patience := m.interval + 2*time.Second
+	for deadline := time.Now().Add(patience); time.Now().Before(deadline); {
+		whole := w.InStep()
+		text, err := w.Line(ctx, patience, ";")
+		if err != nil {
+			return source.Empty(), err
+		}
+		// Whatever precedes the last # is noise, and records of other kinds are no readings.
+		if at := strings.LastIndexByte(text, '#'); at >= 0 {
+			if text = text[at:]; !strings.HasPrefix(text, recordStart) {
+				continue
+			}
+		} else if !whole {
+			continue
+		}
+		r, err := parse(text)
+		r.At = w.Arrived()
+		return r, err
+	}
+	return source.Empty(), source.Gapf(source.NoReply, "no data record came for %s", patience)
+}
+
+func (m meter) Peek(ctx context.Context, w *wire.Wire) (source.Reading, error) {
+	r, err := m.Next(ctx, w)
+	if source.Status(err) == source.NoReply {
+		err = source.Gapf(source.Invalid, "the port opens; a Watts Up? is silent until a run starts its logging, so it was not tested")
+	}
+	return r, err
+}
+
+// parse is strict about every field, because a record has no checksum.
+func parse(record string) (source.Reading, error) {
+	fields := strings.Split(record, ",")
+	sound := strings.HasPrefix(record, recordStart) && len(fields) == 3+fieldCount && fields[2] == strconv.Itoa(fieldCount)
+	var values [fieldCount]float64
+	for i := 0; sound && i < fieldCount; i++ {
+		values[i] = math.NaN()
+		if text := strings.TrimSpace(fields[3+i]); text != "_" {
+			count, err := strconv.ParseUint(text, 10, 32)
+			values[i], sound = float64(count), err == nil
+		}
+	}
+	r := source.Empty()
+	if !sound || values[0] > maxWatts*10 {
+		return r, source.Gapf(source.Garbage, "%.60q is not a data record", record)
+	}
+	if math.IsNaN(values[0]) {
+		return r, source.Gapf(source.Invalid, "the meter is not set to log watts")
+	}
+	r.Watts, r.Volts, r.Amps, r.Joules = values[0]/10, values[1]/10, values[2]/1000, values[3]*counterStep
+	return r, nil
+}
