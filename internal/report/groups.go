@@ -1,0 +1,327 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"edgesoak/internal/layout"
+	"edgesoak/internal/manifest"
+	"edgesoak/internal/summary"
+	"edgesoak/trace"
+)
+
+// window is a row of figures: a group's, or those of its steady window.
+type window struct {
+	name  string
+	group *summary.Group
+	*summary.Figures
+}
+
+func (w window) steady() bool { return w.Figures != &w.group.Figures }
+
+func windowName(w window) string { return w.name }
+
+func windows(groups ...*summary.Group) (rows []window) {
+	for _, g := range groups {
+		rows = append(rows, window{g.Name, g, &g.Figures})
+		if g.Steady != nil {
+			rows = append(rows, window{g.Name + " steady", g, &g.Steady.Figures})
+		}
+	}
+	return rows
+}
+
+// started returns the groups that ran and that keep accepts.
+func (r *run) started(keep func(*summary.Group) bool) (groups []*summary.Group) {
+	for i := range r.Groups {
+		if g := &r.Groups[i]; g.State != summary.StateNotStarted && (keep == nil || keep(g)) {
+			groups = append(groups, g)
+		}
+	}
+	return groups
+}
+
+// addLayers gives each layer and kind of work a table of its own, so that they never share a column.
+func (r *run) addLayers(d *layout.Document) {
+	d.Add("Engine alone: no queue or transport, so neither TTFT nor application throughput", r.engineTools()...)
+	for _, via := range []string{manifest.ViaServer, manifest.ViaProduct} {
+		for _, kind := range []string{manifest.KindChat, manifest.KindDecision} {
+			groups := r.started(func(g *summary.Group) bool { return g.Via == via && g.Kind == kind })
+			title, table := "Server", r.chatTable(groups)
+			if via == manifest.ViaProduct {
+				title = "Product path"
+			}
+			if kind == manifest.KindDecision {
+				title, table = title+": decisions", r.decisionTable(groups)
+			}
+			table.Note = boundaries(via, kind, groups)
+			d.Add(title, append([]layout.Block{table, waitTable(groups)}, asides(groups)...)...)
+		}
+	}
+}
+
+func p50(d *summary.Distribution) string {
+	if d == nil {
+		return ""
+	}
+	return layout.Figure(d.P50)
+}
+
+func p95(d *summary.Distribution) string {
+	if d == nil {
+		return ""
+	}
+	return layout.Figure(d.P95)
+}
+
+// withN adds a distribution's n where it is not the row's count of successes.
+func withN(text string, d *summary.Distribution, w window) string {
+	if d != nil && d.N != w.Success {
+		return fmt.Sprintf("%s (n %d)", text, d.N)
+	}
+	return text
+}
+
+func outcomes(w window) string { return fmt.Sprintf("%d/%d", w.Success, w.Attempts) }
+
+// load says how a group was driven, in a word or two.
+func (r *run) load(w window) string {
+	g := r.manifest.Test.Find(w.group.Name)
+	switch {
+	case g == nil || w.steady():
+		return ""
+	case g.Cold:
+		return "cold"
+	case g.Rate > 0:
+		return layout.Exact(g.Rate) + "/s"
+	}
+	return layout.Count(max(g.Concurrency, 1), "client")
+}
+
+func chunked(f *summary.Figures) bool {
+	return f.MaxGapMS != nil && (f.GapUnit == nil || *f.GapUnit != trace.GapToken)
+}
+
+// gapName is "chunk gap" unless every delivery is known to be one token.
+func gapName(rows ...window) string {
+	if slices.ContainsFunc(rows, func(w window) bool { return chunked(w.Figures) }) {
+		return "chunk gap"
+	}
+	return "gap"
+}
+
+// goodput writes a rate only where an SLO gives it a meaning.
+func (r *run) goodput(w window, rate *float64) string {
+	if g := r.manifest.Test.Find(w.group.Name); g == nil || g.SLO == (manifest.SLO{}) {
+		return ""
+	}
+	return figure(rate)
+}
+
+func (r *run) chatTable(groups []*summary.Group) layout.Table {
+	rows := windows(groups...)
+	return tabulate(rows, label("group", windowName), label("load", r.load), number("n/sent", outcomes),
+		number("TTFT p50", func(w window) string { return withN(p50(w.TTFTMS), w.TTFTMS, w) }),
+		number("p95", func(w window) string { return p95(w.TTFTMS) }),
+		number("TPOT p50", func(w window) string { return withN(p50(w.TPOTMS), w.TPOTMS, w) }),
+		number(gapName(rows...)+" p95", func(w window) string { return withN(p95(w.MaxGapMS), w.MaxGapMS, w) }),
+		number("latency p50", func(w window) string { return p50(w.LatencyMS) }),
+		number("tok/s", func(w window) string { return figure(w.TokensPerS) }),
+		number("good", func(w window) string { return r.goodput(w, w.GoodputTokensPerS) }),
+	)
+}
+
+func (r *run) decisionTable(groups []*summary.Group) layout.Table {
+	return tabulate(windows(groups...), label("group", windowName), label("load", r.load), number("n/sent", outcomes),
+		number("latency p50", func(w window) string { return p50(w.LatencyMS) }),
+		number("p95", func(w window) string { return p95(w.LatencyMS) }),
+		number("decisions/s", func(w window) string { return figure(w.RequestsPerS) }),
+		number("good", func(w window) string { return r.goodput(w, w.GoodputRequestsPerS) }),
+		number("questions/s", func(w window) string { return figure(w.QuestionsPerS) }),
+		number("rows/s", func(w window) string { return figure(w.RowsPerS) }),
+	)
+}
+
+// waitTable shows the open loops among the groups.
+func waitTable(groups []*summary.Group) layout.Table {
+	rows := slices.DeleteFunc(windows(groups...), func(w window) bool { return w.group.Loop != "open" })
+	return tabulate(rows, label("open loop", windowName),
+		number("scheduled", func(w window) string { return strconv.Itoa(w.Scheduled) }),
+		number("started", func(w window) string { return strconv.Itoa(w.Started) }),
+		number("dropped", func(w window) string { return strconv.Itoa(w.Dropped) }),
+		number("lateness p95", func(w window) string { return p95(w.LatenessMS) }),
+		number("latency from schedule p50", func(w window) string { return p50(w.LatencyFromScheduleMS) }),
+		number("p95", func(w window) string { return p95(w.LatencyFromScheduleMS) }),
+	)
+}
+
+// boundaries says where each latency in a layer's table starts and stops.
+func boundaries(via, kind string, groups []*summary.Group) string {
+	start := "sent"
+	if via == manifest.ViaProduct {
+		start = "handed to the product"
+	}
+	rows := windows(groups...)
+	text := fmt.Sprintf("In ms, from %s: TTFT to first answer text, latency to last. TPOT: first to last text, per token. %s: a reply's longest wait.",
+		start, map[string]string{"gap": "Gap", "chunk gap": "Chunk gap"}[gapName(rows...)])
+	if kind == manifest.KindDecision {
+		text = "In ms, from dispatch to the last byte of the body."
+	}
+	if slices.ContainsFunc(rows, func(w window) bool { return w.group.Loop == "closed" }) {
+		text += " A closed loop of clients hides demand when the server slows."
+	}
+	return text
+}
+
+// asides are the figures that only some groups of a layer have, a line for each kind.
+func asides(groups []*summary.Group) []layout.Block {
+	each := func(heading string, describe func(*summary.Group) string) layout.Block {
+		var parts []string
+		for _, g := range groups {
+			parts = append(parts, labelled(g.Name+" ", describe(g), ""))
+		}
+		return layout.Paragraph(labelled(heading+": ", joinKnown(", ", parts...), "."))
+	}
+	median := func(name string, d *summary.Distribution) string {
+		if d == nil {
+			return ""
+		}
+		return fmt.Sprintf("%s%s (n %d)", name, p50(d), d.N)
+	}
+	blocks := []layout.Block{
+		each("Cold, p50 ms from launch", func(g *summary.Group) string {
+			return labelled("("+words(g.Start)+") ", joinKnown(", ", median("to ready ", g.StartupMS), median("to first answer ", g.ColdWaitMS)), "")
+		}),
+		each("First visible, p50 ms from sent to drawn", func(g *summary.Group) string { return median("", g.FirstVisibleMS) }),
+		each("Product's spans, p50 ms", func(g *summary.Group) string {
+			var spans []string
+			for _, span := range entries(g.Spans) {
+				spans = append(spans, median(span.name+" ", span.value))
+			}
+			return joinKnown(", ", spans...)
+		}),
+		each("Server's own prompt/decode tok/s, with no queue or transport", func(g *summary.Group) string {
+			if g.Server == nil {
+				return ""
+			}
+			return cmp.Or(figure(g.Server.PromptTokensPerS), layout.Missing) + "/" + cmp.Or(figure(g.Server.DecodeTokensPerS), layout.Missing)
+		}),
+		each("Within the deadline", func(g *summary.Group) string { return share(g.DeadlineAttainment) }),
+		each("Answer checks passed", func(g *summary.Group) string {
+			return labelled("", share(g.AnswerPassRate), fmt.Sprintf(" (n %d)", g.AnswersChecked))
+		}),
+		each("Cut by max_tokens", func(g *summary.Group) string { return some(g.CutByMaxTokens) }),
+		each("Cut by a full context", func(g *summary.Group) string { return some(g.CutByContext) }),
+	}
+	var voided layout.List
+	for _, g := range groups {
+		for _, condition := range g.Voided {
+			voided = append(voided, layout.Item{Label: g.Name + " did not run as declared", Tone: layout.Doubt, Text: condition})
+		}
+	}
+	return append(blocks, voided)
+}
+
+func (r *run) engineTools() []layout.Block {
+	type row struct {
+		group *summary.Group
+		named[*summary.Repeats]
+	}
+	var rows []row
+	var failed layout.List
+	for _, g := range r.started(func(g *summary.Group) bool { return g.Kind == manifest.KindTool }) {
+		for _, entry := range entries(g.Tool) {
+			rows = append(rows, row{g, entry})
+		}
+		for _, toolRun := range g.ToolRuns {
+			if toolRun.Failed {
+				failed = append(failed, layout.Item{Label: g.Name + " failed", Tone: layout.Bad, Text: layout.Clip(toolRun.Message, maxMessage)})
+			}
+		}
+	}
+	return []layout.Block{tabulate(rows, label("group", func(x row) string { return x.group.Name }),
+		label("tool", func(x row) string { return cmp.Or(r.manifest.Test.Find(x.group.Name), &manifest.Group{}).Tool }),
+		label("figure", func(x row) string { return x.name }),
+		number("n", func(x row) string { return strconv.Itoa(x.value.N) }),
+		number("mean", func(x row) string { return layout.Figure(x.value.Mean) }),
+		number("std dev", func(x row) string { return figure(x.value.StdDev) }),
+		number("min", func(x row) string { return layout.Figure(x.value.Min) }),
+		number("max", func(x row) string { return layout.Figure(x.value.Max) }),
+	), failed}
+}
+
+func (r *run) steadyState() []layout.Block {
+	var blocks []layout.Block
+	for _, g := range r.started(func(g *summary.Group) bool {
+		return g.Role != string(manifest.RolePart) && g.Role != string(manifest.RoleCompanion)
+	}) {
+		var parts []string
+		if g.Role == string(manifest.RoleRepeat) {
+			parts = append(parts, fmt.Sprintf("%d of %d requests succeeded", g.Success, g.Attempts))
+		}
+		if s := g.Steady; s != nil {
+			parts = append(parts, fmt.Sprintf("steady from %s to %s", layout.Clock(s.StartMS), layout.Clock(s.EndMS)))
+		}
+		blocks = append(blocks, layout.Paragraph(labelled(g.Name+": ", sentence(joinKnown("; ", append(parts, g.SteadyNote)...)), "")))
+	}
+	for _, g := range r.started(func(g *summary.Group) bool { return g.Drift != nil }) {
+		blocks = append(blocks, layout.Paragraph(drift(g)))
+	}
+	return blocks
+}
+
+func drift(g *summary.Group) string {
+	d := g.Drift
+	ratios := joinKnown(", ", labelled("TTFT ×", figure(d.TTFTP50), ""), labelled("TPOT ×", figure(d.TPOTP50), ""), labelled("latency ×", figure(d.LatencyP50), ""))
+	text := fmt.Sprintf("%s drift from %s (n %d, %d): %s", g.Name, d.Baseline, d.BaselineN, d.SteadyN, cmp.Or(ratios, "no medians to divide"))
+	if d.BaselineTemperatureC != nil && d.SteadyTemperatureC != nil {
+		text += fmt.Sprintf("; %s to %s °C", celsius(*d.BaselineTemperatureC), celsius(*d.SteadyTemperatureC))
+	}
+	if d.BaselineThrottled {
+		text += "; the baseline was itself throttled"
+	}
+	return text + "."
+}
+
+// sweepSteps returns the steps that ran, and whether they are decisions.
+func (r *run) sweepSteps(sweep summary.Sweep) (steps []summary.Step, decisions bool) {
+	for _, step := range sweep.Steps {
+		if g := r.Group(step.Group); g != nil && g.State != summary.StateNotStarted {
+			steps, decisions = append(steps, step), g.Kind == manifest.KindDecision
+		}
+	}
+	return steps, decisions
+}
+
+func (r *run) sweepTable(sweep summary.Sweep) layout.Table {
+	steps, _ := r.sweepSteps(sweep)
+	table := tabulate(steps,
+		number(sweep.Over, func(s summary.Step) string { return layout.Exact(s.Load) }),
+		label("result", func(summary.Step) string { return "" }),
+		number("latency p50", func(s summary.Step) string { return p50(r.Group(s.Group).LatencyMS) }),
+		number("p95", func(s summary.Step) string { return p95(r.Group(s.Group).LatencyMS) }),
+		number("n", func(s summary.Step) string { return strconv.Itoa(r.Group(s.Group).Success) }),
+		number("good requests/s", func(s summary.Step) string { return figure(r.Group(s.Group).GoodputRequestsPerS) }),
+		prose("", func(s summary.Step) string {
+			if s.QueueGrows {
+				return joinKnown("; ", "queue grows", s.Reason)
+			}
+			return s.Reason
+		}),
+	)
+	for i, step := range steps {
+		table.Rows[i][1] = ResultCell(step.Result)
+	}
+	highest, grows := "No step met the criteria.", "The queue grew at no step."
+	if sweep.HighestPassing != nil {
+		highest = "Highest step that met the criteria: " + *sweep.HighestPassing + "."
+	}
+	if sweep.QueueGrowsAt != nil {
+		grows = "From " + *sweep.QueueGrowsAt + " the queue only grows."
+	}
+	table.Caption = strings.Join([]string{highest, grows}, " ")
+	return table
+}

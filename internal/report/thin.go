@@ -1,0 +1,104 @@
+package report
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"edgesoak/internal/layout"
+)
+
+// point is a reading. Points of one stretch have no gap between them.
+type point struct {
+	atMS, value float64
+	stretch     int
+}
+
+// thinner reduces a series of any length to a bounded number of its own points.
+// In each slice of time it keeps the highest and the lowest, and the readings
+// that border a gap, so that thinning hides neither a peak nor a gap.
+type thinner struct {
+	name    string
+	sliceMS float64
+	// gapMS is the longest silence that is not a gap.
+	gapMS float64
+
+	kept                   []point
+	first, low, high, last point
+	open                   bool
+	stretch                int
+}
+
+// add takes readings in order of time. NaN is no reading.
+func (t *thinner) add(atMS, value float64) {
+	if math.IsNaN(value) || math.IsInf(value, 0) || t.open && atMS < t.last.atMS {
+		return
+	}
+	if t.open && atMS-t.last.atMS > t.gapMS {
+		t.interrupt()
+	}
+	t.take(point{atMS, value, t.stretch})
+}
+
+// interrupt puts a gap before the next reading.
+func (t *thinner) interrupt() { t.stretch++ }
+
+func (t *thinner) take(p point) {
+	if t.open && math.Floor(p.atMS/t.sliceMS) != math.Floor(t.first.atMS/t.sliceMS) {
+		t.closeSlice(p.stretch != t.last.stretch)
+	}
+	if !t.open {
+		t.first, t.low, t.high, t.open = p, p, p, true
+	}
+	if p.value < t.low.value {
+		t.low = p
+	}
+	if p.value > t.high.value {
+		t.high = p
+	}
+	t.last = p
+}
+
+func (t *thinner) closeSlice(gapFollows bool) {
+	points := append(make([]point, 0, 4), t.low, t.high)
+	broken := t.first.stretch != t.last.stretch
+	if broken || len(t.kept) == 0 || t.kept[len(t.kept)-1].stretch != t.first.stretch {
+		points = append(points, t.first)
+	}
+	if broken || gapFollows {
+		points = append(points, t.last)
+	}
+	slices.SortFunc(points, func(a, b point) int { return cmp.Or(cmp.Compare(a.atMS, b.atMS), cmp.Compare(a.value, b.value)) })
+	t.kept, t.open = append(t.kept, slices.Compact(points)...), false
+}
+
+// series returns what was kept, thinned further until it has at most limit
+// entries, gaps included. The limit is at least 8.
+func (t *thinner) series(limit int) layout.Series {
+	if t.open {
+		t.closeSlice(true)
+	}
+	series := layout.Series{Name: t.name}
+	clock := int64(0)
+	put := func(atMS, value float64) {
+		// The chart needs distinct times, so readings in one millisecond are set side by side.
+		step := max(int64(math.Round(atMS))-clock, 1)
+		clock += step
+		series.Steps, series.Values = append(series.Steps, step), append(series.Values, value)
+	}
+	for i, p := range t.kept {
+		if i > 0 && p.stretch != t.kept[i-1].stretch {
+			put((t.kept[i-1].atMS+p.atMS)/2, math.NaN())
+		}
+		put(p.atMS, p.value)
+	}
+	if len(series.Values) <= limit {
+		return series
+	}
+	wider := thinner{name: t.name, sliceMS: t.sliceMS * 2}
+	for _, p := range t.kept {
+		p.atMS = max(p.atMS, 0)
+		wider.take(p)
+	}
+	return wider.series(limit)
+}

@@ -1,0 +1,306 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"edgesoak/internal/layout"
+	"edgesoak/internal/manifest"
+	"edgesoak/internal/summary"
+)
+
+// brief is the report that fits a screen.
+func (r *run) brief() *layout.Document {
+	d := r.opening(false)
+	d.Add("Failures", r.failures(), r.oomKills())
+	r.addLayers(d)
+	d.Add("Repeats and steady state", r.steadyState()...)
+	for _, sweep := range r.Sweeps {
+		d.Add("Sweep of "+sweep.Name, r.sweepTable(sweep))
+	}
+	d.Add(r.boardTitle(), r.boardTable(), r.otherMeters())
+	if r.Mode == manifest.ModeRecord {
+		d.Add("Telemetry", levelTable(&r.Run.Board), processTable(&r.Run.Board))
+	}
+	d.Add("What to look at next (leads, not diagnoses)", r.leads())
+	d.Add("Warnings", r.warnings())
+	d.Add("", layout.Note(r.notMeasured()), layout.Note(r.ownCost()))
+	return d
+}
+
+// opening holds the verdict and what it rests on.
+func (r *run) opening(full bool) *layout.Document {
+	d := &layout.Document{Title: cmp.Or(r.Name, "edgesoak"), Subtitle: r.subtitle(), Simulated: r.Simulated}
+	d.Headline, d.Tone = strings.ToUpper(string(r.Verdict)), VerdictTone(r.Verdict)
+	switch {
+	case r.Mode == manifest.ModeTrial:
+		d.Headline = "TRIAL: no verdict"
+	case r.Mode == manifest.ModeRecord:
+		d.Headline += ": telemetry alone"
+	case r.Scope != "":
+		d.Headline += ", scope: " + r.Scope
+	}
+	if r.VerdictNote != "" {
+		d.Summary = append(d.Summary, sentence(r.VerdictNote))
+	}
+	if full && r.Mode == manifest.ModeRun {
+		d.Summary = append(d.Summary, r.tally())
+	}
+	if len(r.NotCovered) > 0 && r.Mode == manifest.ModeRun {
+		d.Summary = append(d.Summary, r.notCovered())
+	}
+	if full && r.Simulated {
+		d.Summary = append(d.Summary, "Part of this run was simulated, so it says nothing about real hardware.")
+	}
+	d.Add("Unfinished record", r.unfinished()...)
+	d.Add("Criteria", r.criteria()...)
+	d.Add("Projection of the full plan", r.projection()...)
+	return d
+}
+
+// VerdictTone is the tone in which every document shows a verdict.
+func VerdictTone(verdict summary.Verdict) layout.Tone {
+	return map[summary.Verdict]layout.Tone{
+		summary.Accepted: layout.Good, summary.Rejected: layout.Bad, summary.Inconclusive: layout.Doubt,
+	}[verdict]
+}
+
+// ResultCell shows how a criterion came out.
+func ResultCell(result summary.Result) layout.Cell {
+	tone := map[summary.Result]layout.Tone{summary.Pass: layout.Good, summary.Fail: layout.Bad, summary.Undecided: layout.Doubt}[result]
+	return layout.Cell{Text: string(result), Tone: tone}
+}
+
+func (r *run) subtitle() string {
+	return joinKnown(", ", "run "+r.RunID, layout.Duration(r.Record.ReadToMS), Device(&r.manifest), Models(&r.manifest))
+}
+
+func (r *run) tally() string {
+	counts := map[summary.Result]int{}
+	for _, c := range r.Criteria {
+		if !c.Implicit || c.Result != summary.Pass {
+			counts[c.Result]++
+		}
+	}
+	if len(counts) == 0 {
+		return "No criterion was judged."
+	}
+	var parts []string
+	for _, outcome := range []struct {
+		result summary.Result
+		word   string
+	}{{summary.Fail, "failed"}, {summary.Undecided, "inconclusive"}, {summary.Pass, "passed"}} {
+		if n := counts[outcome.result]; n > 0 {
+			parts = append(parts, strconv.Itoa(n)+" "+outcome.word)
+		}
+	}
+	return "Criteria, frozen before the first request: " + strings.Join(parts, ", ") + "."
+}
+
+func (r *run) notCovered() string {
+	var names []string
+	for _, code := range r.NotCovered {
+		names = append(names, cmp.Or(map[string]string{
+			summary.NotCoveredProductPrompts: "the product's own prompts",
+			summary.NotCoveredEnclosure:      "the enclosure (not declared)",
+		}[code], words(code)))
+	}
+	return "Not covered: " + strings.Join(names, ", ") + "."
+}
+
+func (r *run) criteria() []layout.Block {
+	table := layout.Table{Columns: slices.Concat(
+		layout.Columns(layout.Label, "result", "group", "metric"),
+		layout.Columns(layout.Number, "value", "limit", "95 % upper", "n"),
+		layout.Columns(layout.Label, ""),
+	)}
+	var reasons layout.List
+	var held []string
+	for _, c := range r.Criteria {
+		if c.Implicit && c.Result == summary.Pass {
+			if !slices.Contains(held, c.Metric) {
+				held = append(held, c.Metric)
+			}
+			continue
+		}
+		metric, result := c.Metric, ResultCell(c.Result)
+		if c.Implicit {
+			metric += " (implicit)"
+		}
+		table.Rows = append(table.Rows, slices.Concat([]layout.Cell{result},
+			layout.Cells(CriterionGroup(c), metric, CriterionValue(c, c.Value), CriterionLimit(c), CriterionValue(c, c.Upper95), count(c.N)),
+			[]layout.Cell{{Tone: result.Tone, Gauge: gauge(c)}},
+		))
+		if c.Reason != "" {
+			reasons = append(reasons, layout.Item{Label: CriterionGroup(c) + " " + c.Metric, Tone: result.Tone, Text: c.Reason})
+		}
+	}
+	blocks := []layout.Block{table, reasons}
+	if len(held) > 0 {
+		blocks = append(blocks, layout.Note("Implicit criteria that passed, where not listed above: "+strings.Join(held, ", ")+"."))
+	}
+	return blocks
+}
+
+// CriterionGroup names what a criterion is about.
+func CriterionGroup(c summary.Criterion) string { return cmp.Or(c.Group, "whole run") }
+
+// CriterionLimit writes a criterion's bounds in full.
+func CriterionLimit(c summary.Criterion) string {
+	switch {
+	case c.Min != nil && c.Max != nil:
+		return layout.Exact(*c.Min) + " to " + layout.Exact(*c.Max)
+	case c.Min != nil:
+		return "min " + layout.Exact(*c.Min)
+	case c.Max != nil:
+		return "max " + layout.Exact(*c.Max)
+	}
+	return ""
+}
+
+// CriterionValue writes a value so that rounding never moves it across the nearest bound.
+func CriterionValue(c summary.Criterion, value *float64) string {
+	bound := cmp.Or(c.Max, c.Min)
+	if value == nil || bound == nil {
+		return layout.Optional(value, layout.Figure)
+	}
+	if c.Min != nil && *value-*c.Min < *bound-*value {
+		bound = c.Min
+	}
+	return layout.Against(*value, *bound)
+}
+
+func gauge(c summary.Criterion) *layout.Gauge {
+	const mark = 0.7
+	bound := cmp.Or(c.Max, c.Min)
+	if c.Value == nil || bound == nil || *bound <= 0 || c.Min != nil && c.Max != nil {
+		return nil
+	}
+	scale := mark / *bound
+	return &layout.Gauge{Value: *c.Value * scale, High: *cmp.Or(c.Upper95, c.Value) * scale, Mark: mark}
+}
+
+func (r *run) unfinished() []layout.Block {
+	if r.Complete {
+		return nil
+	}
+	state := "The folder is not sealed: the run is still going, was cut off, or is half copied."
+	if r.Record.EndReason != "" {
+		state = sentence("The run ended: " + joinKnown(": ", words(r.Record.EndReason), r.Record.EndMessage))
+	}
+	state += " The record is read up to " + layout.Clock(r.Record.ReadToMS) + " (" + layout.Exact(float64(int64(r.Record.ReadToMS))/1000) + " s)."
+	last := "It holds no reading of power, temperature or memory."
+	if readings := moment(r.Record.Last); readings != "" {
+		last = "Last readings: " + readings + "."
+	}
+	var progress []string
+	for _, state := range []string{summary.StateCut, summary.StateNotStarted} {
+		var names []string
+		for _, g := range r.Groups {
+			if g.State == state {
+				names = append(names, g.Name)
+			}
+		}
+		if len(names) > 0 {
+			progress = append(progress, map[string]string{summary.StateCut: "Cut short: ", summary.StateNotStarted: "Not started: "}[state]+strings.Join(names, ", ")+".")
+		}
+	}
+	var damage layout.List
+	for _, fault := range r.Record.Damage {
+		damage = append(damage, layout.Item{Tone: layout.Bad, Text: fault})
+	}
+	return []layout.Block{layout.Paragraph(state), layout.Paragraph(last), layout.Paragraph(strings.Join(progress, " ")), damage}
+}
+
+// moment lists what is known of the board at one time.
+func moment(m summary.Moment) string {
+	parts := []string{
+		labelled("", layout.Optional(m.PowerW, layout.Figure), " W"),
+		labelled("", layout.Optional(m.TemperatureC, celsius), " °C"),
+		labelled("", layout.Optional(m.SystemAvailableBytes, layout.Bytes), " available"),
+	}
+	for _, name := range sortedKeys(m.RSSBytes) {
+		parts = append(parts, name+" RSS "+layout.Bytes(float64(m.RSSBytes[name])))
+	}
+	return joinKnown(", ", append(parts,
+		labelled("GPU memory ", layout.Optional(m.GPUMemoryBytes, layout.Bytes), ""),
+		labelled("swap used ", layout.Optional(m.SwapUsedBytes, layout.Bytes), ""))...)
+}
+
+func (r *run) projection() []layout.Block {
+	t := r.Trial
+	if t == nil {
+		return nil
+	}
+	groups := layout.Table{Columns: append(layout.Columns(layout.Label, "group"), layout.Columns(layout.Number, "time", "expected n")...)}
+	for _, g := range t.Groups {
+		groups.Rows = append(groups.Rows, layout.Cells(g.Name, layout.Optional(g.DurationS, seconds), count(g.ExpectedN)))
+	}
+	needs := layout.Table{Columns: slices.Concat(layout.Columns(layout.Label, "criterion"),
+		layout.Columns(layout.Number, "needs n", "expected n"), layout.Columns(layout.Label, "samples"))}
+	for _, c := range t.Criteria {
+		enough := layout.Cell{Text: "enough", Tone: layout.Good}
+		if c.ExpectedN == nil && !c.Enough {
+			enough = layout.Cell{Text: "not known", Tone: layout.Doubt}
+		} else if !c.Enough {
+			enough = layout.Cell{Text: "too few", Tone: layout.Bad}
+		}
+		needs.Rows = append(needs.Rows, append(layout.Cells(c.Group+" "+c.Metric, strconv.Itoa(c.Need), count(c.ExpectedN)), enough))
+	}
+	var timeouts layout.List
+	for _, timeout := range t.Timeouts {
+		timeouts = append(timeouts, layout.Item{Label: timeout.Group + ", prompt " + timeout.PromptID, Tone: layout.Bad, Text: timeout.Message})
+	}
+	total := fmt.Sprintf("Projected time: %s. Projected disk: %s. Both rest on two requests a group.",
+		cmp.Or(layout.Optional(t.DurationS, seconds), "not known"), cmp.Or(layout.Optional(t.DiskBytes, layout.Bytes), "not known"))
+	return []layout.Block{layout.Paragraph(total), groups, needs, timeouts}
+}
+
+func (r *run) leads() (list layout.List) {
+	for _, lead := range r.Leads {
+		list = append(list, layout.Item{
+			Label: lead.Group, Text: sentence(lead.Pattern) + " " + sentence(lead.Evidence), Then: "Next: " + sentence(lead.Next),
+		})
+	}
+	return list
+}
+
+// warnings says each message once, with all the groups that it is about.
+func (r *run) warnings() (list layout.List) {
+	for _, warning := range r.Warnings {
+		at := slices.IndexFunc(list, func(item layout.Item) bool { return item.Text == warning.Message })
+		if at < 0 {
+			at, list = len(list), append(list, layout.Item{Tone: layout.Doubt, Text: warning.Message})
+		}
+		list[at].Label = joinKnown(", ", list[at].Label, warning.Group)
+	}
+	return list
+}
+
+func (r *run) notMeasured() string {
+	var parts []string
+	for _, absence := range r.NotMeasured {
+		parts = append(parts, absence.What+labelled(" (", absence.Why, ")"))
+	}
+	return labelled("Not measured: ", strings.Join(parts, "; "), ".")
+}
+
+func (r *run) ownCost() string {
+	a := r.Agent
+	if a == nil {
+		return ""
+	}
+	return labelled("edgesoak: ", joinKnown(", ",
+		labelled("", layout.Optional(a.CPUPercent, layout.Figure), " % of a core"),
+		labelled("", layout.Optional(a.PeakRSSBytes, layout.Bytes), " RSS"),
+		labelled("", layout.Optional(a.WrittenBytes, layout.Bytes), " written"),
+		labelled("", layout.Optional(a.MissedSamples, layout.Exact), " samples missed"),
+		labelled("tick delay p99 ", layout.Optional(a.TickDelayP99MS, layout.Figure), " ms"),
+	), "")
+}
+
+func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
