@@ -19,3 +19,6 @@ func Open(path string) (*File, error) {
 func (*File) Close() error { return nil }
 
 func (*File) pread([]byte, int64) (int, error) { return 0, errors.ErrUnsupported }
+
+// Unlinked is never so.
+func (*File) Unlinked() bool { return false }
