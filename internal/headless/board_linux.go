@@ -19,7 +19,7 @@ type board string
 
 func boardOf(sysroot string) board {
 	name := "edgesoak"
-	if root := realPath(sysroot); sysroot != "" && root != "/" {
+	if root := realRoot(sysroot); root != "/" {
 		name += "-" + shortHash(root)
 	}
 	return board(filepath.Join(runtimeDir(), name))

@@ -1,0 +1,68 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sys/unix"
+
+	"edgesoak/internal/headless"
+)
+
+func init() { verbs = append(verbs, statusVerb) }
+
+func statusVerb(flags *globals) *cobra.Command {
+	var asJSON, watch bool
+	command := &cobra.Command{
+		Use:   "status",
+		Short: "Show how the run on this board is going",
+		Long: "Show the group, progress, time left, latest figures and disk of the run on this\n" +
+			"board. With none in progress, show how the last one since boot ended.",
+		Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			show := statusPrinter(asJSON, watch)
+			for {
+				status, err := headless.Query(flags.sysroot)
+				if err != nil {
+					return setupFailed(err)
+				}
+				if err := show(status); err != nil {
+					return setupFailed(err)
+				}
+				if !watch || !status.Running {
+					return nil
+				}
+				time.Sleep(time.Second)
+			}
+		},
+	}
+	command.Flags().BoolVar(&asJSON, "json", false, "print JSON, one line for each status")
+	command.Flags().BoolVar(&watch, "watch", false, "refresh every second until the run ends")
+	return command
+}
+
+func statusPrinter(asJSON, watch bool) func(headless.Status) error {
+	if asJSON {
+		return func(status headless.Status) error { return json.NewEncoder(os.Stdout).Encode(status) }
+	}
+	_, notTerminal := unix.IoctlGetTermios(unix.Stdout, unix.TCGETS)
+	live := watch && notTerminal == nil && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+	between := ""
+	return func(status headless.Status) error {
+		text := status.Text()
+		if !live {
+			_, err := fmt.Print(between, text)
+			between = "\n"
+			return err
+		}
+		// Long lines are cut and not wrapped, so that moving up by their number is right.
+		const noWrap, wrap = "\x1b[?7l", "\x1b[?7h"
+		_, err := fmt.Print(between, noWrap, text, wrap)
+		between = fmt.Sprintf("\r\x1b[%dA\x1b[J", strings.Count(text, "\n"))
+		return err
+	}
+}
