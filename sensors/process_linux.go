@@ -58,7 +58,10 @@ func (s *Sampler) addProcesses() {
 	// The first look is the long one, and a failure will show again in the run.
 	_ = all.fetch()
 	s.addSource(all, "/proc", often).apply = func() error { return nil }
-	origin := readClock(unix.CLOCK_BOOTTIME) - trace.Duration(s.options.Clock.Now())
+	var sinceBoot unix.Timespec
+	// This clock exists on every Linux, so the call cannot fail.
+	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &sinceBoot)
+	origin := time.Duration(sinceBoot.Nano()) - trace.Duration(s.options.Clock.Now())
 	for _, subject := range s.options.Processes {
 		if s.trees[subject] == nil {
 			s.trees[subject] = &tree{census: &all.Census, origin: origin.Truncate(procfs.Tick)}

@@ -83,7 +83,6 @@ func New(options Options) (*Sampler, error) {
 	s.addThrottleColumns()
 	s.addSystem()
 	s.addProcesses()
-	s.addClockWatch()
 	// What is read every tick comes first, and so nearest to the row's stamp.
 	slices.SortStableFunc(s.sources, func(a, b *source) int { return int(min(a.every, 2) - min(b.every, 2)) })
 	s.row = make([]float64, len(s.channels))
