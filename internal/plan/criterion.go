@@ -1,0 +1,189 @@
+package plan
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"edgesoak/internal/manifest"
+	"edgesoak/internal/summary"
+	"edgesoak/internal/textfile"
+)
+
+const maxCriteria = 1000
+
+func (l *loader) readCriteria(root *table) {
+	for _, t := range root.tables("criterion", maxCriteria) {
+		c := manifest.Criterion{
+			Group:  t.text("group", ""),
+			Metric: t.text("metric", ""),
+			Min:    t.optionalNumber("min", -1e18, 1e18),
+			Max:    t.optionalNumber("max", -1e18, 1e18),
+		}
+		if n := t.integer("min_samples", -1, 0, maxRequests); n >= 0 {
+			c.MinSamples = &n
+		}
+		t.finish()
+		t.need("group", `"B"`)
+		t.need("metric", `"ttft_ms.p95"`)
+		if !t.has("min") {
+			t.need("max", "2500, or a min")
+		}
+		if c.Min != nil && c.Max != nil && *c.Min > *c.Max {
+			t.fault("min", "min is above max, so nothing could pass")
+		}
+		// A group that could not be read at all may be the one that is named.
+		if c.Group != "" && c.Metric != "" && !root.misspelt && !l.unsound[""] {
+			l.checkCriterion(t, c)
+		}
+		l.plan.Test.Criteria = append(l.plan.Test.Criteria, c)
+	}
+}
+
+func (l *loader) checkCriterion(t *table, c manifest.Criterion) {
+	groups := l.plan.Test.Named(c.Group)
+	if c.Group == idleGroup {
+		groups = []manifest.Group{{Name: idleGroup, Kind: idleGroup}}
+		if l.plan.Test.IdleMS == 0 {
+			t.fault("group", `there is no idle baseline to judge, since [idle] has duration = "0s"`)
+		}
+	}
+	sound := !slices.ContainsFunc(strings.Split(c.Group, "/"), func(name string) bool { return l.unsound[name] })
+	if len(groups) == 0 && sound {
+		t.fault("group", "no group is named %q; %s", c.Group, l.suggestGroup(c.Group))
+	}
+	metric, err := summary.ParseMetric(c.Metric)
+	if err != nil {
+		shape := summary.Shape{Kind: manifest.KindChat}
+		if len(groups) > 0 {
+			shape = l.shape(groups[0])
+		}
+		t.fault("metric", "%v; %s", err, suggestMetric(c.Metric, summary.Paths(shape)))
+		return
+	}
+	checkShare(t, c, metric)
+	if !sound {
+		return
+	}
+	for _, group := range groups {
+		if problem := l.obstacle(group, metric); problem != "" {
+			t.fault("metric", "group %s: %s", c.Group, problem)
+			return
+		}
+		need := metric.SamplesNeeded(c.Max, c.MinSamples)
+		if most, limit := l.mostSamples(group, metric); metric.OfRequests() && most < need {
+			t.fault("metric", "%s needs %d samples, and group %s gives at most %d; raise its %s, or accept fewer with min_samples",
+				c.Metric, need, group.Name, most, limit)
+			return
+		}
+	}
+}
+
+// checkShare refuses a percentage where a share belongs: max = 5 would pass anything.
+func checkShare(t *table, c manifest.Criterion, metric summary.Metric) {
+	shares := []string{"failure_rate", "deadline_attainment", "answer_pass_rate", "timeout_share", "error_shares", "http_error_shares"}
+	if !slices.Contains(shares, metric.Figure()) && !strings.HasSuffix(c.Metric, ".coverage") {
+		return
+	}
+	for key, bound := range map[string]*float64{"min": c.Min, "max": c.Max} {
+		if bound != nil && (*bound < 0 || *bound > 1) {
+			t.fault(key, "%s is a share from 0 to 1, so %v %% is written %v", c.Metric, *bound, *bound/100)
+		}
+	}
+}
+
+func (l *loader) suggestGroup(name string) string {
+	var names []string
+	for _, group := range l.plan.Test.Groups {
+		if group.Source == name && group.Role == manifest.RoleCompanion {
+			return fmt.Sprintf("it only runs alongside another, and is reported as %q", group.Name)
+		}
+		if group.Role == manifest.RoleStep && !slices.Contains(names, group.Parent) {
+			names = append(names, group.Parent)
+		}
+		names = append(names, group.Name)
+	}
+	return textfile.Suggest(name, append(names, idleGroup))
+}
+
+func suggestMetric(typed string, paths []string) string {
+	var below []string
+	for _, path := range paths {
+		if strings.HasPrefix(path, typed+".") {
+			below = append(below, path)
+		}
+	}
+	if len(below) > 0 {
+		return textfile.Suggest("", below)
+	}
+	if nearest := textfile.Nearest(typed, paths); nearest != "" {
+		return fmt.Sprintf("did you mean %q?", nearest)
+	}
+	return "a metric is the path of a number in the group's summary, such as latency_ms.p95, failure_rate or power.mean_w"
+}
+
+func (l *loader) shape(group manifest.Group) summary.Shape {
+	shape := l.plan.Test.Shape(&group)
+	if shape.Classes == nil && group.Kind == manifest.KindChat && len(l.plan.Prompts) > 0 {
+		shape.Classes = classesOf(l.plan.Prompts)
+	}
+	// With no meter in the plan the board's own rails stand in, and only the board knows them.
+	for _, meter := range l.plan.Meters {
+		shape.Meters = append(shape.Meters, meter.Name)
+	}
+	shape.Probes = []string{}
+	for _, probe := range l.plan.Probes {
+		shape.Probes = append(shape.Probes, probe.Name)
+	}
+	// A prompt file with faults has been reported, and may well hold checks.
+	shape.AnswerChecks = shape.AnswerChecks || group.Kind == manifest.KindChat && len(l.plan.Prompts) == 0
+	return shape
+}
+
+// obstacle says why a group can never have the figure.
+func (l *loader) obstacle(group manifest.Group, metric summary.Metric) string {
+	if strings.HasPrefix(metric.Figure(), "answer") && group.FixedLength {
+		return `answers are checked only with length = "natural": a fixed length cuts them off or pads them`
+	}
+	if err := metric.Applies(l.shape(group)); err != nil {
+		return err.Error()
+	}
+	outer := l.plan.Test.Outermost(&group)
+	if rule := outer.Steady; metric.Steady() && rule != nil && 2*rule.OverMS > outer.DurationMS {
+		return fmt.Sprintf("%s needs a steady window, which opens after %[2]s at the earliest and must last %[2]s; give %s a duration of at least twice that",
+			metric, durationText(fromMilliseconds(rule.OverMS)), outer.Name)
+	}
+	return ""
+}
+
+// mostSamples bounds the requests behind a figure, and names the key that limits them.
+func (l *loader) mostSamples(group manifest.Group, metric summary.Metric) (most int, limit string) {
+	most, limit = math.MaxInt32, "requests"
+	if group.Requests > 0 {
+		most = group.Requests
+	}
+	if arrivals := group.Rate*group.DurationMS/1000 + 1; group.Arrival == "constant" && group.DurationMS > 0 && arrivals < float64(most) {
+		most, limit = int(arrivals), "duration"
+	}
+	if most == math.MaxInt32 || group.Kind != manifest.KindChat || group.Cache == manifest.CacheHit {
+		return most, limit
+	}
+	counts := func(p Prompt) bool {
+		return (metric.Class() == "" || p.Class == metric.Class()) && (p.HasChecks() || !strings.HasPrefix(metric.Figure(), "answer"))
+	}
+	if weight, mixed := group.Mix[metric.Class()]; mixed {
+		total := 0.0
+		for _, other := range group.Mix {
+			total += other
+		}
+		return int(math.Ceil(float64(most)*weight/total - 1e-9)), limit
+	}
+	// Without a mix the prompts go round in file order, from a place that warm-up decides.
+	prompts := l.plan.PromptsOf(group)
+	if len(prompts) == 0 || len(group.Mix) > 0 {
+		return most, limit
+	}
+	counted := len(prompts) - len(slices.DeleteFunc(slices.Clone(prompts), counts))
+	return most/len(prompts)*counted + min(most%len(prompts), counted), limit
+}

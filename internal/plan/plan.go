@@ -1,0 +1,266 @@
+// Package plan turns a TOML plan and the files that it names into a checked
+// [Plan]. It finds every fault before anything starts, and touches no device,
+// model or server.
+package plan
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"edgesoak/internal/manifest"
+	"edgesoak/internal/textfile"
+	"edgesoak/power"
+)
+
+// Plan is a test and the set-up to run it on, with every default filled in.
+type Plan struct {
+	Name string
+	Dir  string // absolute; programs start here
+	User string // who children run as under root; empty for SUDO_USER
+
+	Test manifest.Test
+
+	Engines     []Engine // [engine] first, then in file order
+	Product     *Product
+	Background  []Background
+	Meters      []power.Config // the first is the system's
+	Probes      []Probe
+	Require     Require
+	Limits      manifest.Limits
+	Environment map[string]any
+
+	Interval, Flush time.Duration
+
+	Prompts   []Prompt
+	Decisions []Decision
+	// Files are byte copies for the run folder, by their names there.
+	Files map[string][]byte
+}
+
+// The kinds of engine and of product.
+const (
+	KindLlamaCpp = "llamacpp"
+	KindArdana   = "ardana"
+	KindOpenAI   = "openai"
+	KindCommand  = "command"
+)
+
+// The engine tools.
+const (
+	ToolLlamaBench = "llama-bench"
+	ToolArdanaRun  = "ardana-run"
+)
+
+// Engine is a server to start (Command) or to attach to (URL).
+type Engine struct {
+	Name string
+	Kind string
+	// Command is the program, after any wrapper such as taskset. A program with
+	// a folder in its name is an absolute path.
+	Command []string
+	URL     string
+	// Model is an absolute path for llama.cpp, and a name for the other kinds.
+	Model            string
+	Args             []string
+	Env              []string // NAME=value, sorted
+	APIKeyEnv        string
+	ReadyTimeout     time.Duration
+	ReuseConnections bool
+}
+
+// Product is the product's own path in front of the engine.
+type Product struct {
+	Kind         string
+	Command      []string // relative to Plan.Dir
+	Resident     bool
+	Env          []string // NAME=value, sorted
+	URL          string
+	Model        string
+	APIKeyEnv    string
+	ReadyTimeout time.Duration
+	Files        []string // absolute paths of files and folders to hash
+	MarkGroup    string
+}
+
+// Background is other work on the board: a Command to start, or a Process to watch.
+type Background struct {
+	Name    string
+	Command []string // relative to Plan.Dir
+	Env     []string // NAME=value, sorted
+	Process string
+}
+
+// Probe is a temperature file.
+type Probe struct {
+	Name string
+	Path string
+}
+
+// Options change how a plan is loaded.
+type Options struct {
+	// Site is a file that replaces the plan's launch settings, meters, probes,
+	// requirements, limits and environment.
+	Site string
+}
+
+const maxPlanBytes = 1 << 20
+
+// Load reads and checks a plan. Its error is a [Faults] unless a TOML file
+// cannot be read at all.
+func Load(path string, o Options) (*Plan, error) { return loadFile(path, o, true) }
+
+// LoadForRecord is [Load] for a recording of telemetry alone, so a plan needs no
+// engine, workload or group. An empty path gives the defaults.
+func LoadForRecord(path string, o Options) (*Plan, error) {
+	if path == "" {
+		return (&loader{}).load(&textfile.File{Path: "record.toml"}, o)
+	}
+	return loadFile(path, o, false)
+}
+
+func loadFile(path string, o Options, needsLoad bool) (*Plan, error) {
+	file, err := textfile.Read(path, maxPlanBytes)
+	if err != nil {
+		return nil, err
+	}
+	return (&loader{needsLoad: needsLoad}).load(file, o)
+}
+
+// Engine returns the engine of that name, or nil.
+func (p *Plan) Engine(name string) *Engine {
+	for i := range p.Engines {
+		if p.Engines[i].Name == name {
+			return &p.Engines[i]
+		}
+	}
+	return nil
+}
+
+// PromptsOf returns the prompts of a chat group's classes or mix, in file order.
+func (p *Plan) PromptsOf(group manifest.Group) []Prompt {
+	var prompts []Prompt
+	for _, prompt := range p.Prompts {
+		_, mixed := group.Mix[prompt.Class]
+		if mixed || slices.Contains(group.Classes, prompt.Class) || len(group.Classes)+len(group.Mix) == 0 {
+			prompts = append(prompts, prompt)
+		}
+	}
+	return prompts
+}
+
+// loader holds a plan while it is read. It goes on after a fault, so that one
+// pass shows them all.
+type loader struct {
+	plan      Plan
+	faults    Faults
+	needsLoad bool
+	// shownDir is the plan's folder as the user typed it, for messages.
+	shownDir string
+	// builtinPrompts stands in for the prompt file of a plan that is not on disk.
+	builtinPrompts []byte
+
+	workload workload
+	slo      manifest.SLO
+	// unsound holds the groups that had a fault, so that what depends on them
+	// adds no fault that merely follows.
+	unsound map[string]bool
+}
+
+func (l *loader) load(file *textfile.File, o Options) (*Plan, error) {
+	l.shownDir = filepath.Dir(file.Path)
+	dir, err := filepath.Abs(l.shownDir)
+	if err != nil {
+		return nil, err
+	}
+	l.plan = Plan{Dir: dir, Files: map[string][]byte{}}
+	root := l.parse(file, dir)
+	if len(file.Raw) > 0 {
+		l.plan.Files["plan.toml"] = file.Raw
+	}
+	if root != nil && o.Site != "" {
+		if err := l.applySite(root, o.Site); err != nil {
+			return nil, err
+		}
+	}
+	if len(l.faults) == 0 {
+		l.read(root, file.Path)
+	}
+	if len(l.faults) > 0 {
+		return nil, l.faults.sorted()
+	}
+	return &l.plan, nil
+}
+
+func (l *loader) read(root *table, path string) {
+	stem := strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))
+	l.plan.Name = root.name("name", safeName(stem, "plan"))
+	l.plan.User = root.text("user", "")
+	l.plan.Test.Seed = int64(root.integer("seed", 1, 0, 1<<31-1))
+
+	l.readSettings(root)
+	l.readEngines(root)
+	l.readProduct(root.table("product"))
+	l.readBackground(root)
+	l.readMeters(root)
+	l.readProbes(root)
+	l.readWorkload(root.table("workload"))
+	l.slo = readSLO(root.table("slo"), manifest.SLO{})
+	l.readGroups(root)
+	l.readCriteria(root)
+	root.finish()
+
+	if !l.needsLoad || root.misspelt {
+		return
+	}
+	if len(l.plan.Engines) == 0 && l.plan.Product == nil {
+		root.fault("", "the plan has nothing to test; add an [engine] or a [product] (edgesoak init writes an example)")
+	}
+	if !root.has("group") {
+		root.fault("", `the plan has no load; add a [[group]] with a name, such as name = "B"`)
+	}
+}
+
+func (l *loader) readSettings(root *table) {
+	idle := root.table("idle")
+	l.plan.Test.IdleMS = milliseconds(idle.duration("duration", 30*time.Second, 0, maxDuration))
+	idle.finish()
+
+	telemetry := root.table("telemetry")
+	l.plan.Interval = telemetry.duration("interval", 100*time.Millisecond, 10*time.Millisecond, time.Minute)
+	l.plan.Flush = telemetry.duration("flush", 2*time.Second, 50*time.Millisecond, 10*time.Minute)
+	l.plan.Test.SyncMarkers = telemetry.flag("sync_markers", false)
+	telemetry.finish()
+
+	limits := root.table("limits")
+	l.plan.Limits.MaxTemperatureC = limits.optionalNumber("max_temperature_c", 1, 150)
+	limits.finish()
+
+	l.plan.Require = readRequire(root.table("require"))
+	l.plan.Environment = root.table("environment").free()
+}
+
+// keep adds a byte copy under a name of its own. The record's files are
+// SHA256SUMS, *.zst, *.html and two JSON files; the prefix and the suffix keep
+// clear of them all, on a file system that ignores letter case too.
+func (l *loader) keep(prefix, path, suffix string, raw []byte) {
+	stem := prefix + safeName(strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)), "file")
+	name := stem + suffix
+	for n := 2; l.kept(name); n++ {
+		name = fmt.Sprintf("%s-%d%s", stem, n, suffix)
+	}
+	l.plan.Files[name] = raw
+}
+
+func (l *loader) kept(name string) bool {
+	for taken := range l.plan.Files {
+		if strings.EqualFold(taken, name) {
+			return true
+		}
+	}
+	return false
+}
+
+func milliseconds(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }

@@ -1,0 +1,92 @@
+package plan
+
+import (
+	"maps"
+	"path/filepath"
+	"slices"
+
+	"edgesoak/internal/textfile"
+)
+
+// siteTables are replaced whole by a site file; engines are replaced key by key.
+var siteTables = []string{"power", "probe", "require", "limits", "environment"}
+
+// testTables say what is asked, which has to be the same on every device.
+var testTables = []string{"name", "seed", "user", "product", "workload", "slo", "idle", "telemetry", "background", "group", "criterion"}
+
+// applySite lays a site file over the plan. Each value keeps its own file and line.
+func (l *loader) applySite(root *table, path string) error {
+	file, err := textfile.Read(path, maxPlanBytes)
+	if err != nil {
+		return err
+	}
+	dir, err := filepath.Abs(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	l.plan.Files["site.toml"] = file.Raw
+	site := l.parse(file, dir)
+	if site == nil {
+		return nil
+	}
+	for _, key := range siteTables {
+		if n := site.get(key); n != nil {
+			root.fields[key] = n
+		}
+	}
+	replaceLaunch(root.fields["engine"], site.table("engine"))
+	ours := map[string]*node{}
+	if n := root.fields["engines"]; n != nil {
+		ours = l.table("", n).fields
+	}
+	theirs := site.table("engines")
+	for _, name := range theirs.keys() {
+		if ours[name] == nil {
+			theirs.fault(name, "the plan has no engine %q; %s", name, textfile.Suggest(name, slices.Sorted(maps.Keys(ours))))
+			continue
+		}
+		replaceLaunch(ours[name], theirs.table(name))
+	}
+	site.refuse("belongs in the plan: a site file may replace only the engines' launch settings, "+
+		"[[power]], [[probe]], [require], [limits] and [environment], so that every device gets the same test", testTables...)
+	for _, key := range testTables {
+		delete(site.fields, key)
+	}
+	site.finish()
+	return nil
+}
+
+func replaceLaunch(ours *node, theirs *table) {
+	if !theirs.present() {
+		return
+	}
+	if ours == nil {
+		theirs.fault("", "the plan has no [engine] to change")
+		return
+	}
+	engine := theirs.l.table("", ours)
+	if !engine.present() {
+		return // reading the plan reports it
+	}
+	kindOf := func(t *table) any {
+		if t.has("kind") {
+			return t.fields["kind"].value
+		}
+		return KindLlamaCpp
+	}
+	if theirs.has("kind") && (kindOf(engine) == KindArdana) != (kindOf(theirs) == KindArdana) {
+		theirs.fault("kind", "a site cannot swap a chat server for a decision server, or the reverse: that is another test")
+	}
+	// Starting and attaching exclude each other, so the site's choice clears the plan's.
+	if theirs.has("url") {
+		for _, key := range []string{"binary", "args", "env"} {
+			delete(engine.fields, key)
+		}
+		if kindOf(engine) == KindLlamaCpp {
+			delete(engine.fields, "model")
+		}
+	} else if theirs.has("binary") {
+		delete(engine.fields, "url")
+	}
+	maps.Copy(engine.fields, theirs.fields)
+}

@@ -1,0 +1,155 @@
+package plan
+
+import (
+	"bytes"
+	_ "embed"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"edgesoak/internal/textfile"
+)
+
+// The starter set is a made-up service manual and questions about it. A line of
+// questions reads "question | expected | !forbidden", and there are three for
+// each section of the manual.
+var (
+	//go:embed starter/short.txt
+	starterShort string
+	//go:embed starter/manual.txt
+	starterManual string
+	//go:embed starter/questions.txt
+	starterQuestions string
+)
+
+const starterPrefix = "starter-"
+
+type starterPrompt struct {
+	ID     string   `json:"id"`
+	Class  string   `json:"class"`
+	Expect []string `json:"expect,omitempty"`
+	Forbid []string `json:"forbid,omitempty"`
+	Prompt string   `json:"prompt"`
+}
+
+func starterSet() []starterPrompt {
+	var set []starterPrompt
+	counts := map[string]int{}
+	add := func(class, context, line string) {
+		counts[class]++
+		fields := strings.Split(strings.TrimSpace(line), " | ")
+		p := starterPrompt{ID: fmt.Sprintf("%s%s-%02d", starterPrefix, class, counts[class]), Class: class, Prompt: fields[0]}
+		if context != "" {
+			p.Prompt = context + "\n\nAnswer from the manual above, briefly. " + fields[0]
+		}
+		for _, entry := range fields[1:] {
+			if phrase, forbidden := strings.CutPrefix(entry, "!"); forbidden {
+				p.Forbid = append(p.Forbid, phrase)
+			} else {
+				p.Expect = append(p.Expect, phrase)
+			}
+		}
+		set = append(set, p)
+	}
+	for line := range strings.Lines(starterShort) {
+		add("short", "", line)
+	}
+	sections, questions := strings.Split(strings.TrimSpace(starterManual), "\n\n"), strings.Split(starterQuestions, "\n")
+	// Neighbours open with different sections, so that they share no cached prefix.
+	for round := range 2 {
+		for i, section := range sections {
+			add("troubleshooting", section, questions[3*i+round])
+		}
+	}
+	for i := range sections {
+		from := (i + len(sections)/2) % len(sections)
+		add("long", strings.Join(slices.Concat(sections[from:], sections[:from]), "\n\n"), questions[3*i+2])
+	}
+	return set
+}
+
+// StarterPrompts returns a prompt file with the classes short, troubleshooting
+// and long. A long prompt and its answer fit a slot of 4096 tokens.
+func StarterPrompts() []byte {
+	var file bytes.Buffer
+	encoder := json.NewEncoder(&file)
+	for _, prompt := range starterSet() {
+		_ = encoder.Encode(prompt) // text always encodes, and a buffer takes it
+	}
+	return file.Bytes()
+}
+
+// usesStarter reports whether any prompt is still one of the starter set, which
+// says nothing about the product's own traffic.
+func usesStarter(prompts []Prompt) bool {
+	var set []starterPrompt
+	return slices.ContainsFunc(prompts, func(p Prompt) bool {
+		if !strings.HasPrefix(p.ID, starterPrefix) {
+			return false
+		}
+		if set == nil {
+			set = starterSet()
+		}
+		return slices.ContainsFunc(set, func(s starterPrompt) bool { return s.Prompt == p.Text })
+	})
+}
+
+// firstLook leaves out the long class, which not every model's context can hold.
+const firstLook = `# The built-in plan of "edgesoak run --model". It has no criteria, so it measures
+# and gives no verdict. "edgesoak init" writes a full acceptance plan.
+name = %q
+
+[engine]
+kind = "llamacpp"
+binary = "llama-server"
+model = %s
+args = ["-c", "4096", "-np", "2"]
+
+[workload]
+prompts = "prompts.jsonl"
+max_tokens = 64
+
+[idle]
+duration = "5s"
+
+[[group]]
+name = "cold"
+start = "cold"
+classes = ["short"]
+requests = 2
+
+[[group]]
+name = "short"
+classes = ["short"]
+requests = 10
+
+[[group]]
+name = "manual"
+classes = ["troubleshooting"]
+requests = 5
+
+[[group]]
+name = "shared"
+mix = { short = 0.75, troubleshooting = 0.25 }
+concurrency = 2
+requests = 8
+`
+
+// ForModel returns a plan of a few minutes for one GGUF file, with the starter
+// prompts, llama-server from PATH and no criteria.
+func ForModel(gguf string) (*Plan, error) {
+	model, err := filepath.Abs(gguf)
+	if err != nil {
+		return nil, err
+	}
+	if info, err := os.Stat(model); err != nil || info.IsDir() {
+		return nil, fmt.Errorf("%s: no such file; --model takes the path of a .gguf file", gguf)
+	}
+	quoted, _ := json.Marshal(model) // JSON's escapes are TOML's too
+	text := fmt.Sprintf(firstLook, safeName(strings.TrimSuffix(filepath.Base(model), filepath.Ext(model)), "model"), quoted)
+	l := &loader{needsLoad: true, builtinPrompts: StarterPrompts()}
+	return l.load(&textfile.File{Path: "plan.toml", Raw: []byte(text), Text: text}, Options{})
+}
