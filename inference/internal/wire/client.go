@@ -138,6 +138,15 @@ func (c *Client) Attempt(ctx context.Context, request Request, read func(*Reply,
 	return row
 }
 
+// Unsent returns the record of a request that could not be put together.
+func (c *Client) Unsent(id string, cause error) trace.Request {
+	now := c.clock.Now()
+	return trace.Request{
+		ID: id, SentMS: now, DoneMS: now,
+		Status: trace.StatusError, ErrorCode: trace.ErrorTransport, Error: Brief("not sent: " + cause.Error()),
+	}
+}
+
 // Fetch makes an untimed request on a connection of its own and returns the
 // body. A status other than 200 is a [*StatusError].
 func (c *Client) Fetch(ctx context.Context, path string, body []byte) (data []byte, err error) {

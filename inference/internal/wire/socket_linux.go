@@ -49,7 +49,9 @@ var keepStampsOn = sync.OnceFunc(func() {
 })
 
 // askForStamps may fail: reads then come without one.
-func askForStamps(fd uintptr) { _ = unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_TIMESTAMPNS, 1) }
+func askForStamps(fd uintptr) {
+	_ = unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_TIMESTAMPNS, 1)
+}
 
 func newSocket(conn *net.TCPConn, clock trace.Clock) (*socket, error) {
 	raw, err := conn.SyscallConn()

@@ -1,0 +1,108 @@
+package inference
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"edgesoak/trace"
+)
+
+// Files returns the paths of the model's files. Those of an attached server may
+// be known only after [Server.Identify], or not at all.
+func (s *Server) Files() []string { return s.driver.Files() }
+
+// Hash reads the model's files, which can take minutes from a memory card.
+// [Server.Identify] does so if it has not been done; doing it before Start
+// keeps that reading away from the server.
+func (s *Server) Hash(ctx context.Context) error {
+	if _, err := s.hashFiles(ctx); err != nil {
+		return s.explain(err)
+	}
+	return nil
+}
+
+func (s *Server) hashFiles(ctx context.Context) ([]trace.File, error) {
+	s.hashing.Lock()
+	defer s.hashing.Unlock()
+	files := []trace.File{}
+	for _, path := range s.Files() {
+		if _, done := s.hashes[path]; !done {
+			file, err := hashFile(ctx, path)
+			if err != nil {
+				return nil, fmt.Errorf("hash the model: %w", err)
+			}
+			s.hashes[path] = file
+		}
+		files = append(files, s.hashes[path])
+	}
+	return files, nil
+}
+
+func hashFile(ctx context.Context, path string) (trace.File, error) {
+	source, err := os.Open(path)
+	if err != nil {
+		return trace.File{}, err
+	}
+	defer source.Close()
+	file, hash, buffer := trace.File{Name: filepath.Base(path)}, sha256.New(), make([]byte, 256<<10)
+	for ctx.Err() == nil {
+		n, err := source.Read(buffer)
+		hash.Write(buffer[:n])
+		file.Bytes += int64(n)
+		if errors.Is(err, io.EOF) {
+			file.SHA256 = hex.EncodeToString(hash.Sum(nil))
+			return file, nil
+		} else if err != nil {
+			return trace.File{}, err
+		}
+	}
+	return trace.File{}, ctx.Err()
+}
+
+// Identify says what a ready server is, and what it has loaded.
+func (s *Server) Identify(ctx context.Context) (trace.Engine, error) {
+	engine := trace.Engine{
+		Kind: s.spec.Kind, Attached: s.attached(), Settings: map[string]string{}, Files: []trace.File{},
+		Build: trace.Unknown, Backend: trace.Unknown, Model: trace.Unknown, Quantization: trace.Unknown,
+	}
+	asking, cancel := context.WithTimeout(ctx, lookupTimeout)
+	defer cancel()
+	err := s.driver.Identify(asking, &engine)
+	// "edgesoak sim PROGRAM" is how a simulator is started.
+	engine.Simulated = engine.Simulated || slices.Index(s.spec.Command, "sim") > 0
+	if keyRefused(err) {
+		err = s.keyAdvice(err)
+	}
+	if err != nil {
+		return engine, s.explain(err)
+	}
+	files, err := s.hashFiles(ctx)
+	if err != nil {
+		return engine, s.explain(err)
+	}
+	engine.Files = files
+	return engine, nil
+}
+
+// DropCaches evicts the model's files from the page cache, so that the next
+// Start reads them from storage, and checks that they are gone. It needs no
+// root, but no process may have them mapped: stop the server first.
+func (s *Server) DropCaches() error {
+	files := s.Files()
+	if len(files) == 0 {
+		return s.explain(errors.New("its model's files are not known, so they cannot be dropped from the page cache"))
+	}
+	for _, path := range files {
+		if err := evict(path); err != nil {
+			return s.explain(fmt.Errorf("drop %s from the page cache: %w", path, err))
+		}
+	}
+	return nil
+}

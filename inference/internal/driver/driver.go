@@ -1,0 +1,128 @@
+// Package driver holds what differs between kinds of server: how each is
+// launched, asked whether it is ready, identified and sent a request. A new
+// kind is one file and one row of [Kinds].
+package driver
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	"edgesoak/inference/internal/wire"
+	"edgesoak/trace"
+)
+
+// Kinds is the table of servers.
+var Kinds = []Kind{
+	{Name: "llamacpp", Binary: "llama-server", DropEnv: []string{"LLAMA_"}, Owned: llamaOwned, New: newLlama},
+	{Name: "openai", New: newOpenAI},
+}
+
+// Kind is a sort of server.
+type Kind struct {
+	Name string
+	// Binary is the program's usual name. A kind without one can only be attached to.
+	Binary string
+	// DropEnv holds the prefixes of inherited variables that would act as flags.
+	DropEnv []string
+	// Owned lists the flags that a plan may not pass.
+	Owned []OwnedFlag
+	// New checks what it can without starting a server.
+	New func(Config) (Driver, error)
+}
+
+// OwnedFlag is a flag that edgesoak sets itself, or could not work with.
+type OwnedFlag struct {
+	Names []string
+	// Env is the variable that stands for the flag, if there is one.
+	Env    string
+	Advice string // what to do instead
+}
+
+// Config is what a driver is given.
+type Config struct {
+	// Attached says that the server already runs, and is not to be launched.
+	Attached bool
+	// Model, Args and Env are the plan's, with paths relative to Dir.
+	Model, Dir     string
+	Args           []string
+	Env            map[string]string
+	APIKey         string
+	NewConnections bool
+	// Client points at the server, and sends the key.
+	Client *wire.Client
+	// Run runs the server's binary to its end, with other arguments but as the
+	// same user and with the plan's environment and then env. It is nil when
+	// the server is attached and no binary was named.
+	Run func(ctx context.Context, env []string, args ...string) (stdout, stderr []byte, err error)
+}
+
+// Call has the fields of inference.Call, where they are described.
+type Call struct {
+	ID          string
+	Messages    json.RawMessage
+	Text        string
+	Body        []byte
+	MaxTokens   int
+	FixedLength bool
+	Sampling    map[string]any
+	Seed        int64
+	Cache       string
+	Timeout     time.Duration
+}
+
+// Driver speaks to one server. Do may be called concurrently. A driver may
+// also be any of the interfaces below.
+type Driver interface {
+	// Files returns the paths of the weights and tokenizer, as far as they are known.
+	Files() []string
+	// Ready asks once, and returns nil if the server would take a request. It is
+	// asked again after any error but a refused key or a [Fatal].
+	Ready(ctx context.Context) error
+	// Identify fills in what it can find of a ready server. Files, Kind and
+	// Attached are set already, and the other texts are trace.Unknown.
+	Identify(ctx context.Context, engine *trace.Engine) error
+	Do(ctx context.Context, call Call) trace.Request
+	// WaitIdle returns once the server has no work left, or if it cannot tell.
+	WaitIdle(ctx context.Context) error
+}
+
+// Launcher is the driver of a kind that has a Binary.
+type Launcher interface {
+	// Launch returns the arguments that follow the binary, the plan's among
+	// them, and NAME=value pairs that the plan's environment may override. The
+	// server must listen on 127.0.0.1:port. Its own time is not counted.
+	Launch(ctx context.Context, port int) (args, env []string, err error)
+}
+
+// LogReader is given each line that a launched server prints until it is ready.
+type LogReader interface {
+	LogLine(line string)
+}
+
+// Tokenizer can count a prompt's tokens without running it.
+type Tokenizer interface {
+	CountTokens(ctx context.Context, call Call) (int, error)
+}
+
+// Unloader may drop its model while it runs.
+type Unloader interface {
+	Resident(ctx context.Context) (loaded, known bool)
+}
+
+// Counter keeps totals of its own, with the keys of trace.EventCounters.
+type Counter interface {
+	Counters(ctx context.Context) map[string]float64
+}
+
+// Warner has doubts about a set-up that do not stop it from running.
+type Warner interface {
+	Warnings() []string
+}
+
+// Fatal is an error of Ready that waiting will not mend.
+type Fatal struct{ Cause error }
+
+func (f Fatal) Error() string { return f.Cause.Error() }
+
+func (f Fatal) Unwrap() error { return f.Cause }

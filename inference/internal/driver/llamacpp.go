@@ -1,0 +1,173 @@
+package driver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"edgesoak/inference/internal/wire"
+	"edgesoak/internal/gguf"
+	"edgesoak/trace"
+)
+
+// llama drives llama.cpp's llama-server.
+type llama struct {
+	monitor
+	config Config
+
+	mu       sync.Mutex
+	shards   []string
+	header   gguf.Header
+	defaults []string // flags added to the plan's; nil until the first launch
+	log      llamaLog
+	warnings []string
+}
+
+func newLlama(config Config) (Driver, error) {
+	l := &llama{monitor: monitor{config.Client}, config: config}
+	switch {
+	case config.Model != "":
+		return l, l.openModel(l.path(config.Model))
+	case !config.Attached:
+		return nil, errors.New("no model is named: set model to a GGUF file")
+	}
+	return l, nil
+}
+
+func (l *llama) path(name string) string {
+	if !filepath.IsAbs(name) {
+		name = filepath.Join(l.config.Dir, name)
+	}
+	if absolute, err := filepath.Abs(name); err == nil {
+		return absolute
+	}
+	return name
+}
+
+// openModel finds a model's shards. A header that cannot be read is only a
+// warning, since the server may know a format that is newer than this code.
+func (l *llama) openModel(path string) error {
+	if err := checkModelFile(path); err != nil {
+		return err
+	}
+	header, headerErr := gguf.ReadFile(path)
+	shards, err := header.ShardPaths(path)
+	if err != nil {
+		return err
+	}
+	for _, shard := range shards {
+		if err := checkModelFile(shard); err != nil {
+			return fmt.Errorf("a shard is missing: %w", err)
+		}
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.header, l.shards = header, shards
+	if headerErr != nil {
+		l.warnings = append(l.warnings, headerErr.Error())
+	}
+	return nil
+}
+
+func checkModelFile(path string) error {
+	info, err := os.Stat(path)
+	switch {
+	case errors.Is(err, os.ErrNotExist):
+		return fmt.Errorf("the model %s does not exist%s", path, modelsBeside(path))
+	case err != nil:
+		return fmt.Errorf("find the model: %w", err)
+	case !info.Mode().IsRegular():
+		return fmt.Errorf("the model %s is not a file%s", path, modelsBeside(filepath.Join(path, "x")))
+	}
+	return nil
+}
+
+func modelsBeside(path string) (hint string) {
+	entries, _ := os.ReadDir(filepath.Dir(path)) // only a hint
+	for _, entry := range entries {
+		if filepath.Ext(entry.Name()) == ".gguf" {
+			hint += " " + entry.Name()
+		}
+	}
+	if hint == "" {
+		return ""
+	}
+	return "; that folder has " + wire.Brief(hint)
+}
+
+// Files returns the shards, then the draft model, projector and adapters that the plan's flags name.
+func (l *llama) Files() []string {
+	l.mu.Lock()
+	files := append([]string(nil), l.shards...)
+	l.mu.Unlock()
+	if !l.config.Attached {
+		for _, name := range weightFiles(l.config.Args) {
+			files = append(files, l.path(name))
+		}
+	}
+	return files
+}
+
+func (l *llama) Warnings() []string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	warnings := append([]string(nil), l.warnings...)
+	if layers, asked := l.option(optionGPULayers); asked && layers != "0" && l.log.backend() == "CPU" {
+		warnings = append(warnings, "the plan asks for "+layers+" layers on the GPU, but llama-server runs on the CPU alone: it was built without GPU support, or cannot reach the GPU")
+	}
+	return warnings
+}
+
+func (l *llama) Ready(ctx context.Context) error {
+	var health struct{ Status string }
+	err := l.client.JSON(ctx, "/health", nil, &health)
+	var refusal *wire.StatusError
+	var fault *wire.Fault
+	switch {
+	case errors.As(err, &fault) && fault.Code == trace.ErrorInvalidBody, errors.As(err, &refusal) && refusal.Code == http.StatusNotFound:
+		return Fatal{fmt.Errorf(`it does not answer /health as llama-server does (%w); for another server set kind = "openai"`, err)}
+	case err == nil && health.Status != "ok" && health.Status != "":
+		return fmt.Errorf("its status is %q", wire.Brief(health.Status))
+	}
+	return err
+}
+
+func (l *llama) Do(ctx context.Context, call Call) trace.Request {
+	fields := chatFields(call)
+	// A running total on every event tells tokens from chunks, and keeps the count of a reply that fails.
+	fields["timings_per_token"] = true
+	if call.Cache == cacheMiss || call.Cache == cacheHit {
+		fields["cache_prompt"] = call.Cache == cacheHit
+	}
+	return streamChat(ctx, l.client, call, fields)
+}
+
+// CountTokens sends the whole request to the template, because tools and
+// template arguments in the sampling table change the prompt.
+func (l *llama) CountTokens(ctx context.Context, call Call) (int, error) {
+	var templated struct{ Prompt string }
+	if err := l.client.JSON(ctx, "/apply-template", chatFields(call), &templated); err != nil {
+		return 0, err
+	}
+	var tokenized struct{ Tokens []int32 }
+	if err := l.client.JSON(ctx, "/tokenize", map[string]any{"content": templated.Prompt, "add_special": true}, &tokenized); err != nil {
+		return 0, err
+	}
+	if templated.Prompt == "" || len(tokenized.Tokens) == 0 {
+		return 0, errors.New("the server gave no tokens")
+	}
+	return len(tokenized.Tokens), nil
+}
+
+// Resident is false while a server started with --sleep-idle-seconds sleeps.
+func (l *llama) Resident(ctx context.Context) (loaded, known bool) {
+	var props llamaProps
+	if l.client.JSON(ctx, "/props", nil, &props) != nil {
+		return false, false
+	}
+	return !props.Sleeping, true
+}

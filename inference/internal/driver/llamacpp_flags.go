@@ -1,0 +1,137 @@
+package driver
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const useModelKey = "download the file, and name it with the model key"
+
+var llamaOwned = []OwnedFlag{
+	{[]string{"--port"}, "LLAMA_ARG_PORT", "edgesoak picks a free port; to use a server on a port of your own, start it yourself and set url"},
+	{[]string{"--host"}, "LLAMA_ARG_HOST", "the server listens on 127.0.0.1; for another address, start it yourself and set url"},
+	{[]string{"-m", "--model"}, "LLAMA_ARG_MODEL", "name the file with the model key, so that it is hashed"},
+	{[]string{"-hf", "-hfr", "--hf-repo"}, "LLAMA_ARG_HF_REPO", useModelKey},
+	{[]string{"-hff", "--hf-file"}, "LLAMA_ARG_HF_FILE", useModelKey},
+	{[]string{"-mu", "--model-url"}, "LLAMA_ARG_MODEL_URL", useModelKey},
+	{[]string{"-dr", "--docker-repo"}, "LLAMA_ARG_DOCKER_REPO", useModelKey},
+	{[]string{"--models-dir", "--models-preset"}, "LLAMA_ARG_MODELS_DIR", "give each model an engine of its own"},
+	{[]string{"--api-key", "--api-key-file"}, "LLAMA_API_KEY", "plans and commands are copied into the run folder; set api_key_env instead"},
+	{[]string{"-hft", "--hf-token"}, "HF_TOKEN", "plans and commands are copied into the run folder, and nothing is downloaded"},
+	{[]string{"--api-prefix"}, "LLAMA_ARG_API_PREFIX", "start the server yourself, and put the prefix in url"},
+	{[]string{"--ssl-key-file", "--ssl-cert-file"}, "LLAMA_ARG_SSL_KEY_FILE", "start the server yourself, and set an https url"},
+}
+
+// llamaOption is a setting that has flags and a variable.
+type llamaOption struct {
+	flags []string
+	env   string
+}
+
+var (
+	optionFit       = llamaOption{[]string{"--fit", "-fit"}, "LLAMA_ARG_FIT"}
+	optionCacheRAM  = llamaOption{[]string{"--cache-ram", "-cram"}, "LLAMA_ARG_CACHE_RAM"}
+	optionMetrics   = llamaOption{[]string{"--metrics"}, "LLAMA_ARG_ENDPOINT_METRICS"}
+	optionGPULayers = llamaOption{[]string{"-ngl", "--gpu-layers", "--n-gpu-layers"}, "LLAMA_ARG_N_GPU_LAYERS"}
+	optionVerbosity = llamaOption{[]string{"-lv", "--verbosity", "--log-verbosity", "-v", "--verbose", "--log-verbose", "--log-disable"}, "LLAMA_LOG_VERBOSITY"}
+)
+
+// FlagName returns an argument's flag as llama.cpp and others read it: without
+// a value after "=", and with "_" for "-" in a long name.
+func FlagName(arg string) string {
+	name, _, _ := strings.Cut(arg, "=")
+	if strings.HasPrefix(name, "--") {
+		return strings.ReplaceAll(name, "_", "-")
+	}
+	return name
+}
+
+// option returns what the plan gives an option. As in llama.cpp, the last flag wins.
+func (l *llama) option(option llamaOption) (value string, given bool) {
+	value, given = l.config.Env[option.env]
+	for i, arg := range l.config.Args {
+		if slices.Contains(option.flags, FlagName(arg)) {
+			value, given = "", true
+			if i+1 < len(l.config.Args) {
+				value = l.config.Args[i+1]
+			}
+		}
+	}
+	return value, given
+}
+
+// weightFiles returns the further weights that args name.
+func weightFiles(args []string) (names []string) {
+	for i := 0; i+1 < len(args); i++ {
+		switch FlagName(args[i]) {
+		case "-md", "--model-draft", "--spec-draft-model", "-mm", "--mmproj":
+			names = append(names, args[i+1])
+		case "--lora", "--control-vector":
+			names = append(names, strings.Split(args[i+1], ",")...)
+		case "--lora-scaled", "--control-vector-scaled":
+			for scaled := range strings.SplitSeq(args[i+1], ",") {
+				name, _, _ := strings.Cut(scaled, ":")
+				names = append(names, name)
+			}
+		}
+	}
+	return names
+}
+
+func (l *llama) Launch(ctx context.Context, port int) (args, env []string, err error) {
+	address := []string{"--host", "127.0.0.1", "--port", strconv.Itoa(port)}
+	l.mu.Lock()
+	defaults := l.defaults
+	l.mu.Unlock()
+	if defaults == nil {
+		if defaults = l.chooseDefaults(ctx, address); ctx.Err() != nil {
+			return nil, nil, ctx.Err()
+		}
+	}
+	if l.config.APIKey != "" {
+		env = []string{"LLAMA_API_KEY=" + l.config.APIKey}
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.defaults, l.log = defaults, llamaLog{}
+	return slices.Concat([]string{"-m", l.shards[0]}, address, defaults, l.config.Args), env, nil
+}
+
+// chooseDefaults turns off what would distort a test, unless the plan sets it
+// or the build is too old to have it. A build's number cannot be trusted (some
+// call themselves 1), so the binary is asked what it knows.
+func (l *llama) chooseDefaults(ctx context.Context, address []string) []string {
+	help := l.ask(ctx, "--help")
+	understood := strings.Contains(help, "--ctx-size")
+	defaults := []string{}
+	add := func(option llamaOption, value ...string) {
+		if _, given := l.option(option); !given && (!understood || strings.Contains(help, option.flags[0])) {
+			defaults = append(append(defaults, option.flags[0]), value...)
+		}
+	}
+	add(optionFit, "off")    // makes the context and offload depend on the memory free at launch
+	add(optionCacheRAM, "0") // grows to 8 GiB, as much as a whole board has
+	add(optionMetrics)
+
+	// Only the log tells where the layers went. Newer builds print that at level
+	// 4; older ones do at their default, and at level 4 log every token. Some
+	// newer ones still describe the levels as the older do, but a launch that
+	// fails at once gives them away.
+	if strings.Contains(help, "4: trace") || strings.Contains(help, "4: debug") &&
+		strings.Contains(l.ask(ctx, append([]string{"-m", "/dev/null/none.gguf"}, address...)...), "verbosity = 3 (adjust") {
+		add(optionVerbosity, "4")
+	}
+	return defaults
+}
+
+// ask returns what the binary prints, however it ends.
+func (l *llama) ask(ctx context.Context, args ...string) string {
+	// A GPU build may take seconds to find its devices even for this.
+	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
+	defer cancel()
+	stdout, stderr, _ := l.config.Run(ctx, nil, args...)
+	return string(stdout) + string(stderr)
+}

@@ -1,0 +1,102 @@
+package inference
+
+import (
+	"bytes"
+	"io"
+	"slices"
+	"strings"
+	"sync"
+
+	"edgesoak/inference/internal/driver"
+	"edgesoak/inference/internal/wire"
+)
+
+const (
+	maxLogLine = 8 << 10
+	// startupLines is how many lines are looked at for what they say. After that
+	// many, start-up is over and lines are only passed on.
+	startupLines = 20_000
+	tellingLines = 6
+)
+
+// output takes what one server process prints. It passes on whole lines, so that
+// several servers can share a log, and keeps those that would explain a failure.
+type output struct {
+	log    io.Writer
+	reader driver.LogReader
+	// printed is signalled after each line.
+	printed chan struct{}
+
+	mu         sync.Mutex
+	partial    []byte
+	lines      int
+	complaints []string // the first ones, since later ones only follow from them
+	last       []string
+}
+
+func newOutput(log io.Writer, reader driver.LogReader) *output {
+	if log == nil {
+		log = io.Discard
+	}
+	return &output{log: log, reader: reader, printed: make(chan struct{}, 1)}
+}
+
+func (o *output) Write(data []byte) (int, error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for piece := range bytes.Lines(data) {
+		o.partial = append(o.partial, piece...)
+		if piece[len(piece)-1] == '\n' || len(o.partial) >= maxLogLine {
+			o.endLine()
+		}
+	}
+	return len(data), nil
+}
+
+// flush passes on a last line that has no end.
+func (o *output) flush() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if len(o.partial) > 0 {
+		o.endLine()
+	}
+}
+
+func (o *output) endLine() {
+	line := append(bytes.TrimRight(o.partial, "\r\n"), '\n')
+	o.partial = line[:0]
+	_, _ = o.log.Write(line) // the record reports its own failures
+	if o.lines++; o.lines > startupLines {
+		return
+	}
+	if o.reader != nil {
+		o.reader.LogLine(string(line))
+	}
+	if text := wire.Brief(string(line)); text != "" {
+		o.last = append(o.last[max(0, len(o.last)+1-tellingLines):], text)
+		if len(o.complaints) < tellingLines && isComplaint(text) {
+			o.complaints = append(o.complaints, text)
+		}
+	}
+	select {
+	case o.printed <- struct{}{}:
+	default:
+	}
+}
+
+func isComplaint(line string) bool {
+	line = strings.ToLower(line)
+	return slices.ContainsFunc([]string{"error", "failed", "couldn't", "out of memory", "assert", "not found", "requires"}, func(word string) bool {
+		return strings.Contains(line, word)
+	})
+}
+
+// telling returns the lines most likely to say why the server did not start.
+func (o *output) telling() []string {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if len(o.complaints) > 0 {
+		return slices.Clone(o.complaints)
+	}
+	return slices.Clone(o.last)
+}

@@ -1,0 +1,226 @@
+package inference
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"edgesoak/inference/internal/driver"
+	"edgesoak/inference/internal/wire"
+	"edgesoak/internal/child"
+)
+
+const (
+	defaultReadyTimeout = 10 * time.Minute
+	// stopGrace is how long SIGTERM gets. An idle server needs a tenth of a
+	// second; one with an open request may never act on it.
+	stopGrace = 5 * time.Second
+	// Readiness is asked after a hundredth of the time waited so far, within these
+	// bounds, and as soon as the server prints a line.
+	minReadyPause = 2 * time.Millisecond
+	maxReadyPause = 100 * time.Millisecond
+	// readyPatience bounds one such question.
+	readyPatience = 10 * time.Second
+)
+
+// Launch describes one start of a server. An attached one has no PID or Command.
+type Launch struct {
+	LaunchMS, ReadyMS float64
+	PID               int
+	Command           []string
+}
+
+// Start launches the server, calls launched (unless it is nil) with the new
+// process, and waits until the server is ready. For an attached server it only
+// waits. It may be called again after an exit or [Server.Stop]. After an error
+// nothing is left running, and the Launch holds what there was.
+func (s *Server) Start(ctx context.Context, launched func(pid int)) (Launch, error) {
+	if s.attached() {
+		launch := Launch{LaunchMS: s.clock.Now()}
+		if err := s.awaitReady(ctx, nil, nil); err != nil {
+			return launch, s.explain(fmt.Errorf("%s: %w", s.URL(), err))
+		}
+		launch.ReadyMS = s.clock.Now()
+		return launch, nil
+	}
+
+	s.Stop()
+	reader, _ := s.driver.(driver.LogReader)
+	output := newOutput(s.spec.Log, reader)
+	launch, process, err := s.launch(ctx, output)
+	if err != nil {
+		return launch, s.explain(err)
+	}
+	if launched != nil {
+		launched(launch.PID)
+	}
+	if err := s.awaitReady(ctx, process, output.printed); err != nil {
+		process.Stop(time.Second)
+		output.flush()
+		details := strings.Join(append(s.Warnings(), output.telling()...), "\n  ")
+		if details != "" && ctx.Err() == nil {
+			err = fmt.Errorf("%w\n  %s", err, details)
+		}
+		return launch, s.explain(err)
+	}
+	launch.ReadyMS = s.clock.Now()
+	go func() {
+		<-process.Done()
+		output.flush()
+	}()
+	return launch, nil
+}
+
+func (s *Server) launch(ctx context.Context, output *output) (Launch, *child.Process, error) {
+	if err := s.choosePort(); err != nil {
+		return Launch{}, nil, err
+	}
+	args, env, err := s.driver.(driver.Launcher).Launch(ctx, s.port)
+	if err != nil {
+		return Launch{}, nil, err
+	}
+	spec := s.command(args, env)
+	spec.Stdout, spec.Stderr = output, output
+	child.Prepare()
+
+	launch := Launch{Command: spec.Command, LaunchMS: s.clock.Now()}
+	process, err := child.Start(spec)
+	if err != nil {
+		return launch, nil, err
+	}
+	launch.PID = process.PID()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.process = process
+	return launch, process, nil
+}
+
+// choosePort keeps the port if it is still free, since a product may hold the URL.
+func (s *Server) choosePort() error {
+	listener, err := net.Listen("tcp4", "127.0.0.1:"+strconv.Itoa(s.port))
+	if err != nil {
+		if listener, err = net.Listen("tcp4", "127.0.0.1:0"); err != nil {
+			return fmt.Errorf("find a free port: %w", err)
+		}
+	}
+	defer listener.Close()
+	s.port = listener.Addr().(*net.TCPAddr).Port
+	return s.client.SetURL("http://" + listener.Addr().String())
+}
+
+// awaitReady asks until the server is ready. An attached one has no process and prints nothing.
+func (s *Server) awaitReady(ctx context.Context, process *child.Process, printed <-chan struct{}) error {
+	limit := cmp.Or(s.spec.ReadyTimeout, defaultReadyTimeout)
+	waiting, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	var exited <-chan struct{}
+	if process != nil {
+		exited = process.Done()
+	}
+	lastAnswer := errors.New("no reply")
+	for start := time.Now(); ; {
+		asking, stopAsking := context.WithTimeout(waiting, readyPatience)
+		err := s.driver.Ready(asking)
+		if asking.Err() == nil {
+			lastAnswer = err
+		}
+		stopAsking()
+		if err == nil {
+			return nil
+		}
+		if err := s.hopeless(err, time.Since(start)); err != nil {
+			return err
+		}
+
+		time.Sleep(minReadyPause)
+		select {
+		case <-exited:
+			return fmt.Errorf("it ended with %s before it was ready", process.Exit())
+		case <-waiting.Done():
+			return cmp.Or(ctx.Err(), fmt.Errorf("it was not ready within %v (last answer: %w); raise ready_timeout if it needs longer", limit, lastAnswer))
+		case <-printed:
+		case <-time.After(min(time.Since(start)/100, maxReadyPause) - minReadyPause):
+		}
+	}
+}
+
+// attachPatience is how long an attached server may refuse connections, unless
+// the plan sets a ready_timeout: a wrong port should not cost ten minutes.
+const attachPatience = 5 * time.Second
+
+// hopeless returns an error if waiting longer would not help.
+func (s *Server) hopeless(err error, waited time.Duration) error {
+	var unknownHost *net.DNSError
+	unreachable := errors.Is(err, syscall.ECONNREFUSED) || errors.As(err, &unknownHost)
+	switch {
+	case errors.As(err, new(driver.Fatal)):
+		return err
+	case keyRefused(err):
+		return s.keyAdvice(err)
+	case s.attached() && unreachable && s.spec.ReadyTimeout == 0 && waited > attachPatience:
+		return fmt.Errorf("nothing answers there (%w); start the server, or set ready_timeout to wait for it", err)
+	}
+	return nil
+}
+
+func keyRefused(err error) bool {
+	var refusal *wire.StatusError
+	return errors.As(err, &refusal) && (refusal.Code == http.StatusUnauthorized || refusal.Code == http.StatusForbidden)
+}
+
+func (s *Server) keyAdvice(err error) error {
+	if s.spec.APIKey == "" {
+		return fmt.Errorf("it wants an API key (%w); put the key in a variable, and name that with api_key_env", err)
+	}
+	return fmt.Errorf("it refused the key from api_key_env (%w)", err)
+}
+
+func (s *Server) current() *child.Process {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.process
+}
+
+// Stop ends a launched server, with SIGKILL if SIGTERM does not, and returns
+// when it is gone. End open requests first: a server may wait for them.
+func (s *Server) Stop() {
+	s.client.CloseIdle()
+	if process := s.current(); process != nil {
+		process.Stop(stopGrace)
+	}
+}
+
+// Exited returns a channel that is closed once the latest process has ended, for
+// whatever reason. It is nil for an attached server, and before the first Start.
+func (s *Server) Exited() <-chan struct{} {
+	if process := s.current(); process != nil {
+		return process.Done()
+	}
+	return nil
+}
+
+// Exit says how the latest process ended, and by which signal if by one. While
+// it runs, or if there is none, the description is empty.
+func (s *Server) Exit() (description string, signal syscall.Signal) {
+	process := s.current()
+	if process == nil {
+		return "", 0
+	}
+	select {
+	case <-process.Done():
+	default:
+		return "", 0
+	}
+	exit := process.Exit()
+	if exit.Killed() { // through a wrapper script too
+		return exit.String(), syscall.SIGKILL
+	}
+	return exit.String(), exit.Signal
+}
