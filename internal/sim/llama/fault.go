@@ -1,0 +1,96 @@
+package llama
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// fault is a scripted failure; help describes its fields.
+type fault struct {
+	kind                  string
+	after                 int
+	request, from, every  int
+	exit, by, mib, status int
+}
+
+func parseFault(script string) (fault, error) {
+	fields := strings.Split(script, ",")
+	f := fault{kind: fields[0], after: 3, every: 1, exit: -1, by: 4, mib: 64, status: 503}
+	if !slices.Contains([]string{"die", "hang", "error", "cut", "slow", "alloc", "refuse", "empty"}, f.kind) {
+		return f, fmt.Errorf("no fault is called %q", f.kind)
+	}
+	keys := map[string]*int{
+		"after": &f.after, "request": &f.request, "from": &f.from, "every": &f.every,
+		"exit": &f.exit, "by": &f.by, "mib": &f.mib, "status": &f.status,
+	}
+	for _, field := range fields[1:] {
+		key, text, _ := strings.Cut(strings.TrimSpace(field), "=")
+		value, err := strconv.Atoi(text)
+		if keys[key] == nil || err != nil || value < 0 {
+			return f, fmt.Errorf("a fault has no setting %q", field)
+		}
+		*keys[key] = value
+	}
+	if f.every == 0 || f.status < 200 || f.status > 599 {
+		return f, fmt.Errorf("every or status is out of range in %q", script)
+	}
+	if f.kind == "refuse" || f.kind == "empty" {
+		f.after = 0
+	}
+	return f, nil
+}
+
+// faultsFor returns the faults of the flags and of the prompt's markers that apply to the nth request.
+func faultsFor(scripted []fault, prompt string, nth int) ([]fault, error) {
+	faults := slices.Clone(scripted)
+	for _, marked := range strings.Split(prompt, "[[sim:")[1:] {
+		script, _, _ := strings.Cut(marked, "]]")
+		f, err := parseFault(script)
+		if err != nil {
+			return nil, err
+		}
+		faults = append(faults, f)
+	}
+	return slices.DeleteFunc(faults, func(f fault) bool {
+		return f.request != 0 && nth != f.request || nth < f.from || nth%f.every != 0
+	}), nil
+}
+
+func (f fault) die() {
+	if f.exit >= 0 {
+		os.Exit(f.exit)
+	}
+	if self, err := os.FindProcess(os.Getpid()); err == nil {
+		_ = self.Kill() // the exit below stands in if it fails
+	}
+	os.Exit(137)
+}
+
+// fillMemory returns memory that neither zram nor the zero page can make smaller.
+// It comes in pieces, since the kernel refuses outright one that cannot fit.
+func fillMemory(mebibytes int) [][]byte {
+	pieces := make([][]byte, 0, min(mebibytes, 1<<16))
+	random := rand.NewPCG(1, 1)
+	for range mebibytes {
+		piece := make([]byte, 1<<20)
+		for at := 0; at < len(piece); at += 8 {
+			binary.LittleEndian.PutUint64(piece[at:], random.Uint64()|1)
+		}
+		pieces = append(pieces, piece)
+	}
+	return pieces
+}
+
+// revisit touches every page again, so that what was swapped out is swapped in.
+func revisit(pieces [][]byte) {
+	for _, piece := range pieces {
+		for at := 0; at < len(piece); at += 4096 {
+			piece[at]++
+		}
+	}
+}

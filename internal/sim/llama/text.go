@@ -1,0 +1,67 @@
+package llama
+
+import (
+	"encoding/json"
+	"hash/crc32"
+	"strings"
+)
+
+// answerText is what the simulated model says, a word a token, over and over.
+const answerText = "This answer comes from a simulated model . Switch the unit off , wait ten seconds , and switch it on again . " +
+	"If the warning light stays on , check the filter and the door seal , then call the service desk ."
+
+// wordBytes is how much of a word one token holds; it gives English about 1.3 tokens a word.
+const wordBytes = 6
+
+const beginOfText = 1
+
+var specialTokens = []string{"<|im_start|>", "<|im_end|>"}
+
+type message struct {
+	Role    string          `json:"role"`
+	Content json.RawMessage `json:"content"`
+}
+
+// text returns a message's content, which is a string or a list of parts.
+func (m message) text() (text string) {
+	var parts []struct{ Text string }
+	if json.Unmarshal(m.Content, &text) != nil && json.Unmarshal(m.Content, &parts) == nil {
+		for _, part := range parts {
+			text += part.Text
+		}
+	}
+	return text
+}
+
+func applyTemplate(messages []message) string {
+	var prompt strings.Builder
+	for _, m := range messages {
+		prompt.WriteString(specialTokens[0] + m.Role + "\n" + m.text() + specialTokens[1] + "\n")
+	}
+	return prompt.String() + specialTokens[0] + "assistant\n"
+}
+
+func tokenize(text string, addSpecial bool) []int32 {
+	tokens := []int32{}
+	if addSpecial {
+		tokens = append(tokens, beginOfText)
+	}
+	for i, special := range specialTokens {
+		text = strings.ReplaceAll(text, special, " "+string(rune(i+2))+" ")
+	}
+	for word := range strings.FieldsSeq(text) {
+		for ; word != ""; word = word[min(wordBytes, len(word)):] {
+			tokens = append(tokens, 2+int32(crc32.ChecksumIEEE([]byte(word[:min(wordBytes, len(word))]))>>12))
+		}
+	}
+	return tokens
+}
+
+// answerPiece returns the text of an answer's nth token, counted from 0.
+func answerPiece(words []string, nth int) string {
+	word := words[nth%len(words)]
+	if nth == 0 || word == "." || word == "," {
+		return word
+	}
+	return " " + word
+}
