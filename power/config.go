@@ -91,6 +91,8 @@ func (c Config) Check() error {
 	}
 	given := c.givenKeys()
 	allowed := slices.Concat([]string{"name", "driver", "point", "interval", "accuracy", "stuck_after"}, d.needs, d.takes)
+	slices.Sort(allowed)
+	allowed = slices.Compact(allowed)
 	for _, key := range given {
 		if !slices.Contains(allowed, key) {
 			return keyError(key, "does not apply to the %s driver, whose keys are %s", d.name, strings.Join(allowed, ", "))
@@ -117,6 +119,7 @@ var keyHints = map[string]string{
 	"bus":        "the N of /dev/i2c-N",
 	"address":    "0x40 to 0x4F, as the chip's A0 and A1 pins set it",
 	"shunt_ohms": "the resistor's marking gives it (R100 is 0.1, R010 is 0.01), and no register does",
+	"interval":   `how often the meter sends or is polled, such as "1s"`,
 	"port":       "a path such as /dev/serial/by-id/usb-meter",
 	"pattern":    `a regular expression with a named group, such as 'P=(?P<watts>\S+)'`,
 }

@@ -4,6 +4,9 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"edgesoak/power/internal/ina"
+	"edgesoak/power/internal/scpi"
 )
 
 // driver is a row of the table of meters.
@@ -12,27 +15,32 @@ type driver struct {
 	needs, takes []string      // keys, beside those of every driver
 	point        string        // the default
 	fastest      time.Duration // the shortest interval with a new value
-	check        func(Config) error
+	transport
 }
 
 func drivers() []driver {
-	chip := []string{"bus", "address", "shunt_ohms"}
-	port := []string{"port"}
-	wire := func(more ...string) []string {
+	const ms = time.Millisecond
+	chipKeys, port := []string{"bus", "address", "shunt_ohms"}, []string{"port"}
+	framing := func(more ...string) []string {
 		return append([]string{"baud", "data_bits", "parity", "stop_bits"}, more...)
 	}
-	none := func(Config) error { return nil }
 	return []driver{
-		{"ina219", chip, []string{"max_amps"}, pointDCInput, 10 * time.Millisecond, none},
-		{"ina226", chip, []string{"max_amps", "maker_id"}, pointDCInput, 10 * time.Millisecond, none},
-		{"hwmon", nil, []string{"path", "bus", "address", "rails", "shunt_ohms"}, pointRail, 10 * time.Millisecond, none},
-		{"pzem004t", port, wire("address"), pointWall, time.Second, none},
-		{"sdm120", port, wire("address"), pointWall, time.Second, none},
-		{"wattsup", port, wire(), pointWall, time.Second, none},
-		{"wt310", port, wire("volt_range", "amp_range"), pointWall, 100 * time.Millisecond, none},
-		{"gpm8213", port, wire("volt_range", "amp_range"), pointWall, 100 * time.Millisecond, none},
-		{"line", []string{"port", "pattern"}, wire("scale", "checksum", "terminator", "start", "poll", "stop",
-			"invalid", "min_watts", "max_watts", "averages", "lag"), pointDCInput, 5 * time.Millisecond, none},
+		{"ina219", chipKeys, []string{"max_amps"}, pointDCInput, 10 * ms, chip{ina.INA219}},
+		{"ina226", chipKeys, []string{"max_amps", "maker_id"}, pointDCInput, 10 * ms, chip{ina.INA226}},
+		{"hwmon", nil, []string{"path", "bus", "address", "rails", "shunt_ohms"}, pointRail, 10 * ms, kernelFiles{}},
+		{"pzem004t", port, framing("address"), pointWall, time.Second,
+			serial{9600, pzem, "check that it is on mains, that its 5 V pin is fed, that RX and TX are crossed, and the address"}},
+		{"sdm120", port, framing("address"), pointWall, time.Second,
+			serial{2400, sdm120, "check that it is on mains, that A and B are not swapped, and the baud, parity and address on its display"}},
+		{"wattsup", port, framing(), pointWall, time.Second,
+			serial{115200, wattsUp, "check that it is on mains and that this is its port"}},
+		{"wt310", port, framing("volt_range", "amp_range"), pointWall, 100 * ms,
+			serial{9600, wt310, "check that the cable is a null-modem one, and the baud and RS-232 settings on its panel"}},
+		{"gpm8213", port, framing("volt_range", "amp_range"), pointWall, 100 * ms,
+			serial{9600, analyser(scpi.GPM8213, 500*ms), "check the interface (USB or RS-232) and the baud on its panel"}},
+		{"line", []string{"port", "pattern", "interval"},
+			framing("scale", "checksum", "terminator", "start", "poll", "stop", "invalid", "min_watts", "max_watts", "averages", "lag"), pointDCInput, 5 * ms,
+			serial{115200, lineMeter, "check that its logging is on, and the baud, terminator and pattern"}},
 	}
 }
 
