@@ -1,0 +1,210 @@
+// Package chip simulates INA219 and INA226 current monitors register by
+// register: conversion times, averaging, ready flags, clipping and resets.
+//
+// It shares no code with the driver, so that a slip in one shows in the other.
+package chip
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"math"
+	"sync"
+	"time"
+)
+
+// Load gives the supply's voltage and current at this moment.
+type Load func() (volts, amps float64)
+
+// ErrNoAck is what a bus reports when nothing answers.
+var ErrNoAck = errors.New("remote I/O error")
+
+const (
+	regConfig = iota
+	regShunt
+	regBus
+	regPower
+	regCurrent
+	regCal
+	regMask
+	regLimit
+)
+
+// Chip is one monitor. It converts until the context that made it ends.
+type Chip struct {
+	model
+	shuntOhms float64
+	load      Load
+	restart   chan struct{}
+
+	mu                 sync.Mutex
+	pointer            byte
+	registers          [8]uint16
+	ready              bool
+	unplugged, stalled bool
+	writes             int
+}
+
+// INA219 returns that chip, fresh from a reset, on a shunt.
+func INA219(ctx context.Context, shuntOhms float64, load Load) *Chip {
+	return start(ctx, ina219(), shuntOhms, load)
+}
+
+// INA226 returns that chip, fresh from a reset, on a shunt.
+func INA226(ctx context.Context, shuntOhms float64, load Load) *Chip {
+	return start(ctx, ina226(), shuntOhms, load)
+}
+
+func start(ctx context.Context, m model, shuntOhms float64, load Load) *Chip {
+	c := &Chip{model: m, shuntOhms: shuntOhms, load: load, restart: make(chan struct{}, 1)}
+	c.reset()
+	c.finish(c.sample(m.resetConfig))
+	go c.convert(ctx)
+	return c
+}
+
+func (c *Chip) reset() {
+	c.registers = [8]uint16{}
+	c.configure(c.resetConfig)
+}
+
+func (c *Chip) configure(config uint16) {
+	c.registers[regConfig], c.ready = config&c.configBits|c.resetConfig&^c.configBits, false
+	select {
+	case c.restart <- struct{}{}:
+	default:
+	}
+}
+
+// sample returns the load in counts. Each sample clips on its own, so a mean can hide it.
+func (c *Chip) sample(config uint16) (shunt, bus float64) {
+	volts, amps := c.load()
+	low, high := c.shuntLimits(config)
+	return min(max(amps*c.shuntOhms/c.shuntLSB, low), high), min(max(volts/c.busLSB, 0), c.busLimit)
+}
+
+func (c *Chip) convert(ctx context.Context) {
+	// A few samples stand for the chip's many, and none come faster than a scheduler can keep.
+	const mostSamples, shortestStep = 16, 5 * time.Millisecond
+	timer := time.NewTimer(0)
+	defer timer.Stop()
+	began := time.Now()
+conversions:
+	for {
+		c.mu.Lock()
+		config := c.registers[regConfig]
+		c.mu.Unlock()
+		length := max(c.conversion(config), shortestStep)
+		samples := min(length/shortestStep, mostSamples)
+		var shunt, bus float64
+		for i := range samples {
+			timer.Reset(time.Until(began.Add(length * (i + 1) / samples)))
+			select {
+			case <-ctx.Done():
+				return
+			case <-c.restart:
+				began = time.Now()
+				continue conversions
+			case <-timer.C:
+			}
+			s, b := c.sample(config)
+			shunt, bus = shunt+s, bus+b
+		}
+		began = began.Add(length)
+		c.mu.Lock()
+		if len(c.restart) == 0 && !c.stalled && config&7 == 7 {
+			c.finish(shunt/float64(samples), bus/float64(samples))
+		}
+		c.mu.Unlock()
+	}
+}
+
+func (c *Chip) finish(shunt, bus float64) {
+	shunt, bus = math.Round(shunt), math.Round(bus)
+	current := math.Trunc(shunt * float64(c.registers[regCal]) / c.calDivisor)
+	current = min(max(current, math.MinInt16), math.MaxInt16)
+	c.registers[regShunt] = uint16(int16(shunt))
+	c.registers[regBus] = uint16(bus) << c.busShift
+	c.registers[regCurrent] = uint16(int16(current))
+	c.registers[regPower] = uint16(math.Abs(current) * bus / c.powerDivisor)
+	c.ready = true
+}
+
+// Write takes one I2C write message: a register pointer, and perhaps a value for it.
+func (c *Chip) Write(message []byte) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.unplugged {
+		return ErrNoAck
+	}
+	if len(message) > 0 {
+		c.pointer = message[0]
+	}
+	if len(message) < 3 {
+		return nil
+	}
+	c.writes++
+	switch value := binary.BigEndian.Uint16(message[1:]); {
+	case c.pointer == regConfig && value&0x8000 != 0:
+		c.reset()
+	case c.pointer == regConfig:
+		c.configure(value)
+	case c.pointer == regCal:
+		c.registers[regCal] = value & c.calBits
+	case c.pointer == regMask && c.lastRegister >= regMask:
+		c.registers[regMask] = value & 0xFC03
+	case c.pointer == regLimit && c.lastRegister >= regLimit:
+		c.registers[regLimit] = value
+	}
+	return nil
+}
+
+// Read answers one I2C read message with the register that was last pointed at, high byte first.
+func (c *Chip) Read(message []byte) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.unplugged {
+		return ErrNoAck
+	}
+	value := c.ids[c.pointer]
+	if c.pointer <= c.lastRegister {
+		value = c.registers[c.pointer]
+	}
+	if c.ready && c.pointer == c.readyRegister {
+		value |= c.readyBit
+	}
+	if c.pointer == c.clearRegister {
+		c.ready = false
+	}
+	copy(message, []byte{byte(value >> 8), byte(value)})
+	return nil
+}
+
+// BrownOut dips the chip's supply: every register resets, and the bus shows no error.
+func (c *Chip) BrownOut() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.reset()
+}
+
+// Unplug takes the chip off the bus, or puts it back fresh from a reset.
+func (c *Chip) Unplug(unplugged bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.unplugged = unplugged
+	c.reset()
+}
+
+// Stall stops the converter while the registers go on answering, or lets it go on.
+func (c *Chip) Stall(stalled bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.stalled = stalled
+}
+
+// Writes counts the values that have been written to registers; setting the pointer is not one.
+func (c *Chip) Writes() int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.writes
+}
