@@ -206,7 +206,7 @@ func readLines(path string, spans []span, yield func(line []byte) bool) error {
 	if len(spans) == 0 {
 		return nil
 	}
-	file, _, err := openRegular(path)
+	file, size, err := openRegular(path)
 	if err != nil {
 		return err
 	}
@@ -221,11 +221,12 @@ func readLines(path string, spans []span, yield func(line []byte) bool) error {
 	for i, s := range spans {
 		parts[i] = io.NewSectionReader(file, s.from, s.to-s.from)
 	}
-	if err := decoder.Reset(bufio.NewReaderSize(io.MultiReader(parts...), 64<<10)); err != nil {
+	buffer := int(min(size, 64<<10))
+	if err := decoder.Reset(bufio.NewReaderSize(io.MultiReader(parts...), buffer)); err != nil {
 		return err
 	}
 	lines := bufio.NewScanner(decoder)
-	lines.Buffer(make([]byte, 64<<10), maxLineBytes)
+	lines.Buffer(make([]byte, buffer), maxLineBytes)
 	// A read error may come in the middle of a line, which must not pass for a row.
 	unfinished := false
 	lines.Split(func(data []byte, atEnd bool) (int, []byte, error) {

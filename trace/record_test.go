@@ -149,3 +149,5 @@ func TestFolderOpensAtEveryStage(t *testing.T) {
 	check("frozen", State{UpToMS: 1000}, c)
 	must(t, w.Close("stopped", ""))
 }
+
+func skipSync(*os.File) error { return nil }

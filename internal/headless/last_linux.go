@@ -8,8 +8,6 @@ import (
 	"runtime/debug"
 	"syscall"
 	"time"
-
-	"edgesoak/internal/atomicfile"
 )
 
 // lastRun is a file that outlives the run, until the next boot: a status on
@@ -22,7 +20,7 @@ func (l *lastRun) keep(status Status) {
 		return
 	}
 	_ = os.Remove(l.path)
-	file, err := atomicfile.Create(l.path)
+	file, err := os.OpenFile(l.path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
 	if err != nil {
 		return
 	}
