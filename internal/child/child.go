@@ -33,6 +33,8 @@ type Spec struct {
 	// the same writer.
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
+	// Linger is how long what the process started may outlive it, to finish by itself.
+	Linger time.Duration
 }
 
 // Exit is how a process ended.
@@ -81,12 +83,13 @@ type Process struct {
 	pid     int
 	tag     string // the entry of its environment that its descendants inherit
 	started time.Time
+	linger  time.Duration
 	done    chan struct{}
 	exit    Exit
 
 	mu       sync.Mutex
 	ended    bool      // the first process is gone
-	graceEnd time.Time // zero until Stop is called
+	graceEnd time.Time // until when the rest may live; zero until Stop is called or the first ends
 }
 
 // PID returns the id of the first process, which is also that of its group.

@@ -32,7 +32,7 @@ func Start(spec Spec) (*Process, error) {
 	if err != nil {
 		return nil, fmt.Errorf("start %s: %w", spec.Command[0], err)
 	}
-	p := &Process{tag: newTag(), started: time.Now(), done: make(chan struct{})}
+	p := &Process{tag: newTag(), started: time.Now(), linger: spec.Linger, done: make(chan struct{})}
 	attributes := &syscall.ProcAttr{
 		Dir:   spec.Dir,
 		Env:   withVariables(spec.environment(), p.tag),
@@ -105,7 +105,9 @@ func (p *Process) supervise(streams *streams) {
 	p.exit.At, p.exit.pid = time.Now(), p.pid
 	p.mu.Lock()
 	p.ended = true
-	p.exit.Asked = !p.graceEnd.IsZero()
+	if p.exit.Asked = !p.graceEnd.IsZero(); !p.exit.Asked {
+		p.graceEnd = p.exit.At.Add(p.linger)
+	}
 	p.mu.Unlock()
 
 	p.exit.Leftovers = p.sweep()
@@ -169,7 +171,7 @@ func (p *Process) signal(members []int, signal syscall.Signal) {
 func (p *Process) Stop(grace time.Duration) {
 	graceEnd := time.Now().Add(grace)
 	p.mu.Lock()
-	if p.graceEnd.IsZero() && !p.ended || graceEnd.Before(p.graceEnd) {
+	if p.graceEnd.IsZero() || graceEnd.Before(p.graceEnd) {
 		p.graceEnd = graceEnd
 	}
 	p.mu.Unlock()

@@ -1,0 +1,55 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"edgesoak/internal/product"
+	"edgesoak/trace"
+)
+
+func init() { verbs = append(verbs, markVerb) }
+
+func markVerb(*globals) *cobra.Command {
+	var socket, request string
+	command := &cobra.Command{
+		Use:   "mark (first-visible | begin NAME | end NAME | span NAME START_NS END_NS | tokens OUTPUT [INPUT])",
+		Short: "Report first-visible text or a span from the product's own script",
+		Long: "mark tells a run what the product has just done for a request, stamped with\n" +
+			"CLOCK_MONOTONIC. Outside a run, where " + product.EnvMarkSocket + " is not set, it\n" +
+			"does nothing, so the same script can ship.",
+		Example:   "  edgesoak mark begin retrieval\n  edgesoak mark end retrieval\n  edgesoak mark first-visible",
+		ValidArgs: []string{"first-visible", "begin", "end", "span", "tokens"},
+		Args:      cobra.MinimumNArgs(1),
+		RunE: func(_ *cobra.Command, args []string) error {
+			now := strconv.FormatInt(trace.NewClock().OriginNS(), 10)
+			if args[0] != "span" && args[0] != "tokens" {
+				args = append(args, now)
+			}
+			socket, request = cmp.Or(socket, os.Getenv(product.EnvMarkSocket)), cmp.Or(request, os.Getenv(product.EnvRequestID))
+			line := cmp.Or(request, "-") + " " + strings.Join(args, " ")
+			if err := product.CheckMark(line); err != nil {
+				return fmt.Errorf("that is not a mark: %w", err)
+			}
+			if socket == "" {
+				return nil
+			}
+			if request == "" {
+				return badInput(errors.New("which request? Give --request, or set " + product.EnvRequestID))
+			}
+			if err := product.SendMark(socket, line); err != nil {
+				return setupFailed(fmt.Errorf("send the mark: %w", err))
+			}
+			return nil
+		},
+	}
+	command.Flags().StringVar(&request, "request", "", "the request's `ID` (default $"+product.EnvRequestID+")")
+	command.Flags().StringVar(&socket, "socket", "", "the mark socket's `PATH` (default $"+product.EnvMarkSocket+")")
+	return command
+}

@@ -1,0 +1,71 @@
+package product
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+
+	"edgesoak/trace"
+)
+
+// An answer beyond either bound is a flood, and fails.
+const (
+	maxAnswerBytes = 1 << 20
+	maxDeliveries  = 1 << 16
+)
+
+var errFlood = fmt.Errorf("the product wrote more than %d MiB, or %d pieces, for one request", maxAnswerBytes>>20, maxDeliveries)
+
+// answer collects the deliveries of one request.
+type answer struct {
+	text            []byte
+	begun           bool
+	firstMS, lastMS float64
+	gaps            []float64
+	// pieces counts the product's own deliveries, of which one read may bring several.
+	pieces, opening int
+}
+
+// add takes text that arrived at a time.
+func (a *answer) add(text []byte, atMS float64) error {
+	if len(a.text)+len(text) > maxAnswerBytes || a.pieces == maxDeliveries {
+		return errFlood
+	}
+	a.text = append(a.text, text...)
+	switch {
+	case len(text) == 0:
+		return nil
+	case a.begun:
+		a.gaps = append(a.gaps, trace.Millis(trace.Duration(atMS-a.lastMS)))
+	case len(bytes.TrimSpace(text)) == 0:
+		return nil // a blank line ahead of the answer shows the user nothing
+	default:
+		a.begun, a.firstMS = true, atMS
+	}
+	a.lastMS = atMS
+	if a.pieces++; atMS == a.firstMS {
+		a.opening = a.pieces
+	}
+	return nil
+}
+
+func (a *answer) fill(row *trace.Request) {
+	row.Answer = strings.ToValidUTF8(string(a.text), "\uFFFD")
+	if !a.begun {
+		return
+	}
+	row.FirstTokenMS, row.FirstContentMS, row.LastContentMS = new(a.firstMS), new(a.firstMS), new(a.lastMS)
+	row.GapsMS, row.GapUnit = a.gaps, trace.GapChunk
+	if a.opening == a.pieces {
+		row.GapsMS = []float64{} // it all came at once, and shows nothing of the pace
+	} else if row.OutputTokens != nil && *row.OutputTokens == a.pieces {
+		row.GapUnit = trace.GapToken
+		if a.opening > 1 {
+			row.FirstDeliveryTokens = a.opening
+		}
+	}
+}
+
+func fail(row *trace.Request, code trace.ErrorCode, format string, args ...any) {
+	row.Status, row.ErrorCode, row.Error = trace.StatusError, code, fmt.Sprintf(format, args...)
+}

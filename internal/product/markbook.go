@@ -1,0 +1,162 @@
+package product
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"edgesoak/trace"
+)
+
+const (
+	// rememberedRequests is how many later requests may be sent before a mark comes too late.
+	rememberedRequests = 2048
+	maxRequestMarks    = 64
+	maxSpanNames       = 32 // in a run, since each becomes a distribution
+	// clockSlackMS allows for a stamp that was rounded, or read from the coarse clock.
+	clockSlackMS = 10
+)
+
+// markBook checks marks against the requests that were sent, and turns them into events.
+type markBook struct {
+	clock trace.Clock
+	emit  func(trace.Event)
+
+	requests map[string]*marked
+	order    []string
+	names    map[string]bool
+
+	refused    int
+	firstFault string
+}
+
+// marked is what the product has said of one request.
+type marked struct {
+	sentMS        float64
+	marks         int
+	visibleMS     *float64
+	output, input *int
+	begun         map[string]float64
+}
+
+func newMarkBook(clock trace.Clock, emit func(trace.Event)) *markBook {
+	return &markBook{clock: clock, emit: emit, requests: map[string]*marked{}, names: map[string]bool{}}
+}
+
+func (b *markBook) expect(id string) {
+	if b.requests[id] != nil {
+		return
+	}
+	if len(b.order) == rememberedRequests {
+		delete(b.requests, b.order[0])
+		b.order = b.order[1:]
+	}
+	b.requests[id], b.order = &marked{sentMS: b.clock.Now()}, append(b.order, id)
+}
+
+// take reads one datagram, which may hold several lines.
+func (b *markBook) take(datagram string) {
+	if len(datagram) > maxMarkBytes {
+		b.refuse(datagram, fmt.Errorf("a datagram holds at most %d bytes", maxMarkBytes))
+		return
+	}
+	// C programs are apt to send the terminator too.
+	for line := range strings.Lines(strings.TrimRight(datagram, "\x00")) {
+		if strings.TrimSpace(line) == "" {
+			continue
+		}
+		m, err := parseMark(line)
+		if err == nil {
+			err = b.enter(m)
+		}
+		if err != nil {
+			b.refuse(line, err)
+		}
+	}
+}
+
+func (b *markBook) refuse(text string, fault error) {
+	if b.refused++; b.refused == 1 {
+		b.firstFault = fmt.Sprintf("%.80q: %v", strings.TrimSpace(text), fault)
+	}
+}
+
+func (b *markBook) enter(m mark) error {
+	request := b.requests[m.request]
+	if request == nil {
+		return errors.New("no recent request through the product has that id")
+	}
+	if request.marks++; request.marks > maxRequestMarks {
+		return fmt.Errorf("a request may have at most %d marks", maxRequestMarks)
+	}
+	if m.kind == markTokens {
+		request.output = new(int(m.numbers[0]))
+		if len(m.numbers) > 1 {
+			request.input = new(int(m.numbers[1]))
+		}
+		return nil
+	}
+
+	nowMS := b.clock.Now()
+	var times []float64
+	for _, stamp := range m.numbers {
+		at := b.clock.At(stamp)
+		if at < request.sentMS-clockSlackMS || at > nowMS+clockSlackMS {
+			return errors.New("that time is not between the request's start and now; use CLOCK_MONOTONIC, in nanoseconds")
+		}
+		times = append(times, at)
+	}
+	switch m.kind {
+	case markFirstVisible:
+		// A display may say so at every redraw.
+		if request.visibleMS == nil {
+			request.visibleMS = &times[0]
+			b.emit(trace.Event{
+				ElapsedMS: nowMS, Kind: trace.EventMark, RequestID: m.request, Reason: markFirstVisible,
+				Values: map[string]float64{"at_ms": times[0]},
+			})
+		}
+		request.marks--
+	case markBegin:
+		if request.begun == nil {
+			request.begun = map[string]float64{}
+		}
+		request.begun[m.name] = times[0]
+	case markEnd:
+		start, ok := request.begun[m.name]
+		if !ok {
+			return errors.New("that span was not begun")
+		}
+		delete(request.begun, m.name)
+		return b.span(m, start, times[0], nowMS)
+	case markSpan:
+		return b.span(m, times[0], times[1], nowMS)
+	}
+	return nil
+}
+
+func (b *markBook) span(m mark, startMS, endMS, nowMS float64) error {
+	if endMS < startMS {
+		return errors.New("the span ends before it begins")
+	}
+	if !b.names[m.name] && len(b.names) == maxSpanNames {
+		return fmt.Errorf("a run may have at most %d names of spans", maxSpanNames)
+	}
+	b.names[m.name] = true
+	b.emit(trace.Event{
+		ElapsedMS: nowMS, Kind: trace.EventMark, RequestID: m.request, Reason: markSpan,
+		Labels: map[string]string{"name": m.name}, Values: map[string]float64{"start_ms": startMS, "end_ms": endMS},
+	})
+	return nil
+}
+
+// warn emits the one warning about all the marks that were refused.
+func (b *markBook) warn() {
+	if b.refused > 0 {
+		b.emit(trace.Event{
+			ElapsedMS: b.clock.Now(), Kind: trace.EventWarning, Reason: "malformed_marks", Source: "product",
+			Message: fmt.Sprintf("%d of the product's marks were left out; the first was %s", b.refused, b.firstFault),
+			Values:  map[string]float64{"marks": float64(b.refused)},
+		})
+	}
+}

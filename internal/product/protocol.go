@@ -1,0 +1,63 @@
+package product
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+
+	"edgesoak/inference"
+)
+
+// question is the line that a resident product reads for each request.
+type question struct {
+	ID        string          `json:"id"`
+	Prompt    string          `json:"prompt,omitempty"`
+	Messages  json.RawMessage `json:"messages,omitempty"`
+	MaxTokens int             `json:"max_tokens"`
+	Seed      int64           `json:"seed"`
+	Sampling  map[string]any  `json:"sampling,omitempty"`
+	ServerURL string          `json:"server_url,omitempty"`
+}
+
+func encodeQuestion(call inference.Call, serverURL string) ([]byte, error) {
+	q := question{ID: call.ID, Messages: call.Messages, MaxTokens: call.MaxTokens, Seed: call.Seed, Sampling: call.Sampling, ServerURL: serverURL}
+	if len(call.Messages) == 0 {
+		q.Prompt = call.Text
+	}
+	var line bytes.Buffer
+	encoder := json.NewEncoder(&line)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(q)
+	return line.Bytes(), err
+}
+
+// replyLine is a line that a resident product writes.
+type replyLine struct {
+	Ready bool    `json:"ready"`
+	ID    string  `json:"id"`
+	Text  string  `json:"text"`
+	Done  bool    `json:"done"`
+	Error *string `json:"error"`
+
+	InputTokens  *int   `json:"input_tokens"`
+	CachedTokens *int   `json:"cached_tokens"`
+	OutputTokens *int   `json:"output_tokens"`
+	FinishReason string `json:"finish_reason"`
+}
+
+// parseReply reads a line. With an error it still gives the id, where it can.
+func parseReply(text []byte) (replyLine, error) {
+	var line replyLine
+	if err := json.Unmarshal(bytes.TrimPrefix(text, []byte("\uFEFF")), &line); err != nil {
+		return replyLine{ID: line.ID}, err
+	}
+	for _, count := range []*int{line.InputTokens, line.CachedTokens, line.OutputTokens} {
+		if count != nil && (*count < 0 || *count > maxTokens) {
+			return replyLine{ID: line.ID}, errors.New("a count of tokens is out of range")
+		}
+	}
+	if line.ID == "" && !line.Ready {
+		return replyLine{}, errors.New("it has no id")
+	}
+	return line, nil
+}
