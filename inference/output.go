@@ -84,7 +84,11 @@ func (o *output) endLine() {
 	}
 }
 
+// isComplaint goes by the level in lines such as "0.00.006.915 E llama_model_load: …", and otherwise by the words.
 func isComplaint(line string) bool {
+	if fields := strings.Fields(line); len(fields) > 2 && len(fields[1]) == 1 && strings.Contains("DIWE", fields[1]) {
+		return fields[1] == "E"
+	}
 	line = strings.ToLower(line)
 	return slices.ContainsFunc([]string{"error", "failed", "couldn't", "out of memory", "assert", "not found", "requires"}, func(word string) bool {
 		return strings.Contains(line, word)

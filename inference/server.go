@@ -268,7 +268,8 @@ func (s *Server) Counters(ctx context.Context) map[string]float64 {
 }
 
 // Warnings returns what looks wrong with the set-up but need not stop a run,
-// such as GPU layers asked of a server that has no GPU. Start adds to them.
+// such as GPU layers asked of a server that has no GPU. They are complete
+// after [Server.Identify].
 func (s *Server) Warnings() []string {
 	if warner, ok := s.driver.(driver.Warner); ok {
 		return warner.Warnings()

@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"edgesoak/inference/internal/wire"
 	"edgesoak/trace"
@@ -63,6 +64,7 @@ func (l *llama) Identify(ctx context.Context, engine *trace.Engine) error {
 		engine.Settings["chat_template_sha256"] = hex.EncodeToString(sum[:])
 	}
 
+	l.awaitLog(ctx)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if len(l.shards) > 0 {
@@ -88,6 +90,19 @@ func (l *llama) Identify(ctx context.Context, engine *trace.Engine) error {
 		}
 	}
 	return nil
+}
+
+// awaitLog gives the start-up log a moment to arrive: the server writes it from
+// a thread of its own, which may be behind when the server is already ready.
+func (l *llama) awaitLog(ctx context.Context) {
+	for start := time.Now(); !l.config.Attached && ctx.Err() == nil && time.Since(start) < 2*time.Second; time.Sleep(5 * time.Millisecond) {
+		l.mu.Lock()
+		loaded := l.log.loaded
+		l.mu.Unlock()
+		if loaded {
+			return
+		}
+	}
 }
 
 // matchModel checks that the server has loaded the plan's model. With none in
