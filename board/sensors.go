@@ -87,7 +87,12 @@ var monitorFiles = []struct {
 
 // Sensors lists what the board has to tell besides its zones and rails.
 func (b *Board) Sensors() []Sensor {
-	sensors := slices.Concat(b.clocks(), b.coolers(), b.inputVoltage())
+	var sensors []Sensor
+	// The mode comes before the ceilings, since it decides what they mean.
+	if status, found := b.firstPlace([]string{"var/lib/nvpmodel/status"}); found {
+		sensors = append(sensors, Sensor{Kind: PowerModeStatus, Name: "nvpmodel", Path: status})
+	}
+	sensors = slices.Concat(sensors, b.clocks(), b.coolers(), b.inputVoltage())
 	for _, monitor := range b.monitors() {
 		for _, row := range monitorFiles {
 			if !matchesAny(monitor.name, row.monitor) {
@@ -112,9 +117,6 @@ func (b *Board) Sensors() []Sensor {
 	}
 	if slices.Contains(b.compatible, "nvidia,tegra210") {
 		sensors = append(sensors, Sensor{Kind: OverCurrentLog, Name: "oc", Path: b.path("dev/kmsg")})
-	}
-	if status, found := b.firstPlace([]string{"var/lib/nvpmodel/status"}); found {
-		sensors = append(sensors, Sensor{Kind: PowerModeStatus, Name: "nvpmodel", Path: status})
 	}
 	return sensors
 }

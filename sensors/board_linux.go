@@ -187,7 +187,7 @@ func (m *powerMode) fetch() error {
 }
 
 func (s *Sampler) addPowerMode(sensor board.Sensor) {
-	src, f := s.addSensor(sensor, oneNumber, often)
+	src, f := s.addSensor(sensor, oneNumber, everyTick)
 	current := s.options.Board.PowerMode()
 	mode := &powerMode{file: f, board: s.options.Board, name: current}
 	src.input = mode

@@ -166,16 +166,20 @@ func (s *Sampler) collect(src *source) {
 // gap keeps a source that comes and goes from filling the record with events.
 type gap struct {
 	open     bool
-	failures int     // in a row
-	backMS   float64 // when it began to answer again
+	failures int // in a row
+	// When the latest failures began, and when they ended.
+	fromMS, backMS float64
 }
 
 const settledMS = 1000
 
 func (s *Sampler) noteFailure(src *source, err error) {
 	g := &src.gap
-	g.failures++
-	if g.open || g.failures < 2 && src.every == 1 && trace.Millis(s.options.Interval) < settledMS {
+	if g.failures++; g.failures == 1 {
+		g.fromMS = src.queuedMS
+	}
+	// One lost cell among many a second is not worth an event.
+	if g.open || g.failures == 1 && time.Duration(src.every)*s.options.Interval < often {
 		return
 	}
 	g.open = true
@@ -187,7 +191,7 @@ func (s *Sampler) noteFailure(src *source, err error) {
 		reason = "invalid"
 	}
 	s.options.OnEvent(trace.Event{
-		ElapsedMS: src.queuedMS, Kind: trace.EventSensorFault, Source: src.name, Reason: reason,
+		ElapsedMS: g.fromMS, Kind: trace.EventSensorFault, Source: src.name, Reason: reason,
 		Message: fmt.Sprintf("%s: %v", src.origin, bareError(err)),
 	})
 }
