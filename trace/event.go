@@ -77,7 +77,7 @@ const (
 	// Values start_ms and end_ms.
 	EventMark EventKind = "mark"
 	// EventToolRun is one run of an engine tool for Group. Labels: command,
-	// output. Reason: "done" or "failed".
+	// output. Reason: "done", "failed" or "cut" (the run ended first).
 	EventToolRun EventKind = "tool_run"
 	// EventToolSample is one repeat of an engine tool; Values are named figures.
 	EventToolSample EventKind = "tool_sample"

@@ -56,10 +56,20 @@ func (l *loader) checkCriterion(t *table, c manifest.Criterion) {
 	metric, err := summary.ParseMetric(c.Metric)
 	if err != nil {
 		shape := summary.Shape{Kind: manifest.KindChat}
+		var paths []string
 		if len(groups) > 0 {
 			shape = l.shape(groups[0])
 		}
-		t.fault("metric", "%v; %s", err, suggestMetric(c.Metric, summary.Paths(shape)))
+		for _, path := range summary.Paths(shape) {
+			if rest, ofTool := strings.CutPrefix(path, "tool.NAME"); !ofTool {
+				paths = append(paths, path)
+			} else {
+				for _, figure := range toolFigures(groups[0]) {
+					paths = append(paths, "tool."+figure+rest)
+				}
+			}
+		}
+		t.fault("metric", "%v; %s", err, suggestMetric(c.Metric, paths))
 		return
 	}
 	checkShare(t, c, metric)
@@ -148,6 +158,11 @@ func (l *loader) obstacle(group manifest.Group, metric summary.Metric) string {
 	}
 	if err := metric.Applies(l.shape(group)); err != nil {
 		return err.Error()
+	}
+	if metric.Figure() == "tool" {
+		if name, figures := strings.Split(metric.String(), ".")[1], toolFigures(group); !slices.Contains(figures, name) {
+			return fmt.Sprintf("%s gives no figure %q; %s", group.Tool, name, textfile.Suggest(name, figures))
+		}
 	}
 	outer := l.plan.Test.Outermost(&group)
 	if rule := outer.Steady; metric.Steady() && rule != nil && 2*rule.OverMS > outer.DurationMS {

@@ -210,33 +210,6 @@ func (d *declared) asRepeat() {
 	}
 }
 
-func (l *loader) asTool(d *declared) {
-	t, kind := d.t, KindLlamaCpp
-	keys := []string{"name", "tool", "tool_args", "engine", "via", "requests", "timeout", "cooldown", "background"}
-	if d.Tool == ToolArdanaRun {
-		kind, d.MaxTokens = KindArdana, 0
-		l.needDecisions(d, nil)
-	} else {
-		keys = append(keys, "max_tokens")
-	}
-	d.only("does not apply to a tool, which runs the engine alone with no server; requests is its number of repeats", keys...)
-	if d.Via != "" && d.Via != manifest.ViaEngine {
-		t.fault("via", "a tool measures the engine alone; leave via out")
-	}
-	switch engine := l.engineOf(d, true); {
-	case engine == nil || d.Tool == "":
-	case engine.Kind != kind:
-		t.fault("tool", "%s needs an engine of kind %q, and %s is %q", d.Tool, kind, engine.title(), engine.Kind)
-	case engine.URL != "":
-		t.fault("tool", "%s runs while the server is stopped, so edgesoak has to start %s itself; give it a model in place of url", d.Tool, engine.title())
-	}
-	d.steps, d.with = nil, nil
-	d.Group = manifest.Group{
-		Name: d.Name, Role: d.Role, Kind: manifest.KindTool, Via: manifest.ViaEngine, Engine: d.Engine, Tool: d.Tool, ToolArgs: d.ToolArgs,
-		MaxTokens: d.MaxTokens, TimeoutMS: d.TimeoutMS, Requests: d.Requests, Background: d.Background, Cooldown: d.Cooldown,
-	}
-}
-
 func (e *Engine) title() string {
 	if e.Name == manifest.DefaultEngine {
 		return "[engine]"

@@ -48,12 +48,6 @@ const (
 	KindCommand  = "command"
 )
 
-// The engine tools.
-const (
-	ToolLlamaBench = "llama-bench"
-	ToolArdanaRun  = "ardana-run"
-)
-
 // Engine is a server to start (Command) or to attach to (URL).
 type Engine struct {
 	Name string

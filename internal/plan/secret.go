@@ -18,6 +18,10 @@ func looksSecret(name string) bool {
 		func(suffix string) bool { return strings.HasSuffix(folded, suffix) })
 }
 
+func flagOf(arg string) string { return arg[:strings.IndexAny(arg+" ", "= ")] }
+
+func secretFlag(arg string) bool { return strings.HasPrefix(arg, "--") && looksSecret(flagOf(arg)) }
+
 func validVariable(name string) bool {
 	return name != "" && !strings.ContainsFunc(name, notInName) && !strings.Contains(name, "-") && (name[0] < '0' || name[0] > '9')
 }

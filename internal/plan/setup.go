@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"errors"
 	"reflect"
+	"slices"
 	"strings"
 	"time"
 
+	"edgesoak/inference"
 	"edgesoak/internal/manifest"
 	"edgesoak/power"
 )
@@ -45,7 +47,7 @@ var defaultPrograms = map[string]string{KindLlamaCpp: "llama-server", KindArdana
 func (l *loader) readEngine(name string, t *table) {
 	e := Engine{
 		Name:         name,
-		Kind:         t.choice("kind", KindLlamaCpp, KindLlamaCpp, KindArdana, KindOpenAI),
+		Kind:         t.choice("kind", KindLlamaCpp, inference.Kinds()...),
 		Command:      t.command("binary"),
 		URL:          t.url(),
 		Model:        t.text("model", ""),
@@ -58,6 +60,9 @@ func (l *loader) readEngine(name string, t *table) {
 	t.finish()
 
 	switch {
+	case t.has("url") && e.Kind == KindArdana:
+		// Its binary still tells the version and where the model's files are.
+		t.refuse("cannot go with url: edgesoak either starts a server or attaches to one", "args")
 	case t.has("url"):
 		t.refuse("cannot go with url: edgesoak either starts a server or attaches to one", "binary", "args", "env")
 	case e.Kind == KindOpenAI:
@@ -69,6 +74,22 @@ func (l *loader) readEngine(name string, t *table) {
 	}
 	if e.URL == "" && len(e.Command) == 0 {
 		e.Command = []string{defaultPrograms[e.Kind]}
+	}
+	// A flag that holds a secret has been refused already.
+	if err := inference.CheckArgs(e.Kind, slices.DeleteFunc(slices.Clone(e.Args), secretFlag)); err != nil {
+		t.fault("args", "%v", err)
+	}
+	for _, pair := range e.Env {
+		if name, value, _ := strings.Cut(pair, "="); !looksSecret(name) {
+			if err := inference.CheckEnv(e.Kind, map[string]string{name: value}); err != nil {
+				t.fault("env", "%v", err)
+			}
+		}
+	}
+	for _, arg := range e.Args {
+		if flag, value, joined := strings.Cut(arg, " "); joined && strings.HasPrefix(flag, "-") && flag == flagOf(arg) && !secretFlag(arg) {
+			t.fault("args", "args are not read by a shell, so %q is one word; write %q, %q", arg, flag, value)
+		}
 	}
 	if len(e.Command) > 0 && strings.Contains(e.Command[0], "/") {
 		e.Command[0] = t.absolute("binary", e.Command[0])

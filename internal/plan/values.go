@@ -239,8 +239,8 @@ func (t *table) arguments(key string) []string {
 			if strings.ContainsRune(value, 0) {
 				t.faultAt(item.place, "%s holds a NUL character", key)
 			}
-			if flag, _, _ := strings.Cut(value, "="); strings.HasPrefix(flag, "--") && looksSecret(flag) {
-				t.faultAt(item.place, "%s is refused, because a plan is copied into every run folder; %s", flag, keyAdvice)
+			if secretFlag(value) {
+				t.faultAt(item.place, "%s is refused, because a plan is copied into every run folder; %s", flagOf(value), keyAdvice)
 			}
 			words = append(words, value)
 		default:

@@ -1,5 +1,5 @@
-// Package systemone reads the requests of the /v1/systemone decision API, as
-// Ardana does.
+// Package systemone knows the /v1/systemone decision API as Ardana serves it:
+// what a request asks, what it costs, and whether a response answers it.
 package systemone
 
 import (

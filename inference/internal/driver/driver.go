@@ -15,6 +15,7 @@ import (
 // Kinds is the table of servers.
 var Kinds = []Kind{
 	{Name: "llamacpp", Binary: "llama-server", DropEnv: []string{"LLAMA_"}, Owned: llamaOwned, New: newLlama},
+	{Name: "ardana", Binary: "ardana", DropEnv: []string{"ARDANA_"}, Owned: ardanaOwned, New: newArdana},
 	{Name: "openai", New: newOpenAI},
 }
 
