@@ -100,11 +100,14 @@ fi
 // ErrNoFolder is the error for a source that the board does not have.
 var ErrNoFolder = errors.New("no such folder, or one that this user may not read")
 
+func listScriptFor(dir string) string {
+	return "dir='" + strings.ReplaceAll(dir, "'", `'\''`) + "'" + listScript
+}
+
 func (l Link) list(ctx context.Context) ([]remoteRun, error) {
-	// The script comes on stdin, so that the user's login shell has nothing to parse.
-	script := "dir='" + strings.ReplaceAll(l.Dir, "'", `'\''`) + "'" + listScript
 	output := cappedBuffer{limit: maxListBytes}
-	if err := l.run(ctx, "ssh", []string{"-T", "--", l.Login, "sh", "-s"}, script, &output); err != nil {
+	// The script comes on stdin, so that the user's login shell has nothing to parse.
+	if err := l.run(ctx, "ssh", []string{"-T", "--", l.Login, "sh", "-s"}, listScriptFor(l.Dir), &output); err != nil {
 		return nil, err
 	}
 	runs, err := parseList(output.text.String())
