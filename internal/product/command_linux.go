@@ -30,10 +30,8 @@ type Spec struct {
 	// ServerURL is asked for each request, since a restart can move the server.
 	ServerURL func() string
 	Marks     *Marks
-	// Log takes the product's standard error, one whole line at a time, from several goroutines.
+	// Log takes the product's standard error, in whole lines, from several goroutines.
 	Log io.Writer
-	// Launched is told of each new process, so that its memory can be followed.
-	Launched func(pid int)
 	// Killed settles whether the OOM killer ended a process: see memwatch.
 	Killed func(pid int) bool
 	// OnEvent gets a warning, once for each kind, when the product misbehaves.
@@ -45,16 +43,16 @@ type Spec struct {
 type Command struct {
 	spec   Spec
 	clock  trace.Clock
-	log    *logbook
 	warned sync.Map
 
 	mu       sync.Mutex
 	resident *resident
+	onLaunch func(pid int)
 }
 
 // NewCommand checks that the program is there, and starts nothing.
 func NewCommand(spec Spec, clock trace.Clock) (*Command, error) {
-	c := &Command{spec: spec, clock: clock, log: &logbook{name: "product", to: spec.Log}}
+	c := &Command{spec: spec, clock: clock}
 	if _, err := c.childSpec().LookPath(); err != nil {
 		return nil, fmt.Errorf("the product's command: %w", err)
 	}
@@ -89,8 +87,11 @@ func markEnvironment(marks *Marks) []string {
 }
 
 func (c *Command) launched(process *child.Process) {
-	if c.spec.Launched != nil {
-		c.spec.Launched(process.PID())
+	c.mu.Lock()
+	onLaunch := c.onLaunch
+	c.mu.Unlock()
+	if onLaunch != nil {
+		onLaunch(process.PID())
 	}
 }
 

@@ -30,6 +30,12 @@ type MarkSpec struct {
 	Group string
 }
 
+// DefaultMarkSocket returns the path at which a product that already runs finds the socket.
+func DefaultMarkSocket() string {
+	path, _ := filepath.Abs(filepath.Join(cmp.Or(os.Getenv("EDGESOAK_RUNTIME_DIR"), "/run/lock"), "edgesoak-marks.sock"))
+	return path
+}
+
 // Marks takes the product's own reports on its requests. It is safe for concurrent use.
 type Marks struct {
 	path   string

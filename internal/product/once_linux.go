@@ -26,7 +26,7 @@ func (c *Command) runOnce(ctx context.Context, call inference.Call, row *trace.R
 	}
 	defer stdout.Close()
 	prompt, env := describeCall(call)
-	stderr := &printout{book: c.log}
+	stderr := &printout{log: c.spec.Log}
 	spec := c.childSpec(env...)
 	spec.Stdin, spec.Stdout, spec.Stderr, spec.Linger = strings.NewReader(prompt), theirs, stderr, linger
 	process, err := child.Start(spec)

@@ -10,6 +10,7 @@ import (
 	"io"
 	"os"
 	"sync"
+	"syscall"
 	"time"
 
 	"edgesoak/inference"
@@ -58,8 +59,12 @@ func (c *Command) current() *resident {
 
 // Start launches a resident product and waits until it says that it is ready.
 // It may be called again after an exit or Stop. After an error nothing is left
-// running. For a product with a process for each request it does nothing.
-func (c *Command) Start(ctx context.Context) (inference.Launch, error) {
+// running. For a product with a process for each request it starts nothing.
+// Either way launched, unless it is nil, is told of every process from now on.
+func (c *Command) Start(ctx context.Context, launched func(pid int)) (inference.Launch, error) {
+	c.mu.Lock()
+	c.onLaunch = launched
+	c.mu.Unlock()
 	if !c.spec.Resident {
 		return inference.Launch{}, nil
 	}
@@ -107,7 +112,7 @@ func (c *Command) launch() (*resident, error) {
 	}
 	defer theirOutput.Close()
 	r := &resident{
-		command: c, stderr: &printout{book: c.log}, questions: make(chan []byte),
+		command: c, stderr: &printout{log: c.spec.Log}, questions: make(chan []byte),
 		ready: make(chan struct{}), gone: make(chan struct{}), open: map[string]*exchange{}, abandoned: map[string]bool{},
 	}
 	spec := c.childSpec()
@@ -147,25 +152,21 @@ func (c *Command) Exited() <-chan struct{} {
 	return nil
 }
 
-// Exit says how the latest resident process ended, with the reason that
-// [trace.EventServerExit] takes. Both are empty while it runs, or if there is none.
-func (c *Command) Exit() (description, reason string) {
+// Exit says how the latest resident process ended, and by which signal if by
+// one. While it runs, or if there is none, the description is empty.
+func (c *Command) Exit() (description string, signal syscall.Signal) {
 	r := c.current()
 	if r == nil || !ended(r.gone) {
-		return "", ""
+		return "", 0
 	}
-	exit := r.process.Exit()
-	switch {
+	switch exit := r.process.Exit(); {
 	case r.flood != nil:
-		return r.flood.Error(), "crash"
-	case exit.Asked:
-		return exit.String(), "planned"
-	case exit.OOMKilled(c.spec.Killed):
-		return exit.String(), "oom_kill"
-	case exit.Killed():
-		return exit.String(), "killed"
+		return r.flood.Error(), 0
+	case exit.Killed(): // through a wrapper script too
+		return exit.String(), syscall.SIGKILL
+	default:
+		return r.stderr.explain(exit), exit.Signal
 	}
-	return r.stderr.explain(exit), "crash"
 }
 
 // WaitIdle waits until a resident product has finished the requests that timed
@@ -323,7 +324,7 @@ func (r *resident) take(text []byte, atMS float64) {
 	case err == nil && (line.Done || line.Error != nil):
 		delete(r.abandoned, line.ID)
 	case err != nil && len(bytes.TrimSpace(text)) > 0:
-		r.command.log.line(text)
+		r.stderr.pass(append(bytes.Clone(text), '\n'))
 		// What a library prints while it loads does no harm.
 		if ended(r.ready) {
 			r.command.warn("product_output", fmt.Sprintf("the product wrote lines that are not in the protocol, which went to the log; the first was %.80q (%v)", text, err))

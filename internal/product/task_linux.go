@@ -22,7 +22,7 @@ type TaskSpec struct {
 	User    *child.User
 	// Marks, if set, lets the task send marks, as a display does.
 	Marks *Marks
-	// Log takes the command's output, one whole line at a time.
+	// Log takes the command's output, in whole lines.
 	Log io.Writer
 }
 
@@ -76,7 +76,7 @@ func StartTask(spec TaskSpec) (*Task, error) {
 		return t, nil
 	}
 
-	output := &printout{book: &logbook{name: spec.Name, to: spec.Log}}
+	output := &printout{log: spec.Log}
 	command := spec.childSpec()
 	command.Stdout, command.Stderr = output, output
 	process, err := child.Start(command)
