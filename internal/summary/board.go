@@ -37,7 +37,7 @@ type Board struct {
 	Processes               map[string]*Process `json:"processes"`
 
 	OOMKills      *int64 `json:"oom_kills"`
-	EngineExits   int    `json:"engine_exits"` // unplanned
+	EngineExits   *int64 `json:"engine_exits"` // unplanned; nil where edgesoak did not start the server
 	SwapOutPages  *int64 `json:"swap_out_pages"`
 	SwapInPages   *int64 `json:"swap_in_pages"`
 	MajorFaults   *int64 `json:"major_faults"`

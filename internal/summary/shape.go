@@ -160,6 +160,7 @@ const (
 	SensorSwapUsed    Sensor = "swap usage reading"
 	SensorSwap        Sensor = "swap counter"
 	SensorOOM         Sensor = "source of OOM kills"
+	SensorExits       Sensor = "server that edgesoak started"
 )
 
 // Needs returns the source behind the figure, and the name of the meter,
@@ -199,6 +200,8 @@ func (m Metric) Needs() (sensor Sensor, name string) {
 		return SensorSwap, ""
 	case "oom_kills":
 		return SensorOOM, ""
+	case "engine_exits":
+		return SensorExits, ""
 	case "drift":
 		if !m.OfRequests() {
 			return SensorTemperature, ""

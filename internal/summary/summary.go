@@ -71,9 +71,11 @@ type Summary struct {
 	Sweeps []Sweep  `json:"sweeps"`
 
 	OOMKills []OOMKill `json:"oom_events"`
-	Record   Record    `json:"record"`
-	Agent    *Agent    `json:"agent"`
-	Trial    *Trial    `json:"trial,omitempty"`
+	// Swap holds the kernel's swap and reclaim counts by process, where a hook gives them.
+	Swap   map[string]map[string]float64 `json:"swap_by_process,omitempty"`
+	Record Record                        `json:"record"`
+	Agent  *Agent                        `json:"agent"`
+	Trial  *Trial                        `json:"trial,omitempty"`
 }
 
 // Group returns the named group, or nil.
@@ -104,7 +106,7 @@ const (
 
 // Criterion is one bound with the figure that it was held against. An
 // implicit one may bound something that is no metric path: "warmup_failures",
-// "cold_launch_failures", "restart_failures", "max_temperature_c", "conditions".
+// "cold_launch_failures", "restart_failures", "tool_failures", "max_temperature_c", "conditions".
 type Criterion struct {
 	Group   string   `json:"group"` // WholeRun is the empty string
 	Metric  string   `json:"metric"`
