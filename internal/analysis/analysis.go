@@ -1,0 +1,225 @@
+// Package analysis turns the files of a run into its summary and verdict. It
+// reads no clock and no device, and gives the same digits on every processor:
+// a product is converted to float64 before it is added, so that none fuses the
+// two, and nothing depends on the order of a map.
+//
+// Telemetry and power are streamed, so memory grows only with the requests.
+package analysis
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"sync"
+
+	"edgesoak/internal/manifest"
+	"edgesoak/internal/summary"
+	"edgesoak/trace"
+)
+
+// Version rises whenever the same files would give another summary.
+const Version = 1
+
+// Run is a run folder, read and analysed.
+type Run struct {
+	Summary  *summary.Summary
+	Manifest *manifest.Manifest
+	Record   *trace.Record
+	// Requests are all attempts, warm-up included, in the order they were sent.
+	Requests []*Request
+}
+
+// Analyze returns the summary of the run folder dir, which may be unsealed or still growing.
+func Analyze(dir string) (*summary.Summary, error) {
+	run, err := Read(dir)
+	if err != nil {
+		return nil, err
+	}
+	return run.Summary, nil
+}
+
+// analyser holds one analysis while it is under way.
+type analyser struct {
+	*Run
+	dir     string
+	test    *manifest.Test
+	journal *journal
+	sensors sensors
+	endMS   float64
+
+	groups    []*group
+	idle, all *scope
+	scopes    []*scope
+	meters    []*meter
+	telemetry *telemetry
+}
+
+// Read is [Analyze] for those who also want the requests.
+func Read(dir string) (*Run, error) {
+	record, err := trace.Open(dir)
+	if err != nil {
+		return nil, err
+	}
+	m := new(manifest.Manifest)
+	if err := record.Manifest(m); err != nil {
+		return nil, err
+	}
+	a := &analyser{
+		Run: &Run{Manifest: m, Record: record}, dir: dir, test: &m.Test,
+		sensors: sensors{m}, endMS: record.State().UpToMS,
+	}
+	a.Summary = &summary.Summary{
+		Format: summary.Format, AnalysisVersion: Version, RunID: m.RunID, Name: m.Name, Mode: cmp.Or(m.Mode, manifest.ModeRun),
+		TestID: m.TestID, ConfigID: m.ConfigID, Simulated: m.Simulated, QuantileEstimator: "nearest_rank",
+		NotCovered: []string{}, Criteria: []summary.Criterion{}, Warnings: []summary.Warning{}, Leads: []summary.Lead{},
+		NotMeasured: []summary.Absence{}, Groups: []summary.Group{}, Sweeps: []summary.Sweep{}, OOMKills: []summary.OOMKill{},
+	}
+
+	var readers sync.WaitGroup
+	readers.Go(a.readRequests)
+	a.journal = readEvents(record)
+	a.listGroups()
+	a.findSteadyWindows()
+	readers.Wait()
+
+	a.completeRequests()
+	a.layOutScopes()
+	readers.Go(a.readPower)
+	a.readTelemetry()
+	readers.Wait()
+
+	a.describeRecord()
+	a.describeGroups()
+	a.describeSweeps()
+	if m.Mode == manifest.ModeTrial {
+		a.project()
+	} else {
+		a.judge()
+		a.findLeads()
+	}
+	a.describeScope()
+	a.warn()
+	a.listAbsences()
+	return a.Run, nil
+}
+
+func (a *analyser) readRequests() {
+	for row := range a.Record.Requests() {
+		a.Requests = append(a.Requests, newRequest(&row, a.test.Find(row.Group)))
+	}
+}
+
+// completeRequests adds what only the events know: marks, and requests with no outcome.
+func (a *analyser) completeRequests() {
+	ended := make(map[string]bool, len(a.Requests))
+	for _, r := range a.Requests {
+		ended[r.ID] = true
+	}
+	for _, row := range a.journal.openRequests(ended, a.test, a.endMS) {
+		a.Requests = append(a.Requests, newRequest(row, a.test.Find(row.Group)))
+	}
+	for _, r := range a.Requests {
+		a.journal.mark(r)
+	}
+	a.journal.sends, a.journal.marks = nil, nil
+	slices.SortStableFunc(a.Requests, func(x, y *Request) int { return cmp.Compare(x.SentMS, y.SentMS) })
+}
+
+// EachRequest streams a record's whole rows, text included, in the order in
+// which they ended, each beside its figures. Marks are merged in, and requests
+// that were open where the record ends come last. It reads no telemetry, and
+// stops at visit's first error.
+func EachRequest(record *trace.Record, visit func(row *trace.Request, figures *Request) error) error {
+	var m manifest.Manifest
+	if err := record.Manifest(&m); err != nil {
+		return err
+	}
+	journal, ended := readEvents(record), map[string]bool{}
+	analysed := func(row *trace.Request) error {
+		r := newRequest(row, m.Test.Find(row.Group))
+		if journal.mark(r); row.FirstVisibleMS == nil {
+			row.FirstVisibleMS = summary.Number(r.SentMS + r.FirstVisibleMS)
+		}
+		return visit(row, r)
+	}
+	for row := range record.Requests() {
+		ended[row.ID] = true
+		if err := analysed(&row); err != nil {
+			return err
+		}
+	}
+	for _, row := range journal.openRequests(ended, &m.Test, record.State().UpToMS) {
+		if err := analysed(row); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// describeRecord comes after every file is read, since a bad line is only found then.
+func (a *analyser) describeRecord() {
+	state, end := a.Record.State(), a.journal.end
+	record := summary.Record{
+		Sealed: state.Sealed, ReadToMS: a.endMS, EndReason: end.Reason, EndMessage: end.Message,
+		Damage: []string{}, Last: a.telemetry.moment(),
+	}
+	for _, fault := range state.Faults {
+		// A live or crashed record ends in a torn write as a matter of course.
+		if fault.Kind != trace.FaultTornTail {
+			record.Damage = append(record.Damage, fault.String())
+		}
+	}
+	slices.Sort(record.Damage)
+	// Telemetry alone has no planned end but the user's.
+	finished := end.Reason == "done" || end.Reason == "stopped" && a.Manifest.Mode == manifest.ModeRecord
+	a.Summary.Record, a.Summary.Complete = record, finished && state.Sealed
+	a.Summary.OOMKills = a.describeKills()
+	if len(a.journal.swap) > 0 {
+		a.Summary.Swap = a.journal.swap
+	}
+	if e := a.journal.agent; e != nil {
+		a.Summary.Agent = &summary.Agent{
+			CPUMS: summary.Number(value(*e, "cpu_ms")), CPUPercent: summary.Number(100 * value(*e, "cpu_ms") / e.ElapsedMS),
+			PeakRSSBytes: whole[int64](value(*e, "peak_rss_bytes")), WrittenBytes: whole[int64](value(*e, "written_bytes")),
+			MissedSamples:  whole[int64](value(*e, "missed_samples")),
+			TickDelayP99MS: summary.Number(value(*e, "tick_delay_p99_ms")), TickDelayMaxMS: summary.Number(value(*e, "tick_delay_max_ms")),
+		}
+	}
+}
+
+// describeKills gives each request that the kernel killed to the kill nearest its end.
+func (a *analyser) describeKills() []summary.OOMKill {
+	events := a.journal.rare[trace.EventOOMKill]
+	kills := make([]summary.OOMKill, len(events))
+	for i, e := range events {
+		kills[i] = summary.OOMKill{
+			ElapsedMS: e.ElapsedMS, Group: cmp.Or(e.Group, a.groupAt(e.ElapsedMS)), PID: e.PID, Process: e.Labels["process"],
+			Requests: []summary.Casualty{}, ModelBytes: map[string]int64{}, Before: a.telemetry.beforeKills[i],
+		}
+		for name := range a.Manifest.Config.Engines {
+			if size := a.modelBytes(name); size > 0 {
+				kills[i].ModelBytes[name] = size
+			}
+		}
+	}
+	for _, r := range a.Requests {
+		if r.ErrorCode != trace.ErrorOOMKill || len(kills) == 0 {
+			continue
+		}
+		nearest := &kills[0]
+		for i := range kills {
+			if math.Abs(kills[i].ElapsedMS-r.DoneMS) < math.Abs(nearest.ElapsedMS-r.DoneMS) {
+				nearest = &kills[i]
+			}
+		}
+		nearest.Requests = append(nearest.Requests, summary.Casualty{RequestID: r.ID, PromptID: r.PromptID, InputTokens: whole[int](r.InputTokens)})
+	}
+	return kills
+}
+
+func (a *analyser) modelBytes(engine string) (size int64) {
+	for _, file := range a.Manifest.Config.Engines[engine].Files {
+		size += file.Bytes
+	}
+	return size
+}

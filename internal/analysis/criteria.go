@@ -1,0 +1,211 @@
+package analysis
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"edgesoak/internal/energy"
+	"edgesoak/internal/manifest"
+	"edgesoak/internal/summary"
+	"edgesoak/trace"
+)
+
+// figuresOf returns what a criterion's group name stands for. A name that the
+// manifest lacks gives a group that never started.
+func (a *analyser) figuresOf(name string) *summary.Group {
+	if g := a.Summary.Group(name); g != nil {
+		return g
+	}
+	switch name {
+	case summary.WholeRun:
+		return a.Summary.Run.AsGroup(name)
+	case summary.IdleGroup:
+		return a.Summary.Idle.AsGroup(name)
+	}
+	return &summary.Group{Name: name, State: summary.StateNotStarted}
+}
+
+// targets names each group that a criterion is held against.
+func (a *analyser) targets(criterion manifest.Criterion) []string {
+	var names []string
+	for _, plan := range a.test.Named(criterion.Group) {
+		names = append(names, plan.Name)
+	}
+	if names == nil {
+		return []string{criterion.Group}
+	}
+	return names
+}
+
+// check holds one group against a criterion.
+func (a *analyser) check(criterion manifest.Criterion, name string) summary.Criterion {
+	out := summary.Criterion{Group: name, Metric: criterion.Metric, Min: criterion.Min, Max: criterion.Max, Result: summary.Undecided}
+	metric, err := summary.ParseMetric(criterion.Metric)
+	if err != nil {
+		out.Reason = "this version of edgesoak does not know the metric"
+		return out
+	}
+	g := a.figuresOf(name)
+	reading := metric.Lookup(g)
+	out.N, out.MinSamples = reading.N, metric.SamplesNeeded(criterion.Max, criterion.MinSamples)
+	if g.State == summary.StateNotStarted {
+		out.Reason = "it never started"
+		return out
+	}
+	out.Value, out.Upper95 = reading.Value, reading.Upper95
+	switch {
+	case reading.Value == nil:
+		out.Reason = a.whyNull(metric, g, reading)
+	case breached(criterion, reading.Value):
+		if out.Reason = a.excuse(criterion, metric, g, reading); out.Reason == "" {
+			out.Result = summary.Fail
+		}
+	case len(g.Voided) > 0:
+		out.Reason = strings.Join(g.Voided, "; ")
+	case reading.N != nil && *reading.N < out.MinSamples:
+		out.Reason = fmt.Sprintf("it holds on %s, and needs %d", plural(*reading.N, "sample"), out.MinSamples)
+	case reading.Clipped:
+		out.Reason = "a reading was clipped, so the true figure may be higher"
+	case reading.Coverage < summary.MinCoverage:
+		out.Reason = fmt.Sprintf("readings cover only %s of the window", percent(reading.Coverage))
+	default:
+		out.Result = summary.Pass
+	}
+	return out
+}
+
+func breached(criterion manifest.Criterion, value *float64) bool {
+	return value != nil && (criterion.Max != nil && *value > *criterion.Max || criterion.Min != nil && *value < *criterion.Min)
+}
+
+// excuse says why a breach is not the device's doing, and is empty if it is.
+func (a *analyser) excuse(criterion manifest.Criterion, metric summary.Metric, figures *summary.Group, reading summary.Reading) string {
+	tooLow := criterion.Min != nil && *reading.Value < *criterion.Min
+	if tooLow && metric.Accumulates() && (figures.State == summary.StateCut || len(a.Summary.Record.Damage) > 0) {
+		return "the record does not hold the whole group, so it could not reach the bound"
+	}
+	g := a.find(figures.Name)
+	if g == nil {
+		return ""
+	}
+	finished := func(r *Request) bool { return !r.unfinished() }
+	left := len(g.whole.requests) - len(filter(g.whole.requests, finished))
+	if left == 0 {
+		return ""
+	}
+	if strings.Contains(criterion.Metric, "j_per_") {
+		return "energy went into requests that were interrupted or cancelled"
+	}
+	if !metric.OfRequests() || metric.Figure() == "drift" {
+		return ""
+	}
+	again := func(s *scope) summary.Figures {
+		requests := filter(s.requests, finished)
+		return describeRequests(g.plan, requests, s.dropped, (&scope{work: turns(g.plan, requests)}).windowS())
+	}
+	without := &summary.Group{Figures: again(g.whole)}
+	if g.steady != nil {
+		without.Steady = &summary.Steady{Figures: again(g.steady)}
+	}
+	if !breached(criterion, metric.Lookup(without).Value) {
+		return "only requests that were interrupted or cancelled breach it"
+	}
+	return ""
+}
+
+func (a *analyser) whyNull(metric summary.Metric, g *summary.Group, reading summary.Reading) string {
+	sensor, name := metric.Needs()
+	switch why := a.sensors.lacks(sensor, name, a.test.Find(g.Name)); {
+	case metric.Steady() && g.Steady == nil:
+		return "no steady window: " + cmp.Or(g.SteadyNote, "the group has no steady rule")
+	case why != "":
+		return why
+	case reading.Coverage < summary.MinCoverage:
+		return fmt.Sprintf("readings cover only %s of the window", percent(reading.Coverage))
+	case g.Attempts > 0 && g.Success == 0:
+		return "no request succeeded"
+	}
+	return "the figure was not measured"
+}
+
+// named reports whether a criterion names the group, its sweep, or a group that it runs inside.
+func (a *analyser) named(plan *manifest.Group, matches func(manifest.Criterion) bool) *manifest.Criterion {
+	for g := plan; g != nil; g = a.test.Host(g) {
+		for i, criterion := range a.test.Criteria {
+			if (criterion.Group == g.Name || g.Role == manifest.RoleStep && criterion.Group == g.Parent) && matches(criterion) {
+				return &a.test.Criteria[i]
+			}
+		}
+	}
+	return nil
+}
+
+// judged is false for a sweep step that no criterion names, and for what runs
+// beside one: they are there to find the limit.
+func (a *analyser) judged(plan *manifest.Group) bool {
+	return a.test.Outermost(plan).Role != manifest.RoleStep || a.named(plan, func(manifest.Criterion) bool { return true }) != nil
+}
+
+// boundOn returns the criterion whose max on a figure replaces the group's implicit one.
+func (a *analyser) boundOn(plan *manifest.Group, metric string) *manifest.Criterion {
+	return a.named(plan, func(c manifest.Criterion) bool { return c.Metric == metric && c.Max != nil })
+}
+
+func (a *analyser) checkImplicit(name, metric string, limit float64) summary.Criterion {
+	out := a.check(manifest.Criterion{Metric: metric, Max: &limit, MinSamples: new(0)}, name)
+	out.Implicit = true
+	return out
+}
+
+// implicitCriteria keep fast survivors from passing for a healthy device.
+func (a *analyser) implicitCriteria(plan *manifest.Group) []summary.Criterion {
+	var criteria []summary.Criterion
+	for _, metric := range []string{"failure_rate", "dropped"} {
+		bound := a.boundOn(plan, metric)
+		partBound := slices.ContainsFunc(a.test.Inside(plan.Name, manifest.RolePart), func(part manifest.Group) bool { return a.boundOn(&part, metric) != nil })
+		switch {
+		case plan.Kind == manifest.KindTool || partBound:
+		case bound == nil:
+			criteria = append(criteria, a.checkImplicit(plan.Name, metric, 0))
+		case plan.Role == manifest.RoleCompanion && bound.Group != plan.Name:
+			// Its host's figure leaves it out, so it is held to the same bound by itself.
+			criteria = append(criteria, a.checkImplicit(plan.Name, metric, *bound.Max))
+		}
+	}
+	return criteria
+}
+
+// wholeRunCriterion bounds OOM kills or engine exits at 0, apart from those in
+// a group that has its own max. It is nil where there is no source or no need.
+func (a *analyser) wholeRunCriterion(metric string, kind trace.EventKind) *summary.Criterion {
+	out := a.checkImplicit(summary.WholeRun, metric, 0)
+	if out.Value == nil {
+		a.addWarning(metric+"_not_watched", "", "%s is not checked: %s", metric, out.Reason)
+		return nil
+	}
+	var allowed []energy.Window
+	for _, criterion := range a.test.Criteria {
+		if criterion.Metric != metric || criterion.Max == nil {
+			continue
+		}
+		if criterion.Group == summary.WholeRun {
+			return nil
+		}
+		for _, name := range a.targets(criterion) {
+			if g := a.find(name); g != nil {
+				allowed = append(allowed, g.whole.events...)
+			} else if name == summary.IdleGroup && a.idle != nil {
+				allowed = append(allowed, a.idle.events...)
+			}
+		}
+	}
+	if n := a.eventsIn(&scope{events: energy.Union(allowed...)}, kind, ""); n > 0 {
+		out.Value, out.Reason = new(max(0, *out.Value-float64(n))), "counted outside the groups that have their own bound"
+		if *out.Value == 0 {
+			out.Result = summary.Pass
+		}
+	}
+	return &out
+}

@@ -1,0 +1,233 @@
+package analysis
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"edgesoak/internal/manifest"
+	"edgesoak/internal/summary"
+	"edgesoak/trace"
+)
+
+func (a *analyser) describeGroups() {
+	a.Summary.Run = *a.describeStretch(a.all)
+	if a.idle != nil {
+		a.Summary.Idle = a.describeStretch(a.idle)
+	}
+	for _, g := range a.groups {
+		a.Summary.Groups = append(a.Summary.Groups, a.describeGroup(g))
+	}
+	// A repeat is as void as any of its parts.
+	for _, part := range a.Summary.Groups {
+		repeat := a.Summary.Group(part.Parent)
+		for _, reason := range part.Voided {
+			if part.Role == string(manifest.RolePart) && repeat != nil && !slices.Contains(repeat.Voided, reason) {
+				repeat.Voided = append(repeat.Voided, reason)
+			}
+		}
+	}
+}
+
+func (a *analyser) describeStretch(s *scope) *summary.Stretch {
+	stretch := &summary.Stretch{Board: a.describeBoard(s)}
+	if len(s.work) > 0 {
+		stretch.StartMS, stretch.EndMS, stretch.WindowS = s.work[0].FromMS, s.work[0].ToMS, summary.Round(s.work.DurationMS()/1000)
+	}
+	return stretch
+}
+
+func (a *analyser) describeGroup(g *group) summary.Group {
+	plan := g.plan
+	out := summary.Group{
+		Name: plan.Name, Role: string(plan.Role), Parent: plan.Parent, Kind: plan.Kind, Via: plan.Via, Engine: plan.Engine,
+		Boundary: a.boundary(plan), State: g.state(), SharedWith: a.test.SharedWith(plan),
+	}
+	if plan.Kind == manifest.KindChat || plan.Kind == manifest.KindDecision {
+		out.Loop, out.Start = "closed", a.startOf(plan)
+		if plan.Rate > 0 {
+			out.Loop = "open"
+		}
+	}
+	if work := g.whole.work; len(work) > 0 {
+		out.StartMS, out.EndMS = &work[0].FromMS, &work[len(work)-1].ToMS
+	}
+	out.Figures = a.describeFigures(g.whole)
+	a.addServerCounters(&out, g)
+	a.divideEnergy(&out.Figures, g.whole)
+	a.addTool(&out, g)
+	out.Voided = a.voids(plan, out.Cache)
+
+	switch {
+	case g.steady != nil:
+		out.Steady = &summary.Steady{StartMS: g.window.startMS, EndMS: g.window.endMS, Figures: a.describeFigures(g.steady)}
+		a.divideEnergy(&out.Steady.Figures, g.steady)
+		out.Drift = describeDrift(g, out.Steady)
+	case g.window != nil:
+		out.SteadyNote = g.window.whyNot()
+	}
+	return out
+}
+
+func (g *group) state() string {
+	switch {
+	case known(g.log.endMS) && g.log.endReason != "cut":
+		return summary.StateDone
+	case known(g.log.startMS) || len(g.whole.requests) > 0:
+		return summary.StateCut
+	}
+	return summary.StateNotStarted
+}
+
+func (a *analyser) boundary(plan *manifest.Group) string {
+	if plan.Role == manifest.RoleRepeat {
+		return ""
+	}
+	if text := cmp.Or(a.Manifest.TimingBoundaries[plan.Kind], a.Manifest.TimingBoundaries[plan.Via]); text != "" {
+		return text
+	}
+	switch {
+	case plan.Kind == manifest.KindTool:
+		return "inside the engine, by its own clock: no queue or transport"
+	case plan.Kind == manifest.KindDecision:
+		return "from dispatch to the last byte of the reply"
+	case plan.Via == manifest.ViaProduct:
+		return "from handing the prompt to the product to text received from it"
+	}
+	return "from before connecting to the server to text received from it"
+}
+
+func (a *analyser) startOf(plan *manifest.Group) string {
+	evictionFailed := slices.ContainsFunc(a.journal.rare[trace.EventWarning], func(e trace.Event) bool {
+		return e.Reason == "drop_caches" && (e.Group == plan.Name || e.Group == "")
+	})
+	switch {
+	case plan.Cold && plan.DropCaches && !evictionFailed:
+		return "storage_cold"
+	case plan.Cold:
+		return "process_cold"
+	}
+	return "warm"
+}
+
+func (a *analyser) describeFigures(s *scope) summary.Figures {
+	f := describeRequests(s.plan, s.requests, s.dropped, s.windowS())
+	f.Board = a.describeBoard(s)
+	return f
+}
+
+// describeRequests gives the figures that need no sensor. A class's rates
+// divide by the whole window, so that the classes add up to the group.
+func describeRequests(plan *manifest.Group, requests []*Request, dropped int, windowS float64) summary.Figures {
+	f := summary.Figures{WindowS: summary.Number(windowS), Classes: map[string]*summary.Requests{}}
+	pool := func(requests []*Request) summary.Requests {
+		figures := Pool(requests, windowS)
+		if plan.Kind == manifest.KindChat {
+			figures.Cache = cacheState(requests, cmp.Or(plan.Cache, manifest.CacheObserve))
+		}
+		return figures
+	}
+	if plan.Role == manifest.RoleRepeat {
+		f.Requests = count(requests, windowS)
+		return f
+	}
+	f.Requests = pool(requests)
+	f.Dropped, f.Scheduled = dropped, f.Attempts+dropped
+	classes := map[string][]*Request{}
+	for _, r := range requests {
+		if r.Class != "" {
+			classes[r.Class] = append(classes[r.Class], r)
+		}
+	}
+	for name, members := range classes {
+		f.Classes[name] = new(pool(members))
+	}
+	return f
+}
+
+// addServerCounters also stands in for token counts that a product does not pass on.
+func (a *analyser) addServerCounters(out *summary.Group, g *group) {
+	c := g.log.counters
+	sameServer := slices.ContainsFunc(out.SharedWith, func(name string) bool { return a.test.Find(name).Engine == g.plan.Engine })
+	if c.pairs == 0 || c.lost || c.start != nil || sameServer || orNaN(out.EngineExits) > 0 {
+		return
+	}
+	out.Counters = &summary.ServerCounters{
+		PromptTokens: summary.Number(c.sums[0]), PromptS: summary.Number(c.sums[1]),
+		PredictedTokens: summary.Number(c.sums[2]), PredictedS: summary.Number(c.sums[3]),
+	}
+	// A product that answered without the server left its counters as they were.
+	if tokens := c.sums[2]; out.Tokens == nil && g.plan.Kind == manifest.KindChat && tokens > 0 {
+		out.Tokens, out.TokensPerS = whole[int](tokens), rate(tokens, g.whole.windowS())
+		switch out.Qualifying {
+		case 0:
+			out.GoodputTokensPerS = rate(0, g.whole.windowS())
+		case out.Attempts:
+			out.GoodputTokensPerS = out.TokensPerS
+		}
+	}
+}
+
+func (a *analyser) addTool(out *summary.Group, g *group) {
+	if g.plan.Kind != manifest.KindTool {
+		return
+	}
+	out.Tool = map[string]*summary.Repeats{}
+	for name, values := range g.log.tool {
+		out.Tool[name] = repeats(values)
+	}
+	for _, e := range a.journal.rare[trace.EventToolRun] {
+		if e.Group == g.plan.Name {
+			out.ToolRuns = append(out.ToolRuns, summary.ToolRun{Command: e.Labels["command"], Failed: e.Reason == "failed", Message: e.Message})
+		}
+	}
+}
+
+// voids lists the conditions that did not hold for a group or for one that it runs inside.
+func (a *analyser) voids(plan *manifest.Group, cache *summary.Cache) []string {
+	var reasons []string
+	for g := plan; g != nil; g = a.test.Host(g) {
+		for _, e := range a.journal.rare[trace.EventVoid] {
+			if reason := cmp.Or(e.Message, e.Reason, "a declared condition did not hold"); e.Group == g.Name && !slices.Contains(reasons, reason) {
+				reasons = append(reasons, reason)
+			}
+		}
+	}
+	if _, breach := cacheBreach(cache); breach != "" {
+		reasons = append(reasons, breach)
+	}
+	return reasons
+}
+
+// cacheBreach gives a warning's code and text when the cache was not as declared.
+func cacheBreach(cache *summary.Cache) (code, text string) {
+	switch {
+	case cache == nil:
+	case cache.Declared == manifest.CacheMiss && cache.Hits > 0:
+		return "prompt_cache_hit", fmt.Sprintf("%d of %d prompts came from the server's cache, although the plan declares a miss", cache.Hits, cache.Hits+cache.Misses)
+	case cache.Declared == manifest.CacheHit && cache.Misses > 0:
+		return "prompt_cache_miss", fmt.Sprintf("%d of %d prompts were not in the server's cache, although the plan declares a hit", cache.Misses, cache.Hits+cache.Misses)
+	}
+	return "", ""
+}
+
+func describeDrift(g *group, steady *summary.Steady) *summary.Drift {
+	if g.baseline == nil {
+		return nil
+	}
+	before := g.baseline.requests
+	drift := &summary.Drift{
+		TTFTP50:    rate(median(steady.TTFTMS), median(distribute(before, ttft))),
+		TPOTP50:    rate(median(steady.TPOTMS), median(distribute(before, tpot))),
+		LatencyP50: rate(median(steady.LatencyMS), median(distribute(before, latency))),
+		Baseline:   g.baselineOf, BaselineN: len(filter(before, (*Request).Succeeded)), SteadyN: steady.Success,
+		BaselineThrottled: g.baseline.watch.amount(trace.RoleThrottle, anySubject) > 0,
+	}
+	if level := g.baseline.watch.level(trace.RoleTemperature, anySubject); level != nil {
+		drift.BaselineTemperatureC = &level.Mean
+	}
+	if steady.TemperatureC != nil {
+		drift.SteadyTemperatureC = &steady.TemperatureC.Mean
+	}
+	return drift
+}

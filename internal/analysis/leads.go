@@ -1,0 +1,237 @@
+package analysis
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"edgesoak/internal/manifest"
+	"edgesoak/internal/summary"
+	"edgesoak/trace"
+)
+
+// A pattern looks at one group, and returns nil if it does not see itself there.
+type pattern func(g *group, figures *summary.Group) *summary.Lead
+
+// findLeads names each pattern once, for the first group that shows it.
+func (a *analyser) findLeads() {
+	add := func(lead *summary.Lead) {
+		if lead != nil {
+			a.Summary.Leads = append(a.Summary.Leads, *lead)
+		}
+	}
+	add(a.oomLead())
+	for _, look := range []pattern{
+		a.rereadLead, swapLead, clocksLead, a.concurrencyLead, a.productLead, a.firstTokenLead, cacheLead,
+	} {
+		for i, g := range a.groups {
+			if g.plan.Kind != manifest.KindChat && g.plan.Kind != manifest.KindDecision {
+				continue
+			}
+			if lead := look(g, &a.Summary.Groups[i]); lead != nil {
+				lead.Group = g.plan.Name
+				add(lead)
+				break
+			}
+		}
+	}
+	add(a.idleLead())
+}
+
+// missShare is the share of a group's requests that must miss the SLO before that is a pattern.
+const missShare = 0.1
+
+// failedCriterion puts the group's first failed criterion on one of the figures into words.
+func (a *analyser) failedCriterion(name string, figures ...string) string {
+	for _, c := range a.Summary.Criteria {
+		metric, err := summary.ParseMetric(c.Metric)
+		if err == nil && c.Group == name && c.Result == summary.Fail && metric.OfRequests() && metric.Figure() != "answer_pass_rate" &&
+			(len(figures) == 0 || slices.Contains(figures, metric.Figure())) {
+			return breach(c)
+		}
+	}
+	return ""
+}
+
+func missedSLO(requests []*Request, what string, misses func(*Request) bool) string {
+	requests = filter(requests, func(r *Request) bool { return !r.unfinished() })
+	if n := len(filter(requests, misses)); float64(n) > missShare*float64(len(requests)) {
+		return fmt.Sprintf("%d of %d requests %s", n, len(requests), what)
+	}
+	return ""
+}
+
+// trouble says how a group fell short of what the plan asks, and is empty if it did not.
+func (a *analyser) trouble(g *group) string {
+	if len(a.test.Criteria) > 0 && !a.judged(g.plan) {
+		return ""
+	}
+	if failed := a.failedCriterion(g.plan.Name); failed != "" {
+		return failed
+	}
+	if g.whole.dropped > 0 && len(a.test.Criteria) == 0 {
+		return plural(g.whole.dropped, "arrival") + " found no free slot"
+	}
+	return missedSLO(g.whole.requests, "failed or missed the SLO", func(r *Request) bool { return !r.Qualifies() })
+}
+
+// healthyTwin returns a warm group with the same server and prompts that is in no trouble.
+func (a *analyser) healthyTwin(g *group, fits func(other *group) bool) *group {
+	classes := func(g *group) []string { return slices.Sorted(maps.Keys(a.Summary.Group(g.plan.Name).Classes)) }
+	for _, other := range a.groups {
+		if other == g || other.plan.Kind != g.plan.Kind || other.plan.Engine != g.plan.Engine || other.plan.Cold != g.plan.Cold ||
+			!slices.ContainsFunc(other.whole.requests, (*Request).Succeeded) || !fits(other) || a.trouble(other) != "" {
+			continue
+		}
+		if mine := classes(g); len(mine) == 0 || slices.ContainsFunc(classes(other), func(c string) bool { return slices.Contains(mine, c) }) {
+			return other
+		}
+	}
+	return nil
+}
+
+func (a *analyser) concurrent(g *group) bool {
+	return overlap(g.whole.requests) || g.whole.dropped > 0 || len(a.test.SharedWith(g.plan)) > 0
+}
+
+// waits sets two groups' typical waits side by side, for a class that both sent where there is one.
+func (a *analyser) waits(g, twin *group) (what string, mineMS, twinMS float64) {
+	x, y := a.Summary.Group(g.plan.Name), a.Summary.Group(twin.plan.Name)
+	mine, theirs := &x.Requests, &y.Requests
+	for _, class := range slices.Sorted(maps.Keys(x.Classes)) {
+		if y.Classes[class] != nil {
+			mine, theirs = x.Classes[class], y.Classes[class]
+			break
+		}
+	}
+	ttftRatio, latencyRatio := median(mine.TTFTMS)/median(theirs.TTFTMS), median(mine.LatencyMS)/median(theirs.LatencyMS)
+	if ttftRatio >= latencyRatio {
+		return "TTFT", median(mine.TTFTMS), median(theirs.TTFTMS)
+	}
+	return "latency", median(mine.LatencyMS), median(theirs.LatencyMS)
+}
+
+// clearlySlower is the ratio at which a difference is worth a lead.
+const clearlySlower = 1.15
+
+func (a *analyser) concurrencyLead(g *group, figures *summary.Group) *summary.Lead {
+	trouble := a.trouble(g)
+	if trouble == "" || !a.concurrent(g) {
+		return nil
+	}
+	// A sweep's lower steps count as calmer, even if their requests overlapped.
+	twin := a.healthyTwin(g, func(other *group) bool {
+		lowerStep := other.plan.Role == manifest.RoleStep && other.plan.Parent == g.plan.Parent && load(*other.plan) < load(*g.plan)
+		return other.plan.Via == g.plan.Via && (!a.concurrent(other) || lowerStep)
+	})
+	if twin == nil {
+		return nil
+	}
+	evidence := fmt.Sprintf("%s, while %s had no such trouble", trouble, twin.plan.Name)
+	if what, mine, theirs := a.waits(g, twin); mine >= clearlySlower*theirs {
+		evidence += fmt.Sprintf("; median %s is %s here and %s there", what, duration(mine), duration(theirs))
+	} else if figures.Success == figures.Scheduled && !(median(figures.MaxGapMS) >= clearlySlower*median(a.Summary.Group(twin.plan.Name).MaxGapMS)) {
+		// The same prompts are as quick as alone, so the cause lies elsewhere.
+		return nil
+	}
+	next := "Lower the load by one step, to find what the device can carry."
+	if slots := a.Manifest.Config.Engines[g.plan.Engine].Slots; slots != nil && *slots < g.plan.Concurrency && g.plan.Kind == manifest.KindChat {
+		next = fmt.Sprintf("Give the server a slot for each client: it has %d for %d.", *slots, g.plan.Concurrency)
+	} else if len(figures.SharedWith) > 0 {
+		next = fmt.Sprintf("Run it without %s, to see what sharing the board costs.", strings.Join(figures.SharedWith, " and "))
+	}
+	return &summary.Lead{Code: "concurrency", Pattern: "trouble only under concurrency", Evidence: evidence, Next: next}
+}
+
+func (a *analyser) productLead(g *group, figures *summary.Group) *summary.Lead {
+	const farSlower, noticeableMS = 2, 250
+	if g.plan.Via != manifest.ViaProduct {
+		return nil
+	}
+	twin := a.healthyTwin(g, func(other *group) bool {
+		return other.plan.Via == manifest.ViaServer && a.concurrent(other) == a.concurrent(g)
+	})
+	if twin == nil {
+		return nil
+	}
+	what, mine, theirs := a.waits(g, twin)
+	trouble := a.trouble(g)
+	// A product that has passed its own criteria is as slow as it is meant to be.
+	unjudged := a.named(g.plan, func(manifest.Criterion) bool { return true }) == nil
+	if trouble == "" && !(unjudged && mine >= farSlower*theirs && mine-theirs >= noticeableMS) {
+		return nil
+	}
+	lead := &summary.Lead{
+		Code: "product_path", Pattern: "the product does worse than its server", Evidence: trouble,
+		Next: "Mark the product's steps as spans (edgesoak mark), to see which one takes the time.",
+	}
+	if known(mine) {
+		lead.Evidence = strings.TrimPrefix(fmt.Sprintf("%s; median %s is %s through the product, and %s straight to the server in %s",
+			trouble, what, duration(mine), duration(theirs), twin.plan.Name), "; ")
+	}
+	var longestMS float64
+	for _, name := range slices.Sorted(maps.Keys(figures.Spans)) {
+		if ms := median(figures.Spans[name]); ms > longestMS {
+			longestMS, lead.Next = ms, fmt.Sprintf("Shorten the product's longest span, %s (median %s).", name, duration(ms))
+		}
+	}
+	return lead
+}
+
+func (a *analyser) firstTokenLead(g *group, figures *summary.Group) *summary.Lead {
+	name, successes := g.plan.Name, filter(g.whole.requests, (*Request).Succeeded)
+	slow := cmp.Or(a.failedCriterion(name, "ttft_ms"), missedSLO(successes, "missed the TTFT bound", (*Request).missesTTFT))
+	uneven := cmp.Or(a.failedCriterion(name, "tpot_ms", "max_gap_ms"), missedSLO(successes, "missed the gap bound", (*Request).missesGap))
+	explained := slices.ContainsFunc(a.Summary.Leads, func(l summary.Lead) bool {
+		return l.Group == name && (l.Code == "concurrency" || l.Code == "product_path")
+	})
+	if slow == "" || uneven != "" || explained || figures.TPOTMS == nil || len(a.test.Criteria) > 0 && !a.judged(g.plan) {
+		return nil
+	}
+	lead := &summary.Lead{
+		Code: "slow_first_token", Pattern: "a slow first token with a steady stream",
+		Evidence: fmt.Sprintf("%s, while tokens then come every %s", slow, duration(figures.TPOTMS.P50)),
+		Next:     "Shorten the prompt, or keep its fixed opening in the server's cache.",
+	}
+	thinking := distribute(successes, func(r *Request) float64 { return r.SentMS + r.TTFTMS - r.FirstTokenMS })
+	switch half := median(figures.TTFTMS) / 2; {
+	case median(thinking) > half:
+		lead.Evidence += fmt.Sprintf("; reasoning text comes first, for %s at the median", duration(median(thinking)))
+		lead.Next = "Turn the model's reasoning off, or give it a smaller budget."
+	case figures.Server == nil:
+	case median(figures.Server.PromptMS) >= half:
+		lead.Evidence += fmt.Sprintf("; the server's own median for the prompt is %s", duration(median(figures.Server.PromptMS)))
+	default:
+		lead.Evidence += fmt.Sprintf("; the server's own median for the prompt is only %s", duration(median(figures.Server.PromptMS)))
+		lead.Next = "Look at what the request waits for before the server works on it: a free slot, or whatever stands in front."
+	}
+	return lead
+}
+
+func cacheLead(_ *group, figures *summary.Group) *summary.Lead {
+	cache := figures.Cache
+	// A product may well reuse its system prompt; whole prompts it would hardly see twice.
+	if cache == nil || cache.Hits == 0 || cache.Declared == manifest.CacheHit ||
+		cache.Declared == manifest.CacheObserve && orNaN(cache.CachedShare) < wholeHitShare {
+		return nil
+	}
+	return &summary.Lead{
+		Code: "cache_hit", Pattern: "a prompt cache hit flatters the first token",
+		Evidence: fmt.Sprintf("%d of %d prompts, and %s of all prompt tokens, came from the cache", cache.Hits, cache.Hits+cache.Misses, percent(*cache.CachedShare)),
+		Next:     "Turn the server's prompt cache off, or use prompts that do not repeat.",
+	}
+}
+
+func (a *analyser) idleLead() *summary.Lead {
+	for _, e := range a.journal.rare[trace.EventWarning] {
+		if e.Reason == "idle_busy" {
+			return &summary.Lead{
+				Code: "idle_busy", Group: summary.IdleGroup, Pattern: "the idle baseline was not idle", Evidence: e.Message,
+				Next: "Stop what is busy, or declare it as [[background]] if the product has it too.",
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,189 @@
+package analysis
+
+import (
+	"math"
+	"slices"
+
+	"edgesoak/internal/derived"
+	"edgesoak/internal/energy"
+	"edgesoak/internal/manifest"
+	"edgesoak/internal/summary"
+	"edgesoak/trace"
+)
+
+// meterLog is what the events say of one meter.
+type meterLog struct {
+	counter energy.Counter
+	// stuck holds the times in which it repeated itself, which shows only later.
+	stuck energy.Windows
+}
+
+func (m *meterLog) count(e trace.Event) {
+	if e.Reason == "restart" {
+		m.counter = energy.Counter{}
+	}
+	m.counter.Add(e.ElapsedMS, e.Values["joules"], e.Values["step_joules"])
+}
+
+func (m *meterLog) doubt(sinceMS, untilMS float64) {
+	m.stuck = energy.Union(append(m.stuck, energy.Window{FromMS: math.Nextafter(sinceMS, math.Inf(1)), ToMS: untilMS})...)
+}
+
+type meter struct {
+	trace.Meter
+	log        *meterLog
+	integrator *energy.Integrator
+	// counted integrates the time that the meter's own counter covers.
+	counted *energy.Tally
+}
+
+// tallies are one meter's energy in one scope; the phases are nil where they cannot be had.
+type tallies struct{ work, prefill, decode, coldStart *energy.Tally }
+
+// A phase must last this many of a meter's periods, at the median, to be told from the next.
+const periodsPerPhase = 5
+
+func (a *analyser) addMeter(described trace.Meter, log *meterLog) *meter {
+	m := &meter{Meter: described, log: log, integrator: energy.NewIntegrator(described)}
+	_, _, window := log.counter.Energy()
+	m.counted = m.integrator.Over(energy.Windows{window})
+	for _, s := range a.scopes {
+		if s.energy == nil {
+			s.energy = map[string]*tallies{}
+		}
+		s.energy[m.Name] = &tallies{work: m.integrator.Over(s.work)}
+	}
+	for _, g := range a.groups {
+		for _, s := range []*scope{g.whole, g.steady} {
+			if s != nil && g.plan.Role != manifest.RoleRepeat && len(a.test.SharedWith(g.plan)) == 0 && !overlap(s.requests) {
+				m.addPhases(s)
+			}
+		}
+	}
+	a.meters = append(a.meters, m)
+	return m
+}
+
+func overlap(requests []*Request) bool {
+	for i := 1; i < len(requests); i++ {
+		if requests[i].SentMS < requests[i-1].DoneMS {
+			return true
+		}
+	}
+	return false
+}
+
+func (m *meter) addPhases(s *scope) {
+	successes := filter(s.requests, (*Request).Succeeded)
+	phase := func(edges func(*Request) (fromMS, toMS float64)) energy.Windows {
+		windows, lengths := make([]energy.Window, len(successes)), make([]float64, len(successes))
+		for i, r := range successes {
+			windows[i].FromMS, windows[i].ToMS = edges(r)
+			if lengths[i] = between(windows[i].FromMS, windows[i].ToMS); !known(lengths[i]) {
+				return nil
+			}
+		}
+		if !(median(Distribute(lengths)) >= periodsPerPhase*m.PeriodMS) {
+			return nil
+		}
+		return energy.Union(windows...)
+	}
+	t := s.energy[m.Name]
+	if cold := phase(func(r *Request) (float64, float64) { return r.LaunchMS, r.DoneMS }); cold != nil {
+		t.coldStart = m.integrator.Over(cold)
+	}
+	// Through the product, the wait for the first text holds more than prefill.
+	if s.plan.Via == manifest.ViaProduct {
+		return
+	}
+	prefill := phase(func(r *Request) (float64, float64) { return r.SentMS, r.FirstTokenMS })
+	decode := phase(func(r *Request) (float64, float64) { return r.FirstTokenMS, r.SentMS + r.LatencyMS })
+	if prefill != nil && decode != nil {
+		t.prefill, t.decode = m.integrator.Over(prefill), m.integrator.Over(decode)
+	}
+}
+
+func (a *analyser) readPower() {
+	byName := map[string]*meter{}
+	for _, described := range a.Manifest.Channels.Meters {
+		byName[described.Name] = a.addMeter(described, a.journal.meter(described.Name))
+	}
+	for reading := range a.Record.Power() {
+		if m := byName[reading.Meter]; m != nil {
+			if reading.Status == trace.PowerOK && m.log.stuck.Contains(reading.ElapsedMS) {
+				reading.Status = "stuck"
+			}
+			m.integrator.Add(reading.ElapsedMS, reading.Watts, reading.Status)
+		}
+	}
+
+	outside, err := derived.Meters(a.dir)
+	if err != nil {
+		a.addWarning("derived_unreadable", "", "an aligned power log was left out: %v", err)
+	}
+	for _, series := range outside {
+		if byName[series.Meter.Name] != nil {
+			a.addWarning("derived_unreadable", "", "the aligned power log %s was left out: the run has a meter of that name", series.Meter.Name)
+			continue
+		}
+		m := a.addMeter(series.Meter, &meterLog{})
+		for _, reading := range series.Readings {
+			m.integrator.Add(reading.ElapsedMS, reading.Watts, reading.Status)
+		}
+	}
+}
+
+// describePower leaves the figures per token and request to divideEnergy.
+func (a *analyser) describePower(s *scope) (system *summary.Power, meters map[string]*summary.Power) {
+	meters = map[string]*summary.Power{}
+	if len(s.work) == 0 {
+		return nil, meters
+	}
+	for _, m := range a.meters {
+		power := s.energy[m.Name].work.Power()
+		if a.idle != nil && s.plan != nil {
+			if idle := a.idle.energy[m.Name].work.Power(); idle.EnergyJ != nil && !idle.Clipped {
+				power.EnergyAboveIdleJ = summary.Number(orNaN(power.EnergyJ) - float64(*idle.MeanW*s.windowS()))
+			}
+		}
+		meters[m.Name] = power
+	}
+	if source := a.Manifest.SystemPowerSource; source != nil {
+		system = meters[*source]
+	}
+	return system, meters
+}
+
+// divideEnergy relates each meter's energy to the work that was done for it.
+func (a *analyser) divideEnergy(f *summary.Figures, s *scope) {
+	if len(a.test.SharedWith(s.plan)) > 0 {
+		return
+	}
+	successes := float64(f.Success)
+	tokens := total(s.requests, (*Request).Succeeded, outputTokens)
+	if !known(tokens) && f.Success == f.Attempts && !slices.ContainsFunc(s.requests, func(r *Request) bool { return r.Decision }) {
+		tokens = orNaN(f.Tokens) // from the server's counters
+	}
+	computed := total(s.requests, (*Request).Succeeded, func(r *Request) float64 { return r.InputTokens - most(0, r.CachedTokens) })
+	paced := total(s.requests, func(r *Request) bool { return r.Succeeded() && known(r.MaxGapMS) }, func(r *Request) float64 { return r.PacedTokens })
+	for name, power := range f.Meters {
+		gross, net := orNaN(power.EnergyJ), orNaN(power.EnergyAboveIdleJ)
+		power.JPerToken, power.JPerRequest = rate(gross, tokens), rate(gross, successes)
+		power.JPerTokenAboveIdle, power.JPerRequestAboveIdle = rate(net, tokens), rate(net, successes)
+		t := s.energy[name]
+		power.Prefill, power.Decode = describePhase(t.prefill, successes, computed), describePhase(t.decode, successes, paced)
+		power.ColdStart = describePhase(t.coldStart, successes, math.NaN())
+	}
+}
+
+func describePhase(tally *energy.Tally, requests, tokens float64) *summary.Phase {
+	if tally == nil {
+		return nil
+	}
+	power := tally.Power()
+	if power.EnergyJ == nil || power.Clipped {
+		return nil
+	}
+	joules := *power.EnergyJ
+	return &summary.Phase{MeanW: *power.MeanW, EnergyJ: joules, JPerRequest: summary.Round(joules / requests), JPerToken: rate(joules, tokens)}
+}

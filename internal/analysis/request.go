@@ -1,0 +1,222 @@
+package analysis
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"unique"
+
+	"edgesoak/internal/manifest"
+	"edgesoak/internal/summary"
+	"edgesoak/trace"
+)
+
+// Request is an attempt with its figures worked out, and without its text and
+// single gaps, so that a long run's requests fit in memory. A number that is
+// not known, or does not apply, is NaN.
+type Request struct {
+	ID, Group, PromptID, Class string
+	Status                     trace.Status
+	ErrorCode                  trace.ErrorCode
+	Turn, HTTPStatus           int
+	Decision                   bool
+	// Chunked is set unless each delivery is known to be one token.
+	Chunked                      bool
+	CutByMaxTokens, CutByContext bool
+	AnswerChecked, AnswerPassed  bool
+
+	// Points on the run's clock.
+	LaunchMS, ScheduledMS, SentMS, FirstTokenMS, DoneMS float64
+	// Durations. A failed request keeps those that it got as far as.
+	TTFTMS, TPOTMS, MaxGapMS, LatencyMS, FirstVisibleMS, StartupMS float64
+	Spans                                                          []Span
+
+	InputTokens, CachedTokens, OutputTokens, Questions, Rows float64
+	// PacedTokens came after the first delivery; TPOT divides by them.
+	PacedTokens float64
+	Server      *trace.ServerTimings
+
+	// SLO is that of the request's group; nil is no bounds.
+	SLO *manifest.SLO
+}
+
+// Span is a named part of a request, as the product reported it.
+type Span struct {
+	Name string
+	MS   float64
+}
+
+// NewRequest returns a request of which nothing is known yet.
+func NewRequest(id string) *Request {
+	nan := math.NaN()
+	return &Request{
+		ID: id, Chunked: true, LaunchMS: nan, ScheduledMS: nan, SentMS: nan, FirstTokenMS: nan, DoneMS: nan,
+		TTFTMS: nan, TPOTMS: nan, MaxGapMS: nan, LatencyMS: nan, FirstVisibleMS: nan, StartupMS: nan,
+		InputTokens: nan, CachedTokens: nan, OutputTokens: nan, Questions: nan, Rows: nan, PacedTokens: nan,
+	}
+}
+
+// newRequest works out a row's figures. Warm-up rows have no group.
+func newRequest(row *trace.Request, group *manifest.Group) *Request {
+	r := NewRequest(row.ID)
+	r.Group, r.PromptID, r.Class = intern(row.Group), intern(row.PromptID), intern(row.Class)
+	r.Status, r.ErrorCode = intern(row.Status), intern(row.ErrorCode)
+	r.Turn, r.HTTPStatus, r.Server = row.Turn, row.HTTPStatus, row.Server
+	switch r.Status {
+	case trace.StatusSuccess, trace.StatusTimeout, trace.StatusCancelled:
+	default:
+		r.Status = trace.StatusError
+	}
+	r.Decision = row.Questions != nil
+	if group != nil {
+		r.Decision, r.SLO = group.Kind == manifest.KindDecision, &group.SLO
+	}
+	r.LaunchMS, r.ScheduledMS, r.SentMS, r.DoneMS = orNaN(row.LaunchMS), orNaN(row.ScheduledMS), row.SentMS, max(row.DoneMS, row.SentMS)
+	r.LatencyMS = between(r.SentMS, orNaN(row.LastContentMS))
+	r.StartupMS = between(r.LaunchMS, orNaN(row.ReadyMS))
+	r.InputTokens, r.CachedTokens = orNaN(row.InputTokens), orNaN(row.CachedTokens)
+	if row.AnswerPass != nil {
+		r.AnswerChecked, r.AnswerPassed = true, *row.AnswerPass
+	}
+	if r.Decision {
+		r.Questions, r.Rows = orNaN(row.Questions), orNaN(row.Rows)
+	} else {
+		r.readStream(row)
+	}
+	return r
+}
+
+func (r *Request) readStream(row *trace.Request) {
+	r.FirstTokenMS = orNaN(row.FirstTokenMS)
+	if row.FirstTokenMS == nil {
+		r.FirstTokenMS = orNaN(row.FirstContentMS)
+	}
+	r.TTFTMS = between(r.SentMS, orNaN(row.FirstContentMS))
+	r.FirstVisibleMS = between(r.SentMS, orNaN(row.FirstVisibleMS))
+	r.OutputTokens, r.Chunked = orNaN(row.OutputTokens), row.GapUnit != trace.GapToken
+	if len(row.GapsMS) > 0 {
+		r.MaxGapMS = 0
+		for _, gap := range row.GapsMS {
+			r.MaxGapMS = max(r.MaxGapMS, summary.Round(gap))
+		}
+		delivered := r.OutputTokens
+		if row.LastDeliveryTokens > 0 {
+			delivered = float64(row.LastDeliveryTokens)
+		}
+		if paced := delivered - float64(max(1, row.FirstDeliveryTokens)); paced > 0 {
+			r.PacedTokens = paced
+			r.TPOTMS = summary.Round(between(r.FirstTokenMS, orNaN(row.LastContentMS)) / paced)
+		}
+	}
+	// A server gives one reason for both limits; only the count tells them apart.
+	if r.Succeeded() && (row.FinishReason == "length" || row.FinishReason == "limit") {
+		r.CutByContext = r.OutputTokens < float64(row.MaxTokens)
+		r.CutByMaxTokens = !r.CutByContext
+	}
+}
+
+// Succeeded reports whether the attempt is a success.
+func (r *Request) Succeeded() bool { return r.Status == trace.StatusSuccess }
+
+// unfinished is true of a request that the user or the record's end cut off,
+// which says nothing about the device.
+func (r *Request) unfinished() bool {
+	return r.Status == trace.StatusCancelled || r.ErrorCode == trace.ErrorInterrupted
+}
+
+// LatenessMS is how long after its schedule an open loop's request was sent.
+func (r *Request) LatenessMS() float64 { return summary.Round(r.SentMS - r.ScheduledMS) }
+
+// fromSchedule adds an open loop's lateness to a time since dispatch.
+func (r *Request) fromSchedule(ms float64) float64 {
+	if known(r.LatenessMS()) {
+		return summary.Round(ms + r.LatenessMS())
+	}
+	return ms
+}
+
+// ColdWaitMS runs from a cold request's launch to its first answer text, or whole decision.
+func (r *Request) ColdWaitMS() float64 {
+	if r.Decision {
+		return summary.Round(r.SentMS - r.LaunchMS + r.LatencyMS)
+	}
+	return summary.Round(r.SentMS - r.LaunchMS + r.TTFTMS)
+}
+
+func (r *Request) missesTTFT() bool {
+	return r.SLO != nil && r.SLO.TTFTMS != nil && !r.Decision && !(r.fromSchedule(r.TTFTMS) <= *r.SLO.TTFTMS)
+}
+
+func (r *Request) missesGap() bool {
+	return r.SLO != nil && r.SLO.MaxGapMS != nil && r.MaxGapMS > *r.SLO.MaxGapMS
+}
+
+func (r *Request) hasDeadline() bool { return r.SLO != nil && r.SLO.DeadlineMS != nil }
+
+func (r *Request) missesDeadline() bool {
+	return r.hasDeadline() && !(r.fromSchedule(r.LatencyMS) <= *r.SLO.DeadlineMS)
+}
+
+// Qualifies reports whether the request counts as goodput: it succeeded and met
+// every bound of its SLO that applies to its kind.
+func (r *Request) Qualifies() bool {
+	return r.Succeeded() && !r.missesTTFT() && !r.missesGap() && !r.missesDeadline()
+}
+
+// Misses says why the request does not qualify; it is empty for one that does.
+func (r *Request) Misses() []string {
+	switch {
+	case r.ErrorCode != "" && r.Status == trace.StatusError:
+		return []string{fmt.Sprintf("failed (%s)", r.ErrorCode)}
+	case r.Status == trace.StatusError:
+		return []string{"failed"}
+	case r.Status == trace.StatusTimeout:
+		return []string{"timed out"}
+	case !r.Succeeded():
+		return []string{string(r.Status)}
+	}
+	var misses []string
+	over := func(what string, ms, bound float64) {
+		if !known(ms) {
+			misses = append(misses, what+" is not known")
+			return
+		}
+		misses = append(misses, fmt.Sprintf("%s %s ms is over %s ms", what, exact(ms), exact(bound)))
+	}
+	since := ""
+	if known(r.ScheduledMS) {
+		since = " from schedule"
+	}
+	if r.missesTTFT() {
+		over("TTFT"+since, r.fromSchedule(r.TTFTMS), *r.SLO.TTFTMS)
+	}
+	if r.missesGap() {
+		over("max gap", r.MaxGapMS, *r.SLO.MaxGapMS)
+	}
+	if r.missesDeadline() {
+		over("latency"+since, r.fromSchedule(r.LatencyMS), *r.SLO.DeadlineMS)
+	}
+	return misses
+}
+
+func exact(v float64) string { return strconv.FormatFloat(v, 'f', -1, 64) }
+
+func known(v float64) bool { return !math.IsNaN(v) }
+
+// between is NaN unless both moments are known and in order.
+func between(fromMS, toMS float64) float64 {
+	if ms := summary.Round(toMS - fromMS); ms >= 0 && !math.IsInf(ms, 0) {
+		return ms
+	}
+	return math.NaN()
+}
+
+func orNaN[T int | int64 | float64](p *T) float64 {
+	if p == nil {
+		return math.NaN()
+	}
+	return float64(*p)
+}
+
+// intern lets the many rows that repeat a name share one copy of it.
+func intern[T ~string](text T) T { return unique.Make(text).Value() }

@@ -1,0 +1,251 @@
+package analysis
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"edgesoak/internal/energy"
+	"edgesoak/internal/manifest"
+	"edgesoak/trace"
+)
+
+// scope is a set of requests and times over which figures are taken: a group,
+// its steady window, the idle baseline. All are laid out before telemetry and
+// power are read, so that one pass serves them all.
+type scope struct {
+	plan     *manifest.Group // nil for the idle baseline and the whole run
+	requests []*Request
+	dropped  int
+	// work runs from first dispatch to last outcome, turn by turn. Rates and
+	// energy both divide by it.
+	work energy.Windows
+	// board is where the sensors are read. It adds a cold group's launches.
+	board energy.Windows
+	// events also takes in the time after each turn, in which the exit of a
+	// server that failed a request may be stamped.
+	events energy.Windows
+
+	watch  *watch
+	energy map[string]*tallies
+}
+
+func (s *scope) windowS() float64 {
+	if len(s.work) == 0 {
+		return math.NaN()
+	}
+	return between(0, s.work.DurationMS()) / 1000
+}
+
+// group is a group of the plan with what the record holds of it.
+type group struct {
+	plan *manifest.Group
+	log  *groupLog
+	// window is the steady window of the group, or of the one that it runs inside.
+	window *steadyWindow
+
+	whole, steady *scope
+	// baseline is the cooler time that drift compares with; baselineOf names it.
+	baseline   *scope
+	baselineOf string
+	// early and late show whether the pace changed, for the leads.
+	early, late *scope
+}
+
+func (a *analyser) listGroups() {
+	for i := range a.test.Groups {
+		plan := &a.test.Groups[i]
+		a.groups = append(a.groups, &group{plan: plan, log: a.journal.group(plan.Name)})
+	}
+}
+
+func (a *analyser) find(name string) *group {
+	for _, g := range a.groups {
+		if g.plan.Name == name {
+			return g
+		}
+	}
+	return nil
+}
+
+// groupAt names the innermost group, companions aside, that was running at a moment.
+func (a *analyser) groupAt(ms float64) string {
+	for _, g := range slices.Backward(a.groups) {
+		if g.plan.Role != manifest.RoleCompanion && g.whole.events.Contains(ms) {
+			return g.plan.Name
+		}
+	}
+	return ""
+}
+
+// endOf is where an open stretch ends: with the record.
+func (a *analyser) endOf(e edges) float64 {
+	if known(e.endMS) {
+		return e.endMS
+	}
+	return a.endMS
+}
+
+func (a *analyser) stretch(fromMS, toMS float64) *scope {
+	windows := energy.Union(energy.Window{FromMS: fromMS, ToMS: toMS})
+	s := &scope{work: windows, board: windows, events: windows}
+	a.scopes = append(a.scopes, s)
+	return s
+}
+
+func (a *analyser) layOutScopes() {
+	firstMS := 0.0
+	for sample := range a.Record.Telemetry() {
+		firstMS = min(sample.ElapsedMS, a.endMS)
+		break
+	}
+	a.all = a.stretch(firstMS, a.endMS)
+	a.all.events = energy.Windows{{FromMS: math.Inf(-1), ToMS: math.Inf(1)}}
+	if idle := a.journal.idle; a.endOf(idle) > idle.startMS {
+		a.idle = a.stretch(idle.startMS, a.endOf(idle))
+	}
+
+	requests := map[string][]*Request{}
+	for _, r := range a.Requests {
+		g := a.find(r.Group)
+		if g == nil {
+			continue
+		}
+		requests[r.Group] = append(requests[r.Group], r)
+		if g.plan.Role == manifest.RolePart {
+			requests[g.plan.Parent] = append(requests[g.plan.Parent], r)
+		}
+	}
+	for _, g := range a.groups {
+		g.whole = a.scopeOf(g.plan, requests[g.plan.Name])
+		g.whole.dropped = len(g.log.dropsMS)
+		if g.plan.Kind == manifest.KindTool {
+			g.whole.work = energy.Union(energy.Window{FromMS: g.log.startMS, ToMS: a.endOf(g.log.edges)})
+			g.whole.board = g.whole.work
+		}
+	}
+	for _, g := range a.groups {
+		g.whole.events = a.eventWindows(g)
+	}
+	for _, g := range a.groups {
+		a.layOutSteady(g)
+		a.layOutTrend(g)
+	}
+}
+
+// scopeOf takes requests in the order they were sent.
+func (a *analyser) scopeOf(plan *manifest.Group, requests []*Request) *scope {
+	s := &scope{plan: plan, requests: requests, work: turns(plan, requests)}
+	s.board = s.work
+	if plan.Cold && len(requests) > 0 && requests[0].LaunchMS < requests[0].SentMS {
+		s.board = energy.Union(append(slices.Clone(s.work), energy.Window{FromMS: requests[0].LaunchMS, ToMS: requests[0].SentMS})...)
+	}
+	s.events = s.board
+	a.scopes = append(a.scopes, s)
+	return s
+}
+
+// turns returns a window for each turn of a part; any other group has one turn.
+func turns(plan *manifest.Group, requests []*Request) energy.Windows {
+	var windows []energy.Window
+	for i, r := range requests {
+		if i == 0 || r.Turn != requests[i-1].Turn && plan.Role != manifest.RoleRepeat {
+			windows = append(windows, energy.Window{FromMS: r.SentMS})
+		}
+		last := &windows[len(windows)-1]
+		last.ToMS = max(last.ToMS, r.DoneMS)
+	}
+	return energy.Union(windows...)
+}
+
+func (a *analyser) eventWindows(g *group) energy.Windows {
+	windows := slices.Clone(g.whole.board)
+	host := a.test.Host(g.plan)
+	switch {
+	case host == nil:
+		windows = append(windows, energy.Window{FromMS: g.log.startMS, ToMS: a.endOf(g.log.edges)})
+	case g.plan.Role == manifest.RoleCompanion:
+		windows = append(windows, a.eventWindows(a.find(host.Name))...)
+	default:
+		// A part's turn lasts until the next request of the repeat.
+		repeat := a.find(host.Name)
+		for i, turn := range windows {
+			next, _ := slices.BinarySearchFunc(repeat.whole.requests, turn.ToMS, func(r *Request, ms float64) int { return cmp.Compare(r.SentMS, ms) })
+			untilMS := a.endOf(repeat.log.edges)
+			if next < len(repeat.whole.requests) {
+				untilMS = math.Nextafter(repeat.whole.requests[next].SentMS, 0)
+			}
+			windows[i].ToMS = max(turn.ToMS, untilMS)
+		}
+	}
+	return energy.Union(windows...)
+}
+
+const baselineMS = 5 * 60e3
+
+func (a *analyser) layOutSteady(g *group) {
+	if g.window == nil || !g.window.met {
+		return
+	}
+	startMS, endMS := g.window.startMS, g.window.endMS
+	g.steady = a.scopeOf(g.plan, filter(g.whole.requests, func(r *Request) bool { return r.SentMS >= startMS }))
+	g.steady.board, g.steady.events = g.whole.board.Clip(startMS, endMS), g.whole.events.Clip(startMS, math.Inf(1))
+	g.steady.dropped = len(filter(g.log.dropsMS, func(ms float64) bool { return ms >= startMS }))
+	if g.plan.Role == manifest.RoleRepeat {
+		return
+	}
+	if earlier := a.earlierRun(g); earlier != nil {
+		g.baseline, g.baselineOf = earlier.whole, earlier.plan.Name
+		return
+	}
+	untilMS := min(startMS, g.window.groupStartMS+baselineMS)
+	g.baseline = a.scopeOf(g.plan, filter(g.whole.requests, func(r *Request) bool { return r.SentMS < untilMS }))
+	g.baselineOf = "first five minutes"
+}
+
+// earlierRun returns the group that sent the same load before this part or companion did.
+func (a *analyser) earlierRun(g *group) *group {
+	host := a.test.Host(g.plan)
+	if host == nil || len(g.whole.requests) == 0 {
+		return nil
+	}
+	name := g.plan.Source
+	if g.plan.Role == manifest.RoleCompanion {
+		// Alone it had the board to itself, so it is compared with its own earlier pairing.
+		name = host.Source + "/" + name
+	}
+	earlier := a.find(name)
+	if earlier == nil || !slices.ContainsFunc(earlier.whole.requests, (*Request).Succeeded) ||
+		earlier.whole.requests[0].SentMS > g.whole.requests[0].SentMS {
+		return nil
+	}
+	return earlier
+}
+
+// layOutTrend sets a group's last fifth against its first, or against its earlier run.
+func (a *analyser) layOutTrend(g *group) {
+	const fewest = 3
+	successes := filter(g.whole.requests, (*Request).Succeeded)
+	n := max(fewest, len(successes)/5)
+	if g.plan.Role == manifest.RoleRepeat || g.plan.Cold || len(successes) < n {
+		return
+	}
+	if earlier := a.earlierRun(g); earlier != nil {
+		g.early = earlier.whole
+	} else if len(successes) >= 2*n {
+		g.early = a.scopeOf(g.plan, successes[:n])
+	} else {
+		return
+	}
+	g.late = a.scopeOf(g.plan, successes[len(successes)-n:])
+}
+
+// eventsIn counts the events of a kind that fall in the scope.
+func (a *analyser) eventsIn(s *scope, kind trace.EventKind, reason string) (n int64) {
+	for _, e := range a.journal.rare[kind] {
+		if s.events.Contains(e.ElapsedMS) && (reason == "" || e.Reason == reason) {
+			n++
+		}
+	}
+	return n
+}

@@ -1,0 +1,179 @@
+package analysis
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"edgesoak/internal/manifest"
+	"edgesoak/internal/summary"
+	"edgesoak/trace"
+)
+
+// sensors answers what a run can measure, from its manifest alone.
+type sensors struct{ *manifest.Manifest }
+
+// CheckSensors refuses a criterion, slope rule or limit that has no sensor
+// behind it, so that no hours are spent on a run that cannot be judged.
+func CheckSensors(m *manifest.Manifest) error {
+	s := sensors{m}
+	var problems []error
+	need := func(what string, sensor summary.Sensor, name string, plan *manifest.Group) {
+		if why := s.lacks(sensor, name, plan); why != "" {
+			problems = append(problems, fmt.Errorf("%s cannot be checked here: %s", what, why))
+		}
+	}
+	for _, criterion := range m.Test.Criteria {
+		metric, err := summary.ParseMetric(criterion.Metric)
+		if err != nil {
+			return err
+		}
+		var plan *manifest.Group
+		if named := m.Test.Named(criterion.Group); len(named) > 0 {
+			plan = &named[0]
+		}
+		sensor, name := metric.Needs()
+		need(fmt.Sprintf("the criterion %s of %s", criterion.Metric, groupLabel(criterion.Group)), sensor, name, plan)
+	}
+	for _, plan := range m.Test.Groups {
+		if plan.Steady != nil && plan.Steady.AfterMS == nil && m.Test.Host(&plan) == nil {
+			need(fmt.Sprintf(`the slope rule of group %s (steady = { after = "1h" } needs no sensor)`, plan.Name), summary.SensorTemperature, "", nil)
+		}
+	}
+	if m.Config.Limits.MaxTemperatureC != nil {
+		need("the limit max_temperature_c", summary.SensorTemperature, "", nil)
+	}
+	return errors.Join(problems...)
+}
+
+func groupLabel(name string) string {
+	switch name {
+	case summary.WholeRun:
+		return "the whole run"
+	case summary.IdleGroup:
+		return "the idle baseline"
+	}
+	return "group " + name
+}
+
+func roleOf(sensor summary.Sensor) trace.Role {
+	return map[summary.Sensor]trace.Role{
+		summary.SensorTemperature: trace.RoleTemperature, summary.SensorProbe: trace.RoleProbe, summary.SensorClock: trace.RoleFrequency,
+		summary.SensorLoad: trace.RoleLoad, summary.SensorThrottle: trace.RoleThrottle, summary.SensorProcess: trace.RoleProcessRSS,
+		summary.SensorMemory: trace.RoleMemoryAvailable, summary.SensorGPUMemory: trace.RoleGPUMemory,
+		summary.SensorSwapUsed: trace.RoleSwapUsed, summary.SensorSwap: trace.RoleSwapOut,
+	}[sensor]
+}
+
+// lacks says why a source is not there, and is empty if it is.
+func (s sensors) lacks(sensor summary.Sensor, name string, plan *manifest.Group) string {
+	var present bool
+	var detail string
+	switch sensor {
+	case summary.SensorNone:
+		present = true
+	case summary.SensorMeter:
+		present = name == "" && s.SystemPowerSource != nil || slices.ContainsFunc(s.Channels.Meters, func(m trace.Meter) bool { return m.Name == name })
+		detail = "add one to the plan as [[power]]"
+	case summary.SensorOOM:
+		present, detail = s.seesKills(), s.MemoryWatch.Reason
+	case summary.SensorExits:
+		present, detail = s.seesExits(plan), "one that is reached by url cannot be watched"
+	case summary.SensorTrip:
+		present = slices.ContainsFunc(s.Channels.Columns, func(c trace.Channel) bool { return c.ThrottleC != nil && c.Unavailable == "" })
+	default:
+		if main := mainProcess(plan); sensor == summary.SensorProcess && name == "" && main != anySubject {
+			name = main
+		}
+		present, detail = s.hasColumn(roleOf(sensor), name)
+	}
+	if present {
+		return ""
+	}
+	why := "there is no " + string(sensor)
+	if name != "" {
+		why += fmt.Sprintf(" for %q", name)
+	}
+	if detail != "" {
+		why += "; " + detail
+	}
+	return why
+}
+
+func (s sensors) hasColumn(role trace.Role, subject string) (present bool, whyNot string) {
+	for _, channel := range s.Channels.Columns {
+		if channel.Role == role && (subject == "" || channel.Subject == subject) {
+			if channel.Unavailable == "" {
+				return true, ""
+			}
+			whyNot = channel.Unavailable
+		}
+	}
+	return false, whyNot
+}
+
+func (s sensors) seesKills() bool {
+	counted, _ := s.hasColumn(trace.RoleOOMKills, "")
+	return counted || s.MemoryWatch.Method != "" && s.MemoryWatch.Method != "none"
+}
+
+// seesExits reports whether edgesoak started the process behind a group, or with no one group, any.
+func (s sensors) seesExits(plan *manifest.Group) bool {
+	if plan != nil && plan.Engine != "" {
+		return !s.Config.Engines[plan.Engine].Attached
+	}
+	return s.Config.Product != nil && s.Config.Product.Kind == "command" ||
+		slices.ContainsFunc(slices.Collect(maps.Values(s.Config.Engines)), func(e trace.Engine) bool { return !e.Attached })
+}
+
+// listAbsences says what is not measured and why, so that a null is never a riddle.
+func (a *analyser) listAbsences() {
+	run := a.Summary.Run
+	add := func(what, why string) {
+		a.Summary.NotMeasured = append(a.Summary.NotMeasured, summary.Absence{What: what, Why: why})
+	}
+	for _, source := range []struct {
+		what     string
+		sensor   summary.Sensor
+		measured bool
+	}{
+		{"power", summary.SensorMeter, run.Power != nil && run.Power.MeanW != nil},
+		{"temperature", summary.SensorTemperature, run.TemperatureC != nil},
+		{"CPU clock", summary.SensorClock, run.FrequencyMHz != nil},
+		{"throttling", summary.SensorThrottle, run.ThrottledS != nil},
+		{"process memory", summary.SensorProcess, run.PeakProcessRSSBytes != nil},
+		{"available memory", summary.SensorMemory, run.SystemAvailableMinBytes != nil},
+		{"GPU memory", summary.SensorGPUMemory, run.PeakGPUMemoryBytes != nil},
+		{"swap", summary.SensorSwap, run.SwapOutPages != nil},
+		{"OOM kills", summary.SensorOOM, run.OOMKills != nil},
+	} {
+		if !source.measured {
+			add(source.what, cmp.Or(a.sensors.lacks(source.sensor, "", nil), "the record holds no reading"))
+		}
+	}
+	if len(a.meters) > 0 && a.idle == nil && len(a.groups) > 0 {
+		add("energy above idle", "the run has no idle baseline")
+	}
+	for _, about := range []struct {
+		what, why string
+		applies   func(g *summary.Group) bool
+	}{
+		{"tokens", "no count of them came with the replies", func(g *summary.Group) bool { return g.Kind == manifest.KindChat && g.OutputTokens == nil }},
+		{"cache state", "the replies do not say how much of a prompt was cached", func(g *summary.Group) bool { return g.Cache != nil && g.Cache.Observed == observedUnknown }},
+		{"first visible text", "the product sent no mark for it", func(g *summary.Group) bool { return g.Via == manifest.ViaProduct && g.FirstVisibleMS == nil }},
+		{"energy per token and request", "groups that run together share their energy", func(g *summary.Group) bool { return g.Power != nil && len(g.SharedWith) > 0 }},
+	} {
+		var names []string
+		for i := range a.Summary.Groups {
+			if g := &a.Summary.Groups[i]; g.Success > 0 && about.applies(g) {
+				names = append(names, g.Name)
+			}
+		}
+		if names != nil {
+			add(about.what+" in "+strings.Join(names, ", "), about.why)
+		}
+	}
+}

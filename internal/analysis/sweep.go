@@ -1,0 +1,116 @@
+package analysis
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"edgesoak/internal/manifest"
+	"edgesoak/internal/summary"
+)
+
+func (a *analyser) describeSweeps() {
+	for _, g := range a.groups {
+		listed := slices.ContainsFunc(a.Summary.Sweeps, func(s summary.Sweep) bool { return s.Name == g.plan.Parent })
+		if g.plan.Role == manifest.RoleStep && !listed {
+			a.Summary.Sweeps = append(a.Summary.Sweeps, a.describeSweep(g.plan.Parent, g.plan.Sweep))
+		}
+	}
+}
+
+func load(plan manifest.Group) float64 { return cmp.Or(plan.Rate, float64(plan.Concurrency)) }
+
+func (a *analyser) describeSweep(name, over string) summary.Sweep {
+	sweep := summary.Sweep{Name: name, Over: over}
+	steps := a.test.Inside(name, manifest.RoleStep)
+	slices.SortStableFunc(steps, func(x, y manifest.Group) int { return cmp.Compare(load(x), load(y)) })
+	criteria := filter(a.test.Criteria, func(c manifest.Criterion) bool {
+		return c.Group == name || slices.ContainsFunc(steps, func(step manifest.Group) bool { return step.Name == c.Group })
+	})
+	for i, plan := range steps {
+		step := summary.Step{Group: plan.Name, Load: load(plan)}
+		step.Result, step.Reason = a.judgeStep(plan.Name, criteria)
+		if plan.Rate > 0 {
+			step.QueueGrows = backlogGrows(a.find(plan.Name).whole)
+		} else if i > 0 {
+			step.QueueGrows = onlyWaits(a.Summary.Group(steps[i-1].Name), a.Summary.Group(plan.Name), load(plan)/load(steps[i-1]))
+		}
+		if step.Result == summary.Pass {
+			sweep.HighestPassing = &plan.Name
+		}
+		if step.QueueGrows && sweep.QueueGrowsAt == nil {
+			sweep.QueueGrowsAt = &plan.Name
+		}
+		sweep.Steps = append(sweep.Steps, step)
+	}
+	return sweep
+}
+
+func (a *analyser) judgeStep(name string, criteria []manifest.Criterion) (summary.Result, string) {
+	var checks []summary.Criterion
+	for _, criterion := range criteria {
+		checks = append(checks, a.check(criterion, name))
+	}
+	for _, metric := range []string{"failure_rate", "dropped"} {
+		if !slices.ContainsFunc(criteria, func(c manifest.Criterion) bool { return c.Metric == metric && c.Max != nil }) {
+			checks = append(checks, a.checkImplicit(name, metric, 0))
+		}
+	}
+	checks = append(checks, a.barren(a.find(name))...)
+	result := worst(checks)
+	for _, c := range checks {
+		switch {
+		case c.Result != result || result == summary.Pass:
+		case c.Reason != "":
+			return result, fmt.Sprintf("%s: %s", c.Metric, c.Reason)
+		default:
+			return result, breach(c)
+		}
+	}
+	return result, ""
+}
+
+// breach puts a failed criterion into words.
+func breach(c summary.Criterion) string {
+	if orNaN(c.Value) > orNaN(c.Max) {
+		return fmt.Sprintf("%s is %s, over %s", c.Metric, short(*c.Value), exact(*c.Max))
+	}
+	return fmt.Sprintf("%s is %s, under %s", c.Metric, short(orNaN(c.Value)), exact(orNaN(c.Min)))
+}
+
+// backlogGrows reports whether an open loop offered more than the server
+// could take: in its second half the server never caught up, and either the
+// wait kept rising or the slots were full. A chance burst does neither for long.
+func backlogGrows(s *scope) bool {
+	const fewest, dropShare = 12, 0.05
+	requests := filter(s.requests, func(r *Request) bool { return !r.unfinished() })
+	n := len(requests)
+	if n+s.dropped < fewest {
+		return false
+	}
+	if float64(s.dropped) > dropShare*float64(n+s.dropped) {
+		return true
+	}
+	var busyUntilMS float64
+	for i, r := range requests {
+		if i >= n/2 && r.SentMS > busyUntilMS {
+			return false
+		}
+		busyUntilMS = max(busyUntilMS, r.DoneMS)
+	}
+	var thirds [3]float64
+	for i := range thirds {
+		var waits []float64
+		for _, r := range requests[i*n/3 : (i+1)*n/3] {
+			waits = append(waits, r.fromSchedule(r.DoneMS-r.SentMS))
+		}
+		thirds[i] = median(Distribute(waits))
+	}
+	return thirds[0] < thirds[1] && thirds[1] <= thirds[2] && thirds[2] >= 1.5*thirds[0]
+}
+
+// onlyWaits reports whether more clients bought next to no more replies, only longer waits.
+func onlyWaits(lower, higher *summary.Group, moreClients float64) bool {
+	gain := orNaN(higher.RequestsPerS)/orNaN(lower.RequestsPerS) - 1
+	return gain < (moreClients-1)/10 && (higher.Success == 0 || median(higher.LatencyMS) > median(lower.LatencyMS))
+}

@@ -1,0 +1,198 @@
+package analysis
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"edgesoak/internal/energy"
+	"edgesoak/internal/manifest"
+	"edgesoak/internal/summary"
+	"edgesoak/trace"
+)
+
+// forecast is what a group of the full plan is expected to do. NaN is unknown.
+type forecast struct{ durationMS, requests float64 }
+
+// project scales a trial's two requests a group up to the plan. It errs on the
+// slow side: one of the two had the longest prompt, and further clients are
+// taken to share the server without any gain from batching.
+func (a *analyser) project() {
+	trial := &summary.Trial{Groups: []summary.TrialGroup{}, Criteria: []summary.TrialNeed{}, Timeouts: []summary.TrialTimeout{}}
+	a.Summary.Trial = trial
+	forecasts := map[string]forecast{}
+	var requests, loadMS, trialLoadMS float64
+	for _, g := range a.groups {
+		f := a.forecast(g, forecasts)
+		forecasts[g.plan.Name] = f
+		trial.Groups = append(trial.Groups, summary.TrialGroup{Name: g.plan.Name, DurationS: summary.Number(f.durationMS / 1000), ExpectedN: expected(f.requests)})
+		if a.test.Host(g.plan) == nil {
+			loadMS, trialLoadMS = loadMS+f.durationMS, trialLoadMS+g.whole.board.DurationMS()
+		}
+		if g.plan.Role != manifest.RoleRepeat {
+			requests += f.requests
+			trial.Timeouts = append(trial.Timeouts, timeouts(g)...)
+		}
+	}
+	// Start-up and warm-up take as long as they did; the idle baseline, as long as planned.
+	durationMS := a.endMS - trialLoadMS + loadMS + a.test.IdleMS
+	if a.idle != nil {
+		durationMS -= a.idle.work.DurationMS()
+	}
+	trial.DurationS = summary.Number(durationMS / 1000)
+	trial.DiskBytes = a.projectDisk(durationMS, requests)
+
+	for _, criterion := range a.test.Criteria {
+		metric, err := summary.ParseMetric(criterion.Metric)
+		if err != nil || !metric.OfRequests() {
+			continue
+		}
+		for _, plan := range a.test.Named(criterion.Group) {
+			n := expected(forecasts[plan.Name].requests * a.sampledShare(&plan, metric, forecasts))
+			need := metric.SamplesNeeded(criterion.Max, criterion.MinSamples)
+			trial.Criteria = append(trial.Criteria, summary.TrialNeed{Group: plan.Name, Metric: criterion.Metric, Need: need, ExpectedN: n, Enough: n != nil && *n >= need})
+		}
+	}
+}
+
+func expected(requests float64) *int { return whole[int](math.Floor(summary.Round(requests))) }
+
+// busyMS is the server's time for one request, launch included; NaN if the trial sent none.
+func busyMS(g *group) float64 {
+	var windows []energy.Window
+	for _, r := range g.whole.requests {
+		if !r.unfinished() {
+			windows = append(windows, energy.Window{FromMS: least(r.LaunchMS, r.SentMS), ToMS: r.DoneMS})
+		}
+	}
+	n := float64(len(windows))
+	return energy.Union(windows...).DurationMS() / n
+}
+
+// intervalMS is the time from one finished request of a group to the next.
+func intervalMS(g *group) float64 {
+	if g.plan.Rate > 0 {
+		return max(1000/g.plan.Rate, busyMS(g))
+	}
+	return max(busyMS(g), (busyMS(g)+g.plan.ThinkMS)/clients(g.plan))
+}
+
+func clients(plan *manifest.Group) float64 { return float64(max(1, plan.Concurrency)) }
+
+// turnMS is how long a part's turn takes.
+func (a *analyser) turnMS(part *manifest.Group) float64 {
+	busy := busyMS(a.find(part.Name))
+	if source := a.find(part.Source); !known(busy) && source != nil {
+		busy = busyMS(source)
+	}
+	return float64(clients(part)*busy) + part.ThinkMS
+}
+
+// forecast may use those of the groups before it, which include its host.
+func (a *analyser) forecast(g *group, earlier map[string]forecast) forecast {
+	plan := g.plan
+	cycle := func(repeat string) (ms, requests float64) {
+		for _, part := range a.test.Inside(repeat, manifest.RolePart) {
+			ms, requests = ms+a.turnMS(&part), requests+clients(&part)
+		}
+		return ms, requests
+	}
+	hostMS, interval := earlier[plan.Parent].durationMS, intervalMS(g)
+	switch {
+	case plan.Role == manifest.RolePart:
+		cycleMS, _ := cycle(plan.Parent)
+		return forecast{hostMS * a.turnMS(plan) / cycleMS, hostMS * clients(plan) / cycleMS}
+	case plan.Role == manifest.RoleCompanion:
+		return forecast{hostMS, hostMS / interval}
+	case plan.Role == manifest.RoleRepeat:
+		cycleMS, requests := cycle(plan.Name)
+		interval = cycleMS / requests
+	case plan.Kind == manifest.KindTool:
+		var repeats int
+		for _, values := range g.log.tool {
+			repeats = max(repeats, len(values))
+		}
+		return forecast{orNaN(ratio(g.whole.work.DurationMS()*float64(max(1, plan.Requests)), float64(repeats))), float64(plan.Requests)}
+	}
+	if counted := float64(float64(plan.Requests) * interval); plan.Requests > 0 && (plan.DurationMS == 0 || counted <= plan.DurationMS) {
+		return forecast{counted, float64(plan.Requests)}
+	}
+	return forecast{plan.DurationMS, plan.DurationMS / interval}
+}
+
+// sampledShare is the share of a group's requests that a metric is taken from.
+func (a *analyser) sampledShare(plan *manifest.Group, metric summary.Metric, forecasts map[string]forecast) float64 {
+	share := 1.0
+	if outer := a.test.Outermost(plan); metric.Steady() && outer.Steady != nil {
+		// A slope rule promises no more than its shortest window.
+		rule, wholeMS := outer.Steady, forecasts[outer.Name].durationMS
+		windowMS := max(rule.HoldMS, rule.OverMS)
+		if rule.AfterMS != nil && rule.HoldMS == 0 {
+			windowMS = wholeMS
+		}
+		share = max(0, min(windowMS, wholeMS-most(rule.OverMS, orNaN(rule.AfterMS)))) / wholeMS
+	}
+	switch class := metric.Class(); {
+	case class == "":
+	case len(plan.Mix) > 0:
+		var weights float64
+		for _, name := range slices.Sorted(maps.Keys(plan.Mix)) {
+			weights += plan.Mix[name]
+		}
+		share *= plan.Mix[class] / weights
+	case len(plan.Classes) != 1:
+		// The manifest does not say how many prompts each class has.
+		return math.NaN()
+	}
+	return share
+}
+
+func timeouts(g *group) []summary.TrialTimeout {
+	var found []summary.TrialTimeout
+	add := func(r *Request, format string, args ...any) {
+		if !slices.ContainsFunc(found, func(t summary.TrialTimeout) bool { return t.PromptID == r.PromptID }) {
+			found = append(found, summary.TrialTimeout{Group: g.plan.Name, PromptID: r.PromptID, Message: fmt.Sprintf(format, args...)})
+		}
+	}
+	// Requests in flight together wait for each other.
+	together := clients(g.plan)
+	if g.plan.Rate*busyMS(g) > 1000 {
+		together = float64(max(1, g.plan.MaxInFlight))
+	}
+	for _, r := range g.whole.requests {
+		tookMS := r.DoneMS - r.SentMS
+		switch loadedMS := tookMS + float64((together-1)*busyMS(g)); {
+		case r.Status == trace.StatusTimeout:
+			add(r, "timed out after %s", duration(tookMS))
+		case r.Succeeded() && g.plan.TimeoutMS > 0 && loadedMS > g.plan.TimeoutMS:
+			add(r, "took %s; with %s requests in flight that may become %s, and the timeout is %s", duration(tookMS), short(together), duration(loadedMS), duration(g.plan.TimeoutMS))
+		}
+	}
+	return found
+}
+
+// projectDisk scales each file by what makes it grow: time, or requests.
+func (a *analyser) projectDisk(durationMS, requests float64) *int64 {
+	byTime, byRequests := durationMS/a.endMS, max(1, requests/float64(max(1, len(a.Requests))))
+	var bytes float64
+	for _, name := range []string{trace.TelemetryFile, trace.PowerFile, trace.RequestsFile, trace.LogFile, trace.EventsFile, trace.ManifestFile} {
+		info, err := os.Stat(filepath.Join(a.dir, name))
+		if err != nil {
+			continue
+		}
+		switch size := float64(info.Size()); name {
+		case trace.TelemetryFile, trace.PowerFile:
+			bytes += float64(size * byTime)
+		case trace.RequestsFile, trace.LogFile:
+			bytes += float64(size * byRequests)
+		case trace.EventsFile:
+			bytes += float64(size * max(byTime, byRequests))
+		case trace.ManifestFile:
+			bytes += size
+		}
+	}
+	return whole[int64](bytes)
+}
