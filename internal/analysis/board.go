@@ -42,7 +42,8 @@ func (a *analyser) describeBoard(s *scope) summary.Board {
 	if len(s.events) > 0 {
 		b.OOMKills = a.countKills(s)
 		if a.sensors.seesExits(s.plan) {
-			b.EngineExits = new(a.eventsIn(s, trace.EventServerExit, ""))
+			b.UnplannedExits = new(a.eventsIn(s, trace.EventServerExit, ""))
+			b.EngineExits = int(*b.UnplannedExits)
 		}
 	}
 	b.Power, b.Meters = a.describePower(s)

@@ -128,7 +128,7 @@ func (j *journal) add(e trace.Event) {
 		}
 	case trace.EventOOMKill, trace.EventVoid, trace.EventFailure, trace.EventToolRun:
 		j.rare[e.Kind] = append(j.rare[e.Kind], e)
-	case trace.EventSensorFault, trace.EventWarning, trace.EventCooldown, trace.EventPowerMode, trace.EventClockStep, trace.EventSuspend:
+	case trace.EventSensorFault, trace.EventWarning, trace.EventCooldown, trace.EventClockStep, trace.EventSuspend:
 		if since := value(e, "since_ms"); e.Kind == trace.EventSensorFault && known(since) {
 			j.meter(e.Source).doubt(since, e.ElapsedMS)
 		}

@@ -149,7 +149,7 @@ func describeRequests(plan *manifest.Group, requests []*Request, dropped int, wi
 func (a *analyser) addServerCounters(out *summary.Group, g *group) {
 	c := g.log.counters
 	sameServer := slices.ContainsFunc(out.SharedWith, func(name string) bool { return a.test.Find(name).Engine == g.plan.Engine })
-	if c.pairs == 0 || c.lost || c.start != nil || sameServer || orNaN(out.EngineExits) > 0 {
+	if c.pairs == 0 || c.lost || c.start != nil || sameServer || orNaN(out.UnplannedExits) > 0 {
 		return
 	}
 	out.Counters = &summary.ServerCounters{

@@ -38,7 +38,7 @@ func (a *analyser) rereadLead(g *group, figures *summary.Group) *summary.Lead {
 	read, faults := orNaN(figures.DiskReadBytes), orNaN(figures.MajorFaults)
 	// A restart loads the model afresh, and swap is read from the disk too.
 	swapped := float64(most(0, orNaN(figures.SwapInPages)) * pageBytes)
-	if g.plan.Cold || orNaN(figures.EngineExits) > 0 || !(faults >= fewestFaults) ||
+	if g.plan.Cold || orNaN(figures.UnplannedExits) > 0 || !(faults >= fewestFaults) ||
 		!(read-swapped >= max(fewestBytes, modelShare*float64(a.modelBytes(g.plan.Engine)))) {
 		return nil
 	}

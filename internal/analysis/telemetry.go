@@ -171,7 +171,7 @@ func (t *telemetry) advance(steps []step, sample trace.Sample) []step {
 		if !known(v) {
 			continue
 		}
-		next := s.stepTo(ms, v, t.rowMS)
+		next := s.stepTo(ms, v)
 		next.series = i
 		steps = append(steps, next)
 		switch s.role {
@@ -194,7 +194,7 @@ func (s *series) since(ms float64) float64 {
 	return ms - s.periodMS
 }
 
-func (s *series) stepTo(ms, v, previousRowMS float64) step {
+func (s *series) stepTo(ms, v float64) step {
 	next := step{ms: ms, value: v, fromMS: s.since(ms), toMS: ms, held: math.NaN()}
 	next.amountSinceMS = next.fromMS
 	bridged := ms-s.lastMS <= s.staleMS
@@ -208,14 +208,7 @@ func (s *series) stepTo(ms, v, previousRowMS float64) step {
 	case s.kind == kindShare:
 		next.amount = float64(min(max(v, 0), 1) * (ms - next.fromMS))
 	case known(s.lastMS):
-		next.amount = max(0, v-s.latest)
-		if s.role != trace.RoleProcessCPU && s.role != trace.RoleProcessMajorFaults && s.role != trace.RoleProcessDiskRead {
-			// The system went on through a gap, whereas a process was not there.
-			next.amountSinceMS = s.lastMS
-		}
-	case previousRowMS > 0:
-		// A counter that appears in mid-run began at 0.
-		next.amount = v
+		next.amount, next.amountSinceMS = max(0, v-s.latest), s.lastMS
 	}
 	s.lastMS, s.latest = ms, v
 	return next

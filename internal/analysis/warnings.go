@@ -28,10 +28,6 @@ func (a *analyser) addWarning(code, group, format string, args ...any) {
 	a.Summary.Warnings = append(a.Summary.Warnings, w)
 }
 
-func (a *analyser) warned(code string) bool {
-	return slices.ContainsFunc(a.Summary.Warnings, func(w summary.Warning) bool { return w.Code == code })
-}
-
 func (a *analyser) warn() {
 	for _, damage := range a.Summary.Record.Damage {
 		a.addWarning("record_damaged", "", "%s", damage)
@@ -81,9 +77,6 @@ func (a *analyser) warnOfEvents() {
 			faulty = append(faulty, e.Source)
 			a.addWarning("sensor_fault", "", "%s had a gap (%s), first after %s%s", e.Source, cmp.Or(e.Reason, "no reading"), duration(e.ElapsedMS), detail(e))
 		}
-	}
-	if changes := rare[trace.EventPowerMode]; len(changes) > 0 && !a.warned("power_mode_changed") {
-		a.addWarning("power_mode_changed", "", "the power mode changed after %s%s", duration(changes[0].ElapsedMS), detail(changes[0]))
 	}
 	for _, e := range rare[trace.EventClockStep] {
 		a.addWarning("clock_step", "", "the wall clock stepped by %s after %s; no duration depends on it", duration(value(e, "ms")), duration(e.ElapsedMS))

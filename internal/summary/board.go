@@ -36,12 +36,13 @@ type Board struct {
 	PeakSwapUsedBytes       *int64              `json:"peak_swap_used_bytes"`
 	Processes               map[string]*Process `json:"processes"`
 
-	OOMKills      *int64 `json:"oom_kills"`
-	EngineExits   *int64 `json:"engine_exits"` // unplanned; nil where edgesoak did not start the server
-	SwapOutPages  *int64 `json:"swap_out_pages"`
-	SwapInPages   *int64 `json:"swap_in_pages"`
-	MajorFaults   *int64 `json:"major_faults"`
-	DiskReadBytes *int64 `json:"disk_read_bytes"`
+	OOMKills       *int64 `json:"oom_kills"`
+	UnplannedExits *int64 `json:"engine_exits"` // unplanned; nil where edgesoak did not start the server
+	EngineExits    int    `json:"-"`            // UnplannedExits, or 0
+	SwapOutPages   *int64 `json:"swap_out_pages"`
+	SwapInPages    *int64 `json:"swap_in_pages"`
+	MajorFaults    *int64 `json:"major_faults"`
+	DiskReadBytes  *int64 `json:"disk_read_bytes"`
 
 	// Coverage is the share of the window that each of the figures above rests
 	// on, by its name; powers, levels and processes carry their own.
