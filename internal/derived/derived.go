@@ -19,6 +19,7 @@ import (
 	"strconv"
 	"strings"
 
+	"edgesoak/internal/atomicfile"
 	"edgesoak/trace"
 )
 
@@ -68,17 +69,14 @@ func Write(runDir string, series Series) (string, error) {
 	for _, r := range series.Readings {
 		rows = fmt.Appendf(rows, "%.3f,%s,%s,%s,%s,%s\n", r.ElapsedMS, name, cell(r.Watts), cell(r.Volts), cell(r.Amps), r.Status)
 	}
-	// The description goes first and comes last, so that a series is there whole or not at all.
+	// The description is removed first and written last, so that a series is there whole or not at all.
 	if err := os.Remove(base + meterSuffix); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return "", err
 	}
-	if err := os.WriteFile(base+seriesSuffix, rows, 0o666); err != nil {
+	if err := atomicfile.Write(base+seriesSuffix, rows); err != nil {
 		return "", err
 	}
-	if err := os.WriteFile(base+".tmp", append(description, '\n'), 0o666); err != nil {
-		return "", err
-	}
-	return base + seriesSuffix, os.Rename(base+".tmp", base+meterSuffix)
+	return base + seriesSuffix, atomicfile.Write(base+meterSuffix, append(description, '\n'))
 }
 
 func cell(value float64) string {

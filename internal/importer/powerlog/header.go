@@ -1,0 +1,77 @@
+package powerlog
+
+import (
+	"slices"
+	"strings"
+	"unicode"
+)
+
+// words splits a header into lower-case words, also where one is glued to its unit, as in "PowerW".
+func words(header string) []string {
+	var split []string
+	for _, word := range strings.FieldsFunc(strings.ToLower(header), func(r rune) bool { return !unicode.IsLetter(r) }) {
+		for _, stem := range []string{"active", "power", "pwr", "elapsed", "unix", "epoch", "date", "timestamp", "time"} {
+			if rest, ok := strings.CutPrefix(word, stem); ok && rest != "" {
+				split, word = append(split, stem), rest
+			}
+		}
+		for _, stem := range []string{"powermw", "powerw"} {
+			if start, ok := strings.CutSuffix(word, stem); ok {
+				split, word = append(split, start, "power"), strings.TrimPrefix(stem, "power")
+			}
+		}
+		split = append(split, word)
+	}
+	return split
+}
+
+func hasWord(header, among string) bool {
+	return slices.ContainsFunc(words(header), func(word string) bool { return slices.Contains(strings.Fields(among), word) })
+}
+
+// lastUnit returns the size of the last of a header's words that is a unit, or 0.
+func lastUnit(header string, size func(word string) float64) float64 {
+	for _, word := range slices.Backward(words(header)) {
+		if unit := size(word); unit != 0 {
+			return unit
+		}
+	}
+	return 0
+}
+
+// powerUnit returns the watts in the unit that a word names, or 0. No board draws megawatts.
+func powerUnit(word string) float64 {
+	switch strings.TrimSuffix(word, "s") {
+	case "w", "watt":
+		if word != "ws" { // watt-seconds
+			return 1
+		}
+	case "mw", "milliwatt":
+		return 1e-3
+	case "uw", "µw", "μw", "microwatt":
+		return 1e-6
+	case "kw", "kilowatt":
+		return 1e3
+	}
+	return 0
+}
+
+// otherQuantities are words that make a column something else than active power.
+const otherQuantities = "factor pf mode state status limit cap apparent reactive va var energy wh mwh kwh ws h hour hours hr hrs j joules cost"
+
+func isPower(header string) bool {
+	return (lastUnit(header, powerUnit) != 0 || hasWord(header, "power pwr wattage")) && !hasWord(header, otherQuantities)
+}
+
+func isTime(header string) bool {
+	if w := words(header); len(w) == 1 && timeUnit(w[0]) != 0 {
+		return true
+	}
+	return !isPower(header) && hasWord(header, "time timestamp date elapsed epoch unix uptime runtime t ts utc clock zeit datum changed")
+}
+
+// cutUnit parts a cell such as "12.5 W" into its number and its lower-case unit.
+func cutUnit(cell string) (number, unit string) {
+	number = strings.TrimRightFunc(cell, unicode.IsLetter)
+	return strings.TrimSpace(number), strings.ToLower(cell[len(number):])
+}
