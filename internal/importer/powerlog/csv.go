@@ -149,7 +149,9 @@ func (s *sheet) timeColumns(power int) ([]int, error) {
 
 // changes tells a column of times from one that repeats when the log began.
 func (s *sheet) changes(column int) bool {
-	return slices.ContainsFunc(s.Rows, func(row textfile.Row) bool { return hasDigit(row.Cells[column]) && row.Cells[column] != s.Rows[0].Cells[column] })
+	return slices.ContainsFunc(s.Rows, func(row textfile.Row) bool {
+		return hasDigit(row.Cells[column]) && row.Cells[column] != s.Rows[0].Cells[column]
+	})
 }
 
 // dropFooter leaves out the totals below the readings, and a last line that was cut off.

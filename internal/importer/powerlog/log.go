@@ -115,7 +115,9 @@ func (l *Log) errorf(line int, format string, args ...any) error {
 	return fmt.Errorf("%s: %w", place, fmt.Errorf(format, args...))
 }
 
-func (l *Log) note(format string, args ...any) { l.Notes = append(l.Notes, fmt.Sprintf(format, args...)) }
+func (l *Log) note(format string, args ...any) {
+	l.Notes = append(l.Notes, fmt.Sprintf(format, args...))
+}
 
 // order turns a log round that has its newest reading first. Any other step
 // back is a clock that was set, or two logs in one, and sorting would mix them.
@@ -222,7 +224,9 @@ func (l *Log) Window(from, to string) (Window, error) {
 }
 
 // Describe writes a window in the file's own time.
-func (l *Log) Describe(w Window) string { return l.scale.format(w.from) + " to " + l.scale.format(w.to) }
+func (l *Log) Describe(w Window) string {
+	return l.scale.format(w.from) + " to " + l.scale.format(w.to)
+}
 
 // Power integrates the readings over a window.
 func (l *Log) Power(w Window) *summary.Power {
