@@ -1,0 +1,5 @@
+package main
+
+import "edgesoak/internal/sim/ardana"
+
+func init() { simulators["ardana"] = ardana.Main }
