@@ -13,8 +13,8 @@ const (
 	rememberedRequests = 2048
 	maxRequestMarks    = 64
 	maxSpanNames       = 32 // in a run, since each becomes a distribution
-	// clockSlackMS allows for a stamp that was rounded, or read from the coarse clock.
-	clockSlackMS = 10
+	// clockSlackMS allows for rounding, and for the doubt in the clock's origin.
+	clockSlackMS = 0.1
 )
 
 // markBook checks marks against the requests that were sent, and turns them into events.
