@@ -86,14 +86,14 @@ func alive(pid int) bool {
 func TestAProcessGetsThePromptAndItsSettings(t *testing.T) {
 	port := 0
 	command, w := startScript(t,
-		`echo "$EDGESOAK_REQUEST_ID $EDGESOAK_SERVER_URL $EDGESOAK_MAX_TOKENS $EDGESOAK_PROMPT_FORMAT $EDGESOAK_SAMPLING $(cat)"; printf note >&2`,
+		`echo "$EDGESOAK_REQUEST_ID $EDGESOAK_SERVER_URL $EDGESOAK_MAX_TOKENS $EDGESOAK_MESSAGES $EDGESOAK_SAMPLING $(cat)"; printf note >&2`,
 		Spec{ServerURL: func() string { return "url" + strconv.Itoa(port) }})
 	for _, test := range []struct {
 		call inference.Call
 		want string
 	}{
-		{inference.Call{ID: "a", Text: "$(hi) é", MaxTokens: 8}, "a url1 8 text  $(hi) é\n"},
-		{inference.Call{ID: "b", Messages: json.RawMessage(`[{}]`), Sampling: map[string]any{"top_k": 1}}, `b url2 0 messages {"top_k":1} [{}]` + "\n"},
+		{inference.Call{ID: "a", Text: "$(hi) é", Messages: json.RawMessage(`[{}]`), MaxTokens: 8}, "a url1 8   $(hi) é\n"},
+		{inference.Call{ID: "b", Text: "last", Messages: json.RawMessage(`[{},{}]`), Sampling: map[string]any{"top_k": 1}}, `b url2 0 [{},{}] {"top_k":1} last` + "\n"},
 	} {
 		port++
 		row := command.Do(t.Context(), test.call)

@@ -25,10 +25,9 @@ func (c *Command) runOnce(ctx context.Context, call inference.Call, row *trace.R
 		return
 	}
 	defer stdout.Close()
-	prompt, env := describeCall(call)
 	stderr := &printout{log: c.spec.Log}
-	spec := c.childSpec(env...)
-	spec.Stdin, spec.Stdout, spec.Stderr, spec.Linger = strings.NewReader(prompt), theirs, stderr, linger
+	spec := c.childSpec(c.callEnvironment(call)...)
+	spec.Stdin, spec.Stdout, spec.Stderr, spec.Linger = strings.NewReader(call.Text), theirs, stderr, linger
 	process, err := child.Start(spec)
 	theirs.Close()
 	if err != nil {
@@ -98,22 +97,25 @@ func ended(done <-chan struct{}) bool {
 	}
 }
 
-// describeCall returns a process's input, and the variables that go with it.
-func describeCall(call inference.Call) (prompt string, env []string) {
-	prompt, format := call.Text, "text"
-	if len(call.Messages) > 0 {
-		prompt, format = string(call.Messages), "messages"
-	}
-	env = []string{
+// maxVariable is a little under the kernel's limit for one variable.
+const maxVariable = 127 << 10
+
+// callEnvironment returns the variables that describe a request.
+func (c *Command) callEnvironment(call inference.Call) []string {
+	env := []string{
 		EnvRequestID + "=" + call.ID,
-		"EDGESOAK_PROMPT_FORMAT=" + format,
 		"EDGESOAK_MAX_TOKENS=" + strconv.Itoa(call.MaxTokens),
 		"EDGESOAK_SEED=" + strconv.FormatInt(call.Seed, 10),
 	}
 	if sampling, err := json.Marshal(call.Sampling); err == nil && len(call.Sampling) > 0 {
 		env = append(env, "EDGESOAK_SAMPLING="+string(sampling))
 	}
-	return prompt, env
+	if chat := chatOf(call); len(chat) > maxVariable {
+		c.warn("product_messages", fmt.Sprintf("the messages of request %s do not fit a variable, so the product got only the last one from the user; a resident product gets them all", call.ID))
+	} else if chat != nil {
+		env = append(env, "EDGESOAK_MESSAGES="+string(chat))
+	}
+	return env
 }
 
 // readAnswer takes each read as one delivery, until the end or a flood.

@@ -11,7 +11,7 @@ import (
 // question is the line that a resident product reads for each request.
 type question struct {
 	ID        string          `json:"id"`
-	Prompt    string          `json:"prompt,omitempty"`
+	Prompt    string          `json:"prompt"`
 	Messages  json.RawMessage `json:"messages,omitempty"`
 	MaxTokens int             `json:"max_tokens"`
 	Seed      int64           `json:"seed"`
@@ -19,11 +19,17 @@ type question struct {
 	ServerURL string          `json:"server_url,omitempty"`
 }
 
-func encodeQuestion(call inference.Call, serverURL string) ([]byte, error) {
-	q := question{ID: call.ID, Messages: call.Messages, MaxTokens: call.MaxTokens, Seed: call.Seed, Sampling: call.Sampling, ServerURL: serverURL}
-	if len(call.Messages) == 0 {
-		q.Prompt = call.Text
+// chatOf returns a call's messages if there is more to them than its Text.
+func chatOf(call inference.Call) json.RawMessage {
+	var messages []struct{}
+	if json.Unmarshal(call.Messages, &messages) != nil || len(messages) < 2 {
+		return nil
 	}
+	return call.Messages
+}
+
+func encodeQuestion(call inference.Call, serverURL string) ([]byte, error) {
+	q := question{ID: call.ID, Prompt: call.Text, Messages: chatOf(call), MaxTokens: call.MaxTokens, Seed: call.Seed, Sampling: call.Sampling, ServerURL: serverURL}
 	var line bytes.Buffer
 	encoder := json.NewEncoder(&line)
 	encoder.SetEscapeHTML(false)
