@@ -6,7 +6,7 @@ DEB_ARCHES = arm64 amd64
 binary = $(DIST)/edgesoak-$(1)$(if $(filter windows-%,$(1)),.exe)
 DIST_BINARIES = $(foreach platform,$(PLATFORMS),$(call binary,$(platform)))
 
-.PHONY: dist deploy test-ssh test-dist lint-dist $(DIST_BINARIES)
+.PHONY: dist deploy test-ssh test-dist test-kill lint-dist $(DIST_BINARIES)
 
 # Go knows best what is out of date, so these are phony.
 $(DIST_BINARIES): words = $(subst -, ,$(basename $(notdir $@)))
@@ -29,11 +29,15 @@ deploy: ## Copy the right binary to a board: HOST=user@board [TO=path] [SSH_CONF
 test-ssh: build ## Test detach, status, fetch, verify and deploy through a real OpenSSH server on loopback
 	$(call apt,openssh-server openssh-client systemd zstd)
 	@test -d /run/sshd || $(SUDO) mkdir -p /run/sshd
-	go test -count=1 -tags ssh ./internal/realtest/ssh
+	EDGESOAK_BINARY=$(abspath bin/edgesoak) go test -count=1 -parallel 4 -tags ssh ./internal/realtest/ssh
 
 test-dist: dist ## Run the demo from the .deb, and from the arm64 and armv7 binaries under qemu-user
 	$(call apt,qemu-user)
 	EDGESOAK_DIST=$(abspath $(DIST)) go test -count=1 -parallel 4 -tags dist ./internal/realtest/dist
+
+KILLS ?= 12
+test-kill: ## SIGKILL KILLS runs at random moments, and measure what each loses
+	EDGESOAK_KILLS=$(KILLS) go test -count=1 -v ./internal/realtest/kill
 
 lint: lint-dist
 
