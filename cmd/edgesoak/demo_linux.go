@@ -1,0 +1,39 @@
+package main
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"edgesoak/internal/plan"
+	"edgesoak/internal/run"
+	"edgesoak/internal/sim/demo"
+)
+
+func init() { verbs = append(verbs, demoVerb) }
+
+func demoVerb(*globals) *cobra.Command {
+	var out string
+	command := &cobra.Command{
+		Use:   "demo [llamacpp|ardana]",
+		Short: "Run a whole test on a simulated board and server, in about a minute",
+		Long: "Demo runs cold, warm, long, shared and sustained load against a simulated server, on a simulated\n" +
+			"fanless board that heats up and throttles. 'demo ardana' sweeps a decision server past its limit.\n" +
+			"It needs no model, server or hardware. Its figures say nothing about this machine.",
+		ValidArgs: []string{plan.KindLlamaCpp, plan.KindArdana},
+		Args:      cobra.MatchAll(cobra.MaximumNArgs(1), cobra.OnlyValidArgs),
+		RunE: func(command *cobra.Command, args []string) error {
+			rig, err := demo.Start(append(args, plan.KindLlamaCpp)[0])
+			if err != nil {
+				return setupFailed(err)
+			}
+			defer rig.Close()
+			options := run.Options{Out: out, Sysroot: rig.Sysroot, OpenI2C: rig.Bus.Open}
+			return withSession(command.Context(), rig.Plan, options, func(ctx context.Context, s *session) error {
+				return s.conclude(run.Test(ctx, rig.Plan, s.options))
+			})
+		},
+	}
+	addOutFlag(command, &out)
+	return command
+}

@@ -1,0 +1,22 @@
+package main
+
+import (
+	"os"
+
+	"edgesoak/internal/summary"
+)
+
+// fancy reports whether colour and live lines may be written to a stream.
+func fancy(stream *os.File) bool {
+	info, err := stream.Stat()
+	return err == nil && info.Mode()&os.ModeCharDevice != 0 && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+}
+
+// resultExit ends a verb as a run's verdict does. A trial has none, and only
+// has to have finished.
+func resultExit(result *summary.Summary) error {
+	if result.Verdict == "" && !result.Complete {
+		return &exitError{code: exitInconclusive}
+	}
+	return verdictExit(string(result.Verdict))
+}

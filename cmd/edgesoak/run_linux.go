@@ -1,0 +1,122 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"edgesoak/internal/headless"
+	"edgesoak/internal/plan"
+	"edgesoak/internal/run"
+)
+
+func init() { verbs = append(verbs, runVerb) }
+
+type runFlags struct {
+	out, site, model string
+	detach, trial    bool
+	repeat           int
+}
+
+func runVerb(global *globals) *cobra.Command {
+	var flags runFlags
+	command := &cobra.Command{
+		Use:   "run PLAN",
+		Short: "Run a test and give its verdict",
+		Long: "Run checks the plan, starts its servers, measures an idle baseline, sends each group's load,\n" +
+			"seals the record and prints the report. The run's folder is the last line on stdout.\n" +
+			"Ctrl-C ends it in order and reports what there is.\n\n" + exitCodeHelp,
+		Example: "  edgesoak run --model assistant.gguf     a first result, with no plan to write\n" +
+			"  edgesoak run plan.toml --trial          what the full run would take, in minutes\n" +
+			"  edgesoak run plan.toml --detach         go on after logout",
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			p, err := flags.loadPlan(args)
+			if err != nil {
+				return badInput(err)
+			}
+			if flags.detach && !headless.Detached() {
+				return detach()
+			}
+			options := run.Options{Out: flags.out, Sysroot: global.sysroot, Trial: flags.trial}
+			return withSession(command.Context(), p, options, func(ctx context.Context, s *session) error {
+				return s.repeat(ctx, p, flags.repeat)
+			})
+		},
+	}
+	addOutFlag(command, &flags.out)
+	addDetachFlag(command, &flags.detach)
+	set := command.Flags()
+	set.StringVar(&flags.site, "site", "", "take this device's servers, meters, probes, limits and environment from `FILE`")
+	set.StringVar(&flags.model, "model", "", "run a short built-in plan on `FILE.gguf` with llama-server, in place of a PLAN")
+	set.BoolVar(&flags.trial, "trial", false, "send two requests a group, and project the full run's time, disk and samples")
+	set.IntVar(&flags.repeat, "repeat", 1, "make `N` runs with a cool-down between them, to learn their spread")
+	return command
+}
+
+func addOutFlag(command *cobra.Command, out *string) {
+	command.Flags().StringVar(out, "out", "runs", "make the run's folder in `DIR`")
+}
+
+func addDetachFlag(command *cobra.Command, detach *bool) {
+	command.Flags().BoolVar(detach, "detach", false, "once the set-up has worked, go on in the background (see status and stop)")
+}
+
+func detach() error {
+	code, err := headless.Detach(os.Stderr)
+	return &exitError{code, err}
+}
+
+func (f runFlags) loadPlan(args []string) (*plan.Plan, error) {
+	switch {
+	case f.repeat < 1:
+		return nil, fmt.Errorf("--repeat is %d; it must be 1 or more", f.repeat)
+	case f.repeat > 1 && f.trial:
+		return nil, errors.New("--trial has no figures to repeat; leave out one of --trial and --repeat")
+	case f.model != "" && (len(args) > 0 || f.site != ""):
+		return nil, errors.New("--model brings its own plan; leave out PLAN and --site, or name the model in the plan")
+	case f.model != "":
+		return plan.ForModel(f.model)
+	case len(args) == 0:
+		return nil, errors.New("run needs a PLAN ('edgesoak init' writes one), or --model FILE.gguf")
+	}
+	return plan.Load(args[0], plan.Options{Site: f.site})
+}
+
+// repeat makes count runs, and ends as the worst of them does.
+func (s *session) repeat(ctx context.Context, p *plan.Plan, count int) error {
+	if count == 1 {
+		return s.conclude(run.Test(ctx, p, s.options))
+	}
+	rank := func(err error) int {
+		var exit *exitError
+		if !errors.As(err, &exit) {
+			return 0
+		}
+		return slices.Index([]int{exitOK, exitInconclusive, exitRejected, exitSetup}, exit.code)
+	}
+	var worst error
+	worstVerdict, firstC := s.verdict, run.Temperature(ctx, s.options.Sysroot)
+	defer func() { s.verdict = worstVerdict }()
+	for n := 1; ; n++ {
+		s.console.say(fmt.Sprintf("run %d of %d", n, count))
+		began := time.Now()
+		dir, runErr := run.Test(ctx, p, s.options)
+		if err := s.conclude(dir, runErr); n == 1 || rank(err) > rank(worst) {
+			worst, worstVerdict = err, s.verdict
+		}
+		if n == count || runErr != nil || ctx.Err() != nil {
+			return worst
+		}
+		s.options.Progress(headless.Status{Folder: dir, Phase: "cooling"})
+		if run.Rest(ctx, s.options, firstC, time.Since(began)); ctx.Err() != nil {
+			s.console.clear()
+			return worst
+		}
+	}
+}

@@ -1,0 +1,138 @@
+//go:build linux
+
+package run
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"sync"
+	"time"
+
+	"edgesoak/board"
+	"edgesoak/internal/load"
+	"edgesoak/internal/manifest"
+	"edgesoak/internal/steady"
+	"edgesoak/sensors"
+	"edgesoak/trace"
+)
+
+// heatWatch follows the board's temperature for the decisions that a run takes live.
+type heatWatch struct {
+	mu      sync.Mutex
+	scale   float64
+	latest  float64
+	tracker *steady.Tracker
+	held    func()
+}
+
+func (h *heatWatch) open(decimals int) {
+	h.scale, h.latest = math.Pow10(decimals), math.NaN()
+}
+
+// add takes a sample and returns it as the record has it, so that the analysis
+// comes to the same steady window.
+func (h *heatWatch) add(atMS, celsius float64) float64 {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.latest = math.Round(celsius*h.scale) / h.scale
+	if h.tracker != nil {
+		h.tracker.Add(atMS, h.latest)
+		if h.tracker.Held(atMS) {
+			h.held()
+		}
+	}
+	return h.latest
+}
+
+func (h *heatWatch) temperature() float64 {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.latest
+}
+
+// follow calls held once the tracker's window has lasted long enough. Nil ends that.
+func (h *heatWatch) follow(tracker *steady.Tracker, held func()) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.tracker, h.held = tracker, held
+}
+
+func (h *heatWatch) endCycle(atMS float64) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.tracker != nil {
+		h.tracker.EndCycle(atMS)
+	}
+}
+
+// coolDown makes a group wait for the temperature that it is to start from.
+func (r *runner) coolDown(ctx context.Context, group manifest.Group) {
+	rule := group.Cooldown
+	if rule == nil || r.Trial {
+		return
+	}
+	limit := trace.Duration(rule.TimeoutMS)
+	r.progress.begin("cooling", group.Name, 0, limit)
+	waiting, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	startMS := r.clock.Now()
+	reason, celsius := "reached", r.heat.temperature()
+	// A sample that is missing is NaN, and so not cool enough.
+	for ; !(celsius <= rule.ToC); celsius = r.heat.temperature() {
+		if !load.Sleep(waiting, r.plan.Interval) {
+			reason = "timeout"
+			break
+		}
+	}
+	if ctx.Err() == nil {
+		r.note(trace.Event{Kind: trace.EventCooldown, Group: group.Name, Reason: reason,
+			Values: map[string]float64{"waited_ms": r.clock.Now() - startMS, "temperature_c": celsius}})
+	}
+}
+
+// Temperature reads the board's hottest zone once. It is NaN without a sensor.
+func Temperature(ctx context.Context, sysroot string) float64 {
+	celsius := math.NaN()
+	sampler, err := sensors.New(sensors.Options{
+		Board: board.Detect(sysroot), Clock: trace.NewClock(), Interval: time.Second, OnEvent: func(trace.Event) {},
+	})
+	if err != nil {
+		return celsius
+	}
+	defer sampler.Close()
+	ctx, done := context.WithCancel(ctx)
+	defer done()
+	sampler.Run(ctx, func(_ float64, values []float64) {
+		celsius = values[temperatureColumn]
+		done()
+	})
+	return celsius
+}
+
+// Rest waits between two repeats of a plan until the board is about as cool as
+// before the first. With no sensor it waits as long as the last run took, up to a minute.
+func Rest(ctx context.Context, o Options, firstC float64, lastRun time.Duration) {
+	const (
+		marginC = 2
+		longest = 30 * time.Minute
+	)
+	forgetPeakRSS()
+	if math.IsNaN(firstC) {
+		pause := min(lastRun, time.Minute).Round(time.Second)
+		o.Say(fmt.Sprintf("resting for %v, since there is no temperature to wait for", pause))
+		load.Sleep(ctx, pause)
+		return
+	}
+	o.Say(fmt.Sprintf("waiting for the board to cool to %.1f °C", firstC+marginC))
+	waiting, cancel := context.WithTimeout(ctx, longest)
+	defer cancel()
+	for !(Temperature(ctx, o.Sysroot) <= firstC+marginC) {
+		if !load.Sleep(waiting, 2*time.Second) {
+			if ctx.Err() == nil {
+				o.Say(fmt.Sprintf("still warmer after %v; the next run starts from there", longest))
+			}
+			return
+		}
+	}
+}

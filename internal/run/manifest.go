@@ -1,0 +1,80 @@
+//go:build linux
+
+package run
+
+import (
+	"crypto/rand"
+	"encoding/hex"
+	"os"
+	"strings"
+	"time"
+
+	"edgesoak/internal/manifest"
+	"edgesoak/trace"
+)
+
+// timingBoundaries go by a group's kind, or else its layer.
+var timingBoundaries = map[string]string{
+	manifest.ViaServer: "from just before edgesoak connects to the server, to the arrival of the first (TTFT) " +
+		"or last (latency) answer text at edgesoak",
+	manifest.ViaProduct: "from just before edgesoak hands the prompt to the product, to the arrival of the product's first (TTFT) " +
+		"or last (latency) answer text at edgesoak; first-visible ends at the product's own mark",
+	manifest.KindDecision: "from dispatch to the last byte of the body; parsing and validation follow, untimed",
+	manifest.KindTool:     "the tool's own timer around the engine: no queue, template or transport",
+}
+
+// draftManifest holds all that is known before any server has started.
+func (r *recorder) draftManifest(mode string) manifest.Manifest {
+	start := time.Now().Add(-trace.Duration(r.clock.Now())).UTC()
+	meters := make([]trace.Meter, len(r.meters))
+	for i, meter := range r.meters {
+		meters[i] = meter.Describe()
+	}
+	m := manifest.Manifest{
+		Format:            manifest.Format,
+		RunID:             newRunID(start, r.plan.Name),
+		Name:              r.plan.Name,
+		Mode:              mode,
+		TestStartUTC:      start.Format(time.RFC3339Nano),
+		MonotonicOriginNS: r.clock.OriginNS(),
+		BootID:            orUnknown(os.ReadFile("/proc/sys/kernel/random/boot_id")),
+		Simulated:         r.Sysroot != "" || r.OpenI2C != nil,
+		Agent:             manifest.Agent{Name: "edgesoak", Version: r.Version, Host: orUnknown(os.Hostname())},
+
+		TelemetryPath:       trace.TelemetryFile,
+		TelemetryIntervalMS: trace.Millis(r.plan.Interval),
+		TelemetryAlignment:  "requests, samples, meter readings and kernel events are all stamped on CLOCK_MONOTONIC",
+		FlushIntervalMS:     trace.Millis(r.plan.Flush),
+		Channels:            manifest.Channels{Columns: r.sampler.Channels(), Meters: meters},
+		TimingBoundaries:    timingBoundaries,
+
+		Config: manifest.Config{
+			Board:       r.board.Identity(),
+			Engines:     map[string]trace.Engine{},
+			Meters:      meters,
+			Environment: r.plan.Environment,
+			Limits:      r.plan.Limits,
+		},
+	}
+	if mode != manifest.ModeRecord {
+		m.Test = r.plan.Test
+	}
+	if r.systemMeter() != nil {
+		m.SystemPowerSource = &meters[0].Name
+	}
+	return m
+}
+
+// newRunID sorts by time where the clock is right, and is unique where it is not.
+func newRunID(start time.Time, name string) string {
+	var random [4]byte
+	_, _ = rand.Read(random[:]) // it never fails
+	return start.Format("20060102T150405Z") + "-" + name + "-" + hex.EncodeToString(random[:])
+}
+
+func orUnknown[Text string | []byte](text Text, err error) string {
+	if err != nil {
+		return trace.Unknown
+	}
+	return strings.TrimSpace(string(text))
+}

@@ -1,0 +1,108 @@
+//go:build linux
+
+package run
+
+import (
+	"math"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"edgesoak/internal/headless"
+	"edgesoak/trace"
+)
+
+// progress keeps what a watcher is told. None of it enters a result.
+type progress struct {
+	mu           sync.Mutex
+	publish      func(headless.Status)
+	status       headless.Status
+	began        time.Time
+	length       time.Duration
+	memoryColumn int
+
+	watts, celsius, available, ttftMS float64
+}
+
+func (p *progress) open(dir string, columns []trace.Channel, publish func(headless.Status)) {
+	if absolute, err := filepath.Abs(dir); err == nil {
+		dir = absolute
+	}
+	p.publish, p.status.Folder = publish, dir
+	p.watts, p.celsius, p.available, p.ttftMS = math.NaN(), math.NaN(), math.NaN(), math.NaN()
+	p.memoryColumn = slices.IndexFunc(columns, func(c trace.Channel) bool { return c.Role == trace.RoleMemoryAvailable })
+	p.begin("starting", "", 0, 0)
+}
+
+// begin starts a phase that ends after so many requests or so much time; 0 is unknown.
+func (p *progress) begin(phase, group string, requests int, length time.Duration) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.status.Phase, p.status.Group = phase, group
+	p.status.Done, p.status.Failed, p.status.Total = 0, 0, requests
+	p.began, p.length = time.Now(), length
+	p.tell()
+}
+
+func (p *progress) group() string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.status.Group
+}
+
+func (p *progress) setSimulated(simulated bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.status.Simulated = simulated
+}
+
+func (p *progress) setWritten(bytes int64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.status.WrittenBytes = bytes
+	p.tell()
+}
+
+func (p *progress) sampled(values []float64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.watts, p.celsius = values[powerColumn], values[temperatureColumn]
+	if p.memoryColumn >= 0 && !math.IsNaN(values[p.memoryColumn]) {
+		p.available = values[p.memoryColumn]
+	}
+}
+
+func (p *progress) finished(request *trace.Request) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.status.Done++
+	if request.Status != trace.StatusSuccess {
+		p.status.Failed++
+	} else if request.FirstContentMS != nil {
+		p.ttftMS = *request.FirstContentMS - request.SentMS
+	}
+}
+
+func (p *progress) tell() {
+	status := p.status
+	status.Watts, status.TemperatureC = known(p.watts), known(p.celsius)
+	status.MemoryAvailableBytes, status.TTFTMS = known(p.available), known(p.ttftMS)
+
+	spent, left := time.Since(p.began).Seconds(), math.Inf(1)
+	if p.length > 0 {
+		left = max(0, p.length.Seconds()-spent)
+	}
+	if status.Total > 0 && status.Done > 0 {
+		left = min(left, spent/float64(status.Done)*float64(max(0, status.Total-status.Done)))
+	}
+	status.LeftS = known(left)
+	p.publish(status)
+}
+
+func known(value float64) *float64 {
+	if math.IsNaN(value) || math.IsInf(value, 0) {
+		return nil
+	}
+	return &value
+}

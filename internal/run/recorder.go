@@ -1,0 +1,235 @@
+//go:build linux
+
+package run
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"edgesoak/board"
+	"edgesoak/internal/child"
+	"edgesoak/internal/manifest"
+	"edgesoak/internal/plan"
+	"edgesoak/power"
+	"edgesoak/sensors"
+	"edgesoak/sensors/memwatch"
+	"edgesoak/trace"
+)
+
+// recording is what differs between a test and a record of telemetry alone.
+type recording struct {
+	mode     string
+	subjects []string
+	length   time.Duration // a guess, for the disk check
+	// body runs while the instruments do. Its error means that the set-up failed.
+	body func(context.Context, *recorder) error
+}
+
+// recorder owns the instruments and the folder.
+type recorder struct {
+	Options
+	plan     *plan.Plan
+	clock    trace.Clock
+	board    *board.Board
+	meters   []*power.Meter
+	sampler  *sensors.Sampler
+	memory   *memwatch.Watcher
+	writer   *trace.Writer
+	manifest manifest.Manifest
+	frozen   bool
+	heat     heatWatch
+	progress progress
+	abort    context.CancelCauseFunc
+	told     sync.Map
+	// cpuBefore is what this process had used before this run.
+	cpuBefore time.Duration
+}
+
+func record(ctx context.Context, p *plan.Plan, o Options, what recording) (dir string, err error) {
+	child.ProtectSelf()
+	child.Prepare()
+	r := &recorder{Options: o, plan: p, clock: trace.NewClock(), board: board.Detect(o.Sysroot), cpuBefore: ownCPU()}
+	ctx, r.abort = context.WithCancelCause(ctx)
+	defer r.abort(nil)
+
+	// A missing instrument is recorded like any other failed start, so the
+	// folder is made with those that there are.
+	meterErr := r.openMeters(ctx)
+	defer r.closeMeters()
+	probeErr := r.openSampler(what.subjects)
+	if r.sampler == nil {
+		return "", SetupError{probeErr}
+	}
+	defer r.sampler.Close()
+	if dir, err = r.createFolder(what); err != nil {
+		return "", SetupError{errors.Join(meterErr, probeErr, err)}
+	}
+
+	stopInstruments := r.startInstruments()
+	if err = errors.Join(meterErr, probeErr); err == nil {
+		err = what.body(ctx, r)
+	}
+	end := endOf(ctx, err)
+	stopInstruments()
+
+	if err = errors.Join(r.freeze(), r.writer.Close(end.reason, end.message)); err != nil {
+		r.Say(fmt.Sprintf("the folder could not be sealed, and is read up to its last checkpoint: %v", err))
+	}
+	if end.reason == endSetupFailed {
+		return dir, SetupError{&end}
+	}
+	return dir, nil
+}
+
+func (r *recorder) openMeters(ctx context.Context) error {
+	configs, declared := r.plan.Meters, true
+	if len(configs) == 0 {
+		configs, declared = power.OnBoard(r.board), false
+	}
+	var faults []error
+	for _, config := range configs {
+		meter, err := power.Open(ctx, config, power.Options{Clock: r.clock, Board: r.board, Interval: r.plan.Interval, OpenI2C: r.OpenI2C})
+		switch {
+		case err == nil:
+			r.meters = append(r.meters, meter)
+			for _, note := range meter.Notes() {
+				r.Say("meter " + config.Name + ": " + note)
+			}
+		case declared:
+			faults = append(faults, err)
+		default:
+			r.Say(fmt.Sprintf("not measured: %v", err))
+		}
+	}
+	return errors.Join(faults...)
+}
+
+func (r *recorder) closeMeters() {
+	for _, meter := range r.meters {
+		meter.Close()
+	}
+}
+
+// systemMeter is the first meter, unless the board offered only a part of itself.
+func (r *recorder) systemMeter() *power.Meter {
+	if len(r.meters) == 0 || len(r.plan.Meters) == 0 && r.meters[0].Describe().Partial {
+		return nil
+	}
+	return r.meters[0]
+}
+
+// openSampler leaves a sampler without the plan's probes if one of them is at fault.
+func (r *recorder) openSampler(subjects []string) (err error) {
+	cooling, _ := r.plan.Environment["cooling"].(string)
+	options := sensors.Options{
+		Board: r.board, Clock: r.clock, Interval: r.plan.Interval, Processes: subjects,
+		PassiveCooling: strings.Contains(strings.ToLower(cooling), "passive") || strings.Contains(strings.ToLower(cooling), "fanless"),
+		OnEvent:        func(event trace.Event) { r.writer.Event(event) },
+	}
+	if meter := r.systemMeter(); meter != nil {
+		options.SystemPower = meter.Latest
+	}
+	for _, probe := range r.plan.Probes {
+		options.Probes = append(options.Probes, sensors.Probe(probe))
+	}
+	if r.sampler, err = sensors.New(options); err != nil {
+		options.Probes = nil
+		r.sampler, _ = sensors.New(options) // the first error is the one to report
+	}
+	return err
+}
+
+func (r *recorder) createFolder(what recording) (string, error) {
+	r.manifest = r.draftManifest(what.mode)
+	if err := checkDisk(r.Out, expectedBytes(&r.manifest, what.length), what.length); err != nil {
+		return "", err
+	}
+	if err := r.manifest.Stamp(); err != nil {
+		return "", err
+	}
+	options := trace.WriterOptions{
+		Clock: r.clock, Columns: r.manifest.Channels.Columns, Flush: r.plan.Flush,
+		Manifest: &r.manifest, Copies: r.plan.Files,
+	}
+	if r.User.IsOther() {
+		options.Owner = &trace.Owner{UID: r.User.UID, GID: r.User.GID}
+	}
+	dir := filepath.Join(r.Out, r.manifest.RunID)
+	var err error
+	if r.writer, err = trace.Create(dir, options); err != nil {
+		return "", fmt.Errorf("%w; choose a folder that can be written with --out", err)
+	}
+	r.progress.open(dir, r.manifest.Channels.Columns, r.Progress)
+	return dir, nil
+}
+
+// freeze writes the manifest with what is known by now, unless that has been done.
+func (r *recorder) freeze() error {
+	if r.frozen {
+		return nil
+	}
+	r.frozen = true
+	if err := r.manifest.Stamp(); err != nil {
+		return err
+	}
+	r.progress.setSimulated(r.manifest.Simulated)
+	return r.writer.Freeze(&r.manifest)
+}
+
+// startInstruments records until the returned function is called. They outlive
+// a cancelled run, since how it came to rest belongs in the record.
+func (r *recorder) startInstruments() (stop func()) {
+	r.memory = memwatch.Start(r.clock, r.writer.Event)
+	r.manifest.MemoryWatch.Method, r.manifest.MemoryWatch.Reason = r.memory.Method()
+	r.heat.open(r.manifest.Channels.Columns[temperatureColumn].Decimals)
+
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	for _, meter := range r.meters {
+		running.Go(func() { meter.Run(ctx, r.writer.Power, r.writer.Event) })
+	}
+	running.Go(func() { r.sampler.Run(ctx, r.takeSample) })
+	running.Go(func() { r.watchSelf(ctx) })
+	return func() {
+		r.awaitLastReadings()
+		cancel()
+		running.Wait()
+		r.memory.Close()
+		r.noteOwnCost()
+	}
+}
+
+// awaitLastReadings lets every instrument report once more. A reading covers
+// the time that ends at it, so without one the last group would end in a gap.
+func (r *recorder) awaitLastReadings() {
+	const longest = 5 * time.Second
+	period := r.plan.Interval
+	for _, meter := range r.manifest.Channels.Meters {
+		period = max(period, trace.Duration(meter.PeriodMS))
+	}
+	time.Sleep(min(period*5/4, longest))
+}
+
+// The fixed columns at the start of every telemetry row.
+const (
+	powerColumn       = 0
+	temperatureColumn = 1
+)
+
+func (r *recorder) takeSample(atMS float64, values []float64) {
+	r.writer.Telemetry(atMS, values)
+	r.progress.sampled(values)
+	celsius := r.heat.add(atMS, values[temperatureColumn])
+	if limit := r.plan.Limits.MaxTemperatureC; limit != nil && celsius >= *limit {
+		r.once(endTooHot, func() {
+			message := fmt.Sprintf("the board reached %.1f °C, and limits.max_temperature_c is %g", celsius, *limit)
+			r.announce(trace.EventFailure, r.progress.group(), endTooHot, "%s", message)
+			r.abort(&ending{endTooHot, message})
+		})
+	}
+}

@@ -1,0 +1,76 @@
+//go:build linux
+
+package run
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"edgesoak/trace"
+)
+
+// watchSelf publishes progress, ends the run if the disk fails, and notes
+// edgesoak's own cost often enough that a crashed run has it too.
+func (r *recorder) watchSelf(ctx context.Context) {
+	const costEvery = 60 // ticks
+	tick := time.NewTicker(time.Second)
+	defer tick.Stop()
+	failed := r.writer.Failed()
+	for n := 1; ; n++ {
+		select {
+		case <-ctx.Done():
+			return
+		case err := <-failed:
+			failed = nil
+			r.Say(fmt.Sprintf("stopping the load: %v", err))
+			r.abort(&ending{endDisk, err.Error()})
+		case <-tick.C:
+			r.progress.setWritten(r.writer.WrittenBytes())
+			if n%costEvery == 0 {
+				r.noteOwnCost()
+			}
+		}
+	}
+}
+
+func (r *recorder) noteOwnCost() {
+	stats := r.sampler.Stats()
+	values := map[string]float64{
+		"cpu_ms":            trace.Millis(ownCPU() - r.cpuBefore),
+		"written_bytes":     float64(r.writer.WrittenBytes()),
+		"missed_samples":    float64(stats.MissedSamples),
+		"tick_delay_p99_ms": stats.TickDelayP99MS,
+		"tick_delay_max_ms": stats.TickDelayMaxMS,
+	}
+	if peak, ok := ownPeakRSS(); ok {
+		values["peak_rss_bytes"] = peak
+	}
+	if files, err := os.ReadDir("/proc/self/fd"); err == nil {
+		values["open_files"] = float64(len(files))
+	}
+	r.note(trace.Event{Kind: trace.EventAgent, Values: values})
+}
+
+func ownCPU() time.Duration {
+	var ts unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_PROCESS_CPUTIME_ID, &ts) // every Linux has this clock
+	return time.Duration(ts.Nano())
+}
+
+// ownPeakRSS avoids getrusage, whose peak carries over from the program that started us.
+func ownPeakRSS() (float64, bool) {
+	status, _ := os.ReadFile("/proc/self/status") // without it there is no VmHWM below
+	_, rest, _ := bytes.Cut(status, []byte("VmHWM:"))
+	var kibibytes float64
+	_, err := fmt.Sscan(string(rest), &kibibytes)
+	return kibibytes * 1024, err == nil
+}
+
+// forgetPeakRSS starts the peak anew, so that a repeat is not charged with the
+// analysis of the run before it. If the kernel refuses, the figure errs high.
+func forgetPeakRSS() { _ = os.WriteFile("/proc/self/clear_refs", []byte("5"), 0) }

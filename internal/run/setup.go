@@ -1,0 +1,252 @@
+//go:build linux
+
+package run
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"net/url"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"edgesoak/inference"
+	"edgesoak/internal/analysis"
+	"edgesoak/internal/manifest"
+	"edgesoak/internal/procfs"
+	"edgesoak/trace"
+)
+
+// setUp does all that comes before the first group, the cheap checks first.
+func (r *runner) setUp(ctx context.Context) error {
+	steps := []func(context.Context) error{
+		r.checkBoard, r.findServers, r.findBackground, r.findTools, r.hashFiles, r.startServers,
+		func(context.Context) error { return r.freeze() },
+		r.countTokens, r.loadModels, r.measureIdle, r.probe,
+	}
+	for _, step := range steps {
+		if err := step(ctx); err != nil {
+			return err
+		}
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+	}
+	return nil
+}
+
+func (r *runner) checkBoard(context.Context) error {
+	return errors.Join(unmet(r.plan.Require.UnmetByBoard(r.manifest.Config.Board)), analysis.CheckSensors(&r.manifest))
+}
+
+func unmet(requirements []string) error {
+	if len(requirements) == 0 {
+		return nil
+	}
+	return errors.New(strings.Join(requirements, "\n"))
+}
+
+func (r *runner) findServers(context.Context) error {
+	for _, engine := range r.plan.Engines {
+		key, err := apiKey(engine.APIKeyEnv)
+		if err != nil {
+			return err
+		}
+		env := map[string]string{}
+		for _, pair := range engine.Env {
+			name, value, _ := strings.Cut(pair, "=")
+			env[name] = value
+		}
+		http, err := inference.New(inference.Spec{
+			Name: engine.Name, Kind: engine.Kind, Command: engine.Command, Model: engine.Model, URL: engine.URL, APIKey: key,
+			Dir: r.plan.Dir, Args: engine.Args, Env: env, ReadyTimeout: engine.ReadyTimeout, User: r.plan.User,
+			NewConnections: !engine.ReuseConnections, Log: r.writer.Log(engine.Name),
+		}, r.clock)
+		if err != nil {
+			return err
+		}
+		r.engines = append(r.engines, &server{answerer: http, http: http, rec: r.recorder, name: engine.Name, subject: engineSubject(engine.Name)})
+	}
+	return r.findProduct()
+}
+
+func apiKey(variable string) (string, error) {
+	key := os.Getenv(variable)
+	if variable != "" && key == "" {
+		return "", fmt.Errorf("api_key_env names %s, which is not set; export it (sudo needs --preserve-env=%[1]s)", variable)
+	}
+	return key, nil
+}
+
+// servers lists the engines, then the product that may depend on them.
+func (r *runner) servers() []*server {
+	if r.product == nil {
+		return r.engines
+	}
+	return append(slices.Clone(r.engines), r.product.server)
+}
+
+func (r *runner) hashFiles(ctx context.Context) error {
+	r.progress.begin("hashing", "", 0, 0)
+	for _, engine := range r.engines {
+		if err := engine.http.Hash(ctx); err != nil {
+			return err
+		}
+	}
+	return r.identifyProduct(ctx)
+}
+
+func (r *runner) startServers(ctx context.Context) error {
+	r.progress.begin("loading", "", 0, 0)
+	r.manifest.Commands = map[string][]string{}
+	for _, engine := range r.engines {
+		if err := r.startServer(ctx, engine); err != nil {
+			return err
+		}
+		identity, err := engine.http.Identify(ctx)
+		if err != nil {
+			return err
+		}
+		r.manifest.Config.Engines[engine.name] = identity
+		r.manifest.Simulated = r.manifest.Simulated || identity.Simulated
+		for _, warning := range engine.http.Warnings() {
+			r.announce(trace.EventWarning, "", "engine_setup", "%s", warning)
+		}
+	}
+	if err := unmet(r.plan.Require.UnmetByEngines(r.manifest.Config.Engines)); err != nil || r.product == nil {
+		return err
+	}
+	return r.startServer(ctx, r.product.server)
+}
+
+func (r *runner) startServer(ctx context.Context, s *server) error {
+	life, err := s.ensure(ctx)
+	if command := s.command.Load(); command != nil {
+		r.manifest.Commands[s.name] = *command
+	}
+	if err == nil && life.PID == 0 && s.http != nil {
+		s.trackAttached()
+	}
+	return err
+}
+
+// trackAttached finds the process behind a server on this machine, for its memory.
+func (s *server) trackAttached() {
+	pid, err := localListener(s.http.URL())
+	if err != nil {
+		s.rec.once("untracked "+s.subject, func() {
+			s.rec.announce(trace.EventWarning, "", "server_not_tracked", "the memory of %s is not measured: %v", s.title(), err)
+		})
+		return
+	}
+	s.attachedPID = pid
+	s.rec.sampler.Track(s.subject, pid)
+}
+
+func localListener(address string) (pid int, err error) {
+	parsed, err := url.Parse(address)
+	if err != nil {
+		return 0, err
+	}
+	if host := parsed.Hostname(); host != "localhost" && !net.ParseIP(host).IsLoopback() {
+		return 0, errors.New("its address is not a loopback one, so heat, power and memory may be another machine's")
+	}
+	port, err := strconv.Atoi(parsed.Port())
+	if err != nil {
+		port = map[string]int{"http": 80, "https": 443}[parsed.Scheme]
+	}
+	return procfs.Listener(port)
+}
+
+// countTokens learns each prompt's length, so that a request which fails keeps it.
+func (r *runner) countTokens(ctx context.Context) error {
+	r.promptTokens = map[string]map[string]int{}
+	for _, engine := range r.engines {
+		counts, tooLong := map[string]int{}, map[string]bool{}
+		r.promptTokens[engine.name] = counts
+		context := r.manifest.Config.Engines[engine.name].ContextPerSlot
+		for _, group := range r.plan.Test.Groups {
+			if group.Engine != engine.name || group.Kind != manifest.KindChat || group.Via != manifest.ViaServer {
+				continue
+			}
+			for _, q := range questionsOf(r.plan, group) {
+				if _, done := counts[q.ID]; done {
+					continue
+				}
+				tokens, ok := engine.http.CountTokens(ctx, q.call(group, 0))
+				if !ok {
+					continue
+				}
+				if counts[q.ID] = tokens; context != nil && tokens >= *context {
+					tooLong[q.ID] = true
+				}
+			}
+		}
+		if ids := slices.Sorted(maps.Keys(tooLong)); len(ids) > 0 {
+			r.announce(trace.EventWarning, "", "prompt_exceeds_context",
+				"%d of the prompts cannot fit a slot of %s, which holds %d tokens (%s has %d); raise -c, lower -np or shorten them",
+				len(ids), engine.title(), *context, ids[0], counts[ids[0]])
+		}
+	}
+	return nil
+}
+
+// loadModels wakes the servers that load on demand: idle is measured with the model resident.
+func (r *runner) loadModels(ctx context.Context) error {
+	for _, engine := range r.engines {
+		if err := r.reload(ctx, engine); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// reload makes sure that a server runs and, where it tells, holds its model.
+func (r *runner) reload(ctx context.Context, s *server) error {
+	if _, err := s.ensure(ctx); err != nil || s.http == nil {
+		return err
+	}
+	if loaded, known := s.http.Resident(ctx); loaded || !known {
+		return nil
+	}
+	return r.probeServer(ctx, s)
+}
+
+// probe sends one short request down each path, so that a server which is
+// ready but cannot answer is found now.
+func (r *runner) probe(ctx context.Context) error {
+	r.progress.begin("probing", "", 0, 0)
+	for _, s := range r.servers() {
+		if err := r.probeServer(ctx, s); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// probeServer asks as the first group that goes to s would, if there is one.
+func (r *runner) probeServer(ctx context.Context, s *server) error {
+	const probeTokens = 16
+	for _, group := range r.plan.Test.Groups {
+		if group.Role == manifest.RoleRepeat || group.Kind == manifest.KindTool {
+			continue
+		}
+		l := r.newLane(group)
+		if l.path[0] != s {
+			continue
+		}
+		lives, err := l.bringUp(ctx)
+		if err == nil {
+			_, err = l.rehearse(ctx, lives, l.harmlessQuestion(), probeTokens)
+		}
+		if err != nil {
+			return fmt.Errorf("%s did not answer the probe request: %w", s.title(), err)
+		}
+		return nil
+	}
+	return nil
+}

@@ -1,0 +1,46 @@
+//go:build linux
+
+package run
+
+import (
+	"context"
+
+	"edgesoak/internal/child"
+	"edgesoak/internal/enginetool"
+	"edgesoak/internal/manifest"
+	"edgesoak/trace"
+)
+
+func (r *runner) findTools(context.Context) (err error) {
+	r.tools = map[string]*enginetool.Tool{}
+	for _, group := range r.plan.Test.Groups {
+		if group.Kind != manifest.KindTool {
+			continue
+		}
+		if r.Trial {
+			group.Requests = min(group.Requests, trialRequests)
+		}
+		if r.tools[group.Name], err = enginetool.New(r.plan, group, r.User); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// runTool measures an engine alone. Its server makes way, since a board may not
+// hold the model twice; the next group that needs it brings it back.
+func (r *runner) runTool(ctx context.Context, group manifest.Group) {
+	r.progress.begin("running", group.Name, 0, 0)
+	r.engine(group.Engine).stop()
+	defer r.holdBackground(ctx, &act{group: group})()
+	r.note(trace.Event{Kind: trace.EventGroupStart, Group: group.Name})
+	r.tools[group.Name].Run(ctx, r.manifest.Config.Engines[group.Engine], enginetool.Observer{
+		Clock: r.clock, Emit: r.writer.Event,
+		Started: func(process *child.Process) { r.sampler.Track(toolSubject, process.PID()) },
+	})
+	reason := groupDone
+	if ctx.Err() != nil {
+		reason = groupCut
+	}
+	r.note(trace.Event{Kind: trace.EventGroupEnd, Group: group.Name, Reason: reason})
+}

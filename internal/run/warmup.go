@@ -1,0 +1,135 @@
+//go:build linux
+
+package run
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"edgesoak/internal/manifest"
+	"edgesoak/internal/plan"
+	"edgesoak/trace"
+)
+
+// prepare makes sure that the path is up, and has been warmed since any of it
+// last started. It reports false if the lane cannot go on.
+func (l *lane) prepare(ctx context.Context) ([]*life, bool) {
+	l.warming.Lock()
+	defer l.warming.Unlock()
+	if l.broken.Load() {
+		return nil, false
+	}
+	lives, err := l.bringUp(ctx)
+	if err != nil {
+		l.fail(ctx, "restart", err)
+		return nil, false
+	}
+	if !slices.Equal(lives, l.warmed) {
+		if err := l.warmUp(ctx, lives); err != nil {
+			l.fail(ctx, "warmup", fmt.Errorf("the warm-up failed: %w", err))
+			return nil, false
+		}
+		l.warmed = lives
+	}
+	return lives, true
+}
+
+func (l *lane) bringUp(ctx context.Context) (lives []*life, err error) {
+	lives = make([]*life, len(l.path))
+	for i := len(l.path) - 1; i >= 0; i-- {
+		if lives[i], err = l.path[i].ensure(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return lives, nil
+}
+
+func (l *lane) warmUp(ctx context.Context, lives []*life) error {
+	if l.group.Cache == manifest.CacheHit {
+		return l.prime(ctx, lives)
+	}
+	count := l.group.Warmup
+	if l.Trial {
+		count = min(count, 1)
+	}
+	for range count {
+		if _, err := l.rehearse(ctx, lives, l.harmlessQuestion(), 0); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// harmlessQuestion can be asked without flattering the group. Decision servers
+// keep no cache, and take only their own kind of body.
+func (l *lane) harmlessQuestion() question {
+	if l.group.Kind == manifest.KindDecision {
+		return l.deck.first()
+	}
+	return warmupQuestion
+}
+
+// prime puts the group's prompt in every slot that the group can reach. The
+// requests of a round may fail to overlap and so share a slot; a round that is
+// all hits is the sign that no empty slot was met.
+func (l *lane) prime(ctx context.Context, lives []*life) error {
+	const mostRounds = 3
+	width := max(l.group.Concurrency, l.group.MaxInFlight)
+	if slots := l.manifest.Config.Engines[l.group.Engine].Slots; slots != nil {
+		width = min(width, *slots)
+	}
+	width = max(width, 1)
+	for range mostRounds {
+		faults, hits := make([]error, width), make([]bool, width)
+		var round sync.WaitGroup
+		for i := range width {
+			round.Go(func() {
+				var request trace.Request
+				request, faults[i] = l.rehearse(ctx, lives, l.deck.first(), 0)
+				hits[i] = request.CachedTokens == nil || request.InputTokens == nil || *request.CachedTokens >= *request.InputTokens-1
+			})
+		}
+		round.Wait()
+		if err := errors.Join(faults...); err != nil || width == 1 || !slices.Contains(hits, false) {
+			return err
+		}
+	}
+	return nil // the analysis checks what the measured requests really met
+}
+
+// rehearse sends a request that enters no figure. A maxTokens of 0 is the group's.
+func (l *lane) rehearse(ctx context.Context, lives []*life, q question, maxTokens int) (trace.Request, error) {
+	call := q.call(l.group, l.plan.Test.Seed)
+	if maxTokens > 0 {
+		call.MaxTokens = min(call.MaxTokens, maxTokens)
+	}
+	call.Timeout = max(call.Timeout, l.rehearsalPatience(ctx))
+	request := l.attempt(ctx, lives, q, call, trace.Request{Group: trace.WarmupGroup})
+	// A model that is still reasoning at its token limit has shown that it works.
+	generated := request.OutputTokens != nil && *request.OutputTokens > 0 || request.FirstTokenMS != nil
+	if request.Status == trace.StatusSuccess || request.ErrorCode == trace.ErrorEmpty && generated {
+		return request, nil
+	}
+	if request.Error == "" {
+		return request, errors.New(string(request.Status))
+	}
+	return request, errors.New(request.Error)
+}
+
+// rehearsalPatience lets a group whose timeout is too short show that in its
+// own figures, and gives a server that loads on demand its time to load.
+func (l *lane) rehearsalPatience(ctx context.Context) time.Duration {
+	const patience = 30 * time.Second
+	engine := l.plan.Engine(l.group.Engine)
+	if engine == nil || engine.Kind == plan.KindLlamaCpp {
+		return patience
+	}
+	if loaded, known := l.engine(engine.Name).http.Resident(ctx); known && loaded {
+		return patience
+	}
+	return max(patience, engine.ReadyTimeout)
+}

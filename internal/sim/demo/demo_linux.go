@@ -1,0 +1,112 @@
+// Package demo sets up a simulated board, its meters and a plan to test it with.
+// The run itself goes through the same drivers and clients as a real one.
+package demo
+
+import (
+	"context"
+	_ "embed" // the plans
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"edgesoak/internal/child"
+	"edgesoak/internal/plan"
+	"edgesoak/internal/sim/chip"
+	"edgesoak/internal/sim/meter"
+	"edgesoak/internal/sim/thermal"
+	"edgesoak/internal/sim/tinymodel"
+)
+
+var (
+	//go:embed llamacpp.toml
+	llamaPlan []byte
+	//go:embed ardana.toml
+	ardanaPlan []byte
+)
+
+const decision = `{"state": "The pump is rattling.", "questions": {"fault": {"type": "noul", "instructions": "Is something broken?"}}}`
+
+// Rig is a running simulation.
+type Rig struct {
+	Plan    *plan.Plan
+	Sysroot string
+	Bus     chip.Bus
+
+	dir     string
+	wall    *meter.Meter
+	stop    context.CancelFunc
+	running sync.WaitGroup
+}
+
+// Start builds the rig for a kind of engine in a temporary folder.
+func Start(kind string) (*Rig, error) {
+	dir, err := os.MkdirTemp("", "edgesoak-demo-")
+	if err != nil {
+		return nil, err
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	rig := &Rig{dir: dir, Sysroot: filepath.Join(dir, "board"), stop: stop}
+	if err := errors.Join(rig.startDevices(ctx), rig.loadPlan(kind)); err != nil {
+		rig.Close()
+		return nil, fmt.Errorf("set up the simulation: %w", err)
+	}
+	return rig, nil
+}
+
+func (r *Rig) startDevices(ctx context.Context) error {
+	const (
+		supplyVolts      = 19
+		shuntOhms        = 0.01
+		supplyEfficiency = 0.85
+		supplyOwnWatts   = 0.5
+	)
+	board, err := thermal.New(r.Sysroot, thermal.Options{TimeConstant: 28 * time.Second})
+	if err != nil {
+		return err
+	}
+	r.running.Go(func() { board.Run(ctx) })
+	r.Bus = chip.Bus{0x41: chip.INA226(ctx, shuntOhms, func() (volts, amps float64) {
+		return supplyVolts, board.Watts() / supplyVolts
+	})}
+	if r.wall, err = meter.New("pzem004t", func() float64 { return board.Watts()/supplyEfficiency + supplyOwnWatts }); err != nil {
+		return err
+	}
+	return r.wall.Plug(filepath.Join(r.dir, "wall-meter"))
+}
+
+func (r *Rig) loadPlan(kind string) error {
+	text, program := llamaPlan, "llama-server"
+	if kind == plan.KindArdana {
+		text, program = ardanaPlan, "ardana"
+	}
+	path := filepath.Join(r.dir, "plan.toml")
+	// Under sudo the server runs as the plain user, who must be able to read all this.
+	err := errors.Join(
+		os.Chmod(r.dir, 0o755),
+		os.WriteFile(path, text, 0o644),
+		os.WriteFile(filepath.Join(r.dir, "prompts.jsonl"), plan.StarterPrompts(), 0o644),
+		os.WriteFile(filepath.Join(r.dir, "pump.json"), []byte(decision), 0o644),
+		tinymodel.Write(filepath.Join(r.dir, "model.gguf")),
+	)
+	if err != nil {
+		return err
+	}
+	if r.Plan, err = plan.Load(path, plan.Options{}); err != nil {
+		return err
+	}
+	r.Plan.Engines[0].Command = append(child.Self(), "sim", program)
+	return nil
+}
+
+// Close ends the simulation and removes its folder.
+func (r *Rig) Close() {
+	if r.wall != nil {
+		r.wall.Close()
+	}
+	r.stop()
+	r.running.Wait()
+	_ = os.RemoveAll(r.dir) // it is in the temporary folder, at worst
+}
