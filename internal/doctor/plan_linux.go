@@ -1,0 +1,207 @@
+package doctor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"edgesoak/board"
+	"edgesoak/inference"
+	"edgesoak/internal/analysis"
+	"edgesoak/internal/child"
+	"edgesoak/internal/manifest"
+	"edgesoak/internal/plan"
+	"edgesoak/internal/product"
+	"edgesoak/sensors"
+	"edgesoak/trace"
+)
+
+// Check is one thing that a plan needs.
+type Check struct {
+	What    string `json:"what"`
+	Result  string `json:"result"` // ok, warning or failed
+	Message string `json:"message"`
+}
+
+const (
+	resultOK      = "ok"
+	resultWarning = "warning"
+	resultFailed  = "failed"
+)
+
+// attachPatience is how long a server that already runs has to answer.
+const attachPatience = 3 * time.Second
+
+// Failures counts the checks that would keep a run from starting.
+func (r *Report) Failures() (n int) {
+	for _, check := range r.Checks {
+		if check.Result == resultFailed {
+			n++
+		}
+	}
+	return n
+}
+
+// check adds a failure if there is an error, and otherwise a pass.
+func (r *Report) check(what string, err error, passed string) {
+	if err == nil {
+		r.Checks = append(r.Checks, Check{what, resultOK, passed})
+		return
+	}
+	r.Checks = append(r.Checks, Check{what, resultFailed, err.Error()})
+}
+
+func (r *Report) warn(what, message string) {
+	r.Checks = append(r.Checks, Check{what, resultWarning, message})
+}
+
+func (r *Report) checkPlan(ctx context.Context, b *board.Board, p *plan.Plan) {
+	r.check("plan", nil, fmt.Sprintf("%s: %d groups, %d criteria", p.Name, len(p.Test.Groups), len(p.Test.Criteria)))
+	if unmet := p.Require.UnmetByBoard(r.Board); len(unmet) > 0 {
+		r.check("require", errors.New(strings.Join(unmet, "\n")), "")
+	} else if p.Require != (plan.Require{}) {
+		r.check("require", nil, "the board meets it; what concerns the server is checked when that has started")
+	}
+	owner, err := child.LookupUser(p.User)
+	if err != nil {
+		r.check("user", err, "")
+		return
+	}
+	for _, engine := range p.Engines {
+		env := map[string]string{}
+		for _, pair := range engine.Env {
+			name, value, _ := strings.Cut(pair, "=")
+			env[name] = value
+		}
+		r.checkServer(ctx, "engine "+engine.Name, engine.APIKeyEnv, inference.Spec{
+			Name: engine.Name, Kind: engine.Kind, Command: engine.Command, Model: engine.Model, URL: engine.URL,
+			Dir: p.Dir, Args: engine.Args, Env: env, User: p.User,
+		})
+	}
+	r.checkProduct(ctx, p, owner)
+	for _, task := range p.Background {
+		spec := product.TaskSpec{Name: task.Name, Command: task.Command, Process: task.Process, Dir: p.Dir, Env: task.Env, User: owner}
+		r.check("background "+task.Name, spec.Check(), "found")
+	}
+	for _, meter := range inspectMeters(ctx, b, p.Meters) {
+		switch what := "meter " + meter.Name; {
+		case meter.Problem != "":
+			r.check(what, errors.New(meter.Problem), "")
+		case meter.Watts == nil:
+			r.warn(what, meter.text())
+		default:
+			r.check(what, nil, meter.text())
+		}
+	}
+	r.checkSensors(ctx, b, p)
+}
+
+func (r *Report) checkServer(ctx context.Context, what, keyVariable string, spec inference.Spec) {
+	if spec.APIKey = os.Getenv(keyVariable); keyVariable != "" && spec.APIKey == "" {
+		r.check(what, fmt.Errorf("api_key_env names %s, which is not set; export it (sudo needs --preserve-env=%[1]s)", keyVariable), "")
+		return
+	}
+	spec.ReadyTimeout = attachPatience
+	server, err := inference.New(spec, trace.NewClock())
+	if err != nil {
+		r.check(what, err, "")
+		return
+	}
+	if spec.URL == "" {
+		r.check(what, nil, "its program is there, and nothing is wrong that shows before it starts")
+	} else {
+		// Starting an attached server only asks whether it is ready.
+		_, err = server.Start(ctx, nil)
+		r.check(what, err, "ready at "+server.URL())
+	}
+	for _, warning := range server.Warnings() {
+		r.warn(what, warning)
+	}
+}
+
+func (r *Report) checkProduct(ctx context.Context, p *plan.Plan, owner *child.User) {
+	switch {
+	case p.Product == nil:
+		return
+	case p.Product.Kind == plan.KindOpenAI:
+		r.checkServer(ctx, "product", p.Product.APIKeyEnv, inference.Spec{Name: "product", Kind: plan.KindOpenAI, URL: p.Product.URL, Model: p.Product.Model})
+	default:
+		_, err := product.NewCommand(product.Spec{Command: p.Product.Command, Dir: p.Dir, Env: p.Product.Env, User: owner}, trace.NewClock())
+		r.check("product", err, "its program is there")
+	}
+	for _, path := range p.Product.Files {
+		if _, err := os.Stat(path); err != nil {
+			r.check("product", fmt.Errorf("%w; correct files in [product]", err), "")
+		}
+	}
+}
+
+// checkSensors reads each probe, and asks of the criteria what a run would.
+func (r *Report) checkSensors(ctx context.Context, b *board.Board, p *plan.Plan) {
+	m := manifest.Manifest{Test: p.Test, MemoryWatch: r.MemoryWatch, Config: manifest.Config{Limits: p.Limits, Engines: map[string]trace.Engine{}}}
+	options := sensors.Options{Board: b, Processes: []string{"tool"}}
+	for _, engine := range p.Engines {
+		options.Processes = append(options.Processes, "engine:"+engine.Name)
+		m.Config.Engines[engine.Name] = trace.Engine{Attached: engine.URL != ""}
+	}
+	if p.Product != nil {
+		options.Processes = append(options.Processes, "product")
+		m.Config.Product = &manifest.Product{Kind: p.Product.Kind}
+	}
+	for _, task := range p.Background {
+		options.Processes = append(options.Processes, "background:"+task.Name)
+	}
+	readings, err := takeReadings(ctx, options, 1)
+	for _, reading := range readings {
+		m.Channels.Columns = append(m.Channels.Columns, reading.Channel)
+	}
+	for _, probe := range p.Probes {
+		m.Channels.Columns = append(m.Channels.Columns, trace.Channel{Role: trace.RoleProbe, Subject: probe.Name})
+		r.checkProbe(ctx, b, sensors.Probe(probe))
+	}
+	r.listMeters(&m, b, p)
+	if len(p.Test.Criteria) == 0 {
+		r.warn("criteria", "there are none, so the verdict can only be \"measured\"")
+	}
+	r.check("sensors", errors.Join(err, analysis.CheckSensors(&m)), "every criterion, rule and limit has one behind it")
+
+	cooling := strings.ToLower(fmt.Sprint(p.Environment["cooling"]))
+	turning := func(c Reading) bool { return c.Unit == "rpm" && c.Value != nil && *c.Value > 0 }
+	if (strings.Contains(cooling, "passive") || strings.Contains(cooling, "fanless")) && slices.ContainsFunc(r.Channels, turning) {
+		r.warn("environment", "the plan declares passive cooling, but a fan is turning")
+	}
+}
+
+func (r *Report) checkProbe(ctx context.Context, b *board.Board, probe sensors.Probe) {
+	// Long enough for a 1-Wire conversion.
+	readings, err := takeReadings(ctx, sensors.Options{Board: b, Probes: []sensors.Probe{probe}}, 11)
+	if err != nil {
+		r.check("probe "+probe.Name, err, "")
+		return
+	}
+	reading := readings[slices.IndexFunc(readings, func(c Reading) bool { return c.Role == trace.RoleProbe })]
+	r.check("probe "+probe.Name, nil, reading.text())
+}
+
+// listMeters names the meters that a run would have: the plan's, or else the rails that answer.
+func (r *Report) listMeters(m *manifest.Manifest, b *board.Board, p *plan.Plan) {
+	for _, meter := range p.Meters {
+		m.Channels.Meters = append(m.Channels.Meters, trace.Meter{Name: meter.Name})
+	}
+	if len(p.Meters) > 0 {
+		m.SystemPowerSource = &p.Meters[0].Name
+		return
+	}
+	for _, rail := range r.Rails {
+		if rail.Problem == "" {
+			m.Channels.Meters = append(m.Channels.Meters, trace.Meter{Name: rail.Name})
+		}
+	}
+	if board.TotalRails(b.Rails()) != nil && r.Rails[0].Problem == "" {
+		m.SystemPowerSource = &r.Rails[0].Name
+	}
+}
