@@ -28,6 +28,7 @@ func (c *chunk) parse(data []byte) bool {
 	if s.peek() != '{' {
 		return false
 	}
+	var native nativeChunk
 	s.object(func(key []byte) {
 		switch string(key) {
 		case "choices":
@@ -44,10 +45,50 @@ func (c *chunk) parse(data []byte) bool {
 				c.failed = true
 			}
 		default:
-			s.skip()
+			native.member(c, &s, key)
 		}
 	})
+	native.apply(c)
 	return s.whole()
+}
+
+// nativeChunk holds the fields of llama.cpp's own /completion route, which a
+// product's front may pass on as they are.
+type nativeChunk struct {
+	stop                 bool
+	stopType             []byte
+	predicted, evaluated float64
+}
+
+var finishLength, finishStop = []byte("length"), []byte("stop")
+
+func (n *nativeChunk) member(c *chunk, s *scanner, key []byte) {
+	switch string(key) {
+	case "content":
+		c.text(s)
+	case "stop":
+		n.stop = string(s.skip()) == "true"
+	case "stop_type":
+		n.stopType = s.string()
+	case "tokens_predicted":
+		n.predicted = s.number()
+	case "tokens_evaluated":
+		n.evaluated = s.number()
+	default:
+		s.skip()
+	}
+}
+
+func (n *nativeChunk) apply(c *chunk) {
+	// A progress event carries the count of the request before.
+	if n.predicted > 0 && (n.stop || len(c.content) > 0) {
+		c.outputTokens, c.promptTokens = n.predicted, n.evaluated
+	}
+	if n.stop && string(n.stopType) == "limit" {
+		c.finish = finishLength
+	} else if n.stop {
+		c.finish = finishStop
+	}
 }
 
 func (c *chunk) choice(s *scanner) {

@@ -89,13 +89,16 @@ func (e *engine) nudge() {
 	}
 }
 
-func (e *engine) run() {
+func (e *engine) run(ctx context.Context) {
 	due := time.Now()
-	for {
+	for ctx.Err() == nil {
 		stepping, cost, load := e.plan()
 		if len(stepping) == 0 {
 			e.board.setLoad(0)
-			<-e.wake
+			select {
+			case <-e.wake:
+			case <-ctx.Done():
+			}
 			due = time.Now()
 			continue
 		}

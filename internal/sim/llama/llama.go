@@ -6,6 +6,7 @@ package llama
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -43,8 +44,8 @@ func Main(args []string) int {
 func logf(format string, args ...any) { fmt.Fprintf(os.Stderr, format+"\n", args...) }
 
 func serve(o options) error {
-	stop := make(chan os.Signal, 1)
-	signal.Notify(stop, os.Interrupt, syscall.SIGTERM)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
 	if o.ignoreTerm {
 		signal.Ignore(syscall.SIGTERM)
 	}
@@ -70,12 +71,12 @@ func serve(o options) error {
 		}
 		s.ready.Store(true)
 		logf("srv          main: server is listening on http://%s", listener.Addr())
-		s.engine.run()
+		s.engine.run(ctx)
 	}()
 	select {
 	case err := <-failed:
 		return err
-	case <-stop:
+	case <-ctx.Done():
 		return nil
 	}
 }
