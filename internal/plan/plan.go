@@ -153,8 +153,8 @@ type loader struct {
 	needsLoad bool
 	// shownDir is the plan's folder as the user typed it, for messages.
 	shownDir string
-	// builtinPrompts stands in for the prompt file of a plan that is not on disk.
-	builtinPrompts []byte
+	// builtin holds the workload files of a plan that is not on disk.
+	builtin map[string]string
 
 	workload workload
 	slo      manifest.SLO

@@ -15,7 +15,7 @@ import (
 // field asks nothing.
 type Require struct {
 	Board, PowerMode, Governor string
-	// These describe the plan's first engine.
+	// These describe an engine.
 	Backend, Quantization, ModelSHA256 string
 }
 

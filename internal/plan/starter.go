@@ -150,6 +150,6 @@ func ForModel(gguf string) (*Plan, error) {
 	}
 	quoted, _ := json.Marshal(model) // JSON's escapes are TOML's too
 	text := fmt.Sprintf(firstLook, safeName(strings.TrimSuffix(filepath.Base(model), filepath.Ext(model)), "model"), quoted)
-	l := &loader{needsLoad: true, builtinPrompts: StarterPrompts()}
+	l := &loader{needsLoad: true, builtin: map[string]string{"prompts.jsonl": string(StarterPrompts())}}
 	return l.load(&textfile.File{Path: "plan.toml", Raw: []byte(text), Text: text}, Options{})
 }

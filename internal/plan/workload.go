@@ -142,8 +142,8 @@ func readSLO(t *table, slo manifest.SLO) manifest.SLO {
 }
 
 func (l *loader) readWorkloadFile(t *table, key, path string, limit int64) *textfile.File {
-	if l.builtinPrompts != nil {
-		return &textfile.File{Path: path, Raw: l.builtinPrompts, Text: string(l.builtinPrompts)}
+	if l.builtin != nil {
+		return &textfile.File{Path: path, Raw: []byte(l.builtin[path]), Text: l.builtin[path]}
 	}
 	// Messages name the file as it is reached from where the user stands.
 	if strings.HasPrefix(path, "~/") || filepath.IsAbs(path) {
