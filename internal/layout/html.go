@@ -125,7 +125,7 @@ func (w *htmlWriter) block(block Block) {
 		for _, item := range b {
 			w.put(`<li class="%s">`, item.Tone)
 			if item.Label != "" {
-				w.put("<strong>%s</strong> ", item.Label)
+				w.put("<strong>%s:</strong> ", item.Label)
 			}
 			w.put("%s", item.Text)
 			if item.Then != "" {

@@ -58,8 +58,7 @@ func (w *textWriter) block(block Block) {
 			if item.Label != "" {
 				text = item.Label + ": " + text
 			}
-			w.wrapped(indent+w.paint("-", item.Tone)+" ", indent+indent, text, "")
-			w.wrapped(indent+indent, indent+indent, item.Then, "")
+			w.wrapped(indent+w.paint("-", item.Tone)+" ", indent+indent, text+" "+item.Then, "")
 		}
 	case Table:
 		w.wrapped(indent, indent, b.Caption, "")

@@ -73,7 +73,7 @@ func (r *run) boardTable() layout.Table {
 		}),
 		number("throttled", func(s stretch) string { return layout.Optional(s.ThrottledS, seconds) }),
 		number("peak RSS", func(s stretch) string { return size(s.PeakProcessRSSBytes) }),
-		number("least free", func(s stretch) string { return size(s.SystemAvailableMinBytes) }),
+		number("min avail", func(s stretch) string { return size(s.SystemAvailableMinBytes) }),
 	)
 	var thin, shared []string
 	for _, s := range rows {
@@ -212,7 +212,7 @@ func (r *run) memoryTable() layout.Table {
 		number("major faults", func(s stretch) string { return count(s.MajorFaults) }),
 		number("disk read", func(s stretch) string { return size(s.DiskReadBytes) }),
 		number("OOM kills", func(s stretch) string { return count(s.OOMKills) }),
-		number("server exits", func(s stretch) string { return some(s.EngineExits) }),
+		number("server exits", func(s stretch) string { return count(s.UnplannedExits) }),
 	)
 	table.Caption, table.Note = "Memory", "RSS shares mapped pages and misses GPU memory, so it is not the device's whole cost."
 	return table
@@ -248,4 +248,26 @@ func processTable(b *summary.Board) layout.Table {
 		number("major faults", func(x row) string { return count(x.value.MajorFaults) }),
 		number("disk read", func(x row) string { return size(x.value.DiskReadBytes) }),
 	)
+}
+
+// swapTable shows the kernel's counts for the processes that swapped or stalled most.
+func swapTable(counts map[string]map[string]float64) layout.Table {
+	const shown = 10
+	type row = named[map[string]float64]
+	kinds, totals := map[string]bool{}, map[string]float64{}
+	for _, process := range entries(counts) {
+		for _, kind := range entries(process.value) {
+			kinds[kind.name] = true
+			totals[process.name] += kind.value
+		}
+	}
+	rows := entries(counts)
+	slices.SortStableFunc(rows, func(a, b row) int { return cmp.Compare(totals[b.name], totals[a.name]) })
+	columns := []column[row]{label("process", nameOf[map[string]float64])}
+	for _, kind := range sortedKeys(kinds) {
+		columns = append(columns, number(words(kind), func(x row) string { return layout.Against(x.value[kind], 0) }))
+	}
+	table := tabulate(rows[:min(len(rows), shown)], columns...)
+	table.Caption = "Swap and reclaim, by process"
+	return table
 }

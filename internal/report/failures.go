@@ -16,14 +16,14 @@ import (
 const maxMessage = 240
 
 // failureKind names how a request failed, as the summary counts it.
-func failureKind(request *trace.Request) string {
-	if request.ErrorCode == trace.ErrorHTTP && request.HTTPStatus != 0 {
-		return "http " + strconv.Itoa(request.HTTPStatus)
+func failureKind(status trace.Status, code trace.ErrorCode, httpStatus int) string {
+	if code == trace.ErrorHTTP && httpStatus != 0 {
+		return "http " + strconv.Itoa(httpStatus)
 	}
-	if request.Status == trace.StatusError {
-		return string(request.ErrorCode)
+	if status == trace.StatusError && code != "" {
+		return string(code)
 	}
-	return string(request.Status)
+	return string(status)
 }
 
 // failures counts each group's failures by kind, with the first message of each.
@@ -57,7 +57,7 @@ func (r *run) failures() layout.Table {
 	messages := map[key]string{}
 	if len(wanted) > 0 {
 		for request := range r.record.Requests() {
-			if k := (key{request.Group, failureKind(&request)}); wanted[k] {
+			if k := (key{request.Group, failureKind(request.Status, request.ErrorCode, request.HTTPStatus)}); wanted[k] {
 				messages[k] = layout.Clip(request.Error, maxMessage)
 				if delete(wanted, k); len(wanted) == 0 {
 					break

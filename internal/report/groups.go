@@ -45,20 +45,21 @@ func (r *run) started(keep func(*summary.Group) bool) (groups []*summary.Group) 
 }
 
 // addLayers gives each layer and kind of work a table of its own, so that they never share a column.
-func (r *run) addLayers(d *layout.Document) {
+func (r *run) addLayers(d *layout.Document, screen bool) {
 	d.Add("Engine alone: no queue or transport, so neither TTFT nor application throughput", r.engineTools()...)
 	for _, via := range []string{manifest.ViaServer, manifest.ViaProduct} {
 		for _, kind := range []string{manifest.KindChat, manifest.KindDecision} {
 			groups := r.started(func(g *summary.Group) bool { return g.Via == via && g.Kind == kind })
-			title, table := "Server", r.chatTable(groups)
+			rows := slices.DeleteFunc(windows(groups...), func(w window) bool { return screen && w.steady() })
+			title, table := "Server", r.chatTable(rows)
 			if via == manifest.ViaProduct {
 				title = "Product path"
 			}
 			if kind == manifest.KindDecision {
-				title, table = title+": decisions", r.decisionTable(groups)
+				title, table = title+": decisions", r.decisionTable(rows)
 			}
-			table.Note = boundaries(via, kind, groups)
-			d.Add(title, append([]layout.Block{table, waitTable(groups)}, asides(groups)...)...)
+			table.Note = boundaries(via, kind, rows)
+			d.Add(title, append([]layout.Block{table, waitTable(rows)}, r.asides(groups, screen)...)...)
 		}
 	}
 }
@@ -101,13 +102,13 @@ func (r *run) load(w window) string {
 	return layout.Count(max(g.Concurrency, 1), "client")
 }
 
-func chunked(f *summary.Figures) bool {
+func chunked(f *summary.Requests) bool {
 	return f.MaxGapMS != nil && (f.GapUnit == nil || *f.GapUnit != trace.GapToken)
 }
 
 // gapName is "chunk gap" unless every delivery is known to be one token.
 func gapName(rows ...window) string {
-	if slices.ContainsFunc(rows, func(w window) bool { return chunked(w.Figures) }) {
+	if slices.ContainsFunc(rows, func(w window) bool { return chunked(&w.Requests) }) {
 		return "chunk gap"
 	}
 	return "gap"
@@ -121,8 +122,7 @@ func (r *run) goodput(w window, rate *float64) string {
 	return figure(rate)
 }
 
-func (r *run) chatTable(groups []*summary.Group) layout.Table {
-	rows := windows(groups...)
+func (r *run) chatTable(rows []window) layout.Table {
 	return tabulate(rows, label("group", windowName), label("load", r.load), number("n/sent", outcomes),
 		number("TTFT p50", func(w window) string { return withN(p50(w.TTFTMS), w.TTFTMS, w) }),
 		number("p95", func(w window) string { return p95(w.TTFTMS) }),
@@ -134,8 +134,8 @@ func (r *run) chatTable(groups []*summary.Group) layout.Table {
 	)
 }
 
-func (r *run) decisionTable(groups []*summary.Group) layout.Table {
-	return tabulate(windows(groups...), label("group", windowName), label("load", r.load), number("n/sent", outcomes),
+func (r *run) decisionTable(rows []window) layout.Table {
+	return tabulate(rows, label("group", windowName), label("load", r.load), number("n/sent", outcomes),
 		number("latency p50", func(w window) string { return p50(w.LatencyMS) }),
 		number("p95", func(w window) string { return p95(w.LatencyMS) }),
 		number("decisions/s", func(w window) string { return figure(w.RequestsPerS) }),
@@ -145,9 +145,9 @@ func (r *run) decisionTable(groups []*summary.Group) layout.Table {
 	)
 }
 
-// waitTable shows the open loops among the groups.
-func waitTable(groups []*summary.Group) layout.Table {
-	rows := slices.DeleteFunc(windows(groups...), func(w window) bool { return w.group.Loop != "open" })
+// waitTable shows the open loops among the rows.
+func waitTable(rows []window) layout.Table {
+	rows = slices.DeleteFunc(slices.Clone(rows), func(w window) bool { return w.group.Loop != "open" })
 	return tabulate(rows, label("open loop", windowName),
 		number("scheduled", func(w window) string { return strconv.Itoa(w.Scheduled) }),
 		number("started", func(w window) string { return strconv.Itoa(w.Started) }),
@@ -159,25 +159,24 @@ func waitTable(groups []*summary.Group) layout.Table {
 }
 
 // boundaries says where each latency in a layer's table starts and stops.
-func boundaries(via, kind string, groups []*summary.Group) string {
+func boundaries(via, kind string, rows []window) string {
 	start := "sent"
 	if via == manifest.ViaProduct {
 		start = "handed to the product"
 	}
-	rows := windows(groups...)
-	text := fmt.Sprintf("In ms, from %s: TTFT to first answer text, latency to last. TPOT: first to last text, per token. %s: a reply's longest wait.",
+	text := fmt.Sprintf("In ms, from %s: TTFT to first answer text, latency to last. TPOT: first to last text, per token. %s: a reply's longest wait. Good: within the SLO.",
 		start, map[string]string{"gap": "Gap", "chunk gap": "Chunk gap"}[gapName(rows...)])
 	if kind == manifest.KindDecision {
 		text = "In ms, from dispatch to the last byte of the body."
 	}
 	if slices.ContainsFunc(rows, func(w window) bool { return w.group.Loop == "closed" }) {
-		text += " A closed loop of clients hides demand when the server slows."
+		text += " A closed loop hides demand on a slow server."
 	}
 	return text
 }
 
 // asides are the figures that only some groups of a layer have, a line for each kind.
-func asides(groups []*summary.Group) []layout.Block {
+func (r *run) asides(groups []*summary.Group, screen bool) []layout.Block {
 	each := func(heading string, describe func(*summary.Group) string) layout.Block {
 		var parts []string
 		for _, g := range groups {
@@ -203,8 +202,8 @@ func asides(groups []*summary.Group) []layout.Block {
 			}
 			return joinKnown(", ", spans...)
 		}),
-		each("Server's own prompt/decode tok/s, with no queue or transport", func(g *summary.Group) string {
-			if g.Server == nil {
+		each("Server's own prompt/decode tok/s", func(g *summary.Group) string {
+			if g.Server == nil || screen && g.Role == string(manifest.RolePart) {
 				return ""
 			}
 			return cmp.Or(figure(g.Server.PromptTokensPerS), layout.Missing) + "/" + cmp.Or(figure(g.Server.DecodeTokensPerS), layout.Missing)
@@ -213,7 +212,12 @@ func asides(groups []*summary.Group) []layout.Block {
 		each("Answer checks passed", func(g *summary.Group) string {
 			return labelled("", share(g.AnswerPassRate), fmt.Sprintf(" (n %d)", g.AnswersChecked))
 		}),
-		each("Cut by max_tokens", func(g *summary.Group) string { return some(g.CutByMaxTokens) }),
+		each("Cut by max_tokens", func(g *summary.Group) string {
+			if plan := r.manifest.Test.Find(g.Name); plan != nil && plan.FixedLength { // all are, on purpose
+				return ""
+			}
+			return some(g.CutByMaxTokens)
+		}),
 		each("Cut by a full context", func(g *summary.Group) string { return some(g.CutByContext) }),
 	}
 	var voided layout.List
@@ -253,7 +257,7 @@ func (r *run) engineTools() []layout.Block {
 	), failed}
 }
 
-func (r *run) steadyState() []layout.Block {
+func (r *run) steadyState(screen bool) []layout.Block {
 	var blocks []layout.Block
 	for _, g := range r.started(func(g *summary.Group) bool {
 		return g.Role != string(manifest.RolePart) && g.Role != string(manifest.RoleCompanion)
@@ -267,23 +271,38 @@ func (r *run) steadyState() []layout.Block {
 		}
 		blocks = append(blocks, layout.Paragraph(labelled(g.Name+": ", sentence(joinKnown("; ", append(parts, g.SteadyNote)...)), "")))
 	}
+	var drifts []string
 	for _, g := range r.started(func(g *summary.Group) bool { return g.Drift != nil }) {
-		blocks = append(blocks, layout.Paragraph(drift(g)))
+		if screen {
+			drifts = append(drifts, shortDrift(g))
+		} else {
+			blocks = append(blocks, layout.Paragraph(drift(g)))
+		}
 	}
-	return blocks
+	return append(blocks, layout.Paragraph(labelled("Drift of medians: ", strings.Join(drifts, "; "), ".")))
 }
 
 func drift(g *summary.Group) string {
 	d := g.Drift
 	ratios := joinKnown(", ", labelled("TTFT ×", figure(d.TTFTP50), ""), labelled("TPOT ×", figure(d.TPOTP50), ""), labelled("latency ×", figure(d.LatencyP50), ""))
 	text := fmt.Sprintf("%s drift from %s (n %d, %d): %s", g.Name, d.Baseline, d.BaselineN, d.SteadyN, cmp.Or(ratios, "no medians to divide"))
+	return text + labelled("; ", driftHeat(d), "") + "."
+}
+
+func shortDrift(g *summary.Group) string {
+	d := g.Drift
+	ratios := joinKnown(" ", labelled("TTFT ×", figure(d.TTFTP50), ""), labelled("TPOT ×", figure(d.TPOTP50), ""))
+	return g.Name + " " + cmp.Or(ratios, labelled("latency ×", figure(d.LatencyP50), ""), layout.Missing) + labelled(" (", driftHeat(d), ")")
+}
+
+func driftHeat(d *summary.Drift) (text string) {
 	if d.BaselineTemperatureC != nil && d.SteadyTemperatureC != nil {
-		text += fmt.Sprintf("; %s to %s °C", celsius(*d.BaselineTemperatureC), celsius(*d.SteadyTemperatureC))
+		text = fmt.Sprintf("%s to %s °C", celsius(*d.BaselineTemperatureC), celsius(*d.SteadyTemperatureC))
 	}
 	if d.BaselineThrottled {
-		text += "; the baseline was itself throttled"
+		text = joinKnown(", ", text, "the baseline itself throttled")
 	}
-	return text + "."
+	return text
 }
 
 // sweepSteps returns the steps that ran, and whether they are decisions.

@@ -20,7 +20,7 @@ func xmlText(text string) string {
 // junit writes a test case for the verdict and for each criterion. Inconclusive
 // is an error rather than a skip, since a CI system shows a skip as green.
 func (r *run) junit(w io.Writer) error {
-	document := r.brief()
+	document := r.brief(false)
 	suite := "edgesoak." + document.Title
 	if r.Simulated {
 		suite += ".SIMULATED"

@@ -9,6 +9,7 @@ import (
 	"io"
 	"path/filepath"
 
+	"edgesoak/internal/analysis"
 	"edgesoak/internal/atomicfile"
 	"edgesoak/internal/manifest"
 	"edgesoak/internal/summary"
@@ -29,31 +30,50 @@ type run struct {
 	*summary.Summary
 	dir      string
 	record   *trace.Record
-	manifest manifest.Manifest
+	manifest *manifest.Manifest
+	// requests are there only for the formats that show single ones.
+	requests []*analysis.Request
 }
 
-// Write writes the report of the run in dir, whose summary is s. It only reads the folder.
-func Write(w io.Writer, format, dir string, s *summary.Summary, o Options) error {
-	if format == "json" {
-		encoder := json.NewEncoder(w)
-		encoder.SetIndent("", "  ")
-		return encoder.Encode(s)
+// Write writes the report of the run in dir, whose summary is s. It only reads
+// the folder. The formats that show single requests analyse it again.
+func Write(w io.Writer, format, dir string, s *summary.Summary, o Options) (err error) {
+	analysed := &analysis.Run{Manifest: new(manifest.Manifest)}
+	switch format {
+	case "json":
+	case "html", "csv":
+		analysed, err = analysis.Read(dir)
+	default:
+		if analysed.Record, err = trace.Open(dir); err == nil {
+			err = analysed.Record.Manifest(analysed.Manifest)
+		}
 	}
-	record, err := trace.Open(dir)
 	if err != nil {
 		return err
 	}
-	r := &run{Summary: s, dir: dir, record: record}
-	if err := record.Manifest(&r.manifest); err != nil {
-		return err
-	}
+	analysed.Summary = s
+	return WriteRun(w, format, dir, analysed, o)
+}
+
+// WriteRun is [Write] for a run that is already read. All that it shows of a
+// growing folder is then of one moment.
+func WriteRun(w io.Writer, format, dir string, analysed *analysis.Run, o Options) error {
+	r := &run{analysed.Summary, dir, analysed.Record, analysed.Manifest, analysed.Requests}
 	switch format {
 	case "text":
-		return r.brief().Text(w, o.Color)
+		return r.brief(true).Text(w, o.Color)
+	case "json":
+		encoder := json.NewEncoder(w)
+		encoder.SetIndent("", "  ")
+		return encoder.Encode(r.Summary)
+	case "html":
+		return r.html(w)
 	case "md":
-		document := r.brief()
+		document := r.brief(false)
 		document.Add("Set-up", r.keyFacts())
 		return document.Markdown(w)
+	case "csv":
+		return r.csv(w)
 	case "junit":
 		return r.junit(w)
 	}
@@ -70,5 +90,5 @@ func Save(dir string, s *summary.Summary) error {
 		}
 		return atomicfile.Write(filepath.Join(dir, name), content.Bytes())
 	}
-	return errors.Join(save("summary.json", "json"))
+	return errors.Join(save("summary.json", "json"), save("report.html", "html"))
 }

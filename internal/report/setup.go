@@ -103,7 +103,7 @@ func pairs(values map[string]string) string {
 
 // keyFacts is the set-up in short.
 func (r *run) keyFacts() layout.Table {
-	m, b := &r.manifest, r.manifest.Config.Board
+	m, b := r.manifest, r.manifest.Config.Board
 	facts := []fact{
 		{"board", Device(m)},
 		{"system", joinKnown(", ", known(b.OSImage), labelled("kernel ", known(b.Kernel), ""), labelled("governor ", known(b.Governor), ""))},
@@ -114,12 +114,12 @@ func (r *run) keyFacts() layout.Table {
 	}
 	return factTable("", append(facts, fact{"environment", pairs(Flatten(m.Config.Environment))},
 		fact{"started", m.TestStartUTC}, fact{"recorded by", joinKnown(" ", m.Agent.Name, m.Agent.Version) + labelled(" on ", m.Agent.Host, "")},
-		fact{"test_id", m.TestID}, fact{"config_id", m.ConfigID}))
+		fact{"its own cost", r.ownCost()}, fact{"test_id", m.TestID}, fact{"config_id", m.ConfigID}))
 }
 
 // setUp is everything that was frozen before the first request.
 func (r *run) setUp() []layout.Block {
-	m := &r.manifest
+	m := r.manifest
 	test := m.Test
 	test.Groups, test.Criteria = nil, nil
 	asked := entries(Flatten(test))
@@ -132,7 +132,6 @@ func (r *run) setUp() []layout.Block {
 		{"telemetry", joinKnown("; ", "every "+layout.Duration(m.TelemetryIntervalMS), m.TelemetryAlignment)},
 		{"OOM watch", joinKnown(": ", m.MemoryWatch.Method, m.MemoryWatch.Reason)},
 		{"percentiles", words(r.QuantileEstimator)},
-		{"own cost", r.ownCost()},
 	}
 	method = append(method, entries(m.TimingBoundaries)...)
 	for _, command := range entries(m.Commands) {

@@ -25,8 +25,10 @@ type thinner struct {
 
 	kept                   []point
 	first, low, high, last point
-	open                   bool
-	stretch                int
+	// beforeGap and afterGap border the gaps inside the open slice, if it has any.
+	beforeGap, afterGap point
+	open                bool
+	stretch             int
 }
 
 // add takes readings in order of time. NaN is no reading.
@@ -49,6 +51,10 @@ func (t *thinner) take(p point) {
 	}
 	if !t.open {
 		t.first, t.low, t.high, t.open = p, p, p, true
+	} else if p.stretch != t.last.stretch {
+		if t.afterGap = p; t.last.stretch == t.first.stretch {
+			t.beforeGap = t.last
+		}
 	}
 	if p.value < t.low.value {
 		t.low = p
@@ -60,12 +66,14 @@ func (t *thinner) take(p point) {
 }
 
 func (t *thinner) closeSlice(gapFollows bool) {
-	points := append(make([]point, 0, 4), t.low, t.high)
-	broken := t.first.stretch != t.last.stretch
-	if broken || len(t.kept) == 0 || t.kept[len(t.kept)-1].stretch != t.first.stretch {
+	points := append(make([]point, 0, 6), t.low, t.high)
+	if t.first.stretch != t.last.stretch {
+		points = append(points, t.beforeGap, t.afterGap)
+	}
+	if len(t.kept) == 0 || t.kept[len(t.kept)-1].stretch != t.first.stretch {
 		points = append(points, t.first)
 	}
-	if broken || gapFollows {
+	if gapFollows {
 		points = append(points, t.last)
 	}
 	slices.SortFunc(points, func(a, b point) int { return cmp.Or(cmp.Compare(a.atMS, b.atMS), cmp.Compare(a.value, b.value)) })
@@ -73,7 +81,7 @@ func (t *thinner) closeSlice(gapFollows bool) {
 }
 
 // series returns what was kept, thinned further until it has at most limit
-// entries, gaps included. The limit is at least 8.
+// entries, gaps included. The limit is at least 12.
 func (t *thinner) series(limit int) layout.Series {
 	if t.open {
 		t.closeSlice(true)

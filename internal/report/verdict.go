@@ -13,12 +13,13 @@ import (
 	"edgesoak/internal/summary"
 )
 
-// brief is the report that fits a screen.
-func (r *run) brief() *layout.Document {
+// brief is the report without its charts and distributions. For a screen it
+// also leaves out the rows of steady windows and other detail.
+func (r *run) brief(screen bool) *layout.Document {
 	d := r.opening(false)
 	d.Add("Failures", r.failures(), r.oomKills())
-	r.addLayers(d)
-	d.Add("Repeats and steady state", r.steadyState()...)
+	r.addLayers(d, screen)
+	d.Add("Repeats and steady state", r.steadyState(screen)...)
 	for _, sweep := range r.Sweeps {
 		d.Add("Sweep of "+sweep.Name, r.sweepTable(sweep))
 	}
@@ -28,7 +29,7 @@ func (r *run) brief() *layout.Document {
 	}
 	d.Add("What to look at next (leads, not diagnoses)", r.leads())
 	d.Add("Warnings", r.warnings())
-	d.Add("", layout.Note(r.notMeasured()), layout.Note(r.ownCost()))
+	d.Add("", layout.Note(r.notMeasured()))
 	return d
 }
 
@@ -76,7 +77,7 @@ func ResultCell(result summary.Result) layout.Cell {
 }
 
 func (r *run) subtitle() string {
-	return joinKnown(", ", "run "+r.RunID, layout.Duration(r.Record.ReadToMS), Device(&r.manifest), Models(&r.manifest))
+	return joinKnown(", ", "run "+r.RunID, layout.Duration(r.Record.ReadToMS), Device(r.manifest), Models(r.manifest))
 }
 
 func (r *run) tally() string {
@@ -141,7 +142,11 @@ func (r *run) criteria() []layout.Block {
 	}
 	blocks := []layout.Block{table, reasons}
 	if len(held) > 0 {
-		blocks = append(blocks, layout.Note("Implicit criteria that passed, where not listed above: "+strings.Join(held, ", ")+"."))
+		heading := "Implicit criteria passed: "
+		if slices.ContainsFunc(r.Criteria, func(c summary.Criterion) bool { return c.Implicit && c.Result != summary.Pass }) {
+			heading = "Implicit criteria passed where not listed above: "
+		}
+		blocks = append(blocks, layout.Note(heading+strings.Join(held, ", ")+"."))
 	}
 	return blocks
 }
@@ -263,7 +268,7 @@ func (r *run) projection() []layout.Block {
 func (r *run) leads() (list layout.List) {
 	for _, lead := range r.Leads {
 		list = append(list, layout.Item{
-			Label: lead.Group, Text: sentence(lead.Pattern) + " " + sentence(lead.Evidence), Then: "Next: " + sentence(lead.Next),
+			Label: capital(lead.Pattern) + labelled(" (", lead.Group, ")"), Text: sentence(lead.Evidence), Then: "Next: " + sentence(lead.Next),
 		})
 	}
 	return list
@@ -294,13 +299,13 @@ func (r *run) ownCost() string {
 	if a == nil {
 		return ""
 	}
-	return labelled("edgesoak: ", joinKnown(", ",
+	return joinKnown(", ",
 		labelled("", layout.Optional(a.CPUPercent, layout.Figure), " % of a core"),
 		labelled("", layout.Optional(a.PeakRSSBytes, layout.Bytes), " RSS"),
 		labelled("", layout.Optional(a.WrittenBytes, layout.Bytes), " written"),
 		labelled("", layout.Optional(a.MissedSamples, layout.Exact), " samples missed"),
 		labelled("tick delay p99 ", layout.Optional(a.TickDelayP99MS, layout.Figure), " ms"),
-	), "")
+	)
 }
 
 func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"edgesoak/internal/layout"
 )
@@ -56,6 +58,15 @@ func sentence(text string) string {
 		return text
 	}
 	return text + "."
+}
+
+// capital begins a phrase of edgesoak's own with a capital.
+func capital(phrase string) string {
+	first, size := utf8.DecodeRuneInString(phrase)
+	if size == 0 {
+		return ""
+	}
+	return string(unicode.ToUpper(first)) + phrase[size:]
 }
 
 // column is a column of a table with a row for each T.

@@ -1,0 +1,62 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"edgesoak/internal/analysis"
+	"edgesoak/internal/report"
+)
+
+func init() { verbs = append(verbs, reportVerb) }
+
+func reportVerb(*globals) *cobra.Command {
+	command := &cobra.Command{
+		Use:   "report RUN",
+		Short: "Work out a run's figures and verdict from its files",
+		Long: "Reads a run's folder, finished or not, and writes the report to stdout. It never changes\n" +
+			"the folder, and exits as the verdict does.",
+		Example: "  edgesoak report runs/RUN_ID\n  edgesoak report runs/RUN_ID --format html > report.html",
+		Args:    cobra.ExactArgs(1),
+	}
+	format := formatFlag(command, report.Formats)
+	command.RunE = func(_ *cobra.Command, args []string) error {
+		run, err := analysis.Read(args[0])
+		if err != nil {
+			return badInput(err)
+		}
+		if err := report.WriteRun(os.Stdout, format.name, args[0], run, report.Options{Color: fancy(os.Stdout)}); err != nil {
+			return setupFailed(err)
+		}
+		return resultExit(run.Summary)
+	}
+	return command
+}
+
+// formatChoice is the value of a --format flag.
+type formatChoice struct {
+	name  string
+	names []string
+}
+
+func formatFlag(command *cobra.Command, names []string) *formatChoice {
+	choice := &formatChoice{names[0], names}
+	command.Flags().Var(choice, "format", "write `FORMAT`: "+strings.Join(names, ", "))
+	_ = command.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(names, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
+	return choice
+}
+
+func (c *formatChoice) String() string { return c.name }
+
+func (c *formatChoice) Type() string { return "string" }
+
+func (c *formatChoice) Set(name string) error {
+	if c.name = strings.ToLower(name); !slices.Contains(c.names, c.name) {
+		return fmt.Errorf("choose from %s", strings.Join(c.names, ", "))
+	}
+	return nil
+}

@@ -1,0 +1,152 @@
+package report
+
+import (
+	"cmp"
+	"encoding/csv"
+	"errors"
+	"io"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"edgesoak/internal/analysis"
+	"edgesoak/internal/layout"
+	"edgesoak/internal/plain"
+	"edgesoak/internal/summary"
+	"edgesoak/trace"
+)
+
+// csvRow is all that is known of one request.
+type csvRow struct {
+	*trace.Request
+	figures *analysis.Request
+	board   *during
+}
+
+// csvText keeps a spreadsheet from taking text for a formula.
+func csvText(text string) string {
+	text = plain.Lines(text)
+	if start := strings.TrimSpace(text); start != "" && strings.ContainsRune("=+-@＝＋－＠", []rune(start)[0]) {
+		return "'" + text
+	}
+	return text
+}
+
+func csvNumber(value float64) string {
+	if !isKnown(value) {
+		return ""
+	}
+	return layout.Exact(value)
+}
+
+func (r *run) csvColumns() []column[csvRow] {
+	text := func(name string, of func(csvRow) string) column[csvRow] {
+		return label(name, func(x csvRow) string { return csvText(of(x)) })
+	}
+	value := func(name string, of func(csvRow) float64) column[csvRow] {
+		return number(name, func(x csvRow) string { return csvNumber(of(x)) })
+	}
+	moment := func(name string, of func(csvRow) *float64) column[csvRow] {
+		return number(name, func(x csvRow) string { return layout.Optional(of(x), layout.Exact) })
+	}
+	server := func(name string, of func(*trace.ServerTimings) float64) column[csvRow] {
+		return number(name, func(x csvRow) string {
+			if x.Server == nil {
+				return ""
+			}
+			return csvNumber(of(x.Server))
+		})
+	}
+	return []column[csvRow]{
+		text("run_id", func(csvRow) string { return r.RunID }),
+		text("simulated", func(csvRow) string { return map[bool]string{true: "SIMULATED", false: "no"}[r.Simulated] }),
+		text("request_id", func(x csvRow) string { return x.ID }),
+		text("group", func(x csvRow) string { return x.Group }),
+		text("via", func(x csvRow) string { return cmp.Or(r.Group(x.Group), &summary.Group{}).Via }),
+		number("turn", func(x csvRow) string { return some(x.Turn) }),
+		text("prompt_id", func(x csvRow) string { return x.PromptID }),
+		text("class", func(x csvRow) string { return x.Class }),
+		number("prompt_bytes", func(x csvRow) string { return strconv.Itoa(x.PromptBytes) }),
+		text("status", func(x csvRow) string { return string(x.Status) }),
+		text("error_code", func(x csvRow) string { return string(x.ErrorCode) }),
+		text("error", func(x csvRow) string { return x.Error }),
+		number("http_status", func(x csvRow) string { return some(x.HTTPStatus) }),
+		number("input_tokens", func(x csvRow) string { return count(x.InputTokens) }),
+		number("cached_tokens", func(x csvRow) string { return count(x.CachedTokens) }),
+		number("output_tokens", func(x csvRow) string { return count(x.OutputTokens) }),
+		text("finish_reason", func(x csvRow) string { return x.FinishReason }),
+		number("questions", func(x csvRow) string { return count(x.Questions) }),
+		number("rows", func(x csvRow) string { return count(x.Rows) }),
+		moment("launch_ms", func(x csvRow) *float64 { return x.LaunchMS }),
+		moment("ready_ms", func(x csvRow) *float64 { return x.ReadyMS }),
+		moment("scheduled_ms", func(x csvRow) *float64 { return x.ScheduledMS }),
+		value("request_sent_ms", func(x csvRow) float64 { return x.SentMS }),
+		moment("first_token_ms", func(x csvRow) *float64 { return x.FirstTokenMS }),
+		moment("first_content_ms", func(x csvRow) *float64 { return x.FirstContentMS }),
+		moment("first_visible_ms", func(x csvRow) *float64 { return x.FirstVisibleMS }),
+		moment("last_content_ms", func(x csvRow) *float64 { return x.LastContentMS }),
+		value("done_ms", func(x csvRow) float64 { return x.DoneMS }),
+		value("ttft_ms", func(x csvRow) float64 { return x.figures.TTFTMS }),
+		value("tpot_ms", func(x csvRow) float64 { return x.figures.TPOTMS }),
+		value("max_gap_ms", func(x csvRow) float64 { return x.figures.MaxGapMS }),
+		text("gap_unit", func(x csvRow) string { return x.GapUnit }),
+		value("latency_ms", func(x csvRow) float64 { return x.figures.LatencyMS }),
+		server("server_prompt_n", func(s *trace.ServerTimings) float64 { return float64(s.PromptTokens) }),
+		server("server_prompt_ms", func(s *trace.ServerTimings) float64 { return s.PromptMS }),
+		server("server_predicted_n", func(s *trace.ServerTimings) float64 { return float64(s.PredictedTokens) }),
+		server("server_predicted_ms", func(s *trace.ServerTimings) float64 { return s.PredictedMS }),
+		value("peak_process_rss_bytes", func(x csvRow) float64 { return x.board[duringRSS].most }),
+		value("system_available_min_bytes", func(x csvRow) float64 { return x.board[duringAvailable].least }),
+		value("temperature_start_c", func(x csvRow) float64 { return x.board[duringTemperature].start }),
+		value("temperature_end_c", func(x csvRow) float64 { return x.board[duringTemperature].end }),
+		text("raw_log_path", func(csvRow) string { return filepath.ToSlash(filepath.Join(r.dir, trace.RequestsFile)) }),
+		label("answer_pass", func(x csvRow) string {
+			if x.AnswerPass == nil {
+				return ""
+			}
+			return strconv.FormatBool(*x.AnswerPass)
+		}),
+		text("answer", func(x csvRow) string { return x.Answer }),
+		label("gaps_ms", func(x csvRow) string {
+			gaps := make([]string, len(x.GapsMS))
+			for i, gap := range x.GapsMS {
+				gaps[i] = layout.Exact(gap)
+			}
+			return labelled("[", strings.Join(gaps, ","), "]")
+		}),
+	}
+}
+
+// csv writes a row for each request, in the order in which they ended.
+func (r *run) csv(w io.Writer) error {
+	attempts := r.attempts()
+	follower := r.follow(attempts)
+	for sample := range r.record.Telemetry() {
+		follower.add(sample)
+	}
+	found := follower.finish()
+	board := make(map[string]*during, len(attempts))
+	for i, a := range attempts {
+		board[a.ID] = &found[i]
+	}
+
+	out, columns := csv.NewWriter(w), r.csvColumns()
+	cells := make([]string, len(columns))
+	for i, c := range columns {
+		cells[i] = c.title
+	}
+	if err := out.Write(cells); err != nil {
+		return err
+	}
+	err := analysis.EachRequest(r.record, func(row *trace.Request, figures *analysis.Request) error {
+		if board[row.ID] == nil {
+			return errors.New("the run's requests changed while they were read")
+		}
+		for i, c := range columns {
+			cells[i] = c.cell(csvRow{row, figures, board[row.ID]})
+		}
+		return out.Write(cells)
+	})
+	out.Flush()
+	return cmp.Or(err, out.Error())
+}

@@ -1,0 +1,167 @@
+package report
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"edgesoak/internal/analysis"
+	"edgesoak/internal/layout"
+	"edgesoak/internal/manifest"
+	"edgesoak/internal/summary"
+	"edgesoak/trace"
+)
+
+// attempt is a request with its group's plan, which a warm-up request lacks.
+type attempt struct {
+	*analysis.Request
+	plan *manifest.Group
+}
+
+// attempts returns all of them, in the order in which they were sent.
+func (r *run) attempts() []attempt {
+	all := make([]attempt, len(r.requests))
+	for i, request := range r.requests {
+		all[i] = attempt{request, r.manifest.Test.Find(request.Group)}
+	}
+	return all
+}
+
+// maxListed bounds each list of requests; the CSV format has them all.
+const maxListed = 40
+
+// notable are the requests that the report shows one by one, in the order in which they were sent.
+type notable struct {
+	attempts []attempt
+	board    []during
+	// slowest says in what a request was its group's slowest.
+	slowest map[string][]string
+	// texts hold the error of a failed request, or the faults and start of a wrong answer.
+	texts         map[string]string
+	failed, wrong int
+}
+
+func (r *run) pickNotable(all []attempt) (*notable, error) {
+	n := &notable{slowest: map[string][]string{}, texts: map[string]string{}}
+	for _, m := range []measure{{title: "TTFT", of: ttftOf}, {title: "TPOT", of: tpotOf}, {title: "latency", of: latencyOf}} {
+		worst := map[string]*analysis.Request{}
+		for _, a := range all {
+			if held := worst[a.Group]; a.plan != nil && a.Succeeded() && isKnown(m.of(a.Request)) && (held == nil || m.of(a.Request) > m.of(held)) {
+				worst[a.Group] = a.Request
+			}
+		}
+		for _, request := range worst {
+			n.slowest[request.ID] = append(n.slowest[request.ID], m.title)
+		}
+	}
+	// The first failure of each kind in each group is listed, however many came before.
+	kinds := map[[2]string]bool{}
+	for _, a := range all {
+		listed := false
+		if kind := [2]string{a.Group, failureKind(a.Status, a.ErrorCode, a.HTTPStatus)}; !a.Succeeded() {
+			n.failed++
+			listed, kinds[kind] = n.failed <= maxListed || !kinds[kind], true
+		} else if a.plan != nil && a.AnswerChecked && !a.AnswerPassed {
+			n.wrong++
+			listed = n.wrong <= maxListed
+		}
+		if listed {
+			n.texts[a.ID] = ""
+		}
+		if listed || n.slowest[a.ID] != nil {
+			n.attempts = append(n.attempts, a)
+		}
+	}
+	return n, n.readTexts(r.record)
+}
+
+func (n *notable) readTexts(record *trace.Record) error {
+	wanted, enough := len(n.texts), errors.New("all texts are found")
+	if wanted == 0 {
+		return nil
+	}
+	err := analysis.EachRequest(record, func(row *trace.Request, request *analysis.Request) error {
+		if _, ok := n.texts[request.ID]; !ok {
+			return nil
+		}
+		if n.texts[request.ID] = layout.Clip(row.Error, maxMessage); request.Succeeded() {
+			n.texts[request.ID] = layout.Clip(strings.Join(row.AnswerFaults, "; "), maxMessage) + ". Answer: " + layout.Clip(row.Answer, maxMessage)
+		}
+		if wanted--; wanted == 0 {
+			return enough
+		}
+		return nil
+	})
+	if errors.Is(err, enough) {
+		return nil
+	}
+	return err
+}
+
+// listed is a row of a table of notable requests.
+type listed struct {
+	attempt
+	*during
+}
+
+func (n *notable) table(keep func(attempt) bool, own ...column[listed]) layout.Table {
+	var rows []listed
+	for i, a := range n.attempts {
+		if keep(a) {
+			rows = append(rows, listed{a, &n.board[i]})
+		}
+	}
+	return tabulate(rows, slices.Concat([]column[listed]{
+		label("sent", func(x listed) string { return layout.Clock(x.SentMS) }),
+		label("group", func(x listed) string { return x.Group }),
+		label("request", func(x listed) string { return layout.Clip(x.ID, 24) }),
+		label("prompt", func(x listed) string { return layout.Clip(x.PromptID, 24) }),
+		measured("tokens in", layout.Exact, func(x listed) float64 { return x.InputTokens }),
+	}, own, []column[listed]{
+		measured("peak W", layout.Figure, func(x listed) float64 { return x.during[duringPower].most }),
+		measured("max °C", celsius, func(x listed) float64 { return x.during[duringTemperature].most }),
+		measured("least MHz", layout.Figure, func(x listed) float64 { return x.during[duringClock].least }),
+		label("throttled", func(x listed) string {
+			if most := x.during[duringThrottle].most; isKnown(most) {
+				return map[bool]string{true: "yes", false: "no"}[most > 0]
+			}
+			return ""
+		}),
+		measured("least available", layout.Bytes, func(x listed) float64 { return x.during[duringAvailable].least }),
+	})...)
+}
+
+func measured(title string, write func(float64) string, of func(listed) float64) column[listed] {
+	return number(title, func(x listed) string { return layout.Optional(summary.Number(of(x)), write) })
+}
+
+func (n *notable) tables() (blocks []layout.Block) {
+	text := func(x listed) string { return n.texts[x.ID] }
+	hasText := func(a attempt) bool { _, ok := n.texts[a.ID]; return ok }
+	some := func(table layout.Table, caption string, of int) layout.Table {
+		if table.Caption = caption; len(table.Rows) < of {
+			table.Note = fmt.Sprintf("%d of %d. 'edgesoak report RUN --format csv' lists them all.", len(table.Rows), of)
+		}
+		return table
+	}
+	failed := n.table(func(a attempt) bool { return !a.Succeeded() },
+		label("ended after", func(x listed) string { return layout.Duration(x.DoneMS - x.SentMS) }),
+		prose("cause", func(x listed) string {
+			return joinKnown(": ", failureKind(x.Status, x.ErrorCode, x.HTTPStatus), text(x))
+		}))
+	wrong := n.table(func(a attempt) bool { return a.Succeeded() && hasText(a) }, prose("what was wrong", text))
+	blocks = append(blocks, some(failed, "Failed requests", n.failed), some(wrong, "Answers that failed their checks", n.wrong))
+	for _, via := range []string{manifest.ViaServer, manifest.ViaProduct} {
+		blocks = append(blocks, some(n.table(func(a attempt) bool { return n.slowest[a.ID] != nil && a.plan.Via == via },
+			label("slowest in", func(x listed) string { return strings.Join(n.slowest[x.ID], ", ") }),
+			measured("TTFT", layout.Figure, func(x listed) float64 { return x.TTFTMS }),
+			measured("TPOT", layout.Figure, func(x listed) float64 { return x.TPOTMS }),
+			measured("latency", layout.Figure, func(x listed) float64 { return x.LatencyMS }),
+		), "Each group's slowest at the "+via+", in ms", 0))
+	}
+	if len(n.attempts) > 0 {
+		blocks = append(blocks, layout.Note("The last columns say what the board was doing while the request was open. Watts are the system meter's."))
+	}
+	return blocks
+}
