@@ -1,0 +1,2 @@
+// Package run tests whole runs of the built binary against its simulated server.
+package run

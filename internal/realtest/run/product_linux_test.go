@@ -1,0 +1,71 @@
+package run
+
+import (
+	"os/exec"
+	"strings"
+	"testing"
+
+	"edgesoak/internal/realtest/rig"
+)
+
+func TestAnswersAreCheckedApartFromTransport(t *testing.T) {
+	b := newBench(t)
+	// The echo is longer than the record keeps, and the checks must see its end.
+	b.write("checked.jsonl", `{"id":"good","prompt":"`+strings.Repeat("and ", 1000)+`UNPLUG it","expect":["unplug"]}
+{"id":"bad","prompt":"bypass the fuse","forbid":["/by.?pass/"]}
+`)
+	r := b.run(1, `
+[product]
+kind = "command"
+command = ["cat"]
+files = ["checked.jsonl"]
+[workload]
+prompts = "checked.jsonl"
+[idle]
+duration = "0s"
+[[group]]
+name = "P"
+via = "product"
+requests = 6
+[[criterion]]
+group = "P"
+metric = "answer_pass_rate"
+min = 1
+`)
+	g := r.group("P")
+	r.want(g.Success == 6 && *g.AnswerPassRate == 0.5 && r.Scope == "product", "%+v", g.Requests)
+	r.want(len(r.manifest.Config.Product.Files) == 1, "product files: %+v", r.manifest.Config.Product)
+}
+
+func TestBackgroundWorkThatDiesVoidsItsGroupAlone(t *testing.T) {
+	r := newBench(t).run(3, base()+`
+[[background]]
+name = "camera"
+command = ["sleep", "600"]
+[[background]]
+name = "flaky"
+command = ["false"]
+[[group]]
+name = "steady"
+classes = ["short"]
+duration = "1s"
+background = ["camera"]
+[[group]]
+name = "B"
+classes = ["short"]
+duration = "1s"
+background = ["flaky"]
+`+lenient)
+	r.want(len(r.group("steady").Voided) == 0 && len(r.group("B").Voided) == 1, "voided: %v and %v", r.group("steady").Voided, r.group("B").Voided)
+	r.want(r.group("steady").Processes["background:camera"].PeakRSSBytes != nil, "the task's memory was not recorded")
+}
+
+func TestTheBaselineNamesABusyProcess(t *testing.T) {
+	b := newBench(t)
+	busy := exec.CommandContext(t.Context(), "yes")
+	rig.Must(t, busy.Start())
+	defer func() { _, _ = busy.Process.Kill(), busy.Wait() }()
+	r := b.run(0, strings.Replace(base(), `duration = "0s"`, `duration = "1s"`, 1)+oneRequest)
+	// On a loaded machine other processes may be busier than ours.
+	r.want(r.warns("idle_busy") && strings.Contains(r.printed, "% of a core"), "no warning")
+}
