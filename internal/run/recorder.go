@@ -46,6 +46,8 @@ type recorder struct {
 	progress progress
 	abort    context.CancelCauseFunc
 	told     sync.Map
+	// loadDone is set after the last group: a stop that comes later spoils nothing.
+	loadDone bool
 	// cpuBefore is what this process had used before this run.
 	cpuBefore time.Duration
 }
@@ -74,7 +76,7 @@ func record(ctx context.Context, p *plan.Plan, o Options, what recording) (dir s
 	if err = errors.Join(meterErr, probeErr); err == nil {
 		err = what.body(ctx, r)
 	}
-	end := endOf(ctx, err)
+	end := r.endOf(ctx, err)
 	stopInstruments()
 
 	if err = errors.Join(r.freeze(), r.writer.Close(end.reason, end.message)); err != nil {

@@ -112,6 +112,7 @@ func (r *runner) runGroups(ctx context.Context) {
 			r.runGroup(ctx, group)
 		}
 	}
+	r.loadDone = ctx.Err() == nil
 	r.playMarkers(ctx, syncmark.End)
 }
 
@@ -171,12 +172,12 @@ func engineSubject(name string) string     { return "engine:" + name }
 func backgroundSubject(name string) string { return "background:" + name }
 
 // endOf says why a run ended, given what its body returned.
-func endOf(ctx context.Context, err error) ending {
+func (r *recorder) endOf(ctx context.Context, err error) ending {
 	var limit *ending
 	switch cause := context.Cause(ctx); {
 	case errors.As(cause, &limit):
 		return *limit
-	case cause != nil:
+	case cause != nil && !r.loadDone:
 		return ending{endStopped, cause.Error()}
 	case err != nil:
 		return ending{endSetupFailed, err.Error()}

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"edgesoak/inference"
+	"edgesoak/internal/child"
 	"edgesoak/internal/load"
 	"edgesoak/trace"
 )
@@ -144,12 +145,15 @@ func (s *server) watch(ctx context.Context, l *life, exited <-chan struct{}) {
 
 func (s *server) noteExit(l *life) {
 	description, signal := s.Exit()
-	reason := "crash"
+	reason, victim := "crash", l.PID
+	if description != (child.Exit{Signal: signal}).String() {
+		victim = 0 // a wrapper script passed on the death of a program whose id we do not know
+	}
 	l.code, l.cause = trace.ErrorEngineExit, fmt.Sprintf("%s ended: %s", s.title(), description)
 	switch {
 	case l.planned.Load():
 		reason = "planned"
-	case signal == syscall.SIGKILL && s.rec.memory.Killed(l.PID):
+	case signal == syscall.SIGKILL && s.rec.memory.Killed(victim):
 		reason = "oom_kill"
 		l.code, l.cause = trace.ErrorOOMKill, fmt.Sprintf("the kernel's OOM killer ended %s (pid %d)", s.title(), l.PID)
 	case signal == syscall.SIGKILL:
