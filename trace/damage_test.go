@@ -166,6 +166,7 @@ func TestTailsAreToldFromDamage(t *testing.T) {
 		{"half a frame", TelemetryFile, slices.Concat(telemetry, telemetry[:20]), FaultTornTail, len(telemetry)},
 		{"zeros", TelemetryFile, slices.Concat(telemetry, make([]byte, 300<<10)), FaultTornTail, len(telemetry)},
 		{"half an events frame, then zeros", EventsFile, slices.Concat(crashed, events[:20], make([]byte, 4096)), FaultTornTail, len(crashed)},
+		{"stale blocks", EventsFile, slices.Concat(crashed, []byte("what the card held before")), FaultTornTail, len(crashed)},
 		{"zeros in the middle", TelemetryFile, hole, FaultDamaged, bytes.LastIndex(telemetry[:lastFrame], []byte(frameMagic))},
 	} {
 		s.put(t, SealFile, nil)

@@ -71,7 +71,8 @@ func (r *Record) surveyUnsealed(sealed []sealedFile) error {
 	}
 	events := layouts[eventStream]
 	r.spans[eventStream] = events.good
-	r.noteGaps(EventsFile, events, events.arrived, events.unfinished)
+	// Only a seal shows that the last bytes of the events were ever synced.
+	r.noteGaps(EventsFile, events, events.arrived, events.unfinished || !r.state.HasSeal)
 
 	for _, file := range sealed {
 		if !file.matches {

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/sys/unix"
 
 	"edgesoak/internal/headless"
 )
@@ -49,8 +48,7 @@ func statusPrinter(asJSON, watch bool) func(headless.Status) error {
 	if asJSON {
 		return func(status headless.Status) error { return json.NewEncoder(os.Stdout).Encode(status) }
 	}
-	_, notTerminal := unix.IoctlGetTermios(unix.Stdout, unix.TCGETS)
-	live := watch && notTerminal == nil && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+	live := watch && fancy(os.Stdout)
 	between := ""
 	return func(status headless.Status) error {
 		text := status.Text()

@@ -15,6 +15,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"edgesoak/internal/child"
 )
 
 const (
@@ -43,20 +45,16 @@ func Detached() bool { return detached() }
 // messages. When that run calls [Session.Running], Detach prints its folder on
 // stdout and returns 0. If it ends first, Detach returns its exit code.
 func Detach(messages io.Writer) (exitCode int, err error) {
-	self, err := os.Executable()
-	if err != nil {
-		return exitSetup, fmt.Errorf("detach: %w", err)
-	}
 	prefix, warning := thisMachine().outliveLogout()
 	if warning != "" {
 		fmt.Fprintln(messages, "warning:", warning)
 	}
-	argv := slices.Concat(prefix, []string{self}, os.Args[1:])
-	child := exec.Command(argv[0], argv[1:]...)
-	child.Env = append(os.Environ(), detachedVariable+"=1")
-	child.Stdout = os.Stdout
-	child.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	relayed, err := child.StderrPipe()
+	argv := slices.Concat(prefix, child.Self(), os.Args[1:])
+	run := exec.Command(argv[0], argv[1:]...)
+	run.Env = append(os.Environ(), detachedVariable+"=1")
+	run.Stdout = os.Stdout
+	run.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	relayed, err := run.StderrPipe()
 	if err != nil {
 		return exitSetup, fmt.Errorf("detach: %w", err)
 	}
@@ -66,21 +64,21 @@ func Detach(messages io.Writer) (exitCode int, err error) {
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
 	defer close(signals)
 	defer signal.Stop(signals)
-	if err := child.Start(); err != nil {
+	if err := run.Start(); err != nil {
 		return exitSetup, fmt.Errorf("detach: %w", err)
 	}
 	go func() {
 		for received := range signals {
-			_ = child.Process.Signal(received) // it may have ended
+			_ = run.Process.Signal(received) // it may have ended
 		}
 	}()
 
 	if folder, running := relay(messages, relayed); running {
-		fmt.Fprintf(messages, "The run goes on as pid %d, also after logout. See 'edgesoak status'; 'edgesoak stop' ends it.\n", child.Process.Pid)
+		fmt.Fprintf(messages, "The run goes on as pid %d, also after logout. See 'edgesoak status'; 'edgesoak stop' ends it.\n", run.Process.Pid)
 		fmt.Println(folder)
 		return 0, nil
 	}
-	err = child.Wait()
+	err = run.Wait()
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.Exited() {
 		return exit.ExitCode(), nil
 	}
