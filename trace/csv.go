@@ -128,6 +128,18 @@ func parseTelemetryRow(line []byte, values []float64) (elapsedMS float64, ok boo
 	return elapsedMS, ok && len(line) == 0 && finite(elapsedMS)
 }
 
+func parseTelemetryCell(line []byte, column int) (elapsedMS, v float64, ok bool) {
+	elapsedMS, line, ok = cutNumber(line)
+	for skipped := 0; skipped <= column && ok; skipped++ {
+		_, line, ok = bytes.Cut(line, []byte(","))
+	}
+	if !ok || !finite(elapsedMS) {
+		return 0, 0, false
+	}
+	v, _, ok = cutNumber(line)
+	return elapsedMS, v, ok
+}
+
 // parsePowerRow takes its strings from names, so that a row costs no allocation.
 func parsePowerRow(line []byte, names map[string]string) (r PowerReading, ok bool) {
 	var cells [6][]byte

@@ -1,6 +1,7 @@
 package trace
 
 import (
+	"encoding/json"
 	"math"
 	"strconv"
 	"testing"
@@ -63,6 +64,22 @@ func FuzzRows(f *testing.F) {
 			if want, err := strconv.ParseFloat(string(line[:len(line)-len(rest)]), 64); err != nil || got != want {
 				t.Errorf("read %v, and strconv %v, %v", got, want, err)
 			}
+		}
+	})
+}
+
+func FuzzRequestReadsAsPlainJSONWould(f *testing.F) {
+	for _, seed := range []string{
+		`{"status":"success","gaps_ms":[51.5,1e-7,-3,0.1],"answer":"x"}`, `{"error":",\"gaps_ms\":[1]","gaps_ms":[]}`,
+		`{"x":{"y":1,"gaps_ms":[1]}}`, `{"x":1,"gaps_ms":[1,]}`, `{"x":1,"gaps_ms":[1],"gaps_ms":[2]}`,
+	} {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, line []byte) {
+		got, err := parseRequest(line)
+		var want Request
+		if json.Unmarshal(line, &want) == nil && (err != nil || diff(want, got) != "") {
+			t.Error(err, diff(want, got))
 		}
 	})
 }

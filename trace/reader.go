@@ -130,8 +130,8 @@ func (r *Record) Columns() []string { return slices.Clone(r.columns) }
 
 // Requests yields the attempts in the order in which they ended.
 func (r *Record) Requests() iter.Seq[Request] {
-	return rows(r, requestStream, func(line []byte) (request Request, kind rowKind) {
-		err := json.Unmarshal(line, &request)
+	return rows(r, requestStream, func(line []byte) (Request, rowKind) {
+		request, err := parseRequest(line)
 		return request, rowIf(err == nil && request.Status != "")
 	})
 }
@@ -170,6 +170,20 @@ func (r *Record) Telemetry() iter.Seq[Sample] {
 			elapsedMS, ok := parseTelemetryRow(line, values)
 			return Sample{elapsedMS, values}, csvRowIf(ok, line)
 		})(yield)
+	}
+}
+
+// TelemetryColumn yields the time and value of one of [Record.Columns] in every
+// sample. It is quicker than [Record.Telemetry], since it reads no other cell.
+func (r *Record) TelemetryColumn(column int) iter.Seq2[float64, float64] {
+	cells := rows(r, telemetryStream, func(line []byte) ([2]float64, rowKind) {
+		elapsedMS, v, ok := parseTelemetryCell(line, column)
+		return [2]float64{elapsedMS, v}, csvRowIf(ok, line)
+	})
+	return func(yield func(elapsedMS, value float64) bool) {
+		if column >= 0 && column < len(r.columns) {
+			cells(func(cell [2]float64) bool { return yield(cell[0], cell[1]) })
+		}
 	}
 }
 

@@ -124,6 +124,26 @@ func TestEveryRowComesBack(t *testing.T) {
 	}
 }
 
+func TestOneColumnIsReadAlone(t *testing.T) {
+	dir, want := sealedRun(t, 3)
+	r, err := Open(dir)
+	must(t, err)
+	for column := range len(testColumns) + 1 {
+		var got, cells []float64
+		for elapsedMS, v := range r.TelemetryColumn(column) {
+			got = append(got, elapsedMS, v)
+		}
+		for _, sample := range want.Telemetry {
+			if column < len(sample.Values) {
+				cells = append(cells, sample.ElapsedMS, sample.Values[column])
+			}
+		}
+		if d := diff(cells, got); d != "" || !r.State().Sealed {
+			t.Errorf("column %d: %s %+v", column, d, r.State())
+		}
+	}
+}
+
 func TestFolderOpensAtEveryStage(t *testing.T) {
 	w, dir := create(t, Clock{})
 	check := func(stage string, want State, rows content) {
