@@ -3,6 +3,7 @@ package analysis
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 
 	"edgesoak/internal/manifest"
@@ -127,8 +128,13 @@ func describeRequests(plan *manifest.Group, requests []*Request, dropped int, wi
 		}
 		return figures
 	}
-	if plan.Role == manifest.RoleRepeat {
+	switch {
+	case plan.Role == manifest.RoleRepeat:
 		f.Requests = count(requests, windowS)
+		return f
+	case plan.Kind == manifest.KindTool:
+		// It sends no requests, which is not a rate of 0.
+		f.Requests = count(nil, math.NaN())
 		return f
 	}
 	f.Requests = pool(requests)
