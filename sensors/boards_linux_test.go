@@ -118,8 +118,8 @@ func TestZonesAreKnownByTypeNotNumber(t *testing.T) {
 
 func TestHeadroomIsToTheTripThatThrottles(t *testing.T) {
 	r := newRig(t, "orin-nano-jp6").run(1, nil)
-	if *r.channel("temperature_c").ThrottleC != 99 || *r.channel("zone_cpu_thermal_c").ThrottleC != 99 || r.channel("zone_tj_thermal_c").ThrottleC != nil {
-		t.Error("the trips are not 99, 99 and none")
+	if r.channel("temperature_c").ThrottleC != nil || *r.channel("zone_cpu_thermal_c").ThrottleC != 99 || r.channel("zone_tj_thermal_c").ThrottleC != nil {
+		t.Error("a trip belongs to its own zone, not to whichever is hottest")
 	}
 }
 

@@ -54,13 +54,8 @@ func (s *Sampler) addZone(zone board.Zone) {
 		}
 		return nil
 	}
-	if !zone.SoC || src.unavailable != "" {
-		return
-	}
-	hottest := &s.channels[temperatureColumn]
-	hottest.Unavailable = ""
-	if zone.ThrottleC != 0 && (hottest.ThrottleC == nil || zone.ThrottleC < *hottest.ThrottleC) {
-		hottest.ThrottleC = &zone.ThrottleC
+	if zone.SoC && src.unavailable == "" {
+		s.channels[temperatureColumn].Unavailable = ""
 	}
 }
 
@@ -102,10 +97,12 @@ func (s *Sampler) addProbe(probe Probe) error {
 	if strings.Contains(path, "/w1/") || strings.Contains(path, "/w1_") {
 		parse, period = parseOneWire, 2*time.Second // a conversion takes 750 ms
 	}
+	start := time.Now()
 	if err := tryProbe(path, parse); err != nil {
 		return fmt.Errorf("%s: %w; %s", path, bareError(err), probeFix(err))
 	}
 	src, f := s.addFile(path, 2*oneNumber, period)
+	src.took = time.Since(start) // so that a slow one is read alone from the first
 	column := s.addColumn(src, trace.Channel{Name: "probe_" + probe.Name + "_c", Unit: "°C", Role: trace.RoleProbe, Subject: probe.Name, Decimals: 2})
 	src.apply = func() error {
 		celsius, err := parse(f.data)

@@ -46,6 +46,7 @@ type Sampler struct {
 	tick  int64
 	nowMS float64
 	row   []float64
+	limit *time.Timer
 }
 
 // The columns that every record begins with.
@@ -67,10 +68,12 @@ func New(options Options) (*Sampler, error) {
 	s := &Sampler{options: options, trees: map[string]*tree{}, finished: make(chan struct{}, 1)}
 	s.readQueued = func() {
 		for _, src := range s.sources {
-			src.read()
+			src.read(queued)
 		}
 		s.wake()
 	}
+	s.limit = time.NewTimer(time.Hour)
+	s.limit.Stop()
 	s.addHeadlines()
 	s.addZones()
 	for _, probe := range options.Probes {
@@ -112,28 +115,40 @@ func (s *Sampler) Channels() []trace.Channel { return slices.Clone(s.channels) }
 // that has passed is counted as missed, not made up.
 func (s *Sampler) Run(ctx context.Context, emit func(elapsedMS float64, values []float64)) {
 	interval := s.options.Interval
-	timer := time.NewTimer(interval)
-	defer timer.Stop()
+	nextTick := time.NewTimer(interval)
+	defer nextTick.Stop()
 	defer s.endThrottling()
 	start := time.Now()
 	for next := int64(0); ctx.Err() == nil; next = s.tick + 1 {
 		since := time.Since(start)
 		s.tick = max(next, int64(since/interval))
 		s.delays.add(since-time.Duration(next)*interval, s.tick-next)
-		s.sample(timer)
+		nextTick.Reset(time.Duration(s.tick+1)*interval - since)
+		// At a fast rate the next tick is also the watchdog. A timer of its own
+		// would wake the process a second time, even after being stopped.
+		watchdog, shared := nextTick.C, interval <= 2*patience
+		if !shared {
+			s.limit.Reset(patience)
+			watchdog = s.limit.C
+		}
+		rang := s.sample(watchdog)
 		emit(s.nowMS, s.row)
-
-		timer.Reset(time.Duration(s.tick+1)*interval - time.Since(start))
+		if rang && shared {
+			continue
+		}
 		select {
-		case <-timer.C:
+		case <-nextTick.C:
 		case <-ctx.Done():
 		}
 	}
 }
 
-// sample fills the row. The files are read by another goroutine, so that this
-// one can leave it behind in a driver that hangs.
-func (s *Sampler) sample(timer *time.Timer) {
+// patience is about how long one file may hold up the others, the first time that it hangs.
+const patience = 100 * time.Millisecond
+
+// sample fills the row, and reports whether the watchdog rang. The files are
+// read by another goroutine, so that this one can leave it behind in a driver.
+func (s *Sampler) sample(watchdog <-chan time.Time) (rang bool) {
 	s.nowMS = s.options.Clock.Now()
 	for i := range s.row {
 		s.row[i] = math.NaN()
@@ -148,32 +163,47 @@ func (s *Sampler) sample(timer *time.Timer) {
 		s.queue(src)
 	}
 	go s.readQueued()
-	patience := min(s.options.Interval/4, 25*time.Millisecond)
-	if !s.await(timer, patience) {
+	if rang = !s.await(inTurn, watchdog); rang {
 		for _, src := range s.sources {
-			if src.state.Load() == queued {
+			if src.state.CompareAndSwap(queued, queuedAlone) {
+				src.alone = true
 				go src.readAlone()
 			}
 		}
-		s.await(timer, s.options.Interval/2-patience)
+	}
+	if s.outstanding(eachAlone) {
+		s.limit.Reset(s.options.Interval / 2)
+		s.await(eachAlone, s.limit.C)
 	}
 	for _, src := range s.sources {
 		s.collect(src)
 	}
 	s.judgeThrottling()
+	return rang
 }
 
-// await reports whether this tick's readings all came in time.
-func (s *Sampler) await(timer *time.Timer, limit time.Duration) bool {
-	timer.Reset(limit)
-	for slices.ContainsFunc(s.sources, s.outstanding) {
+const inTurn, eachAlone = false, true
+
+// await reports whether this tick's readings came before the limit: those
+// made in turn, or those that are each made alone.
+func (s *Sampler) await(alone bool, limit <-chan time.Time) bool {
+	for s.outstanding(alone) {
 		select {
 		case <-s.finished:
-		case <-timer.C:
+		case <-limit:
 			return false
 		}
 	}
 	return true
+}
+
+func (s *Sampler) outstanding(alone bool) bool {
+	for _, src := range s.sources {
+		if state := src.state.Load(); src.alone == alone && src.queuedTick == s.tick && state != idle && state != ready {
+			return true
+		}
+	}
+	return false
 }
 
 func (s *Sampler) wake() {

@@ -23,8 +23,21 @@ func TestFilesThatHangCostOnlyTheirOwnCells(t *testing.T) {
 	r.expect("zone_soc2_thermal_c", "46*80")
 	r.expect("frequency_mhz", "1728*80")
 	r.expectEvents("200 sensor_fault no_answer zone_soc0_thermal_c", "200 sensor_fault no_answer zone_soc1_thermal_c", "6300 sensor_back zone_soc1_thermal_c")
-	if stats := r.sampler.Stats(); stats != (Stats{}) || r.times[79] != 7900 {
+	if stats := r.sampler.Stats(); stats.MissedSamples > 0 || stats.TickDelayMaxMS > 50 || r.times[79] != 7900 {
 		t.Errorf("%+v; the last row is at %v ms", stats, r.times[79])
+	}
+}
+
+func TestAtASlowRateAFileThatHangsDoesNotDelayTheRow(t *testing.T) {
+	r := newRig(t, "orin-nano-jp6")
+	r.options.Interval = 10 * time.Second
+	var start time.Time
+	var took time.Duration
+	r.run(3, map[int]func(){0: func() { r.set(zone(0), "!1h"); start = time.Now() }, 1: func() { took = time.Since(start) }})
+	r.expect("zone_tj_thermal_c", "48.5*3")
+	r.expectEvents("0 sensor_fault no_answer zone_cpu_thermal_c")
+	if took != patience {
+		t.Errorf("the first row took %v", took)
 	}
 }
 
@@ -84,7 +97,7 @@ func TestAProbeIsCheckedAtTheStart(t *testing.T) {
 		if err == nil {
 			s.Close()
 		}
-		if (err == nil) != (want == "") || err != nil && !(strings.Contains(err.Error(), want) && strings.Contains(err.Error(), `"room"`)) {
+		if (err == nil) != (want == "") || err != nil && (!strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), `"room"`)) {
 			t.Errorf("%q: got %v, want %q", text, err, want)
 		}
 	}
@@ -107,8 +120,7 @@ func TestASampleAllocatesNothingAndCloseReleasesEveryFile(t *testing.T) {
 				src.unavailable = "left out"
 			}
 		}
-		timer := time.NewTimer(time.Hour)
-		if allocations := testing.AllocsPerRun(50, func() { s.tick++; s.sample(timer) }); allocations > 0 {
+		if allocations := testing.AllocsPerRun(50, func() { s.tick++; s.sample(nil) }); allocations > 0 {
 			t.Errorf("%s: a sample allocates %v times", tree, allocations)
 		}
 		if s.Close(); openFiles() > before {

@@ -46,12 +46,14 @@ type source struct {
 
 	dueTick, queuedTick int64
 	queuedMS            float64
+	alone               bool // the latest reading has a goroutine of its own
 	gap                 gap
 }
 
 const (
 	idle int32 = iota
 	queued
+	queuedAlone
 	reading
 	ready
 	closed
@@ -65,7 +67,7 @@ var errOutOfRange = errors.New("a value that cannot be true")
 func (s *Sampler) addSource(in input, origin string, period time.Duration) *source {
 	src := &source{input: in, name: origin, origin: origin, every: max(1, int64((period+s.options.Interval/2)/s.options.Interval))}
 	src.readAlone = func() {
-		src.read()
+		src.read(queuedAlone)
 		s.wake()
 	}
 	s.sources = append(s.sources, src)
@@ -113,21 +115,17 @@ func (s *Sampler) queue(src *source) {
 	}
 	src.queuedTick, src.queuedMS = s.tick, s.nowMS
 	src.dueTick = (s.tick/src.every + 1) * src.every
-	slow := src.took > slowRead
-	src.state.Store(queued)
-	if slow {
+	if src.alone = src.took > slowRead; src.alone {
+		src.state.Store(queuedAlone)
 		go src.readAlone()
+	} else {
+		src.state.Store(queued)
 	}
 }
 
-func (s *Sampler) outstanding(src *source) bool {
-	state := src.state.Load()
-	return src.queuedTick == s.tick && (state == queued || state == reading)
-}
-
-// read fetches a queued source, unless another goroutine has taken it.
-func (src *source) read() {
-	if src.state.Load() != queued || !src.state.CompareAndSwap(queued, reading) {
+// read fetches the source if it waits in that queue.
+func (src *source) read(queue int32) {
+	if src.state.Load() != queue || !src.state.CompareAndSwap(queue, reading) {
 		return
 	}
 	start := time.Now()

@@ -75,7 +75,7 @@ func TestEachSourceHasAReadingOrAReason(t *testing.T) {
 	}
 	report := examine(t, root, "")
 	expectText(t, report, "SIMULATED", "module Jetson Orin Nano 8GB", "model Box\uFFFD[2J", "power mode 15W",
-		"temperature_c 48.5 °C (throttles at 99 °C)", "zone_cv0_therm_c no reading just now", "mount -t debugfs", "5.000 W",
+		"zone_cpu_therm_c 48.5 °C (throttles at 99 °C)", "zone_cv0_therm_c no reading just now", "mount -t debugfs", "5.000 W",
 		"modprobe i2c-dev'", "taken: 0x40 ina3221", "/dev/i2c-7 usable header pins 3 and 5", "Serial ports /dev/ttyUSB0 usable")
 	for _, c := range report.Channels {
 		if (c.Value == nil) == (c.Problem == "") {

@@ -16,7 +16,7 @@ func Open(path string) (*File, error) {
 		if err == nil {
 			return &File{fd}, nil
 		}
-		if err != unix.EINTR { //nolint:errorlint // a bare errno
+		if err != unix.EINTR {
 			return nil, &fs.PathError{Op: "open", Path: path, Err: err}
 		}
 	}
@@ -39,7 +39,7 @@ func (f *File) Unlinked() bool {
 func (f *File) pread(buf []byte, offset int64) (int, error) {
 	for {
 		n, err := unix.Pread(f.fd, buf, offset)
-		if err != unix.EINTR { //nolint:errorlint // a bare errno
+		if err != unix.EINTR {
 			return n, err
 		}
 	}
