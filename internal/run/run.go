@@ -88,6 +88,7 @@ func Test(ctx context.Context, p *plan.Plan, o Options) (dir string, err error) 
 			if err := r.setUp(ctx); err != nil {
 				return err
 			}
+			r.noteOwnCost() // the analysis counts from here: hashing a model disturbs no figure
 			o.Running()
 			r.runGroups(ctx)
 			return nil

@@ -3,6 +3,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -123,7 +124,7 @@ func (l *lane) rehearse(ctx context.Context, lives []*life, q question, maxToken
 // rehearsalPatience lets a group whose timeout is too short show that in its
 // own figures, and gives a server that loads on demand its time to load.
 func (l *lane) rehearsalPatience(ctx context.Context) time.Duration {
-	const patience = 30 * time.Second
+	const patience, loadPatience = 30 * time.Second, 10 * time.Minute
 	engine := l.plan.Engine(l.group.Engine)
 	if engine == nil || engine.Kind == plan.KindLlamaCpp {
 		return patience
@@ -131,5 +132,5 @@ func (l *lane) rehearsalPatience(ctx context.Context) time.Duration {
 	if loaded, known := l.engine(engine.Name).http.Resident(ctx); known && loaded {
 		return patience
 	}
-	return max(patience, engine.ReadyTimeout)
+	return max(patience, cmp.Or(engine.ReadyTimeout, loadPatience))
 }
