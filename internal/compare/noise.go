@@ -2,6 +2,7 @@ package compare
 
 import (
 	"math"
+	"math/cmplx"
 	"slices"
 )
 
@@ -37,8 +38,10 @@ func seriesNoise(series []float64) noise {
 	var energy float64
 	for k := 1.0; k <= cosines; k++ {
 		var projection float64
-		for i, value := range series {
-			projection += (value - series[0]) * math.Cos(math.Pi*k*(float64(i)+0.5)/n)
+		wave, turn := cmplx.Rect(1, math.Pi*k/n/2), cmplx.Rect(1, math.Pi*k/n)
+		for _, value := range series {
+			projection += (value - series[0]) * real(wave)
+			wave *= turn
 		}
 		energy += 2 / n * projection * projection
 	}

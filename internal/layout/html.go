@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"html"
 	"io"
+	"slices"
 	"strings"
 
 	"edgesoak/internal/plain"
@@ -165,7 +166,12 @@ func (w *htmlWriter) table(t Table) {
 	if t.Caption != "" {
 		w.put("<p class=\"caption\">%s</p>\n", t.Caption)
 	}
-	w.put("<div class=\"table\"><table>\n<thead><tr>")
+	// A few short columns are easier to read close together.
+	shape := "wide"
+	if len(t.Columns) <= 5 && !slices.ContainsFunc(t.Columns, func(c Column) bool { return c.Kind == Prose }) {
+		shape = "narrow"
+	}
+	w.put("<div class=\"table\"><table class=\"%s\">\n<thead><tr>", shape)
 	for _, column := range t.Columns {
 		w.put(`<th class="%s">%s</th>`, classes[column.Kind], column.Title)
 	}

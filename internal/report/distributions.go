@@ -49,7 +49,7 @@ func (r *run) addDistributions(d *layout.Document, attempts []attempt) {
 					samples = append(samples, m.of(a.Request))
 				}
 			}
-			if len(samples) > 1 {
+			if len(samples) >= 5 {
 				plots = append(plots, r.histogram(g, m, samples))
 			}
 		}
@@ -89,7 +89,10 @@ func SLO(slo manifest.SLO) string {
 func (r *run) histogram(g *summary.Group, m measure, samples []float64) layout.Plot {
 	low, high := slices.Min(samples), slices.Max(samples)
 	bins := min(max(int(2*math.Sqrt(float64(len(samples)))), 8), 40)
-	width := max(high-low, high/1000, 0.001) / float64(bins)
+	// Samples that are all but equal are not spread out to look as if they differed.
+	pad := max(high/20-(high-low), 0.001) / 2
+	low, high = max(low-pad, 0), high+pad
+	width := (high - low) / float64(bins)
 	counts := layout.Series{Name: "requests", Values: make(layout.Values, bins)}
 	plot := layout.Plot{Title: fmt.Sprintf("%s, n %d", m.title, len(samples)), XUnit: "ms, " + m.boundary, Unit: "requests", Bars: true}
 	for bin := range bins {
@@ -165,7 +168,7 @@ func classRows(g *summary.Group) (rows []window) {
 		return nil
 	}
 	for _, class := range entries(g.Classes) {
-		rows = append(rows, window{g.Name + " " + class.name, g, &summary.Figures{Requests: *class.value}})
+		rows = append(rows, window{class.name, g, &summary.Figures{Requests: *class.value}})
 	}
 	return rows
 }

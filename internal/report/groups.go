@@ -46,7 +46,7 @@ func (r *run) started(keep func(*summary.Group) bool) (groups []*summary.Group) 
 
 // addLayers gives each layer and kind of work a table of its own, so that they never share a column.
 func (r *run) addLayers(d *layout.Document, screen bool) {
-	d.Add("Engine alone: no queue or transport, so neither TTFT nor application throughput", r.engineTools()...)
+	d.Add("Engine alone", r.engineTools()...)
 	for _, via := range []string{manifest.ViaServer, manifest.ViaProduct} {
 		for _, kind := range []string{manifest.KindChat, manifest.KindDecision} {
 			groups := r.started(func(g *summary.Group) bool { return g.Via == via && g.Kind == kind })
@@ -162,7 +162,7 @@ func waitTable(rows []window) layout.Table {
 func boundaries(via, kind string, rows []window) string {
 	start := "sent"
 	if via == manifest.ViaProduct {
-		start = "handed to the product"
+		start = "the product's input"
 	}
 	text := fmt.Sprintf("In ms, from %s: TTFT to first answer text, latency to last. TPOT: first to last text, per token. %s: a reply's longest wait. Good: within the SLO.",
 		start, map[string]string{"gap": "Gap", "chunk gap": "Chunk gap"}[gapName(rows...)])
@@ -208,6 +208,16 @@ func (r *run) asides(groups []*summary.Group, screen bool) []layout.Block {
 			}
 			return cmp.Or(figure(g.Server.PromptTokensPerS), layout.Missing) + "/" + cmp.Or(figure(g.Server.DecodeTokensPerS), layout.Missing)
 		}),
+		each("By class, p50 ms of TTFT or of a decision", func(g *summary.Group) string {
+			if screen && g.Role == string(manifest.RolePart) {
+				return ""
+			}
+			var classes []string
+			for _, w := range classRows(g) {
+				classes = append(classes, median(layout.Clip(w.name, 24)+" ", cmp.Or(w.TTFTMS, w.LatencyMS)))
+			}
+			return joinKnown(", ", classes...)
+		}),
 		each("Within the deadline", func(g *summary.Group) string { return share(g.DeadlineAttainment) }),
 		each("Answer checks passed", func(g *summary.Group) string {
 			return labelled("", share(g.AnswerPassRate), fmt.Sprintf(" (n %d)", g.AnswersChecked))
@@ -246,7 +256,7 @@ func (r *run) engineTools() []layout.Block {
 			}
 		}
 	}
-	return []layout.Block{tabulate(rows, label("group", func(x row) string { return x.group.Name }),
+	table := tabulate(rows, label("group", func(x row) string { return x.group.Name }),
 		label("tool", func(x row) string { return cmp.Or(r.manifest.Test.Find(x.group.Name), &manifest.Group{}).Tool }),
 		label("figure", func(x row) string { return x.name }),
 		number("n", func(x row) string { return strconv.Itoa(x.value.N) }),
@@ -254,7 +264,9 @@ func (r *run) engineTools() []layout.Block {
 		number("std dev", func(x row) string { return figure(x.value.StdDev) }),
 		number("min", func(x row) string { return layout.Figure(x.value.Min) }),
 		number("max", func(x row) string { return layout.Figure(x.value.Max) }),
-	), failed}
+	)
+	table.Note = "By the engine's own clock, with no queue or transport: none of this is a user's wait."
+	return []layout.Block{table, failed}
 }
 
 func (r *run) steadyState(screen bool) []layout.Block {

@@ -49,7 +49,7 @@ func (r *run) opening(full bool) *layout.Document {
 		d.Summary = append(d.Summary, sentence(r.VerdictNote))
 	}
 	if full && r.Mode == manifest.ModeRun {
-		d.Summary = append(d.Summary, r.tally())
+		d.Summary = append(d.Summary, r.tally()+labelled(" Warnings: ", some(len(r.warnings())), "."))
 	}
 	if len(r.NotCovered) > 0 && r.Mode == manifest.ModeRun {
 		d.Summary = append(d.Summary, r.notCovered())
@@ -58,7 +58,7 @@ func (r *run) opening(full bool) *layout.Document {
 		d.Summary = append(d.Summary, "Part of this run was simulated, so it says nothing about real hardware.")
 	}
 	d.Add("Unfinished record", r.unfinished()...)
-	d.Add("Criteria", r.criteria()...)
+	d.Add("Criteria", r.criteria(full)...)
 	d.Add("Projection of the full plan", r.projection()...)
 	return d
 }
@@ -113,11 +113,11 @@ func (r *run) notCovered() string {
 	return "Not covered: " + strings.Join(names, ", ") + "."
 }
 
-func (r *run) criteria() []layout.Block {
+func (r *run) criteria(explained bool) []layout.Block {
 	table := layout.Table{Columns: slices.Concat(
 		layout.Columns(layout.Label, "result", "group", "metric"),
 		layout.Columns(layout.Number, "value", "limit", "95 % upper", "n"),
-		layout.Columns(layout.Label, ""),
+		layout.Columns(layout.Label, ""), layout.Columns(layout.Prose, "what it is"),
 	)}
 	var reasons layout.List
 	var held []string
@@ -132,9 +132,13 @@ func (r *run) criteria() []layout.Block {
 		if c.Implicit {
 			metric += " (implicit)"
 		}
+		explanation := layout.Cell{Tone: layout.Quiet}
+		if explained {
+			explanation.Text = explain(c.Metric)
+		}
 		table.Rows = append(table.Rows, slices.Concat([]layout.Cell{result},
 			layout.Cells(CriterionGroup(c), metric, CriterionValue(c, c.Value), CriterionLimit(c), CriterionValue(c, c.Upper95), count(c.N)),
-			[]layout.Cell{{Tone: result.Tone, Gauge: gauge(c)}},
+			[]layout.Cell{{Tone: result.Tone, Gauge: gauge(c)}, explanation},
 		))
 		if c.Reason != "" {
 			reasons = append(reasons, layout.Item{Label: CriterionGroup(c) + " " + c.Metric, Tone: result.Tone, Text: c.Reason})

@@ -82,13 +82,13 @@ function overlay(draw) {
 }
 
 /**
- * Fills the part of a span that is in view, at least a pixel wide, and returns where.
+ * Fills the part of a span that is in view, never too thin to see, and returns where.
  * @param {uPlot} chart @param {{from: number, to: number}} span @param {number} top @param {number} height
  */
 function fillSpan(chart, span, top, height) {
   const left = Math.max(chart.valToPos(span.from, "x"), 0);
   const width = Math.min(chart.valToPos(span.to, "x"), chart.bbox.width / uPlot.pxRatio) - left;
-  if (width >= 0) chart.ctx.fillRect(left, top, Math.max(width, 1), height);
+  if (width >= 0) chart.ctx.fillRect(left, top, Math.max(width, 1.5), height);
   return { left, width };
 }
 
@@ -105,11 +105,10 @@ function rule(ctx, level, [x0, y0, x1, y1]) {
 
 /** Writes text that stays readable over lines. @param {CanvasRenderingContext2D} ctx @param {string} text @param {number} x @param {number} y */
 function label(ctx, text, x, y) {
-  ctx.setLineDash([]);
-  ctx.strokeStyle = colour("page");
-  ctx.lineWidth = 3;
-  ctx.lineJoin = "round";
-  ctx.strokeText(text, x, y);
+  const [ink, { width }] = [ctx.fillStyle, ctx.measureText(text)];
+  ctx.fillStyle = colour("page");
+  ctx.fillRect(x - 2, y - 6, width + 4, 12);
+  ctx.fillStyle = ink;
   ctx.fillText(text, x, y);
 }
 
@@ -179,30 +178,36 @@ function timeAxis(own) {
 
 /** Draws groups, the steady window, throttling and failures, a lane each. @param {Element} parent @param {Timeline} timeline @param {(to: View) => void} show */
 function drawLanes(parent, timeline, show) {
-  const marks = (timeline.marks ?? []).map(({ name, at }) => ({ name, from: at, to: at }));
+  /** @param {boolean} wanted */
+  const marks = (wanted) => (timeline.marks ?? []).filter(({ grave }) => Boolean(grave) === wanted).map(({ name, at }) => ({ name, from: at, to: at }));
   const lanes = [
     { title: "group", tone: "quiet", spans: timeline.groups ?? [] },
     { title: "steady", tone: "steady", spans: timeline.steady ?? [] },
     { title: "throttled", tone: "throttle", spans: timeline.throttled ?? [] },
-    { title: "failures", tone: "bad", spans: marks },
+    { title: "failed", tone: "bad", spans: marks(false) },
+    { title: "faults", tone: "bad", spans: marks(true) },
   ].filter(({ spans }) => spans.length > 0);
   if (lanes.length === 0) return;
   const frame = append(parent, "figure");
   frame.className = "lanes";
-  const draw = overlay((ctx, chart) => lanes.forEach(({ title, tone, spans }, row) => {
+  const draw = overlay((ctx, chart, room) => lanes.forEach(({ title, tone, spans }, row) => {
     const top = row * LANE_HEIGHT;
     const [fill, ink] = [colour(tone), colour("ink")];
     ctx.textAlign = "right";
     ctx.fillStyle = colour("quiet");
     ctx.fillText(title, -6, top + LANE_HEIGHT / 2);
-    ctx.textAlign = "center";
+    ctx.textAlign = "left";
     spans.forEach((span, index) => {
       ctx.fillStyle = fill;
-      ctx.globalAlpha = spans === marks ? 1 : tone === "quiet" ? 0.18 + 0.14 * (index % 2) : 0.5;
+      ctx.globalAlpha = tone === "bad" ? 1 : tone === "quiet" ? 0.18 + 0.14 * (index % 2) : 0.5;
       const { left, width } = fillSpan(chart, span, top + 1, LANE_HEIGHT - 2);
       ctx.globalAlpha = 1;
-      ctx.fillStyle = ink;
-      if (width > ctx.measureText(span.name).width + 2) ctx.fillText(span.name, left + width / 2, top + LANE_HEIGHT / 2 + 1);
+      // A span holds its name. A moment has it alongside, where the next one leaves room.
+      const needed = ctx.measureText(span.name).width;
+      const next = index + 1 < spans.length ? chart.valToPos(spans[index + 1].from, "x") : room;
+      ctx.fillStyle = tone === "bad" ? fill : ink;
+      if (width > needed + 2) ctx.fillText(span.name, left + (width - needed) / 2, top + LANE_HEIGHT / 2 + 1);
+      else if (tone === "bad" && width >= 0 && Math.min(next, room) - left > needed + 10) ctx.fillText(span.name, left + 5, top + LANE_HEIGHT / 2 + 1);
     });
   }));
   const shared = sharedTime(timeline, show);
@@ -253,20 +258,16 @@ function drawPanel(parent, timeline, panel, show) {
       label(ctx, text, x, y);
       [x, last] = [x + ctx.measureText(text).width + 14, y];
     }
-    let free = 0;
-    for (const { name, at } of timeline.marks?.filter(({ grave }) => grave) ?? []) {
+    for (const { name, at, grave } of timeline.marks ?? []) {
       const left = Math.round(chart.valToPos(at, "x")) + 0.5;
-      if (left < 0 || left > width) continue;
-      rule(ctx, { name, value: at, limit: true }, [left, 0, left, height]);
-      const room = ctx.measureText(name).width + 8;
-      if (left >= free) label(ctx, name, left + room > width ? left - room + 4 : left + 4, 8);
-      free = Math.max(free, left + room);
+      if (grave && left >= 0 && left <= width) rule(ctx, { name, value: at, limit: true }, [left, 0, left, height]);
     }
   });
   const shared = sharedTime(timeline, show);
   const note = [panel.note, log && "logarithmic scale"].filter(Boolean).join("; ");
-  mount(titled(parent, `${panel.title}, ${panel.unit}`, note), {
-    ...shared, height: 136, legend: legend(),
+  const frame = titled(parent, `${panel.title}, ${panel.unit}`, note);
+  const chart = mount(frame, {
+    ...shared, height: 140, legend: legend(),
     scales: { ...shared.scales, y: { distr: log ? 3 : 1, range } },
     axes: [timeAxis({}), axis({
       size: AXIS_WIDTH, space: 24,
@@ -278,6 +279,10 @@ function drawPanel(parent, timeline, panel, show) {
     })],
     hooks: { ...shared.hooks, drawClear: [behind], draw: [above] },
   }, data);
+  // The legend moves up beside the title where it fits, with the values that the pointer adds to it.
+  const key = /** @type {HTMLElement} */ (chart.root.querySelector(".u-legend"));
+  const needed = [...frame.querySelectorAll("figcaption > *, .u-series")].reduce((sum, part) => sum + part.getBoundingClientRect().width + 12, 0);
+  key.classList.toggle("beside", needed + 70 * panel.series.length < frame.clientWidth);
 }
 
 /** Keeps the ticks of a logarithmic axis that there is room to label. @param {number[]} ticks */
@@ -335,24 +340,33 @@ function drawPlot(parent, plot) {
   const xs = [...plot.x, ...levels.map(({ value }) => value)];
   const [low, high] = [Math.min(...xs), Math.max(...xs)];
   const pad = (high - low) / 16 || Math.abs(high) / 10 || 1;
-  const above = overlay((ctx, chart, width, height) => levels.forEach((level, row) => {
-    const x = Math.round(chart.valToPos(level.value, "x")) + 0.5;
-    rule(ctx, level, [x, 0, x, height]);
-    ctx.textAlign = x > width * 0.7 ? "right" : "left";
-    label(ctx, level.name, x + (x > width * 0.7 ? -4 : 4), 6 + 12 * row);
-  }));
+  const above = overlay((ctx, chart, width, height) => {
+    // The labels stand above the plot, each in the first of two rows that has room.
+    const taken = [-Infinity, -Infinity];
+    for (const level of [...levels].sort((a, b) => a.value - b.value)) {
+      const x = Math.round(chart.valToPos(level.value, "x")) + 0.5;
+      const needed = ctx.measureText(level.name).width;
+      const left = Math.min(x - needed / 2, width + 12 - needed);
+      const row = left > taken[0] ? 0 : 1;
+      const start = Math.max(left, taken[row]);
+      rule(ctx, level, [x, 0, x, height]);
+      label(ctx, level.name, start, -7 - 12 * row);
+      taken[row] = start + needed + 6;
+    }
+  });
   const bars = { paths: uPlot.paths.bars?.({ size: [0.9, 40] }), fill: colour("s0") + "b0", width: 0, points: { show: false } };
   mount(titled(parent, plot.title), {
-    height: plot.bars ? 130 : 190, padding: [8, 14, 0, 0],
+    height: plot.bars ? 145 : 220, padding: [26, 14, 0, 0],
     legend: { ...legend(), show: !plot.bars, live: false }, cursor: { show: false },
-    scales: { x: { time: false, range: () => [low - pad, high + pad] }, y: { range: (_, __, max) => [0, max * 1.15 || 1] } },
+    scales: { x: { time: false, range: () => [low - pad, high + pad] }, y: { range: (_, __, max) => [0, max * 1.05 || 1] } },
     axes: [
       axis({ size: 22, space: 56, label: plot.xUnit, ...(plot.bars ? { grid: { show: false } } : { splits: plot.x }) }),
       axis({ size: 42, space: 24, label: plot.unit, ...(plot.bars && { incrs: [0, 1, 2, 3, 4, 5, 6].flatMap((e) => [10 ** e, 2 * 10 ** e, 5 * 10 ** e]) }) }),
     ],
     series: [{}, ...plot.series.map(({ name }, index) => {
       const series = line(name, index, plot.unit);
-      return plot.bars ? { ...series, ...bars } : { ...series, width: 2, points: { ...series.points, size: 7 } };
+      // Later curves are dashed and finer, so that equal ones do not hide each other.
+      return plot.bars ? { ...series, ...bars } : { ...series, width: 2, dash: index ? [7 - 2 * index, 5] : [], points: { ...series.points, size: 9 - 2 * index } };
     })],
     hooks: { draw: [above] },
   }, [plot.x, ...plot.series.map(({ values }) => values)]);
