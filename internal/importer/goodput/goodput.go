@@ -142,7 +142,7 @@ func (f *foreign) check(slo *manifest.SLO, o Options) error {
 	case len(f.attempts) == 0:
 		return errors.New("holds no requests")
 	case !(f.windowS > 0):
-		return errors.New("does not say how long the test took; give --window, such as --window 20s, or add windowSeconds above 0")
+		return errors.New("does not say how long the test took; give --window, such as --window 20s, or a windowSeconds (for vLLM, duration) above 0")
 	}
 	places := map[string]string{}
 	for _, a := range f.attempts {

@@ -29,7 +29,7 @@ func parseVLLM(top object) (*foreign, error) {
 		case raw == nil:
 			return fmt.Errorf("has no %q, so it holds no single requests; run vLLM's benchmark with --save-result --save-detailed", key)
 		case json.Unmarshal(raw, into) != nil:
-			return fmt.Errorf("%q is not the list that vLLM writes", key)
+			return fmt.Errorf("%q does not hold what vLLM writes: an entry a request, with numbers not in quotes", key)
 		case length() != len(ttfts):
 			return fmt.Errorf(`%q has %d entries and "ttfts" %d; each needs one a request`, key, length(), len(ttfts))
 		}

@@ -62,6 +62,8 @@ func (f *foreign) addAttempt(r row, place string) error {
 		a.Status = trace.StatusTimeout
 	case "cancelled":
 		a.Status = trace.StatusCancelled
+	case "":
+		return errors.New("success is empty; write true or false, or delete the row if it holds totals, units or a note")
 	default:
 		return fmt.Errorf("success is %.40q; write true or false", outcome)
 	}
