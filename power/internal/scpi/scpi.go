@@ -4,6 +4,7 @@
 package scpi
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -37,6 +38,7 @@ type analyser struct {
 	signals bool
 
 	waits bool // this unit was seen to have the event register for that
+	items int  // in each reply since Begin
 	pace  source.Pace
 }
 
@@ -121,6 +123,7 @@ func (a *analyser) Begin(ctx context.Context, w *wire.Wire) error {
 	if err := a.identify(ctx, w); err != nil {
 		return err
 	}
+	a.items = 0
 	if err := w.Send(strings.Join(a.setUp, "\r\n") + "\r\n"); err != nil {
 		return err
 	}
@@ -157,13 +160,13 @@ func (a *analyser) Next(ctx context.Context, w *wire.Wire) (source.Reading, erro
 		if err := a.pace.Wait(ctx); err != nil {
 			return source.Empty(), err
 		}
-		return values(ctx, w, replyTimeout, readValues)
+		return a.values(ctx, w, replyTimeout, readValues)
 	}
 	// The meter sets the pace. The pause only keeps one that fails to wait from being flooded.
 	if err := source.SleepUntil(ctx, w.Arrived().Add(a.Interval/2)); err != nil {
 		return source.Empty(), err
 	}
-	reading, err := values(ctx, w, a.Interval+replyTimeout, ":COMM:WAIT 1", readValues)
+	reading, err := a.values(ctx, w, a.Interval+replyTimeout, ":COMM:WAIT 1", readValues)
 	if status := source.Status(err); status == source.NoReply || status == source.Unplugged {
 		return reading, err
 	}
@@ -181,16 +184,23 @@ func (a *analyser) Peek(ctx context.Context, w *wire.Wire) (source.Reading, erro
 	if items, err := ask(ctx, w, replyTimeout, readItems); err != nil || !itemsInPlace(items) {
 		return source.Empty(), source.Gapf(source.Invalid, "the %s answers, but is not yet set to list volts, amps and watts; a run does that", a.name)
 	}
-	return values(ctx, w, replyTimeout, readValues)
+	return a.values(ctx, w, replyTimeout, readValues)
 }
 
-func values(ctx context.Context, w *wire.Wire, timeout time.Duration, commands ...string) (source.Reading, error) {
+func (a *analyser) values(ctx context.Context, w *wire.Wire, timeout time.Duration, commands ...string) (source.Reading, error) {
 	reply, err := ask(ctx, w, timeout, commands...)
 	if err != nil {
 		return source.Empty(), err
 	}
 	r, err := parse(reply)
-	r.At = w.Arrived()
+	if r.At = w.Arrived(); !source.Answered(err) {
+		return r, err
+	}
+	// Replies do not name their items, so a change in their number is the only sign of new settings.
+	items := strings.Count(reply, ",") + 1
+	if a.items = cmp.Or(a.items, items); items != a.items {
+		return source.Empty(), source.Gapf(source.Refused, "the meter lists %d items where it listed %d, so it is set up again", items, a.items)
+	}
 	return r, err
 }
 
