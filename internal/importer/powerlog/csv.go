@@ -223,7 +223,7 @@ func parseWatts(cell string, notation textfile.Notation) (float64, error) {
 	switch strings.ToLower(strings.Trim(cell, "+- ")) {
 	case "inf", "infinity", "ol", "over", "overload":
 		return math.Inf(1), nil
-	case "err", "error", "unavailable", "unknown", "[n/a]":
+	case "err", "error", "unavailable", "unknown", "[n/a]", "#div/0!", "#value!", "#num!", "#ref!":
 		return math.NaN(), nil
 	}
 	return notation.Parse(cell)

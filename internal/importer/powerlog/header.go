@@ -20,7 +20,12 @@ func words(header string) []string {
 				split, word = append(split, start, "power"), strings.TrimPrefix(stem, "power")
 			}
 		}
-		split = append(split, word)
+		// Tools that split names at their capitals make "m_w" of mW.
+		if last := len(split) - 1; last >= 0 && slices.Contains([]string{"mw", "uw", "µw", "kw", "ms", "us", "ns", "kwh", "mwh"}, split[last]+word) {
+			split[last] += word
+		} else {
+			split = append(split, word)
+		}
 	}
 	return split
 }

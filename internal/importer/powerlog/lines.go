@@ -3,6 +3,7 @@ package powerlog
 import (
 	"cmp"
 	"encoding/csv"
+	"iter"
 	"math"
 	"slices"
 	"strconv"
@@ -25,6 +26,25 @@ func anyEarlyLine(text string, is func(line string) bool) bool {
 		}
 	}
 	return false
+}
+
+// linesOf yields a format's lines with their numbers, and notes any others.
+func (l *Log) linesOf(file *textfile.File, is func(line string) bool) iter.Seq2[int, string] {
+	return func(yield func(int, string) bool) {
+		number, others, firstOther := 0, 0, 0
+		for line := range strings.Lines(file.Text) {
+			switch number++; {
+			case strings.TrimSpace(line) == "":
+			case !is(line):
+				others, firstOther = others+1, cmp.Or(firstOther, number)
+			case !yield(number, line):
+				return
+			}
+		}
+		if others > 0 {
+			l.note("lines that are no whole reading were left out: %d, from line %d on", others, firstOther)
+		}
+	}
 }
 
 // splFields returns the cells of a line such as "Time,03-17-2021 07:12:49.238,Watts,4.79,Volts,…", or nil.
@@ -54,15 +74,17 @@ func (l *Log) readSPL(file *textfile.File, o Options) error {
 	l.Meter.Name, l.Meter.Driver, l.Meter.Point = "Watts", "mlperf", "wall"
 	table := &textfile.Table{Separator: ','}
 	var times []string
-	number, width := 0, 0
-	for line := range strings.Lines(file.Text) {
-		number++
-		// A line that ends at the watts, where the first went on, was cut off inside them.
-		if fields := splFields(line); fields != nil && (len(fields) > 4 || width <= 4) {
-			width = cmp.Or(width, len(fields))
-			times = append(times, strings.TrimSpace(fields[1]))
-			table.Rows = append(table.Rows, textfile.Row{Line: number, Cells: fields[3:]})
-		}
+	width := 0
+	// A line that ends at the watts, where the first went on, was cut off inside them.
+	whole := func(line string) bool {
+		cells := len(splFields(line))
+		width = cmp.Or(width, cells)
+		return cells > 4 || cells == 4 && width == 4
+	}
+	for number, line := range l.linesOf(file, whole) {
+		fields := splFields(line)
+		times = append(times, strings.TrimSpace(fields[1]))
+		table.Rows = append(table.Rows, textfile.Row{Line: number, Cells: fields[3:]})
 	}
 	notation := table.Notation(0)
 	for _, row := range table.Rows {
@@ -80,8 +102,8 @@ func (l *Log) readSPL(file *textfile.File, o Options) error {
 }
 
 func isTegrastats(line string) bool {
-	_, rest, ok := strings.Cut(line, "RAM ")
-	return ok && strings.Contains(rest, "MB") && strings.Contains(rest, "CPU [")
+	_, rest, ok := strings.Cut(line, "RAM")
+	return ok && strings.Contains(rest, "MB") && strings.Contains(rest, "CPU") && strings.Contains(rest, "%")
 }
 
 // tegraRails returns the present power of each rail in a line. A rail is a name
@@ -103,12 +125,8 @@ func tegraRails(line string) (rails []board.Rail, watts map[string]float64) {
 func (l *Log) readTegrastats(file *textfile.File, o Options) error {
 	var chosen []board.Rail
 	var times []string
-	number := 0
-	for line := range strings.Lines(file.Text) {
-		if number++; !isTegrastats(line) {
-			continue
-		}
-		before, after, _ := strings.Cut(line, "RAM ")
+	for number, line := range l.linesOf(file, isTegrastats) {
+		before, after, _ := strings.Cut(line, "RAM")
 		rails, watts := tegraRails(after)
 		if chosen == nil {
 			var err error
@@ -124,7 +142,7 @@ func (l *Log) readTegrastats(file *textfile.File, o Options) error {
 				s.watts = math.NaN()
 			}
 		}
-		l.samples, times = append(l.samples, s), append(times, strings.Trim(before, " \t:-\""))
+		l.samples, times = append(l.samples, s), append(times, strings.Trim(before, " \t\u00a0:-\""))
 	}
 	if times[0] != "" {
 		return l.setTimes(times, 0, textfile.DecimalPoint)

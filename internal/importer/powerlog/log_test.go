@@ -65,6 +65,7 @@ func spellings() map[string]spelling {
 	return map[string]spelling{
 		"plain":           {rows("time,watts", "%s,%d", seconds...), "0.5", "3", ""},
 		"milliseconds":    {rows("elapsed_ms,power_mw", "%s,%d000", "0", "1000", "2000", "4000"), "500", "3s", ""},
+		"split units":     {rows("elapsed m s,Power M W", "%s,%d000", "0", "1000", "2000", "4000"), "500", "3000", ""},
 		"glued units":     {rows("TimeMs,PowerMW,Voltage,Power Factor,Energy (Wh)", "%s,%d000,230,0.6,4", "0", "1000", "2000", "4000"), "500", "3000", ""},
 		"kilowatts":       {rows("t [s]\tP [kW]", "%s\t0.0%d0", seconds...), "0.5", "3", ""},
 		"units in cells":  {rows("timestamp, power.draw [W]", "%s, %d.00 W", clock("2006/01/02 15:04:05.000")...), "2025/03/04 23:59:58.500", "2025-03-05T00:00:01", ""},
@@ -138,7 +139,7 @@ func TestReadingsThatShareASecondAreSpreadOverIt(t *testing.T) {
 }
 
 func TestAHoleOrAMarkIsANamedGap(t *testing.T) {
-	for cell, gap := range map[string]string{"": "invalid", "NaN": "invalid", "9.91E+37": "invalid", "9.9E+37": "clipped", "OL": "clipped", "-27.1": "negative", "hole": "missing"} {
+	for cell, gap := range map[string]string{"": "invalid", "NaN": "invalid", "9.91E+37": "invalid", "9.9E+37": "clipped", "OL": "clipped", "#DIV/0!": "invalid", "-27.1": "negative", "hole": "missing"} {
 		text := "s,W\n"
 		for s := range 41 {
 			if s < 10 || s >= 20 {
