@@ -175,7 +175,8 @@ func TestOnlyHarmlessCommandsAreSent(t *testing.T) {
 			r := newRig(t, kind, steady(20))
 			only := func(pattern, heard string) {
 				if pattern == read { // frames of eight bytes, of which the second is the function
-					for ; len(heard) >= 8 && heard[1] == 4; heard = heard[8:] {
+					for len(heard) >= 8 && heard[1] == 4 {
+						heard = heard[8:]
 					}
 					pattern = ""
 				}

@@ -87,7 +87,14 @@ func (l *Log) Align(run *Run, within Window, name string) (derived.Series, Windo
 		return series, within, err
 	}
 	between := run.end.middle() - run.start.middle()
-	drift := (end.shift - start.shift) / between
+	drift, driftDoubt := (end.shift-start.shift)/between, (start.plusMinus+end.plusMinus)/between
+	doubt := max(start.plusMinus, end.plusMinus)
+	if driftDoubt > maxDrift {
+		// Between markers this close, the drift that they show is only their own error.
+		doubt += math.Abs(end.shift-start.shift) / 2
+		start.shift, drift, driftDoubt = (start.shift+end.shift)/2, 0, maxDrift
+	}
+	doubt += driftDoubt * run.start.middle() // the run began before its first marker
 	origin := start.shift - drift*run.start.middle() // the log's time at the run's 0
 	offset := origin
 	if l.scale.kind == dated {
@@ -95,8 +102,8 @@ func (l *Log) Align(run *Run, within Window, name string) (derived.Series, Windo
 	}
 	round := func(value, per float64) float64 { return math.Round(value*per) / per }
 	series.Alignment = derived.Alignment{
-		OffsetS: round(offset, 1e3), UncertaintyS: round(max(start.plusMinus, end.plusMinus), 1e3),
-		DriftPPM: round(drift*1e6, 10), DriftUncertaintyPPM: round((start.plusMinus+end.plusMinus)/between*1e6, 10),
+		OffsetS: round(offset, 1e3), UncertaintyS: round(doubt, 1e3),
+		DriftPPM: round(drift*1e6, 10), DriftUncertaintyPPM: round(driftDoubt*1e6, 10),
 	}
 	for _, s := range l.samples {
 		// The readings just outside the run carry its edges.

@@ -121,6 +121,17 @@ func TestAThreeHourLogIsAlignedWithinASample(t *testing.T) {
 	}
 }
 
+func TestAShortRunIsGivenNoDrift(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 6))
+	s := newScene(80, random)
+	l := mustParse(t, logger{37.3, 100, 1, 0.5, false}.write(s.watts, 20.4, 130, random), Options{})
+	whole, _ := l.Window("", "")
+	series, _, err := l.Align(s.run(), whole, "")
+	if got := series.Alignment; err != nil || got.DriftPPM != 0 || got.DriftUncertaintyPPM != 1000 || math.Abs(got.OffsetS-37.3) > got.UncertaintyS {
+		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
 func TestALogWithoutTheMarkersIsRefused(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 4))
 	g, s := logger{37.3, 100, 1, 0.3, true}, newScene(1800, random)

@@ -2,6 +2,7 @@ package powerlog
 
 import (
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -69,12 +70,13 @@ func (s *stamp) parseDate(text string) bool {
 	var numbers []int
 	month, yearFirst := 0, false
 	for _, part := range strings.FieldsFunc(strings.ToUpper(text), func(r rune) bool { return strings.ContainsRune(" ,./-", r) }) {
+		short := part[:min(3, len(part))]
 		if n, err := strconv.Atoi(part); err == nil {
 			yearFirst = yearFirst || len(numbers) == 0 && len(part) == 4
 			numbers = append(numbers, n)
-		} else if at := strings.Index("JAN FEB MAR APR MAY JUN JUL AUG SEP OCT NOV DEC ", part[:min(3, len(part))]+" "); at >= 0 && at%4 == 0 {
-			month = at/4 + 1
-		} else if !strings.Contains(" MON TUE WED THU FRI SAT SUN ", " "+part[:min(3, len(part))]+" ") {
+		} else if at := slices.Index(strings.Fields("JAN FEB MAR APR MAY JUN JUL AUG SEP OCT NOV DEC"), short); at >= 0 {
+			month = at + 1
+		} else if !slices.Contains(strings.Fields("MON TUE WED THU FRI SAT SUN"), short) {
 			return false
 		}
 	}

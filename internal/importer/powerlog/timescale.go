@@ -223,10 +223,10 @@ func (t timescale) moment(text string, whole Window) (float64, error) {
 }
 
 func (t timescale) format(s float64) string {
-	switch {
-	case t.kind == elapsed:
+	switch t.kind {
+	case elapsed:
 		return strconv.FormatFloat(math.Round(s/t.unit*1e6)/1e6, 'f', -1, 64)
-	case t.kind == timeOfDay:
+	case timeOfDay:
 		return time.UnixMilli(int64(math.Round(s * 1000))).UTC().Format("15:04:05.999")
 	}
 	moment := time.UnixMilli(t.origin*1000 + int64(math.Round(s*1000))).In(time.FixedZone("", t.zone))
