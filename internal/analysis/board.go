@@ -2,6 +2,7 @@ package analysis
 
 import (
 	"math"
+	"slices"
 
 	"edgesoak/internal/manifest"
 	"edgesoak/internal/summary"
@@ -43,7 +44,6 @@ func (a *analyser) describeBoard(s *scope) summary.Board {
 		b.OOMKills = a.countKills(s)
 		if a.sensors.seesExits(s.plan) {
 			b.UnplannedExits = new(a.eventsIn(s, trace.EventServerExit, ""))
-			b.EngineExits = int(*b.UnplannedExits)
 		}
 	}
 	b.Power, b.Meters = a.describePower(s)
@@ -68,9 +68,19 @@ func describeThrottle(b *summary.Board, w *watch) {
 }
 
 // mainProcess is the subject of the process tree that holds a group's model.
-func mainProcess(plan *manifest.Group) string {
+// A repeat has one if its parts agree, and so has a whole plan, given as nil.
+func mainProcess(test *manifest.Test, plan *manifest.Group) string {
 	switch {
 	case plan == nil || plan.Role == manifest.RoleRepeat:
+		var subjects []string
+		for _, g := range test.Groups {
+			if g.Role != manifest.RoleRepeat && (plan == nil || g.Role == manifest.RolePart && g.Parent == plan.Name) {
+				subjects = append(subjects, mainProcess(test, &g))
+			}
+		}
+		if subjects = slices.Compact(subjects); len(subjects) == 1 {
+			return subjects[0]
+		}
 		return anySubject
 	case plan.Kind == manifest.KindTool:
 		return "tool"
@@ -81,7 +91,7 @@ func mainProcess(plan *manifest.Group) string {
 }
 
 func (a *analyser) describeProcesses(b *summary.Board, s *scope) {
-	w, main := s.watch, mainProcess(s.plan)
+	w, main := s.watch, mainProcess(a.test, s.plan)
 	// An empty cell is no gap while a process is not meant to run. Only a warm server always is.
 	coverage := func(subject string) float64 {
 		if subject == main && s.plan != nil && s.plan.Engine != "" && s.plan.Kind != manifest.KindTool && !s.plan.Cold {
@@ -92,7 +102,7 @@ func (a *analyser) describeProcesses(b *summary.Board, s *scope) {
 	w.each(trace.RoleProcessRSS, anySubject, func(subject string, _ *tally) {
 		if rss := w.peak(trace.RoleProcessRSS, subject); rss != nil && *rss > 0 {
 			b.Processes[subject] = &summary.Process{
-				PeakRSSBytes: rss, PeakPSSBytes: w.peak(trace.RoleProcessPSS, subject),
+				PeakRSSBytes: rss, PeakPSSBytes: w.peakInside(trace.RoleProcessPSS, subject),
 				CPUPercent:    summary.Number(100 * w.amount(trace.RoleProcessCPU, subject) / w.totalMS),
 				MajorFaults:   whole[int64](w.amount(trace.RoleProcessMajorFaults, subject)),
 				DiskReadBytes: whole[int64](w.amount(trace.RoleProcessDiskRead, subject)),

@@ -171,7 +171,7 @@ func TestMemoryByProcessAndTheInventoryBeforeAKill(t *testing.T) {
 		"processes.background:camera.cpu_percent": 25, "swap_out_pages": 400, "swap_in_pages": nil, "oom_kills": 1, "engine_exits": 1,
 	})
 	r.expect("", figures{
-		"idle.oom_kills": 0, "run.peak_process_rss_bytes": 5.2e9, "oom_events.0.group": "B", "oom_events.0.pid": 42,
+		"idle.oom_kills": 0, "run.peak_process_rss_bytes": 5e9, "oom_events.0.group": "B", "oom_events.0.pid": 42,
 		"oom_events.0.requests.0.input_tokens": 7000, "oom_events.0.model_bytes.main": 1 << 30,
 		"oom_events.0.before.system_available_bytes": 3e7, "oom_events.0.before.rss_bytes.engine:main": 5e9,
 	})

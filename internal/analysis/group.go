@@ -146,7 +146,11 @@ func describeRequests(plan *manifest.Group, requests []*Request, dropped int, wi
 		}
 	}
 	for name, members := range classes {
-		f.Classes[name] = new(pool(members))
+		if len(members) == len(requests) && dropped == 0 {
+			f.Classes[name] = new(f.Requests)
+		} else {
+			f.Classes[name] = new(pool(members))
+		}
 	}
 	return f
 }

@@ -80,7 +80,9 @@ func (a *analyser) trouble(g *group) string {
 // healthyTwin returns a warm group with the same server and prompts that is in no trouble.
 func (a *analyser) healthyTwin(g *group, fits func(other *group) bool) *group {
 	classes := func(g *group) []string { return slices.Sorted(maps.Keys(a.Summary.Group(g.plan.Name).Classes)) }
-	for _, other := range a.groups {
+	// A part of the same repeat or sweep met the board in much the same state.
+	siblings := filter(a.groups, func(other *group) bool { return g.plan.Parent != "" && other.plan.Parent == g.plan.Parent })
+	for _, other := range append(siblings, a.groups...) {
 		if other == g || other.plan.Kind != g.plan.Kind || other.plan.Engine != g.plan.Engine || other.plan.Cold != g.plan.Cold ||
 			!slices.ContainsFunc(other.whole.requests, (*Request).Succeeded) || !fits(other) || a.trouble(other) != "" {
 			continue

@@ -85,7 +85,7 @@ func (s sensors) lacks(sensor summary.Sensor, name string, plan *manifest.Group)
 	case summary.SensorTrip:
 		present = slices.ContainsFunc(s.Channels.Columns, func(c trace.Channel) bool { return c.ThrottleC != nil && c.Unavailable == "" })
 	default:
-		if main := mainProcess(plan); sensor == summary.SensorProcess && name == "" && main != anySubject {
+		if main := mainProcess(&s.Test, plan); sensor == summary.SensorProcess && name == "" && main != anySubject {
 			name = main
 		}
 		present, detail = s.hasColumn(roleOf(sensor), name)

@@ -129,7 +129,7 @@ func (a *analyser) readTelemetry() {
 	share := func() {
 		earliestMS := math.Inf(1)
 		for i := range steps {
-			earliestMS = min(earliestMS, steps[i].fromMS, steps[i].amountSinceMS)
+			earliestMS = least(earliestMS, least(steps[i].fromMS, steps[i].amountSinceMS))
 		}
 		for _, s := range a.scopes {
 			s.watch.take(steps, earliestMS)

@@ -11,6 +11,7 @@ import (
 	"edgesoak/internal/energy"
 	"edgesoak/internal/manifest"
 	"edgesoak/internal/summary"
+	"edgesoak/internal/syncmark"
 	"edgesoak/trace"
 )
 
@@ -41,6 +42,9 @@ func (a *analyser) project() {
 	durationMS := a.endMS - trialLoadMS + loadMS + a.test.IdleMS
 	if a.idle != nil {
 		durationMS -= a.idle.work.DurationMS()
+	}
+	if a.test.SyncMarkers {
+		durationMS += trace.Millis(2 * syncmark.Duration)
 	}
 	trial.DurationS = summary.Number(durationMS / 1000)
 	trial.DiskBytes = a.projectDisk(durationMS, requests)

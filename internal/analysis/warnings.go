@@ -115,9 +115,9 @@ func (a *analyser) warnOfGroup(g *group, figures *summary.Group) {
 			a.addWarning("tokens_uncounted", name, "%s came with no token count, so the token totals are too low or not given", plural(len(uncounted), "response"))
 		}
 	}
-	// The dispatcher never waits for a reply, so lateness is edgesoak's own.
+	// The dispatcher waits for no reply, only for the warm-up after a restart, so other lateness is edgesoak's own.
 	const lateMS, lateShare = 10, 0.05
-	if late := figures.LatenessMS; late != nil && late.P95 > most(lateMS, lateShare*median(figures.LatencyMS)) {
+	if late := figures.LatenessMS; late != nil && !(orNaN(figures.UnplannedExits) > 0) && late.P95 > most(lateMS, lateShare*median(figures.LatencyMS)) {
 		a.addWarning("load_generator_late", name, "edgesoak itself sent requests late (p95 %s), so the server got a different load than planned", duration(late.P95))
 	}
 	if figures.Drift != nil && figures.Drift.BaselineThrottled {

@@ -54,6 +54,18 @@ func (w *watch) take(steps []step, earliestMS float64) {
 	if inside {
 		to++
 	}
+	if inside && w.windows[w.next].FromMS <= earliestMS {
+		// Nearly every row lies wholly inside one window, and needs no clipping.
+		for i := range steps {
+			s := &steps[i]
+			t := &w.tallies[s.series]
+			t.read(s.value)
+			if t.coveredMS += s.toMS - s.fromMS; s.amount > 0 {
+				t.amount, t.firstAtMS = t.amount+s.amount, least(t.firstAtMS, s.amountSinceMS)
+			}
+		}
+		return
+	}
 	for _, window := range w.windows[from:to] {
 		for i := range steps {
 			w.tallies[steps[i].series].overlap(&steps[i], window)
@@ -147,6 +159,17 @@ func (w *watch) peak(role trace.Role, subject string) *int64 {
 		return whole[int64](level.Max)
 	}
 	return nil
+}
+
+// peakInside is for a series that is read so seldom that the reading before a
+// window may be of another process.
+func (w *watch) peakInside(role trace.Role, subject string) (peak *int64) {
+	w.each(role, subject, func(_ string, t *tally) {
+		if t.n > 0 {
+			peak = whole[int64](t.max)
+		}
+	})
+	return peak
 }
 
 // amount adds up the rises of a role's series; it is NaN if none was read.

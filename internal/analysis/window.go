@@ -47,8 +47,8 @@ func (a *analyser) findSteadyWindows() {
 		}
 	}
 	if column := a.column(trace.RoleTemperature); column >= 0 && len(sloped) > 0 {
-		for sample := range a.Record.Telemetry() {
-			sloped = slices.DeleteFunc(sloped, func(w *steadyWindow) bool { return !w.add(sample.ElapsedMS, sample.Values[column]) })
+		for ms, tempC := range a.Record.TelemetryColumn(column) {
+			sloped = slices.DeleteFunc(sloped, func(w *steadyWindow) bool { return !w.add(ms, tempC) })
 			if len(sloped) == 0 {
 				break
 			}

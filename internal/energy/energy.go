@@ -92,7 +92,7 @@ func (g *Integrator) addInstant(now reading) {
 	}
 	last := g.last
 	if now.ms-last.ms > g.MaxSpanMS {
-		half := min(g.meter.PeriodMS, now.ms-last.ms) / 2
+		half := float64(min(g.meter.PeriodMS, now.ms-last.ms) / 2)
 		g.flat(last.ms, last.ms+half, last)
 		g.silence(last.ms+half, now.ms-half)
 		g.flat(now.ms-half, now.ms, now)

@@ -29,7 +29,7 @@ type Board struct {
 	HeadroomC *float64 `json:"headroom_c"`
 
 	// PeakProcessRSSBytes is that of the group's server, or of its tool or of a
-	// product with no server. With no one such process it is that of all of them together.
+	// product with no server. Where groups with several such share the window, it is that of all processes together.
 	PeakProcessRSSBytes     *int64              `json:"peak_process_rss_bytes"`
 	SystemAvailableMinBytes *int64              `json:"system_available_min_bytes"`
 	PeakGPUMemoryBytes      *int64              `json:"peak_gpu_memory_bytes"`
