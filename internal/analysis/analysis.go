@@ -95,10 +95,12 @@ func Read(dir string) (*Run, error) {
 		a.project()
 	} else {
 		a.judge()
-		a.findLeads()
 	}
 	a.describeScope()
 	a.warn()
+	if m.Mode != manifest.ModeTrial {
+		a.findLeads()
+	}
 	a.listAbsences()
 	return a.Run, nil
 }

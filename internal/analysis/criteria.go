@@ -124,6 +124,8 @@ func (a *analyser) whyNull(metric summary.Metric, g *summary.Group, reading summ
 		return why
 	case reading.Coverage < summary.MinCoverage:
 		return fmt.Sprintf("readings cover only %s of the window", percent(reading.Coverage))
+	case metric.OfRequests() && g.Attempts == 0:
+		return "no request was sent"
 	case g.Attempts > 0 && g.Success == 0:
 		return "no request succeeded"
 	}

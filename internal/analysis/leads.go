@@ -9,7 +9,6 @@ import (
 
 	"edgesoak/internal/manifest"
 	"edgesoak/internal/summary"
-	"edgesoak/trace"
 )
 
 // A pattern looks at one group, and returns nil if it does not see itself there.
@@ -227,13 +226,12 @@ func cacheLead(_ *group, figures *summary.Group) *summary.Lead {
 }
 
 func (a *analyser) idleLead() *summary.Lead {
-	for _, e := range a.journal.rare[trace.EventWarning] {
-		if e.Reason == "idle_busy" {
-			return &summary.Lead{
-				Code: "idle_busy", Group: summary.IdleGroup, Pattern: "the idle baseline was not idle", Evidence: e.Message,
-				Next: "Stop what is busy, or declare it as [[background]] if the product has it too.",
-			}
-		}
+	i := slices.IndexFunc(a.Summary.Warnings, func(w summary.Warning) bool { return w.Code == "idle_busy" })
+	if i < 0 {
+		return nil
 	}
-	return nil
+	return &summary.Lead{
+		Code: "idle_busy", Group: summary.IdleGroup, Pattern: "the idle baseline was not idle", Evidence: a.Summary.Warnings[i].Message,
+		Next: "Stop what is busy, or declare it as [[background]] if the product has it too.",
+	}
 }

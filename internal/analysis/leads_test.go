@@ -56,6 +56,7 @@ func TestEachPatternIsNamed(t *testing.T) {
 		"weights": {even, func(f *fixture) {
 			f.columns[faults], f.columns[reads] = rising(2000, 20000, 5000), rising(2000, 20000, 600<<20)
 		}, "weights_reread", "600 MiB"},
+		"idle, with nobody to name": {even, func(f *fixture) { f.column(trace.RoleLoad, "cpu", always(60)) }, "idle_busy", "60 % busy"},
 		"idle": {even, func(f *fixture) {
 			f.event(trace.Event{Kind: trace.EventWarning, Reason: "idle_busy", Message: "apt used 80 % of a core"})
 		}, "idle_busy", "apt"},

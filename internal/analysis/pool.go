@@ -133,7 +133,7 @@ func addDistributions(f *summary.Requests, requests []*Request) {
 	f.ColdWaitMS = of((*Request).ColdWaitMS)
 	f.InputTokens = of(func(r *Request) float64 { return r.InputTokens })
 	f.OutputTokens = of(outputTokens)
-	f.Server = serverTimings(requests)
+	f.Server, f.GapUnit = serverTimings(requests), gapUnit(requests)
 
 	// Lateness is edgesoak's own, whatever became of the request.
 	var lateness []float64
@@ -148,18 +148,29 @@ func addDistributions(f *summary.Requests, requests []*Request) {
 		for _, span := range r.Spans {
 			spans[span.Name] = append(spans[span.Name], span.MS)
 		}
-		if !r.Decision && (f.GapUnit == nil || r.Chunked && known(r.MaxGapMS)) {
-			f.GapUnit = new(trace.GapToken)
-			if r.Chunked {
-				*f.GapUnit = trace.GapChunk
-			}
-		}
 	}
 	f.LatenessMS = Distribute(lateness)
 	f.Spans = make(map[string]*summary.Distribution, len(spans))
 	for name, samples := range spans {
 		f.Spans[name] = Distribute(samples)
 	}
+}
+
+// gapUnit is "token" only if every gap is known to lie between single tokens.
+func gapUnit(requests []*Request) *string {
+	var unit *string
+	for _, r := range requests {
+		switch {
+		case !r.Succeeded() || r.Decision:
+		case r.Chunked && known(r.MaxGapMS):
+			return new(trace.GapChunk)
+		case !r.Chunked:
+			unit = new(trace.GapToken)
+		case unit == nil:
+			unit = new(trace.GapChunk)
+		}
+	}
+	return unit
 }
 
 // serverTimings paces the tokens after the first, as the server's decode time

@@ -154,6 +154,11 @@ func (a *analyser) describePower(s *scope) (system *summary.Power, meters map[st
 	return system, meters
 }
 
+// blurs reports whether a part's turns are so short that each reading is mostly of the other parts.
+func (m *meter) blurs(s *scope) bool {
+	return s.plan.Role == manifest.RolePart && s.work.DurationMS() < float64(len(s.work))*m.PeriodMS
+}
+
 // divideEnergy relates each meter's energy to the work that was done for it.
 func (a *analyser) divideEnergy(f *summary.Figures, s *scope) {
 	if len(a.test.SharedWith(s.plan)) > 0 {
@@ -166,11 +171,15 @@ func (a *analyser) divideEnergy(f *summary.Figures, s *scope) {
 	}
 	computed := total(s.requests, (*Request).Succeeded, func(r *Request) float64 { return r.InputTokens - most(0, r.CachedTokens) })
 	paced := total(s.requests, func(r *Request) bool { return r.Succeeded() && known(r.MaxGapMS) }, func(r *Request) float64 { return r.PacedTokens })
-	for name, power := range f.Meters {
+	for _, m := range a.meters {
+		power := f.Meters[m.Name]
+		if power == nil || m.blurs(s) {
+			continue
+		}
 		gross, net := orNaN(power.EnergyJ), orNaN(power.EnergyAboveIdleJ)
 		power.JPerToken, power.JPerRequest = rate(gross, tokens), rate(gross, successes)
 		power.JPerTokenAboveIdle, power.JPerRequestAboveIdle = rate(net, tokens), rate(net, successes)
-		t := s.energy[name]
+		t := s.energy[m.Name]
 		power.Prefill, power.Decode = describePhase(t.prefill, successes, computed), describePhase(t.decode, successes, paced)
 		power.ColdStart = describePhase(t.coldStart, successes, math.NaN())
 	}

@@ -157,6 +157,15 @@ func (a *analyser) listAbsences() {
 	if len(a.meters) > 0 && a.idle == nil && len(a.groups) > 0 {
 		add("energy above idle", "the run has no idle baseline")
 	}
+	for _, m := range a.meters {
+		var names []string
+		for _, g := range filter(a.groups, func(g *group) bool { return m.blurs(g.whole) }) {
+			names = append(names, g.plan.Name)
+		}
+		if names != nil {
+			add(fmt.Sprintf("energy per token and request in %s by meter %s", strings.Join(names, ", "), m.Name), "a turn is shorter than one of its readings")
+		}
+	}
 	for _, about := range []struct {
 		what, why string
 		applies   func(g *summary.Group) bool

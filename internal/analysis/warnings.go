@@ -33,6 +33,7 @@ func (a *analyser) warn() {
 		a.addWarning("record_damaged", "", "%s", damage)
 	}
 	a.warnOfEvents()
+	a.warnOfBusyIdle()
 	for _, c := range a.Summary.Criteria {
 		if c.Result != summary.Fail && orNaN(c.Upper95) > orNaN(c.Max) {
 			a.addWarning("upper_bound_over_limit", c.Group, "%s is %s, but on %d samples it may be as high as %s, and the limit is %s; more requests would settle it",
@@ -83,6 +84,25 @@ func (a *analyser) warnOfEvents() {
 	}
 	for _, e := range rare[trace.EventSuspend] {
 		a.addWarning("suspend", a.groupAt(e.ElapsedMS), "the board was suspended for %s after %s; no duration counts that time, but the board cooled", duration(value(e, "ms")), duration(e.ElapsedMS))
+	}
+}
+
+// warnOfBusyIdle catches what the run cannot name: a server that spins, or
+// many processes that each do a little.
+func (a *analyser) warnOfBusyIdle() {
+	const busyPercent = 30
+	idle := a.Summary.Idle
+	if idle == nil || idle.CPULoadPercent == nil || slices.ContainsFunc(a.Summary.Warnings, func(w summary.Warning) bool { return w.Code == "idle_busy" }) {
+		return
+	}
+	for subject := range idle.Processes {
+		if strings.HasPrefix(subject, "background:") {
+			return // the plan declares that load
+		}
+	}
+	// A load looks back, so the first reading may still show the server's start.
+	if load := idle.CPULoadPercent; load.Mean > busyPercent && load.End > busyPercent {
+		a.addWarning("idle_busy", "", "the board was not idle during the baseline: its cores were %s %% busy", short(load.Mean))
 	}
 }
 

@@ -139,7 +139,7 @@ func (w *watch) coverage(role trace.Role, subject string) (share float64) {
 
 // level is nil if the series has no reading in the windows.
 func (w *watch) level(role trace.Role, subject string) (level *summary.Level) {
-	w.each(role, subject, func(subject string, t *tally) {
+	w.each(role, subject, func(_ string, t *tally) {
 		switch {
 		case level != nil:
 		case t.n > 0:

@@ -51,6 +51,15 @@ func TestARepeatAndItsParts(t *testing.T) {
 	r.expectWarnings()
 }
 
+func TestAMeterSlowerThanATurnGivesThePartNoJoulesPerToken(t *testing.T) {
+	f := soak(t, slopeRule)
+	f.meter("wall", "wall", 2000, always(20))
+	f.endMS = 132e3
+	r := f.analyse()
+	r.expect("E/B", figures{"meters.wall.mean_w": 20, "meters.wall.j_per_token": nil, "meters.dc.j_per_request": 10})
+	r.expect("E/C", figures{"meters.wall.j_per_request": 60})
+}
+
 func TestAnEventBetweenTurnsBelongsToTheTurnBefore(t *testing.T) {
 	f := soak(t, slopeRule)
 	f.requests[5].DoneMS -= 500

@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // Metric is the path of one number in a [Group], such as "ttft_ms.p95" or
@@ -116,13 +117,22 @@ func metricName(field reflect.StructField) string {
 	return name
 }
 
+// fieldsByType remembers each struct's fields by their names in a path.
+var fieldsByType sync.Map
+
 func fieldNamed(t reflect.Type, name string) (reflect.StructField, bool) {
-	for _, field := range reflect.VisibleFields(t) {
-		if name != "" && metricName(field) == name {
-			return field, true
+	fields, ok := fieldsByType.Load(t)
+	if !ok {
+		byName := map[string]reflect.StructField{}
+		for _, field := range reflect.VisibleFields(t) {
+			if key := metricName(field); key != "" {
+				byName[key] = field
+			}
 		}
+		fields, _ = fieldsByType.LoadOrStore(t, byName)
 	}
-	return reflect.StructField{}, false
+	field, ok := fields.(map[string]reflect.StructField)[name]
+	return field, ok
 }
 
 func (m Metric) String() string { return strings.Join(m.path, ".") }

@@ -53,7 +53,7 @@ func newBoard(random *rand.Rand) *board {
 			return total
 		}
 	}
-	constant := func(v float64) func() float64 { return func() float64 { return v } }
+	zero := func() float64 { return 0 }
 
 	add("system_power_w", "W", trace.RoleSystemPower, "", 3, func() float64 { return b.watts })
 	add("temperature_c", "°C", trace.RoleTemperature, "", 1, func() float64 { return b.tempC + noise(0.1) })
@@ -76,16 +76,16 @@ func newBoard(random *rand.Rand) *board {
 		add("probe_"+probe+"_c", "°C", trace.RoleProbe, probe, 2, func() float64 { return quantize(25+(b.tempC-25)*0.6*float64(1-i)+noise(0.03), 0.0625) })
 	}
 	for _, cause := range []string{"heat", "over_current", "under_voltage", "cap"} {
-		add(fmt.Sprintf("throttle_%s_share", cause), "share", trace.RoleThrottle, cause, 2, constant(0))
+		add(fmt.Sprintf("throttle_%s_share", cause), "share", trace.RoleThrottle, cause, 2, zero)
 	}
-	add("fan_rpm", "rpm", trace.RoleFan, "fan", 0, constant(0))
+	add("fan_rpm", "rpm", trace.RoleFan, "fan", 0, zero)
 	add("memory_available_bytes", "bytes", trace.RoleMemoryAvailable, "", 0, bytes(2.5e9, 1e5))
 	add("gpu_memory_bytes", "bytes", trace.RoleGPUMemory, "", 0, bytes(2.2e9, 1e3))
-	add("swap_used_bytes", "bytes", trace.RoleSwapUsed, "", 0, constant(0))
-	add("zram_bytes", "bytes", "", "", 0, constant(0))
-	add("swap_out_pages", "pages", trace.RoleSwapOut, "", 0, constant(0))
-	add("swap_in_pages", "pages", trace.RoleSwapIn, "", 0, constant(0))
-	add("oom_kills_count", "count", trace.RoleOOMKills, "", 0, constant(0))
+	add("swap_used_bytes", "bytes", trace.RoleSwapUsed, "", 0, zero)
+	add("zram_bytes", "bytes", "", "", 0, zero)
+	add("swap_out_pages", "pages", trace.RoleSwapOut, "", 0, zero)
+	add("swap_in_pages", "pages", trace.RoleSwapIn, "", 0, zero)
+	add("oom_kills_count", "count", trace.RoleOOMKills, "", 0, zero)
 	for _, p := range []struct {
 		name, subject string
 		rss, cores    float64
@@ -93,8 +93,8 @@ func newBoard(random *rand.Rand) *board {
 		add(p.name+"_rss_bytes", "bytes", trace.RoleProcessRSS, p.subject, 0, bytes(p.rss, 5e3))
 		add(p.name+"_pss_bytes", "bytes", trace.RoleProcessPSS, p.subject, 0, bytes(0.9*p.rss, 5e3))
 		add(p.name+"_cpu_ms", "ms", trace.RoleProcessCPU, p.subject, 0, counter(func() float64 { return quantize(p.cores*percent(), 10) }))
-		add(p.name+"_major_faults_count", "count", trace.RoleProcessMajorFaults, p.subject, 0, constant(0))
-		add(p.name+"_disk_read_bytes", "bytes", trace.RoleProcessDiskRead, p.subject, 0, constant(0))
+		add(p.name+"_major_faults_count", "count", trace.RoleProcessMajorFaults, p.subject, 0, zero)
+		add(p.name+"_disk_read_bytes", "bytes", trace.RoleProcessDiskRead, p.subject, 0, zero)
 	}
 	b.row = make([]float64, len(b.columns))
 	return b
