@@ -1,0 +1,3 @@
+// Package ardana tests the built binary against a decision server: the simulated
+// one in plain "go test", and with "make test-ardana" the real ardana on the PATH.
+package ardana
