@@ -10,6 +10,7 @@ import (
 
 	"edgesoak/internal/plan"
 	"edgesoak/internal/systemone"
+	"edgesoak/trace"
 )
 
 func (t *Tool) findArdana() error {
@@ -51,7 +52,7 @@ func readArdana(body []byte, stdout, stderr string) ([]sample, error) {
 		if err != nil || duration < 0 {
 			return nil, fmt.Errorf("printed no %q", label)
 		}
-		times[figure] = float64(duration) / float64(time.Millisecond)
+		times[figure] = trace.Millis(duration)
 	}
 	return []sample{times}, nil
 }

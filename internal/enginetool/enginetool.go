@@ -84,7 +84,7 @@ type reader func(stdout, stderr string) ([]sample, error)
 // invoke runs one process, which has the group's timeout for each of its passes,
 // and reports whether it went well.
 func (r *run) invoke(ctx context.Context, spec child.Spec, passes int, read reader) bool {
-	limit := time.Duration(float64(passes) * r.group.TimeoutMS * float64(time.Millisecond))
+	limit := trace.Duration(float64(passes) * r.group.TimeoutMS)
 	limited, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	var stdout, stderr capped

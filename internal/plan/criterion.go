@@ -9,6 +9,7 @@ import (
 	"edgesoak/internal/manifest"
 	"edgesoak/internal/summary"
 	"edgesoak/internal/textfile"
+	"edgesoak/trace"
 )
 
 const maxCriteria = 1000
@@ -167,7 +168,7 @@ func (l *loader) obstacle(group manifest.Group, metric summary.Metric) string {
 	outer := l.plan.Test.Outermost(&group)
 	if rule := outer.Steady; metric.Steady() && rule != nil && 2*rule.OverMS > outer.DurationMS {
 		return fmt.Sprintf("%s needs a steady window, which opens after %[2]s at the earliest and must last %[2]s; give %s a duration of at least twice that",
-			metric, durationText(fromMilliseconds(rule.OverMS)), outer.Name)
+			metric, durationText(trace.Duration(rule.OverMS)), outer.Name)
 	}
 	return ""
 }

@@ -114,7 +114,8 @@ func TestEachMistakeGivesOneFaultWithItsLine(t *testing.T) {
 		{"[power]\ndriver = 'ina226'", "11", "double brackets"},
 		{"[[power]]\ndriver = 'ina266'", "12", `did you mean "ina226"?`},
 		{"[[power]]\ndriver = 'ina226'\nbus = 1\naddress = 0x41\nshunt_ohms = 10", "15", "it is in ohms"},
-		{"[environment]\nambient_c = inf", "12", "a finite number"},
+		{"[environment]\nhumidity = inf", "12", "a finite number"},
+		{"[environment]\nambient_c = '35'", "12", "must be a number"},
 		{"[require]\nmodel_sha256 = 'abc'", "12", "hex digits"},
 
 		{criterion("b", "ttft_ms.p50", "max = 1"), "12", `did you mean "B"?`},

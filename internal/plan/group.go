@@ -43,7 +43,7 @@ func (l *loader) readGroup(t *table, taken map[string]place) *declared {
 		t.fault("name", "the names %q and %q are kept for the run's own phases; choose another", trace.WarmupGroup, idleGroup)
 	}
 	d.Requests = t.integer("requests", 0, 1, maxRequests)
-	d.DurationMS = milliseconds(t.duration("duration", 0, time.Millisecond, maxDuration))
+	d.DurationMS = trace.Millis(t.duration("duration", 0, time.Millisecond, maxDuration))
 	d.repeat, d.with, d.Background = t.texts("repeat"), t.texts("with"), t.texts("background")
 	d.Cooldown, d.Steady = readCooldown(t.table("cooldown")), readSteady(t.table("steady"))
 
@@ -55,7 +55,7 @@ func (l *loader) readGroup(t *table, taken map[string]place) *declared {
 	d.Cache = t.choice("cache", "", manifest.CacheMiss, manifest.CacheHit, manifest.CacheObserve)
 	d.Classes, d.Mix = t.texts("classes"), readMix(t.table("mix"))
 	w := l.workload.override(t)
-	d.MaxTokens, d.FixedLength, d.Sampling, d.TimeoutMS = w.maxTokens, w.fixed, w.sampling, milliseconds(w.timeout)
+	d.MaxTokens, d.FixedLength, d.Sampling, d.TimeoutMS = w.maxTokens, w.fixed, w.sampling, trace.Millis(w.timeout)
 	d.SLO = readSLO(t.table("slo"), l.slo)
 	d.readLoop()
 	t.refuse("is set once, in [workload]; a group picks its prompts with classes or mix", "prompts", "decisions")
@@ -79,7 +79,7 @@ func (l *loader) readGroup(t *table, taken map[string]place) *declared {
 
 func (d *declared) readLoop() {
 	t := d.t
-	d.ThinkMS = milliseconds(t.duration("think", 0, 0, 24*time.Hour))
+	d.ThinkMS = trace.Millis(t.duration("think", 0, 0, 24*time.Hour))
 	d.Concurrency = int(d.sweepable("concurrency", t.integerAt, 1, maxClients))
 	d.Rate = d.sweepable("rate", t.numberAt, 0.0001, 10_000)
 	arrival, inFlight := t.choice("arrival", "poisson", "poisson", "constant"), t.integer("max_in_flight", 16, 1, maxClients)
@@ -137,14 +137,14 @@ func readCooldown(t *table) *manifest.Cooldown {
 	to, timeout := t.optionalNumber("to_c", -40, 150), t.duration("timeout", 30*time.Minute, time.Millisecond, 24*time.Hour)
 	t.finish()
 	t.need("to_c", "45")
-	return &manifest.Cooldown{ToC: *cmp.Or(to, new(0.0)), TimeoutMS: milliseconds(timeout)}
+	return &manifest.Cooldown{ToC: *cmp.Or(to, new(0.0)), TimeoutMS: trace.Millis(timeout)}
 }
 
 func readSteady(t *table) *manifest.SteadyRule {
 	if !t.present() {
 		return nil
 	}
-	after := milliseconds(t.duration("after", 0, 0, maxDuration))
+	after := trace.Millis(t.duration("after", 0, 0, maxDuration))
 	slope := t.optionalNumber("slope_c_per_min", 0.0001, 1e6)
 	over := t.duration("over", 15*time.Minute, time.Millisecond, maxDuration)
 	hold := t.duration("hold", 0, time.Millisecond, maxDuration)
@@ -157,7 +157,7 @@ func readSteady(t *table) *manifest.SteadyRule {
 	if hold > 0 && hold < over {
 		t.fault("hold", "hold (%s) would end the group before the window has lasted over (%s); make it at least as long", durationText(hold), durationText(over))
 	}
-	return &manifest.SteadyRule{SlopeCPerMin: *cmp.Or(slope, new(0.0)), OverMS: milliseconds(over), HoldMS: milliseconds(hold)}
+	return &manifest.SteadyRule{SlopeCPerMin: *cmp.Or(slope, new(0.0)), OverMS: trace.Millis(over), HoldMS: trace.Millis(hold)}
 }
 
 func (d *declared) checkSteady() {
@@ -170,11 +170,9 @@ func (d *declared) checkSteady() {
 	case rule.AfterMS != nil && *rule.AfterMS >= d.DurationMS:
 		d.t.fault("steady", "the steady window would open after the group has ended; make duration longer than after")
 	case rule.OverMS > d.DurationMS:
-		d.t.fault("steady", "the slope is taken over %s, which is longer than the group's duration", durationText(fromMilliseconds(rule.OverMS)))
+		d.t.fault("steady", "the slope is taken over %s, which is longer than the group's duration", durationText(trace.Duration(rule.OverMS)))
 	}
 }
-
-func fromMilliseconds(ms float64) time.Duration { return time.Duration(ms * float64(time.Millisecond)) }
 
 func (l *loader) checkBackground(d *declared) {
 	var names []string

@@ -13,6 +13,7 @@ import (
 	"edgesoak/internal/manifest"
 	"edgesoak/internal/textfile"
 	"edgesoak/power"
+	"edgesoak/trace"
 )
 
 // Plan is a test and the set-up to run it on, with every default filled in.
@@ -219,7 +220,7 @@ func (l *loader) read(root *table, path string) {
 
 func (l *loader) readSettings(root *table) {
 	idle := root.table("idle")
-	l.plan.Test.IdleMS = milliseconds(idle.duration("duration", 30*time.Second, 0, maxDuration))
+	l.plan.Test.IdleMS = trace.Millis(idle.duration("duration", 30*time.Second, 0, maxDuration))
 	idle.finish()
 
 	telemetry := root.table("telemetry")
@@ -233,7 +234,9 @@ func (l *loader) readSettings(root *table) {
 	limits.finish()
 
 	l.plan.Require = readRequire(root.table("require"))
-	l.plan.Environment = root.table("environment").free()
+	environment := root.table("environment")
+	environment.optionalNumber("ambient_c", -100, 200)
+	l.plan.Environment = environment.free()
 }
 
 // keep adds a byte copy under a name of its own. The record's files are
@@ -256,5 +259,3 @@ func (l *loader) kept(name string) bool {
 	}
 	return false
 }
-
-func milliseconds(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }

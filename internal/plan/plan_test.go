@@ -210,10 +210,11 @@ board = "rk3588"
 		}
 	}
 	for site, want := range map[string][2]string{
-		"\n[[criterion]]\nmax = 1":                                           {"site.toml:2", "belongs in the plan"},
-		"[limits]\nmax_temperature = 90":                                     {"site.toml:2", `did you mean "max_temperature_c"?`},
-		"[engines.decidr]\nmodel = 'x'":                                      {"site.toml:1", `did you mean "decider"?`},
-		"[engine]\nkind = 'ardana'":                                          {"site.toml:2", "another test"},
+		"# nothing":                      {"site.toml", "sets nothing"},
+		"\n[[criterion]]\nmax = 1":       {"site.toml:2", "belongs in the plan"},
+		"[limits]\nmax_temperature = 90": {"site.toml:2", `did you mean "max_temperature_c"?`},
+		"[engines.decidr]\nmodel = 'x'":  {"site.toml:1", `did you mean "decider"?`},
+		"[engine]\nkind = 'ardana'":      {"site.toml:2", "another test"},
 		"[engine]\nkind = 'openai'\nurl = 'http://127.0.0.1:1'\nmodel = 'm'": {"plan.toml:*", "cold start"},
 	} {
 		faults := faultsOf(t, map[string]string{"plan.toml": full, "site.toml": site}, Options{Site: "site.toml"})

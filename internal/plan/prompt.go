@@ -2,6 +2,7 @@ package plan
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -43,7 +44,7 @@ var promptKeys = []string{"id", "class", "prompt", "messages", "max_tokens", "ex
 // them: objects over several lines, and one array of them all.
 func (l *loader) parsePrompts(file *textfile.File) []Prompt {
 	var prompts []Prompt
-	lineOf := map[string]int{}
+	lineOf, spelling := map[string]int{}, map[string]string{}
 	at := place{file: file.Path, line: 1}
 	before := len(l.faults)
 	for rest := file.Text; len(l.faults) < before+maxPromptFaults; {
@@ -71,16 +72,19 @@ func (l *loader) parsePrompts(file *textfile.File) []Prompt {
 			continue
 		}
 		prompt, err := parsePrompt(object, len(prompts)+1)
+		class := cmp.Or(spelling[strings.ToLower(prompt.Class)], prompt.Class)
 		switch first, taken := lineOf[prompt.ID]; {
 		case err != nil:
 			l.fault(at, "%v", err)
 		case taken:
 			l.fault(at, "the id %q is already used on line %d", prompt.ID, first)
+		case class != prompt.Class:
+			l.fault(at, "the class %q is written %q above, and a group would take only one of the two", prompt.Class, class)
 		case len(prompts) == maxPrompts:
 			l.fault(at, "a file may hold at most %d prompts", maxPrompts)
 			return nil
 		default:
-			prompts, lineOf[prompt.ID] = append(prompts, prompt), at.line
+			prompts, lineOf[prompt.ID], spelling[strings.ToLower(class)] = append(prompts, prompt), at.line, class
 		}
 		advance(int(decoder.InputOffset()))
 	}

@@ -29,6 +29,9 @@ func (l *loader) applySite(root *table, path string) error {
 	if site == nil {
 		return nil
 	}
+	if len(site.fields) == 0 {
+		site.fault("", "the site file sets nothing; to run the plan as it stands, leave --site out")
+	}
 	for _, key := range siteTables {
 		if n := site.get(key); n != nil {
 			root.fields[key] = n

@@ -134,7 +134,7 @@ func readSLO(t *table, slo manifest.SLO) manifest.SLO {
 		if n := t.get(bound.key); n != nil && n.value == "none" {
 			*bound.ms = nil
 		} else if d := t.duration(bound.key, 0, time.Microsecond, 24*time.Hour); d > 0 {
-			*bound.ms = new(milliseconds(d))
+			*bound.ms = new(trace.Millis(d))
 		}
 	}
 	t.finish()

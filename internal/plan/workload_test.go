@@ -46,6 +46,7 @@ func TestFaultyPrompts(t *testing.T) {
 		`{"id": "b"}`:                                        `needs "prompt" or "messages"`,
 		`{"id": "a", "prompt": "b"}`:                         "already used on line 1",
 		`{"id": true, "prompt": "b"}`:                        "id must be text",
+		`{"prompt": "a", "class": "Default"}`:                `written "default" above`,
 		`{"prompt": " "}`:                                    "not empty",
 		`{"prompt": "a", "prompt": "b"}`:                     "written twice",
 		`{"prompt": "a",}`:                                   "remove the comma",

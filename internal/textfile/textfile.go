@@ -95,7 +95,19 @@ func Decode(raw []byte) (string, error) {
 	if at := strings.IndexByte(text, 0); at >= 0 {
 		return "", fmt.Errorf("line %d holds a NUL byte, so this is not a text file; save it as UTF-8 text", LineAt(text, at))
 	}
-	return text, nil
+	return unfence(text), nil
+}
+
+// unfence drops the Markdown fence around text that was copied from a page or a
+// chat. The lines keep their numbers.
+func unfence(text string) string {
+	const fence = "```"
+	trimmed := strings.TrimSpace(text)
+	opening, body, _ := strings.Cut(trimmed, "\n")
+	if body, closed := strings.CutSuffix(body, "\n"+fence); closed && strings.HasPrefix(opening, fence) {
+		return strings.Repeat("\n", LineAt(text, strings.Index(text, fence))) + body + "\n"
+	}
+	return text
 }
 
 // LineAt returns the line, counted from 1, that holds a byte offset of text.

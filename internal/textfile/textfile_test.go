@@ -79,6 +79,10 @@ func TestNearest(t *testing.T) {
 }
 
 func watts(text string) ([]float64, error) {
+	text, err := Decode([]byte(text))
+	if err != nil {
+		return nil, err
+	}
 	table, err := (&File{Path: "f.csv", Text: text}).Table(nil)
 	if err != nil {
 		return nil, err
@@ -99,6 +103,7 @@ func TestTableReadsWhatSpreadsheetsSave(t *testing.T) {
 		"quoted":          "\"t\", \"power_w\"\n0,\"4.5\"\n1,\"\"\n2,\"1,234.5\"\n",
 		"quoted commas":   "t,power_w\n0,\"4,5\"\n1,\n2,\"1234,5\"\n",
 		"titles":          "sep=;\nBench log, rig 2;\n;\nt;power_w;\n0;4,5;\n\n1;;\n2;1234,5;\n;;\n",
+		"fenced":          "```csv\nt,power_w\n0,4.5\n1,\n2,1234.5\n```\n",
 		"repeated header": "# log\nt,power_w\n0,4.5\nt,power_w\n1,nan\n2,1.2345e3\n",
 		"settings above":  "Model,WT310\nRate,100\nt,volts,power_w\n0,1,4.5\n1,1,\n2,1,1234.5\n",
 	} {
