@@ -101,7 +101,7 @@ func TestTheStarterSet(t *testing.T) {
 			t.Errorf("%s: %v", prompt.ID, prompt.Check(manual))
 		}
 	}
-	if diff := cmp.Diff(map[string]int{"short": 40, "troubleshooting": 24, "long": 12}, counts); diff != "" || len(openings) != len(set) {
+	if diff := cmp.Diff(map[string]int{"short": 40, "troubleshooting": 28, "long": 14}, counts); diff != "" || len(openings) != len(set) {
 		t.Errorf("%v\n%s", faults, diff)
 	}
 	own := set[0]
