@@ -62,7 +62,7 @@ type Engine struct {
 	Args             []string
 	Env              []string // NAME=value, sorted
 	APIKeyEnv        string
-	ReadyTimeout     time.Duration
+	ReadyTimeout     time.Duration // 0 for a URL, unless the plan sets it
 	ReuseConnections bool
 }
 

@@ -203,6 +203,7 @@ board = "rk3588"
 		cmp.Diff([]string{"taskset", "-c", "4-7", "llama-server"}, main.Command),
 		cmp.Diff(Require{Board: "rk3588"}, p.Require),
 		cmp.Diff("http://127.0.0.1:8000", p.Engines[1].URL),
+		cmp.Diff(time.Duration(0), p.Engines[1].ReadyTimeout),
 		cmp.Diff(0, len(p.Meters)),
 	} {
 		if diff != "" || p.Files["site.toml"] == nil {

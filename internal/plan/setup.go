@@ -42,6 +42,16 @@ func (l *loader) readEngines(root *table) {
 	}
 }
 
+// readyTimeout is 0 for a url that the plan gives no time: when nothing listens
+// there, the user should hear of it in seconds.
+func (t *table) readyTimeout() time.Duration {
+	fallback := defaultReadyTimeout
+	if t.has("url") {
+		fallback = 0
+	}
+	return t.duration("ready_timeout", fallback, time.Millisecond, 24*time.Hour)
+}
+
 var defaultPrograms = map[string]string{KindLlamaCpp: "llama-server", KindArdana: "ardana"}
 
 func (l *loader) readEngine(name string, t *table) {
@@ -54,7 +64,7 @@ func (l *loader) readEngine(name string, t *table) {
 		Args:         t.arguments("args"),
 		Env:          t.env(),
 		APIKeyEnv:    t.apiKeyEnv(),
-		ReadyTimeout: t.duration("ready_timeout", defaultReadyTimeout, time.Millisecond, 24*time.Hour),
+		ReadyTimeout: t.readyTimeout(),
 	}
 	e.ReuseConnections = t.flag("reuse_connections", e.Kind == KindArdana)
 	t.finish()
@@ -119,7 +129,7 @@ func (l *loader) readProduct(t *table) {
 		URL:          t.url(),
 		Model:        t.text("model", ""),
 		APIKeyEnv:    t.apiKeyEnv(),
-		ReadyTimeout: t.duration("ready_timeout", defaultReadyTimeout, time.Millisecond, 24*time.Hour),
+		ReadyTimeout: t.readyTimeout(),
 		MarkGroup:    t.text("mark_group", ""),
 	}
 	for _, path := range t.texts("files") {
