@@ -137,7 +137,7 @@ func suggestMetric(typed string, paths []string) string {
 func (l *loader) shape(group manifest.Group) summary.Shape {
 	shape := l.plan.Test.Shape(&group)
 	if shape.Classes == nil && group.Kind == manifest.KindChat && len(l.plan.Prompts) > 0 {
-		shape.Classes = classesOf(l.plan.Prompts)
+		shape.Classes = l.classes
 	}
 	// With no meter in the plan the board's own rails stand in, and only the board knows them.
 	for _, meter := range l.plan.Meters {

@@ -2,8 +2,8 @@ package plan
 
 import (
 	"errors"
-	"os"
-	"path/filepath"
+	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -206,35 +206,78 @@ func TestAnEmptyPlanSaysWhatItLacks(t *testing.T) {
 	}
 }
 
+// Random bytes rarely get past the TOML parser, so this test spoils a valid plan line by line.
+func TestASpoiltPlanIsRefusedOrSound(t *testing.T) {
+	lines := strings.Split(fullPlan(t)+"[[group]]\nname = 'T'\ntool = 'llama-bench'\n"+criterion("T", "tool.decode_tokens_per_s.min", "min = 1"), "\n")
+	values := []string{"0", "-1", "1.5", "true", "''", "[]", "{}", "[[]]", "[{}]", "[1, 2]", "1979-05-27", "'E/D'", "['E']", "['D', 'A']", "'idle'", "{ after = 1 }"}
+	for _, line := range lines {
+		if _, value, assigns := strings.Cut(line, " = "); assigns {
+			values = append(values, value)
+		}
+	}
+	random, loaded := rand.New(rand.NewPCG(1, 2)), 0
+	for range 300 {
+		spoilt := slices.Clone(lines)
+		for range 1 + random.IntN(3) {
+			at, other := random.IntN(len(lines)), random.IntN(len(lines))
+			key, _, assigns := strings.Cut(spoilt[at], " = ")
+			switch choice := random.IntN(3); {
+			case choice == 0 && assigns:
+				spoilt[at] = key + " = " + values[random.IntN(len(values))]
+			case choice == 1:
+				spoilt[at] = lines[other]
+			default:
+				spoilt[at] = ""
+			}
+		}
+		if refusedOrSound(t, strings.Join(spoilt, "\n"), "") {
+			loaded++
+		}
+	}
+	if loaded < 20 || loaded > 280 {
+		t.Errorf("%d of 300 loaded, so one side is hardly tested", loaded)
+	}
+}
+
 func FuzzPlan(f *testing.F) {
 	f.Add(fullPlan(f), "[engine]\nurl = 'http://127.0.0.1:1'")
 	f.Add(base+"concurrency = [1, 2]\nwith = ['X']\n[[group]]\nname = 'X'\n"+criterion("B/2/X", "classes.long.ttft_ms.p50", "max = 1"), "power = []")
 	f.Add(base+"tool = 'llama-bench'\n"+criterion("B", "tool.x", "max = 1"), "[engines.decider]\nkind = [1]")
-	f.Fuzz(func(t *testing.T, text, site string) {
-		p, err := loadText(t, text, site)
-		if err != nil {
-			return
-		}
-		seen := map[string]bool{}
-		for _, group := range p.Test.Groups {
-			takesTurn := p.Test.Host(&group) == nil
-			if seen[group.Name] || takesTurn != (group.Requests > 0 || group.DurationMS > 0) {
-				t.Fatalf("a group is doubled, or would never end: %+v", group)
-			}
-			seen[group.Name] = true
-		}
-		if err := (&manifest.Manifest{Test: p.Test, Config: manifest.Config{Environment: p.Environment}}).Stamp(); err != nil {
-			t.Fatal(err)
-		}
-	})
+	f.Fuzz(func(t *testing.T, text, site string) { refusedOrSound(t, text, site) })
 }
 
-// loadText keeps a fuzzed plan from reading whatever file it names.
-func loadText(t *testing.T, text, site string) (*Plan, error) {
-	path := filepath.Join(t.TempDir(), "site.toml")
-	if err := os.WriteFile(path, []byte(site), 0o600); err != nil {
+// refusedOrSound loads from memory, so that a spoilt plan cannot read whatever file it names.
+func refusedOrSound(t *testing.T, text, site string) (loaded bool) {
+	t.Helper()
+	l := &loader{needsLoad: true, builtin: map[string]string{"prompts.jsonl": twoPrompts, "refund.json": aDecision, "site.toml": site}}
+	var o Options
+	if site != "" {
+		o.Site = "site.toml"
+	}
+	p, err := l.load(&textfile.File{Path: "plan.toml", Text: text}, o)
+	if err != nil {
+		return false
+	}
+	seen := map[string]bool{}
+	for _, group := range p.Test.Groups {
+		takesTurn := p.Test.Host(&group) == nil
+		sends := group.Kind == manifest.KindChat && len(p.PromptsOf(group)) > 0 || group.Kind == manifest.KindDecision && len(p.Decisions) > 0
+		switch {
+		case seen[group.Name] || takesTurn != (group.Requests > 0 || group.DurationMS > 0):
+			t.Fatalf("a group is doubled, or would never end: %+v\n%s", group, text)
+		case group.Role == manifest.RoleRepeat || group.Kind == manifest.KindTool:
+		case !sends || (group.Concurrency > 0) == (group.Rate > 0) || group.Via == manifest.ViaServer && p.Engine(group.Engine) == nil:
+			t.Fatalf("a group has nothing to send, no loop or no server: %+v\n%s", group, text)
+		}
+		seen[group.Name] = true
+	}
+	for _, c := range p.Test.Criteria {
+		if c.Group != idleGroup && len(p.Test.Named(c.Group)) == 0 || c.Min == nil && c.Max == nil {
+			t.Fatalf("a criterion judges nothing: %+v\n%s", c, text)
+		}
+	}
+	if err := (&manifest.Manifest{Test: p.Test, Config: manifest.Config{Environment: p.Environment}}).Stamp(); err != nil {
 		t.Fatal(err)
 	}
-	l := &loader{needsLoad: true, builtin: map[string]string{"prompts.jsonl": twoPrompts, "refund.json": aDecision}}
-	return l.load(&textfile.File{Path: "plan.toml", Text: text}, Options{Site: path})
+	return true
 }

@@ -112,11 +112,10 @@ func (l *loader) asChat(d *declared) {
 	if t.has("classes") && len(t.items("classes")) == 0 {
 		t.fault("classes", "classes names no class; leave it out to use every prompt")
 	}
-	classes := classesOf(l.plan.Prompts)
 	for key, names := range map[string][]string{"classes": d.Classes, "mix": slices.Sorted(maps.Keys(d.Mix))} {
 		for _, class := range names {
-			if len(classes) > 0 && !slices.Contains(classes, class) {
-				t.fault(key, "no prompt has the class %q; %s", class, textfile.Suggest(class, classes))
+			if len(l.classes) > 0 && !slices.Contains(l.classes, class) {
+				t.fault(key, "no prompt has the class %q; %s", class, textfile.Suggest(class, l.classes))
 			}
 		}
 	}

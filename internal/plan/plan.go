@@ -154,10 +154,11 @@ type loader struct {
 	needsLoad bool
 	// shownDir is the plan's folder as the user typed it, for messages.
 	shownDir string
-	// builtin holds the workload files of a plan that is not on disk.
+	// builtin holds the files of a plan that is not on disk.
 	builtin map[string]string
 
 	workload workload
+	classes  []string // of the prompts
 	slo      manifest.SLO
 	// unsound holds the groups that had a fault, so that what depends on them
 	// adds no fault that merely follows.
@@ -187,6 +188,13 @@ func (l *loader) load(file *textfile.File, o Options) (*Plan, error) {
 		return nil, l.faults.sorted()
 	}
 	return &l.plan, nil
+}
+
+func (l *loader) readFile(path string, limit int64) (*textfile.File, error) {
+	if l.builtin != nil {
+		return &textfile.File{Path: path, Raw: []byte(l.builtin[path]), Text: l.builtin[path]}, nil
+	}
+	return textfile.Read(path, limit)
 }
 
 func (l *loader) read(root *table, path string) {

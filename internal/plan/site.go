@@ -16,7 +16,7 @@ var testTables = []string{"name", "seed", "user", "product", "workload", "slo", 
 
 // applySite lays a site file over the plan. Each value keeps its own file and line.
 func (l *loader) applySite(root *table, path string) error {
-	file, err := textfile.Read(path, maxPlanBytes)
+	file, err := l.readFile(path, maxPlanBytes)
 	if err != nil {
 		return err
 	}

@@ -57,6 +57,7 @@ func (l *loader) readWorkload(t *table) {
 	if prompts != "" {
 		if file := l.readWorkloadFile(t, "prompts", prompts, maxPromptFileBytes); file != nil {
 			l.plan.Prompts = l.parsePrompts(file)
+			l.classes = classesOf(l.plan.Prompts)
 			l.plan.Test.Prompts = new(identify(file))
 			l.plan.Files["prompts.jsonl"] = file.Raw
 		}
@@ -142,16 +143,13 @@ func readSLO(t *table, slo manifest.SLO) manifest.SLO {
 }
 
 func (l *loader) readWorkloadFile(t *table, key, path string, limit int64) *textfile.File {
-	if l.builtin != nil {
-		return &textfile.File{Path: path, Raw: []byte(l.builtin[path]), Text: l.builtin[path]}
-	}
 	// Messages name the file as it is reached from where the user stands.
 	if strings.HasPrefix(path, "~/") || filepath.IsAbs(path) {
 		path = t.absolute(key, path)
 	} else {
 		path = filepath.Join(l.shownDir, path)
 	}
-	file, err := textfile.Read(path, limit)
+	file, err := l.readFile(path, limit)
 	if err != nil {
 		t.fault(key, "%s: %v", key, err)
 	}
