@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -41,7 +43,8 @@ func Folder(dir string) (Result, error) {
 	result := Result{Folder: dir, Summary: "not checked"}
 	record, err := trace.Open(dir)
 	if lost, ok := errors.AsType[*trace.ManifestError](err); ok {
-		result.Faults = []trace.Fault{lost.Fault}
+		_, err := os.Stat(filepath.Join(dir, trace.SealFile))
+		result.Faults, result.HasSeal = []trace.Fault{lost.Fault}, err == nil
 	} else if err != nil {
 		return result, err
 	} else {
@@ -84,7 +87,7 @@ func (r Result) Headline() string {
 	switch {
 	case r.Condition == Whole:
 		return fmt.Sprintf("whole: sealed, %v, %d requests, %d samples", length, r.Requests, r.Samples)
-	case r.Condition == Incomplete && !r.HasSeal && r.UpToMS > 0:
+	case r.Condition == Incomplete && !r.HasSeal:
 		return fmt.Sprintf("incomplete: no seal (still running, cut off, or half copied); readable up to %v", length)
 	}
 	return fmt.Sprintf("%s: readable up to %v", r.Condition, length)
