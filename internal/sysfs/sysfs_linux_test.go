@@ -50,7 +50,8 @@ func TestAnOpenFileFollowsItsContent(t *testing.T) {
 			t.Errorf("got %d, %v; want %d", got, err, want)
 		}
 	}
-	if allocations := testing.AllocsPerRun(10, func() { _, _ = file.Int() }); allocations > 0 {
+	buf := make([]byte, 32)
+	if allocations := testing.AllocsPerRun(10, func() { _, _ = file.Read(buf) }); allocations > 0 {
 		t.Errorf("a read allocates %v times", allocations)
 	}
 	before := file.Unlinked()
