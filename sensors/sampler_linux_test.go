@@ -15,11 +15,11 @@ import (
 func TestFilesThatHangCostOnlyTheirOwnCells(t *testing.T) {
 	r := newRig(t, "orin-nano-jp6")
 	r.run(80, map[int]func(){
-		2: func() { r.set(zone(5), "!1h"); r.set(zone(6), "!6s 99000") },
+		2: func() { r.set(zone(5), "!1h"); r.set(zone(6), "!5950ms 99000") },
 		9: func() { r.set(zone(6), "47000") },
 	})
 	r.expect("zone_soc0_thermal_c", "47.25*2 -*78")
-	r.expect("zone_soc1_thermal_c", "47.75*2 -*61 47*17") // the answer that took 6 s is dropped
+	r.expect("zone_soc1_thermal_c", "47.75*2 -*61 47*17") // the answer that came so late is dropped
 	r.expect("zone_soc2_thermal_c", "46*80")
 	r.expect("frequency_mhz", "1728*80")
 	r.expectEvents("200 sensor_fault no_answer zone_soc0_thermal_c", "200 sensor_fault no_answer zone_soc1_thermal_c", "6300 sensor_back zone_soc1_thermal_c")
