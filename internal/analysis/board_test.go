@@ -30,7 +30,7 @@ func TestEnergyIsDividedByTheWorkOfItsWindow(t *testing.T) {
 		"power.energy_j": 180, "power.energy_above_idle_j": 120, "power.j_per_token": 2, "power.j_per_request": 20,
 		"meters.dc.point": "dc_input", "meters.dc.energy_j": 135, "meters.dc.j_per_token_above_idle": 1, "power.prefill": nil,
 	})
-	r.expect("", figures{"idle.power.mean_w": 6, "idle.window_s": 4, "idle.power.energy_above_idle_j": nil, "run.power.energy_j": 216})
+	r.expect("", figures{"idle.power.mean_w": 6, "idle.window_s": 4, "idle.power.energy_above_idle_j": nil, "run.power.energy_j": 210})
 	r.expectWarnings()
 }
 
@@ -187,14 +187,14 @@ func TestTheKernelsCounterCatchesKillsWhoseEventsWereLost(t *testing.T) {
 
 func TestTelemetryAloneIsComplete(t *testing.T) {
 	f := newFixture(t)
-	f.m.Mode, f.endMS, f.endReason = manifest.ModeRecord, 20000, "stopped"
+	f.m.Mode, f.endMS, f.endReason = manifest.ModeRecord, 5900, "stopped"
 	f.column(trace.RoleTemperature, "", always(44))
 	f.column(trace.RoleFrequency, "", always(nan)).Unavailable = "no cpufreq"
-	f.meter("dc", "dc_input", 100, always(3))
+	f.meter("dc", "dc_input", 1000, always(3))
 	r := f.analyse()
 	r.expectVerdict(summary.Measured)
 	r.expect("", figures{
-		"complete": true, "scope": "board", "groups": "[]", "run.power.energy_j": 60, "run.temperature_c.max": 44,
+		"complete": true, "scope": "board", "groups": "[]", "run.window_s": 4.9, "run.power.energy_j": 14.7, "run.temperature_c.max": 44,
 		"not_measured.0.what": "CPU clock", "not_measured.0.why": "there is no CPU clock reading; no cpufreq",
 	})
 }

@@ -100,18 +100,21 @@ func (a *analyser) concurrent(g *group) bool {
 // waits sets two groups' typical waits side by side, for a class that both sent where there is one.
 func (a *analyser) waits(g, twin *group) (what string, mineMS, twinMS float64) {
 	x, y := a.Summary.Group(g.plan.Name), a.Summary.Group(twin.plan.Name)
-	mine, theirs := &x.Requests, &y.Requests
+	mine, theirs, of := &x.Requests, &y.Requests, ""
 	for _, class := range slices.Sorted(maps.Keys(x.Classes)) {
 		if y.Classes[class] != nil {
 			mine, theirs = x.Classes[class], y.Classes[class]
+			if len(x.Classes) > 1 || len(y.Classes) > 1 {
+				of = " of class " + class
+			}
 			break
 		}
 	}
 	ttftRatio, latencyRatio := median(mine.TTFTMS)/median(theirs.TTFTMS), median(mine.LatencyMS)/median(theirs.LatencyMS)
 	if ttftRatio >= latencyRatio {
-		return "TTFT", median(mine.TTFTMS), median(theirs.TTFTMS)
+		return "TTFT" + of, median(mine.TTFTMS), median(theirs.TTFTMS)
 	}
-	return "latency", median(mine.LatencyMS), median(theirs.LatencyMS)
+	return "latency" + of, median(mine.LatencyMS), median(theirs.LatencyMS)
 }
 
 // clearlySlower is the ratio at which a difference is worth a lead.

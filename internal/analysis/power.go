@@ -136,7 +136,7 @@ func (a *analyser) readPower() {
 // describePower leaves the figures per token and request to divideEnergy.
 func (a *analyser) describePower(s *scope) (system *summary.Power, meters map[string]*summary.Power) {
 	meters = map[string]*summary.Power{}
-	if len(s.work) == 0 {
+	if s.work.DurationMS() == 0 {
 		return nil, meters
 	}
 	for _, m := range a.meters {

@@ -100,6 +100,12 @@ func (a *analyser) layOutScopes() {
 		break
 	}
 	a.all = a.stretch(firstMS, a.endMS)
+	// A meter's last reading is up to a period old, which in a short record would pass for a gap.
+	for _, m := range a.Manifest.Channels.Meters {
+		if trimmed := a.all.work.Clip(firstMS, a.endMS-m.PeriodMS); trimmed != nil {
+			a.all.work = trimmed
+		}
+	}
 	a.all.events = energy.Windows{{FromMS: math.Inf(-1), ToMS: math.Inf(1)}}
 	if idle := a.journal.idle; a.endOf(idle) > idle.startMS {
 		a.idle = a.stretch(idle.startMS, a.endOf(idle))

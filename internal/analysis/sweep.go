@@ -112,5 +112,5 @@ func backlogGrows(s *scope) bool {
 // onlyWaits reports whether more clients bought next to no more replies, only longer waits.
 func onlyWaits(lower, higher *summary.Group, moreClients float64) bool {
 	gain := orNaN(higher.RequestsPerS)/orNaN(lower.RequestsPerS) - 1
-	return gain < (moreClients-1)/10 && (higher.Success == 0 || median(higher.LatencyMS) > median(lower.LatencyMS))
+	return gain < (moreClients-1)/5 && (higher.Success == 0 || median(higher.LatencyMS) > median(lower.LatencyMS))
 }

@@ -100,3 +100,12 @@ func TestATrialProjectsThePlan(t *testing.T) {
 		t.Errorf("%d bytes for a run 32 times as long as one with %d of telemetry", *r.Trial.DiskBytes, info.Size())
 	}
 }
+
+func TestATrialWeighsItsRequestsByTheMix(t *testing.T) {
+	f := newFixture(t)
+	f.m.Mode = manifest.ModeTrial
+	f.plan("D", func(g *manifest.Group) { g.Requests, g.Mix = 10, map[string]float64{"short": 4, "long": 1} })
+	f.reply("D", 0, 100, 100, 10)
+	f.reply("D", 1000, 10100, 100, 10).Class = "long"
+	f.analyse().expect("", figures{"trial.groups.0.projected_duration_s": 8*1 + 2*11})
+}

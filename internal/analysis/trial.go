@@ -73,7 +73,39 @@ func busyMS(g *group) float64 {
 		}
 	}
 	n := float64(len(windows))
-	return energy.Union(windows...).DurationMS() / n
+	return float64(energy.Union(windows...).DurationMS() / n * mixCorrection(g))
+}
+
+// mixCorrection scales the trial's mean request to the mean of the plan's mix,
+// in which the longest prompt is usually far rarer than one in two. It is 1
+// unless the trial met every class.
+func mixCorrection(g *group) float64 {
+	successes := filter(g.whole.requests, (*Request).Succeeded)
+	paces := distribute(successes, tpot)
+	if len(g.plan.Mix) < 2 || paces == nil {
+		return 1
+	}
+	// One prompt's prefill stalls the other's stream, so only the quickest pace is a request's own.
+	meanCost := func(requests []*Request) float64 {
+		cost := func(r *Request) float64 { return r.TTFTMS + float64(most(0, r.PacedTokens)*paces.Min) }
+		return total(requests, (*Request).Succeeded, cost) / float64(len(requests))
+	}
+	var mixed float64
+	for _, class := range slices.Sorted(maps.Keys(g.plan.Mix)) {
+		mixed += float64(mixShare(g.plan, class) * meanCost(filter(successes, func(r *Request) bool { return r.Class == class })))
+	}
+	if correction := mixed / meanCost(successes); known(correction) {
+		return correction
+	}
+	return 1
+}
+
+func mixShare(plan *manifest.Group, class string) float64 {
+	var weights float64
+	for _, name := range slices.Sorted(maps.Keys(plan.Mix)) {
+		weights += plan.Mix[name]
+	}
+	return plan.Mix[class] / weights
 }
 
 // intervalMS is the time from one finished request of a group to the next.
@@ -142,11 +174,7 @@ func (a *analyser) sampledShare(plan *manifest.Group, metric summary.Metric, for
 	switch class := metric.Class(); {
 	case class == "":
 	case len(plan.Mix) > 0:
-		var weights float64
-		for _, name := range slices.Sorted(maps.Keys(plan.Mix)) {
-			weights += plan.Mix[name]
-		}
-		share *= plan.Mix[class] / weights
+		share *= mixShare(plan, class)
 	case len(plan.Classes) != 1:
 		// The manifest does not say how many prompts each class has.
 		return math.NaN()
