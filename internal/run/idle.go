@@ -37,7 +37,9 @@ func (r *runner) measureIdle(ctx context.Context) error {
 	// Our own tree holds the servers that we started. What the plan declares is no surprise.
 	ours := []int{os.Getpid()}
 	for _, s := range r.servers() {
-		ours = append(ours, s.attachedPID)
+		if life := s.current.Load(); life != nil && life.listener != 0 {
+			ours = append(ours, life.listener)
+		}
 	}
 	for _, background := range r.plan.Background {
 		if background.Process != "" {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -192,7 +193,7 @@ func (l *lane) findCause(lives []*life, request *trace.Request) {
 		wait = time.Second
 	}
 	for i := len(lives) - 1; i >= 0; i-- {
-		if lives[i].blame(request, wait) {
+		if l.path[i].blame(lives[i], request, wait) {
 			return
 		}
 	}
@@ -209,7 +210,7 @@ func capAnswer(request *trace.Request) {
 // reconnect reports whether the lane can go on after a request that may have
 // found its attached server gone.
 func (l *lane) reconnect(ctx context.Context, lives []*life, request *trace.Request) bool {
-	if request.ErrorCode != trace.ErrorTransport {
+	if !slices.Contains([]trace.ErrorCode{trace.ErrorTransport, trace.ErrorEngineExit, trace.ErrorOOMKill}, request.ErrorCode) {
 		return true
 	}
 	err := l.path[0].reconnect(ctx, lives[0])

@@ -46,8 +46,6 @@ type server struct {
 	current  atomic.Pointer[life]
 	// command is that of the latest start, even a failed one.
 	command atomic.Pointer[[]string]
-	// attachedPID is the process behind an attached server, where it can be found.
-	attachedPID int
 }
 
 // life is one process of a server, or one stretch of reaching an attached one.
@@ -58,6 +56,8 @@ type life struct {
 	over  chan struct{}
 	code  trace.ErrorCode
 	cause string
+	// listener is the process behind an attached server, where it can be found.
+	listener int
 }
 
 func (l *life) alive() bool {
@@ -119,6 +119,8 @@ func (s *server) start(ctx context.Context) (*life, error) {
 			PID: launch.PID, Message: shellWords(launch.Command)})
 		l.over = make(chan struct{})
 		go s.watch(ctx, l, s.Exited())
+	} else if s.http != nil {
+		l.listener = s.trackListener()
 	}
 	s.current.Store(l)
 	return l, nil
@@ -155,11 +157,15 @@ func (s *server) noteExit(l *life) {
 		reason = "planned"
 	case signal == syscall.SIGKILL && s.rec.memory.Killed(victim):
 		reason = "oom_kill"
-		l.code, l.cause = trace.ErrorOOMKill, fmt.Sprintf("the kernel's OOM killer ended %s (pid %d)", s.title(), l.PID)
+		l.code, l.cause = trace.ErrorOOMKill, s.oomCause(l.PID)
 	case signal == syscall.SIGKILL:
 		reason = "killed"
 	}
 	s.rec.note(trace.Event{Kind: trace.EventServerExit, Group: s.rec.progress.group(), Source: s.name, PID: l.PID, Reason: reason, Message: l.cause})
+}
+
+func (s *server) oomCause(pid int) string {
+	return fmt.Sprintf("the kernel's OOM killer ended %s (pid %d)", s.title(), pid)
 }
 
 func (s *server) title() string {
@@ -191,9 +197,12 @@ func (s *server) stop() {
 
 // blame gives a failed request the death of l as its cause, if l has died.
 // A connection breaks a moment before the exit is known, hence the wait.
-func (l *life) blame(request *trace.Request, wait time.Duration) bool {
-	if l == nil || l.over == nil {
+func (s *server) blame(l *life, request *trace.Request, wait time.Duration) bool {
+	switch {
+	case l == nil:
 		return false
+	case l.over == nil:
+		return wait > 0 && s.blameListener(l.listener, request)
 	}
 	if l.alive() {
 		select {
@@ -204,26 +213,6 @@ func (l *life) blame(request *trace.Request, wait time.Duration) bool {
 	}
 	request.ErrorCode, request.Error = l.code, l.cause+"; "+request.Error
 	return true
-}
-
-// reconnect waits for an attached server that has dropped a connection. If it
-// was really away it has lost its warmth, so it begins a new life.
-func (s *server) reconnect(ctx context.Context, failed *life) error {
-	const blipMS = 1000
-	s.starting.Lock()
-	defer s.starting.Unlock()
-	if failed.over != nil || s.http == nil || s.current.Load() != failed {
-		return nil
-	}
-	startMS := s.rec.clock.Now()
-	launch, err := s.Start(ctx, nil)
-	if err != nil {
-		s.current.Store(nil)
-	} else if s.rec.clock.Now()-startMS > blipMS {
-		s.current.Store(&life{Launch: launch})
-		s.trackAttached()
-	}
-	return err
 }
 
 // settle waits for work that outlived its request, which would otherwise slow

@@ -7,17 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net"
-	"net/url"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 
 	"edgesoak/inference"
 	"edgesoak/internal/analysis"
 	"edgesoak/internal/manifest"
-	"edgesoak/internal/procfs"
 	"edgesoak/trace"
 )
 
@@ -124,42 +120,11 @@ func (r *runner) startServers(ctx context.Context) error {
 }
 
 func (r *runner) startServer(ctx context.Context, s *server) error {
-	life, err := s.ensure(ctx)
+	_, err := s.ensure(ctx)
 	if command := s.command.Load(); command != nil {
 		r.manifest.Commands[s.name] = *command
 	}
-	if err == nil && life.PID == 0 && s.http != nil {
-		s.trackAttached()
-	}
 	return err
-}
-
-// trackAttached finds the process behind a server on this machine, for its memory.
-func (s *server) trackAttached() {
-	pid, err := localListener(s.http.URL())
-	if err != nil {
-		s.rec.once("untracked "+s.subject, func() {
-			s.rec.announce(trace.EventWarning, "", "server_not_tracked", "the memory of %s is not measured: %v", s.title(), err)
-		})
-		return
-	}
-	s.attachedPID = pid
-	s.rec.sampler.Track(s.subject, pid)
-}
-
-func localListener(address string) (pid int, err error) {
-	parsed, err := url.Parse(address)
-	if err != nil {
-		return 0, err
-	}
-	if host := parsed.Hostname(); host != "localhost" && !net.ParseIP(host).IsLoopback() {
-		return 0, errors.New("its address is not a loopback one, so heat, power and memory may be another machine's")
-	}
-	port, err := strconv.Atoi(parsed.Port())
-	if err != nil {
-		port = map[string]int{"http": 80, "https": 443}[parsed.Scheme]
-	}
-	return procfs.Listener(port)
 }
 
 // countTokens learns each prompt's length, so that a request which fails keeps it.

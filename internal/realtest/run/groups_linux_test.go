@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"edgesoak/inference"
+	"edgesoak/internal/realtest/rig"
 	"edgesoak/trace"
 )
 
@@ -198,4 +200,32 @@ duration = "3h"
 	}
 	r.want(strings.Contains(r.order(), "B:long"), "the longest prompt was not tried: %s", r.order())
 	r.want(r.Verdict == "" && *r.Trial.DurationS > (499+13)*3600, "verdict %q, projected %v s", r.Verdict, *r.Trial.DurationS)
+}
+
+func TestAnAttachedServerThatDiesIsNamedAsTheCause(t *testing.T) {
+	b := newBench(t)
+	server, err := inference.New(inference.Spec{
+		Kind: "llamacpp", Command: []string{binary, "sim", "llama-server"}, Model: "tiny.gguf", Dir: b.dir,
+		Args: []string{"--sim-fault", "die,request=4"},
+	}, trace.NewClock())
+	rig.Must(t, err)
+	defer server.Stop()
+	_, err = server.Start(t.Context(), nil)
+	rig.Must(t, err)
+	r := b.run(1, `
+[engine]
+url = "`+server.URL()+`"
+ready_timeout = "2s"
+[workload]
+prompts = "prompts.jsonl"
+[idle]
+duration = "0s"
+[[group]]
+name = "B"
+classes = ["short"]
+requests = 5
+`)
+	g := r.group("B")
+	r.want(g.Success == 1 && g.Errors["engine_exit"] == 1 && g.Attempts == 2, "%+v", g.Requests)
+	r.want(strings.Contains(r.printed, "did not come back"), "the cause is not given")
 }

@@ -1,0 +1,90 @@
+//go:build linux
+
+package run
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"strconv"
+	"time"
+
+	"edgesoak/internal/procfs"
+	"edgesoak/trace"
+)
+
+// trackListener finds the process behind a server on this machine, and records
+// its memory from now on. It returns 0 if there is none to be found.
+func (s *server) trackListener() int {
+	pid, err := localListener(s.http.URL())
+	if err != nil {
+		s.rec.once("untracked "+s.subject, func() {
+			s.rec.announce(trace.EventWarning, "", "server_not_tracked", "the memory of %s is not measured: %v", s.title(), err)
+		})
+		return 0
+	}
+	s.rec.sampler.Track(s.subject, pid)
+	return pid
+}
+
+func localListener(address string) (pid int, err error) {
+	parsed, err := url.Parse(address)
+	if err != nil {
+		return 0, err
+	}
+	if host := parsed.Hostname(); host != "localhost" && !net.ParseIP(host).IsLoopback() {
+		return 0, errors.New("its address is not a loopback one, so heat, power and memory may be another machine's")
+	}
+	port, err := strconv.Atoi(parsed.Port())
+	if err != nil {
+		port = map[string]int{"http": 80, "https": 443}[parsed.Scheme]
+	}
+	return procfs.Listener(port)
+}
+
+// blameListener gives a broken request the death of an attached server as its
+// cause, if that server's process has gone.
+func (s *server) blameListener(pid int, request *trace.Request) bool {
+	const exitLag = 100 * time.Millisecond // from its sockets' closing to its end
+	if pid == 0 {
+		return false
+	}
+	if isRunning(pid) {
+		if time.Sleep(exitLag); isRunning(pid) {
+			return false
+		}
+	}
+	code, cause := trace.ErrorEngineExit, fmt.Sprintf("%s (pid %d) ended", s.title(), pid)
+	if s.rec.memory.Killed(pid) {
+		code, cause = trace.ErrorOOMKill, s.oomCause(pid)
+	}
+	request.ErrorCode, request.Error = code, cause+"; "+request.Error
+	return true
+}
+
+func isRunning(pid int) bool {
+	stat, err := procfs.ReadStat(pid)
+	return err == nil && !stat.Zombie
+}
+
+// reconnect waits for an attached server that has dropped a connection. If it
+// was really away it has lost its warmth, so it begins a new life.
+func (s *server) reconnect(ctx context.Context, failed *life) error {
+	const blip = time.Second
+	s.starting.Lock()
+	defer s.starting.Unlock()
+	if failed.over != nil || s.http == nil || s.current.Load() != failed {
+		return nil
+	}
+	began := time.Now()
+	launch, err := s.Start(ctx, nil)
+	switch {
+	case err != nil:
+		s.current.Store(nil)
+	case time.Since(began) > blip || failed.listener != 0 && !isRunning(failed.listener):
+		s.current.Store(&life{Launch: launch, listener: s.trackListener()})
+	}
+	return err
+}
