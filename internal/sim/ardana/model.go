@@ -26,7 +26,10 @@ var pulled = []model{
 }
 
 // catalogued is known and not pulled.
-const catalogued = "decider:4b"
+const (
+	catalogued            = "decider:4b"
+	cataloguedBytes int64 = 2_708_804_640
+)
 
 func find(name string) (model, error) {
 	if at := slices.IndexFunc(pulled, func(m model) bool { return m.name == name }); at >= 0 {
@@ -37,7 +40,7 @@ func find(name string) (model, error) {
 
 func show(name string) error {
 	if name == catalogued {
-		return printIndented(map[string]any{"name": name, "source": "simulated", "size": 2708804640, "release_date": nil, "pulled": false})
+		return printIndented(map[string]any{"name": name, "source": "simulated", "size": cataloguedBytes, "release_date": nil, "pulled": false})
 	}
 	m, err := find(name)
 	if err != nil {

@@ -108,7 +108,7 @@ func (s *server) list(w http.ResponseWriter) {
 		models = append(models, entry)
 	}
 	if os.Getenv("ARDANA_LIBRARY") != "off" {
-		models = append(models, map[string]any{"name": catalogued, "description": "simulated", "release_date": nil, "x_pulled": false, "x_size": 2708804640})
+		models = append(models, map[string]any{"name": catalogued, "description": "simulated", "release_date": nil, "x_pulled": false, "x_size": cataloguedBytes})
 	}
 	reply(w, http.StatusOK, map[string]any{"models": models})
 }
