@@ -225,7 +225,7 @@ board = "rk3588"
 
 func TestRequire(t *testing.T) {
 	r := Require{Board: "Orin Nano", PowerMode: "15w", Backend: "cuda", Quantization: "q4_k_m", ModelSHA256: "0123456789ab"}
-	board := trace.Board{Family: "jetson", Module: "Jetson Orin Nano 8GB", PowerMode: "15W"}
+	board := trace.Board{Family: "jetson", Module: "Jetson Orin Nano 8GB", Model: trace.Unknown, PowerMode: "15W"}
 	engine := trace.Engine{Backend: "CUDA+RPC", Quantization: "Q4_K_M", Files: []trace.File{{SHA256: "0123456789abcdef"}}}
 	unmet := func() []string {
 		return append(r.UnmetByBoard(board), r.UnmetByEngines(map[string]trace.Engine{"main": engine, "other": {}})...)

@@ -38,8 +38,9 @@ func readRequire(t *table) Require {
 // UnmetByBoard says which requirements the board does not meet.
 func (r Require) UnmetByBoard(board trace.Board) []string {
 	var unmet []string
-	if name := strings.Join([]string{board.Family, board.Module, board.Model}, " "); !strings.Contains(textfile.Fold(name), textfile.Fold(r.Board)) {
-		unmet = append(unmet, mismatch("board", r.Board, strings.TrimSpace(name)))
+	names := slices.DeleteFunc([]string{board.Family, board.Module, board.Model}, func(name string) bool { return name == "" || name == trace.Unknown })
+	if name := strings.Join(names, " "); !strings.Contains(textfile.Fold(name), textfile.Fold(r.Board)) {
+		unmet = append(unmet, mismatch("board", r.Board, name))
 	}
 	unmet = appendUnequal(unmet, "power_mode", r.PowerMode, board.PowerMode)
 	return appendUnequal(unmet, "governor", r.Governor, board.Governor)
