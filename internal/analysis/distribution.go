@@ -71,6 +71,9 @@ func distribute(requests []*Request, figure func(*Request) float64) *summary.Dis
 	var samples []float64
 	for _, r := range requests {
 		if v := figure(r); r.Succeeded() && known(v) {
+			if samples == nil {
+				samples = make([]float64, 0, len(requests))
+			}
 			samples = append(samples, v)
 		}
 	}

@@ -129,19 +129,21 @@ func (a *analyser) readTelemetry() {
 	share := func() {
 		earliestMS := math.Inf(1)
 		for i := range steps {
-			earliestMS = least(earliestMS, least(steps[i].fromMS, steps[i].amountSinceMS))
+			if s := &steps[i]; s.fromMS < earliestMS || s.amountSinceMS < earliestMS {
+				earliestMS = min(s.fromMS, s.amountSinceMS)
+			}
 		}
 		for _, s := range a.scopes {
 			s.watch.take(steps, earliestMS)
 		}
 	}
-	for sample := range a.Record.Telemetry() {
+	eachSample(a.Record, func(sample trace.Sample) {
 		if sample.ElapsedMS >= t.rowMS {
 			snapshots(sample.ElapsedMS)
 			steps = t.advance(steps[:0], sample)
 			share()
 		}
-	}
+	})
 	snapshots(math.Inf(1))
 	steps = t.finish(steps[:0])
 	share()
@@ -171,9 +173,9 @@ func (t *telemetry) advance(steps []step, sample trace.Sample) []step {
 		if !known(v) {
 			continue
 		}
-		next := s.stepTo(ms, v)
-		next.series = i
-		steps = append(steps, next)
+		steps = append(steps, step{series: i})
+		next := &steps[len(steps)-1]
+		s.stepTo(next, ms, v)
 		switch s.role {
 		case trace.RoleProcessRSS:
 			totalRSS = plus(totalRSS, v)
@@ -194,8 +196,9 @@ func (s *series) since(ms float64) float64 {
 	return ms - s.periodMS
 }
 
-func (s *series) stepTo(ms, v float64) step {
-	next := step{ms: ms, value: v, fromMS: s.since(ms), toMS: ms, held: math.NaN()}
+// stepTo fills next in place: it runs for every cell of a day's telemetry.
+func (s *series) stepTo(next *step, ms, v float64) {
+	next.ms, next.value, next.fromMS, next.toMS, next.held = ms, v, s.since(ms), ms, math.NaN()
 	next.amountSinceMS = next.fromMS
 	bridged := ms-s.lastMS <= s.staleMS
 	switch {
@@ -208,10 +211,9 @@ func (s *series) stepTo(ms, v float64) step {
 	case s.kind == kindShare:
 		next.amount = float64(min(max(v, 0), 1) * (ms - next.fromMS))
 	case known(s.lastMS):
-		next.amount, next.amountSinceMS = max(0, v-s.latest), s.lastMS
+		next.amount, next.amountSinceMS = most(0, v-s.latest), s.lastMS
 	}
 	s.lastMS, s.latest = ms, v
-	return next
 }
 
 // finish lets the last row's readings stand for the moments after it.
