@@ -4,12 +4,12 @@ VM          = $(CACHE)/vm-$(KERNEL)
 
 .PHONY: test-vm lint-vm
 
-test-vm: $(VM)/base.cpio ## Test the arm64 binary on a real arm64 kernel in QEMU (KERNEL=5.10|6.1|6.12, POWER_CUTS=N, RUN=PATTERN)
+test-vm: build $(VM)/base.cpio ## Test the arm64 binary on a real arm64 kernel in QEMU (KERNEL=5.10|6.1|6.12, POWER_CUTS=N, RUN=PATTERN)
 	$(call apt,qemu-system-arm cpio e2fsprogs)
 	GOARCH=arm64 $(GOBUILD) -o bin/arm64/edgesoak ./cmd/edgesoak
 	CGO_ENABLED=0 GOARCH=arm64 go test -c -trimpath -ldflags '-s -w' -tags vm -o bin/arm64/guest.test ./internal/realtest/vm/guest
 	PATH="$$PATH:/usr/sbin:/sbin" go test -count=1 -v -timeout 30m -tags vm -run '$(RUN)' ./internal/realtest/vm \
-		-args -kernel $(abspath $(VM)) -programs $(abspath bin/arm64) -power-cuts $(POWER_CUTS)
+		-args -kernel $(abspath $(VM)) -programs $(abspath bin/arm64) -native $(abspath bin/edgesoak) -power-cuts $(POWER_CUTS)
 
 # The script's text, not its date, says whether a kernel in the cache is still good.
 $(VM)/base.cpio: $(if $(shell cmp -s internal/realtest/vm/fetch-kernel.sh $(VM)/fetched-by || echo stale),refetch-kernel)

@@ -20,6 +20,7 @@ import (
 var (
 	kernel    = flag.String("kernel", "", "the `folder` that fetch-kernel.sh made")
 	programs  = flag.String("programs", "", "the `folder` with edgesoak and guest.test, built for arm64")
+	native    = flag.String("native", "", "edgesoak built for this machine")
 	powerCuts = flag.Int("power-cuts", 2, "how often to cut the power")
 )
 
@@ -30,11 +31,12 @@ type machine struct {
 }
 
 // boot starts a machine whose first process is the guest's test program.
+// Its two processors share one thread, since on a busy host two threads mostly wait for each other.
 func boot(t *testing.T, guestArgs []string, qemuArgs ...string) *machine {
 	t.Helper()
 	reader, writer := io.Pipe()
 	qemu, err := child.Start(child.Spec{Stdout: writer, Stderr: writer, Command: append([]string{
-		"qemu-system-aarch64", "-M", "virt", "-accel", "tcg", "-cpu", "cortex-a72", "-smp", "2", "-m", "512",
+		"qemu-system-aarch64", "-M", "virt", "-accel", "tcg,thread=single", "-cpu", "cortex-a72", "-smp", "2", "-m", "512",
 		"-nic", "none", "-display", "none", "-monitor", "none", "-serial", "stdio", "-no-reboot",
 		"-kernel", filepath.Join(*kernel, "vmlinuz"), "-initrd", initrd(t),
 		"-append", "console=ttyAMA0 quiet loglevel=1 panic=-1 cryptomgr.notests rdinit=/bin/guest.test -- " + strings.Join(guestArgs, " "),

@@ -45,7 +45,7 @@ const setUp = `/bin/busybox --install -s /bin
 mkdir -p /proc /sys /dev /tmp /run /etc /mnt /root /home/tester
 chmod 755 /; chmod 1777 /tmp; chown 1000:1000 /home/tester
 mount -t proc none /proc; mount -t sysfs none /sys; mount -t devtmpfs none /dev
-mkdir /dev/pts /dev/shm; mount -t devpts none /dev/pts; mount -t tmpfs none /dev/shm
+mkdir -m 1777 /run/lock; mkdir /dev/pts /dev/shm; mount -t devpts none /dev/pts; mount -t tmpfs none /dev/shm
 mount -t cgroup2 none /sys/fs/cgroup; echo +memory >/sys/fs/cgroup/cgroup.subtree_control
 mount -t tmpfs none /sys/kernel/btf
 printf 'root:x:0:0::/root:/bin/sh\ntester:x:1000:1000::/home/tester:/bin/sh\n' >/etc/passwd
@@ -98,20 +98,36 @@ func write(t *testing.T, path, text string) {
 	}
 }
 
-// load loads kernel modules after those they depend on. One with no file is built in.
+// must is for a role, which has no test to fail.
+func must(err error) {
+	if err != nil {
+		panic(err)
+	}
+}
+
 func load(t *testing.T, modules ...string) {
 	t.Helper()
+	if err := loadModules(modules...); err != nil {
+		t.Fatal(err)
+	}
+}
+
+// loadModules loads each after those that it depends on. One with no file is built in.
+func loadModules(modules ...string) error {
 	for _, name := range modules {
 		image, err := os.ReadFile(filepath.Join("/modules", strings.ReplaceAll(name, "-", "_")+".ko"))
 		if err != nil {
 			continue
 		}
 		_, needs, _ := bytes.Cut(image, []byte("\x00depends="))
-		load(t, strings.Split(unix.ByteSliceToString(needs), ",")...)
+		if err := loadModules(strings.Split(unix.ByteSliceToString(needs), ",")...); err != nil {
+			return err
+		}
 		if err := unix.InitModule(image, ""); err != nil && !errors.Is(err, unix.EEXIST) {
-			t.Fatalf("load %s: %v", name, err)
+			return fmt.Errorf("load %s: %w", name, err)
 		}
 	}
+	return nil
 }
 
 // asUser is what makes a command run as the plain user.

@@ -14,13 +14,11 @@ import (
 
 func init() { roles["hog"] = hog }
 
-// hog writes to every page of 48 MiB twice. The bytes are not zero, because
+// hog writes to every page of 24 MiB twice. The bytes are not zero, because
 // recent kernels leave zero pages out of their swap counts.
 func hog([]string) {
-	memory, err := unix.Mmap(-1, 0, 48<<20, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_ANON|unix.MAP_PRIVATE)
-	if err != nil {
-		panic(err)
-	}
+	memory, err := unix.Mmap(-1, 0, 24<<20, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_ANON|unix.MAP_PRIVATE)
+	must(err)
 	for range 2 {
 		for i := 0; i < len(memory); i += os.Getpagesize() {
 			memory[i]++

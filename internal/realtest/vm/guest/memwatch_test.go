@@ -4,7 +4,6 @@ package guest
 
 import (
 	"encoding/json"
-	"fmt"
 	"math"
 	"os"
 	"os/exec"
@@ -42,16 +41,12 @@ func watch(scripts []string) {
 	for _, script := range scripts {
 		start := clock.Now()
 		process, err := child.Start(child.Spec{Command: []string{"sh", "-c", script}})
-		if err != nil {
-			panic(err)
-		}
+		must(err)
 		oom := process.Exit().OOMKilled(watcher.Killed)
 		seen.Deaths = append(seen.Deaths, death{process.PID(), oom, start, clock.Now()})
 	}
 	watcher.Close()
-	if err := json.NewEncoder(os.Stdout).Encode(seen); err != nil {
-		panic(err)
-	}
+	must(json.NewEncoder(os.Stdout).Encode(seen))
 }
 
 func runWatch(t *testing.T, how *syscall.SysProcAttr, prefix string, scripts ...string) watched {
@@ -142,7 +137,7 @@ func TestTheVictimIsNotTheCurrentTask(t *testing.T) {
 
 func TestHooksCountSwapAsTheKernelDoes(t *testing.T) {
 	withSwap(t)
-	join := cage(t, "40M")
+	join := cage(t, "22M")
 	before := vmstat(t)
 	seen := runWatch(t, nil, "", join+"; exec "+self+" hog")
 	after := vmstat(t)
@@ -157,7 +152,7 @@ func TestHooksCountSwapAsTheKernelDoes(t *testing.T) {
 	for value, counters := range map[string][2]string{"swap_out_pages": {"pswpout", "swpout_zero"}, "swap_in_pages": {"pswpin", "swpin_zero"}} {
 		want := after[counters[0]] - before[counters[0]] + after[counters[1]] - before[counters[1]]
 		got := total(own, value)
-		t.Log(fmt.Sprint(value, ": hooks ", got, ", /proc/vmstat ", want))
+		t.Logf("%s: hooks %v, /proc/vmstat %v", value, got, want)
 		if want < 1000 || math.Abs(got-want) > want/100 || total(swaps, value) != got {
 			t.Errorf("%s: %v for the process and %v in all, want %v", value, got, total(swaps, value), want)
 		}
