@@ -56,8 +56,10 @@ func TestFalseAlarmsAndPowerOver200Pairs(t *testing.T) {
 	}{
 		{"no difference", 1, 0, 1, 0, 16},
 		{"10 % slower", 1, 0, 1.1, 180, 200},
-		{"no difference but the runs' own", 3, 0.02, 1, 0, 16},
-		{"10 % slower beyond the runs' own", 5, 0.02, 1.1, 180, 200},
+		{"one run a side mistakes the runs' own effect for a difference", 1, 0.02, 1, 17, 200},
+		{"three runs a side do not", 3, 0.02, 1, 0, 16},
+		{"three runs a side, 10 % slower", 3, 0.02, 1.1, 100, 200},
+		{"five runs a side, 10 % slower", 5, 0.02, 1.1, 180, 200},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()

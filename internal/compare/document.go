@@ -127,7 +127,7 @@ func (c *Comparison) criteriaTable() layout.Table {
 			if o.N != nil && o.Value != nil {
 				value += fmt.Sprintf(" (n %d)", *o.N)
 			}
-			margin := cmp.Or(layout.Optional(o.MarginShare, signedPercent), layout.Optional(o.Margin, layout.Figure))
+			margin := cmp.Or(layout.Optional(o.MarginShare, signedPercent), layout.Optional(o.Margin, func(m float64) string { return layout.Against(m, 0) }))
 			row = append(append(row, layout.Cells(value, margin)...), report.ResultCell(o.Result))
 		}
 		table.Rows = append(table.Rows, row)
@@ -187,6 +187,9 @@ func (c *Comparison) figureTables(p Pair) (blocks []layout.Block) {
 	var reasons []string
 	affected := map[string][]string{}
 	for _, f := range p.Figures {
+		if strings.HasSuffix(f.Metric, "failure_rate") && f.Baseline != nil && f.Value != nil && *f.Baseline+*f.Value == 0 {
+			continue
+		}
 		caption := c.layer(p, f.Group)
 		at := slices.IndexFunc(tables, func(t layout.Table) bool { return t.Caption == caption })
 		if at < 0 {

@@ -110,6 +110,8 @@ func figure(subject Subject, base, other *Setup) Figure {
 		return f
 	}
 	switch {
+	case (len(a) == 0 || len(b) == 0) && base.steady(subject.Group) != other.steady(subject.Group):
+		f.Reason = "only one set-up reached a steady state"
 	case (len(a) == 0 || len(b) == 0) && subject.Point != "":
 		f.Reason = "only one set-up has this figure at this point"
 	case len(a) == 0 || len(b) == 0:
@@ -158,6 +160,10 @@ func (s *Setup) group(name string) *summary.Group {
 		}
 	}
 	return nil
+}
+
+func (s *Setup) steady(group string) bool {
+	return slices.ContainsFunc(s.Runs, func(run *Run) bool { g := run.summary.Group(group); return g != nil && g.Steady != nil })
 }
 
 // outputLength is the mean over the repeats of the median output length behind a figure.

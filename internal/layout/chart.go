@@ -49,6 +49,8 @@ type Series struct {
 	Name   string  `json:"name"`
 	Steps  []int64 `json:"steps,omitempty"`
 	Values Values  `json:"values"`
+	// Means is set when Values are only the extremes of slices of time. It has each one's slice's mean.
+	Means Values `json:"means,omitempty"`
 }
 
 // Level is a labelled rule across a chart.

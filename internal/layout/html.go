@@ -166,9 +166,11 @@ func (w *htmlWriter) table(t Table) {
 	if t.Caption != "" {
 		w.put("<p class=\"caption\">%s</p>\n", t.Caption)
 	}
-	// A few short columns are easier to read close together.
 	shape := "wide"
-	if len(t.Columns) <= 5 && !slices.ContainsFunc(t.Columns, func(c Column) bool { return c.Kind == Prose }) {
+	switch {
+	case slices.ContainsFunc(t.Columns, func(c Column) bool { return c.Kind == Prose }):
+		shape = "cards" // on a phone its rows wrap, and each number has its title beside it
+	case len(t.Columns) <= 5:
 		shape = "narrow"
 	}
 	w.put("<div class=\"table\"><table class=\"%s\">\n<thead><tr>", shape)
@@ -179,7 +181,11 @@ func (w *htmlWriter) table(t Table) {
 	for _, row := range t.Rows {
 		w.put("<tr>")
 		for c, cell := range row {
-			w.put(`<td class="%s">`, strings.TrimSpace(classes[t.Columns[c].Kind]+" "+string(cell.Tone)))
+			w.put(`<td class="%s"`, strings.TrimSpace(classes[t.Columns[c].Kind]+" "+string(cell.Tone)))
+			if shape == "cards" && titled(t, c) {
+				w.put(` data-title="%s"`, t.Columns[c].Title)
+			}
+			w.put(">")
 			if g := cell.Gauge; g != nil {
 				w.put(`<span class="gauge" aria-hidden="true" style="--low:%s;--value:%s;--high:%s;--mark:%s"><i></i><b></b></span>`,
 					cssShare(g.Low), cssShare(g.Value), cssShare(g.High), cssShare(g.Mark))
@@ -192,6 +198,15 @@ func (w *htmlWriter) table(t Table) {
 	if t.Note != "" {
 		w.block(Note(t.Note))
 	}
+}
+
+// titled reports whether a column's cells mean nothing without its title. The
+// labels that open a row speak for themselves, and so does its only prose.
+func titled(t Table, c int) bool {
+	if t.Columns[c].Kind == Prose {
+		return slices.ContainsFunc(slices.Delete(slices.Clone(t.Columns), c, c+1), func(other Column) bool { return other.Kind == Prose })
+	}
+	return slices.ContainsFunc(t.Columns[:c+1], func(earlier Column) bool { return earlier.Kind != Label })
 }
 
 func cssShare(share float64) string { return fmt.Sprintf("%.1f%%", 100*min(max(share, 0), 1)) }

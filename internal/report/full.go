@@ -34,8 +34,8 @@ func (r *run) html(w io.Writer) error {
 		d.Add("What to look at next", leads, layout.Note("These are leads from patterns in the record, not diagnoses. Change one thing at a time."))
 	}
 	if charts := t.finish(); len(charts.Panels) > 0 {
-		d.Add("Timeline", charts, layout.Note("A break in a line is a time with no reading. A long run keeps the highest and lowest reading of every "+
-			"slice of time. The strips above each chart repeat the steady window and throttling."))
+		d.Add("Timeline", charts, layout.Note("A break in a line is a time with no reading. Where there are too many readings to draw, the pale marks are "+
+			"the highest and lowest of each slice of time, and the strong ones its mean. The strips above each chart repeat the steady window and throttling."))
 	}
 	d.Add("Warnings", r.warnings(), layout.Paragraph(r.notMeasured()))
 	r.addLayers(d, false)
@@ -46,7 +46,7 @@ func (r *run) html(w io.Writer) error {
 	d.Add("Power and energy", r.meterTables()...)
 	d.Add("Board", r.heatTable(), r.memoryTable(), processTable(&r.Run.Board), swapTable(r.Swap))
 	r.addDistributions(d, attempts)
-	d.Add("Slowest and failed requests", notable.tables()...)
+	d.Add("Slowest and failed requests", notable.tables(r.Run.Power)...)
 	d.Add("Set-up", r.setUp()...)
 	return d.HTML(w)
 }

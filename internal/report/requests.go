@@ -136,7 +136,7 @@ func measured(title string, write func(float64) string, of func(listed) float64)
 	return number(title, func(x listed) string { return layout.Optional(summary.Number(of(x)), write) })
 }
 
-func (n *notable) tables() (blocks []layout.Block) {
+func (n *notable) tables(power *summary.Power) (blocks []layout.Block) {
 	text := func(x listed) string { return n.texts[x.ID] }
 	hasText := func(a attempt) bool { _, ok := n.texts[a.ID]; return ok }
 	some := func(table layout.Table, caption string, of int) layout.Table {
@@ -161,7 +161,11 @@ func (n *notable) tables() (blocks []layout.Block) {
 		), "Each group's slowest at the "+via+", in ms", 0))
 	}
 	if len(n.attempts) > 0 {
-		blocks = append(blocks, layout.Note("The last columns say what the board was doing while the request was open. Watts are the system meter's."))
+		note := "The last columns say what the board was doing while the request was open."
+		if power != nil {
+			note += " Watts are from " + meterName(power.Meter, power.Point, power.Partial) + "."
+		}
+		blocks = append(blocks, layout.Note(note))
 	}
 	return blocks
 }

@@ -12,11 +12,14 @@ import (
 type point struct {
 	atMS, value float64
 	stretch     int
+	// A point stands for weight readings with this mean.
+	mean, weight float64
 }
 
 // thinner reduces a series of any length to a bounded number of its own points.
 // In each slice of time it keeps the highest and the lowest, and the readings
-// that border a gap, so that thinning hides neither a peak nor a gap.
+// that border a gap, so that thinning hides neither a peak nor a gap. The mean
+// of the slice goes with them, since extremes alone show no trend.
 type thinner struct {
 	name    string
 	sliceMS float64
@@ -27,6 +30,7 @@ type thinner struct {
 	first, low, high, last point
 	// beforeGap and afterGap border the gaps inside the open slice, if it has any.
 	beforeGap, afterGap point
+	sum, weight         float64
 	open                bool
 	stretch             int
 }
@@ -39,7 +43,7 @@ func (t *thinner) add(atMS, value float64) {
 	if t.open && atMS-t.last.atMS > t.gapMS {
 		t.interrupt()
 	}
-	t.take(point{atMS, value, t.stretch})
+	t.take(point{atMS, value, t.stretch, value, 1})
 }
 
 // interrupt puts a gap before the next reading.
@@ -50,7 +54,7 @@ func (t *thinner) take(p point) {
 		t.closeSlice(p.stretch != t.last.stretch)
 	}
 	if !t.open {
-		t.first, t.low, t.high, t.open = p, p, p, true
+		t.first, t.low, t.high, t.sum, t.weight, t.open = p, p, p, 0, 0, true
 	} else if p.stretch != t.last.stretch {
 		if t.afterGap = p; t.last.stretch == t.first.stretch {
 			t.beforeGap = t.last
@@ -62,7 +66,7 @@ func (t *thinner) take(p point) {
 	if p.value > t.high.value {
 		t.high = p
 	}
-	t.last = p
+	t.last, t.sum, t.weight = p, t.sum+p.mean*p.weight, t.weight+p.weight
 }
 
 func (t *thinner) closeSlice(gapFollows bool) {
@@ -77,7 +81,11 @@ func (t *thinner) closeSlice(gapFollows bool) {
 		points = append(points, t.last)
 	}
 	slices.SortFunc(points, func(a, b point) int { return cmp.Or(cmp.Compare(a.atMS, b.atMS), cmp.Compare(a.value, b.value)) })
-	t.kept, t.open = append(t.kept, slices.Compact(points)...), false
+	points = slices.Compact(points)
+	for i := range points {
+		points[i].mean, points[i].weight = t.sum/t.weight, t.weight/float64(len(points))
+	}
+	t.kept, t.open = append(t.kept, points...), false
 }
 
 // series returns what was kept, thinned further until it has at most limit
@@ -88,17 +96,23 @@ func (t *thinner) series(limit int) layout.Series {
 	}
 	series := layout.Series{Name: t.name}
 	clock := int64(0)
-	put := func(atMS, value float64) {
+	var readings float64
+	put := func(atMS, value, mean float64) {
 		// The chart needs distinct times, so readings in one millisecond are set side by side.
 		step := max(int64(math.Round(atMS))-clock, 1)
 		clock += step
 		series.Steps, series.Values = append(series.Steps, step), append(series.Values, value)
+		series.Means = append(series.Means, mean)
 	}
 	for i, p := range t.kept {
 		if i > 0 && p.stretch != t.kept[i-1].stretch {
-			put((t.kept[i-1].atMS+p.atMS)/2, math.NaN())
+			put((t.kept[i-1].atMS+p.atMS)/2, math.NaN(), math.NaN())
 		}
-		put(p.atMS, p.value)
+		put(p.atMS, p.value, p.mean)
+		readings += p.weight
+	}
+	if readings < 1.5*float64(len(t.kept)) { // most readings are still there
+		series.Means = nil
 	}
 	if len(series.Values) <= limit {
 		return series

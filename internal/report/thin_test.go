@@ -44,6 +44,9 @@ func TestThinningKeepsPeaksAndGaps(t *testing.T) {
 			t.Errorf("the extreme %v is not at %v", value, want)
 		}
 	}
+	if len(series.Means) != len(at) || math.Abs(series.Means[len(at)/2]-10.5) > 0.05 {
+		t.Errorf("the means are not those of all the readings")
+	}
 	gap := slices.IndexFunc(series.Values, math.IsNaN)
 	if gap < 0 || at[gap-1] != 7_001_000 || at[gap+1] != 7_002_000 || slices.ContainsFunc(series.Values[gap+1:], math.IsNaN) {
 		t.Errorf("the one gap is not between its two neighbours")

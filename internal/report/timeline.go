@@ -17,8 +17,8 @@ import (
 const (
 	// timeSlices is how finely the time axis is kept, however long the run.
 	timeSlices = 1500
-	// pointBudget bounds all series together, at some 14 bytes a point.
-	pointBudget = 80_000
+	// pointBudget bounds all series together, at up to 22 bytes a point.
+	pointBudget = 60_000
 	// maxLines is how many colours a panel has.
 	maxLines = 8
 	// gapPeriods is how many periods between two readings mean that one was lost.

@@ -45,8 +45,10 @@ func (r *run) opening(full bool) *layout.Document {
 	case r.Scope != "":
 		d.Headline += ", scope: " + r.Scope
 	}
-	if r.VerdictNote != "" {
-		d.Summary = append(d.Summary, sentence(r.VerdictNote))
+	if note := r.VerdictNote; note == summary.EngineOnly {
+		d.Summary = append(d.Summary, note) // word for word, for those who search for it
+	} else if note != "" {
+		d.Summary = append(d.Summary, capital(sentence(note)))
 	}
 	if full && r.Mode == manifest.ModeRun {
 		d.Summary = append(d.Summary, r.tally()+labelled(" Warnings: ", some(len(r.warnings())), "."))
@@ -128,6 +130,9 @@ func (r *run) criteria(explained bool) []layout.Block {
 			}
 			continue
 		}
+		if g := r.Group(c.Group); c.Implicit && g != nil && g.State == summary.StateNotStarted && c.Result == summary.Undecided {
+			continue // the group is named as not started
+		}
 		metric, result := c.Metric, ResultCell(c.Result)
 		if c.Implicit {
 			metric += " (implicit)"
@@ -137,11 +142,11 @@ func (r *run) criteria(explained bool) []layout.Block {
 			explanation.Text = explain(c.Metric)
 		}
 		table.Rows = append(table.Rows, slices.Concat([]layout.Cell{result},
-			layout.Cells(CriterionGroup(c), metric, CriterionValue(c, c.Value), CriterionLimit(c), CriterionValue(c, c.Upper95), count(c.N)),
+			layout.Cells(CriterionGroup(c), metric, cmp.Or(CriterionValue(c, c.Value), layout.Missing), CriterionLimit(c), CriterionValue(c, c.Upper95), count(c.N)),
 			[]layout.Cell{{Tone: result.Tone, Gauge: gauge(c)}, explanation},
 		))
 		if c.Reason != "" {
-			reasons = append(reasons, layout.Item{Label: CriterionGroup(c) + " " + c.Metric, Tone: result.Tone, Text: c.Reason})
+			reasons = merged(reasons, layout.Item{Label: CriterionGroup(c) + " " + c.Metric, Tone: result.Tone, Text: c.Reason})
 		}
 	}
 	blocks := []layout.Block{table, reasons}
@@ -198,8 +203,11 @@ func (r *run) unfinished() []layout.Block {
 		return nil
 	}
 	state := "The folder is not sealed: the run is still going, was cut off, or is half copied."
-	if r.Record.EndReason != "" {
-		state = sentence("The run ended: " + joinKnown(": ", words(r.Record.EndReason), r.Record.EndMessage))
+	if message := r.Record.EndMessage; r.Record.EndReason != "" {
+		if strings.Contains(r.VerdictNote, message) {
+			message = ""
+		}
+		state = sentence("The run ended: " + joinKnown(": ", words(r.Record.EndReason), message))
 	}
 	state += " The record is read up to " + layout.Clock(r.Record.ReadToMS) + " (" + layout.Exact(float64(int64(r.Record.ReadToMS))/1000) + " s)."
 	last := "It holds no reading of power, temperature or memory."
@@ -278,14 +286,21 @@ func (r *run) leads() (list layout.List) {
 	return list
 }
 
-// warnings says each message once, with all the groups that it is about.
+// merged adds an item to a list that says each text once, with all the labels that it has.
+func merged(list layout.List, item layout.Item) layout.List {
+	at := slices.IndexFunc(list, func(other layout.Item) bool { return other.Text == item.Text })
+	if at < 0 {
+		return append(list, item)
+	}
+	if !slices.Contains(strings.Split(list[at].Label, ", "), item.Label) {
+		list[at].Label = joinKnown(", ", list[at].Label, item.Label)
+	}
+	return list
+}
+
 func (r *run) warnings() (list layout.List) {
 	for _, warning := range r.Warnings {
-		at := slices.IndexFunc(list, func(item layout.Item) bool { return item.Text == warning.Message })
-		if at < 0 {
-			at, list = len(list), append(list, layout.Item{Tone: layout.Doubt, Text: warning.Message})
-		}
-		list[at].Label = joinKnown(", ", list[at].Label, warning.Group)
+		list = merged(list, layout.Item{Label: warning.Group, Tone: layout.Doubt, Text: warning.Message})
 	}
 	return list
 }

@@ -5,7 +5,7 @@
  * @typedef {{name: string, from: number, to: number}} Span
  * @typedef {{name: string, at: number, grave?: boolean}} Mark
  * @typedef {{name: string, value: number, limit?: boolean}} Level
- * @typedef {{name: string, steps?: number[], values: (number|null)[]}} Series
+ * @typedef {{name: string, steps?: number[], values: (number|null)[], means?: (number|null)[]}} Series
  * @typedef {{title: string, note?: string, unit: string, dots?: boolean, floating?: boolean,
  *   series: Series[], levels?: Level[]}} Panel
  * @typedef {{end: number, groups?: Span[], steady?: Span[], throttled?: Span[], marks?: Mark[], panels: Panel[]}} Timeline
@@ -154,7 +154,7 @@ function loneReadings(chart, index) {
 /** @param {Timeline} timeline @param {(to: View) => void} show @returns {Omit<uPlot.Options, "width"|"height"|"series">} */
 function sharedTime(timeline, show) {
   return {
-    padding: [8, 22, 0, 0],
+    padding: [8, 28, 0, 0],
     scales: { x: { time: false, range: () => [view?.min ?? 0, view?.max ?? timeline.end] } },
     cursor: {
       y: false, sync: { key: "time", filters: { pub: (type) => type === "mousemove" || type === "mouseleave" } },
@@ -212,7 +212,7 @@ function drawLanes(parent, timeline, show) {
   }));
   const shared = sharedTime(timeline, show);
   const chart = mount(frame, {
-    ...shared, height: lanes.length * LANE_HEIGHT + 8, padding: [4, 22, 4, AXIS_WIDTH], legend: { show: false },
+    ...shared, height: lanes.length * LANE_HEIGHT + 8, padding: [4, 28, 4, AXIS_WIDTH], legend: { show: false },
     series: [{}, {}], axes: [{ show: false }, { show: false }], hooks: { ...shared.hooks, draw: [draw] },
   }, [[0, timeline.end], [null, null]]);
   chart.over.addEventListener("mousemove", ({ offsetX, offsetY }) => {
@@ -224,7 +224,8 @@ function drawLanes(parent, timeline, show) {
 
 /** @param {Element} parent @param {Timeline} timeline @param {Panel} panel @param {(to: View) => void} show */
 function drawPanel(parent, timeline, panel, show) {
-  const data = uPlot.join(panel.series.map(({ steps = [], values }) => {
+  const thinned = panel.series.flatMap(({ name, steps, means }, index) => (means ? [{ name, steps, values: means, index }] : []));
+  const data = uPlot.join([...panel.series, ...thinned].map(({ steps = [], values }) => {
     let time = 0;
     return [steps.map((step) => (time += step)), values];
   }));
@@ -273,11 +274,17 @@ function drawPanel(parent, timeline, panel, show) {
       size: AXIS_WIDTH, space: 24,
       ...(log && { grid: { stroke: colour("rule"), width: 1, filter: (_, ticks) => decades(ticks) }, filter: (_, ticks) => decades(ticks) }),
     })],
-    series: [{}, ...panel.series.map(({ name }, index) => {
-      const series = line(name, index, panel.unit);
-      return panel.dots ? { ...series, paths: () => null } : { ...series, points: { ...series.points, show: false, filter: loneReadings } };
-    })],
-    hooks: { ...shared.hooks, drawClear: [behind], draw: [above] },
+    series: [{}, ...[
+      ...panel.series.map(({ name, means }, index) => ({ ...line(name, index, panel.unit), alpha: means ? 0.25 : 1 })),
+      ...thinned.map(({ name, index }) => ({ ...line(name, index, panel.unit), class: "means" })),
+    ].map((series) => (panel.dots ? { ...series, paths: () => null } : { ...series, points: { ...series.points, show: false, filter: loneReadings } }))],
+    hooks: {
+      ...shared.hooks, drawClear: [behind], draw: [above],
+      // A click in the legend hides a series, and its means with it.
+      setSeries: [(self, at, { show }) => thinned.forEach(({ index }, i) => {
+        if (at === index + 1 && typeof show === "boolean") self.setSeries(panel.series.length + 1 + i, { show });
+      })],
+    },
   }, data);
   // The legend moves up beside the title where it fits, with the values that the pointer adds to it.
   const key = /** @type {HTMLElement} */ (chart.root.querySelector(".u-legend"));
