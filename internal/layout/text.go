@@ -175,13 +175,18 @@ func (w *textWriter) paint(text string, tone Tone) string {
 
 func width(text string) int { return utf8.RuneCountInString(text) }
 
+// breaksAt keeps a sign such as % on the line of its number.
+func breaksAt(text []rune, i int) bool {
+	return text[i] == ' ' && (i+1 == len(text) || text[i+1] != '%' && text[i+1] != '°')
+}
+
 // wrap makes text harmless and breaks it into lines, between words where it can.
 func wrap(text string, columns int) []string {
 	var lines []string
 	for rest := []rune(strings.TrimSpace(plain.Line(text))); len(rest) > 0; {
 		cut := len(rest)
 		if cut > columns {
-			for cut = columns; cut > 0 && rest[cut] != ' '; {
+			for cut = columns; cut > 0 && !breaksAt(rest, cut); {
 				cut--
 			}
 			if cut == 0 {

@@ -209,7 +209,7 @@ func (r *run) asides(groups []*summary.Group, screen bool) []layout.Block {
 			return cmp.Or(figure(g.Server.PromptTokensPerS), layout.Missing) + "/" + cmp.Or(figure(g.Server.DecodeTokensPerS), layout.Missing)
 		}),
 		each("By class, p50 ms of TTFT or of a decision", func(g *summary.Group) string {
-			if screen && g.Role == string(manifest.RolePart) {
+			if screen {
 				return ""
 			}
 			var classes []string

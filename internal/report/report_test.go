@@ -63,7 +63,7 @@ func TestTextShowsEveryPartOfARun(t *testing.T) {
 		"A cold 2/2 200 200 20.0 20.0 400", "to ready 900 (n 2), to first answer 1100 (n 2)", "closed loop hides demand",
 		"Server's own prompt/decode tok/s: B 500/50.0",
 		"Q/4 4/s 10/10 204 209", "from dispatch to the last byte", "Q/4 10 10 0 1.00 205 210", "Highest step that met the criteria: Q/8",
-		"P 456 (n 10)", "P retrieval 250 (n 10)", "Answer checks passed: P 90 % (n 10)", "P odd 450 (n 5), short 440 (n 5)",
+		"P 456 (n 10)", "P retrieval 250 (n 10)", "Answer checks passed: P 90 % (n 10)",
 		"power from dc (dc input)", "covered by the meter to give energy: B 84", "(heat ", "B: steady from 0:00:17",
 		"Next: ", "Not measured: ")
 	server, product, _ := strings.Cut(text, "\nProduct path\n")
@@ -75,6 +75,10 @@ func TestTextShowsEveryPartOfARun(t *testing.T) {
 			t.Errorf("too wide: %q", line)
 		}
 	}
+}
+
+func TestMarkdownAddsWhatAScreenLeavesOut(t *testing.T) {
+	says(t, render(t, reporttest.Eventful("odd").Write(t), "md"), "| B steady | | 58/59 |", "P odd 450 (n 5), short 440 (n 5)", "| config_id |")
 }
 
 func TestUnfinishedRecordShowsItsLastReadingsAndIsLeftAlone(t *testing.T) {

@@ -23,13 +23,16 @@ func (r *run) brief(screen bool) *layout.Document {
 	for _, sweep := range r.Sweeps {
 		d.Add("Sweep of "+sweep.Name, r.sweepTable(sweep))
 	}
-	d.Add(r.boardTitle(), r.boardTable(), r.otherMeters())
+	board := []layout.Block{r.boardTable()}
+	if !screen || r.Mode == manifest.ModeRecord {
+		board = append(board, r.otherMeters())
+	}
+	d.Add(r.boardTitle(), board...)
 	if r.Mode == manifest.ModeRecord {
 		d.Add("Telemetry", levelTable(&r.Run.Board), processTable(&r.Run.Board))
 	}
 	d.Add("What to look at next (leads, not diagnoses)", r.leads())
-	d.Add("Warnings", r.warnings())
-	d.Add("", layout.Note(r.notMeasured()))
+	d.Add("Warnings", r.warnings(), layout.Note(r.notMeasured()))
 	return d
 }
 

@@ -275,7 +275,7 @@ function drawPanel(parent, timeline, panel, show) {
       ...(log && { grid: { stroke: colour("rule"), width: 1, filter: (_, ticks) => decades(ticks) }, filter: (_, ticks) => decades(ticks) }),
     })],
     series: [{}, ...[
-      ...panel.series.map(({ name, means }, index) => ({ ...line(name, index, panel.unit), alpha: means ? 0.25 : 1 })),
+      ...panel.series.map(({ name, means }, index) => ({ ...line(name, index, panel.unit), alpha: means ? Math.min(0.25, 0.5 / thinned.length) : 1 })),
       ...thinned.map(({ name, index }) => ({ ...line(name, index, panel.unit), class: "means" })),
     ].map((series) => (panel.dots ? { ...series, paths: () => null } : { ...series, points: { ...series.points, show: false, filter: loneReadings } }))],
     hooks: {
