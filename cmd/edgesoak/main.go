@@ -21,6 +21,14 @@ type globals struct {
 	sysroot string
 }
 
+// check keeps a mistyped sysroot from passing for a board with no sensors.
+func (g *globals) check() error {
+	if info, err := os.Stat(g.sysroot); g.sysroot != "" && (err != nil || !info.IsDir()) {
+		return badInput(fmt.Errorf("--sysroot %s is not a folder", g.sysroot))
+	}
+	return nil
+}
+
 // verbs is filled by each verb's own file, so that a system which can only
 // read runs gets only the verbs that build there.
 var verbs []func(*globals) *cobra.Command
@@ -34,9 +42,10 @@ func execute(args []string) int {
 		Short: "Acceptance tests for local inference on edge devices",
 		Long: "edgesoak loads a local inference server as a product would, records power, heat,\n" +
 			"clocks and memory on the same clock as the tokens, and gives a verdict.\n\n" + exitCodeHelp,
-		Version:       version,
-		SilenceErrors: true,
-		SilenceUsage:  true,
+		Version:           version,
+		SilenceErrors:     true,
+		SilenceUsage:      true,
+		PersistentPreRunE: func(*cobra.Command, []string) error { return flags.check() },
 	}
 	root.PersistentFlags().StringVar(&flags.sysroot, "sysroot", "", "read the board's files (sys/, etc/, var/) under `DIR`")
 	for _, verb := range verbs {

@@ -32,11 +32,6 @@ func withSession(ctx context.Context, p *plan.Plan, options run.Options, body fu
 	if err != nil {
 		return setupFailed(err)
 	}
-	if options.Sysroot != "" {
-		if info, err := os.Stat(options.Sysroot); err != nil || !info.IsDir() {
-			return badInput(fmt.Errorf("--sysroot %s is not a folder", options.Sysroot))
-		}
-	}
 	ctx, claim, err := headless.Begin(ctx, headless.Options{Sysroot: options.Sysroot, OwnerUID: user.UID})
 	if err != nil {
 		return setupFailed(err)

@@ -72,15 +72,8 @@ func (r *Report) checkPlan(ctx context.Context, b *board.Board, p *plan.Plan) {
 		return
 	}
 	for _, engine := range p.Engines {
-		env := map[string]string{}
-		for _, pair := range engine.Env {
-			name, value, _ := strings.Cut(pair, "=")
-			env[name] = value
-		}
-		r.checkServer(ctx, "engine "+engine.Name, engine.APIKeyEnv, inference.Spec{
-			Name: engine.Name, Kind: engine.Kind, Command: engine.Command, Model: engine.Model, URL: engine.URL,
-			Dir: p.Dir, Args: engine.Args, Env: env, User: p.User,
-		})
+		spec, err := p.EngineSpec(engine)
+		r.checkServer(ctx, "engine "+engine.Name, spec, err)
 	}
 	r.checkProduct(ctx, p, owner)
 	for _, task := range p.Background {
@@ -100,9 +93,9 @@ func (r *Report) checkPlan(ctx context.Context, b *board.Board, p *plan.Plan) {
 	r.checkSensors(ctx, b, p)
 }
 
-func (r *Report) checkServer(ctx context.Context, what, keyVariable string, spec inference.Spec) {
-	if spec.APIKey = os.Getenv(keyVariable); keyVariable != "" && spec.APIKey == "" {
-		r.check(what, fmt.Errorf("api_key_env names %s, which is not set; export it (sudo needs --preserve-env=%[1]s)", keyVariable), "")
+func (r *Report) checkServer(ctx context.Context, what string, spec inference.Spec, specErr error) {
+	if specErr != nil {
+		r.check(what, specErr, "")
 		return
 	}
 	spec.ReadyTimeout = attachPatience
@@ -128,7 +121,8 @@ func (r *Report) checkProduct(ctx context.Context, p *plan.Plan, owner *child.Us
 	case p.Product == nil:
 		return
 	case p.Product.Kind == plan.KindOpenAI:
-		r.checkServer(ctx, "product", p.Product.APIKeyEnv, inference.Spec{Name: "product", Kind: plan.KindOpenAI, URL: p.Product.URL, Model: p.Product.Model})
+		spec, err := p.Product.FrontSpec()
+		r.checkServer(ctx, "product", spec, err)
 	default:
 		_, err := product.NewCommand(product.Spec{Command: p.Product.Command, Dir: p.Dir, Env: p.Product.Env, User: owner}, trace.NewClock())
 		r.check("product", err, "its program is there")
@@ -143,17 +137,12 @@ func (r *Report) checkProduct(ctx context.Context, p *plan.Plan, owner *child.Us
 // checkSensors reads each probe, and asks of the criteria what a run would.
 func (r *Report) checkSensors(ctx context.Context, b *board.Board, p *plan.Plan) {
 	m := manifest.Manifest{Test: p.Test, MemoryWatch: r.MemoryWatch, Config: manifest.Config{Limits: p.Limits, Engines: map[string]trace.Engine{}}}
-	options := sensors.Options{Board: b, Processes: []string{"tool"}}
+	options := sensors.Options{Board: b, Processes: p.Subjects()}
 	for _, engine := range p.Engines {
-		options.Processes = append(options.Processes, "engine:"+engine.Name)
 		m.Config.Engines[engine.Name] = trace.Engine{Attached: engine.URL != ""}
 	}
 	if p.Product != nil {
-		options.Processes = append(options.Processes, "product")
 		m.Config.Product = &manifest.Product{Kind: p.Product.Kind}
-	}
-	for _, task := range p.Background {
-		options.Processes = append(options.Processes, "background:"+task.Name)
 	}
 	readings, err := takeReadings(ctx, options, 1)
 	for _, reading := range readings {
@@ -169,9 +158,8 @@ func (r *Report) checkSensors(ctx context.Context, b *board.Board, p *plan.Plan)
 	}
 	r.check("sensors", errors.Join(err, analysis.CheckSensors(&m)), "every criterion, rule and limit has one behind it")
 
-	cooling := strings.ToLower(fmt.Sprint(p.Environment["cooling"]))
 	turning := func(c Reading) bool { return c.Unit == "rpm" && c.Value != nil && *c.Value > 0 }
-	if (strings.Contains(cooling, "passive") || strings.Contains(cooling, "fanless")) && slices.ContainsFunc(r.Channels, turning) {
+	if p.PassiveCooling() && slices.ContainsFunc(r.Channels, turning) {
 		r.warn("environment", "the plan declares passive cooling, but a fan is turning")
 	}
 }

@@ -9,8 +9,10 @@ import (
 	"net"
 	"net/url"
 	"strconv"
+	"strings"
 	"time"
 
+	"edgesoak/internal/analysis"
 	"edgesoak/internal/procfs"
 	"edgesoak/trace"
 )
@@ -27,6 +29,22 @@ func (s *server) trackListener() int {
 	}
 	s.rec.sampler.Track(s.subject, pid)
 	return pid
+}
+
+// checkTracking refuses a criterion on the memory of a server whose process
+// cannot be found: it could only come out inconclusive, hours from now.
+func (r *runner) checkTracking(context.Context) error {
+	for _, s := range r.servers() {
+		if life := s.current.Load(); life == nil || s.http == nil || life.PID != 0 || life.listener != 0 {
+			continue
+		}
+		for i, column := range r.manifest.Channels.Columns {
+			if column.Subject == s.subject && strings.HasPrefix(string(column.Role), "process_") {
+				r.manifest.Channels.Columns[i].Unavailable = "the process behind its url cannot be found"
+			}
+		}
+	}
+	return analysis.CheckSensors(&r.manifest)
 }
 
 func localListener(address string) (pid int, err error) {

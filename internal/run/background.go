@@ -14,6 +14,7 @@ import (
 // task is other work on the board, which runs while any group holds it.
 type task struct {
 	spec    product.TaskSpec
+	subject string
 	running *product.Task
 	holders int
 }
@@ -24,12 +25,12 @@ func (r *runner) findBackground(context.Context) error {
 	for _, b := range r.plan.Background {
 		spec := product.TaskSpec{
 			Name: b.Name, Command: b.Command, Process: b.Process, Dir: r.plan.Dir, Env: b.Env,
-			User: r.User, Log: r.writer.Log(backgroundSubject(b.Name)),
+			User: r.User, Log: r.writer.Log(b.Subject()),
 		}
 		if r.product != nil {
 			spec.Marks = r.product.marks
 		}
-		r.background[b.Name] = &task{spec: spec}
+		r.background[b.Name] = &task{spec: spec, subject: b.Subject()}
 		faults = append(faults, spec.Check())
 	}
 	return errors.Join(faults...)
@@ -74,7 +75,7 @@ func (r *runner) acquire(t *task) (err error) {
 			return err
 		}
 		for _, pid := range t.running.PIDs() {
-			r.sampler.Track(backgroundSubject(t.spec.Name), pid)
+			r.sampler.Track(t.subject, pid)
 		}
 	}
 	t.holders++
@@ -90,7 +91,7 @@ func (r *runner) release(t *task) string {
 			return ""
 		}
 	} else if t.spec.Process != "" {
-		defer r.sampler.Track(backgroundSubject(t.spec.Name), 0)
+		defer r.sampler.Track(t.subject, 0)
 	}
 	return t.running.Stop()
 }

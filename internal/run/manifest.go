@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"encoding/hex"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -45,7 +46,7 @@ func (r *recorder) draftManifest(mode string) manifest.Manifest {
 		TelemetryIntervalMS: trace.Millis(r.plan.Interval),
 		TelemetryAlignment:  "requests, samples, meter readings and kernel events are all stamped on CLOCK_MONOTONIC",
 		FlushIntervalMS:     trace.Millis(r.plan.Flush),
-		Channels:            manifest.Channels{Columns: r.sampler.Channels(), Meters: meters},
+		Channels:            manifest.Channels{Columns: slices.Clone(r.sampler.Channels()), Meters: meters},
 		TimingBoundaries:    timingBoundaries,
 
 		Config: manifest.Config{

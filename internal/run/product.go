@@ -35,7 +35,7 @@ func (r *runner) findProduct() error {
 	if err != nil {
 		return err
 	}
-	path := &productPath{marks: marks, server: &server{rec: r.recorder, name: productSubject, subject: productSubject}}
+	path := &productPath{marks: marks, server: &server{rec: r.recorder, name: plan.ProductSubject, subject: plan.ProductSubject}}
 	if len(r.engines) > 0 {
 		path.behind.Store(r.engines[0])
 	}
@@ -59,7 +59,7 @@ func (r *runner) productProgram(path *productPath) (answerer, error) {
 	options := product.Spec{
 		Command: spec.Command, Dir: r.plan.Dir, Env: spec.Env, User: r.User,
 		Resident: spec.Resident, ReadyTimeout: spec.ReadyTimeout,
-		Marks: path.marks, Log: r.writer.Log(productSubject), Killed: r.memory.Killed, OnEvent: r.writer.Event,
+		Marks: path.marks, Log: r.writer.Log(plan.ProductSubject), Killed: r.memory.Killed, OnEvent: r.writer.Event,
 	}
 	if len(r.engines) > 0 {
 		options.ServerURL = func() string { return path.behind.Load().http.URL() }
@@ -68,14 +68,11 @@ func (r *runner) productProgram(path *productPath) (answerer, error) {
 }
 
 func (r *runner) productFront() (*inference.Server, error) {
-	spec := r.plan.Product
-	key, err := apiKey(spec.APIKeyEnv)
+	spec, err := r.plan.Product.FrontSpec()
 	if err != nil {
 		return nil, err
 	}
-	return inference.New(inference.Spec{
-		Name: productSubject, Kind: spec.Kind, URL: spec.URL, Model: spec.Model, APIKey: key, ReadyTimeout: spec.ReadyTimeout,
-	}, r.clock)
+	return inference.New(spec, r.clock)
 }
 
 // markedFront is a product's HTTP front, whose requests can be marked.

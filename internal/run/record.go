@@ -18,6 +18,9 @@ import (
 // stopGrace is how long a command gets between SIGTERM and SIGKILL.
 const stopGrace = 5 * time.Second
 
+// commandSubject is the name under which a recorded command's process tree goes.
+const commandSubject = "command"
+
 // Telemetry records the board alone until length has passed, command has ended
 // or ctx ends. A zero length is no limit, and command may be empty.
 func Telemetry(ctx context.Context, p *plan.Plan, o Options, length time.Duration, command []string) (dir string, err error) {

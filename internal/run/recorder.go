@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"strings"
 	"sync"
 	"time"
 
@@ -127,10 +126,9 @@ func (r *recorder) systemMeter() *power.Meter {
 
 // openSampler leaves a sampler without the plan's probes if one of them is at fault.
 func (r *recorder) openSampler(subjects []string) (err error) {
-	cooling, _ := r.plan.Environment["cooling"].(string)
 	options := sensors.Options{
 		Board: r.board, Clock: r.clock, Interval: r.plan.Interval, Processes: subjects,
-		PassiveCooling: strings.Contains(strings.ToLower(cooling), "passive") || strings.Contains(strings.ToLower(cooling), "fanless"),
+		PassiveCooling: r.plan.PassiveCooling(),
 		OnEvent:        func(event trace.Event) { r.writer.Event(event) },
 	}
 	if meter := r.systemMeter(); meter != nil {

@@ -80,7 +80,7 @@ func Test(ctx context.Context, p *plan.Plan, o Options) (dir string, err error) 
 	}
 	return record(ctx, p, o, recording{
 		mode:     mode,
-		subjects: subjectsOf(p),
+		subjects: p.Subjects(),
 		length:   plannedLength(p, o.Trial),
 		body: func(ctx context.Context, rec *recorder) error {
 			r := &runner{recorder: rec}
@@ -142,35 +142,6 @@ func (r *runner) engine(name string) *server {
 	}
 	return nil
 }
-
-// subjectsOf names the process trees that a plan's telemetry follows.
-func subjectsOf(p *plan.Plan) []string {
-	var subjects []string
-	for _, engine := range p.Engines {
-		subjects = append(subjects, engineSubject(engine.Name))
-	}
-	if p.Product != nil {
-		subjects = append(subjects, productSubject)
-	}
-	for _, background := range p.Background {
-		subjects = append(subjects, backgroundSubject(background.Name))
-	}
-	for _, group := range p.Test.Groups {
-		if group.Kind == manifest.KindTool {
-			return append(subjects, toolSubject)
-		}
-	}
-	return subjects
-}
-
-const (
-	productSubject = "product"
-	toolSubject    = "tool"
-	commandSubject = "command"
-)
-
-func engineSubject(name string) string     { return "engine:" + name }
-func backgroundSubject(name string) string { return "background:" + name }
 
 // endOf says why a run ended, given what its body returned.
 func (r *recorder) endOf(ctx context.Context, err error) ending {

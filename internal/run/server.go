@@ -16,6 +16,7 @@ import (
 	"edgesoak/inference"
 	"edgesoak/internal/child"
 	"edgesoak/internal/load"
+	"edgesoak/internal/plan"
 	"edgesoak/trace"
 )
 
@@ -169,7 +170,7 @@ func (s *server) oomCause(pid int) string {
 }
 
 func (s *server) title() string {
-	if s.subject == productSubject {
+	if s.subject == plan.ProductSubject {
 		return "the product"
 	}
 	return "engine " + s.name

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 
@@ -21,7 +20,7 @@ import (
 func (r *runner) setUp(ctx context.Context) error {
 	steps := []func(context.Context) error{
 		r.checkBoard, r.findServers, r.findBackground, r.findTools, r.hashFiles, r.startServers,
-		func(context.Context) error { return r.freeze() },
+		r.checkTracking, func(context.Context) error { return r.freeze() },
 		r.countTokens, r.loadModels, r.measureIdle, r.probe,
 	}
 	for _, step := range steps {
@@ -48,34 +47,18 @@ func unmet(requirements []string) error {
 
 func (r *runner) findServers(context.Context) error {
 	for _, engine := range r.plan.Engines {
-		key, err := apiKey(engine.APIKeyEnv)
+		spec, err := r.plan.EngineSpec(engine)
 		if err != nil {
 			return err
 		}
-		env := map[string]string{}
-		for _, pair := range engine.Env {
-			name, value, _ := strings.Cut(pair, "=")
-			env[name] = value
-		}
-		http, err := inference.New(inference.Spec{
-			Name: engine.Name, Kind: engine.Kind, Command: engine.Command, Model: engine.Model, URL: engine.URL, APIKey: key,
-			Dir: r.plan.Dir, Args: engine.Args, Env: env, ReadyTimeout: engine.ReadyTimeout, User: r.plan.User,
-			NewConnections: !engine.ReuseConnections, Log: r.writer.Log(engine.Name),
-		}, r.clock)
+		spec.Log = r.writer.Log(engine.Name)
+		http, err := inference.New(spec, r.clock)
 		if err != nil {
 			return err
 		}
-		r.engines = append(r.engines, &server{answerer: http, http: http, rec: r.recorder, name: engine.Name, subject: engineSubject(engine.Name)})
+		r.engines = append(r.engines, &server{answerer: http, http: http, rec: r.recorder, name: engine.Name, subject: engine.Subject()})
 	}
 	return r.findProduct()
-}
-
-func apiKey(variable string) (string, error) {
-	key := os.Getenv(variable)
-	if variable != "" && key == "" {
-		return "", fmt.Errorf("api_key_env names %s, which is not set; export it (sudo needs --preserve-env=%[1]s)", variable)
-	}
-	return key, nil
 }
 
 // servers lists the engines, then the product that may depend on them.

@@ -8,6 +8,7 @@ import (
 	"edgesoak/internal/child"
 	"edgesoak/internal/enginetool"
 	"edgesoak/internal/manifest"
+	"edgesoak/internal/plan"
 	"edgesoak/trace"
 )
 
@@ -36,7 +37,7 @@ func (r *runner) runTool(ctx context.Context, group manifest.Group) {
 	r.note(trace.Event{Kind: trace.EventGroupStart, Group: group.Name})
 	r.tools[group.Name].Run(ctx, r.manifest.Config.Engines[group.Engine], enginetool.Observer{
 		Clock: r.clock, Emit: r.writer.Event,
-		Started: func(process *child.Process) { r.sampler.Track(toolSubject, process.PID()) },
+		Started: func(process *child.Process) { r.sampler.Track(plan.ToolSubject, process.PID()) },
 	})
 	reason := groupDone
 	if ctx.Err() != nil {
