@@ -182,7 +182,7 @@ func TestCriteriaComeFirstWithTheirMargins(t *testing.T) {
 		t.Errorf("got %+v and %+v", slow, fast)
 	}
 	criteria, differences, figures := strings.Index(text, "B tpot_ms.p50 max 8"), strings.Index(text, "config.board.power_mode mode0 mode1"), strings.Index(text, "ratio")
-	if !(0 < criteria && criteria < differences && differences < figures) || len(c.Differences) != 1 {
+	if !slices.IsSorted([]int{0, criteria, differences, figures}) || len(c.Differences) != 1 {
 		t.Errorf("out of order, or more than one difference: %.2000s", text)
 	}
 }
