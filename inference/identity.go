@@ -2,15 +2,11 @@ package inference
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
-	"io"
-	"os"
-	"path/filepath"
 	"slices"
 
+	"edgesoak/internal/filehash"
 	"edgesoak/trace"
 )
 
@@ -34,7 +30,7 @@ func (s *Server) hashFiles(ctx context.Context) ([]trace.File, error) {
 	files := []trace.File{}
 	for _, path := range s.Files() {
 		if _, done := s.hashes[path]; !done {
-			file, err := hashFile(ctx, path)
+			file, err := filehash.Of(ctx, path)
 			if err != nil {
 				return nil, fmt.Errorf("hash the model: %w", err)
 			}
@@ -43,27 +39,6 @@ func (s *Server) hashFiles(ctx context.Context) ([]trace.File, error) {
 		files = append(files, s.hashes[path])
 	}
 	return files, nil
-}
-
-func hashFile(ctx context.Context, path string) (trace.File, error) {
-	source, err := os.Open(path)
-	if err != nil {
-		return trace.File{}, err
-	}
-	defer source.Close()
-	file, hash, buffer := trace.File{Name: filepath.Base(path)}, sha256.New(), make([]byte, 256<<10)
-	for ctx.Err() == nil {
-		n, err := source.Read(buffer)
-		hash.Write(buffer[:n])
-		file.Bytes += int64(n)
-		if errors.Is(err, io.EOF) {
-			file.SHA256 = hex.EncodeToString(hash.Sum(nil))
-			return file, nil
-		} else if err != nil {
-			return trace.File{}, err
-		}
-	}
-	return trace.File{}, ctx.Err()
 }
 
 // Identify says what a ready server is, and what it has loaded.

@@ -13,9 +13,8 @@ import (
 
 const (
 	maxLogLine = 8 << 10
-	// startupLines is how many lines are looked at for what they say. After that
-	// many, start-up is over and lines are only passed on.
-	startupLines = 20_000
+	// recentLines is enough to reach back over a stack trace.
+	recentLines  = 64
 	tellingLines = 6
 )
 
@@ -27,11 +26,10 @@ type output struct {
 	// printed is signalled after each line.
 	printed chan struct{}
 
-	mu         sync.Mutex
-	partial    []byte
-	lines      int
-	complaints []string // the first ones, since later ones only follow from them
-	last       []string
+	mu      sync.Mutex
+	partial []byte
+	recent  [recentLines]string
+	lines   int
 }
 
 func newOutput(log io.Writer, reader driver.LogReader) *output {
@@ -66,17 +64,11 @@ func (o *output) endLine() {
 	line := append(bytes.TrimRight(o.partial, "\r\n"), '\n')
 	o.partial = line[:0]
 	_, _ = o.log.Write(line) // the record reports its own failures
-	if o.lines++; o.lines > startupLines {
-		return
-	}
+	text := string(line)
+	o.recent[o.lines%recentLines] = text
+	o.lines++
 	if o.reader != nil {
-		o.reader.LogLine(string(line))
-	}
-	if text := wire.Brief(string(line)); text != "" {
-		o.last = append(o.last[max(0, len(o.last)+1-tellingLines):], text)
-		if len(o.complaints) < tellingLines && isComplaint(text) {
-			o.complaints = append(o.complaints, text)
-		}
+		o.reader.LogLine(text)
 	}
 	select {
 	case o.printed <- struct{}{}:
@@ -86,7 +78,7 @@ func (o *output) endLine() {
 
 // isComplaint goes by the level in lines such as "0.00.006.915 E llama_model_load: …", and otherwise by the words.
 func isComplaint(line string) bool {
-	if fields := strings.Fields(line); len(fields) > 2 && len(fields[1]) == 1 && strings.Contains("DIWE", fields[1]) {
+	if fields := strings.Fields(line); len(fields) > 2 && slices.Contains([]string{"D", "I", "W", "E"}, fields[1]) {
 		return fields[1] == "E"
 	}
 	line = strings.ToLower(line)
@@ -95,12 +87,28 @@ func isComplaint(line string) bool {
 	})
 }
 
-// telling returns the lines most likely to say why the server did not start.
-func (o *output) telling() []string {
+// last returns the recent lines, and those of them that report a failure.
+func (o *output) last() (lines, complaints []string) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if len(o.complaints) > 0 {
-		return slices.Clone(o.complaints)
+	for i := max(0, o.lines-recentLines); i < o.lines; i++ {
+		line := wire.Brief(o.recent[i%recentLines])
+		if line != "" {
+			lines = append(lines, line)
+		}
+		if isComplaint(line) {
+			complaints = append(complaints, line)
+		}
 	}
-	return slices.Clone(o.last)
+	return lines, complaints
+}
+
+// telling returns the lines most likely to say why the server did not start:
+// the first complaints, since later ones only follow from them.
+func (o *output) telling() []string {
+	lines, complaints := o.last()
+	if len(complaints) > 0 {
+		return complaints[:min(len(complaints), tellingLines)]
+	}
+	return lines[max(0, len(lines)-tellingLines):]
 }

@@ -98,7 +98,7 @@ func (s *Server) launch(ctx context.Context, output *output) (Launch, *child.Pro
 	launch.PID = process.PID()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.process = process
+	s.process, s.output = process, output
 	return launch, process, nil
 }
 
@@ -206,10 +206,13 @@ func (s *Server) Exited() <-chan struct{} {
 	return nil
 }
 
-// Exit says how the latest process ended, and by which signal if by one. While
-// it runs, or if there is none, the description is empty.
+// Exit says how the latest process ended, and by which signal if by one. After
+// a crash the description quotes the last complaint in its log. While the
+// process runs, or if there is none, the description is empty.
 func (s *Server) Exit() (description string, signal syscall.Signal) {
-	process := s.current()
+	s.mu.Lock()
+	process, output := s.process, s.output
+	s.mu.Unlock()
 	if process == nil {
 		return "", 0
 	}
@@ -221,6 +224,9 @@ func (s *Server) Exit() (description string, signal syscall.Signal) {
 	exit := process.Exit()
 	if exit.Killed() { // through a wrapper script too
 		return exit.String(), syscall.SIGKILL
+	}
+	if _, complaints := output.last(); len(complaints) > 0 && !exit.Asked && !exit.Success() {
+		return fmt.Sprintf("%s, after logging %q", exit, complaints[len(complaints)-1]), exit.Signal
 	}
 	return exit.String(), exit.Signal
 }

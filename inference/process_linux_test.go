@@ -124,6 +124,15 @@ func TestARestartKeepsThePortWhileItIsFree(t *testing.T) {
 	}
 }
 
+func TestACrashQuotesTheLog(t *testing.T) {
+	server := started(t, simulated(t))
+	server.Do(t.Context(), inference.Call{Text: "[[sim:die,exit=7]]"})
+	<-server.Exited()
+	if description, signal := server.Exit(); description != `exit status 7, after logging "CUDA error: out of memory (simulated)"` || signal != 0 {
+		t.Errorf("%s, %v", description, signal)
+	}
+}
+
 func TestAFailedStartSaysWhyAndLeavesNothing(t *testing.T) {
 	cancelled, cancel := context.WithCancel(t.Context())
 	defer cancel()

@@ -81,6 +81,7 @@ type Server struct {
 
 	mu      sync.Mutex
 	process *child.Process
+	output  *output // that process's
 
 	hashing sync.Mutex
 	hashes  map[string]trace.File

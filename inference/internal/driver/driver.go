@@ -96,7 +96,7 @@ type Launcher interface {
 	Launch(ctx context.Context, port int) (args, env []string, err error)
 }
 
-// LogReader is given each line that a launched server prints until it is ready.
+// LogReader is given each line that a launched server prints.
 type LogReader interface {
 	LogLine(line string)
 }

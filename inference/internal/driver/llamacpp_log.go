@@ -31,10 +31,11 @@ var logSettings = []struct{ key, before, after string }{
 }
 
 func (g *llamaLog) read(line string) {
+	if g.loaded {
+		return
+	}
 	line = strings.Join(strings.Fields(line), " ") + " "
 	switch {
-	case g.loaded:
-		return
 	case strings.Contains(line, "loading draft model"), strings.Contains(line, "initializing slots"):
 		g.loaded = true
 	case strings.Contains(line, "loading model tensors"):

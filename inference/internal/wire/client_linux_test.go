@@ -100,7 +100,7 @@ func TestRepliesAreTakenOnceAndClassified(t *testing.T) {
 			var requests atomic.Int32
 			client := serve(t, func(conn net.Conn, _ *http.Request) {
 				requests.Add(1)
-				io.WriteString(conn, c.reply)
+				_, _ = io.WriteString(conn, c.reply)
 			})
 			row := client.Attempt(t.Context(), Request{Path: "/", ID: "r1"}, readBody)
 			if row.ErrorCode != c.code || (row.Status == trace.StatusSuccess) != (c.code == "") || (row.HTTPStatus != 0) != (c.code == trace.ErrorHTTP) ||
@@ -185,10 +185,10 @@ func TestTimeoutAndCancellationHangUp(t *testing.T) {
 	hungUp := make(chan struct{}, 2)
 	client := serve(t, func(conn net.Conn, request *http.Request) {
 		if request.URL.Path == "/cancel" {
-			io.WriteString(conn, chunked+"1\r\na\r\n")
+			_, _ = io.WriteString(conn, chunked+"1\r\na\r\n")
 			cancel()
 		}
-		io.Copy(io.Discard, conn)
+		_, _ = io.Copy(io.Discard, conn)
 		hungUp <- struct{}{}
 	})
 	if row := client.Attempt(ctx, Request{Path: "/", Timeout: 50 * time.Millisecond}, readBody); row.Status != trace.StatusTimeout || row.ErrorCode != "" || row.DoneMS-row.SentMS < 50 {
@@ -202,7 +202,7 @@ func TestTimeoutAndCancellationHangUp(t *testing.T) {
 
 func TestConnectionsAreReusedOnlyWhenAskedAndAlive(t *testing.T) {
 	var opened atomic.Int32
-	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { io.WriteString(w, "hi") }))
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "hi") }))
 	server.Config.ConnState = func(_ net.Conn, state http.ConnState) {
 		if state == http.StateNew {
 			opened.Add(1)

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"errors"
 	"io"
 	"net"
 	"os"
@@ -86,9 +87,9 @@ func (s *socket) Read(p []byte) (int, error) {
 	return 0, err
 }
 
-// receive reads once, and reports whether there was anything to wait for no
-// longer. The socket never blocks, so the scheduler need not be told of the
-// call, which would wake its monitor thread for every token.
+// receive reads once, and returns false if there is nothing yet. The socket
+// never blocks, so the scheduler need not be told of the call, which would wake
+// its monitor thread for every token.
 func (s *socket) receive(fd uintptr) bool {
 	s.header = unix.Msghdr{Iov: &s.buffer, Iovlen: 1, Control: (*byte)(unsafe.Pointer(&s.control))}
 	s.header.SetControllen(int(unsafe.Sizeof(s.control)))
@@ -128,7 +129,7 @@ func (s *socket) readClocks() (originNS int64, nowMS float64) {
 func (s *socket) quiet() (quiet bool) {
 	err := s.raw.Control(func(fd uintptr) {
 		_, _, err := unix.Recvfrom(int(fd), make([]byte, 1), unix.MSG_PEEK)
-		quiet = err == unix.EAGAIN //nolint:errorlint // a bare errno
+		quiet = errors.Is(err, unix.EAGAIN)
 	})
 	return err == nil && quiet
 }

@@ -15,9 +15,9 @@ import (
 func TestAStampIsTheArrivalNotTheRead(t *testing.T) {
 	send, sent := make(chan struct{}), make(chan struct{})
 	client := serve(t, func(conn net.Conn, _ *http.Request) {
-		io.WriteString(conn, chunked+"ffff\r\n")
+		_, _ = io.WriteString(conn, chunked+"ffff\r\n")
 		for range send {
-			io.WriteString(conn, "x")
+			_, _ = io.WriteString(conn, "x")
 			sent <- struct{}{}
 		}
 	})
@@ -46,7 +46,9 @@ func TestAStampIsTheArrivalNotTheRead(t *testing.T) {
 }
 
 func TestAReadAllocatesNothing(t *testing.T) {
-	client := serve(t, func(conn net.Conn, _ *http.Request) { conn.Write(append([]byte(ok+"\r\n"), make([]byte, 1<<20)...)) })
+	client := serve(t, func(conn net.Conn, _ *http.Request) {
+		_, _ = conn.Write(append([]byte(ok+"\r\n"), make([]byte, 1<<20)...))
+	})
 	row := client.Attempt(t.Context(), Request{Path: "/"}, func(reply *Reply, _ *trace.Request) (err error) {
 		if allocations := testing.AllocsPerRun(50, func() { _, _, err = reply.Next() }); allocations != 0 {
 			t.Errorf("%v allocations a read", allocations)

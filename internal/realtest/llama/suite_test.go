@@ -137,10 +137,10 @@ func (f folder) start(args ...string) *process {
 }
 
 // run saves a plan and runs it to its end.
-func (f folder) run(plan string, flags ...string) *outcome {
+func (f folder) run(plan string) *outcome {
 	f.t.Helper()
 	f.write("plan.toml", plan)
-	return f.start(append([]string{"run", "plan.toml"}, flags...)...).wait()
+	return f.start("run", "plan.toml").wait()
 }
 
 // outcome is what a run left. It is read as an outside tool would read it.

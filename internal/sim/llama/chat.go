@@ -130,7 +130,7 @@ func (x *exchange) strike(tokens int) bool {
 		}
 		switch f.kind {
 		case "die":
-			x.engine.board.close()
+			x.engine.board.Close()
 			f.die()
 		case "cut":
 			panic(http.ErrAbortHandler)

@@ -6,6 +6,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"edgesoak/internal/sim/pace"
 )
 
 // What the board feels of each kind of work.
@@ -61,7 +63,7 @@ type totals struct {
 // one request's prefill stalls the streams of the others.
 type engine struct {
 	options options
-	board   *board
+	board   *pace.Board
 	wake    chan struct{}
 
 	mu     sync.Mutex
@@ -70,7 +72,7 @@ type engine struct {
 	totals totals
 }
 
-func newEngine(o options, b *board) *engine {
+func newEngine(o options, b *pace.Board) *engine {
 	return &engine{options: o, board: b, wake: make(chan struct{}, 1), slots: make([]slot, o.slots)}
 }
 
@@ -94,7 +96,7 @@ func (e *engine) run(ctx context.Context) {
 	for ctx.Err() == nil {
 		stepping, cost, load := e.plan()
 		if len(stepping) == 0 {
-			e.board.setLoad(0)
+			e.board.SetLoad(0)
 			select {
 			case <-e.wake:
 			case <-ctx.Done():
@@ -105,7 +107,7 @@ func (e *engine) run(ctx context.Context) {
 		if time.Since(due) > catchUp {
 			due = time.Now()
 		}
-		due = e.board.work(due, cost, load)
+		due = e.board.Work(due, cost, load)
 		e.advance(stepping)
 	}
 }

@@ -10,6 +10,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"edgesoak/internal/sim/pace"
 )
 
 // rig steps an engine on a virtual clock.
@@ -24,7 +26,7 @@ func newRig(t *testing.T, args string) rig {
 	if err != nil {
 		t.Fatal(err)
 	}
-	b, err := openBoard(o.board)
+	b, err := pace.Open(o.board)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -83,7 +85,7 @@ func TestTheBoardFeelsTheLoadAndSetsThePace(t *testing.T) {
 	}
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t, "--sim-board "+dir)
-		defer r.board.close()
+		defer r.board.Close()
 		stream := r.ask(t.Context(), "aa", 2)
 		for _, want := range []string{"1.000\n", "0.750\n", "0.000\n"} {
 			synctest.Wait()

@@ -63,6 +63,7 @@ func faultsFor(scripted []fault, prompt string, nth int) ([]fault, error) {
 
 func (f fault) die() {
 	if f.exit >= 0 {
+		logf("CUDA error: out of memory (simulated)")
 		os.Exit(f.exit)
 	}
 	if self, err := os.FindProcess(os.Getpid()); err == nil {

@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"edgesoak/internal/gguf"
+	"edgesoak/internal/sim/pace"
 )
 
 // Main runs the server until it is signalled, and returns its exit code.
@@ -56,11 +57,11 @@ func serve(o options) error {
 	if err != nil {
 		return fmt.Errorf("couldn't bind HTTP server socket: %w", err)
 	}
-	board, err := openBoard(o.board)
+	board, err := pace.Open(o.board)
 	if err != nil {
 		return err
 	}
-	defer board.close()
+	defer board.Close()
 	s := &server{options: o, engine: newEngine(o, board)}
 	failed := make(chan error, 2)
 	go func() { failed <- (&http.Server{Handler: s, ReadHeaderTimeout: time.Minute}).Serve(listener) }()
@@ -98,7 +99,7 @@ func (s *server) load() error {
 	if _, err := io.Copy(io.Discard, file); err != nil {
 		return err
 	}
-	s.engine.board.work(start, o.load, loadLoading)
+	s.engine.board.Work(start, o.load, loadLoading)
 	if o.failLoad {
 		return errors.New("unable to allocate the backend's buffer")
 	}

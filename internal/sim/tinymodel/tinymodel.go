@@ -5,7 +5,6 @@
 package tinymodel
 
 import (
-	"cmp"
 	"encoding/binary"
 	"fmt"
 	"math"
@@ -14,11 +13,12 @@ import (
 )
 
 const (
-	embedding = 64
-	heads     = 2
-	headSize  = embedding / heads
-	blocks    = 4
-	alignment = 32
+	embedding   = 64
+	heads       = 2
+	headSize    = embedding / heads
+	feedForward = 256
+	blocks      = 4
+	alignment   = 32
 
 	chatTemplate = "{% for m in messages %}<|im_start|>{{ m['role'] }}\n{{ m['content'] }}<|im_end|>\n{% endfor %}" +
 		"{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
@@ -35,16 +35,11 @@ const (
 )
 
 // Write writes the model to path. The same bytes come out every time.
-func Write(path string) error { return WriteSized(path, 0) }
-
-// WriteSized is like [Write] with another feed-forward width than 256, a
-// multiple of 32. Each 1,000 more add 3 MB, and time to every token.
-func WriteSized(path string, feedForward int) error {
-	feedForward = cmp.Or(feedForward, 256)
+func Write(path string) error {
 	tokens, kinds, firstWord := vocabulary()
 	var f file
-	f.describe(feedForward, tokens, kinds)
-	f.weigh(feedForward, len(tokens), firstWord)
+	f.describe(tokens, kinds)
+	f.weigh(len(tokens), firstWord)
 	return os.WriteFile(path, f.bytes(), 0o644)
 }
 
@@ -95,7 +90,7 @@ func (f *file) key(name string, kind uint32, value []byte) {
 	f.keyCount++
 }
 
-func (f *file) describe(feedForward int, tokens []string, kinds []uint32) {
+func (f *file) describe(tokens []string, kinds []uint32) {
 	text := func(name, value string) { f.key(name, typeString, appendString(nil, value)) }
 	number := func(name string, value int) { f.key(name, typeUint32, order.AppendUint32(nil, uint32(value))) }
 	perToken := func(name string, kind uint32, add func(out []byte, token int) []byte) {
@@ -147,7 +142,7 @@ func (f *file) tensor(name string, columns, rows int, weight func(row, column in
 
 // weigh adds the tensors. Channel 0 is 1 in every embedding and no block writes
 // to it, so the output layer can use it to rule out every token but the words.
-func (f *file) weigh(feedForward, tokens, firstWord int) {
+func (f *file) weigh(tokens, firstWord int) {
 	random := rand.New(rand.NewPCG(1, 2))
 	noise := func(fanIn int) float64 { return (random.Float64() - 0.5) * math.Sqrt(12/float64(fanIn)) }
 	one := func(int, int) float64 { return 1 }
