@@ -85,7 +85,7 @@ func (l *llama) Identify(ctx context.Context, engine *trace.Engine) error {
 		engine.Settings["args"] = strings.Join(withoutPaths(slices.Concat(l.defaults, l.config.Args)), " ")
 		for _, name := range slices.Sorted(maps.Keys(l.config.Env)) {
 			if strings.HasPrefix(name, "LLAMA_ARG_") || strings.HasPrefix(name, "GGML_") {
-				engine.Settings["env."+name] = withoutPaths([]string{l.config.Env[name]})[0]
+				engine.Settings["env."+name] = strings.Join(withoutPaths([]string{l.config.Env[name]}), "")
 			}
 		}
 	}
