@@ -103,7 +103,10 @@ func Read(source io.Reader) (header Header, err error) {
 	if errors.Is(d.err, io.EOF) {
 		return Header{}, errors.New("the GGUF header is cut short or damaged; copy the file again")
 	}
-	return header, d.err
+	if d.err != nil {
+		return Header{}, d.err
+	}
+	return header, nil
 }
 
 func quantization(fileType uint64) string {
