@@ -231,6 +231,7 @@ func TestAnAnalyserOverItsRangeIsClipped(t *testing.T) {
 		if got := recorded.over(1, 3); !got.Clipped || got.MeanW != nil || got.Accuracy != "±(0.1 % of the reading + 0.15 W)" {
 			t.Errorf("got %+v", got)
 		}
+		recorded.Close()
 		r.config.AmpRange = new(0.3)
 		_, err := Open(t.Context(), r.config, r.options)
 		wantError(t, err, "stays at the range 0.5", "amp_range")
