@@ -19,10 +19,11 @@ func TestNoShiftOfAPatternLooksLikeEither(t *testing.T) {
 	const step = 100 * time.Millisecond
 	for _, a := range []string{Start, End} {
 		for _, b := range []string{Start, End} {
+			fixed, moved := Pattern(a), Pattern(b)
 			for shift := -Duration; shift <= Duration; shift += step {
 				var differ time.Duration
 				for at := time.Duration(0); at < Duration; at += step {
-					if loadAt(Pattern(a), at) != loadAt(Pattern(b), at+shift) {
+					if loadAt(fixed, at) != loadAt(moved, at+shift) {
 						differ += step
 					}
 				}

@@ -94,7 +94,7 @@ func (l *Log) Align(run *Run, within Window, name string) (derived.Series, Windo
 		doubt += math.Abs(end.shift-start.shift) / 2
 		start.shift, drift, driftDoubt = (start.shift+end.shift)/2, 0, maxDrift
 	}
-	doubt += driftDoubt * run.start.middle() // the run began before its first marker
+	doubt += driftDoubt * run.start.middle()         // the run began before its first marker
 	origin := start.shift - drift*run.start.middle() // the log's time at the run's 0
 	offset := origin
 	if l.scale.kind == dated {
