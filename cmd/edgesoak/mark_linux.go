@@ -29,7 +29,11 @@ func markVerb(*globals) *cobra.Command {
 		Args:      cobra.MinimumNArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
 			now := strconv.FormatInt(trace.NewClock().OriginNS(), 10)
-			if args[0] != "span" && args[0] != "tokens" {
+			// These take the time from here, so the socket's own forms would mislead.
+			if words, stamped := map[string]int{"first-visible": 1, "first_visible": 1, "begin": 2, "end": 2}[args[0]]; stamped {
+				if len(strings.Fields(strings.Join(args, " "))) != words {
+					return errors.New("first-visible stands alone, and begin and end take one name without spaces")
+				}
 				args = append(args, now)
 			}
 			socket, request = cmp.Or(socket, os.Getenv(product.EnvMarkSocket)), cmp.Or(request, os.Getenv(product.EnvRequestID))

@@ -58,17 +58,16 @@ func boot(t *testing.T, guestArgs []string, qemuArgs ...string) *machine {
 		}
 	}()
 	m := &machine{qemu: qemu, console: console}
-	t.Cleanup(func() { m.cutPower() })
+	t.Cleanup(m.cutPower)
 	return m
 }
 
-// cutPower ends the machine at once, and returns what it had still printed.
-func (m *machine) cutPower() (lines []string) {
+// cutPower ends the machine at once, and returns when it is off.
+func (m *machine) cutPower() {
 	go m.qemu.Stop(0)
-	for line := range m.console {
-		lines = append(lines, line)
+	for on := true; on; {
+		_, on = <-m.console
 	}
-	return lines
 }
 
 // initrd adds our programs to the fetched archive; the kernel unpacks one after the other.

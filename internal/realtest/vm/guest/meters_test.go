@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"edgesoak/internal/sim/chip"
+	"edgesoak/trace"
 )
 
 // The host has a meter that reads 42 W on the other end of /dev/ttyS0.
@@ -34,7 +35,7 @@ func TestMetersThroughTheKernel(t *testing.T) {
 		for name, want := range map[string]float64{"wall": 42, "dc": 24, "battery": 7.5} {
 			var watts []float64
 			for _, reading := range o.readings {
-				if reading.Meter == name && reading.Status == "ok" {
+				if reading.Meter == name && reading.Status == trace.PowerOK {
 					watts = append(watts, reading.Watts)
 				}
 			}

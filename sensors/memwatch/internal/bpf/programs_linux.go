@@ -34,8 +34,11 @@ func finish() asm.Instructions {
 	return asm.Instructions{asm.Mov.Imm(asm.R0, 1).WithSymbol("finish"), asm.Return()}
 }
 
-// callMap calls a map helper with the key that lies on the stack at an offset.
-func callMap(helper asm.BuiltinFunc, table *ebpf.Map, key int32) asm.Instructions {
+// key is where on the stack a map's key lies: a process id, or a thread's.
+const key = -4
+
+// callMap calls a map helper with that key.
+func callMap(helper asm.BuiltinFunc, table *ebpf.Map) asm.Instructions {
 	return asm.Instructions{
 		asm.LoadMapPtr(asm.R1, table.FD()),
 		asm.Mov.Reg(asm.R2, asm.RFP),
@@ -77,8 +80,8 @@ func reportVictim(layout format, records *ebpf.Map) (asm.Instructions, error) {
 // findUsage leaves the current process's Usage in R0, making it if need be,
 // and 1 in R1. It keeps R6 to R9.
 func findUsage(usage *ebpf.Map) asm.Instructions {
-	const key, fresh, onlyIfAbsent = -4, -8 - usageSize, 1
-	lookUp := append(callMap(asm.FnMapLookupElem, usage, key), asm.JNE.Imm(asm.R0, 0, "found"))
+	const fresh, onlyIfAbsent = -8 - usageSize, 1
+	lookUp := append(callMap(asm.FnMapLookupElem, usage), asm.JNE.Imm(asm.R0, 0, "found"))
 	program := slices.Concat(asm.Instructions{
 		asm.FnGetCurrentPidTgid.Call(),
 		asm.RSh.Imm(asm.R0, 32),
@@ -95,7 +98,7 @@ func findUsage(usage *ebpf.Map) asm.Instructions {
 		asm.Mov.Reg(asm.R3, asm.RFP),
 		asm.Add.Imm(asm.R3, fresh),
 		asm.Mov.Imm(asm.R4, onlyIfAbsent),
-	}, callMap(asm.FnMapUpdateElem, usage, key), lookUp, asm.Instructions{
+	}, callMap(asm.FnMapUpdateElem, usage), lookUp, asm.Instructions{
 		asm.StoreImm(asm.RFP, key, 0, asm.Word),
 	}, lookUp, asm.Instructions{
 		asm.Ja.Label("finish"),
@@ -133,30 +136,29 @@ func countSwapOut(layout format, usage *ebpf.Map) (asm.Instructions, error) {
 
 // beginStall notes when the current thread began to reclaim memory.
 func beginStall(begun *ebpf.Map) asm.Instructions {
-	const thread, stamp = -4, -16
+	const stamp = -16
 	return slices.Concat(asm.Instructions{
 		asm.FnGetCurrentPidTgid.Call(),
-		asm.StoreMem(asm.RFP, thread, asm.R0, asm.Word),
+		asm.StoreMem(asm.RFP, key, asm.R0, asm.Word),
 		asm.FnKtimeGetNs.Call(),
 		asm.StoreMem(asm.RFP, stamp, asm.R0, asm.DWord),
 		asm.Mov.Reg(asm.R3, asm.RFP),
 		asm.Add.Imm(asm.R3, stamp),
 		asm.Mov.Imm(asm.R4, 0),
-	}, callMap(asm.FnMapUpdateElem, begun, thread), finish())
+	}, callMap(asm.FnMapUpdateElem, begun), finish())
 }
 
 // endStall counts the stall that beginStall noted, and its length.
 func endStall(begun, usage *ebpf.Map) asm.Instructions {
-	const thread = -4
 	return slices.Concat(asm.Instructions{
 		asm.FnGetCurrentPidTgid.Call(),
-		asm.StoreMem(asm.RFP, thread, asm.R0, asm.Word),
-	}, callMap(asm.FnMapLookupElem, begun, thread), asm.Instructions{
+		asm.StoreMem(asm.RFP, key, asm.R0, asm.Word),
+	}, callMap(asm.FnMapLookupElem, begun), asm.Instructions{
 		asm.JEq.Imm(asm.R0, 0, "finish"),
 		asm.LoadMem(asm.R7, asm.R0, 0, asm.DWord),
 		asm.FnKtimeGetNs.Call(),
 		asm.Mov.Reg(asm.R6, asm.R0),
 		asm.Sub.Reg(asm.R6, asm.R7),
-	}, callMap(asm.FnMapDeleteElem, begun, thread),
+	}, callMap(asm.FnMapDeleteElem, begun),
 		findUsage(usage), add(stallsOffset, asm.R1), add(stallNSOffset, asm.R6), finish())
 }
