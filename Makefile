@@ -15,7 +15,7 @@ LINT         = $(CACHE)/golangci-lint-$(LINT_VERSION)/golangci-lint
 .PHONY: help build demo test test-race fuzz lint lint-go clean
 
 help: ## List the targets
-	@grep -hE '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | sed 's/:.*## /|/' | awk -F'|' '{ printf "  %-14s %s\n", $$1, $$2 }'
+	@grep -hE '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | awk -F':.*## ' '{ printf "  %-14s %s\n", $$1, $$2 }'
 
 build: ## Build bin/edgesoak for this machine
 	$(GOBUILD) -o bin/edgesoak ./cmd/edgesoak
