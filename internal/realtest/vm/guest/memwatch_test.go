@@ -164,6 +164,23 @@ func TestHooksCountSwapAsTheKernelDoes(t *testing.T) {
 	}
 }
 
+// A Jetson's kernel has tracepoints but no kprobes.
+func TestWithoutKprobesSwapInIsStillCounted(t *testing.T) {
+	withSwap(t)
+	join := cage(t, "22M")
+	before := vmstat(t)
+	seen := runWatch(t, &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNS}, "mount -t tmpfs none /sys/bus/event_source/devices", join+"; exec "+self+" hog")
+	swaps, want := eventsOf(seen.Events, trace.EventSwap), vmstat(t)["pswpin"]-before["pswpin"]
+	if seen.Method != "ebpf" || !strings.Contains(seen.Reason, "kprobe") || want < 1000 || math.Abs(total(swaps, "swap_in_pages")-want) > want/100 {
+		t.Errorf("want %v pages swapped in: %+v", want, seen)
+	}
+	for _, event := range swaps {
+		if event.PID == 0 && event.Values["swap_out_pages"] > 0 || event.PID != 0 && event.Values["swap_in_pages"] > 0 {
+			t.Errorf("only swap-out should be by process: %+v", event)
+		}
+	}
+}
+
 func TestChildrenRunAsTheUserWithoutProtection(t *testing.T) {
 	t.Setenv("SUDO_USER", userName)
 	user, err := child.LookupUser("")
