@@ -70,6 +70,8 @@ func TestEachMistakeGivesOneFaultWithItsLine(t *testing.T) {
 		{"concurrency = [\n1,\n2,\n2]", "14", "lists 2 twice"},
 		{"rate = 1\nconcurrency = 2", "12", "closed loop"},
 		{"arrival = 'constant'", "11", "add a rate"},
+		{"requests = 4\nconcurrency = 8", "11", "would never load the server with 8"},
+		{"requests = 4\nconcurrency = [1, 8, 2]", "11", "would never load the server with 8"},
 		{"drop_caches = true", "11", `needs start = "cold"`},
 		{"start = 'cold'\nconcurrency = 2", "12", "one request at a time"},
 		{"start = 'cold'\nengine = 'far'\n" + attached, "11", "attaches to a running one"},

@@ -117,6 +117,7 @@ func (f *flattener) settleLength(d *declared) bool {
 	if d.Requests = defaultRequests; d.Cold || d.Kind == manifest.KindTool {
 		d.Requests = defaultSlowRequests
 	}
+	d.Requests = max(d.Requests, d.mostClients())
 	return true
 }
 

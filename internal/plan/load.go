@@ -30,6 +30,9 @@ func (l *loader) asLoad(d *declared) {
 	} else {
 		t.refuse("is for an open loop; add a rate in requests a second", openKeys...)
 	}
+	if clients := d.mostClients(); d.Requests > 0 && d.Requests < clients && !d.Cold {
+		t.fault("requests", "requests counts all clients together, so %d would never load the server with %d; raise it, or give a duration instead", d.Requests, clients)
+	}
 	if d.Cold {
 		d.checkCold(engine)
 	} else if d.DropCaches {
@@ -42,6 +45,14 @@ func (l *loader) asLoad(d *declared) {
 	default:
 		l.asChat(d)
 	}
+}
+
+// mostClients is the concurrency of a closed loop, or of its sweep's widest step.
+func (d *declared) mostClients() int {
+	if d.Sweep == "concurrency" && len(d.steps) > 0 {
+		return int(slices.Max(d.steps))
+	}
+	return d.Concurrency
 }
 
 func (d *declared) checkCold(engine *Engine) {

@@ -138,6 +138,14 @@ func TestDefaults(t *testing.T) {
 	}
 }
 
+func TestTheDefaultLengthReachesEveryClient(t *testing.T) {
+	for _, step := range mustLoad(t, base+"concurrency = [1, 32]").Test.Groups {
+		if step.Requests != 32 {
+			t.Errorf("%s sends %d requests, want 32", step.Name, step.Requests)
+		}
+	}
+}
+
 func TestSweepsAndCompanionsAreSpelledOut(t *testing.T) {
 	p := mustLoad(t, base+`concurrency = [1, 4]
 with = ["beside"]
