@@ -34,7 +34,7 @@ func (l *loader) asLoad(d *declared) {
 		t.fault("requests", "requests counts all clients together, so %d would never load the server with %d; raise it, or give a duration instead", d.Requests, clients)
 	}
 	if d.Cold {
-		d.checkCold(engine)
+		d.checkCold(engine, l.plan.Product)
 	} else if d.DropCaches {
 		t.fault("drop_caches", `drop_caches needs start = "cold": a running server holds its model`)
 	}
@@ -55,11 +55,15 @@ func (d *declared) mostClients() int {
 	return d.Concurrency
 }
 
-func (d *declared) checkCold(engine *Engine) {
+func (d *declared) checkCold(engine *Engine, product *Product) {
 	t := d.t
 	switch {
+	case engine == nil && d.Via == manifest.ViaProduct && product != nil && product.Resident:
+		if d.DropCaches {
+			t.fault("drop_caches", "drop_caches evicts an engine's model, and the plan has no engine")
+		}
 	case engine == nil && d.Via == manifest.ViaProduct:
-		t.fault("start", "a cold start is a new server process, and the plan has no engine to start")
+		t.fault("start", "a cold start is a new process of an engine or of a resident product command, and the plan has neither; a command that starts for each request has its start-up in every group")
 	case engine != nil && engine.URL != "":
 		t.fault("start", "a cold start is a new server process, and %s attaches to a running one by url; let edgesoak start it, or drop the group", engine.title())
 	}

@@ -62,7 +62,11 @@ func (a *act) each(visit func(*act)) {
 // runGroup runs a single group, a step of a sweep, or a repeat.
 func (r *runner) runGroup(ctx context.Context, group manifest.Group) {
 	top := r.newAct(group)
-	r.progress.begin("warming up", group.Name, 0, 0)
+	phase := "warming up"
+	if group.Cold {
+		phase = "preparing"
+	}
+	r.progress.begin(phase, group.Name, 0, 0)
 	r.makeResident(ctx, top)
 	defer r.holdBackground(ctx, top)()
 	ready := true

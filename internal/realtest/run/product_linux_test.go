@@ -69,3 +69,37 @@ func TestTheBaselineNamesABusyProcess(t *testing.T) {
 	// On a loaded machine other processes may be busier than ours.
 	r.want(r.warns("idle_busy") && strings.Contains(r.printed, "% of a core"), "no warning")
 }
+
+func TestAResidentProductWithNoEngineCanStartCold(t *testing.T) {
+	b := newBench(t)
+	b.write("ask.sh", `sleep 0.2
+echo '{"ready": true}'
+while read -r line; do
+	id=${line#*'"id":"'}
+	echo "{\"id\": \"${id%%'"'*}\", \"text\": \"$$\", \"done\": true}"
+done
+`)
+	const plan = `
+[product]
+command = ["sh", "ask.sh"]
+resident = true
+[workload]
+prompts = "prompts.jsonl"
+[idle]
+duration = "0s"
+[[group]]
+name = "A"
+start = "cold"
+requests = 2
+`
+	r := b.run(0, plan)
+	g := r.group("A")
+	r.want(g.Success == 2 && g.StartupMS.Min >= 200 && g.ColdWaitMS.Min >= g.StartupMS.Min, "%+v", g.Requests)
+	r.want(r.requests[1].Answer != r.requests[2].Answer, "one process gave both answers")
+	r.want(!strings.Contains(r.printed, "warming up"), "a cold group is said to warm up")
+
+	for _, refused := range []string{plan + "drop_caches = true", strings.Replace(plan, "resident = true", "", 1)} {
+		b.write("plan.toml", refused)
+		b.edgesoak("run", "plan.toml").Want(2)
+	}
+}
