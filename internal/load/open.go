@@ -2,6 +2,7 @@ package load
 
 import (
 	"context"
+	"math"
 	"math/rand/v2"
 	"sync"
 	"time"
@@ -10,9 +11,11 @@ import (
 // Schedule gives the wait from one arrival to the next, in seconds.
 type Schedule func() float64
 
-// Constant spaces arrivals evenly. The first is due at once.
-func Constant(perSecond float64) Schedule {
-	wait := 0.0
+// Constant spaces arrivals evenly, from one that is due at once. A schedule
+// that has already run for a while goes on from there.
+func Constant(perSecond float64, elapsed time.Duration) Schedule {
+	arrivals := elapsed.Seconds() * perSecond
+	wait := (math.Ceil(arrivals) - arrivals) / perSecond
 	return func() float64 {
 		next := wait
 		wait = 1 / perSecond
@@ -21,9 +24,9 @@ func Constant(perSecond float64) Schedule {
 }
 
 // Poisson spaces arrivals at random. The seed alone decides them, so two
-// devices meet the same bursts.
-func Poisson(perSecond float64, seed int64) Schedule {
-	random := rand.New(rand.NewPCG(uint64(seed), 0))
+// devices meet the same bursts. Each stream of a seed is independent of the others.
+func Poisson(perSecond float64, seed int64, stream uint64) Schedule {
+	random := rand.New(rand.NewPCG(uint64(seed), stream))
 	return func() float64 { return random.ExpFloat64() / perSecond }
 }
 

@@ -62,6 +62,13 @@ func (a *act) each(visit func(*act)) {
 // runGroup runs a single group, a step of a sweep, or a repeat.
 func (r *runner) runGroup(ctx context.Context, group manifest.Group) {
 	top := r.newAct(group)
+	var streams uint64
+	top.each(func(a *act) {
+		if a.group.Rate > 0 {
+			a.lane.stream = streams
+			streams++
+		}
+	})
 	phase := "warming up"
 	if group.Cold {
 		phase = "preparing"

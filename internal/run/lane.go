@@ -27,6 +27,10 @@ type lane struct {
 	path []*server
 	// turn is set between turns, when nothing is being sent.
 	turn int
+	// stream keeps apart the random arrivals of open loops that run together.
+	stream uint64
+	// scheduledFor is how long an open loop has had arrivals, over its turns so far.
+	scheduledFor time.Duration
 	// unsettled is set by a request that may have left work in the server.
 	unsettled atomic.Bool
 

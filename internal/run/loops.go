@@ -34,15 +34,23 @@ func (l *lane) send(ctx, sending context.Context, s stint) {
 }
 
 func (l *lane) openLoop(ctx, sending context.Context, s stint, stop func()) {
-	// Each turn of a companion gets arrivals of its own.
-	schedule := load.Poisson(l.group.Rate, l.plan.Test.Seed+int64(l.turn))
+	// A companion's turns are stretches of one schedule: an arrival at the start
+	// of each would be more load than its rate.
+	schedule := load.Poisson(l.group.Rate, l.plan.Test.Seed, l.stream<<32+uint64(l.turn))
 	if l.group.Arrival == "constant" {
-		schedule = load.Constant(l.group.Rate)
+		schedule = load.Constant(l.group.Rate, l.scheduledFor)
 	}
 	alarm := load.NewAlarm()
 	defer alarm.Close()
 	start, startMS := time.Now(), l.clock.Now()
 	onClock := func(due time.Time) float64 { return trace.Millis(trace.Duration(startMS) + due.Sub(start)) }
+
+	ended := make(chan time.Time, 1)
+	context.AfterFunc(sending, func() { ended <- time.Now() })
+	defer func() {
+		stop()
+		l.scheduledFor += max(0, (<-ended).Sub(start))
+	}()
 
 	loop := load.Open{Schedule: schedule, MaxInFlight: l.group.MaxInFlight, Arrivals: s.requests, Duration: s.length}
 	loop.Run(sending, alarm,

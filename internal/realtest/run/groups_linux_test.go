@@ -2,6 +2,7 @@ package run
 
 import (
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"testing"
@@ -228,4 +229,51 @@ requests = 5
 	g := r.group("B")
 	r.want(g.Success == 1 && g.Errors["engine_exit"] == 1 && g.Attempts == 2, "%+v", g.Requests)
 	r.want(strings.Contains(r.printed, "did not come back"), "the cause is not given")
+}
+
+func TestOpenLoopsThatRunTogetherDoNotArriveInStep(t *testing.T) {
+	r := newBench(t).run(0, base()+`
+[[group]]
+name = "host"
+classes = ["short"]
+rate = 5
+duration = "3s"
+with = ["side"]
+[[group]]
+name = "side"
+classes = ["short"]
+rate = 5
+`)
+	firstGap := func(group string) float64 {
+		var due []float64
+		for _, request := range r.requests {
+			if request.Group == group {
+				due = append(due, *request.ScheduledMS)
+			}
+		}
+		slices.Sort(due)
+		r.want(len(due) > 1, "%s had %d arrivals", group, len(due))
+		return due[1] - due[0]
+	}
+	r.want(math.Abs(firstGap("host")-firstGap("host/side")) > 1, "both loops follow one schedule")
+}
+
+func TestAConstantCompanionKeepsItsRateOverShortTurns(t *testing.T) {
+	r := newBench(t).run(0, base()+`
+[[group]]
+name = "B"
+classes = ["short"]
+requests = 1
+with = ["side"]
+[[group]]
+name = "side"
+classes = ["short"]
+rate = 0.01
+arrival = "constant"
+[[group]]
+name = "E"
+repeat = ["B"]
+duration = "2s"
+`)
+	r.want(r.group("E/B/side").Scheduled <= 1, "%d arrivals in 2 s, at one in 100 s", r.group("E/B/side").Scheduled)
 }
