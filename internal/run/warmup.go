@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -115,6 +116,9 @@ func (l *lane) rehearse(ctx context.Context, lives []*life, q question, maxToken
 	if request.Status == trace.StatusSuccess || request.ErrorCode == trace.ErrorEmpty && generated {
 		return request, nil
 	}
+	if request.Status == trace.StatusTimeout {
+		return request, fmt.Errorf("no whole answer came within %v; if it needs longer, raise timeout", call.Timeout)
+	}
 	if request.Error == "" {
 		return request, errors.New(string(request.Status))
 	}
@@ -124,13 +128,25 @@ func (l *lane) rehearse(ctx context.Context, lives []*life, q question, maxToken
 // rehearsalPatience lets a group whose timeout is too short show that in its
 // own figures, and gives a server that loads on demand its time to load.
 func (l *lane) rehearsalPatience(ctx context.Context) time.Duration {
-	const patience, loadPatience = 30 * time.Second, 10 * time.Minute
+	const patience = 30 * time.Second
 	engine := l.plan.Engine(l.group.Engine)
-	if engine == nil || engine.Kind == plan.KindLlamaCpp {
+	if engine == nil {
 		return patience
 	}
-	if loaded, known := l.engine(engine.Name).http.Resident(ctx); known && loaded {
-		return patience
+	loaded, known := l.engine(engine.Name).http.Resident(ctx)
+	return max(patience, timeToLoad(engine, l.manifest.Config.Engines[engine.Name].Build, loaded, known))
+}
+
+// timeToLoad is how long a request may have to wait for the model. With no sign
+// that it has to, only the plan grants any: a hang should not cost ten minutes.
+func timeToLoad(engine *plan.Engine, build string, loaded, known bool) time.Duration {
+	switch {
+	case known && loaded:
+		return 0
+	case known || strings.HasPrefix(build, "Ollama"):
+		return cmp.Or(engine.ReadyTimeout, 10*time.Minute)
+	case engine.URL != "":
+		return engine.ReadyTimeout
 	}
-	return max(patience, cmp.Or(engine.ReadyTimeout, loadPatience))
+	return 0
 }
