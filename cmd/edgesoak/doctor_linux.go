@@ -23,6 +23,7 @@ func doctorVerb(flags *globals) *cobra.Command {
 		Long: "Show the board, each sensor with a live reading or the reason and the fix, and the\n" +
 			"I2C buses and serial ports. With a plan, also check its servers, meters, probes and\n" +
 			"criteria: a bad plan is exit 2, and a set-up that would not run is exit 4.\n" +
+			"A plan of meters, probes and limits alone is checked for 'edgesoak record'.\n" +
 			"It starts no server and changes no setting of any device.",
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) (err error) {
@@ -31,7 +32,7 @@ func doctorVerb(flags *globals) *cobra.Command {
 				return badInput(fmt.Errorf("--site changes a plan, so name one: edgesoak doctor PLAN --site %s", site))
 			}
 			if len(args) > 0 {
-				if p, err = plan.Load(args[0], plan.Options{Site: site}); err != nil {
+				if p, err = doctor.LoadPlan(args[0], plan.Options{Site: site}); err != nil {
 					return badInput(err)
 				}
 			}

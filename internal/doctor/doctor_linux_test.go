@@ -129,6 +129,34 @@ func TestEveryFaultOfASetUpIsFoundAtOnce(t *testing.T) {
 	}
 }
 
+func TestAPlanOfMetersAloneIsCheckedForRecord(t *testing.T) {
+	t.Parallel()
+	const meter = "power = [{ driver = 'hwmon' }]\n"
+	loadText := func(text string) (*plan.Plan, error) {
+		dir := t.TempDir()
+		boardtest.Write(t, dir, PlanFile, text)
+		return LoadPlan(filepath.Join(dir, PlanFile), plan.Options{})
+	}
+	p, err := loadText(meter)
+	if err != nil {
+		t.Fatal(err)
+	}
+	report, err := Examine(t.Context(), boardtest.Tree(t, "orin-nano-jp6"), p)
+	if err != nil || report.Failures() > 0 {
+		t.Fatal(err, report)
+	}
+	expectText(t, report, "serves 'edgesoak record'", "ok meter hwmon")
+
+	for text, says := range map[string]string{
+		"name = 'empty'": "nothing to test",
+		meter + "engine = { binary = 'llama-server', model = 'm.gguf' }": "has no load",
+	} {
+		if _, err := loadText(text); err == nil || !strings.Contains(err.Error(), says) {
+			t.Errorf("%s: got %v, want %q", text, err, says)
+		}
+	}
+}
+
 func TestEveryDraftLoadsAndAsksOnlyWhatTheBoardCanMeasure(t *testing.T) {
 	// The temperature that stops the run, and the one that the criterion allows.
 	limits := map[string]string{

@@ -36,6 +36,20 @@ const (
 // attachPatience is how long a server that already runs has to answer.
 const attachPatience = 3 * time.Second
 
+// LoadPlan reads a plan as run would, or as record would if it only measures.
+func LoadPlan(path string, o plan.Options) (*plan.Plan, error) {
+	p, err := plan.LoadForRecord(path, o)
+	if err == nil && onlyMeasures(p) {
+		return p, nil
+	}
+	return plan.Load(path, o)
+}
+
+func onlyMeasures(p *plan.Plan) bool {
+	return len(p.Engines) == 0 && p.Product == nil && len(p.Test.Groups) == 0 &&
+		(len(p.Meters) > 0 || len(p.Probes) > 0 || p.Limits.MaxTemperatureC != nil)
+}
+
 // Failures counts the checks that would keep a run from starting.
 func (r *Report) Failures() (n int) {
 	for _, check := range r.Checks {
@@ -60,7 +74,11 @@ func (r *Report) warn(what, message string) {
 }
 
 func (r *Report) checkPlan(ctx context.Context, b *board.Board, p *plan.Plan) {
-	r.check("plan", nil, fmt.Sprintf("%s: %d groups, %d criteria", p.Name, len(p.Test.Groups), len(p.Test.Criteria)))
+	if onlyMeasures(p) {
+		r.warn("plan", p.Name+" has no server and no group, so it serves 'edgesoak record' but not 'edgesoak run'")
+	} else {
+		r.check("plan", nil, fmt.Sprintf("%s (groups: %d, criteria: %d)", p.Name, len(p.Test.Groups), len(p.Test.Criteria)))
+	}
 	if unmet := p.Require.UnmetByBoard(r.Board); len(unmet) > 0 {
 		r.check("require", errors.New(strings.Join(unmet, "\n")), "")
 	} else if p.Require != (plan.Require{}) {
@@ -153,7 +171,7 @@ func (r *Report) checkSensors(ctx context.Context, b *board.Board, p *plan.Plan)
 		r.checkProbe(ctx, b, sensors.Probe(probe))
 	}
 	r.listMeters(&m, b, p)
-	if len(p.Test.Criteria) == 0 {
+	if len(p.Test.Criteria) == 0 && !onlyMeasures(p) {
 		r.warn("criteria", "there are none, so the verdict can only be \"measured\"")
 	}
 	r.check("sensors", errors.Join(err, analysis.CheckSensors(&m)), "every criterion, rule and limit has one behind it")

@@ -117,7 +117,11 @@ func (m Meter) text() string {
 			values = append(values, fmt.Sprintf("%.3f %c", *value, "WVA"[i]))
 		}
 	}
-	return strings.Join(append([]string{cmp.Or(m.Problem, strings.Join(values, ", "), "no usable reading")}, m.Notes...), "\n")
+	lines := m.Notes // with no value, they say why
+	if first := cmp.Or(m.Problem, strings.Join(values, ", ")); first != "" {
+		lines = append([]string{first}, lines...)
+	}
+	return cmp.Or(strings.Join(lines, "\n"), "no usable reading")
 }
 
 func (d Device) row() row {
