@@ -118,7 +118,8 @@ var keptLines = map[string][]string{
 
 func readForCapture(name, path string) (string, error) {
 	if name == "dev/kmsg" { // only what is logged during a run is ever read
-		return "", nil
+		_, err := os.Stat(path)
+		return "", err
 	}
 	data, err := sysfs.Read(path)
 	starts, filtered := keptLines[name]

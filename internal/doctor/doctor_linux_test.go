@@ -233,6 +233,19 @@ func seenAt(t *testing.T, root string) (seen []any) {
 	return seen
 }
 
+func TestACaptureInventsNoKernelLog(t *testing.T) {
+	root, dir := boardtest.Tree(t, "nano-jp4"), t.TempDir()
+	if err := os.Remove(filepath.Join(root, "dev/kmsg")); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := Capture(root, dir); err != nil {
+		t.Fatal(err)
+	}
+	if diff := cmp.Diff(seenAt(t, root), seenAt(t, dir)); diff != "" {
+		t.Error(diff)
+	}
+}
+
 func TestACaptureStandsInForItsBoardAndKeepsItsSecrets(t *testing.T) {
 	for _, tree := range boardtest.Names() {
 		root, dir := boardtest.Tree(t, tree), filepath.Join(t.TempDir(), "capture")
