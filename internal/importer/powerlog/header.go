@@ -9,7 +9,7 @@ import (
 // words splits a header into lower-case words, also where one is glued to its unit, as in "PowerW".
 func words(header string) []string {
 	var split []string
-	for _, word := range strings.FieldsFunc(strings.ToLower(header), func(r rune) bool { return !unicode.IsLetter(r) }) {
+	for _, word := range strings.FieldsFunc(strings.ToLower(strings.ReplaceAll(header, "%", " percent ")), func(r rune) bool { return !unicode.IsLetter(r) }) {
 		for _, stem := range []string{"active", "power", "pwr", "elapsed", "unix", "epoch", "date", "timestamp", "time"} {
 			if rest, ok := strings.CutPrefix(word, stem); ok && rest != "" {
 				split, word = append(split, stem), rest
@@ -62,7 +62,7 @@ func powerUnit(word string) float64 {
 }
 
 // otherQuantities are words that make a column something else than active power.
-const otherQuantities = "factor pf mode state status limit cap apparent reactive va var energy wh mwh kwh ws h hour hours hr hrs j joules cost"
+const otherQuantities = "factor pf mode state status limit cap apparent reactive va var energy wh mwh kwh ws h hour hours hr hrs j joules cost db dbm dbw kva mva kvar pct percent"
 
 func isPower(header string) bool {
 	return (lastUnit(header, powerUnit) != 0 || hasWord(header, "power pwr wattage")) && !hasWord(header, otherQuantities)
