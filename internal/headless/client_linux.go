@@ -18,10 +18,10 @@ var errNoRun = errors.New("no run is in progress")
 
 // Query returns the status of the board's run, or else of its last one.
 func Query(sysroot string) (Status, error) {
-	b := find(sysroot)
+	b, elsewhere := find(sysroot)
 	status, err := b.status()
 	if errors.Is(err, errNoRun) {
-		return b.lastStatus(), nil
+		return b.idle(elsewhere), nil
 	}
 	var disk unix.Statfs_t
 	// Asked here and not by the run, which must go on answering when its disk does not.
@@ -35,10 +35,10 @@ func Query(sysroot string) (Status, error) {
 // sealed its folder and freed the board. It calls stopping when the run has
 // agreed, which is never if there is none.
 func Stop(sysroot string, stopping func(Status)) (Status, error) {
-	b := find(sysroot)
+	b, elsewhere := find(sysroot)
 	c, first, err := b.call(askStop)
 	if errors.Is(err, errNoRun) {
-		return b.lastStatus(), nil
+		return b.idle(elsewhere), nil
 	}
 	if err != nil {
 		return Status{}, err
@@ -67,11 +67,12 @@ func Stop(sysroot string, stopping func(Status)) (Status, error) {
 }
 
 // find returns the board that a user means. With no sysroot that is the real
-// one, unless the only run on this machine is on a simulated board.
-func find(sysroot string) board {
+// one, unless the only run on this machine is on a simulated board. If there
+// are several such, it also returns how many.
+func find(sysroot string) (b board, elsewhere int) {
 	named := boardOf(sysroot)
 	if sysroot != "" || named.listens() {
-		return named
+		return named, 0
 	}
 	entries, _ := os.ReadDir(runtimeDir()) // no folder, no runs
 	var live []board
@@ -82,9 +83,16 @@ func find(sysroot string) board {
 		}
 	}
 	if len(live) == 1 {
-		return live[0]
+		return live[0], 0
 	}
-	return named
+	return named, len(live)
+}
+
+// idle is the status of a board with no run.
+func (b board) idle(elsewhere int) Status {
+	status := b.lastStatus()
+	status.elsewhere = elsewhere
+	return status
 }
 
 func (b board) listens() bool {

@@ -182,6 +182,9 @@ func TestBoardsAreToldApartByTheirRealPath(t *testing.T) {
 	_, second, err := Begin(t.Context(), Options{Sysroot: other})
 	must(t, err)
 	defer second.End("", nil)
+	if status, err := Query(""); err != nil || status.Running || !strings.Contains(status.Text(), "simulated boards have 2") {
+		t.Errorf("with two runs: %q, %v", status.Text(), err)
+	}
 
 	go func() { <-ctx.Done(); session.End("measured", nil) }()
 	if last, err := Stop(link, func(Status) {}); err != nil || last.Verdict != "measured" || !errors.Is(context.Cause(ctx), ErrStopped) {

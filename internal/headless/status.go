@@ -37,6 +37,9 @@ type Status struct {
 	Ended   bool   `json:"ended"`
 	Verdict string `json:"verdict,omitempty"`
 	Error   string `json:"error,omitempty"`
+
+	// elsewhere counts the runs on simulated boards, when none was named.
+	elsewhere int
 }
 
 // Text lays a status out for a terminal.
@@ -50,6 +53,9 @@ func (s Status) Text() string {
 	simulated := onlyIf(s.Simulated, "SIMULATED")
 	if !s.Running {
 		text.WriteString("No run is in progress.\n")
+		if s.elsewhere > 0 {
+			fmt.Fprintf(&text, "But simulated boards have %d: name one with its --sysroot.\n", s.elsewhere)
+		}
 		row("last run", s.Folder)
 		row("verdict", s.Verdict, onlyIf(s.Verdict != "", simulated))
 		if !s.Ended && s.PID != 0 {
