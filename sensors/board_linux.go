@@ -117,7 +117,14 @@ func (s *Sampler) addCoreLoads(sensor board.Sensor) {
 	for core := 1; core < cores; core++ {
 		s.addColumn(src, loadChannel(sensor.Name+strconv.Itoa(core)))
 	}
-	src.apply = func() error { return parseCoreLoads(f.data, s.row[first:first+cores]) }
+	src.apply = func() error {
+		loads := s.row[first : first+cores]
+		err := parseCoreLoads(f.data, loads)
+		if !src.gap.open { // the gap is named for the first core that has no value
+			src.name = s.channels[first+max(0, slices.IndexFunc(loads, math.IsNaN))].Name
+		}
+		return err
+	}
 }
 
 func parseCoreLoads(text []byte, loads []float64) (err error) {

@@ -137,11 +137,11 @@ func TestOfflineCoresAreNoFault(t *testing.T) {
 
 func TestAnNPULoadOver100IsFlagged(t *testing.T) {
 	r := newRig(t, "rock5b-vendor-5.10")
-	r.set("sys/kernel/debug/rknpu/load", "NPU load:  Core0: 20000%, Core1: 65%, Core2: 100%,")
-	r.run(1, nil).expect("npu0_load_pct", "-")
-	r.expect("npu1_load_pct", "65")
+	r.set("sys/kernel/debug/rknpu/load", "NPU load:  Core0: 65%, Core1: 20000%, Core2: 100%,")
+	r.run(1, nil).expect("npu0_load_pct", "65")
+	r.expect("npu1_load_pct", "-")
 	r.expect("npu2_load_pct", "100")
-	r.expectEvents("0 sensor_fault invalid npu0_load_pct")
+	r.expectEvents("0 sensor_fault invalid npu1_load_pct")
 }
 
 func TestMissingDebugFilesComeWithTheFix(t *testing.T) {
