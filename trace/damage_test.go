@@ -183,6 +183,18 @@ func TestTailsAreToldFromDamage(t *testing.T) {
 	}
 }
 
+func TestAChangedManifestIsDamageWithoutTheSeal(t *testing.T) {
+	s := newSpecimen(t)
+	s.put(t, SealFile, nil)
+	if _, state := read(t, s.dir); len(state.Faults) > 0 {
+		t.Fatalf("before the change: %v", state.Faults)
+	}
+	s.put(t, ManifestFile, bytes.Replace(s.files[ManifestFile], []byte("rss_bytes"), []byte("pss_bytes"), 1))
+	if _, state := read(t, s.dir); !state.Damaged() || state.Faults[0].File != ManifestFile {
+		t.Errorf("after it: %v", state.Faults)
+	}
+}
+
 func TestWhatIsNotARunSaysWhy(t *testing.T) {
 	s := newSpecimen(t)
 	expect := func(dir, want string) {

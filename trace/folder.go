@@ -1,8 +1,10 @@
 package trace
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -47,6 +49,13 @@ var (
 // fileKeyPrefix marks the lengths of the files that do not grow, which only the
 // last checkpoint holds.
 const fileKeyPrefix = "file:"
+
+// manifestKey is the manifest's CRC-32 in the first checkpoint after it is
+// frozen. Until the seal, nothing else vouches for the criteria.
+const manifestKey = "manifest_crc32"
+
+// manifestSum leaves out the last line end, without which a copy still reads.
+func manifestSum(text []byte) float64 { return float64(crc32.ChecksumIEEE(bytes.TrimSpace(text))) }
 
 const powerHeader = "elapsed_ms,meter,watts,volts,amps,status\n"
 

@@ -32,6 +32,7 @@ type store struct {
 	files       [streamCount]growingFile
 	fixed       map[string]fixedFile
 	provisional []byte // nil once the manifest is frozen
+	unvouched   []byte // the frozen manifest, until a checkpoint has its checksum
 	encoder     *zstd.Encoder
 	frames      []byte
 	reserve     *os.File
@@ -137,7 +138,7 @@ func (s *store) freeze(manifest []byte) error {
 	if err := s.writeFixed(ManifestFile, manifest); err != nil {
 		return err
 	}
-	s.provisional = nil
+	s.provisional, s.unvouched = nil, manifest
 	_ = os.Remove(filepath.Join(s.dir, ProvisionalFile)) // readers prefer the frozen one
 	return nil
 }
@@ -179,12 +180,19 @@ func (s *store) commit(atMS float64, end *Event) error {
 			lengths[fileKeyPrefix+name] = float64(file.length)
 		}
 	}
+	if s.unvouched != nil {
+		lengths[manifestKey] = manifestSum(s.unvouched)
+	}
 	rows := s.files[eventStream].rows
 	rows = append(rows, eventLine(Event{ElapsedMS: atMS, Kind: EventCheckpoint, Values: lengths})...)
 	if end != nil {
 		rows = append(rows, eventLine(*end)...)
 	}
-	return s.append(eventStream, rows)
+	err := s.append(eventStream, rows)
+	if err == nil {
+		s.unvouched = nil
+	}
+	return err
 }
 
 func (s *store) append(to stream, rows []byte) error {

@@ -97,6 +97,7 @@ func (r *Record) findCheckpoints(layouts [streamCount]layout) (usable, newest Ev
 		switch event.Kind {
 		case EventCheckpoint:
 			newest = event
+			r.checkManifest(event)
 			if satisfied(event, layouts) {
 				usable, r.eventLines = event, number
 			}
@@ -109,6 +110,14 @@ func (r *Record) findCheckpoints(layouts [streamCount]layout) (usable, newest Ev
 		return true
 	})
 	return usable, newest, ended
+}
+
+// checkManifest holds the manifest of a folder with no seal against a checkpoint that has its checksum.
+func (r *Record) checkManifest(checkpoint Event) {
+	sum, vouched := checkpoint.Values[manifestKey]
+	if vouched && !r.state.HasSeal && !r.state.Provisional && sum != manifestSum(r.manifest) {
+		r.note(Fault{File: ManifestFile, Kind: FaultDamaged, Detail: "has changed since the run froze it"})
+	}
 }
 
 // satisfied leaves the log out: no figure comes from it, so its loss costs none.
