@@ -65,7 +65,6 @@ func localListener(address string) (pid int, err error) {
 // blameListener gives a broken request the death of an attached server as its
 // cause, if that server's process has gone.
 func (s *server) blameListener(pid int, request *trace.Request) bool {
-	const exitLag = 100 * time.Millisecond // from its sockets' closing to its end
 	if pid == 0 {
 		return false
 	}

@@ -33,6 +33,8 @@ type lane struct {
 	scheduledFor time.Duration
 	// unsettled is set by a request that may have left work in the server.
 	unsettled atomic.Bool
+	// inquests counts the failed arrivals whose cause is still being looked for.
+	inquests sync.WaitGroup
 
 	warming sync.Mutex
 	warmed  []*life // of the path, at the last warm-up
@@ -178,26 +180,33 @@ func (l *lane) attempt(ctx context.Context, lives []*life, q question, call infe
 			request.AnswerFaults = q.Check(request.Answer)
 			request.AnswerPass = new(len(request.AnswerFaults) == 0)
 		}
-	case trace.StatusError:
-		l.findCause(lives, &request)
-		l.unsettled.Store(true)
 	default:
 		l.unsettled.Store(true)
 	}
 	capAnswer(&request)
-	l.writer.Request(request)
+	if request.Status == trace.StatusError && request.ScheduledMS != nil {
+		// Its slot is free now: holding it for the search would drop arrivals in the server's name.
+		failed := request
+		l.inquests.Go(func() { l.record(lives, &failed) })
+	} else {
+		l.record(lives, &request)
+	}
 	return request
+}
+
+func (l *lane) record(lives []*life, request *trace.Request) {
+	if request.Status == trace.StatusError {
+		l.findCause(lives, request)
+	}
+	l.writer.Request(*request)
 }
 
 // findCause looks for a death behind a failure, the innermost first: a product
 // fails because its engine did.
 func (l *lane) findCause(lives []*life, request *trace.Request) {
-	var wait time.Duration
-	if broke := request.ErrorCode == trace.ErrorTransport || request.ErrorCode == trace.ErrorTruncated; broke || len(lives) > 1 {
-		wait = time.Second
-	}
+	broke := request.ErrorCode == trace.ErrorTransport || request.ErrorCode == trace.ErrorTruncated
 	for i := len(lives) - 1; i >= 0; i-- {
-		if l.path[i].blame(lives[i], request, wait) {
+		if l.path[i].blame(lives[i], request, broke || i > 0) {
 			return
 		}
 	}

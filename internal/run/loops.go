@@ -42,6 +42,7 @@ func (l *lane) openLoop(ctx, sending context.Context, s stint, stop func()) {
 	}
 	alarm := load.NewAlarm()
 	defer alarm.Close()
+	defer l.inquests.Wait()
 	start, startMS := time.Now(), l.clock.Now()
 	onClock := func(due time.Time) float64 { return trace.Millis(trace.Duration(startMS) + due.Sub(start)) }
 

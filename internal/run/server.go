@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"strconv"
 	"strings"
 	"sync"
@@ -197,23 +198,48 @@ func (s *server) stop() {
 }
 
 // blame gives a failed request the death of l as its cause, if l has died.
-// A connection breaks a moment before the exit is known, hence the wait.
-func (s *server) blame(l *life, request *trace.Request, wait time.Duration) bool {
+// It waits for a suspect, since a connection breaks a moment before the exit is known.
+func (s *server) blame(l *life, request *trace.Request, suspect bool) bool {
 	switch {
 	case l == nil:
 		return false
 	case l.over == nil:
-		return wait > 0 && s.blameListener(l.listener, request)
+		return suspect && s.blameListener(l.listener, request)
+	case suspect:
+		s.awaitExit(l)
 	}
 	if l.alive() {
-		select {
-		case <-l.over:
-		case <-time.After(wait):
-			return false
-		}
+		return false
 	}
 	request.ErrorCode, request.Error = l.code, l.cause+"; "+request.Error
 	return true
+}
+
+// exitLag is the usual time from the closing of a process's sockets to its end.
+const exitLag = 100 * time.Millisecond
+
+// awaitExit returns when l is over, or is taken to live on. The wait is part of
+// the group's time, so it is long only for a server that has stopped listening.
+func (s *server) awaitExit(l *life) {
+	for _, wait := range []time.Duration{exitLag, time.Second} {
+		select {
+		case <-l.over:
+			return
+		case <-time.After(wait):
+		}
+		if s.http != nil && listens(s.http.URL()) {
+			return
+		}
+	}
+}
+
+// listens reports whether a server that we launched still takes connections.
+func listens(address string) bool {
+	connection, err := net.DialTimeout("tcp", strings.TrimPrefix(address, "http://"), exitLag)
+	if err == nil {
+		connection.Close()
+	}
+	return err == nil
 }
 
 // settle waits for work that outlived its request, which would otherwise slow

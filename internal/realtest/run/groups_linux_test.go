@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"maps"
 	"math"
 	"slices"
@@ -276,4 +277,25 @@ repeat = ["B"]
 duration = "2s"
 `)
 	r.want(r.group("E/B/side").Scheduled <= 1, "%d arrivals in 2 s, at one in 100 s", r.group("E/B/side").Scheduled)
+}
+
+func TestAFailedArrivalFreesItsSlotAtOnce(t *testing.T) {
+	r := newBench(t).run(0, base("--sim-fault", "cut,from=3")+`
+[[group]]
+name = "open"
+classes = ["short"]
+rate = 20
+arrival = "constant"
+max_in_flight = 1
+requests = 40
+`)
+	g := r.group("open")
+	r.want(g.Scheduled == 40 && g.Errors["truncated"] == g.Attempts, "%+v", g.Requests)
+	// A slot held while a death is ruled out would keep every two sends 100 ms apart.
+	slices.SortFunc(r.requests, func(a, b trace.Request) int { return cmp.Compare(a.SentMS, b.SentMS) })
+	soonest := math.Inf(1)
+	for i := 3; i < len(r.requests); i++ {
+		soonest = min(soonest, r.requests[i].SentMS-r.requests[i-1].DoneMS)
+	}
+	r.want(soonest < 100, "a slot was never free within %.0f ms of a failure", soonest)
 }
