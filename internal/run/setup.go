@@ -189,10 +189,10 @@ func (r *runner) probeServer(ctx context.Context, s *server) error {
 		}
 		lives, err := l.bringUp(ctx)
 		if err == nil {
-			_, err = l.rehearse(ctx, lives, l.harmlessQuestion(), probeTokens)
+			err = l.askHarmlessly(ctx, lives, probeTokens)
 		}
 		if err != nil {
-			return fmt.Errorf("%s did not answer the probe request: %w", s.title(), err)
+			return fmt.Errorf("%s failed the probe request: %w", s.title(), err)
 		}
 		return nil
 	}

@@ -59,20 +59,34 @@ func (l *lane) warmUp(ctx context.Context, lives []*life) error {
 		count = min(count, 1)
 	}
 	for range count {
-		if _, err := l.rehearse(ctx, lives, l.harmlessQuestion(), 0); err != nil {
+		if err := l.askHarmlessly(ctx, lives, 0); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// harmlessQuestion can be asked without flattering the group. Decision servers
-// keep no cache, and take only their own kind of body.
-func (l *lane) harmlessQuestion() question {
+// askHarmlessly gets an answer that does not flatter the group. Decision servers
+// keep no cache, and take only their own kind of body. A file that one refuses
+// is for the group's figures to show, so the next is tried.
+func (l *lane) askHarmlessly(ctx context.Context, lives []*life, maxTokens int) error {
+	const mostTried = 16
+	questions := []question{warmupQuestion}
 	if l.group.Kind == manifest.KindDecision {
-		return l.deck.first()
+		questions = questionsOf(l.plan, l.group)
 	}
-	return warmupQuestion
+	var first error
+	for _, q := range questions[:min(len(questions), mostTried)] {
+		request, err := l.rehearse(ctx, lives, q, maxTokens)
+		if err == nil {
+			return nil
+		}
+		first = cmp.Or(first, err)
+		if !slices.Contains([]trace.ErrorCode{trace.ErrorHTTP, trace.ErrorInvalidBody, trace.ErrorTruncated}, request.ErrorCode) {
+			break
+		}
+	}
+	return first
 }
 
 // prime puts the group's prompt in every slot that the group can reach. The
