@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -84,6 +86,8 @@ func (f runFlags) loadPlan(args []string) (*plan.Plan, error) {
 		return plan.ForModel(f.model)
 	case len(args) == 0:
 		return nil, errors.New("run needs a PLAN ('edgesoak init' writes one), or --model FILE.gguf")
+	case strings.EqualFold(filepath.Ext(args[0]), ".gguf"):
+		return nil, fmt.Errorf("%s is a model, not a plan; put --model before it", args[0])
 	}
 	return plan.Load(args[0], plan.Options{Site: f.site})
 }

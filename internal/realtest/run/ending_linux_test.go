@@ -141,3 +141,9 @@ func TestRecordFollowsACommand(t *testing.T) {
 	r := b.read(outcome.LastLine(), outcome.Stdout)
 	r.want(r.Summary.Run.Processes["command"].PeakRSSBytes != nil && r.warns("command_failed"), "%+v", r.Summary.Run.Processes)
 }
+
+func TestAModelInPlaceOfAPlanIsToldApart(t *testing.T) {
+	if said := newBench(t).edgesoak("run", "tiny.gguf").Want(2).Stderr; !strings.Contains(said, "--model") {
+		t.Errorf("the fix is not named: %s", said)
+	}
+}
