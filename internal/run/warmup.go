@@ -78,8 +78,15 @@ func (l *lane) askHarmlessly(ctx context.Context, lives []*life, maxTokens int) 
 	var first error
 	for _, q := range questions[:min(len(questions), mostTried)] {
 		request, err := l.rehearse(ctx, lives, q, maxTokens)
+		if request.ErrorCode == trace.ErrorEmpty && err != nil && maxTokens > 0 {
+			// A product that hides its model's reasoning has nothing to show after a few tokens.
+			request, err = l.rehearse(ctx, lives, q, 0)
+		}
 		if err == nil {
 			return nil
+		}
+		if l.group.Via == manifest.ViaProduct {
+			err = fmt.Errorf("%w (it was asked %q, and must give some answer)", err, q.Text)
 		}
 		first = cmp.Or(first, err)
 		if !slices.Contains([]trace.ErrorCode{trace.ErrorHTTP, trace.ErrorInvalidBody, trace.ErrorTruncated}, request.ErrorCode) {

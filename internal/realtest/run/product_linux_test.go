@@ -103,3 +103,22 @@ requests = 2
 		b.edgesoak("run", "plan.toml").Want(2)
 	}
 }
+
+func TestTheProbeLeavesRoomForHiddenReasoning(t *testing.T) {
+	b := newBench(t)
+	const plan = `
+[product]
+command = ["sh", "-c", "[ $EDGESOAK_MAX_TOKENS -lt 100 ] || echo answer"]
+[workload]
+prompts = "prompts.jsonl"
+[idle]
+duration = "0s"
+[[group]]
+name = "B"
+requests = 1
+`
+	r := b.run(0, plan)
+	r.want(r.group("B").Success == 1, "%+v", r.group("B").Requests)
+	r = b.run(4, plan+"max_tokens = 50")
+	r.want(strings.Contains(r.printed, "Name three colours."), "the question is not given")
+}
