@@ -176,6 +176,7 @@ func (l *lane) attempt(ctx context.Context, lives []*life, q question, call infe
 	}
 	switch request.Status {
 	case trace.StatusSuccess:
+		l.noteInlineReasoning(&request)
 		if l.group.AnswerChecks && q.HasChecks() {
 			request.AnswerFaults = q.Check(request.Answer)
 			request.AnswerPass = new(len(request.AnswerFaults) == 0)
@@ -209,6 +210,18 @@ func (l *lane) findCause(lives []*life, request *trace.Request) {
 		if l.path[i].blame(lives[i], request, broke || i > 0) {
 			return
 		}
+	}
+}
+
+// noteInlineReasoning warns of a server that sends reasoning as if it were the answer.
+func (l *lane) noteInlineReasoning(request *trace.Request) {
+	thought, _, _ := strings.Cut(request.Answer, "</think>")
+	thought, tagged := strings.CutPrefix(strings.TrimSpace(thought), "<think>")
+	if tagged && thought != "" { // a model whose reasoning is off may still send the empty tags
+		l.once("inline_reasoning "+l.group.Name, func() {
+			l.announce(trace.EventWarning, l.group.Name, "inline_reasoning", "the replies begin with reasoning in <think> tags, "+
+				"so TTFT is the wait for that and not for the answer, and answer checks read it too; have it sent apart, or turn it off")
+		})
 	}
 }
 

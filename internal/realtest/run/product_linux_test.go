@@ -122,3 +122,25 @@ requests = 1
 	r = b.run(4, plan+"max_tokens = 50")
 	r.want(strings.Contains(r.printed, "Name three colours."), "the question is not given")
 }
+
+func TestReasoningInsideTheAnswerIsPointedOut(t *testing.T) {
+	b := newBench(t)
+	b.write("echoed.jsonl", `{"class":"on","prompt":"\n<think>Let me see.</think>Yes."}
+{"class":"off","prompt":"<think>\n\n</think>Yes."}
+`)
+	for class, want := range map[string]bool{"on": true, "off": false} {
+		r := b.run(0, `
+[product]
+command = ["cat"]
+[workload]
+prompts = "echoed.jsonl"
+[idle]
+duration = "0s"
+[[group]]
+name = "B"
+requests = 1
+classes = ["`+class+`"]
+`)
+		r.want(r.warns("inline_reasoning") == want, "with reasoning %s, want the warning: %v", class, want)
+	}
+}
