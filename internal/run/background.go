@@ -47,7 +47,7 @@ func (r *runner) holdBackground(ctx context.Context, a *act) (release func()) {
 		a.each(func(inner *act) {
 			r.once("void "+inner.group.Name+" "+name, func() {
 				if ctx.Err() == nil {
-					r.announce(trace.EventVoid, inner.group.Name, "background_died", "background %s %s", name, why)
+					r.announce(trace.EventVoid, inner.group.Name, "background_died", "%s", why)
 				}
 			})
 		})
@@ -55,7 +55,7 @@ func (r *runner) holdBackground(ctx context.Context, a *act) (release func()) {
 	var held []string
 	for _, name := range names {
 		if err := r.acquire(r.background[name]); err != nil {
-			void(name, "could not run: "+err.Error())
+			void(name, err.Error())
 			continue
 		}
 		held = append(held, name)
@@ -63,7 +63,7 @@ func (r *runner) holdBackground(ctx context.Context, a *act) (release func()) {
 	return func() {
 		for _, name := range held {
 			if died := r.release(r.background[name]); died != "" {
-				void(name, "did not last: "+died)
+				void(name, died)
 			}
 		}
 	}

@@ -211,6 +211,9 @@ func (s *server) blame(l *life, request *trace.Request, suspect bool) bool {
 	if l.alive() {
 		return false
 	}
+	if s.http == nil && request.ErrorCode == l.code {
+		return true // a product's program has said so itself
+	}
 	request.ErrorCode, request.Error = l.code, l.cause+"; "+request.Error
 	return true
 }
