@@ -94,9 +94,9 @@ func (s *session) conclude(dir string, runErr error) error {
 	}
 	defer fmt.Println(dir)
 	s.claim.Update(func(status *headless.Status) { status.Phase = "analysing" })
-	result, err := analysis.Analyze(dir)
+	result, err := analysis.Read(dir)
 	if err == nil {
-		s.verdict = result.Verdict
+		s.verdict = result.Summary.Verdict
 		if err := report.Save(dir, result); err != nil {
 			s.console.say(fmt.Sprintf("%v; 'edgesoak report' can still make the report", err))
 			s.console.clear()
@@ -110,5 +110,5 @@ func (s *session) conclude(dir string, runErr error) error {
 	}
 	// With nobody left to read it, the verdict still stands.
 	_ = report.Write(os.Stdout, "text", dir, result, report.Options{Color: fancy(os.Stdout)})
-	return resultExit(result)
+	return resultExit(result.Summary)
 }

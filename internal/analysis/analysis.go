@@ -27,6 +27,12 @@ type Run struct {
 	Record   *trace.Record
 	// Requests are all attempts, warm-up included, in the order they were sent.
 	Requests []*Request
+	// Mishaps are the events of unplanned server exits and of failures that reject a device.
+	Mishaps []trace.Event
+
+	// marks and open are what only the events know of requests.
+	marks map[string]*marks
+	open  []*trace.Request
 }
 
 // Analyze returns the summary of the run folder dir, which may be unsealed or still growing.
@@ -117,41 +123,35 @@ func (a *analyser) completeRequests() {
 	for _, r := range a.Requests {
 		ended[r.ID] = true
 	}
-	for _, row := range a.journal.openRequests(ended, a.test, a.endMS) {
+	a.marks, a.open = a.journal.marks, a.journal.openRequests(ended, a.test, a.endMS)
+	for _, row := range a.open {
 		a.Requests = append(a.Requests, newRequest(row, a.test.Find(row.Group)))
 	}
 	for _, r := range a.Requests {
-		a.journal.mark(r)
+		a.marks[r.ID].apply(r)
 	}
-	a.journal.sends, a.journal.marks = nil, nil
+	a.journal.sends = nil
 	slices.SortStableFunc(a.Requests, func(x, y *Request) int { return cmp.Compare(x.SentMS, y.SentMS) })
 }
 
 // EachRequest streams a record's whole rows, text included, in the order in
 // which they ended, each beside its figures. Marks are merged in, and requests
-// that were open where the record ends come last. It reads no telemetry, and
-// stops at visit's first error.
-func EachRequest(record *trace.Record, visit func(row *trace.Request, figures *Request) error) error {
-	var m manifest.Manifest
-	if err := record.Manifest(&m); err != nil {
-		return err
-	}
-	journal, ended := readEvents(record), map[string]bool{}
-	analysed := func(row *trace.Request) error {
-		r := newRequest(row, m.Test.Find(row.Group))
-		if journal.mark(r); row.FirstVisibleMS == nil {
+// that were open where the record ends come last. It stops at visit's first error.
+func (run *Run) EachRequest(visit func(row *trace.Request, figures *Request) error) error {
+	analysed := func(row trace.Request) error {
+		r := newRequest(&row, run.Manifest.Test.Find(row.Group))
+		if run.marks[r.ID].apply(r); row.FirstVisibleMS == nil {
 			row.FirstVisibleMS = summary.Number(r.SentMS + r.FirstVisibleMS)
 		}
-		return visit(row, r)
+		return visit(&row, r)
 	}
-	for row := range record.Requests() {
-		ended[row.ID] = true
-		if err := analysed(&row); err != nil {
+	for row := range ahead(run.Record.Requests()) {
+		if err := analysed(row); err != nil {
 			return err
 		}
 	}
-	for _, row := range journal.openRequests(ended, &m.Test, record.State().UpToMS) {
-		if err := analysed(row); err != nil {
+	for _, row := range run.open {
+		if err := analysed(*row); err != nil {
 			return err
 		}
 	}
@@ -176,6 +176,7 @@ func (a *analyser) describeRecord() {
 	finished := end.Reason == "done" || end.Reason == "stopped" && a.Manifest.Mode == manifest.ModeRecord
 	a.Summary.Record, a.Summary.Complete = record, finished && state.Sealed
 	a.Summary.OOMKills = a.describeKills()
+	a.Mishaps = slices.Concat(a.journal.rare[trace.EventServerExit], a.journal.rare[trace.EventFailure])
 	if len(a.journal.swap) > 0 {
 		a.Summary.Swap = a.journal.swap
 	}

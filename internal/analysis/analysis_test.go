@@ -47,10 +47,10 @@ func TestEachRequestHasItsMarksAndTheOpenOnesComeLast(t *testing.T) {
 	f.event(trace.Event{ElapsedMS: 500, Kind: trace.EventSend, Group: "P", RequestID: "open", Labels: map[string]string{"prompt_id": "q"}})
 	f.replies("P", 1000, 1)[0].Answer = "text"
 	f.event(trace.Event{Kind: trace.EventMark, RequestID: "r1", Reason: "first_visible", Values: map[string]float64{"at_ms": 1200}})
-	opened, err := trace.Open(f.write())
+	opened, err := Read(f.write())
 	f.must(err)
 	var rows []trace.Request
-	f.must(EachRequest(opened, func(row *trace.Request, _ *Request) error {
+	f.must(opened.EachRequest(func(row *trace.Request, _ *Request) error {
 		rows = append(rows, *row)
 		return nil
 	}))

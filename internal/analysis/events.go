@@ -211,9 +211,9 @@ func (c *counterLog) add(e trace.Event) {
 	c.start = nil
 }
 
-// mark gives a request what the product reported of it.
-func (j *journal) mark(r *Request) {
-	if m := j.marks[r.ID]; m != nil {
+// apply gives a request what the product reported of it, if anything.
+func (m *marks) apply(r *Request) {
+	if m != nil {
 		r.Spans = m.spans
 		if !known(r.FirstVisibleMS) {
 			r.FirstVisibleMS = between(r.SentMS, m.firstVisibleMS)

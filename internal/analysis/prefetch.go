@@ -1,10 +1,49 @@
 package analysis
 
-import "edgesoak/trace"
+import (
+	"iter"
 
-// eachSample visits every telemetry row in order, while another goroutine
+	"edgesoak/trace"
+)
+
+// ahead yields rows that another goroutine has already decompressed and parsed.
+func ahead[T any](rows iter.Seq[T]) iter.Seq[T] {
+	const rowsPerBatch = 128
+	return func(yield func(T) bool) {
+		full, left := make(chan []T, 2), make(chan struct{})
+		defer close(left)
+		go func() {
+			defer close(full)
+			batch := make([]T, 0, rowsPerBatch)
+			handOver := func() bool {
+				select {
+				case full <- batch:
+					batch = make([]T, 0, rowsPerBatch)
+					return true
+				case <-left:
+					return false
+				}
+			}
+			for row := range rows {
+				if batch = append(batch, row); len(batch) == rowsPerBatch && !handOver() {
+					return
+				}
+			}
+			handOver()
+		}()
+		for batch := range full {
+			for _, row := range batch {
+				if !yield(row) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// EachSample visits every telemetry row in order, while another goroutine
 // decompresses and parses the rows ahead.
-func eachSample(record *trace.Record, visit func(trace.Sample)) {
+func EachSample(record *trace.Record, visit func(trace.Sample)) {
 	const rowsPerBatch, batches = 512, 3
 	width := 1 + len(record.Columns())
 	full, empty := make(chan []float64, batches), make(chan []float64, batches)

@@ -97,10 +97,10 @@ func TestGoodputIsAllOrNothingAndEqualMeetsABound(t *testing.T) {
 	f.reply("B", 4624.4, 100, 0, 1)
 	f.analyse().expect("B", figures{"window_s": 4, "qualifying": 2, "tokens_per_s": 91.0 / 4, "goodput_tokens_per_s": 21.0 / 4, "tpot_ms.n": 3})
 
-	record, err := trace.Open(f.dir)
+	run, err := Read(f.dir)
 	f.must(err)
 	var misses []string
-	f.must(EachRequest(record, func(_ *trace.Request, r *Request) error {
+	f.must(run.EachRequest(func(_ *trace.Request, r *Request) error {
 		misses = append(misses, r.Misses()...)
 		return nil
 	}))

@@ -137,7 +137,7 @@ func (a *analyser) readTelemetry() {
 			s.watch.take(steps, earliestMS)
 		}
 	}
-	eachSample(a.Record, func(sample trace.Sample) {
+	EachSample(a.Record, func(sample trace.Sample) {
 		if sample.ElapsedMS >= t.rowMS {
 			snapshots(sample.ElapsedMS)
 			steps = t.advance(steps[:0], sample)

@@ -18,7 +18,24 @@ func Figure(value float64) string {
 }
 
 // Exact writes a number as a person would have typed it.
-func Exact(value float64) string { return strconv.FormatFloat(value, 'f', -1, 64) }
+func Exact(value float64) string { return string(AppendExact(make([]byte, 0, 24), value)) }
+
+// AppendExact appends [Exact] of value. It is quick for whole thousandths, which a record's times are.
+func AppendExact(text []byte, value float64) []byte {
+	thousandths := math.Round(value * 1000)
+	if !(value > 0 && value < 1e11 && thousandths/1000 == value) {
+		return strconv.AppendFloat(text, value, 'f', -1, 64)
+	}
+	n := int64(thousandths)
+	text = strconv.AppendInt(text, n/1000, 10)
+	if n %= 1000; n != 0 {
+		text = append(text, '.')
+	}
+	for ; n != 0; n = n % 100 * 10 {
+		text = append(text, '0'+byte(n/100))
+	}
+	return text
+}
 
 // Against is like [Figure], with as many more digits as it takes to show on
 // which side of the bound the value lies.

@@ -8,11 +8,11 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"edgesoak/internal/analysis"
 	"edgesoak/internal/layout"
 	"edgesoak/internal/plain"
-	"edgesoak/internal/summary"
 	"edgesoak/trace"
 )
 
@@ -25,8 +25,11 @@ type csvRow struct {
 
 // csvText keeps a spreadsheet from taking text for a formula.
 func csvText(text string) string {
-	text = plain.Lines(text)
-	if start := strings.TrimSpace(text); start != "" && strings.ContainsRune("=+-@＝＋－＠", []rune(start)[0]) {
+	// Nearly all text is printable ASCII, and this runs for every cell of a day's requests.
+	if strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' }) {
+		text = plain.Lines(text)
+	}
+	if first, _ := utf8.DecodeRuneInString(strings.TrimSpace(text)); strings.ContainsRune("=+-@＝＋－＠", first) {
 		return "'" + text
 	}
 	return text
@@ -57,12 +60,18 @@ func (r *run) csvColumns() []column[csvRow] {
 			return csvNumber(of(x.Server))
 		})
 	}
+	rawLog := filepath.ToSlash(filepath.Join(r.dir, trace.RequestsFile))
 	return []column[csvRow]{
 		text("run_id", func(csvRow) string { return r.RunID }),
 		text("simulated", func(csvRow) string { return map[bool]string{true: "SIMULATED", false: "no"}[r.Simulated] }),
 		text("request_id", func(x csvRow) string { return x.ID }),
 		text("group", func(x csvRow) string { return x.Group }),
-		text("via", func(x csvRow) string { return cmp.Or(r.Group(x.Group), &summary.Group{}).Via }),
+		text("via", func(x csvRow) string {
+			if g := r.Group(x.Group); g != nil {
+				return g.Via
+			}
+			return ""
+		}),
 		number("turn", func(x csvRow) string { return some(x.Turn) }),
 		text("prompt_id", func(x csvRow) string { return x.PromptID }),
 		text("class", func(x csvRow) string { return x.Class }),
@@ -99,7 +108,7 @@ func (r *run) csvColumns() []column[csvRow] {
 		value("system_available_min_bytes", func(x csvRow) float64 { return x.board[duringAvailable].least }),
 		value("temperature_start_c", func(x csvRow) float64 { return x.board[duringTemperature].start }),
 		value("temperature_end_c", func(x csvRow) float64 { return x.board[duringTemperature].end }),
-		text("raw_log_path", func(csvRow) string { return filepath.ToSlash(filepath.Join(r.dir, trace.RequestsFile)) }),
+		text("raw_log_path", func(csvRow) string { return rawLog }),
 		label("answer_pass", func(x csvRow) string {
 			if x.AnswerPass == nil {
 				return ""
@@ -108,11 +117,15 @@ func (r *run) csvColumns() []column[csvRow] {
 		}),
 		text("answer", func(x csvRow) string { return x.Answer }),
 		label("gaps_ms", func(x csvRow) string {
-			gaps := make([]string, len(x.GapsMS))
-			for i, gap := range x.GapsMS {
-				gaps[i] = layout.Exact(gap)
+			if len(x.GapsMS) == 0 {
+				return ""
 			}
-			return labelled("[", strings.Join(gaps, ","), "]")
+			gaps := append(make([]byte, 0, 8*len(x.GapsMS)), '[')
+			for _, gap := range x.GapsMS {
+				gaps = append(layout.AppendExact(gaps, gap), ',')
+			}
+			gaps[len(gaps)-1] = ']'
+			return string(gaps)
 		}),
 	}
 }
@@ -121,9 +134,7 @@ func (r *run) csvColumns() []column[csvRow] {
 func (r *run) csv(w io.Writer) error {
 	attempts := r.attempts()
 	follower := r.follow(attempts)
-	for sample := range r.record.Telemetry() {
-		follower.add(sample)
-	}
+	analysis.EachSample(r.record, follower.add)
 	found := follower.finish()
 	board := make(map[string]*during, len(attempts))
 	for i, a := range attempts {
@@ -138,12 +149,13 @@ func (r *run) csv(w io.Writer) error {
 	if err := out.Write(cells); err != nil {
 		return err
 	}
-	err := analysis.EachRequest(r.record, func(row *trace.Request, figures *analysis.Request) error {
-		if board[row.ID] == nil {
+	err := r.analysed.EachRequest(func(row *trace.Request, figures *analysis.Request) error {
+		x := csvRow{row, figures, board[row.ID]}
+		if x.board == nil {
 			return errors.New("the run's requests changed while they were read")
 		}
 		for i, c := range columns {
-			cells[i] = c.cell(csvRow{row, figures, board[row.ID]})
+			cells[i] = c.cell(x)
 		}
 		return out.Write(cells)
 	})

@@ -5,9 +5,12 @@ import (
 	"io"
 	"math"
 	"slices"
+	"sync"
 
+	"edgesoak/internal/analysis"
 	"edgesoak/internal/layout"
 	"edgesoak/internal/summary"
+	"edgesoak/trace"
 )
 
 // html writes the whole report: the verdict, then ever more of the evidence.
@@ -18,12 +21,15 @@ func (r *run) html(w io.Writer) error {
 		return err
 	}
 	t := r.newTimeline()
-	t.addPower(r)
+	power := t.panel(layout.Panel{Title: "Power", Unit: "W"})
+	var reading sync.WaitGroup
+	reading.Go(func() { t.addPower(r, power) })
 	chart, follower := t.addTelemetry(r), r.follow(notable.attempts)
-	for sample := range r.record.Telemetry() {
+	analysis.EachSample(r.record, func(sample trace.Sample) {
 		chart(sample)
 		follower.add(sample)
-	}
+	})
+	reading.Wait()
 	notable.board = follower.finish()
 	t.addRequests(attempts)
 	t.addEvents(r)

@@ -31,34 +31,13 @@ type run struct {
 	dir      string
 	record   *trace.Record
 	manifest *manifest.Manifest
-	// requests are there only for the formats that show single ones.
-	requests []*analysis.Request
+	analysed *analysis.Run
 }
 
-// Write writes the report of the run in dir, whose summary is s. It only reads
-// the folder. The formats that show single requests analyse it again.
-func Write(w io.Writer, format, dir string, s *summary.Summary, o Options) (err error) {
-	analysed := &analysis.Run{Manifest: new(manifest.Manifest)}
-	switch format {
-	case "json":
-	case "html", "csv":
-		analysed, err = analysis.Read(dir)
-	default:
-		if analysed.Record, err = trace.Open(dir); err == nil {
-			err = analysed.Record.Manifest(analysed.Manifest)
-		}
-	}
-	if err != nil {
-		return err
-	}
-	analysed.Summary = s
-	return WriteRun(w, format, dir, analysed, o)
-}
-
-// WriteRun is [Write] for a run that is already read. All that it shows of a
-// growing folder is then of one moment.
-func WriteRun(w io.Writer, format, dir string, analysed *analysis.Run, o Options) error {
-	r := &run{analysed.Summary, dir, analysed.Record, analysed.Manifest, analysed.Requests}
+// Write writes the report of a run that was read from dir. It only reads the
+// folder, and all that it shows of a growing one is of one moment.
+func Write(w io.Writer, format, dir string, analysed *analysis.Run, o Options) error {
+	r := &run{analysed.Summary, dir, analysed.Record, analysed.Manifest, analysed}
 	switch format {
 	case "text":
 		return r.brief(true).Text(w, o.Color)
@@ -82,10 +61,10 @@ func WriteRun(w io.Writer, format, dir string, analysed *analysis.Run, o Options
 
 // Save puts summary.json and report.html into the run's folder. Each appears
 // whole or not at all, and trouble with one does not cost the other.
-func Save(dir string, s *summary.Summary) error {
+func Save(dir string, analysed *analysis.Run) error {
 	save := func(name, format string) error {
 		var content bytes.Buffer
-		if err := Write(&content, format, dir, s, Options{}); err != nil {
+		if err := Write(&content, format, dir, analysed, Options{}); err != nil {
 			return err
 		}
 		return atomicfile.Write(filepath.Join(dir, name), content.Bytes())

@@ -22,7 +22,7 @@ import (
 
 func render(t *testing.T, dir, format string) string {
 	t.Helper()
-	s, err := analysis.Analyze(dir)
+	s, err := analysis.Read(dir)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -251,7 +251,7 @@ func TestPageListsFailuresAndMarksTheTimeline(t *testing.T) {
 
 func TestSaveWritesWhatTheVerbPrints(t *testing.T) {
 	dir := healthy().Write(t)
-	s, err := analysis.Analyze(dir)
+	s, err := analysis.Read(dir)
 	if err == nil {
 		err = Save(dir, s)
 	}

@@ -21,8 +21,8 @@ type attempt struct {
 
 // attempts returns all of them, in the order in which they were sent.
 func (r *run) attempts() []attempt {
-	all := make([]attempt, len(r.requests))
-	for i, request := range r.requests {
+	all := make([]attempt, len(r.analysed.Requests))
+	for i, request := range r.analysed.Requests {
 		all[i] = attempt{request, r.manifest.Test.Find(request.Group)}
 	}
 	return all
@@ -73,15 +73,15 @@ func (r *run) pickNotable(all []attempt) (*notable, error) {
 			n.attempts = append(n.attempts, a)
 		}
 	}
-	return n, n.readTexts(r.record)
+	return n, n.readTexts(r.analysed)
 }
 
-func (n *notable) readTexts(record *trace.Record) error {
+func (n *notable) readTexts(analysed *analysis.Run) error {
 	wanted, enough := len(n.texts), errors.New("all texts are found")
 	if wanted == 0 {
 		return nil
 	}
-	err := analysis.EachRequest(record, func(row *trace.Request, request *analysis.Request) error {
+	err := analysed.EachRequest(func(row *trace.Request, request *analysis.Request) error {
 		if _, ok := n.texts[request.ID]; !ok {
 			return nil
 		}

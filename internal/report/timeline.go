@@ -114,9 +114,9 @@ func (t *timeline) addEvents(r *run) {
 	for _, kill := range r.OOMKills {
 		t.Marks = append(t.Marks, layout.Mark{Name: "OOM kill" + labelled(": ", kill.Process, ""), AtMS: kill.ElapsedMS, Grave: true})
 	}
-	for event := range r.record.Events() {
+	for _, event := range r.analysed.Mishaps {
 		switch {
-		case event.Kind == trace.EventServerExit && event.Reason != "planned" && event.Reason != string(trace.ErrorOOMKill):
+		case event.Kind == trace.EventServerExit && event.Reason != string(trace.ErrorOOMKill):
 			t.Marks = append(t.Marks, layout.Mark{Name: joinKnown(" ", "server", event.Source, "exit:", words(event.Reason)), AtMS: event.ElapsedMS, Grave: true})
 		case event.Kind == trace.EventFailure:
 			t.Marks = append(t.Marks, layout.Mark{Name: "failed: " + words(event.Reason), AtMS: event.ElapsedMS, Grave: true})
@@ -124,8 +124,8 @@ func (t *timeline) addEvents(r *run) {
 	}
 }
 
-func (t *timeline) addPower(r *run) {
-	p := t.panel(layout.Panel{Title: "Power", Unit: "W"})
+// addPower changes only p, so it may run beside the other readers.
+func (t *timeline) addPower(r *run, p *panel) {
 	lines := map[string]*thinner{}
 	addMeter := func(meter trace.Meter) {
 		lines[meter.Name] = t.line(p, meterName(meter.Name, meter.Point, meter.Partial), gapPeriods*meter.PeriodMS)

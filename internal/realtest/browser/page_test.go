@@ -28,7 +28,7 @@ const timeline = `charts.filter((chart) => chart.root.closest(".timeline"))`
 
 func saved(t *testing.T, dir string) string {
 	t.Helper()
-	if err := report.Save(dir, must(analysis.Analyze(dir))); err != nil {
+	if err := report.Save(dir, must(analysis.Read(dir))); err != nil {
 		t.Fatal(err)
 	}
 	return filepath.Join(dir, "report.html")
