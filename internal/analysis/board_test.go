@@ -199,6 +199,12 @@ func TestTelemetryAloneIsComplete(t *testing.T) {
 	})
 }
 
+func TestAWarningOfTheWholeRunHasAnEmptyGroup(t *testing.T) {
+	f := newFixture(t)
+	f.event(trace.Event{Kind: trace.EventWarning, Reason: "idle_busy"})
+	f.analyse().expect("", figures{"warnings.0.group": ""})
+}
+
 func TestOwnCostIsReportedAndWarnedOfOnlyWhenLarge(t *testing.T) {
 	for key, large := range map[string]float64{"": 0, "cpu_ms": 3000, "missed_samples": 20, "tick_delay_p99_ms": 40, "peak_rss_bytes": 4e8} {
 		f := tenSeconds(t)

@@ -126,7 +126,7 @@ type Criterion struct {
 // Warning is something that weakens a figure without deciding the verdict.
 type Warning struct {
 	Code    string `json:"code"`
-	Group   string `json:"group,omitempty"`
+	Group   string `json:"group"`
 	Message string `json:"message"`
 }
 
@@ -134,7 +134,7 @@ type Warning struct {
 // never a diagnosis.
 type Lead struct {
 	Code     string `json:"code"`
-	Group    string `json:"group,omitempty"`
+	Group    string `json:"group"`
 	Pattern  string `json:"pattern"`
 	Evidence string `json:"evidence"`
 	Next     string `json:"next"`
