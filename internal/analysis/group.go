@@ -112,9 +112,23 @@ func (a *analyser) startOf(plan *manifest.Group) string {
 }
 
 func (a *analyser) describeFigures(s *scope) summary.Figures {
-	f := describeRequests(s.plan, s.requests, s.dropped, s.windowS())
-	f.Board = a.describeBoard(s)
+	divisorS := s.windowS()
+	if a.lostOutcomes(s) {
+		divisorS = math.NaN()
+	}
+	f := describeRequests(s.plan, s.requests, s.dropped, divisorS)
+	f.WindowS, f.Board = summary.Number(s.windowS()), a.describeBoard(s)
 	return f
+}
+
+// lostOutcomes is true where damage took rows of the scope. Their time and
+// energy remain, so any rate of the rest would be wrong.
+func (a *analyser) lostOutcomes(s *scope) bool {
+	return a.damaged(trace.RequestsFile) && slices.ContainsFunc(s.requests, func(r *Request) bool { return r.ErrorCode == trace.ErrorInterrupted })
+}
+
+func (a *analyser) damaged(file string) bool {
+	return slices.ContainsFunc(a.Record.State().Faults, func(f trace.Fault) bool { return f.File == file && f.Kind == trace.FaultDamaged })
 }
 
 // describeRequests gives the figures that need no sensor. A class's rates
@@ -167,7 +181,7 @@ func (a *analyser) addServerCounters(out *summary.Group, g *group) {
 		PredictedTokens: summary.Number(c.sums[2]), PredictedS: summary.Number(c.sums[3]),
 	}
 	// A product that answered without the server left its counters as they were.
-	if tokens := c.sums[2]; out.Tokens == nil && g.plan.Kind == manifest.KindChat && tokens > 0 {
+	if tokens := c.sums[2]; out.Tokens == nil && g.plan.Kind == manifest.KindChat && tokens > 0 && !a.lostOutcomes(g.whole) {
 		out.Tokens, out.TokensPerS = whole[int](tokens), rate(tokens, g.whole.windowS())
 		switch out.Qualifying {
 		case 0:

@@ -161,7 +161,7 @@ func (m *meter) blurs(s *scope) bool {
 
 // divideEnergy relates each meter's energy to the work that was done for it.
 func (a *analyser) divideEnergy(f *summary.Figures, s *scope) {
-	if len(a.test.SharedWith(s.plan)) > 0 {
+	if len(a.test.SharedWith(s.plan)) > 0 || a.lostOutcomes(s) {
 		return
 	}
 	successes := float64(f.Success)

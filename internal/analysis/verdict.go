@@ -43,6 +43,11 @@ func (a *analyser) judge() {
 		}
 	}
 	s.Criteria = append(s.Criteria, a.failures()...)
+	if a.damaged(trace.ManifestFile) {
+		for i := range s.Criteria {
+			s.Criteria[i].Result, s.Criteria[i].Reason = summary.Undecided, "the manifest has changed, so this may not be the limit that was frozen"
+		}
+	}
 
 	switch worst(s.Criteria) {
 	case summary.Fail:
