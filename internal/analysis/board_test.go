@@ -220,3 +220,19 @@ func TestOwnCostIsReportedAndWarnedOfOnlyWhenLarge(t *testing.T) {
 		}
 	}
 }
+
+func TestSyncMarkersAreNoCostOfMeasuring(t *testing.T) {
+	for cpuMS, warnings := range map[float64][]string{100: nil, 5000: {"agent_cost"}} {
+		f := newFixture(t)
+		cost := func(atMS, cpuMS float64) {
+			f.event(trace.Event{ElapsedMS: atMS, Kind: trace.EventAgent, Values: map[string]float64{"cpu_ms": cpuMS}})
+		}
+		f.plan("B")
+		cost(0, 0)
+		f.edges("B", 0, 20e3, "done")
+		cost(20e3, cpuMS)
+		f.event(trace.Event{ElapsedMS: 30e3, Kind: trace.EventSyncPulse, Values: map[string]float64{"on_ms": 21e3, "off_ms": 30e3}})
+		cost(31e3, cpuMS+18e3)
+		f.analyse().expectWarnings(warnings...)
+	}
+}

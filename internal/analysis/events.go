@@ -20,10 +20,15 @@ type journal struct {
 	swap   map[string]map[string]float64
 	rare   map[trace.EventKind][]trace.Event
 	meters map[string]*meterLog
-	// agent is the newest report of edgesoak's own cost, agentBefore the last before any load.
-	agent, agentBefore *trace.Event
-	end                trace.Event
+	// agent is the newest report of edgesoak's own cost.
+	agent *trace.Event
+	end   trace.Event
+	// ownCPU holds its CPU time from the last report before any load, and pulses the times when edgesoak loaded the cores on purpose.
+	ownCPU []cpuReading
+	pulses []edges
 }
+
+type cpuReading struct{ atMS, cpuMS float64 }
 
 type edges struct{ startMS, endMS float64 }
 
@@ -118,8 +123,11 @@ func (j *journal) add(e trace.Event) {
 		j.meter(e.Source).count(e)
 	case trace.EventAgent:
 		if j.agent = &e; len(j.groups) == 0 {
-			j.agentBefore = &e
+			j.ownCPU = nil
 		}
+		j.ownCPU = append(j.ownCPU, cpuReading{e.ElapsedMS, value(e, "cpu_ms")})
+	case trace.EventSyncPulse:
+		j.pulses = append(j.pulses, edges{value(e, "on_ms"), value(e, "off_ms")})
 	case trace.EventRunEnd:
 		j.end = e
 	case trace.EventServerExit:

@@ -222,15 +222,11 @@ func (a *analyser) warnOfOwnCost() {
 		latencyShare = 0.05
 		memoryShare  = 0.25
 	)
-	agent, last := a.Summary.Agent, a.journal.agent
+	agent := a.Summary.Agent
 	if agent == nil {
 		return
 	}
-	// Hashing the model comes before any measurement.
-	cpuMS, overMS := orNaN(agent.CPUMS), last.ElapsedMS
-	if before := a.journal.agentBefore; before != nil && before != last {
-		cpuMS, overMS = cpuMS-value(*before, "cpu_ms"), overMS-before.ElapsedMS
-	}
+	cpuMS, overMS := a.journal.measuringCost()
 	if overMS >= shortestMS && cpuMS > coreShare*overMS {
 		a.addWarning("agent_cost", "", "edgesoak itself used %s of a core, enough to slow and warm the board; raise [telemetry] interval", percent(cpuMS/overMS))
 	}
@@ -248,4 +244,19 @@ func (a *analyser) warnOfOwnCost() {
 	if rss, free := orNaN(agent.PeakRSSBytes), orNaN(a.Summary.Run.SystemAvailableMinBytes); rss > memoryShare*free {
 		a.addWarning("agent_cost", "", "edgesoak itself held %s while available memory fell to %s", size(rss), size(free))
 	}
+}
+
+// measuringCost leaves out edgesoak's CPU time for hashing the model and for
+// sync markers, since nothing is measured meanwhile.
+func (j *journal) measuringCost() (cpuMS, overMS float64) {
+	if len(j.ownCPU) == 1 && len(j.pulses) == 0 {
+		return j.ownCPU[0].cpuMS, j.ownCPU[0].atMS
+	}
+	for i, to := range j.ownCPU[1:] {
+		from := j.ownCPU[i]
+		if !slices.ContainsFunc(j.pulses, func(p edges) bool { return p.startMS < to.atMS && p.endMS > from.atMS }) {
+			cpuMS, overMS = cpuMS+to.cpuMS-from.cpuMS, overMS+to.atMS-from.atMS
+		}
+	}
+	return cpuMS, overMS
 }
