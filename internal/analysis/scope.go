@@ -125,6 +125,9 @@ func (a *analyser) layOutScopes() {
 	for _, g := range a.groups {
 		g.whole = a.scopeOf(g.plan, requests[g.plan.Name])
 		g.whole.dropped = len(g.log.dropsMS)
+		if host := a.pacedInside(g); host != nil {
+			g.whole.widen(host.whole)
+		}
 		if g.plan.Kind == manifest.KindTool {
 			g.whole.work = energy.Union(energy.Window{FromMS: g.log.startMS, ToMS: a.endOf(g.log.edges)})
 			g.whole.board = g.whole.work
@@ -149,6 +152,22 @@ func (a *analyser) scopeOf(plan *manifest.Group, requests []*Request) *scope {
 	s.events = s.board
 	a.scopes = append(a.scopes, s)
 	return s
+}
+
+// pacedInside returns the part that an open-loop companion runs beside, or nil.
+// Its waits for an arrival are its time too, and in short turns they are most of it.
+func (a *analyser) pacedInside(g *group) *group {
+	if host := a.test.Host(g.plan); host != nil && host.Role == manifest.RolePart && g.plan.Rate > 0 {
+		return a.find(host.Name)
+	}
+	return nil
+}
+
+func (s *scope) widen(host *scope) {
+	if host != nil {
+		s.work = energy.Union(slices.Concat(s.work, host.work)...)
+		s.board = s.work
+	}
 }
 
 // turns returns a window for each turn of a part; any other group has one turn.
@@ -195,6 +214,9 @@ func (a *analyser) layOutSteady(g *group) {
 	}
 	startMS, endMS := g.window.startMS, g.window.endMS
 	g.steady = a.scopeOf(g.plan, filter(g.whole.requests, func(r *Request) bool { return r.SentMS >= startMS }))
+	if host := a.pacedInside(g); host != nil {
+		g.steady.widen(host.steady)
+	}
 	g.steady.board, g.steady.events = g.whole.board.Clip(startMS, endMS), g.whole.events.Clip(startMS, math.Inf(1))
 	g.steady.dropped = len(filter(g.log.dropsMS, func(ms float64) bool { return ms >= startMS }))
 	if g.plan.Role == manifest.RoleRepeat {

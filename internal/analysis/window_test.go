@@ -114,3 +114,15 @@ func TestAfterTakesItsBaselineFromTheFirstFiveMinutes(t *testing.T) {
 		"drift.baseline_n": 30, "drift.tpot_p50": 1.25, "drift.baseline_temperature_c": nil,
 	})
 }
+
+func TestAnOpenLoopBesideAPartHasItsHostsTurns(t *testing.T) {
+	f := newFixture(t)
+	f.plan("E", repeat(&manifest.SteadyRule{AfterMS: new(3000.0)}))
+	f.plan("E/B", inside(manifest.RolePart))
+	f.plan("E/B/Q", inside(manifest.RoleCompanion), decisions, func(g *manifest.Group) { g.Rate = 1 })
+	for turn := 1; turn <= 4; turn++ {
+		atMS := 2000 * float64(turn)
+		f.replies("E/B", atMS, 1)[0].Turn, f.decision("E/B/Q", atMS+300, 100).Turn = turn, turn
+	}
+	f.analyse().expect("E/B/Q", figures{"window_s": 4, "requests_per_s": 1, "steady.window_s": 2, "steady.requests_per_s": 1})
+}
