@@ -109,3 +109,13 @@ func TestATrialWeighsItsRequestsByTheMix(t *testing.T) {
 	f.reply("D", 1000, 10100, 100, 10).Class = "long"
 	f.analyse().expect("", figures{"trial.groups.0.projected_duration_s": 8*1 + 2*11})
 }
+
+func TestATrialHasNoSteadyWindowAndExpectsARequestOfEachClient(t *testing.T) {
+	f := newFixture(t)
+	f.m.Mode = manifest.ModeTrial
+	f.plan("D", func(g *manifest.Group) {
+		g.Concurrency, g.DurationMS, g.Steady = 2, 1200, &manifest.SteadyRule{AfterMS: new(500.0)}
+	})
+	f.replies("D", 1000, 2)
+	f.analyse().expect("", figures{"groups.0.steady": nil, "groups.0.drift": nil, "trial.groups.0.expected_n": 2})
+}

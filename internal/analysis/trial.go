@@ -140,7 +140,11 @@ func (a *analyser) forecast(g *group, earlier map[string]forecast) forecast {
 	switch {
 	case plan.Role == manifest.RolePart:
 		cycleMS, _ := cycle(plan.Parent)
-		return forecast{hostMS * a.turnMS(plan) / cycleMS, hostMS * clients(plan) / cycleMS}
+		cycles := hostMS / cycleMS
+		if a.test.Inside(plan.Parent, manifest.RolePart)[0].Name == plan.Name {
+			cycles = max(1, cycles) // the first turn is always taken
+		}
+		return forecast{hostMS * a.turnMS(plan) / cycleMS, cycles * clients(plan)}
 	case plan.Role == manifest.RoleCompanion:
 		return forecast{hostMS, hostMS / interval}
 	case plan.Role == manifest.RoleRepeat:
@@ -156,7 +160,8 @@ func (a *analyser) forecast(g *group, earlier map[string]forecast) forecast {
 	if counted := float64(float64(plan.Requests) * interval); plan.Requests > 0 && (plan.DurationMS == 0 || counted <= plan.DurationMS) {
 		return forecast{counted, float64(plan.Requests)}
 	}
-	return forecast{plan.DurationMS, plan.DurationMS / interval}
+	// Each client sends once, however short the time.
+	return forecast{plan.DurationMS, max(float64(plan.Concurrency), plan.DurationMS/interval)}
 }
 
 // sampledShare is the share of a group's requests that a metric is taken from.

@@ -143,7 +143,7 @@ func (a *analyser) warnOfGroup(g *group, figures *summary.Group) {
 	if figures.Drift != nil && figures.Drift.BaselineThrottled {
 		a.addWarning("baseline_throttled", name, "the baseline of the drift (%s) was itself throttled, so the drift understates the loss", figures.Drift.Baseline)
 	}
-	if g.window == nil || a.test.Host(g.plan) != nil || a.Manifest.Mode == manifest.ModeTrial {
+	if g.window == nil || a.test.Host(g.plan) != nil {
 		return
 	}
 	if !g.window.met {

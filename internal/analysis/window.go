@@ -27,6 +27,9 @@ type steadyWindow struct {
 // findSteadyWindows replays the temperature through the tracker that the run
 // used. It costs a pass of its own over the telemetry, and only for a slope rule.
 func (a *analyser) findSteadyWindows() {
+	if a.Manifest.Mode == manifest.ModeTrial {
+		return
+	}
 	var windows, sloped []*steadyWindow
 	for _, g := range a.groups {
 		if g.plan.Steady == nil || a.test.Host(g.plan) != nil || !known(g.log.startMS) {
