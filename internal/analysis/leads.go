@@ -81,16 +81,23 @@ func (a *analyser) healthyTwin(g *group, fits func(other *group) bool) *group {
 	classes := func(g *group) []string { return slices.Sorted(maps.Keys(a.Summary.Group(g.plan.Name).Classes)) }
 	// A part of the same repeat or sweep met the board in much the same state.
 	siblings := filter(a.groups, func(other *group) bool { return g.plan.Parent != "" && other.plan.Parent == g.plan.Parent })
+	var twin *group
+	var vouched []string
 	for _, other := range append(siblings, a.groups...) {
 		if other == g || other.plan.Kind != g.plan.Kind || other.plan.Engine != g.plan.Engine || other.plan.Cold != g.plan.Cold ||
 			!slices.ContainsFunc(other.whole.requests, (*Request).Succeeded) || !fits(other) || a.trouble(other) != "" {
 			continue
 		}
 		if mine := classes(g); len(mine) == 0 || slices.ContainsFunc(classes(other), func(c string) bool { return slices.Contains(mine, c) }) {
-			return other
+			twin, vouched = cmp.Or(twin, other), append(vouched, classes(other)...)
 		}
 	}
-	return nil
+	// Trouble that is mostly in prompts which no healthy group sent may lie in those prompts.
+	misses := filter(g.whole.requests, func(r *Request) bool { return r.Class != "" && !r.unfinished() && !r.Qualifies() })
+	if 2*len(filter(misses, func(r *Request) bool { return slices.Contains(vouched, r.Class) })) < len(misses) {
+		return nil
+	}
+	return twin
 }
 
 func (a *analyser) concurrent(g *group) bool {

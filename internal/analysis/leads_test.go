@@ -51,8 +51,14 @@ func TestEachPatternIsNamed(t *testing.T) {
 		"over-current":               {slowing, func(f *fixture) { f.columns[overCurrent] = during(12000, 1e9, 0.5, 0) }, "clocks_fall", "lower power mode"},
 		"swap":                       {slowing, func(f *fixture) { f.columns[swap] = rising(12000, 20000, 8000) }, "swap_rises", "from 50 ms to 80 ms"},
 		"concurrency":                {even, second(900, 700, twoClients), "concurrency", "900 ms here and 100 ms there"},
-		"product":                    {even, second(900, 2000, viaProduct), "product_path", "900 ms through the product"},
-		"cache":                      {even, func(f *fixture) { f.requests[3].CachedTokens = new(99) }, "cache_hit", "1 of 20 prompts"},
+		"other prompts, not concurrency": {even, func(f *fixture) {
+			second(200, 400, twoClients)(f)
+			for range 4 {
+				f.failure("D", 23000, 23100, trace.StatusError, trace.ErrorHTTP).Class = "long"
+			}
+		}, "", ""},
+		"product": {even, second(900, 2000, viaProduct), "product_path", "900 ms through the product"},
+		"cache":   {even, func(f *fixture) { f.requests[3].CachedTokens = new(99) }, "cache_hit", "1 of 20 prompts"},
 		"weights": {even, func(f *fixture) {
 			f.columns[faults], f.columns[reads] = rising(2000, 20000, 5000), rising(2000, 20000, 600<<20)
 		}, "weights_reread", "600 MiB"},
