@@ -241,7 +241,8 @@ func (a *analyser) idleLead() *summary.Lead {
 		return nil
 	}
 	return &summary.Lead{
-		Code: "idle_busy", Group: summary.IdleGroup, Pattern: "the idle baseline was not idle", Evidence: a.Summary.Warnings[i].Message,
-		Next: "Stop what is busy, or declare it as [[background]] if the product has it too.",
+		Code: "idle_busy", Group: summary.IdleGroup, Pattern: "the idle baseline was not idle",
+		Evidence: strings.TrimPrefix(a.Summary.Warnings[i].Message, "the board was not idle during the baseline: "),
+		Next:     "Stop what is busy, or declare it as [[background]] if the product has it too.",
 	}
 }

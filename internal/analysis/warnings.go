@@ -56,7 +56,8 @@ func (a *analyser) warnOfEvents() {
 		a.addWarning("group_voided", e.Group, "%s", cmp.Or(e.Message, e.Reason))
 	}
 	for _, e := range rare[trace.EventServerExit] {
-		a.addWarning("engine_exit", cmp.Or(e.Group, a.groupAt(e.ElapsedMS)), "%s ended after %s (%s)%s", cmp.Or(e.Source, "the server"), duration(e.ElapsedMS), e.Reason, detail(e))
+		how := cmp.Or(e.Message, fmt.Sprintf("%s ended (%s)", cmp.Or(e.Source, "the server"), e.Reason))
+		a.addWarning("engine_exit", cmp.Or(e.Group, a.groupAt(e.ElapsedMS)), "after %s, %s", duration(e.ElapsedMS), how)
 	}
 	for _, kill := range a.Summary.OOMKills {
 		a.addWarning("oom_kill", kill.Group, "the kernel killed %s for memory after %s", victim(kill), duration(kill.ElapsedMS))
@@ -130,7 +131,7 @@ func (a *analyser) warnOfGroup(g *group, figures *summary.Group) {
 		if figures.CutByContext > 0 {
 			a.addWarning("context_full", name, "%d of %d replies stopped short of max_tokens because the context was full", figures.CutByContext, figures.Success)
 		}
-		uncounted := filter(g.whole.requests, func(r *Request) bool { return known(r.FirstTokenMS) && !known(r.OutputTokens) })
+		uncounted := filter(g.whole.requests, func(r *Request) bool { return known(r.FirstTokenMS) && !known(r.OutputTokens) && !r.unfinished() })
 		if figures.OutputTokens != nil && len(uncounted) > 0 {
 			a.addWarning("tokens_uncounted", name, "%s came with no token count, so the token totals are too low or not given", plural(len(uncounted), "response"))
 		}
