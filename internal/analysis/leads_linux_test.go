@@ -3,6 +3,8 @@ package analysis
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -23,7 +25,7 @@ type provocation struct {
 	before func(t *testing.T, dir string) []string
 }
 
-// Swap, OOM kills and evicted weights would harm the machine that runs the
+// Swap and OOM kills would harm the machine that runs the
 // tests, so those patterns are shown in written records, in TestEachPatternIsNamed.
 var provocations = map[string]provocation{
 	"": {rest: `
@@ -67,6 +69,10 @@ slo = { ttft = "1s" }`},
 [[group]]
 name = "E"
 duration = "6s"`},
+	"weights_reread": {args: `"--sim-fault", "evict", "--sim-token", "50ms"`, before: modelOnDisk, rest: `
+[[group]]
+name = "B"
+requests = 4`},
 	"idle_busy": {idle: "1s", before: keepACoreBusy, rest: `
 [[group]]
 name = "B"
@@ -81,6 +87,21 @@ func heatUp(t *testing.T, dir string) []string {
 	running.Go(func() { board.Run(ctx) })
 	t.Cleanup(func() { stop(); running.Wait() })
 	return []string{"--sysroot", "board"}
+}
+
+// modelOnDisk pads the model, and keeps it in /var/tmp, which unlike /tmp is never held in memory.
+func modelOnDisk(t *testing.T, dir string) []string {
+	link := filepath.Join(dir, "tiny.gguf")
+	weights, err := os.ReadFile(link)
+	rig.Must(t, err)
+	model, err := os.CreateTemp("/var/tmp", "edgesoak-*.gguf")
+	rig.Must(t, err)
+	t.Cleanup(func() { _ = os.Remove(model.Name()) })
+	padding := make([]byte, 12<<20)
+	rand.Read(padding) // so that no file system can shrink it
+	_, err = model.Write(append(weights, padding...))
+	rig.Must(t, errors.Join(err, model.Close(), os.Remove(link), os.Symlink(model.Name(), link)))
+	return nil
 }
 
 func keepACoreBusy(t *testing.T, _ string) []string {

@@ -138,6 +138,10 @@ func (x *exchange) strike(tokens int) bool {
 			x.task.slowdown.Store(int64(f.by))
 		case "alloc":
 			x.memory = slices.Concat(x.memory, fillMemory(f.mib))
+		case "evict":
+			if err := rereadWeights(x.options.model); err != nil {
+				logf("srv  evict: %v", err)
+			}
 		case "refuse":
 			refuse(x.writer, f.status, "unavailable_error", "Simulated refusal")
 			return false

@@ -21,7 +21,7 @@ type fault struct {
 func parseFault(script string) (fault, error) {
 	fields := strings.Split(script, ",")
 	f := fault{kind: fields[0], after: 3, every: 1, exit: -1, by: 4, mib: 64, status: 503}
-	if !slices.Contains([]string{"die", "hang", "error", "cut", "slow", "alloc", "refuse", "empty"}, f.kind) {
+	if !slices.Contains([]string{"die", "hang", "error", "cut", "slow", "alloc", "evict", "refuse", "empty"}, f.kind) {
 		return f, fmt.Errorf("no fault is called %q", f.kind)
 	}
 	keys := map[string]*int{

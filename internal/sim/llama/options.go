@@ -42,6 +42,7 @@ FAULT is KIND[,KEY=N]...
   cut      the connection closes in mid-body
   slow     each further token takes by=N times as long (default: 4)
   alloc    mib=N MiB are filled, and held to the request's end
+  evict    the mapped model leaves the page cache, and is read again from storage
   refuse   HTTP status=N (default: 503)
   empty    the model says nothing
   after=N  once N tokens are out (default: 3); 0 is before any reply

@@ -1,0 +1,7 @@
+//go:build !linux
+
+package llama
+
+import "errors"
+
+func rereadWeights(string) error { return errors.ErrUnsupported }
