@@ -25,7 +25,7 @@ func compareVerb(*globals) *cobra.Command {
 		if err != nil {
 			return badInput(err)
 		}
-		if err := comparison.Write(os.Stdout, format.name, fancy(os.Stdout)); err != nil {
+		if err := comparison.Write(os.Stdout, format.name, screen()); err != nil {
 			return setupFailed(err)
 		}
 		return nil

@@ -53,7 +53,7 @@ func goodputVerb(*globals) *cobra.Command {
 		if *asJSON {
 			err = result.JSON(os.Stdout)
 		} else {
-			err = result.Text(os.Stdout, fancy(os.Stdout))
+			err = result.Text(os.Stdout, screen())
 		}
 		if err != nil {
 			return setupFailed(err)

@@ -3,6 +3,7 @@ package main
 import (
 	"os"
 
+	"edgesoak/internal/layout"
 	"edgesoak/internal/summary"
 )
 
@@ -10,6 +11,11 @@ import (
 func fancy(stream *os.File) bool {
 	info, err := stream.Stat()
 	return err == nil && info.Mode()&os.ModeCharDevice != 0 && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+}
+
+// screen describes stdout.
+func screen() layout.Screen {
+	return layout.Screen{Color: fancy(os.Stdout), Columns: columns(os.Stdout)}
 }
 
 // resultExit ends a verb as a run's verdict does. A trial has none, and only

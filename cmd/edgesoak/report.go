@@ -29,7 +29,7 @@ func reportVerb(*globals) *cobra.Command {
 		if err != nil {
 			return badInput(err)
 		}
-		if err := report.Write(os.Stdout, format.name, args[0], run, report.Options{Color: fancy(os.Stdout)}); err != nil {
+		if err := report.Write(os.Stdout, format.name, args[0], run, screen()); err != nil {
 			return setupFailed(err)
 		}
 		return resultExit(run.Summary)

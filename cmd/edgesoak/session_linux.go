@@ -109,6 +109,6 @@ func (s *session) conclude(dir string, runErr error) error {
 		return &exitError{exitInconclusive, err}
 	}
 	// With nobody left to read it, the verdict still stands.
-	_ = report.Write(os.Stdout, "text", dir, result, report.Options{Color: fancy(os.Stdout)})
+	_ = report.Write(os.Stdout, "text", dir, result, screen())
 	return resultExit(result.Summary)
 }

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"edgesoak/internal/analysis"
+	"edgesoak/internal/layout"
 	"edgesoak/internal/manifest"
 	"edgesoak/internal/report/reporttest"
 	"edgesoak/internal/summary"
@@ -120,7 +121,7 @@ func compared(t *testing.T, devices ...device) (*Comparison, string) {
 	}
 	var text strings.Builder
 	for _, format := range Formats {
-		if err := c.Write(&text, format, false); err != nil {
+		if err := c.Write(&text, format, layout.Screen{}); err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -17,11 +17,11 @@ import (
 // Formats lists what [Comparison.Write] can write.
 var Formats = []string{"text", "json", "md", "html"}
 
-// Write writes the comparison; color applies to text.
-func (c *Comparison) Write(w io.Writer, format string, color bool) error {
+// Write writes the comparison; screen applies to text.
+func (c *Comparison) Write(w io.Writer, format string, screen layout.Screen) error {
 	switch format {
 	case "text":
-		return c.document().Text(w, color)
+		return c.document().Text(w, screen)
 	case "md":
 		return c.document().Markdown(w)
 	case "html":

@@ -24,7 +24,7 @@ func everywhere(text string) *Document {
 func render(t testing.TB, d *Document) (text, markdown, page string) {
 	t.Helper()
 	var a, b, c strings.Builder
-	for _, err := range []error{d.Text(&a, false), d.Markdown(&b), d.HTML(&c)} {
+	for _, err := range []error{d.Text(&a, Screen{}), d.Markdown(&b), d.HTML(&c)} {
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -96,7 +96,7 @@ func TestWideTablesKeepEveryCellWithinTheScreen(t *testing.T) {
 	d.Add("", table)
 	text, _, _ := render(t, d)
 	for line := range strings.Lines(text) {
-		if width(line) > textWidth+1 {
+		if width(line) > maxColumns+1 {
 			t.Errorf("too wide: %q", line)
 		}
 	}
@@ -132,4 +132,22 @@ func TestRoundingNeverCrossesABound(t *testing.T) {
 			t.Fatalf("%v is shown as %v beside %v", value, shown, bound)
 		}
 	})
+}
+
+func TestTextFitsANarrowTerminal(t *testing.T) {
+	d, long := &Document{}, strings.Repeat("word ", 40)
+	wide := Table{Rows: [][]Cell{nil}}
+	for range 12 {
+		wide.Columns, wide.Rows[0] = append(wide.Columns, Column{"latency", Number}), append(wide.Rows[0], Cell{Text: "1"})
+	}
+	d.Add("Title", Paragraph(long), List{{Text: long}}, wide)
+	var text strings.Builder
+	if err := d.Text(&text, Screen{Columns: 80}); err != nil {
+		t.Fatal(err)
+	}
+	for line := range strings.SplitSeq(text.String(), "\n") {
+		if width(line) > 80 {
+			t.Errorf("too wide: %q", line)
+		}
+	}
 }

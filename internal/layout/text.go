@@ -1,6 +1,7 @@
 package layout
 
 import (
+	"cmp"
 	"io"
 	"slices"
 	"strings"
@@ -10,20 +11,29 @@ import (
 )
 
 const (
-	textWidth     = 100
+	minColumns    = 60
+	maxColumns    = 100
 	indent        = "  "
 	gutter        = "  "
 	minProseWidth = 16
 )
 
-type textWriter struct {
-	strings.Builder
-	color bool
+// Screen is what text is written for. Its zero value suits a file.
+type Screen struct {
+	Color bool
+	// Columns narrows the text from its usual 100, down to 60.
+	Columns int
 }
 
-// Text writes the document for a terminal 100 columns wide.
-func (d *Document) Text(w io.Writer, color bool) error {
-	out := textWriter{color: color}
+type textWriter struct {
+	strings.Builder
+	color   bool
+	columns int
+}
+
+// Text writes the document for a terminal.
+func (d *Document) Text(w io.Writer, screen Screen) error {
+	out := textWriter{color: screen.Color, columns: min(max(cmp.Or(screen.Columns, maxColumns), minColumns), maxColumns)}
 	headline := out.paint(out.paint(plain.Line(d.Headline), d.Tone), bold)
 	if d.Simulated {
 		headline += gutter + out.paint("SIMULATED", Doubt)
@@ -62,7 +72,7 @@ func (w *textWriter) block(block Block) {
 		}
 	case Table:
 		w.wrapped(indent, indent, b.Caption, "")
-		for _, part := range b.trimmed(false).fitted() {
+		for _, part := range b.trimmed(false).fitted(w.columns) {
 			w.table(part)
 		}
 		w.wrapped(indent, indent, b.Note, Quiet)
@@ -70,7 +80,7 @@ func (w *textWriter) block(block Block) {
 }
 
 func (w *textWriter) table(t Table) {
-	widths := t.widths()
+	widths := t.widths(w.columns)
 	head := make([]Cell, len(t.Columns))
 	for c, column := range t.Columns {
 		head[c] = Cell{Text: column.Title, Tone: Quiet}
@@ -103,15 +113,15 @@ func (w *textWriter) table(t Table) {
 }
 
 // widths gives each column its longest text, then narrows the widest prose until the table fits.
-func (t Table) widths() []int {
+func (t Table) widths(columns int) []int {
 	widths := make([]int, len(t.Columns))
 	for c, column := range t.Columns {
 		widths[c] = width(column.Title)
 		for _, row := range t.Rows {
-			widths[c] = max(widths[c], min(width(row[c].Text), textWidth))
+			widths[c] = max(widths[c], min(width(row[c].Text), columns))
 		}
 	}
-	for span(widths) > textWidth {
+	for span(widths) > columns {
 		widest := -1
 		for c, column := range t.Columns {
 			if column.Kind == Prose && widths[c] > minProseWidth && (widest < 0 || widths[c] > widths[widest]) {
@@ -127,10 +137,10 @@ func (t Table) widths() []int {
 }
 
 // fitted splits a table that is too wide into several, each led by the first column.
-func (t Table) fitted() []Table {
-	widths := t.widths()
+func (t Table) fitted(columns int) []Table {
+	widths := t.widths(columns)
 	cut := len(widths)
-	for cut > 2 && span(widths[:cut]) > textWidth {
+	for cut > 2 && span(widths[:cut]) > columns {
 		cut--
 	}
 	if cut == len(widths) {
@@ -142,7 +152,7 @@ func (t Table) fitted() []Table {
 		left.Rows = append(left.Rows, row[:cut])
 		right.Rows = append(right.Rows, slices.Concat(row[:1], row[cut:]))
 	}
-	return append([]Table{left}, right.fitted()...)
+	return append([]Table{left}, right.fitted(columns)...)
 }
 
 func span(widths []int) int {
@@ -155,7 +165,7 @@ func span(widths []int) int {
 
 // wrapped writes text after first, and its further lines after rest.
 func (w *textWriter) wrapped(first, rest, text string, tone Tone) {
-	for _, line := range wrap(text, textWidth-len(rest)) {
+	for _, line := range wrap(text, w.columns-len(rest)) {
 		w.line(first + w.paint(line, tone))
 		first = rest
 	}

@@ -48,7 +48,7 @@ func (r *run) junit(w io.Writer) error {
 	}
 
 	var text, out strings.Builder
-	if err := document.Text(&text, false); err != nil {
+	if err := document.Text(&text, layout.Screen{}); err != nil {
 		return err
 	}
 	totals := fmt.Sprintf(`tests="%d" failures="%d" errors="%d" time="%.3f"`, 1+len(r.Criteria), counts["failure"], counts["error"], r.Record.ReadToMS/1000)

@@ -11,6 +11,7 @@ import (
 
 	"edgesoak/internal/analysis"
 	"edgesoak/internal/atomicfile"
+	"edgesoak/internal/layout"
 	"edgesoak/internal/manifest"
 	"edgesoak/internal/summary"
 	"edgesoak/trace"
@@ -18,12 +19,6 @@ import (
 
 // Formats lists what [Write] can write.
 var Formats = []string{"text", "json", "html", "md", "csv", "junit"}
-
-// Options adjust a report.
-type Options struct {
-	// Color lets the text format use a terminal's colours.
-	Color bool
-}
 
 // run is a summary with the folder that it was made from.
 type run struct {
@@ -36,11 +31,11 @@ type run struct {
 
 // Write writes the report of a run that was read from dir. It only reads the
 // folder, and all that it shows of a growing one is of one moment.
-func Write(w io.Writer, format, dir string, analysed *analysis.Run, o Options) error {
+func Write(w io.Writer, format, dir string, analysed *analysis.Run, screen layout.Screen) error {
 	r := &run{analysed.Summary, dir, analysed.Record, analysed.Manifest, analysed}
 	switch format {
 	case "text":
-		return r.brief(true).Text(w, o.Color)
+		return r.brief(true).Text(w, screen)
 	case "json":
 		encoder := json.NewEncoder(w)
 		encoder.SetIndent("", "  ")
@@ -64,7 +59,7 @@ func Write(w io.Writer, format, dir string, analysed *analysis.Run, o Options) e
 func Save(dir string, analysed *analysis.Run) error {
 	save := func(name, format string) error {
 		var content bytes.Buffer
-		if err := Write(&content, format, dir, analysed, Options{}); err != nil {
+		if err := Write(&content, format, dir, analysed, layout.Screen{}); err != nil {
 			return err
 		}
 		return atomicfile.Write(filepath.Join(dir, name), content.Bytes())

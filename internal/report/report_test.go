@@ -15,6 +15,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"edgesoak/internal/analysis"
+	"edgesoak/internal/layout"
 	"edgesoak/internal/manifest"
 	"edgesoak/internal/report/reporttest"
 	"edgesoak/trace"
@@ -27,7 +28,7 @@ func render(t *testing.T, dir, format string) string {
 		t.Fatal(err)
 	}
 	var out strings.Builder
-	if err := Write(&out, format, dir, s, Options{}); err != nil {
+	if err := Write(&out, format, dir, s, layout.Screen{}); err != nil {
 		t.Fatal(err)
 	}
 	return out.String()

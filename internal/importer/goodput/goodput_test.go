@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"edgesoak/internal/layout"
 	"edgesoak/internal/analysis"
 	"edgesoak/internal/manifest"
 	"edgesoak/internal/report/reporttest"
@@ -49,7 +50,7 @@ func check(t *testing.T, r *Result, err error, want printed) (text string) {
 	}
 	var data, out strings.Builder
 	var got printed
-	if err := errors.Join(r.JSON(&data), r.Text(&out, false), json.Unmarshal([]byte(data.String()), &got)); err != nil {
+	if err := errors.Join(r.JSON(&data), r.Text(&out, layout.Screen{}), json.Unmarshal([]byte(data.String()), &got)); err != nil {
 		t.Fatal(err)
 	}
 	if !reflect.DeepEqual(got, want) {
@@ -159,7 +160,7 @@ func FuzzFile(f *testing.F) {
 			}
 			return
 		}
-		if err := errors.Join(r.JSON(io.Discard), r.Text(io.Discard, false)); err != nil {
+		if err := errors.Join(r.JSON(io.Discard), r.Text(io.Discard, layout.Screen{})); err != nil {
 			t.Fatal(err)
 		}
 		if len(r.IDs) > r.Success || len(r.Details) != r.Attempts || r.TokensPerS != nil && *r.GoodputTokensPerS > *r.TokensPerS {

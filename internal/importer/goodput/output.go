@@ -21,7 +21,7 @@ func (r *Result) JSON(w io.Writer) error {
 }
 
 // Text writes each request, then the totals, which a long list would otherwise scroll away.
-func (r *Result) Text(w io.Writer, color bool) error {
+func (r *Result) Text(w io.Writer, screen layout.Screen) error {
 	d := &layout.Document{Title: r.Source, Subtitle: "read as " + r.Format, Headline: "Goodput: " + r.rates(), Simulated: r.Simulated}
 	d.Summary = []string{"By the " + Rule + "."}
 	if r.WhatIf {
@@ -44,7 +44,7 @@ func (r *Result) Text(w io.Writer, color bool) error {
 	if len(pools) > 1 {
 		d.Add("All these groups", layout.Paragraph(r.totals()))
 	}
-	return d.Text(w, color)
+	return d.Text(w, screen)
 }
 
 func rate(value *float64) string {

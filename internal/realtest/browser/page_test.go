@@ -16,6 +16,7 @@ import (
 
 	"edgesoak/internal/analysis"
 	"edgesoak/internal/compare"
+	"edgesoak/internal/layout"
 	"edgesoak/internal/report"
 	"edgesoak/internal/report/reporttest"
 	"edgesoak/internal/sim/record"
@@ -182,7 +183,7 @@ func TestComparisonPage(t *testing.T) {
 	other.Manifest.RunID, other.Manifest.Config.Board.PowerMode = markup, markup
 	comparison := must(compare.Folders([]string{reporttest.Eventful(markup).Write(t), other.Write(t)}))
 	file := must(os.Create(filepath.Join(t.TempDir(), "comparison.html")))
-	if err := errors.Join(comparison.Write(file, "html", false), file.Close()); err != nil {
+	if err := errors.Join(comparison.Write(file, "html", layout.Screen{}), file.Close()); err != nil {
 		t.Fatal(err)
 	}
 	b := newTab(t)
