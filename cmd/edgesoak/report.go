@@ -8,7 +8,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"edgesoak/internal/analysis"
 	"edgesoak/internal/report"
 )
 
@@ -25,11 +24,11 @@ func reportVerb(*globals) *cobra.Command {
 	}
 	format := formatFlag(command, report.Formats)
 	command.RunE = func(_ *cobra.Command, args []string) error {
-		run, err := analysis.Read(args[0])
+		run, err := report.Read(args[0], format.name)
 		if err != nil {
 			return badInput(err)
 		}
-		if err := report.Write(os.Stdout, format.name, args[0], run, screen()); err != nil {
+		if err := run.Write(os.Stdout, format.name, screen()); err != nil {
 			return setupFailed(err)
 		}
 		return resultExit(run.Summary)

@@ -8,7 +8,6 @@ import (
 	"os/signal"
 	"syscall"
 
-	"edgesoak/internal/analysis"
 	"edgesoak/internal/child"
 	"edgesoak/internal/headless"
 	"edgesoak/internal/plan"
@@ -94,10 +93,10 @@ func (s *session) conclude(dir string, runErr error) error {
 	}
 	defer fmt.Println(dir)
 	s.claim.Update(func(status *headless.Status) { status.Phase = "analysing" })
-	result, err := analysis.Read(dir)
+	result, err := report.Read(dir, "html")
 	if err == nil {
-		s.verdict = result.Summary.Verdict
-		if err := report.Save(dir, result); err != nil {
+		s.verdict = result.Verdict
+		if err := result.Save(); err != nil {
 			s.console.say(fmt.Sprintf("%v; 'edgesoak report' can still make the report", err))
 			s.console.clear()
 		}
@@ -109,6 +108,6 @@ func (s *session) conclude(dir string, runErr error) error {
 		return &exitError{exitInconclusive, err}
 	}
 	// With nobody left to read it, the verdict still stands.
-	_ = report.Write(os.Stdout, "text", dir, result, screen())
+	_ = result.Write(os.Stdout, "text", screen())
 	return resultExit(result.Summary)
 }

@@ -60,8 +60,12 @@ type analyser struct {
 	telemetry *telemetry
 }
 
-// Read is [Analyze] for those who also want the requests.
-func Read(dir string) (*Run, error) {
+// A Watcher shares the analysis's pass over the telemetry. It gets the run with
+// its requests but no figures yet, and returns what is to see each row.
+type Watcher func(*Run) func(trace.Sample)
+
+// Read is [Analyze] for those who also want the requests or the telemetry.
+func Read(dir string, watchers ...Watcher) (*Run, error) {
 	record, err := trace.Open(dir)
 	if err != nil {
 		return nil, err
@@ -91,7 +95,7 @@ func Read(dir string) (*Run, error) {
 	a.completeRequests()
 	a.layOutScopes()
 	readers.Go(a.readPower)
-	a.readTelemetry()
+	a.readTelemetry(watchers)
 	readers.Wait()
 
 	a.describeRecord()

@@ -41,9 +41,9 @@ func ahead[T any](rows iter.Seq[T]) iter.Seq[T] {
 	}
 }
 
-// EachSample visits every telemetry row in order, while another goroutine
+// eachSample visits every telemetry row in order, while another goroutine
 // decompresses and parses the rows ahead.
-func EachSample(record *trace.Record, visit func(trace.Sample)) {
+func eachSample(record *trace.Record, visit func(trace.Sample)) {
 	const rowsPerBatch, batches = 512, 3
 	width := 1 + len(record.Columns())
 	full, empty := make(chan []float64, batches), make(chan []float64, batches)

@@ -108,7 +108,7 @@ func (a *analyser) newTelemetry() *telemetry {
 	return t
 }
 
-func (a *analyser) readTelemetry() {
+func (a *analyser) readTelemetry(watchers []Watcher) {
 	t := a.newTelemetry()
 	a.telemetry = t
 	for _, s := range a.scopes {
@@ -137,7 +137,14 @@ func (a *analyser) readTelemetry() {
 			s.watch.take(steps, earliestMS)
 		}
 	}
-	EachSample(a.Record, func(sample trace.Sample) {
+	var visitors []func(trace.Sample)
+	for _, watcher := range watchers {
+		visitors = append(visitors, watcher(a.Run))
+	}
+	eachSample(a.Record, func(sample trace.Sample) {
+		for _, visit := range visitors {
+			visit(sample)
+		}
 		if sample.ElapsedMS >= t.rowMS {
 			snapshots(sample.ElapsedMS)
 			steps = t.advance(steps[:0], sample)

@@ -132,10 +132,7 @@ func (r *run) csvColumns() []column[csvRow] {
 
 // csv writes a row for each request, in the order in which they ended.
 func (r *run) csv(w io.Writer) error {
-	attempts := r.attempts()
-	follower := r.follow(attempts)
-	analysis.EachSample(r.record, follower.add)
-	found := follower.finish()
+	attempts, found := r.follower.attempts, r.follower.finish()
 	board := make(map[string]*during, len(attempts))
 	for i, a := range attempts {
 		board[a.ID] = &found[i]

@@ -5,32 +5,32 @@ import (
 	"io"
 	"math"
 	"slices"
-	"sync"
 
-	"edgesoak/internal/analysis"
 	"edgesoak/internal/layout"
 	"edgesoak/internal/summary"
 	"edgesoak/trace"
 )
 
+// watchForPage returns what fills the charts, and follows the requests that the page lists.
+func (r *run) watchForPage() func(trace.Sample) {
+	r.notable, r.timeline = pickNotable(r.attempts()), r.newTimeline()
+	r.follower = r.follow(r.notable.attempts)
+	r.timeline.addPower(r)
+	chart := r.timeline.addTelemetry(r)
+	return func(sample trace.Sample) {
+		chart(sample)
+		r.follower.add(sample)
+	}
+}
+
 // html writes the whole report: the verdict, then ever more of the evidence.
 func (r *run) html(w io.Writer) error {
-	attempts := r.attempts()
-	notable, err := r.pickNotable(attempts)
-	if err != nil {
+	attempts, notable, t := r.attempts(), r.notable, r.timeline
+	if err := notable.readTexts(r.analysed); err != nil {
 		return err
 	}
-	t := r.newTimeline()
-	power := t.panel(layout.Panel{Title: "Power", Unit: "W"})
-	var reading sync.WaitGroup
-	reading.Go(func() { t.addPower(r, power) })
-	chart, follower := t.addTelemetry(r), r.follow(notable.attempts)
-	analysis.EachSample(r.record, func(sample trace.Sample) {
-		chart(sample)
-		follower.add(sample)
-	})
-	reading.Wait()
-	notable.board = follower.finish()
+	notable.board = r.follower.finish()
+	t.addGroups(r)
 	t.addRequests(attempts)
 	t.addEvents(r)
 

@@ -17,8 +17,11 @@ import (
 	"edgesoak/trace"
 )
 
-// Formats lists what [Write] can write.
+// Formats lists what [Report.Write] can write.
 var Formats = []string{"text", "json", "html", "md", "csv", "junit"}
+
+// Report is a run folder, read once. All that it shows of a growing folder is of one moment.
+type Report struct{ run }
 
 // run is a summary with the folder that it was made from.
 type run struct {
@@ -27,12 +30,42 @@ type run struct {
 	record   *trace.Record
 	manifest *manifest.Manifest
 	analysed *analysis.Run
+
+	// What the telemetry gave for the format that was read for.
+	format   string
+	timeline *timeline
+	notable  *notable
+	follower *follower
 }
 
-// Write writes the report of a run that was read from dir. It only reads the
-// folder, and all that it shows of a growing one is of one moment.
-func Write(w io.Writer, format, dir string, analysed *analysis.Run, screen layout.Screen) error {
-	r := &run{analysed.Summary, dir, analysed.Record, analysed.Manifest, analysed}
+// Read analyses the run in dir, and in the same pass gathers what format needs. It never changes the folder.
+func Read(dir, format string) (*Report, error) {
+	r := new(Report)
+	_, err := analysis.Read(dir, func(analysed *analysis.Run) func(trace.Sample) {
+		r.run = run{Summary: analysed.Summary, dir: dir, record: analysed.Record, manifest: analysed.Manifest, analysed: analysed, format: format}
+		switch format {
+		case "html":
+			return r.watchForPage()
+		case "csv":
+			r.follower = r.follow(r.attempts())
+			return r.follower.add
+		}
+		return func(trace.Sample) {}
+	})
+	if err != nil {
+		return nil, err
+	}
+	return r, nil
+}
+
+// Write writes the report. HTML and CSV need a report that was read for them, and can be written once.
+func (r *Report) Write(w io.Writer, format string, screen layout.Screen) error {
+	if format == "html" || format == "csv" {
+		if format != r.format {
+			return fmt.Errorf("the run was not read for %s", format)
+		}
+		r.format = ""
+	}
 	switch format {
 	case "text":
 		return r.brief(true).Text(w, screen)
@@ -56,13 +89,13 @@ func Write(w io.Writer, format, dir string, analysed *analysis.Run, screen layou
 
 // Save puts summary.json and report.html into the run's folder. Each appears
 // whole or not at all, and trouble with one does not cost the other.
-func Save(dir string, analysed *analysis.Run) error {
+func (r *Report) Save() error {
 	save := func(name, format string) error {
 		var content bytes.Buffer
-		if err := Write(&content, format, dir, analysed, layout.Screen{}); err != nil {
+		if err := r.Write(&content, format, layout.Screen{}); err != nil {
 			return err
 		}
-		return atomicfile.Write(filepath.Join(dir, name), content.Bytes())
+		return atomicfile.Write(filepath.Join(r.dir, name), content.Bytes())
 	}
 	return errors.Join(save("summary.json", "json"), save("report.html", "html"))
 }

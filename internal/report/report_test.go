@@ -14,7 +14,6 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"edgesoak/internal/analysis"
 	"edgesoak/internal/layout"
 	"edgesoak/internal/manifest"
 	"edgesoak/internal/report/reporttest"
@@ -23,12 +22,12 @@ import (
 
 func render(t *testing.T, dir, format string) string {
 	t.Helper()
-	s, err := analysis.Read(dir)
+	r, err := Read(dir, format)
 	if err != nil {
 		t.Fatal(err)
 	}
 	var out strings.Builder
-	if err := Write(&out, format, dir, s, layout.Screen{}); err != nil {
+	if err := r.Write(&out, format, layout.Screen{}); err != nil {
 		t.Fatal(err)
 	}
 	return out.String()
@@ -252,9 +251,9 @@ func TestPageListsFailuresAndMarksTheTimeline(t *testing.T) {
 
 func TestSaveWritesWhatTheVerbPrints(t *testing.T) {
 	dir := healthy().Write(t)
-	s, err := analysis.Read(dir)
+	r, err := Read(dir, "html")
 	if err == nil {
-		err = Save(dir, s)
+		err = r.Save()
 	}
 	if err != nil {
 		t.Fatal(err)

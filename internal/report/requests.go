@@ -42,7 +42,7 @@ type notable struct {
 	failed, wrong int
 }
 
-func (r *run) pickNotable(all []attempt) (*notable, error) {
+func pickNotable(all []attempt) *notable {
 	n := &notable{slowest: map[string][]string{}, texts: map[string]string{}}
 	for _, m := range []measure{{title: "TTFT", of: ttftOf}, {title: "TPOT", of: tpotOf}, {title: "latency", of: latencyOf}} {
 		worst := map[string]*analysis.Request{}
@@ -73,7 +73,7 @@ func (r *run) pickNotable(all []attempt) (*notable, error) {
 			n.attempts = append(n.attempts, a)
 		}
 	}
-	return n, n.readTexts(r.analysed)
+	return n
 }
 
 func (n *notable) readTexts(analysed *analysis.Run) error {

@@ -39,8 +39,11 @@ type timeline struct {
 }
 
 func (r *run) newTimeline() *timeline {
-	t := &timeline{Timeline: layout.Timeline{EndMS: max(r.Record.ReadToMS, r.Run.EndMS, 1)}}
-	t.sliceMS = t.EndMS / timeSlices
+	endMS := max(r.record.State().UpToMS, 1)
+	return &timeline{Timeline: layout.Timeline{EndMS: endMS}, sliceMS: endMS / timeSlices}
+}
+
+func (t *timeline) addGroups(r *run) {
 	if r.Idle != nil {
 		t.Groups = append(t.Groups, layout.Span{Name: summary.IdleGroup, FromMS: r.Idle.StartMS, ToMS: r.Idle.EndMS})
 	}
@@ -50,7 +53,6 @@ func (r *run) newTimeline() *timeline {
 			t.Steady = append(t.Steady, layout.Span{Name: g.Name + " steady", FromMS: g.Steady.StartMS, ToMS: g.Steady.EndMS})
 		}
 	}
-	return t
 }
 
 func (t *timeline) panel(p layout.Panel) *panel {
@@ -124,8 +126,8 @@ func (t *timeline) addEvents(r *run) {
 	}
 }
 
-// addPower changes only p, so it may run beside the other readers.
-func (t *timeline) addPower(r *run, p *panel) {
+func (t *timeline) addPower(r *run) {
+	p := t.panel(layout.Panel{Title: "Power", Unit: "W"})
 	lines := map[string]*thinner{}
 	addMeter := func(meter trace.Meter) {
 		lines[meter.Name] = t.line(p, meterName(meter.Name, meter.Point, meter.Partial), gapPeriods*meter.PeriodMS)

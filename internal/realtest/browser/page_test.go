@@ -14,7 +14,6 @@ import (
 	"testing"
 	"time"
 
-	"edgesoak/internal/analysis"
 	"edgesoak/internal/compare"
 	"edgesoak/internal/layout"
 	"edgesoak/internal/report"
@@ -29,7 +28,7 @@ const timeline = `charts.filter((chart) => chart.root.closest(".timeline"))`
 
 func saved(t *testing.T, dir string) string {
 	t.Helper()
-	if err := report.Save(dir, must(analysis.Read(dir))); err != nil {
+	if err := must(report.Read(dir, "html")).Save(); err != nil {
 		t.Fatal(err)
 	}
 	return filepath.Join(dir, "report.html")
