@@ -82,6 +82,9 @@ func (s sensors) lacks(sensor summary.Sensor, name string, plan *manifest.Group)
 		present, detail = s.seesKills(), s.MemoryWatch.Reason
 	case summary.SensorExits:
 		present, detail = s.seesExits(plan), "one that is reached by url cannot be watched"
+		if len(s.Config.Engines) == 0 && s.Config.Product == nil {
+			detail = "none became ready"
+		}
 	case summary.SensorTrip:
 		present = slices.ContainsFunc(s.Channels.Columns, func(c trace.Channel) bool { return c.ThrottleC != nil && c.Unavailable == "" })
 	default:

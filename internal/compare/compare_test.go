@@ -249,3 +249,16 @@ func TestRefusals(t *testing.T) {
 		}
 	}
 }
+
+func TestInterruptedRequestsAreNoFailuresToCompare(t *testing.T) {
+	for code, want := range map[trace.ErrorCode]bool{trace.ErrorHTTP: true, trace.ErrorInterrupted: false} {
+		r := analysis.NewRequest("r")
+		r.Group, r.Status, r.ErrorCode, r.SentMS, r.DoneMS = "B", trace.StatusError, code, 0, 1000
+		group := summary.Group{Name: "B", Kind: manifest.KindChat, State: summary.StateCut}
+		group.Requests = analysis.Pool([]*analysis.Request{r}, 1)
+		run := reduce("", &analysis.Run{Manifest: &manifest.Manifest{}, Summary: &summary.Summary{Groups: []summary.Group{group}}}, nil)
+		if _, has := run.readings[Subject{Group: "B", Metric: "failure_rate"}]; has != want {
+			t.Errorf("%s: has a failure rate: %t", code, has)
+		}
+	}
+}

@@ -9,6 +9,7 @@ import (
 	"edgesoak/internal/analysis"
 	"edgesoak/internal/manifest"
 	"edgesoak/internal/summary"
+	"edgesoak/trace"
 )
 
 // Run is one run, reduced to its figures and the noise of each.
@@ -92,6 +93,10 @@ func (run *Run) addGroup(g *summary.Group, gather func(steady bool) evidence) {
 		}
 		value := metric.Lookup(g)
 		if value.Value == nil || value.Clipped || value.Coverage < summary.MinCoverage {
+			return
+		}
+		// Requests that were open where a record ends count as errors, but say nothing of the device.
+		if metric.Figure() == "failure_rate" && g.Errors[string(trace.ErrorInterrupted)] > 0 {
 			return
 		}
 		steady := strings.HasPrefix(path, "steady.")

@@ -43,7 +43,7 @@ func (r *run) html(w io.Writer) error {
 		d.Add("Timeline", charts, layout.Note("A break in a line is a time with no reading. Where there are too many readings to draw, the pale marks are "+
 			"the highest and lowest of each slice of time, and the strong ones its mean. The strips above each chart repeat the steady window and throttling."))
 	}
-	d.Add("Warnings", r.warnings(), layout.Paragraph(r.notMeasured()))
+	d.Add(r.warningsTitle(), r.warnings(), layout.Paragraph(r.notMeasured()))
 	r.addLayers(d, false)
 	d.Add("Repeats and steady state", r.steadyState(false)...)
 	for _, sweep := range r.Sweeps {

@@ -58,7 +58,7 @@ func (r *run) addLayers(d *layout.Document, screen bool) {
 			if kind == manifest.KindDecision {
 				title, table = title+": decisions", r.decisionTable(rows)
 			}
-			table.Note = boundaries(via, kind, rows)
+			table.Note = r.boundaries(via, kind, rows)
 			d.Add(title, append([]layout.Block{table, waitTable(rows)}, r.asides(groups, screen)...)...)
 		}
 	}
@@ -96,6 +96,8 @@ func (r *run) load(w window) string {
 		return ""
 	case g.Cold:
 		return "cold"
+	case g.Rate > 0 && r.Mode == manifest.ModeTrial:
+		return "trial" // its requests go back to back
 	case g.Rate > 0:
 		return layout.Exact(g.Rate) + "/s"
 	}
@@ -159,15 +161,18 @@ func waitTable(rows []window) layout.Table {
 }
 
 // boundaries says where each latency in a layer's table starts and stops.
-func boundaries(via, kind string, rows []window) string {
+func (r *run) boundaries(via, kind string, rows []window) string {
 	start := "sent"
 	if via == manifest.ViaProduct {
 		start = "the product's input"
 	}
-	text := fmt.Sprintf("In ms, from %s: TTFT to first answer text, latency to last. TPOT: first to last text, per token. %s: a reply's longest wait. Good: within the SLO.",
+	text := fmt.Sprintf("In ms, from %s: TTFT to first answer text, latency to last. TPOT: first to last text, per token. %s: a reply's longest wait.",
 		start, map[string]string{"gap": "Gap", "chunk gap": "Chunk gap"}[gapName(rows...)])
 	if kind == manifest.KindDecision {
 		text = "In ms, from dispatch to the last byte of the body."
+	}
+	if slices.ContainsFunc(rows, func(w window) bool { return r.goodput(w, w.GoodputRequestsPerS) != "" }) {
+		text += " Good: within the SLO."
 	}
 	if slices.ContainsFunc(rows, func(w window) bool { return w.group.Loop == "closed" }) {
 		text += " A closed loop hides demand on a slow server."

@@ -32,7 +32,7 @@ func (r *run) brief(screen bool) *layout.Document {
 		d.Add("Telemetry", levelTable(&r.Run.Board), processTable(&r.Run.Board))
 	}
 	d.Add("What to look at next (leads, not diagnoses)", r.leads())
-	d.Add("Warnings", r.warnings(), layout.Note(r.notMeasured()))
+	d.Add(r.warningsTitle(), r.warnings(), layout.Note(r.notMeasured()))
 	return d
 }
 
@@ -299,6 +299,14 @@ func merged(list layout.List, item layout.Item) layout.List {
 		list[at].Label = joinKnown(", ", list[at].Label, item.Label)
 	}
 	return list
+}
+
+// warningsTitle also stands over what was not measured.
+func (r *run) warningsTitle() string {
+	if len(r.Warnings) == 0 {
+		return "No warnings"
+	}
+	return "Warnings"
 }
 
 func (r *run) warnings() (list layout.List) {
