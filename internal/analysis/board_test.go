@@ -194,7 +194,7 @@ func TestTelemetryAloneIsComplete(t *testing.T) {
 	r := f.analyse()
 	r.expectVerdict(summary.Measured)
 	r.expect("", figures{
-		"complete": true, "scope": "board", "groups": "[]", "run.window_s": 4.9, "run.power.energy_j": 14.7, "run.temperature_c.max": 44,
+		"complete": true, "scope": "board", "groups": "[]", "run.window_s": 5.9, "run.power.energy_j": 14.7, "run.temperature_c.max": 44,
 		"not_measured.0.what": "CPU clock", "not_measured.0.why": "there is no CPU clock reading; no cpufreq",
 	})
 }

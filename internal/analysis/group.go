@@ -32,8 +32,8 @@ func (a *analyser) describeGroups() {
 
 func (a *analyser) describeStretch(s *scope) *summary.Stretch {
 	stretch := &summary.Stretch{Board: a.describeBoard(s)}
-	if len(s.work) > 0 {
-		stretch.StartMS, stretch.EndMS, stretch.WindowS = s.work[0].FromMS, s.work[0].ToMS, summary.Round(s.work.DurationMS()/1000)
+	if len(s.board) > 0 {
+		stretch.StartMS, stretch.EndMS, stretch.WindowS = s.board[0].FromMS, s.board[0].ToMS, summary.Round(s.board.DurationMS()/1000)
 	}
 	return stretch
 }
