@@ -178,7 +178,12 @@ func (a *analyser) productLead(g *group, figures *summary.Group) *summary.Lead {
 		Code: "product_path", Pattern: "the product does worse than its server", Evidence: trouble,
 		Next: "Mark the product's steps as spans (edgesoak mark), to see which one takes the time.",
 	}
-	if known(mine) {
+	if failed := figures.Timeout + figures.Error; failed > 0 && !(mine >= clearlySlower*theirs) {
+		lead.Evidence += fmt.Sprintf(", while %s had no such trouble straight to the server", twin.plan.Name)
+		lead.Next = "Read the first message of the product's failures, and run that prompt through the product by hand."
+		return lead
+	}
+	if mine > theirs {
 		lead.Evidence = strings.TrimPrefix(fmt.Sprintf("%s; median %s is %s through the product, and %s straight to the server in %s",
 			trouble, what, duration(mine), duration(theirs), twin.plan.Name), "; ")
 	}

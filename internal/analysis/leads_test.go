@@ -58,7 +58,13 @@ func TestEachPatternIsNamed(t *testing.T) {
 			}
 		}, "", ""},
 		"product": {even, second(900, 2000, viaProduct), "product_path", "900 ms through the product"},
-		"cache":   {even, func(f *fixture) { f.requests[3].CachedTokens = new(99) }, "cache_hit", "1 of 20 prompts"},
+		"a quick product that fails": {even, func(f *fixture) {
+			second(50, 2000, viaProduct)(f)
+			for _, atMS := range []float64{23000, 25000} {
+				f.failure("D", atMS, atMS+100, trace.StatusError, trace.ErrorHTTP)
+			}
+		}, "product_path", "the product's failures"},
+		"cache": {even, func(f *fixture) { f.requests[3].CachedTokens = new(99) }, "cache_hit", "1 of 20 prompts"},
 		"weights": {even, func(f *fixture) {
 			f.columns[faults], f.columns[reads] = rising(2000, 20000, 5000), rising(2000, 20000, 600<<20)
 		}, "weights_reread", "600 MiB"},

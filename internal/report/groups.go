@@ -351,9 +351,15 @@ func (r *run) sweepTable(sweep summary.Sweep) layout.Table {
 	for i, step := range steps {
 		table.Rows[i][1] = ResultCell(step.Result)
 	}
-	highest, grows := "No step met the criteria.", "The queue grew at no step."
+	met := "had no failure and no drop"
+	if slices.ContainsFunc(r.Criteria, func(c summary.Criterion) bool {
+		return !c.Implicit && slices.ContainsFunc(steps, func(s summary.Step) bool { return s.Group == c.Group })
+	}) {
+		met = "met the criteria"
+	}
+	highest, grows := "No step "+met+".", "The queue grew at no step."
 	if sweep.HighestPassing != nil {
-		highest = "Highest step that met the criteria: " + *sweep.HighestPassing + "."
+		highest = "Highest step that " + met + ": " + *sweep.HighestPassing + "."
 	}
 	if sweep.QueueGrowsAt != nil {
 		grows = "From " + *sweep.QueueGrowsAt + " the queue only grows."

@@ -62,7 +62,7 @@ func TestTextShowsEveryPartOfARun(t *testing.T) {
 		"T llama-bench tg128_tokens_per_s 2 53.0 1.41 52.0 54.0",
 		"A cold 2/2 200 200 20.0 20.0 400", "to ready 900 (n 2), to first answer 1100 (n 2)", "closed loop hides demand",
 		"Server's own prompt/decode tok/s: B 500/50.0",
-		"Q/4 4/s 10/10 204 209", "from dispatch to the last byte", "Q/4 10 10 0 1.00 205 210", "Highest step that met the criteria: Q/8",
+		"Q/4 4/s 10/10 204 209", "from dispatch to the last byte", "Q/4 10 10 0 1.00 205 210", "Highest step that had no failure and no drop: Q/8",
 		"P 456 (n 10)", "P retrieval 250 (n 10)", "Answer checks passed: P 90 % (n 10)",
 		"power from dc (dc input)", "covered by the meter to give energy: B 84", "(heat ", "B: steady from 0:00:17",
 		"Next: ", "Not measured: ")
