@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"edgesoak/internal/layout"
 	"edgesoak/internal/analysis"
+	"edgesoak/internal/layout"
 	"edgesoak/internal/manifest"
 	"edgesoak/internal/report/reporttest"
 	"edgesoak/internal/textfile"
