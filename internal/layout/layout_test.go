@@ -151,3 +151,9 @@ func TestTextFitsANarrowTerminal(t *testing.T) {
 		}
 	}
 }
+
+func TestALongKeyBreaksAtADot(t *testing.T) {
+	if got := strings.Join(wrap("config.engines.main.settings.args", 31), "|"); got != "config.engines.main.settings.|args" {
+		t.Error(got)
+	}
+}

@@ -190,6 +190,16 @@ func breaksAt(text []rune, i int) bool {
 	return text[i] == ' ' && (i+1 == len(text) || text[i+1] != '%' && text[i+1] != '°')
 }
 
+// cutWord breaks a key or path that fills a line after its last dot or slash, if that is in the second half.
+func cutWord(line []rune) int {
+	for cut := len(line); cut > len(line)/2; cut-- {
+		if line[cut-1] == '.' || line[cut-1] == '/' {
+			return cut
+		}
+	}
+	return len(line)
+}
+
 // wrap makes text harmless and breaks it into lines, between words where it can.
 func wrap(text string, columns int) []string {
 	var lines []string
@@ -200,7 +210,7 @@ func wrap(text string, columns int) []string {
 				cut--
 			}
 			if cut == 0 {
-				cut = max(columns, 1)
+				cut = cutWord(rest[:max(columns, 1)])
 			}
 		}
 		lines = append(lines, strings.TrimRight(string(rest[:cut]), " "))
