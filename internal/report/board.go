@@ -234,9 +234,21 @@ func levelTable(b *summary.Board) layout.Table {
 		number("coverage", func(x row) string { return layout.Percent(x.value.Coverage) }),
 	)
 	table.Note = sentence(joinKnown(", ",
-		labelled("Energy ", figure(cmp.Or(b.Power, &summary.Power{}).EnergyJ), " J"), labelled("OOM kills ", count(b.OOMKills), ""),
+		runEnergy(b.Power), labelled("OOM kills ", count(b.OOMKills), ""),
 		labelled("pages swapped out ", count(b.SwapOutPages), ""), labelled("in ", count(b.SwapInPages), "")))
 	return table
+}
+
+// runEnergy names its time, which ends a meter's period before the run does.
+func runEnergy(power *summary.Power) string {
+	if power == nil || power.EnergyJ == nil {
+		return ""
+	}
+	text := "Energy " + figure(power.EnergyJ) + " J"
+	if power.MeanW != nil && *power.MeanW > 0 {
+		text += " in " + layout.Duration(1000**power.EnergyJ / *power.MeanW)
+	}
+	return text
 }
 
 func processTable(b *summary.Board) layout.Table {

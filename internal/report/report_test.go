@@ -115,7 +115,7 @@ func TestTrialAndRecord(t *testing.T) {
 	record := reporttest.New("record")
 	record.Manifest.Mode, record.Events, record.NowMS = manifest.ModeRecord, nil, 9900
 	dir := record.Write(t)
-	says(t, render(t, dir, "text"), "telemetry alone", "temperature °C 40.0 50.0 40.0", "whole run 10 s 10.0", "Energy 99.0 J", "engine:main 1.87 GiB")
+	says(t, render(t, dir, "text"), "telemetry alone", "temperature °C 40.0 50.0 40.0", "whole run 10 s 10.0", "Energy 99.0 J in 9.90 s", "engine:main 1.87 GiB")
 	says(t, render(t, dir, "html"), `"title":"Temperature"`)
 }
 
