@@ -4,6 +4,7 @@ package chat
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 	"strings"
@@ -89,11 +90,15 @@ func (r *reading) end(cause error) error {
 	case cut:
 		return wire.Faultf(trace.ErrorTruncated, "the connection ended in mid-stream, after %d deliveries of text", r.tally.deliveries)
 	case !r.sawEvent && r.chunk.parse([]byte(r.events.stray)) && r.chunk.failed:
-		return wire.Faultf(trace.ErrorStream, "%s", wire.Complaint([]byte(r.events.stray)))
+		return streamError([]byte(r.events.stray))
 	case !r.sawEvent && r.events.stray != "":
 		return wire.Faultf(trace.ErrorInvalidBody, "the reply is not an event stream; it begins: %s", r.events.stray)
 	}
 	return wire.Faultf(trace.ErrorTruncated, "the stream ended with no finish reason and no [DONE], after %d deliveries of text", r.tally.deliveries)
+}
+
+func streamError(data []byte) error {
+	return wire.Faultf(trace.ErrorStream, "%s", cmp.Or(wire.Complaint(data), "the server sent an error with no words"))
 }
 
 func (r *reading) event(data []byte, isError bool) error {
@@ -101,7 +106,7 @@ func (r *reading) event(data []byte, isError bool) error {
 	data = bytes.TrimSpace(data)
 	switch {
 	case isError:
-		return wire.Faultf(trace.ErrorStream, "%s", wire.Complaint(data))
+		return streamError(data)
 	case len(data) == 0:
 		return nil
 	case string(data) == "[DONE]":
@@ -109,7 +114,7 @@ func (r *reading) event(data []byte, isError bool) error {
 	case !r.chunk.parse(data):
 		return wire.Faultf(trace.ErrorInvalidBody, "an event is not a JSON object: %s", data)
 	case r.chunk.failed:
-		return wire.Faultf(trace.ErrorStream, "%s", wire.Complaint(data))
+		return streamError(data)
 	case r.tally.deliveries == maxDeliveries:
 		return wire.Faultf(trace.ErrorInvalidBody, "the reply went on for over %d deliveries", maxDeliveries)
 	}
