@@ -39,12 +39,29 @@ func isNamed(pid int, name string) bool {
 		return name != ""
 	}
 	args := strings.Split(sysfs.Text(Path(pid, "cmdline")), "\x00")
-	if filepath.Base(args[0]) == name {
+	if filepath.Base(args[0]) == name || name != "" && scriptOf(args) == name {
 		return true
 	}
 	// The kernel cuts a name at 15 bytes; a script's whole name follows its interpreter's.
 	return len(short) == 15 && strings.HasPrefix(name, short) &&
 		slices.ContainsFunc(args, func(arg string) bool { return filepath.Base(arg) == name })
+}
+
+// scriptOf names what an interpreter was told to run, as in "python3 -u app.py".
+func scriptOf(args []string) string {
+	interpreter := strings.TrimRight(filepath.Base(args[0]), "0123456789.")
+	if !slices.Contains([]string{"python", "node", "sh", "bash", "dash", "perl", "ruby", "java"}, interpreter) {
+		return ""
+	}
+	for _, arg := range args[1:] {
+		if arg == "-c" || arg == "-e" {
+			break // what follows is code
+		}
+		if arg != "" && !strings.HasPrefix(arg, "-") {
+			return filepath.Base(arg)
+		}
+	}
+	return ""
 }
 
 // Listener returns the process that accepts TCP connections to a loopback port.

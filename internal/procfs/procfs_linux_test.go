@@ -64,6 +64,18 @@ func TestListenerFindsThisProcess(t *testing.T) {
 	}
 }
 
+func TestAnInterpreterIsKnownByItsScript(t *testing.T) {
+	for want, args := range map[string][]string{
+		"app.py":    {"/usr/bin/python3.11", "-u", "/opt/kiosk/app.py", "--port", "80"},
+		"kiosk.jar": {"java", "-Xmx1g", "-jar", "kiosk.jar"},
+		"":          {"vim", "app.py"},
+	} {
+		if got := scriptOf(args); got != want {
+			t.Errorf("%q is known as %q, want %q", args, got, want)
+		}
+	}
+}
+
 func TestFindsAScriptByItsLongNameAndTheCensusItsParent(t *testing.T) {
 	name := "a-name-of-more-than-15-bytes-" + strconv.Itoa(os.Getpid())
 	script := filepath.Join(t.TempDir(), name)
