@@ -78,6 +78,7 @@ func TestAnOOMKillIsBlamedOnItsRequest(t *testing.T) {
 			if test.method == "ebpf" && (kill.ElapsedMS < greedy.SentMS || kill.ElapsedMS > greedy.DoneMS || kill.Process != "edgesoak") {
 				t.Errorf("%+v does not fit %+v", kill, greedy)
 			}
+			o.wantLead(t, "oom_kill")
 			t.Logf("peak RSS of edgesoak: %.1f MiB", float64(*o.summary.Agent.PeakRSSBytes)/(1<<20))
 
 			verify := exec.Command("sh", "-ec", `[ -z "$(find "$0" ! -user tester)" ]; edgesoak verify "$0"`, o.folder)
@@ -122,6 +123,20 @@ func TestARunCountsSwapAsTheKernelDoes(t *testing.T) {
 				t.Errorf("by process: %v; events: %+v", o.summary.Swap, swaps)
 			}
 		})
+	}
+}
+
+func TestAStreamThatSlowsAsItSwapsIsNamed(t *testing.T) {
+	withSwap(t)
+	const server = "; exec SERVER --sim-fault alloc,mib=24,from=11"
+	o := edgesoak(t, nil, "run plan.toml", cage(t, "24M")+server, `group = [{ name = "B", classes = ["plain"], requests = 10 }]`, 0)
+	o.wantLead(t, "swap_rises")
+}
+
+func (o *outcome) wantLead(t *testing.T, code string) {
+	t.Helper()
+	if !slices.ContainsFunc(o.summary.Leads, func(lead summary.Lead) bool { return lead.Code == code }) {
+		t.Errorf("no lead %s\n%s", code, o.printed)
 	}
 }
 
