@@ -196,10 +196,11 @@ func (r *recorder) startInstruments() (stop func()) {
 	running.Go(func() { r.sampler.Run(ctx, r.takeSample) })
 	running.Go(func() { r.watchSelf(ctx) })
 	return func() {
+		// Detaching from the kernel takes a while, which the meters must still cover.
+		r.memory.Close()
 		r.awaitLastReadings()
 		cancel()
 		running.Wait()
-		r.memory.Close()
 		r.noteOwnCost()
 	}
 }
