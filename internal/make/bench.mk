@@ -1,0 +1,45 @@
+BENCHMARKS = record size memory stamps busy lateness throughput
+BENCH     ?= $(BENCHMARKS)
+
+GUIDELLM_VERSION = 0.8.1
+AIPERF_VERSION   = 0.13.0
+VEGETA_VERSION   = v12.13.0
+GUIDELLM     = $(CACHE)/guidellm-$(GUIDELLM_VERSION)
+AIPERF       = $(CACHE)/aiperf-$(AIPERF_VERSION)
+VEGETA       = $(CACHE)/vegeta-$(VEGETA_VERSION)
+DEBIAN_PEERS = $(CACHE)/debian-peers
+
+# $(call for-bench,BENCHMARKS,TARGETS) gives the targets if one of the benchmarks is to run.
+for-bench = $(if $(filter $(1),$(BENCH)),$(2))
+
+.PHONY: bench
+
+# A peer that will not install stops nothing: the table says that it is missing.
+bench: build $(call for-bench,memory throughput,llama-cpp) ## Measure cost and exactness beside other tools (BENCH=NAMES, MODEL=FILE.gguf)
+	$(if $(filter-out $(BENCHMARKS),$(BENCH)),$(error BENCH takes one or more of: $(BENCHMARKS)))
+	-@$(MAKE) --silent --keep-going build $(call for-bench,record size,$(DEBIAN_PEERS)) $(call for-bench,lateness,$(VEGETA)/vegeta) \
+		$(call for-bench,stamps busy,$(GUIDELLM)/bin/guidellm $(AIPERF)/bin/aiperf)
+	$(call for-bench,size,GOARCH=arm64 $(GOBUILD) -o bin/arm64/edgesoak ./cmd/edgesoak)
+	CGO_ENABLED=0 go test -c -tags bench -o bin/bench.test ./internal/realtest/bench
+	@PATH="$(LLAMA_DIR)/bin:$$PATH" bin/bench.test -test.v -test.timeout 30m -test.run '(?i)^Test($(subst $() ,|,$(strip $(BENCH))))$$' \
+		-binary $(abspath bin/edgesoak) -arm64 $(abspath bin/arm64/edgesoak) -model '$(abspath $(MODEL))' -debian $(DEBIAN_PEERS) \
+		-guidellm $(GUIDELLM)/bin/guidellm -aiperf $(AIPERF)/bin/aiperf -vegeta $(VEGETA)/vegeta
+
+# Unpacked, not installed: installing would start a service that listens on every interface.
+$(DEBIAN_PEERS):
+	rm -rf $@.new && mkdir -p $@.new
+	cd $@.new && for p in collectd-core prometheus-node-exporter; do \
+		{ apt-get download -qq $$p || { $(SUDO) apt-get update -qq && apt-get download -qq $$p; }; } && dpkg-deb -x $$p*.deb . || exit 1; done
+	mv $@.new $@
+
+$(VEGETA)/vegeta:
+	GOBIN=$(VEGETA) go install github.com/tsenart/vegeta/v12@$(VEGETA_VERSION)
+
+# GuideLLM needs PyTorch, whose wheel brings gigabytes of CUDA. conda-forge has a build without.
+$(GUIDELLM)/bin/guidellm:
+	micromamba create --quiet --yes --prefix $(GUIDELLM) --override-channels --channel conda-forge python=3.13 pip pytorch-cpu=2.14.1
+	$(GUIDELLM)/bin/pip install --quiet --disable-pip-version-check 'guidellm[perf]==$(GUIDELLM_VERSION)'
+
+$(AIPERF)/bin/aiperf:
+	python3 -m venv $(AIPERF)
+	$(AIPERF)/bin/pip install --quiet --disable-pip-version-check aiperf==$(AIPERF_VERSION)
