@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"edgesoak/board"
+	"edgesoak/sensors/internal/tick"
 	"edgesoak/trace"
 )
 
@@ -115,30 +116,31 @@ func (s *Sampler) Channels() []trace.Channel { return slices.Clone(s.channels) }
 // that has passed is counted as missed, not made up.
 func (s *Sampler) Run(ctx context.Context, emit func(elapsedMS float64, values []float64)) {
 	interval := s.options.Interval
-	nextTick := time.NewTimer(interval)
-	defer nextTick.Stop()
 	defer s.endThrottling()
 	start := time.Now()
+	ticks, stop := tick.Every(interval)
+	defer stop()
 	for next := int64(0); ctx.Err() == nil; next = s.tick + 1 {
+		if len(ticks) > 0 {
+			<-ticks // one that has passed would ring the watchdog
+		}
 		since := time.Since(start)
 		s.tick = max(next, int64(since/interval))
 		s.delays.add(since-time.Duration(next)*interval, s.tick-next)
-		nextTick.Reset(time.Duration(s.tick+1)*interval - since)
 		// At a fast rate the next tick is also the watchdog. A timer of its own
 		// would wake the process a second time, even after being stopped.
-		watchdog, shared := nextTick.C, interval <= 2*patience
-		if !shared {
+		watchdog := ticks
+		if interval > 2*patience {
 			s.limit.Reset(patience)
 			watchdog = s.limit.C
 		}
-		rang := s.sample(watchdog)
+		s.sample(watchdog)
 		emit(s.nowMS, s.row)
-		if rang && shared {
-			continue
-		}
-		select {
-		case <-nextTick.C:
-		case <-ctx.Done():
+		for time.Since(start) < time.Duration(s.tick+1)*interval && ctx.Err() == nil {
+			select {
+			case <-ticks:
+			case <-ctx.Done():
+			}
 		}
 	}
 }
@@ -146,9 +148,9 @@ func (s *Sampler) Run(ctx context.Context, emit func(elapsedMS float64, values [
 // patience is about how long one file may hold up the others, the first time that it hangs.
 const patience = 100 * time.Millisecond
 
-// sample fills the row, and reports whether the watchdog rang. The files are
-// read by another goroutine, so that this one can leave it behind in a driver.
-func (s *Sampler) sample(watchdog <-chan time.Time) (rang bool) {
+// sample fills the row. The files are read by another goroutine, so that this
+// one can leave it behind in a driver when the watchdog rings.
+func (s *Sampler) sample(watchdog <-chan time.Time) {
 	s.nowMS = s.options.Clock.Now()
 	for i := range s.row {
 		s.row[i] = math.NaN()
@@ -163,7 +165,7 @@ func (s *Sampler) sample(watchdog <-chan time.Time) (rang bool) {
 		s.queue(src)
 	}
 	go s.readQueued()
-	if rang = !s.await(inTurn, watchdog); rang {
+	if !s.await(inTurn, watchdog) {
 		for _, src := range s.sources {
 			if src.state.CompareAndSwap(queued, queuedAlone) {
 				src.alone = true
@@ -179,7 +181,6 @@ func (s *Sampler) sample(watchdog <-chan time.Time) (rang bool) {
 		s.collect(src)
 	}
 	s.judgeThrottling()
-	return rang
 }
 
 const inTurn, eachAlone = false, true

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"edgesoak/sensors/internal/tick"
 	"edgesoak/sensors/memwatch/internal/bpf"
 	"edgesoak/sensors/memwatch/internal/kmsg"
 	"edgesoak/trace"
@@ -145,13 +146,13 @@ func (w *Watcher) Close() {
 }
 
 func (w *Watcher) watch() {
-	ticker := time.NewTicker(lookInterval)
-	defer ticker.Stop()
+	ticks, stop := tick.Every(lookInterval)
+	defer stop()
 	for {
 		select {
 		case <-w.stop:
 			return
-		case <-ticker.C:
+		case <-ticks:
 			w.tick()
 		}
 	}

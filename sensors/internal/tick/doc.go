@@ -1,0 +1,2 @@
+// Package tick keeps time for loops that must cost little.
+package tick
