@@ -139,7 +139,10 @@ func sleepUntil(due time.Duration) {
 // startEdgesoak runs a verb that records a board, in dir.
 func startEdgesoak(t *testing.T, dir, board string, args ...string) *process {
 	t.Helper()
-	return start(t, dir, []string{"EDGESOAK_RUNTIME_DIR=" + t.TempDir()}, slices.Concat([]string{*binary, "--sysroot", board}, args)...)
+	// Under /proc the files are read as a board's are. Elsewhere each read is
+	// preceded by a check that the stand-in has not been replaced.
+	sysroot := filepath.Join("/proc/self/root", board)
+	return start(t, dir, []string{"EDGESOAK_RUNTIME_DIR=" + t.TempDir()}, slices.Concat([]string{*binary, "--sysroot", sysroot}, args)...)
 }
 
 // question is what every client asks.

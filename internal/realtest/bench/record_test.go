@@ -6,11 +6,13 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"net/http"
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -36,7 +38,7 @@ type turns struct {
 	peakMiB     float64
 }
 
-func (s *turns) percent() float64 { return 100 * float64(s.cpu) / float64(s.length) }
+func (s turns) percent() float64 { return 100 * float64(s.cpu) / float64(s.length) }
 
 // watch charges a process with what it uses in one turn, after its start-up.
 func (s *turns) watch(p *process, pass func(time.Duration)) {
@@ -69,14 +71,13 @@ func TestRecord(t *testing.T) {
 	}
 	cpu := figure{"CPU of `record`", "% of a core", ours.percent()}
 	cpu.beside(fmt.Sprintf("bare `pread` loop, %d files", len(files)), bare.percent(), timesPeer(2))
-	for _, peer := range []struct {
-		name string
-		turns
-	}{{"collectd", collectd}, {"node_exporter", exporter}} {
-		if peer.length > 0 {
-			cpu.beside(peer.name, peer.percent(), timesPeer(0.5))
-			defer figure{"Peak RSS of `record`", "MiB", ours.peakMiB}.beside(peer.name, peer.peakMiB, rssTarget)
-		}
+	peers := map[string]turns{"collectd": collectd, "node_exporter": exporter}
+	maps.DeleteFunc(peers, func(_ string, peer turns) bool { return peer.length == 0 })
+	for _, name := range slices.Sorted(maps.Keys(peers)) {
+		cpu.beside(name, peers[name].percent(), timesPeer(0.5))
+	}
+	for _, name := range slices.Sorted(maps.Keys(peers)) {
+		figure{"Peak RSS of `record`", "MiB", ours.peakMiB}.beside(name, peers[name].peakMiB, rssTarget)
 	}
 }
 

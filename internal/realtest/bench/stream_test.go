@@ -102,7 +102,7 @@ func stream(t *testing.T, c client, busy bool) outcome {
 
 // streamToAll gives each client its turn.
 func streamToAll(t *testing.T, busy bool) (ours, bare outcome, peers []outcome) {
-	ours, bare = stream(t, edgesoakClient(newBoard(t)), busy), stream(t, bareClient, busy)
+	ours, bare = stream(t, edgesoakClient(newBoard(t), tick), busy), stream(t, bareClient, busy)
 	if installed("GuideLLM", *guideLLM) {
 		peers = append(peers, stream(t, client{"GuideLLM", startGuideLLM, readGuideLLM}, busy))
 	}
@@ -115,9 +115,18 @@ func streamToAll(t *testing.T, busy bool) (ours, bare outcome, peers []outcome) 
 func TestStamps(t *testing.T) {
 	ours, bare, peers := streamToAll(t, false)
 	addErrors("", ours, bare, peers, timesPeer(1.25), timesPeer(1.5), belowPeer)
-	cpu := figure{"CPU for each streamed token", "µs", ours.cpuPerToken}
-	for _, peer := range peers {
-		cpu.beside(peer.name, peer.cpuPerToken, timesPeer(0.1))
+	// The peers sample nothing, so this is the nearer comparison.
+	unsampled := stream(t, edgesoakClient(newBoard(t), 5*time.Second), false)
+	for _, cpu := range []figure{
+		{"CPU for each token, sampling at 10 Hz", "µs", ours.cpuPerToken},
+		{"CPU for each token, sampling every 5 s", "µs", unsampled.cpuPerToken},
+	} {
+		if len(peers) == 0 {
+			cpu.alone(target{})
+		}
+		for _, peer := range peers {
+			cpu.beside(peer.name, peer.cpuPerToken, timesPeer(0.1))
+		}
 	}
 	for _, peer := range peers {
 		figure{"Peak RSS while streaming", "MiB", ours.peakMiB}.beside(peer.name, peer.peakMiB, rssTarget)
@@ -140,11 +149,12 @@ func addErrors(when string, ours, bare outcome, peers []outcome, median, p99, of
 	}
 }
 
-func edgesoakClient(board string) client {
+func edgesoakClient(board string, interval time.Duration) client {
 	begin := func(t *testing.T, address string) *process {
 		// Its probe request and one warm-up make up the rest.
 		return startPlan(t, board, fmt.Sprintf(`engine = { kind = "openai", url = "http://%s" }
-group = [{ name = "B", classes = ["short"], max_tokens = %d, warmup = 1, requests = %d }]`, address, streamScript.tokens, streamMeasured))
+telemetry = { interval = %q }
+group = [{ name = "B", classes = ["short"], max_tokens = %d, warmup = 1, requests = %d }]`, address, interval, streamScript.tokens, streamMeasured))
 	}
 	return client{"edgesoak", begin, func(t *testing.T, p *process) []report {
 		record, m := p.record()
