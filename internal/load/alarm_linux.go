@@ -3,9 +3,7 @@ package load
 import (
 	"context"
 	"os"
-	"syscall"
 	"time"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -16,13 +14,15 @@ func NewAlarm() Alarm {
 	if err != nil {
 		return runtimeAlarm{}
 	}
-	return &kernelAlarm{file: os.NewFile(uintptr(fd), "timerfd")}
+	return &kernelAlarm{fd: fd, file: os.NewFile(uintptr(fd), "timerfd")}
 }
 
 // kernelAlarm waits on a timerfd. The runtime's poller rounds its own timeouts
 // to milliseconds, but returns at once when a descriptor becomes ready.
 type kernelAlarm struct {
-	file *os.File
+	fd       int // file.Fd would make the file blocking
+	file     *os.File
+	expiries [8]byte
 }
 
 func (a *kernelAlarm) Wait(ctx context.Context, due time.Time) bool {
@@ -32,21 +32,15 @@ func (a *kernelAlarm) Wait(ctx context.Context, due time.Time) bool {
 	_ = a.file.SetReadDeadline(time.Time{}) // an earlier context may have left one
 	defer context.AfterFunc(ctx, func() { _ = a.file.SetReadDeadline(time.Now()) })()
 
-	// The poller calls this at once, and again when the timer has run out.
-	// Setting it clears its count, so it need not be read. An ordinary system
-	// call would first wake the runtime's monitor thread, and make the arrival late.
-	var errno syscall.Errno
-	raw, _ := a.file.SyscallConn() // it fails only for a nil file
-	err := raw.Read(func(fd uintptr) (done bool) {
-		left := time.Until(due)
-		if left <= 0 {
-			return true
-		}
-		setting := unix.ItimerSpec{Value: unix.NsecToTimespec(int64(left))}
-		_, _, errno = unix.RawSyscall6(unix.SYS_TIMERFD_SETTIME, fd, 0, uintptr(unsafe.Pointer(&setting)), 0, 0, 0)
-		return errno != 0
-	})
-	if err != nil || errno != 0 {
+	left := time.Until(due)
+	if left <= 0 {
+		return true
+	}
+	err := unix.TimerfdSettime(a.fd, 0, &unix.ItimerSpec{Value: unix.NsecToTimespec(int64(left))}, nil)
+	if err == nil {
+		_, err = a.file.Read(a.expiries[:])
+	}
+	if err != nil {
 		return runtimeAlarm{}.Wait(ctx, due)
 	}
 	return ctx.Err() == nil
