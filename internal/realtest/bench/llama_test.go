@@ -55,8 +55,10 @@ const (
 	pairs = 20
 	// student95 is the two-sided 95 % point of Student's t for that many pairs.
 	student95 = 2.093
-	// Each side of a pair gets two replies of about this length, and so spans one of edgesoak's flushes.
-	replyLength = time.Second
+	// Each side of a pair generates for about this long, and so spans one of edgesoak's flushes.
+	pairTurn = 2 * time.Second
+	// longestReply keeps to the speed that was tried, since a server slows as a reply grows.
+	longestReply = 64
 )
 
 // TestThroughput gives llama-server every core, so that whatever edgesoak uses is taken from it.
@@ -71,16 +73,17 @@ func TestThroughput(t *testing.T) {
 		"-t", strconv.Itoa(runtime.NumCPU()), "-c", "4096", "-np", "1", "--log-disable")
 	defer llama.stop()
 	llama.await("it is ready", func() bool { _, err := get(address, "/health"); return err == nil })
-	tokens := min(max(int(driveBare(t, address, 64)*replyLength.Seconds()), 16), 4000)
+	total := int(driveBare(t, address, work{2, longestReply}) * pairTurn.Seconds())
+	each := work{max(total/longestReply, 2), min(max(total/2, 16), longestReply)}
 
 	var logRatios []float64
 	var logBare float64
 	for pair := range pairs {
 		var ours, bare float64
 		if pair%2 == 0 {
-			ours, bare = driveByEdgesoak(t, board, address, tokens), driveBare(t, address, tokens)
+			ours, bare = driveByEdgesoak(t, board, address, each), driveBare(t, address, each)
 		} else {
-			bare, ours = driveBare(t, address, tokens), driveByEdgesoak(t, board, address, tokens)
+			bare, ours = driveBare(t, address, each), driveByEdgesoak(t, board, address, each)
 		}
 		t.Logf("%.2f tokens/s with edgesoak, %.2f with the bare reader", ours, bare)
 		logRatios, logBare = append(logRatios, math.Log(ours/bare)), logBare+math.Log(bare)/pairs
@@ -102,27 +105,38 @@ func TestThroughput(t *testing.T) {
 	}
 }
 
+// work is one side of a pair: so many replies of so many tokens.
+type work struct{ replies, tokens int }
+
 // tokensPerSecond is by the server's own timings, so that both sides have one clock.
-func tokensPerSecond(t *testing.T, tokens int, first, second *trace.ServerTimings) float64 {
-	if first == nil || second == nil || first.PredictedTokens != tokens || second.PredictedTokens != tokens {
-		t.Fatalf("the server's timings are %+v and %+v, want %d tokens each", first, second, tokens)
+func (w work) tokensPerSecond(t *testing.T, replies []*trace.ServerTimings) float64 {
+	ms := 0.0
+	for _, timings := range replies {
+		if timings == nil || timings.PredictedTokens != w.tokens {
+			t.Fatalf("the server's timings are %+v, want %d tokens", timings, w.tokens)
+		}
+		ms += timings.PredictedMS
 	}
-	return 1000 * float64(2*tokens) / (first.PredictedMS + second.PredictedMS)
+	return 1000 * float64(len(replies)*w.tokens) / ms
 }
 
 // driveByEdgesoak counts the warm-up too, so that neither side has a run-up.
-func driveByEdgesoak(t *testing.T, board, address string, tokens int) float64 {
+func driveByEdgesoak(t *testing.T, board, address string, w work) float64 {
 	record, _ := startPlan(t, board, fmt.Sprintf(`engine = { kind = "llamacpp", url = "http://%s" }
-group = [{ name = "B", classes = ["short"], max_tokens = %d, sampling = { temperature = 0 }, warmup = 1, requests = 1 }]`, address, tokens)).record()
-	var before, last *trace.ServerTimings
+group = [{ name = "B", classes = ["short"], max_tokens = %d, sampling = { temperature = 0 }, warmup = 1, requests = %d }]`, address, w.tokens, w.replies-1)).record()
+	var replies []*trace.ServerTimings
 	for request := range record.Requests() {
-		before, last = last, request.Server
+		replies = append(replies, request.Server)
 	}
-	return tokensPerSecond(t, tokens, before, last)
+	return w.tokensPerSecond(t, replies[1:]) // the first is the probe
 }
 
-func driveBare(t *testing.T, address string, tokens int) float64 {
-	return tokensPerSecond(t, tokens, askBare(t, address, tokens), askBare(t, address, tokens))
+func driveBare(t *testing.T, address string, w work) float64 {
+	var replies []*trace.ServerTimings
+	for range w.replies {
+		replies = append(replies, askBare(t, address, w.tokens))
+	}
+	return w.tokensPerSecond(t, replies)
 }
 
 // askBare looks at nothing until the reply has ended.
@@ -136,7 +150,7 @@ func askBare(t *testing.T, address string, tokens int) *trace.ServerTimings {
 	rig.Must(t, err)
 	_, rest, found := bytes.Cut(text, []byte(`"timings":`))
 	if !found {
-		t.Fatalf("the reply has no timings: %s", text)
+		t.Fatalf("the reply has no timings; it ends: %s", text[max(0, len(text)-500):])
 	}
 	var timings trace.ServerTimings
 	rig.Must(t, json.NewDecoder(bytes.NewReader(rest)).Decode(&timings))
