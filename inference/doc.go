@@ -1,5 +1,4 @@
-// Package inference supervises an inference server, sends it timed requests,
-// and loads it in open and closed loops.
+// Package inference supervises an inference server and sends it timed requests.
 //
 // A [Server] is launched and stopped by this package, or attached to by URL.
 // [Server.Do] makes one request and returns its record, with every stamp on the

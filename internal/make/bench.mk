@@ -1,5 +1,5 @@
-BENCHMARKS = record size memory stamps busy lateness throughput
-BENCH     ?= $(BENCHMARKS)
+BENCHMARKS = record size memory stamps busy lateness throughput reading tendays
+BENCH     ?= $(filter-out tendays,$(BENCHMARKS))
 
 GUIDELLM_VERSION = 0.8.1
 AIPERF_VERSION   = 0.13.0
@@ -20,6 +20,7 @@ bench: build $(call for-bench,memory throughput,llama-cpp) ## Measure cost and e
 	-@$(MAKE) --silent --keep-going build $(call for-bench,record size,$(DEBIAN_PEERS)) $(call for-bench,lateness,$(VEGETA)/vegeta) \
 		$(call for-bench,stamps busy,$(GUIDELLM)/bin/guidellm $(AIPERF)/bin/aiperf)
 	$(call for-bench,size,GOARCH=arm64 $(GOBUILD) -o bin/arm64/edgesoak ./cmd/edgesoak)
+	$(if $(call for-bench,reading tendays,yes),$(call apt,time))
 	CGO_ENABLED=0 go test -c -tags bench -o bin/bench.test ./internal/realtest/bench
 	@PATH="$(LLAMA_DIR)/bin:$$PATH" bin/bench.test -test.v -test.timeout 30m -test.run '(?i)^Test($(subst $() ,|,$(strip $(BENCH))))$$' \
 		-binary $(abspath bin/edgesoak) -arm64 $(abspath bin/arm64/edgesoak) -model '$(abspath $(MODEL))' -debian $(DEBIAN_PEERS) \
