@@ -7,9 +7,9 @@ import (
 	"edgesoak/internal/summary"
 )
 
-// Distribute describes the samples that are not NaN, and returns nil if there
+// distributionOf describes the samples that are not NaN, and returns nil if there
 // are none. It reorders the slice.
-func Distribute(samples []float64) *summary.Distribution {
+func distributionOf(samples []float64) *summary.Distribution {
 	samples = slices.DeleteFunc(samples, func(v float64) bool { return math.IsNaN(v) || math.IsInf(v, 0) })
 	n := len(samples)
 	if n == 0 {
@@ -77,7 +77,7 @@ func distribute(requests []*Request, figure func(*Request) float64) *summary.Dis
 			samples = append(samples, v)
 		}
 	}
-	return Distribute(samples)
+	return distributionOf(samples)
 }
 
 func median(d *summary.Distribution) float64 {

@@ -149,10 +149,10 @@ func addDistributions(f *summary.Requests, requests []*Request) {
 			spans[span.Name] = append(spans[span.Name], span.MS)
 		}
 	}
-	f.LatenessMS = Distribute(lateness)
+	f.LatenessMS = distributionOf(lateness)
 	f.Spans = make(map[string]*summary.Distribution, len(spans))
 	for name, samples := range spans {
-		f.Spans[name] = Distribute(samples)
+		f.Spans[name] = distributionOf(samples)
 	}
 }
 

@@ -83,7 +83,7 @@ func (m *meter) addPhases(s *scope) {
 				return nil
 			}
 		}
-		if !(median(Distribute(lengths)) >= periodsPerPhase*m.PeriodMS) {
+		if !(median(distributionOf(lengths)) >= periodsPerPhase*m.PeriodMS) {
 			return nil
 		}
 		return energy.Union(windows...)

@@ -49,7 +49,7 @@ func TestPercentilesAreByNearestRank(t *testing.T) {
 		for v := c.n; v > 0; v-- {
 			samples = append(samples, v)
 		}
-		d := Distribute(samples)
+		d := distributionOf(samples)
 		got := []float64{float64(d.N), d.Min, d.Mean, d.Max, d.P50, d.P95, d.P99, d.Upper95["p50"], d.Upper95["p95"], d.Upper95["p99"]}
 		if want := []float64{c.n, 1, (c.n + 1) / 2, c.n, c.p50, c.p95, c.p99, c.upper50, c.upper95, c.upper99}; !slices.Equal(got, want) {
 			t.Errorf("got %v, want %v", got, want)

@@ -104,7 +104,7 @@ func backlogGrows(s *scope) bool {
 		for _, r := range requests[i*n/3 : (i+1)*n/3] {
 			waits = append(waits, r.fromSchedule(r.DoneMS-r.SentMS))
 		}
-		thirds[i] = median(Distribute(waits))
+		thirds[i] = median(distributionOf(waits))
 	}
 	return thirds[0] < thirds[1] && thirds[1] <= thirds[2] && thirds[2] >= 1.5*thirds[0]
 }

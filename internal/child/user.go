@@ -124,14 +124,6 @@ func loginShell(name string) string {
 // IsOther reports whether u is someone other than the user edgesoak runs as.
 func (u *User) IsOther() bool { return u != nil && u.UID != os.Geteuid() }
 
-// Own gives a file or folder to the user. It does not follow a link.
-func (u *User) Own(path string) error {
-	if !u.IsOther() {
-		return nil
-	}
-	return os.Lchown(path, u.UID, u.GID)
-}
-
 // Pipe returns a pipe that belongs to the user. A script that opens
 // /dev/stdin or /dev/stderr is refused a pipe of root's.
 func (u *User) Pipe() (reader, writer *os.File, err error) {

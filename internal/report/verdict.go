@@ -39,7 +39,7 @@ func (r *run) brief(screen bool) *layout.Document {
 // opening holds the verdict and what it rests on.
 func (r *run) opening(full bool) *layout.Document {
 	d := &layout.Document{Title: cmp.Or(r.Name, "edgesoak"), Subtitle: r.subtitle(), Simulated: r.Simulated}
-	d.Headline, d.Tone = strings.ToUpper(string(r.Verdict)), VerdictTone(r.Verdict)
+	d.Headline, d.Tone = strings.ToUpper(string(r.Verdict)), verdictTone(r.Verdict)
 	switch {
 	case r.Mode == manifest.ModeTrial:
 		d.Headline = "TRIAL: no verdict"
@@ -68,8 +68,8 @@ func (r *run) opening(full bool) *layout.Document {
 	return d
 }
 
-// VerdictTone is the tone in which every document shows a verdict.
-func VerdictTone(verdict summary.Verdict) layout.Tone {
+// verdictTone is the tone in which every document shows a verdict.
+func verdictTone(verdict summary.Verdict) layout.Tone {
 	return map[summary.Verdict]layout.Tone{
 		summary.Accepted: layout.Good, summary.Rejected: layout.Bad, summary.Inconclusive: layout.Doubt,
 	}[verdict]

@@ -127,7 +127,7 @@ func (t *Tracker) closeDue() {
 const slackMS = 1e-4
 
 func (t *Tracker) closeBlock(endMS float64) {
-	if t.open && t.rule.HoldMS > 0 && endMS > t.HeldAtMS()+slackMS {
+	if t.open && t.rule.HoldMS > 0 && endMS > t.heldAtMS()+slackMS {
 		t.latched = true
 	}
 	if t.current.n == 0 {
@@ -195,16 +195,16 @@ func (t *Tracker) Window(endMS float64) (startMS float64, ok bool) {
 	return t.openMS, t.open && endMS-t.openMS >= t.rule.OverMS-slackMS
 }
 
-// HeldAtMS returns when the window that is open will have lasted long enough
+// heldAtMS returns when the window that is open will have lasted long enough
 // to end the group: its hold, and no less than the rule's span.
-func (t *Tracker) HeldAtMS() float64 { return t.openMS + max(t.rule.HoldMS, t.rule.OverMS) }
+func (t *Tracker) heldAtMS() float64 { return t.openMS + max(t.rule.HoldMS, t.rule.OverMS) }
 
 // Held reports whether the group should end now. Once true it stays true, and
 // later readings leave the window as it is.
 func (t *Tracker) Held(nowMS float64) bool {
-	if !t.open || !(t.rule.HoldMS > 0) || nowMS < t.HeldAtMS() {
+	if !t.open || !(t.rule.HoldMS > 0) || nowMS < t.heldAtMS() {
 		return false
 	}
 	// A block that ends inside the hold has its say first.
-	return t.rule.AfterMS != nil || t.latched || t.nextEnd() > t.HeldAtMS()+slackMS
+	return t.rule.AfterMS != nil || t.latched || t.nextEnd() > t.heldAtMS()+slackMS
 }
