@@ -15,7 +15,7 @@ linters:
           files: ["${config-path}/trace/**", "!$test"]
           list-mode: lax
           deny: [{pkg: edgesoak/, desc: "imports run one way: see docs/architecture.md"}]
-          allow: [edgesoak/internal/atomicfile]
+          allow: [edgesoak/internal/alarm, edgesoak/internal/atomicfile]
         board:
           files: ["${config-path}/board/**", "!$test"]
           list-mode: lax
@@ -25,21 +25,26 @@ linters:
           files: ["${config-path}/sensors/**", "!$test"]
           list-mode: lax
           deny: [{pkg: edgesoak/, desc: "imports run one way: see docs/architecture.md"}]
-          allow: [edgesoak/trace, edgesoak/board, edgesoak/sensors, edgesoak/internal/sysfs, edgesoak/internal/procfs]
+          allow: [edgesoak/trace, edgesoak/board, edgesoak/sensors, edgesoak/internal/alarm, edgesoak/internal/sysfs, edgesoak/internal/procfs]
         power:
           files: ["${config-path}/power/**", "!$test"]
           list-mode: lax
           deny: [{pkg: edgesoak/, desc: "imports run one way: see docs/architecture.md"}]
-          allow: [edgesoak/trace, edgesoak/board, edgesoak/power, edgesoak/internal/sysfs]
+          allow: [edgesoak/trace, edgesoak/board, edgesoak/power, edgesoak/internal/alarm, edgesoak/internal/sysfs]
         inference:
           files: ["${config-path}/inference/**", "!$test"]
           list-mode: lax
           deny: [{pkg: edgesoak/, desc: "imports run one way: see docs/architecture.md"}]
           allow: [edgesoak/trace, edgesoak/inference, edgesoak/internal/child, edgesoak/internal/filehash, edgesoak/internal/gguf, edgesoak/internal/systemone]
         leaves:
-          files: ["${config-path}/internal/{summary,load,plain,sysfs,textfile,child,atomicfile,gguf,systemone}/**", "!$test"]
+          files: ["${config-path}/internal/{summary,alarm,plain,sysfs,textfile,child,atomicfile,gguf,systemone}/**", "!$test"]
           list-mode: lax
           deny: [{pkg: edgesoak/, desc: "imports run one way: see docs/architecture.md"}]
+        load:
+          files: ["${config-path}/internal/load/**", "!$test"]
+          list-mode: lax
+          deny: [{pkg: edgesoak/, desc: "imports run one way: see docs/architecture.md"}]
+          allow: [edgesoak/internal/alarm]
         analysis:
           files: ["${config-path}/internal/{analysis,energy,steady,manifest}/**", "!$test"]
           list-mode: lax

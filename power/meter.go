@@ -12,6 +12,7 @@ import (
 	"periph.io/x/conn/v3/i2c"
 
 	"edgesoak/board"
+	"edgesoak/internal/alarm"
 	"edgesoak/power/internal/source"
 	"edgesoak/power/internal/wire"
 	"edgesoak/trace"
@@ -65,6 +66,7 @@ type Meter struct {
 	asks    chan context.Context
 	answers chan answer
 	asked   bool // an answer is still to come
+	hung    *alarm.Alarm
 	close   func() error
 
 	mu     sync.Mutex
@@ -119,7 +121,7 @@ func open(ctx context.Context, c Config, o Options) (*Meter, error) {
 }
 
 func (m *Meter) serve(src source.Source) {
-	m.asks, m.answers = make(chan context.Context, 1), make(chan answer, 1)
+	m.asks, m.answers, m.hung = make(chan context.Context, 1), make(chan answer, 1), alarm.New()
 	closed := make(chan error, 1)
 	go func() {
 		for ctx := range m.asks {
@@ -147,13 +149,13 @@ func (m *Meter) next(ctx context.Context, limit time.Duration) answer {
 		m.asked = true
 		m.asks <- ctx
 	}
-	timer := time.NewTimer(limit)
-	defer timer.Stop()
+	m.hung.Set(time.Now().Add(limit))
+	defer m.hung.Stop()
 	select {
 	case a := <-m.answers:
 		m.asked = false
 		return a
-	case <-timer.C:
+	case <-m.hung.C:
 		return answer{source.Empty(), errHung}
 	case <-ctx.Done():
 		return answer{source.Empty(), ctx.Err()}

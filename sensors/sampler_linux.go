@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"edgesoak/board"
-	"edgesoak/sensors/internal/tick"
+	"edgesoak/internal/alarm"
 	"edgesoak/trace"
 )
 
@@ -47,7 +47,7 @@ type Sampler struct {
 	tick  int64
 	nowMS float64
 	row   []float64
-	limit *time.Timer
+	limit *alarm.Alarm
 }
 
 // The columns that every record begins with.
@@ -73,8 +73,7 @@ func New(options Options) (*Sampler, error) {
 		}
 		s.wake()
 	}
-	s.limit = time.NewTimer(time.Hour)
-	s.limit.Stop()
+	s.limit = alarm.New()
 	s.addHeadlines()
 	s.addZones()
 	for _, probe := range options.Probes {
@@ -117,30 +116,24 @@ func (s *Sampler) Channels() []trace.Channel { return slices.Clone(s.channels) }
 func (s *Sampler) Run(ctx context.Context, emit func(elapsedMS float64, values []float64)) {
 	interval := s.options.Interval
 	defer s.endThrottling()
-	start := time.Now()
-	ticks, stop := tick.Every(interval)
-	defer stop()
-	for next := int64(0); ctx.Err() == nil; next = s.tick + 1 {
-		if len(ticks) > 0 {
-			<-ticks // one that has passed would ring the watchdog
+	start, next := alarm.Align(time.Now(), interval), alarm.New()
+	defer next.Stop()
+	for s.tick = 0; ctx.Err() == nil; s.tick++ {
+		// At a fast rate the next tick is also the watchdog, which saves setting one.
+		due, watchdog := start.Add(time.Duration(s.tick+1)*interval), s.limit
+		if next.Set(due); interval > 2*patience {
+			s.limit.Set(time.Now().Add(patience))
+		} else {
+			watchdog = next
 		}
-		since := time.Since(start)
-		s.tick = max(next, int64(since/interval))
-		s.delays.add(since-time.Duration(next)*interval, s.tick-next)
-		// At a fast rate the next tick is also the watchdog. A timer of its own
-		// would wake the process a second time, even after being stopped.
-		watchdog := ticks
-		if interval > 2*patience {
-			s.limit.Reset(patience)
-			watchdog = s.limit.C
-		}
-		s.sample(watchdog)
+		s.sample(watchdog.C)
+		s.limit.Stop()
 		emit(s.nowMS, s.row)
-		for time.Since(start) < time.Duration(s.tick+1)*interval && ctx.Err() == nil {
-			select {
-			case <-ticks:
-			case <-ctx.Done():
-			}
+		if next.Wait(ctx, due) {
+			late := time.Since(due)
+			missed := int64(late / interval)
+			s.delays.add(late, missed)
+			s.tick += missed
 		}
 	}
 }
@@ -174,7 +167,7 @@ func (s *Sampler) sample(watchdog <-chan time.Time) {
 		}
 	}
 	if s.outstanding(eachAlone) {
-		s.limit.Reset(s.options.Interval / 2)
+		s.limit.Set(time.Now().Add(s.options.Interval / 2))
 		s.await(eachAlone, s.limit.C)
 	}
 	for _, src := range s.sources {

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"edgesoak/internal/alarm"
 )
 
 var (
@@ -48,9 +50,9 @@ func (w *Writer) flushLoop(interval time.Duration) {
 	defer close(w.finished)
 	var ticks <-chan time.Time
 	if w.live() {
-		ticker := time.NewTicker(interval)
-		defer ticker.Stop()
-		ticks = ticker.C
+		var stop func()
+		ticks, stop = alarm.Every(interval)
+		defer stop()
 	}
 	stall := time.AfterFunc(stallAfter, func() { w.fail(errStalled) })
 	stall.Stop()

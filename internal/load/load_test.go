@@ -86,7 +86,7 @@ func TestAnOpenRequestOutlivesTheSendingTime(t *testing.T) {
 func TestOverloadGrowsTheQueueThenDrops(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var w worker
-		Open{Schedule: Constant(15, 0), MaxInFlight: 16, Duration: 20 * time.Second}.Run(t.Context(), runtimeAlarm{}, w.serve, w.drop)
+		Open{Schedule: Constant(15, 0), MaxInFlight: 16, Duration: 20 * time.Second}.Run(t.Context(), w.serve, w.drop)
 		if scheduled := len(w.latencies) + w.dropped; scheduled != 300 {
 			t.Errorf("started + dropped = %d, want 300", scheduled)
 		}
@@ -105,7 +105,7 @@ func TestPoissonArrivalsAgreeWithQueueingTheory(t *testing.T) {
 	for seed := range int64(5) {
 		synctest.Test(t, func(t *testing.T) {
 			var w worker
-			Open{Schedule: Poisson(5, seed, 0), MaxInFlight: 16, Arrivals: 1500}.Run(t.Context(), runtimeAlarm{}, w.serve, w.drop)
+			Open{Schedule: Poisson(5, seed, 0), MaxInFlight: 16, Arrivals: 1500}.Run(t.Context(), w.serve, w.drop)
 			var sum time.Duration
 			for _, latency := range w.latencies {
 				sum += latency
@@ -121,7 +121,7 @@ func TestRepliesDoNotMoveArrivals(t *testing.T) {
 	arrivals := func(seed int64, slots int) (due []time.Time) {
 		synctest.Test(t, func(t *testing.T) {
 			var w worker
-			Open{Schedule: Poisson(30, seed, 0), MaxInFlight: slots, Arrivals: 200}.Run(t.Context(), runtimeAlarm{}, w.serve, w.drop)
+			Open{Schedule: Poisson(30, seed, 0), MaxInFlight: slots, Arrivals: 200}.Run(t.Context(), w.serve, w.drop)
 			due = w.due
 		})
 		return due

@@ -4,8 +4,11 @@ import (
 	"context"
 	"math"
 	"math/rand/v2"
+	"runtime"
 	"sync"
 	"time"
+
+	"edgesoak/internal/alarm"
 )
 
 // Schedule gives the wait from one arrival to the next, in seconds.
@@ -41,13 +44,13 @@ type Open struct {
 // Run calls send, in a goroutine of its own, for each arrival that finds a
 // free slot, and drop for each that does not. Both are told when it was due.
 // Run returns when every open request has ended.
-func (o Open) Run(sending context.Context, alarm Alarm, send, drop func(due time.Time)) {
+func (o Open) Run(sending context.Context, send, drop func(due time.Time)) {
 	var open sync.WaitGroup
 	defer open.Wait()
 	slots := make(chan struct{}, o.MaxInFlight)
 
 	// Times are offsets from one start, so that a late wake-up moves no later arrival.
-	start, seconds := time.Now(), 0.0
+	start, seconds, arrival := time.Now(), 0.0, alarm.New()
 	for n := 0; o.Arrivals == 0 || n < o.Arrivals; n++ {
 		seconds += o.Schedule()
 		offset := time.Duration(seconds * float64(time.Second)).Round(time.Microsecond)
@@ -55,7 +58,7 @@ func (o Open) Run(sending context.Context, alarm Alarm, send, drop func(due time
 			return
 		}
 		due := start.Add(offset)
-		if !alarm.Wait(sending, due) {
+		if !arrival.Wait(sending, due) {
 			return
 		}
 		select {
@@ -64,24 +67,9 @@ func (o Open) Run(sending context.Context, alarm Alarm, send, drop func(due time
 				send(due)
 				<-slots
 			})
+			runtime.Gosched() // the request goes first, and setting the next alarm waits
 		default:
 			drop(due)
 		}
 	}
 }
-
-// Alarm wakes an open loop.
-type Alarm interface {
-	// Wait returns at due, or false when ctx ends.
-	Wait(ctx context.Context, due time.Time) bool
-	Close()
-}
-
-// runtimeAlarm uses Go's own timers, which wake up to a millisecond late.
-type runtimeAlarm struct{}
-
-func (runtimeAlarm) Wait(ctx context.Context, due time.Time) bool {
-	return Sleep(ctx, time.Until(due))
-}
-
-func (runtimeAlarm) Close() {}

@@ -40,8 +40,6 @@ func (l *lane) openLoop(ctx, sending context.Context, s stint, stop func()) {
 	if l.group.Arrival == "constant" {
 		schedule = load.Constant(l.group.Rate, l.scheduledFor)
 	}
-	alarm := load.NewAlarm()
-	defer alarm.Close()
 	defer l.inquests.Wait()
 	start, startMS := time.Now(), l.clock.Now()
 	onClock := func(due time.Time) float64 { return trace.Millis(trace.Duration(startMS) + due.Sub(start)) }
@@ -54,7 +52,7 @@ func (l *lane) openLoop(ctx, sending context.Context, s stint, stop func()) {
 	}()
 
 	loop := load.Open{Schedule: schedule, MaxInFlight: l.group.MaxInFlight, Arrivals: s.requests, Duration: s.length}
-	loop.Run(sending, alarm,
+	loop.Run(sending,
 		func(due time.Time) {
 			if !l.sendArrival(ctx, onClock(due)) {
 				stop()

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"edgesoak/board"
+	"edgesoak/internal/alarm"
 	"edgesoak/internal/child"
 	"edgesoak/internal/manifest"
 	"edgesoak/internal/plan"
@@ -189,6 +190,8 @@ func (r *recorder) startInstruments() (stop func()) {
 	r.heat.open(r.manifest.Channels.Columns[temperatureColumn].Decimals)
 
 	ctx, cancel := context.WithCancel(context.Background())
+	// Begun on a beat, the instruments space even their first two readings evenly.
+	alarm.New().Wait(ctx, alarm.Align(time.Now().Add(min(r.plan.Interval, alarm.Beat)/2), r.plan.Interval))
 	var running sync.WaitGroup
 	for _, meter := range r.meters {
 		running.Go(func() { meter.Run(ctx, r.writer.Power, r.writer.Event) })

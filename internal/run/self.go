@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"edgesoak/internal/alarm"
 	"edgesoak/trace"
 )
 
@@ -18,8 +19,8 @@ import (
 // edgesoak's own cost often enough that a crashed run has it too.
 func (r *recorder) watchSelf(ctx context.Context) {
 	const costEvery = 60 // ticks
-	tick := time.NewTicker(time.Second)
-	defer tick.Stop()
+	ticks, stop := alarm.Every(time.Second)
+	defer stop()
 	failed := r.writer.Failed()
 	for n := 1; ; n++ {
 		select {
@@ -29,7 +30,7 @@ func (r *recorder) watchSelf(ctx context.Context) {
 			failed = nil
 			r.Say(fmt.Sprintf("stopping the load: %v", err))
 			r.abort(&ending{endDisk, err.Error()})
-		case <-tick.C:
+		case <-ticks:
 			r.progress.setWritten(r.writer.WrittenBytes())
 			if n%costEvery == 0 {
 				r.noteOwnCost()

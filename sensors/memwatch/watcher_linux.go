@@ -5,17 +5,18 @@ import (
 	"os"
 	"strings"
 	"sync"
-	"time"
 
-	"edgesoak/sensors/internal/tick"
+	"edgesoak/internal/alarm"
 	"edgesoak/sensors/memwatch/internal/bpf"
 	"edgesoak/sensors/memwatch/internal/kmsg"
 	"edgesoak/trace"
 )
 
 const (
-	lookInterval     = 250 * time.Millisecond
-	reportIntervalMS = 2000
+	// A kill's time is known only to within lookInterval, unless the hooks stamp it.
+	lookInterval       = 2 * alarm.Beat
+	hookedLookInterval = 5 * alarm.Beat
+	reportIntervalMS   = 2000
 )
 
 // Watcher reports what the kernel does about memory, for the whole system.
@@ -146,7 +147,11 @@ func (w *Watcher) Close() {
 }
 
 func (w *Watcher) watch() {
-	ticks, stop := tick.Every(lookInterval)
+	interval := lookInterval
+	if w.hooks != nil {
+		interval = hookedLookInterval
+	}
+	ticks, stop := alarm.Every(interval)
 	defer stop()
 	for {
 		select {

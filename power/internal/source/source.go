@@ -8,6 +8,7 @@ import (
 	"math"
 	"time"
 
+	"edgesoak/internal/alarm"
 	"edgesoak/trace"
 )
 
@@ -98,27 +99,27 @@ func Answered(err error) bool {
 
 // SleepUntil waits for a moment, or returns the context's error.
 func SleepUntil(ctx context.Context, moment time.Time) error {
-	timer := time.NewTimer(time.Until(moment))
-	defer timer.Stop()
-	select {
-	case <-ctx.Done():
-	case <-timer.C:
-	}
+	alarm.New().Wait(ctx, moment)
 	return ctx.Err()
 }
 
-// Pace spaces polls evenly. It never hurries to make up for one that was missed.
+// Pace spaces polls evenly, on the process's beat. It never hurries to make up for one that was missed.
 type Pace struct {
 	Period time.Duration
 	due    time.Time
+	alarm  *alarm.Alarm
 }
 
 // Wait returns when the next poll is due; the first is due at once.
 func (p *Pace) Wait(ctx context.Context) error {
-	if time.Since(p.due) > p.Period/2 {
-		p.due = time.Now()
+	if p.alarm == nil {
+		p.alarm = alarm.New()
 	}
-	err := SleepUntil(ctx, p.due)
+	if time.Since(p.due) > p.Period/2 {
+		p.due = alarm.Align(time.Now(), p.Period)
+	} else {
+		p.alarm.Wait(ctx, p.due)
+	}
 	p.due = p.due.Add(p.Period)
-	return err
+	return ctx.Err()
 }

@@ -1,0 +1,96 @@
+// Package alarm wakes goroutines on time, and together.
+//
+// A timer of Go's own rings up to a millisecond late, and wakes the runtime's
+// poller twice and its monitor thread besides. Here one kernel timer serves the
+// whole process, and periodic work shares a beat, so that a tick costs one
+// wake-up however many instruments are due.
+package alarm
+
+import (
+	"context"
+	"time"
+)
+
+// Alarm rings on C, once for each [Alarm.Set]. It belongs to one goroutine.
+type Alarm struct {
+	C    <-chan time.Time
+	ring chan time.Time
+	// standIn is used where there is no kernel timer, and on a test's virtual clock.
+	standIn *time.Timer
+
+	// The queue's lock guards these.
+	due, period time.Duration
+}
+
+// New returns an alarm that is not set.
+func New() *Alarm {
+	if virtual(time.Now()) || shared() == nil {
+		timer := time.NewTimer(time.Hour)
+		timer.Stop()
+		return &Alarm{C: timer.C, standIn: timer}
+	}
+	ring := make(chan time.Time, 1)
+	return &Alarm{C: ring, ring: ring}
+}
+
+// Set makes the alarm ring at due, and forgets any earlier setting or ring.
+func (a *Alarm) Set(due time.Time) {
+	if a.standIn != nil {
+		a.standIn.Reset(time.Until(due))
+		return
+	}
+	shared().set(a, due.Sub(epoch), 0)
+}
+
+// Stop forgets any setting or ring.
+func (a *Alarm) Stop() {
+	if a.standIn != nil {
+		a.standIn.Stop()
+		return
+	}
+	shared().remove(a)
+}
+
+// Wait returns at due, or false when ctx ends.
+func (a *Alarm) Wait(ctx context.Context, due time.Time) bool {
+	if time.Until(due) > 0 {
+		a.Set(due)
+		select {
+		case <-a.C:
+		case <-ctx.Done():
+			a.Stop()
+		}
+	}
+	return ctx.Err() == nil
+}
+
+// Every is like [time.NewTicker], with its ticks on the beat.
+func Every(period time.Duration) (ticks <-chan time.Time, stop func()) {
+	a := New()
+	if a.standIn != nil {
+		ticker := time.NewTicker(period)
+		return ticker.C, ticker.Stop
+	}
+	shared().set(a, Align(time.Now().Add(period), period).Sub(epoch), period)
+	return a.C, a.Stop
+}
+
+// Beat is the default sampling interval. Work whose period is a multiple of it
+// never wakes the process between two samples.
+const Beat = 100 * time.Millisecond
+
+// epoch is the first beat.
+var epoch = time.Now()
+
+// Align returns the beat nearest to t. A shorter period has a beat of its own.
+func Align(t time.Time, period time.Duration) time.Time {
+	if virtual(t) {
+		return t
+	}
+	return epoch.Add(t.Sub(epoch).Round(min(period, Beat)))
+}
+
+// virtual goes by the monotonic reading, which only the kernel's clock gives.
+func virtual(t time.Time) bool {
+	return t == t.Round(0) //nolint:staticcheck // Equal would ignore that reading
+}

@@ -1,2 +1,0 @@
-// Package tick keeps time for loops that must cost little.
-package tick
