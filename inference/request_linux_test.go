@@ -206,3 +206,39 @@ func TestIdentifyingAnOpenAIServer(t *testing.T) {
 		t.Errorf("%+v", engine)
 	}
 }
+
+func TestNothingIsTimedUntilReadyReturns(t *testing.T) {
+	const timeout = 500 * time.Millisecond
+	address := scripted(t, nil, func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, `data: {"choices":[{"delta":{"content":"a"},"finish_reason":"stop"}]}`+"\n\n")
+	})
+	for name, c := range map[string]struct {
+		kind string
+		call inference.Call
+		want trace.Status
+	}{
+		"a chat":              {"llamacpp", inference.Call{Text: "hi"}, trace.StatusSuccess},
+		"a refused decision":  {"ardana", inference.Call{Body: []byte(`{"state": 1, "questions": {"z": {"instructions": "?", "criteria": {"a": 1, "b": 2}}}}`)}, trace.StatusError},
+		"an unsent decision":  {"ardana", inference.Call{Body: []byte("{")}, trace.StatusError},
+		"unsent messages":     {"openai", inference.Call{Messages: []byte("["), Cache: "miss"}, trace.StatusError},
+		"an unwritable field": {"openai", inference.Call{Text: "hi", Sampling: map[string]any{"top_p": math.NaN()}}, trace.StatusError},
+	} {
+		t.Run(name, func(t *testing.T) {
+			clock := trace.NewClock()
+			server, err := inference.New(inference.Spec{Kind: c.kind, URL: address}, clock)
+			if err != nil {
+				t.Fatal(err)
+			}
+			var readyMS []float64
+			c.call.Timeout, c.call.Ready = timeout, func() {
+				if c.want == trace.StatusSuccess {
+					time.Sleep(timeout)
+				}
+				readyMS = append(readyMS, clock.Now())
+			}
+			if row := server.Do(t.Context(), c.call); len(readyMS) != 1 || row.SentMS < readyMS[0] || row.Status != c.want {
+				t.Errorf("ready at %v: %+v", readyMS, row)
+			}
+		})
+	}
+}

@@ -66,6 +66,9 @@ type Call struct {
 	Cache string
 	// Timeout covers the whole request, from before connecting; 0 means none.
 	Timeout time.Duration
+	// Ready, if set, is called once, when the request has been put together. The
+	// send stamp and the timeout begin when it returns, so it may wait for a schedule.
+	Ready func()
 }
 
 // Server is an inference server. Start and Stop must not be called at the same

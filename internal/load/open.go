@@ -4,7 +4,6 @@ import (
 	"context"
 	"math"
 	"math/rand/v2"
-	"runtime"
 	"sync"
 	"time"
 
@@ -41,13 +40,21 @@ type Open struct {
 	Duration    time.Duration // arrivals fall before it; 0 is no limit
 }
 
+// lead is how long before its time an arrival is handed over, so that putting
+// a long prompt together on a slow core does not make it late.
+const lead = 2 * time.Millisecond
+
 // Run calls send, in a goroutine of its own, for each arrival that finds a
-// free slot, and drop for each that does not. Both are told when it was due.
-// Run returns when every open request has ended.
-func (o Open) Run(sending context.Context, send, drop func(due time.Time)) {
+// free slot, and drop for each that does not. Both are told when it is due.
+// Send may be called a little early, and must then [Hold] the request.
+//
+// Run returns when every open request has ended. Its result is how much of the
+// schedule it has dealt with, which can be a little more than the time it was given.
+func (o Open) Run(sending context.Context, send, drop func(due time.Time)) (covered time.Duration) {
 	var open sync.WaitGroup
 	defer open.Wait()
 	slots := make(chan struct{}, o.MaxInFlight)
+	full := func() bool { return len(slots) == cap(slots) }
 
 	// Times are offsets from one start, so that a late wake-up moves no later arrival.
 	start, seconds, arrival := time.Now(), 0.0, alarm.New()
@@ -55,21 +62,27 @@ func (o Open) Run(sending context.Context, send, drop func(due time.Time)) {
 		seconds += o.Schedule()
 		offset := time.Duration(seconds * float64(time.Second)).Round(time.Microsecond)
 		if o.Duration > 0 && offset >= o.Duration {
-			return
+			break
 		}
+		// A slot that is free early stays free, but only the time itself can decide on a drop.
 		due := start.Add(offset)
-		if !arrival.Wait(sending, due) {
-			return
+		if !arrival.Wait(sending, due.Add(-lead)) || full() && !arrival.Wait(sending, due) {
+			break
 		}
-		select {
-		case slots <- struct{}{}:
-			open.Go(func() {
-				send(due)
-				<-slots
-			})
-			runtime.Gosched() // the request goes first, and setting the next alarm waits
-		default:
+		if covered = offset + time.Microsecond; full() {
 			drop(due)
+			continue
 		}
+		slots <- struct{}{}
+		open.Go(func() {
+			send(due)
+			<-slots
+		})
 	}
+	return covered
+}
+
+// Hold waits out the rest of an arrival's lead, which is too short to need cancelling.
+func Hold(left time.Duration) {
+	alarm.New().Wait(context.Background(), time.Now().Add(left))
 }

@@ -106,6 +106,9 @@ func (c *Command) warn(code, message string) {
 // timeout if call.Timeout passes.
 func (c *Command) Do(ctx context.Context, call inference.Call) trace.Request {
 	child.Prepare()
+	if call.Ready != nil {
+		call.Ready()
+	}
 	if c.spec.Marks != nil {
 		c.spec.Marks.Expect(call.ID)
 	}

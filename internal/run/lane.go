@@ -160,11 +160,16 @@ func (l *lane) attempt(ctx context.Context, lives []*life, q question, call infe
 	if known.Turn > 0 {
 		values["turn"] = float64(known.Turn)
 	}
-	l.note(trace.Event{Kind: trace.EventSend, Group: known.Group, RequestID: call.ID,
-		Labels: map[string]string{"prompt_id": q.ID, "class": q.Class}, Values: values})
-
-	if len(l.path) > 1 {
-		l.product.behind.Store(l.path[1])
+	send := trace.Event{Kind: trace.EventSend, Group: known.Group, RequestID: call.ID,
+		Labels: map[string]string{"prompt_id": q.ID, "class": q.Class}, Values: values}
+	call.Ready = func() {
+		if known.ScheduledMS != nil {
+			load.Hold(trace.Duration(*known.ScheduledMS - l.clock.Now()))
+		}
+		l.note(send)
+		if len(l.path) > 1 {
+			l.product.behind.Store(l.path[1])
+		}
 	}
 	request := l.path[0].Do(ctx, call)
 

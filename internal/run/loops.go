@@ -46,13 +46,8 @@ func (l *lane) openLoop(ctx, sending context.Context, s stint, stop func()) {
 
 	ended := make(chan time.Time, 1)
 	context.AfterFunc(sending, func() { ended <- time.Now() })
-	defer func() {
-		stop()
-		l.scheduledFor += max(0, (<-ended).Sub(start))
-	}()
-
 	loop := load.Open{Schedule: schedule, MaxInFlight: l.group.MaxInFlight, Arrivals: s.requests, Duration: s.length}
-	loop.Run(sending,
+	covered := loop.Run(sending,
 		func(due time.Time) {
 			if !l.sendArrival(ctx, onClock(due)) {
 				stop()
@@ -65,6 +60,8 @@ func (l *lane) openLoop(ctx, sending context.Context, s stint, stop func()) {
 		// The quiet after the last arrival is part of the load that was asked for.
 		load.Sleep(sending, time.Until(start.Add(s.length)))
 	}
+	stop()
+	l.scheduledFor += max(covered, (<-ended).Sub(start))
 }
 
 // noteCounters records the engine's own totals now, and again when the

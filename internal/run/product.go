@@ -82,7 +82,11 @@ type markedFront struct {
 }
 
 func (f markedFront) Do(ctx context.Context, call inference.Call) trace.Request {
-	f.marks.Expect(call.ID)
+	ready := call.Ready
+	call.Ready = func() {
+		ready()
+		f.marks.Expect(call.ID)
+	}
 	request := f.Server.Do(ctx, call)
 	f.marks.Fill(&request)
 	return request

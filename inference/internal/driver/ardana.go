@@ -141,11 +141,10 @@ func (a *ardana) Resident(ctx context.Context) (loaded, known bool) {
 func (a *ardana) Do(ctx context.Context, call Call) trace.Request {
 	request, model, err := a.prepare(call.Body)
 	if err != nil {
-		return a.config.Client.Unsent(call.ID, err)
+		return a.config.Client.Unsent(call.ID, call.Ready, err)
 	}
-	sent := wire.Request{
-		Path: decisionPath, Body: call.Body, ID: call.ID, Accept: "application/json", Timeout: call.Timeout, Reuse: !a.config.NewConnections,
-	}
+	sent := call.post(decisionPath, "application/json", call.Body)
+	sent.Reuse = !a.config.NewConnections
 	row := a.config.Client.Attempt(ctx, sent, func(reply *wire.Reply, row *trace.Request) error {
 		body, lastMS, err := reply.ReadAll(maxDecisionReply)
 		row.Answer, row.AnswerCut = strings.ToValidUTF8(string(body[:min(len(body), maxDecisionAnswer)]), "?"), len(body) > maxDecisionAnswer

@@ -49,9 +49,9 @@ func chatFields(call Call) map[string]any {
 func streamChat(ctx context.Context, client *wire.Client, call Call, fields map[string]any) trace.Request {
 	body, err := json.Marshal(fields)
 	if err != nil {
-		return client.Unsent(call.ID, fmt.Errorf("the request cannot be written as JSON: %w", err))
+		return client.Unsent(call.ID, call.Ready, fmt.Errorf("the request cannot be written as JSON: %w", err))
 	}
-	request := wire.Request{Path: "/v1/chat/completions", Body: body, ID: call.ID, Accept: "text/event-stream", Timeout: call.Timeout}
+	request := call.post("/v1/chat/completions", "text/event-stream", body)
 	row := client.Attempt(ctx, request, func(reply *wire.Reply, row *trace.Request) error {
 		row.MaxTokens = call.MaxTokens
 		return chat.Read(reply, row)

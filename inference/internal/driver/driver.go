@@ -70,6 +70,12 @@ type Call struct {
 	Seed        int64
 	Cache       string
 	Timeout     time.Duration
+	Ready       func()
+}
+
+// post returns the call as a request for one route.
+func (c Call) post(path, accept string, body []byte) wire.Request {
+	return wire.Request{Path: path, Accept: accept, Body: body, ID: c.ID, Timeout: c.Timeout, Ready: c.Ready}
 }
 
 // Driver speaks to one server. Do may be called concurrently. A driver may

@@ -138,7 +138,7 @@ func (o *openAI) Do(ctx context.Context, call Call) trace.Request {
 		var err error
 		// Not from the seed: the server, and its cache, outlive a run.
 		if call.Messages, err = withPrefix(call.messages(), fmt.Sprintf("%08d\n", rand.N(100_000_000))); err != nil {
-			return o.client.Unsent(call.ID, err)
+			return o.client.Unsent(call.ID, call.Ready, err)
 		}
 	}
 	fields, model := chatFields(call), o.chosen()

@@ -103,6 +103,8 @@ type Request struct {
 	// Reuse takes an idle connection if there is one, and keeps it afterwards
 	// if the body was read to its end.
 	Reuse bool
+	// Ready, if set, is called by [Client.Attempt] before anything is timed.
+	Ready func()
 }
 
 // Attempt makes one timed request. When the status is 200 it calls read, which
@@ -110,6 +112,9 @@ type Request struct {
 // error of the [Reply]. Attempt sets the id, status, error, SentMS and, unless
 // read has, DoneMS.
 func (c *Client) Attempt(ctx context.Context, request Request, read func(*Reply, *trace.Request) error) trace.Request {
+	if request.Ready != nil {
+		request.Ready()
+	}
 	row := trace.Request{ID: request.ID}
 	limited, cancel := withTimeout(ctx, request.Timeout)
 	defer cancel()
@@ -139,7 +144,10 @@ func (c *Client) Attempt(ctx context.Context, request Request, read func(*Reply,
 }
 
 // Unsent returns the record of a request that could not be put together.
-func (c *Client) Unsent(id string, cause error) trace.Request {
+func (c *Client) Unsent(id string, ready func(), cause error) trace.Request {
+	if ready != nil {
+		ready()
+	}
 	now := c.clock.Now()
 	return trace.Request{
 		ID: id, SentMS: now, DoneMS: now,

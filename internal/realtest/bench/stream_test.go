@@ -121,9 +121,7 @@ func TestStamps(t *testing.T) {
 		{"CPU for each token, sampling at 10 Hz", "µs", ours.cpuPerToken},
 		{"CPU for each token, sampling every 5 s", "µs", unsampled.cpuPerToken},
 	} {
-		if len(peers) == 0 {
-			cpu.alone(target{})
-		}
+		cpu.beside(bare.name, bare.cpuPerToken, target{})
 		for _, peer := range peers {
 			cpu.beside(peer.name, peer.cpuPerToken, timesPeer(0.1))
 		}
