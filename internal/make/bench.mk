@@ -1,5 +1,6 @@
 BENCHMARKS = record size memory stamps busy lateness throughput reading tendays
 BENCH     ?= $(filter-out tendays,$(BENCHMARKS))
+PAIRS     ?= 300
 
 GUIDELLM_VERSION = 0.8.1
 AIPERF_VERSION   = 0.13.0
@@ -15,15 +16,15 @@ for-bench = $(if $(filter $(1),$(BENCH)),$(2))
 .PHONY: bench
 
 # A peer that will not install stops nothing: the table says that it is missing.
-bench: build $(call for-bench,memory throughput,llama-cpp) ## Measure cost and exactness beside other tools (BENCH=NAMES, MODEL=FILE.gguf)
+bench: build $(call for-bench,memory throughput,llama-cpp) ## Measure cost and exactness beside other tools (BENCH=NAMES, MODEL=FILE.gguf, PAIRS=N)
 	$(if $(filter-out $(BENCHMARKS),$(BENCH)),$(error BENCH takes one or more of: $(BENCHMARKS)))
 	-@$(MAKE) --silent --keep-going build $(call for-bench,record size,$(DEBIAN_PEERS)) $(call for-bench,lateness,$(VEGETA)/vegeta) \
 		$(call for-bench,stamps busy,$(GUIDELLM)/bin/guidellm $(AIPERF)/bin/aiperf)
 	$(call for-bench,size,GOARCH=arm64 $(GOBUILD) -o bin/arm64/edgesoak ./cmd/edgesoak)
 	$(if $(call for-bench,reading tendays,yes),$(call apt,time))
 	CGO_ENABLED=0 go test -c -tags bench -o bin/bench.test ./internal/realtest/bench
-	@PATH="$(LLAMA_DIR)/bin:$$PATH" bin/bench.test -test.v -test.timeout 30m -test.run '(?i)^Test($(subst $() ,|,$(strip $(BENCH))))$$' \
-		-binary $(abspath bin/edgesoak) -arm64 $(abspath bin/arm64/edgesoak) -model '$(abspath $(MODEL))' -debian $(DEBIAN_PEERS) \
+	@PATH="$(LLAMA_DIR)/bin:$$PATH" bin/bench.test -test.v -test.timeout 3h -test.run '(?i)^Test($(subst $() ,|,$(strip $(BENCH))))$$' \
+		-binary $(abspath bin/edgesoak) -arm64 $(abspath bin/arm64/edgesoak) -model '$(abspath $(MODEL))' -pairs $(PAIRS) -debian $(DEBIAN_PEERS) \
 		-guidellm $(GUIDELLM)/bin/guidellm -aiperf $(AIPERF)/bin/aiperf -vegeta $(VEGETA)/vegeta
 
 # Unpacked, not installed: installing would start a service that listens on every interface.

@@ -119,7 +119,7 @@ func (s *server) served() []*reply {
 }
 
 func chatBody(tokens int) string {
-	return fmt.Sprintf(`{"messages":[{"role":"user","content":%q}],"stream":true,"max_tokens":%d,"ignore_eos":true,"cache_prompt":false,"temperature":0}`, question, tokens)
+	return fmt.Sprintf(`{"messages":[{"role":"user","content":%q}],"stream":true,"max_tokens":%d,"ignore_eos":true,"cache_prompt":true,"temperature":0}`, question, tokens)
 }
 
 func chatRequest(address string, tokens int) []byte {

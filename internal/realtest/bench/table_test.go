@@ -20,6 +20,7 @@ var (
 	aiPerf     = flag.String("aiperf", "", "AIPerf's program")
 	vegeta     = flag.String("vegeta", "", "vegeta's program")
 	model      = flag.String("model", "", "a GGUF file for the throughput benchmark, in place of a generated one")
+	pairs      = flag.Int("pairs", fewestPairs, "how many pairs of replies the throughput benchmark compares")
 )
 
 func TestMain(m *testing.M) {
