@@ -64,6 +64,11 @@ func (a *Alarm) Wait(ctx context.Context, due time.Time) bool {
 	return ctx.Err() == nil
 }
 
+// Sleep waits for d, and reports false if ctx ended first.
+func Sleep(ctx context.Context, d time.Duration) bool {
+	return New().Wait(ctx, time.Now().Add(d))
+}
+
 // Every is like [time.NewTicker], with its ticks on the beat.
 func Every(period time.Duration) (ticks <-chan time.Time, stop func()) {
 	a := New()

@@ -8,6 +8,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"edgesoak/internal/alarm"
 )
 
 // Closed is a loop of clients that each wait for a reply, then think.
@@ -43,24 +45,11 @@ func (c Closed) Run(sending context.Context, send func()) {
 		clients.Go(func() {
 			for sending.Err() == nil {
 				send()
-				if !Sleep(thinking, c.Think) || !claim() {
+				if !alarm.Sleep(thinking, c.Think) || !claim() {
 					return
 				}
 			}
 		})
 	}
 	clients.Wait()
-}
-
-// Sleep waits for d, and reports false if ctx ended first.
-func Sleep(ctx context.Context, d time.Duration) bool {
-	if d > 0 {
-		timer := time.NewTimer(d)
-		defer timer.Stop()
-		select {
-		case <-timer.C:
-		case <-ctx.Done():
-		}
-	}
-	return ctx.Err() == nil
 }

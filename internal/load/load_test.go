@@ -22,7 +22,7 @@ type worker struct {
 }
 
 func (w *worker) serve(due time.Time) {
-	Hold(time.Until(due))
+	time.Sleep(time.Until(due))
 	w.mu.Lock()
 	if now := time.Now(); w.free.Before(now) {
 		w.free = now
@@ -150,7 +150,7 @@ func TestOnlyTheDueTimeDecidesADrop(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			var w worker
 			Open{Schedule: Constant(10, 0), MaxInFlight: 1, Arrivals: 10}.Run(t.Context(), func(due time.Time) {
-				if Hold(time.Until(due)); !time.Now().Equal(due) {
+				if time.Sleep(time.Until(due)); !time.Now().Equal(due) {
 					t.Errorf("an arrival left %v after its time", time.Since(due))
 				}
 				time.Sleep(took)

@@ -46,7 +46,7 @@ const lead = 2 * time.Millisecond
 
 // Run calls send, in a goroutine of its own, for each arrival that finds a
 // free slot, and drop for each that does not. Both are told when it is due.
-// Send may be called a little early, and must then [Hold] the request.
+// Send may be called a little early, and must then hold the request until it is due.
 //
 // Run returns when every open request has ended. Its result is how much of the
 // schedule it has dealt with, which can be a little more than the time it was given.
@@ -80,9 +80,4 @@ func (o Open) Run(sending context.Context, send, drop func(due time.Time)) (cove
 		})
 	}
 	return covered
-}
-
-// Hold waits out the rest of an arrival's lead, which is too short to need cancelling.
-func Hold(left time.Duration) {
-	alarm.New().Wait(context.Background(), time.Now().Add(left))
 }

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"edgesoak/internal/load"
+	"edgesoak/internal/alarm"
 	"edgesoak/internal/manifest"
 	"edgesoak/internal/steady"
 	"edgesoak/trace"
@@ -224,7 +224,7 @@ func (r *runner) takeTurn(ctx, sending context.Context, part *act, turn int) {
 		}
 	})
 	if !r.Trial {
-		load.Sleep(sending, trace.Duration(part.group.ThinkMS))
+		alarm.Sleep(sending, trace.Duration(part.group.ThinkMS))
 	}
 }
 

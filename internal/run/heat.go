@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"edgesoak/board"
-	"edgesoak/internal/load"
+	"edgesoak/internal/alarm"
 	"edgesoak/internal/manifest"
 	"edgesoak/internal/steady"
 	"edgesoak/sensors"
@@ -80,7 +80,7 @@ func (r *runner) coolDown(ctx context.Context, group manifest.Group) {
 	reason, celsius := "reached", r.heat.temperature()
 	// A sample that is missing is NaN, and so not cool enough.
 	for ; !(celsius <= rule.ToC); celsius = r.heat.temperature() {
-		if !load.Sleep(waiting, r.plan.Interval) {
+		if !alarm.Sleep(waiting, r.plan.Interval) {
 			reason = "timeout"
 			break
 		}
@@ -121,14 +121,14 @@ func Rest(ctx context.Context, o Options, firstC float64, lastRun time.Duration)
 	if math.IsNaN(firstC) {
 		pause := min(lastRun, time.Minute).Round(time.Second)
 		o.Say(fmt.Sprintf("resting for %v, since there is no temperature to wait for", pause))
-		load.Sleep(ctx, pause)
+		alarm.Sleep(ctx, pause)
 		return
 	}
 	o.Say(fmt.Sprintf("waiting for the board to cool to %.1f °C", firstC+marginC))
 	waiting, cancel := context.WithTimeout(ctx, longest)
 	defer cancel()
 	for !(Temperature(ctx, o.Sysroot) <= firstC+marginC) {
-		if !load.Sleep(waiting, 2*time.Second) {
+		if !alarm.Sleep(waiting, 2*time.Second) {
 			if ctx.Err() == nil {
 				o.Say(fmt.Sprintf("still warmer after %v; the next run starts from there", longest))
 			}

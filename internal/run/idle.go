@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"edgesoak/internal/load"
+	"edgesoak/internal/alarm"
 	"edgesoak/internal/procfs"
 	"edgesoak/trace"
 )
@@ -31,7 +31,7 @@ func (r *runner) measureIdle(ctx context.Context) error {
 	r.progress.begin("idle", "", 0, length)
 	before := procfs.TakeSnapshot()
 	r.note(trace.Event{Kind: trace.EventIdleStart})
-	load.Sleep(ctx, length)
+	alarm.Sleep(ctx, length)
 	r.note(trace.Event{Kind: trace.EventIdleEnd})
 
 	// Our own tree holds the servers that we started. What the plan declares is no surprise.

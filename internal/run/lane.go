@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"edgesoak/inference"
-	"edgesoak/internal/load"
+	"edgesoak/internal/alarm"
 	"edgesoak/internal/manifest"
 	"edgesoak/trace"
 )
@@ -72,7 +72,7 @@ func (l *lane) sendWarm(ctx, sending context.Context) bool {
 	case request.Status == trace.StatusError:
 		// A server that refuses at once would otherwise be asked thousands of times a second.
 		const shortestFailureMS = 100
-		load.Sleep(sending, trace.Duration(request.SentMS+shortestFailureMS-l.clock.Now()))
+		alarm.Sleep(sending, trace.Duration(request.SentMS+shortestFailureMS-l.clock.Now()))
 	}
 	return l.reconnect(ctx, lives, &request)
 }
@@ -164,7 +164,8 @@ func (l *lane) attempt(ctx context.Context, lives []*life, q question, call infe
 		Labels: map[string]string{"prompt_id": q.ID, "class": q.Class}, Values: values}
 	call.Ready = func() {
 		if known.ScheduledMS != nil {
-			load.Hold(trace.Duration(*known.ScheduledMS - l.clock.Now()))
+			// This is 2 ms at most. Cut short, it would leave a request sent before its time.
+			alarm.Sleep(context.Background(), trace.Duration(*known.ScheduledMS-l.clock.Now()))
 		}
 		l.note(send)
 		if len(l.path) > 1 {

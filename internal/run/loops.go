@@ -6,6 +6,7 @@ import (
 	"context"
 	"time"
 
+	"edgesoak/internal/alarm"
 	"edgesoak/internal/load"
 	"edgesoak/trace"
 )
@@ -58,7 +59,7 @@ func (l *lane) openLoop(ctx, sending context.Context, s stint, stop func()) {
 		})
 	if s.requests == 0 {
 		// The quiet after the last arrival is part of the load that was asked for.
-		load.Sleep(sending, time.Until(start.Add(s.length)))
+		alarm.Sleep(sending, time.Until(start.Add(s.length)))
 	}
 	stop()
 	l.scheduledFor += max(covered, (<-ended).Sub(start))

@@ -191,7 +191,7 @@ func (r *recorder) startInstruments() (stop func()) {
 
 	ctx, cancel := context.WithCancel(context.Background())
 	// Begun on a beat, the instruments space even their first two readings evenly.
-	alarm.New().Wait(ctx, alarm.Align(time.Now().Add(min(r.plan.Interval, alarm.Beat)/2), r.plan.Interval))
+	alarm.Sleep(ctx, time.Until(alarm.Align(time.Now().Add(min(r.plan.Interval, alarm.Beat)/2), r.plan.Interval)))
 	var running sync.WaitGroup
 	for _, meter := range r.meters {
 		running.Go(func() { meter.Run(ctx, r.writer.Power, r.writer.Event) })

@@ -15,8 +15,8 @@ import (
 	"time"
 
 	"edgesoak/inference"
+	"edgesoak/internal/alarm"
 	"edgesoak/internal/child"
-	"edgesoak/internal/load"
 	"edgesoak/internal/plan"
 	"edgesoak/trace"
 )
@@ -139,7 +139,7 @@ func (s *server) watch(ctx context.Context, l *life, exited <-chan struct{}) {
 
 	// The pause keeps a server that dies at once from spinning. If the restart
 	// fails, the next group that needs the server tries again and says why.
-	load.Sleep(ctx, time.Second)
+	alarm.Sleep(ctx, time.Second)
 	s.starting.Lock()
 	defer s.starting.Unlock()
 	if s.resident && s.current.Load() == l {

@@ -18,21 +18,6 @@ const (
 	DecimalComma    Notation = ','
 )
 
-// Numbers reads a column. A cell that is empty, or says that there is no value
-// (NaN, N/A, null, -), is NaN. The error names the line, the value and the fix.
-func (t *Table) Numbers(column int) ([]float64, error) {
-	notation := t.Notation(column)
-	values := make([]float64, len(t.Rows))
-	for i, row := range t.Rows {
-		value, err := notation.Parse(row.Cells[column])
-		if err != nil {
-			return nil, fmt.Errorf("%s:%d: column %q: %w", t.Path, row.Line, t.Header[column], err)
-		}
-		values[i] = value
-	}
-	return values, nil
-}
-
 // Notation finds a column's notation from a number that can be read only one
 // way: in the column itself, else anywhere in the table.
 func (t *Table) Notation(column int) Notation {

@@ -2,6 +2,7 @@ package textfile
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"math"
 	"os"
@@ -78,6 +79,19 @@ func TestNearest(t *testing.T) {
 	}
 }
 
+func numbers(t *Table, column int) ([]float64, error) {
+	notation := t.Notation(column)
+	values := make([]float64, len(t.Rows))
+	for i, row := range t.Rows {
+		value, err := notation.Parse(row.Cells[column])
+		if err != nil {
+			return nil, fmt.Errorf("%s:%d: column %q: %w", t.Path, row.Line, t.Header[column], err)
+		}
+		values[i] = value
+	}
+	return values, nil
+}
+
 func watts(text string) ([]float64, error) {
 	text, err := Decode([]byte(text))
 	if err != nil {
@@ -91,7 +105,7 @@ func watts(text string) ([]float64, error) {
 	if column < 0 {
 		return nil, errors.New("no column in " + strings.Join(table.Header, "|"))
 	}
-	return table.Numbers(column)
+	return numbers(table, column)
 }
 
 func TestTableReadsWhatSpreadsheetsSave(t *testing.T) {
@@ -159,7 +173,7 @@ func FuzzTable(f *testing.F) {
 			return
 		}
 		for column := range table.Header {
-			values, _ := table.Numbers(column)
+			values, _ := numbers(table, column)
 			for _, value := range values {
 				if math.IsInf(value, 0) {
 					t.Fatalf("infinite value from %q", text)

@@ -99,7 +99,7 @@ func Answered(err error) bool {
 
 // SleepUntil waits for a moment, or returns the context's error.
 func SleepUntil(ctx context.Context, moment time.Time) error {
-	alarm.New().Wait(ctx, moment)
+	alarm.Sleep(ctx, time.Until(moment))
 	return ctx.Err()
 }
 
