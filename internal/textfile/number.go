@@ -58,8 +58,8 @@ func shownNotation(cell string) Notation {
 	return UnknownNotation
 }
 
-// Parse reads one cell as [Table.Numbers] does. With UnknownNotation it refuses
-// a number that can be read two ways.
+// Parse reads one cell. One that is empty, or says that there is no value (NaN,
+// N/A, null, -), is NaN. With UnknownNotation it refuses a number that can be read two ways.
 func (n Notation) Parse(cell string) (float64, error) {
 	cell = strings.TrimSpace(cell)
 	if n != UnknownNotation {
