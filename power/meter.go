@@ -58,6 +58,7 @@ type Meter struct {
 	info        source.Info
 	notes       []string
 	lag         time.Duration
+	first       answer // the one that proved it
 	// Equal readings are stuck once they have lasted stuckAfter and stand for stuckJoules.
 	stuckAfter  time.Duration
 	stuckJoules float64
@@ -111,12 +112,12 @@ func open(ctx context.Context, c Config, o Options) (*Meter, error) {
 		m.stuckJoules = 3 * info.CounterStep
 	}
 	m.serve(src)
-	first := m.firstAnswer(ctx)
-	if !source.Answered(first.err) {
+	m.first = m.firstAnswer(ctx)
+	if !source.Answered(m.first.err) {
 		m.Close()
-		return nil, cmp.Or(ctx.Err(), d.explain(c, first.err))
+		return nil, cmp.Or(ctx.Err(), d.explain(c, m.first.err))
 	}
-	m.notes = notes(info, checkSign(first, m.description.Point))
+	m.notes = notes(info, checkSign(m.first, m.description.Point))
 	return m, nil
 }
 
@@ -229,16 +230,23 @@ func (m *Meter) Close() error { return m.close() }
 func (m *Meter) Run(ctx context.Context, row func(trace.PowerReading), event func(trace.Event)) {
 	w := newWatch(m, event)
 	defer w.finish()
-	for {
-		a := m.next(ctx, 2*m.info.Period+patience)
-		if ctx.Err() != nil {
-			return
-		}
+	take := func(a answer) {
 		if reading, ok := w.judge(checkSign(a, m.description.Point)); ok {
 			m.mu.Lock()
 			m.latest = reading
 			m.mu.Unlock()
 			row(reading)
 		}
+	}
+	// The next reading may be a whole period away, which would begin the record with a gap.
+	if m.first.err == nil && time.Since(m.first.At) < m.info.Period {
+		take(m.first)
+	}
+	for {
+		a := m.next(ctx, 2*m.info.Period+patience)
+		if ctx.Err() != nil {
+			return
+		}
+		take(a)
 	}
 }

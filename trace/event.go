@@ -36,6 +36,7 @@ const (
 	// scheduled_ms, turn.
 	EventSend EventKind = "send"
 	// EventDropped is an arrival that found no free slot, at its scheduled time.
+	// Its value late_ms is how long after that time edgesoak came to it.
 	EventDropped EventKind = "dropped"
 	// EventCooldown ends a wait before Group, with the Reason "reached" or
 	// "timeout". Values: waited_ms, temperature_c.

@@ -90,27 +90,31 @@ func (a *analyser) excuse(criterion manifest.Criterion, metric summary.Metric, f
 	if g == nil {
 		return ""
 	}
-	finished := func(r *Request) bool { return !r.unfinished() }
-	left := len(g.whole.requests) - len(filter(g.whole.requests, finished))
-	if left == 0 {
-		return ""
-	}
-	if strings.Contains(criterion.Metric, "j_per_") {
+	unfinished := slices.ContainsFunc(g.whole.requests, (*Request).unfinished)
+	if unfinished && strings.Contains(criterion.Metric, "j_per_") {
 		return "energy went into requests that were interrupted or cancelled"
 	}
 	if !metric.OfRequests() || metric.Figure() == "drift" {
 		return ""
 	}
-	again := func(s *scope) summary.Figures {
-		requests := filter(s.requests, finished)
-		return describeRequests(g.plan, requests, s.dropped, (&scope{work: turns(g.plan, requests)}).windowS())
+	// holds judges the finished ones among the requests that amend gives.
+	holds := func(amend func(*scope) (requests []*Request, dropped int)) bool {
+		again := func(s *scope) summary.Figures {
+			requests, dropped := amend(s)
+			requests = filter(requests, func(r *Request) bool { return !r.unfinished() })
+			return describeRequests(g.plan, requests, dropped, (&scope{work: turns(g.plan, requests)}).windowS())
+		}
+		amended := &summary.Group{Figures: again(g.whole)}
+		if g.steady != nil {
+			amended.Steady = &summary.Steady{Figures: again(g.steady)}
+		}
+		return !breached(criterion, metric.Lookup(amended).Value)
 	}
-	without := &summary.Group{Figures: again(g.whole)}
-	if g.steady != nil {
-		without.Steady = &summary.Steady{Figures: again(g.steady)}
-	}
-	if !breached(criterion, metric.Lookup(without).Value) {
+	if unfinished && holds(func(s *scope) ([]*Request, int) { return s.requests, s.dropped }) {
 		return "only requests that were interrupted or cancelled breach it"
+	}
+	if ownLateness(figures) != nil && countsFromSchedule(metric) && holds((*scope).withoutStalls) {
+		return "it would hold if edgesoak itself had not fallen behind its schedule"
 	}
 	return ""
 }

@@ -36,7 +36,7 @@ type groupLog struct {
 	edges
 	endReason   string
 	cycleEndsMS []float64
-	dropsMS     []float64
+	drops       []drop
 	counters    counterLog
 	tool        map[string][]float64
 }
@@ -98,7 +98,7 @@ func (j *journal) add(e trace.Event) {
 	case trace.EventCycleEnd:
 		j.group(e.Group).cycleEndsMS = append(j.group(e.Group).cycleEndsMS, e.ElapsedMS)
 	case trace.EventDropped:
-		j.group(e.Group).dropsMS = append(j.group(e.Group).dropsMS, e.ElapsedMS)
+		j.group(e.Group).drops = append(j.group(e.Group).drops, drop{e.ElapsedMS, e.Values["late_ms"]})
 	case trace.EventSend:
 		j.sends = append(j.sends, send{
 			id: e.RequestID, group: intern(e.Group), promptID: intern(e.Labels["prompt_id"]), class: intern(e.Labels["class"]),

@@ -70,7 +70,7 @@ func (a *analyser) trouble(g *group) string {
 	if failed := a.failedCriterion(g.plan.Name); failed != "" {
 		return failed
 	}
-	if g.whole.dropped > 0 && len(a.test.Criteria) == 0 {
+	if g.whole.dropped > g.whole.ownDrops && len(a.test.Criteria) == 0 {
 		return plural(g.whole.dropped, "arrival") + " found no free slot"
 	}
 	return missedSLO(g.whole.requests, "failed or missed the SLO", func(r *Request) bool { return !r.Qualifies() })

@@ -16,7 +16,8 @@ import (
 type scope struct {
 	plan     *manifest.Group // nil for the idle baseline and the whole run
 	requests []*Request
-	dropped  int
+	// ownDrops are those of the dropped arrivals that a stall of edgesoak may have caused.
+	dropped, ownDrops int
 	// work runs from first dispatch to last outcome, turn by turn. Rates and
 	// energy both divide by it.
 	work energy.Windows
@@ -124,7 +125,7 @@ func (a *analyser) layOutScopes() {
 	}
 	for _, g := range a.groups {
 		g.whole = a.scopeOf(g.plan, requests[g.plan.Name])
-		g.whole.dropped = len(g.log.dropsMS)
+		g.whole.countDrops(g.log.drops)
 		if host := a.pacedInside(g); host != nil {
 			g.whole.widen(host.whole)
 		}
@@ -218,7 +219,7 @@ func (a *analyser) layOutSteady(g *group) {
 		g.steady.widen(host.steady)
 	}
 	g.steady.board, g.steady.events = g.whole.board.Clip(startMS, endMS), g.whole.events.Clip(startMS, math.Inf(1))
-	g.steady.dropped = len(filter(g.log.dropsMS, func(ms float64) bool { return ms >= startMS }))
+	g.steady.countDrops(filter(g.log.drops, func(d drop) bool { return d.dueMS >= startMS }))
 	if g.plan.Role == manifest.RoleRepeat {
 		return
 	}

@@ -88,7 +88,7 @@ func backlogGrows(s *scope) bool {
 	if n+s.dropped < fewest {
 		return false
 	}
-	if float64(s.dropped) > dropShare*float64(n+s.dropped) {
+	if float64(s.dropped-s.ownDrops) > dropShare*float64(n+s.dropped) {
 		return true
 	}
 	var busyUntilMS float64

@@ -136,11 +136,7 @@ func (a *analyser) warnOfGroup(g *group, figures *summary.Group) {
 			a.addWarning("tokens_uncounted", name, "%s came with no token count, so the token totals are too low or not given", plural(len(uncounted), "response"))
 		}
 	}
-	// The dispatcher waits for no reply, only for the warm-up after a restart, so other lateness is edgesoak's own.
-	const lateMS, lateShare = 10, 0.05
-	if late := figures.LatenessMS; late != nil && !(orNaN(figures.UnplannedExits) > 0) && late.P95 > most(lateMS, lateShare*median(figures.LatencyMS)) {
-		a.addWarning("load_generator_late", name, "edgesoak itself sent requests late (p95 %s), so the server got a different load than planned", duration(late.P95))
-	}
+	a.warnOfLateness(g, figures)
 	if figures.Drift != nil && figures.Drift.BaselineThrottled {
 		a.addWarning("baseline_throttled", name, "the baseline of the drift (%s) was itself throttled, so the drift understates the loss", figures.Drift.Baseline)
 	}

@@ -22,7 +22,6 @@ type worker struct {
 }
 
 func (w *worker) serve(due time.Time) {
-	time.Sleep(time.Until(due))
 	w.mu.Lock()
 	if now := time.Now(); w.free.Before(now) {
 		w.free = now
@@ -146,10 +145,11 @@ func TestAConstantScheduleGoesOnWhereItWas(t *testing.T) {
 
 // With one slot, a reply that ends inside the next arrival's lead must not cost that arrival.
 func TestOnlyTheDueTimeDecidesADrop(t *testing.T) {
+	const lead = 2 * time.Millisecond
 	for took, wantDropped := range map[time.Duration]int{service - lead/2: 0, service + lead/2: 5} {
 		synctest.Test(t, func(t *testing.T) {
 			var w worker
-			Open{Schedule: Constant(10, 0), MaxInFlight: 1, Arrivals: 10}.Run(t.Context(), func(due time.Time) {
+			Open{Schedule: Constant(10, 0), MaxInFlight: 1, Arrivals: 10, Lead: lead}.Run(t.Context(), func(due time.Time) {
 				if time.Sleep(time.Until(due)); !time.Now().Equal(due) {
 					t.Errorf("an arrival left %v after its time", time.Since(due))
 				}
@@ -160,17 +160,4 @@ func TestOnlyTheDueTimeDecidesADrop(t *testing.T) {
 			}
 		})
 	}
-}
-
-func TestAnArrivalHandedOverAsATurnEndsIsNotSentAgain(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		const turn = 3*service - lead/2
-		var w worker
-		sending, cancel := context.WithTimeout(t.Context(), turn)
-		defer cancel()
-		covered := Open{Schedule: Constant(10, 0), MaxInFlight: 16}.Run(sending, w.serve, w.drop)
-		if next := Constant(10, max(covered, turn))(); len(w.due) != 4 || math.Abs(next-service.Seconds()) > 1e-5 {
-			t.Errorf("%d arrivals, and the next after %v s; want 4 and 0.1", len(w.due), next)
-		}
-	})
 }

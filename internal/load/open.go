@@ -38,19 +38,14 @@ type Open struct {
 	MaxInFlight int
 	Arrivals    int           // 0 is no limit
 	Duration    time.Duration // arrivals fall before it; 0 is no limit
+	// Lead is how early an arrival may be handed over, for the sender to hold until it is due.
+	Lead time.Duration
 }
-
-// lead is how long before its time an arrival is handed over, so that putting
-// a long prompt together on a slow core does not make it late.
-const lead = 2 * time.Millisecond
 
 // Run calls send, in a goroutine of its own, for each arrival that finds a
 // free slot, and drop for each that does not. Both are told when it is due.
-// Send may be called a little early, and must then hold the request until it is due.
-//
-// Run returns when every open request has ended. Its result is how much of the
-// schedule it has dealt with, which can be a little more than the time it was given.
-func (o Open) Run(sending context.Context, send, drop func(due time.Time)) (covered time.Duration) {
+// Run returns when every open request has ended.
+func (o Open) Run(sending context.Context, send, drop func(due time.Time)) {
 	var open sync.WaitGroup
 	defer open.Wait()
 	slots := make(chan struct{}, o.MaxInFlight)
@@ -62,14 +57,14 @@ func (o Open) Run(sending context.Context, send, drop func(due time.Time)) (cove
 		seconds += o.Schedule()
 		offset := time.Duration(seconds * float64(time.Second)).Round(time.Microsecond)
 		if o.Duration > 0 && offset >= o.Duration {
-			break
+			return
 		}
 		// A slot that is free early stays free, but only the time itself can decide on a drop.
 		due := start.Add(offset)
-		if !arrival.Wait(sending, due.Add(-lead)) || full() && !arrival.Wait(sending, due) {
-			break
+		if !arrival.Wait(sending, due.Add(-o.Lead)) || full() && !arrival.Wait(sending, due) {
+			return
 		}
-		if covered = offset + time.Microsecond; full() {
+		if full() {
 			drop(due)
 			continue
 		}
@@ -79,5 +74,4 @@ func (o Open) Run(sending context.Context, send, drop func(due time.Time)) (cove
 			<-slots
 		})
 	}
-	return covered
 }

@@ -23,11 +23,7 @@ func (r *run) brief(screen bool) *layout.Document {
 	for _, sweep := range r.Sweeps {
 		d.Add("Sweep of "+sweep.Name, r.sweepTable(sweep))
 	}
-	board := []layout.Block{r.boardTable()}
-	if !screen || r.Mode == manifest.ModeRecord {
-		board = append(board, r.otherMeters())
-	}
-	d.Add(r.boardTitle(), board...)
+	d.Add(r.boardTitle(), r.boardTable(), r.otherMeters())
 	if r.Mode == manifest.ModeRecord {
 		d.Add("Telemetry", levelTable(&r.Run.Board), processTable(&r.Run.Board))
 	}

@@ -164,7 +164,7 @@ func (l *lane) attempt(ctx context.Context, lives []*life, q question, call infe
 		Labels: map[string]string{"prompt_id": q.ID, "class": q.Class}, Values: values}
 	call.Ready = func() {
 		if known.ScheduledMS != nil {
-			// This is 2 ms at most. Cut short, it would leave a request sent before its time.
+			// This is arrivalLead at most. Cut short, it would leave a request sent before its time.
 			alarm.Sleep(context.Background(), trace.Duration(*known.ScheduledMS-l.clock.Now()))
 		}
 		l.note(send)

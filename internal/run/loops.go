@@ -34,6 +34,9 @@ func (l *lane) send(ctx, sending context.Context, s stint) {
 	})
 }
 
+// arrivalLead keeps a long prompt, put together on a slow core, from leaving late.
+const arrivalLead = 2 * time.Millisecond
+
 func (l *lane) openLoop(ctx, sending context.Context, s stint, stop func()) {
 	// A companion's turns are stretches of one schedule: an arrival at the start
 	// of each would be more load than its rate.
@@ -48,21 +51,26 @@ func (l *lane) openLoop(ctx, sending context.Context, s stint, stop func()) {
 	ended := make(chan time.Time, 1)
 	context.AfterFunc(sending, func() { ended <- time.Now() })
 	loop := load.Open{Schedule: schedule, MaxInFlight: l.group.MaxInFlight, Arrivals: s.requests, Duration: s.length}
-	covered := loop.Run(sending,
+	// A turn can end at any moment, and must not have taken an arrival from beyond its end.
+	if l.turn == 0 {
+		loop.Lead = arrivalLead
+	}
+	loop.Run(sending,
 		func(due time.Time) {
 			if !l.sendArrival(ctx, onClock(due)) {
 				stop()
 			}
 		},
 		func(due time.Time) {
-			l.writer.Event(trace.Event{ElapsedMS: onClock(due), Kind: trace.EventDropped, Group: l.group.Name})
+			l.writer.Event(trace.Event{ElapsedMS: onClock(due), Kind: trace.EventDropped, Group: l.group.Name,
+				Values: map[string]float64{"late_ms": trace.Millis(time.Since(due))}})
 		})
 	if s.requests == 0 {
 		// The quiet after the last arrival is part of the load that was asked for.
 		alarm.Sleep(sending, time.Until(start.Add(s.length)))
 	}
 	stop()
-	l.scheduledFor += max(covered, (<-ended).Sub(start))
+	l.scheduledFor += max(0, (<-ended).Sub(start))
 }
 
 // noteCounters records the engine's own totals now, and again when the

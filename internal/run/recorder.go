@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"edgesoak/board"
-	"edgesoak/internal/alarm"
 	"edgesoak/internal/child"
 	"edgesoak/internal/manifest"
 	"edgesoak/internal/plan"
@@ -72,7 +71,7 @@ func record(ctx context.Context, p *plan.Plan, o Options, what recording) (dir s
 		return "", SetupError{errors.Join(meterErr, probeErr, err)}
 	}
 
-	stopInstruments := r.startInstruments()
+	stopInstruments := r.startInstruments(ctx)
 	if err = errors.Join(meterErr, probeErr); err == nil {
 		err = what.body(ctx, r)
 	}
@@ -180,60 +179,4 @@ func (r *recorder) freeze() error {
 	}
 	r.progress.setSimulated(r.manifest.Simulated)
 	return r.writer.Freeze(&r.manifest)
-}
-
-// startInstruments records until the returned function is called. They outlive
-// a cancelled run, since how it came to rest belongs in the record.
-func (r *recorder) startInstruments() (stop func()) {
-	r.memory = memwatch.Start(r.clock, r.writer.Event)
-	r.manifest.MemoryWatch.Method, r.manifest.MemoryWatch.Reason = r.memory.Method()
-	r.heat.open(r.manifest.Channels.Columns[temperatureColumn].Decimals)
-
-	ctx, cancel := context.WithCancel(context.Background())
-	// Begun on a beat, the instruments space even their first two readings evenly.
-	alarm.Sleep(ctx, time.Until(alarm.Align(time.Now().Add(min(r.plan.Interval, alarm.Beat)/2), r.plan.Interval)))
-	var running sync.WaitGroup
-	for _, meter := range r.meters {
-		running.Go(func() { meter.Run(ctx, r.writer.Power, r.writer.Event) })
-	}
-	running.Go(func() { r.sampler.Run(ctx, r.takeSample) })
-	running.Go(func() { r.watchSelf(ctx) })
-	return func() {
-		// Detaching from the kernel takes a while, which the meters must still cover.
-		r.memory.Close()
-		r.awaitLastReadings()
-		cancel()
-		running.Wait()
-		r.noteOwnCost()
-	}
-}
-
-// awaitLastReadings lets every instrument report once more. A reading covers
-// the time that ends at it, so without one the last group would end in a gap.
-func (r *recorder) awaitLastReadings() {
-	const longest = 5 * time.Second
-	period := r.plan.Interval
-	for _, meter := range r.manifest.Channels.Meters {
-		period = max(period, trace.Duration(meter.PeriodMS))
-	}
-	time.Sleep(min(period*5/4, longest))
-}
-
-// The fixed columns at the start of every telemetry row.
-const (
-	powerColumn       = 0
-	temperatureColumn = 1
-)
-
-func (r *recorder) takeSample(atMS float64, values []float64) {
-	r.writer.Telemetry(atMS, values)
-	r.progress.sampled(values)
-	celsius := r.heat.add(atMS, values[temperatureColumn])
-	if limit := r.plan.Limits.MaxTemperatureC; limit != nil && celsius >= *limit {
-		r.once(endTooHot, func() {
-			message := fmt.Sprintf("the board reached %.1f °C, and limits.max_temperature_c is %g", celsius, *limit)
-			r.announce(trace.EventFailure, r.progress.group(), endTooHot, "%s", message)
-			r.abort(&ending{endTooHot, message})
-		})
-	}
 }

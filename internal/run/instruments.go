@@ -1,0 +1,97 @@
+//go:build linux
+
+package run
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"edgesoak/internal/alarm"
+	"edgesoak/sensors/memwatch"
+	"edgesoak/trace"
+)
+
+// startInstruments records until the returned function is called. They outlive
+// a cancelled run, since how it came to rest belongs in the record.
+func (r *recorder) startInstruments(run context.Context) (stop func()) {
+	r.memory = memwatch.Start(r.clock, r.writer.Event)
+	r.manifest.MemoryWatch.Method, r.manifest.MemoryWatch.Reason = r.memory.Method()
+	r.heat.open(r.manifest.Channels.Columns[temperatureColumn].Decimals)
+
+	ctx, cancel := context.WithCancel(context.Background())
+	// Begun on a beat, the instruments space even their first two readings evenly.
+	alarm.Sleep(ctx, time.Until(alarm.Align(time.Now().Add(min(r.plan.Interval, alarm.Beat)/2), r.plan.Interval)))
+	var running sync.WaitGroup
+	sampled := &instrument{period: r.plan.Interval}
+	instruments := []*instrument{sampled}
+	for _, meter := range r.meters {
+		read := &instrument{period: trace.Duration(meter.Describe().PeriodMS)}
+		instruments = append(instruments, read)
+		running.Go(func() {
+			meter.Run(ctx, func(reading trace.PowerReading) {
+				r.writer.Power(reading)
+				read.reported(reading.ElapsedMS)
+			}, r.writer.Event)
+		})
+	}
+	running.Go(func() {
+		r.sampler.Run(ctx, func(atMS float64, values []float64) {
+			r.takeSample(atMS, values)
+			sampled.reported(atMS)
+		})
+	})
+	running.Go(func() { r.watchSelf(ctx) })
+	return func() {
+		// Detaching from the kernel takes a while, which the meters must still cover.
+		r.memory.Close()
+		r.awaitLastReadings(run, instruments)
+		cancel()
+		running.Wait()
+		r.noteOwnCost()
+	}
+}
+
+// instrument is the sampler or a meter, and when it last reported.
+type instrument struct {
+	period time.Duration
+	latest atomic.Int64 // a time.Duration on the run's clock
+}
+
+func (i *instrument) reported(atMS float64) { i.latest.Store(int64(trace.Duration(atMS))) }
+
+// awaitLastReadings lets every instrument report once more. A reading covers
+// the time that ends at it, so without one the last group would end in a gap.
+func (r *recorder) awaitLastReadings(run context.Context, instruments []*instrument) {
+	// Whoever stops a run is not kept waiting for a slow meter.
+	const longestWhenStopped = 5 * time.Second
+	from, began := trace.Duration(r.clock.Now()), time.Now()
+	awaited := func(i *instrument) bool {
+		return time.Duration(i.latest.Load()) < from && time.Since(began) < i.period*7/4
+	}
+	for slices.ContainsFunc(instruments, awaited) && (run.Err() == nil || time.Since(began) < longestWhenStopped) {
+		time.Sleep(20 * time.Millisecond)
+	}
+}
+
+// The fixed columns at the start of every telemetry row.
+const (
+	powerColumn       = 0
+	temperatureColumn = 1
+)
+
+func (r *recorder) takeSample(atMS float64, values []float64) {
+	r.writer.Telemetry(atMS, values)
+	r.progress.sampled(values)
+	celsius := r.heat.add(atMS, values[temperatureColumn])
+	if limit := r.plan.Limits.MaxTemperatureC; limit != nil && celsius >= *limit {
+		r.once(endTooHot, func() {
+			message := fmt.Sprintf("the board reached %.1f °C, and limits.max_temperature_c is %g", celsius, *limit)
+			r.announce(trace.EventFailure, r.progress.group(), endTooHot, "%s", message)
+			r.abort(&ending{endTooHot, message})
+		})
+	}
+}
