@@ -31,6 +31,8 @@ const (
 	EventGroupEnd EventKind = "group_end"
 	// EventCycleEnd closes one whole round of a repeated Group.
 	EventCycleEnd EventKind = "cycle_end"
+	// EventWorkEnd follows the last group or a recorded command. Each instrument then reports once more.
+	EventWorkEnd EventKind = "work_end"
 	// EventSend comes just before a request, so that one which never ends is
 	// known. Labels: prompt_id, class. Values: prompt_bytes, input_tokens,
 	// scheduled_ms, turn.

@@ -100,10 +100,10 @@ func Read(dir string, watchers ...Watcher) (*Run, error) {
 
 	a.describeRecord()
 	a.describeGroups()
-	a.describeSweeps()
 	if m.Mode == manifest.ModeTrial {
-		a.project()
+		a.project() // it has not applied the loads of a sweep, and so can say nothing of them
 	} else {
+		a.describeSweeps()
 		a.judge()
 	}
 	a.describeScope()

@@ -3,6 +3,7 @@ package analysis
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -133,7 +134,20 @@ func (a *analyser) whyNull(metric summary.Metric, g *summary.Group, reading summ
 	case g.Attempts > 0 && g.Success == 0:
 		return "no request succeeded"
 	}
-	return "the figure was not measured"
+	return cmp.Or(whyUnmarked(metric, g), "the figure was not measured")
+}
+
+// whyUnmarked explains a null figure that only the product's marks could give.
+func whyUnmarked(metric summary.Metric, g *summary.Group) string {
+	switch figure := metric.Figure(); {
+	case figure == "first_visible_ms":
+		return "the product marked no first-visible text"
+	case figure == "spans" && len(g.Spans) == 0:
+		return "the product marked no span"
+	case figure == "spans":
+		return "the product did not mark that span; it marked " + strings.Join(slices.Sorted(maps.Keys(g.Spans)), ", ")
+	}
+	return ""
 }
 
 // named reports whether a criterion names the group, its sweep, or a group that it runs inside.

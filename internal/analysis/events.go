@@ -13,6 +13,8 @@ import (
 type journal struct {
 	groups map[string]*groupLog
 	idle   edges
+	// workEndMS is NaN in a record that was cut off.
+	workEndMS float64
 	// sends holds the requests that were begun, until their outcome is found.
 	sends []send
 	marks map[string]*marks
@@ -57,7 +59,7 @@ const maxNotices = 1000
 
 func readEvents(record *trace.Record) *journal {
 	j := &journal{
-		groups: map[string]*groupLog{}, idle: edges{math.NaN(), math.NaN()}, marks: map[string]*marks{},
+		groups: map[string]*groupLog{}, idle: edges{math.NaN(), math.NaN()}, workEndMS: math.NaN(), marks: map[string]*marks{},
 		swap: map[string]map[string]float64{}, rare: map[trace.EventKind][]trace.Event{}, meters: map[string]*meterLog{},
 	}
 	for event := range record.Events() {
@@ -89,6 +91,8 @@ func (j *journal) add(e trace.Event) {
 		j.idle.startMS = e.ElapsedMS
 	case trace.EventIdleEnd:
 		j.idle.endMS = e.ElapsedMS
+	case trace.EventWorkEnd:
+		j.workEndMS = e.ElapsedMS
 	case trace.EventGroupStart:
 		if log := j.group(e.Group); !known(log.startMS) {
 			log.startMS = e.ElapsedMS

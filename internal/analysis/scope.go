@@ -103,7 +103,7 @@ func (a *analyser) layOutScopes() {
 	a.all = a.stretch(firstMS, a.endMS)
 	// A meter's last reading is up to a period old, which in a short record would pass for a gap.
 	for _, m := range a.Manifest.Channels.Meters {
-		if trimmed := a.all.work.Clip(firstMS, a.endMS-m.PeriodMS); trimmed != nil {
+		if trimmed := a.all.work.Clip(firstMS, most(a.endMS-m.PeriodMS, a.journal.workEndMS)); trimmed != nil {
 			a.all.work = trimmed
 		}
 	}

@@ -119,3 +119,53 @@ func TestATrialHasNoSteadyWindowAndExpectsARequestOfEachClient(t *testing.T) {
 	f.replies("D", 1000, 2)
 	f.analyse().expect("", figures{"groups.0.steady": nil, "groups.0.drift": nil, "trial.groups.0.expected_n": 2})
 }
+
+func TestATrialExpectsNoSampleOfWhatItCouldNotMeasure(t *testing.T) {
+	f := newFixture(t)
+	f.m.Mode = manifest.ModeTrial
+	for _, name := range []string{"B", "C"} {
+		f.plan(name, func(g *manifest.Group) { g.Requests = 60 })
+	}
+	id := f.replies("B", 0, 2)[0].ID
+	f.event(trace.Event{ElapsedMS: 50, Kind: trace.EventMark, RequestID: id, Reason: "span",
+		Labels: map[string]string{"name": "retrieval"}, Values: map[string]float64{"start_ms": 10, "end_ms": 40}})
+	f.failure("C", 3000, 3010, trace.StatusError, trace.ErrorHTTP)
+	f.atMost("B", "spans.retrieval.p50", 100)
+	f.atMost("B", "spans.retreival.p50", 100)
+	f.atMost("C", "ttft_ms.p50", 100)
+	f.atMost("C", "failure_rate", 0.5)
+	f.analyse().expect("", figures{
+		"trial.criteria.0.enough": true, "trial.criteria.3.enough": true, "trial.groups.1.projected_duration_s": nil,
+		"trial.criteria.1.expected_n": 0, "trial.criteria.1.reason": "the product did not mark that span; it marked retrieval",
+		"trial.criteria.2.enough": false, "trial.criteria.2.reason": "no request succeeded",
+	})
+}
+
+func TestATrialDrawsNoConclusionFromASweep(t *testing.T) {
+	f := newFixture(t)
+	f.m.Mode = manifest.ModeTrial
+	f.plan("R/100", inside(manifest.RoleStep), func(g *manifest.Group) { g.Rate, g.Sweep, g.Requests = 100, "rate", 60 })
+	f.replies("R/100", 0, 2)
+	f.analyse().expect("", figures{"sweeps": "[]", "groups.0.success": 2})
+}
+
+func TestAShareOfSuccessesOnFewRequestsIsFlagged(t *testing.T) {
+	for n, warnings := range map[int][]string{29: {"share_unproven"}, 30: nil} {
+		f := newFixture(t)
+		f.plan("B", slo(manifest.SLO{DeadlineMS: new(2000.0)}))
+		f.replies("B", 0, n)
+		f.atLeast("B", "deadline_attainment", 0.9)
+		r := f.analyse()
+		r.expectVerdict(summary.Accepted)
+		r.expectWarnings(warnings...)
+	}
+}
+
+func TestARecordsEnergyCoversAllOfItsWork(t *testing.T) {
+	f := newFixture(t)
+	f.m.Mode, f.endMS = manifest.ModeRecord, 20_010
+	f.column(trace.RoleTemperature, "", always(44))
+	f.meter("dc", "dc_input", 2000, always(10))
+	f.event(trace.Event{ElapsedMS: 19_500, Kind: trace.EventWorkEnd})
+	f.analyse().expect("", figures{"run.power.energy_j": 195})
+}

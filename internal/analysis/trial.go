@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"edgesoak/internal/energy"
 	"edgesoak/internal/manifest"
@@ -57,18 +58,40 @@ func (a *analyser) project() {
 		for _, plan := range a.test.Named(criterion.Group) {
 			n := expected(forecasts[plan.Name].requests * a.sampledShare(&plan, metric, forecasts))
 			need := metric.SamplesNeeded(criterion.Max, criterion.MinSamples)
-			trial.Criteria = append(trial.Criteria, summary.TrialNeed{Group: plan.Name, Metric: criterion.Metric, Need: need, ExpectedN: n, Enough: n != nil && *n >= need})
+			why := whyNoSample(criterion.Metric, a.figuresOf(plan.Name))
+			if why != "" {
+				n = new(0)
+			}
+			trial.Criteria = append(trial.Criteria, summary.TrialNeed{
+				Group: plan.Name, Metric: criterion.Metric, Need: need, ExpectedN: n, Enough: why == "" && n != nil && *n >= need, Reason: why,
+			})
 		}
 	}
 }
 
+// whyNoSample is empty unless the trial shows that more requests would not give a metric either.
+func whyNoSample(path string, g *summary.Group) string {
+	metric, err := summary.ParseMetric(strings.TrimPrefix(path, "steady."))
+	if err != nil || g.Attempts == g.Cancelled || metric.Lookup(g).Value != nil {
+		return ""
+	}
+	if g.Success == 0 {
+		return "no request succeeded"
+	}
+	if metric.Class() != "" && g.Classes[metric.Class()] == nil {
+		return "" // two requests cannot meet every class
+	}
+	return whyUnmarked(metric, g)
+}
+
 func expected(requests float64) *int { return whole[int](math.Floor(summary.Round(requests))) }
 
-// busyMS is the server's time for one request, launch included; NaN if the trial sent none.
+// busyMS is the server's time for one request, launch included; NaN if the trial shows none.
 func busyMS(g *group) float64 {
 	var windows []energy.Window
 	for _, r := range g.whole.requests {
-		if !r.unfinished() {
+		// A refusal comes at once, and says nothing of how long an answer takes.
+		if r.Succeeded() || r.Status == trace.StatusTimeout {
 			windows = append(windows, energy.Window{FromMS: least(r.LaunchMS, r.SentMS), ToMS: r.DoneMS})
 		}
 	}

@@ -39,6 +39,7 @@ func (a *analyser) warn() {
 			a.addWarning("upper_bound_over_limit", c.Group, "%s is %s, but on %d samples it may be as high as %s, and the limit is %s; more requests would settle it",
 				c.Metric, short(*c.Value), *c.N, short(*c.Upper95), exact(*c.Max))
 		}
+		a.warnOfUnprovenShare(c)
 	}
 	for i, g := range a.groups {
 		a.warnOfGroup(g, &a.Summary.Groups[i])
@@ -119,6 +120,17 @@ func victim(kill summary.OOMKill) string {
 		return cmp.Or(kill.Process, "a process")
 	}
 	return fmt.Sprintf("%s (pid %d)", cmp.Or(kill.Process, "a process"), kill.PID)
+}
+
+// warnOfUnprovenShare holds a share of successes to the rule for a share of
+// failures: n clean requests show only that under 3 in n go wrong.
+func (a *analyser) warnOfUnprovenShare(c summary.Criterion) {
+	if c.Result != summary.Pass || !strings.HasSuffix(c.Metric, "deadline_attainment") || !(orNaN(c.Min) < 1) {
+		return
+	}
+	if need := math.Ceil(summary.Round(3 / (1 - *c.Min))); orNaN(c.N) < need {
+		a.addWarning("share_unproven", c.Group, "%s holds on %s, but it takes %.0f to show a share of %s", c.Metric, plural(*c.N, "request"), need, exact(*c.Min))
+	}
 }
 
 func (a *analyser) warnOfGroup(g *group, figures *summary.Group) {

@@ -108,6 +108,7 @@ func TestWideTablesKeepEveryCellWithinTheScreen(t *testing.T) {
 func TestNumbers(t *testing.T) {
 	for _, c := range [][2]string{
 		{Figure(812.44), "812"}, {Figure(18.5), "18.5"}, {Figure(0.012345), "0.0123"}, {Figure(123456.7), "123457"}, {Figure(0), "0"},
+		{Figure(9.996), "10.0"}, {Figure(9.994), "9.99"}, {Figure(99.96), "100"},
 		{Against(2500.04, 2500), "2500.04"}, {Against(139.96, 140), "139.96"}, {Against(140, 140), "140"}, {Against(0.02, 0), "0.0200"},
 		{Percent(0.99999), "99.999 %"}, {Percent(1), "100 %"}, {Percent(0.00001), "0.00100 %"},
 		{Bytes(1023), "1023 B"}, {Bytes(3 << 29), "1.50 GiB"},

@@ -13,7 +13,8 @@ func Figure(value float64) string {
 	if value == 0 || math.IsNaN(value) || math.IsInf(value, 0) {
 		return Exact(value)
 	}
-	decimals := 2 - int(math.Floor(math.Log10(math.Abs(value))))
+	// 9.996 has the digits of the 10.0 that it rounds to.
+	decimals := 2 - int(math.Floor(math.Log10(math.Abs(value)/0.9995)))
 	return strconv.FormatFloat(value, 'f', min(max(decimals, 0), 9), 64)
 }
 

@@ -263,7 +263,7 @@ func (r *run) projection() []layout.Block {
 		if c.ExpectedN == nil && !c.Enough {
 			enough = layout.Cell{Text: "not known", Tone: layout.Doubt}
 		} else if !c.Enough {
-			enough = layout.Cell{Text: "too few", Tone: layout.Bad}
+			enough = layout.Cell{Text: "too few" + labelled(": ", c.Reason, ""), Tone: layout.Bad}
 		}
 		needs.Rows = append(needs.Rows, append(layout.Cells(c.Group+" "+c.Metric, strconv.Itoa(c.Need), count(c.ExpectedN)), enough))
 	}
@@ -271,7 +271,7 @@ func (r *run) projection() []layout.Block {
 	for _, timeout := range t.Timeouts {
 		timeouts = append(timeouts, layout.Item{Label: timeout.Group + ", prompt " + timeout.PromptID, Tone: layout.Bad, Text: timeout.Message})
 	}
-	total := fmt.Sprintf("Projected time: %s. Projected disk: %s. Both rest on two requests a group.",
+	total := fmt.Sprintf("Projected time: %s. Projected disk: %s, without copied files and the report. Both rest on two requests a group.",
 		cmp.Or(layout.Optional(t.DurationS, seconds), "not known"), cmp.Or(layout.Optional(t.DiskBytes, layout.Bytes), "not known"))
 	return []layout.Block{layout.Paragraph(total), groups, needs, timeouts}
 }

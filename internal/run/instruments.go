@@ -68,7 +68,7 @@ func (i *instrument) reported(atMS float64) { i.latest.Store(int64(trace.Duratio
 func (r *recorder) awaitLastReadings(run context.Context, instruments []*instrument) {
 	// Whoever stops a run is not kept waiting for a slow meter.
 	const longestWhenStopped = 5 * time.Second
-	from, began := trace.Duration(r.clock.Now()), time.Now()
+	from, began := trace.Duration(r.note(trace.Event{Kind: trace.EventWorkEnd})), time.Now()
 	awaited := func(i *instrument) bool {
 		return time.Duration(i.latest.Load()) < from && time.Since(began) < i.period*7/4
 	}

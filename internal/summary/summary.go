@@ -248,6 +248,8 @@ type TrialNeed struct {
 	Need      int    `json:"need"`
 	ExpectedN *int   `json:"expected_n"`
 	Enough    bool   `json:"enough"`
+	// Reason says why none is expected, where the trial's own requests gave none.
+	Reason string `json:"reason,omitempty"`
 }
 
 // TrialTimeout is a prompt that timed out, or will under the group's full load.
