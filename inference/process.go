@@ -144,7 +144,7 @@ func (s *Server) awaitReady(ctx context.Context, process *child.Process, printed
 		case <-exited:
 			return fmt.Errorf("it ended with %s before it was ready", process.Exit())
 		case <-waiting.Done():
-			return cmp.Or(ctx.Err(), fmt.Errorf("it was not ready within %v (last answer: %w); raise ready_timeout if it needs longer", limit, lastAnswer))
+			return s.neverReady(ctx, limit, lastAnswer)
 		case <-printed:
 		case <-time.After(min(time.Since(start)/100, maxReadyPause) - minReadyPause):
 		}
@@ -157,17 +157,43 @@ const attachPatience = 5 * time.Second
 
 // hopeless returns an error if waiting longer would not help.
 func (s *Server) hopeless(err error, waited time.Duration) error {
-	var unknownHost *net.DNSError
-	unreachable := errors.Is(err, syscall.ECONNREFUSED) || errors.As(err, &unknownHost)
 	switch {
-	case errors.As(err, new(driver.Fatal)):
+	case errors.As(err, new(driver.Fatal)), errors.As(err, new(*wire.AddressError)):
 		return err
 	case keyRefused(err):
 		return s.keyAdvice(err)
-	case s.attached() && unreachable && s.spec.ReadyTimeout == 0 && waited > attachPatience:
-		return fmt.Errorf("nothing answers there (%w); start the server, or set ready_timeout to wait for it", err)
+	case s.spec.ReadyTimeout == 0 && waited > attachPatience:
+		if absent := s.absence(err); absent != nil {
+			return fmt.Errorf("%w; to wait for a server that starts later, set ready_timeout", absent)
+		}
 	}
 	return nil
+}
+
+// absence returns the fix if err shows that no server is behind an attached url.
+func (s *Server) absence(err error) error {
+	dial, failed := errors.AsType[*net.OpError](err)
+	switch {
+	case !s.attached():
+	case failed && dial.Op == "dial":
+		return fmt.Errorf("nothing answers there (%w); start the server, or correct the url", err)
+	case wire.HungUp(err):
+		return fmt.Errorf("it hangs up (%w); check the url's port, and whether it should begin with http:// or https://", err)
+	}
+	return nil
+}
+
+// neverReady says why the wait ended. More time is advised only to a server that may use it.
+func (s *Server) neverReady(ctx context.Context, limit time.Duration, lastAnswer error) error {
+	switch absent := s.absence(lastAnswer); {
+	case errors.Is(ctx.Err(), context.Canceled):
+		return ctx.Err()
+	case ctx.Err() != nil:
+		return cmp.Or(absent, fmt.Errorf("it is not ready (last answer: %w); %w", lastAnswer, context.Cause(ctx)))
+	case absent != nil:
+		return fmt.Errorf("after %v, %w", limit, absent)
+	}
+	return fmt.Errorf("it was not ready within %v (last answer: %w); raise ready_timeout if it needs longer", limit, lastAnswer)
 }
 
 func keyRefused(err error) bool {

@@ -193,7 +193,7 @@ func TestAttaching(t *testing.T) {
 		t.Error("Stop ended a server that was only attached to")
 	}
 
-	other := filepath.Join(t.TempDir(), "other.gguf")
+	other := filepath.Join(t.TempDir(), "tiny.gguf") // the same name, but another file
 	if err := os.WriteFile(other, []byte("GGUF"), 0o600); err != nil {
 		t.Fatal(err)
 	}
@@ -203,7 +203,7 @@ func TestAttaching(t *testing.T) {
 		"not the plan's model": {APIKey: "hunter2", Model: other},
 	} {
 		spec.Kind, spec.URL = "llamacpp", address
-		_, err := started(t, spec).Identify(t.Context())
+		_, err := newServer(t, spec).Start(t.Context(), nil)
 		wantError(t, err, want)
 	}
 	_, err := newServer(t, inference.Spec{Kind: "llamacpp", URL: address + "/wrong", APIKey: "hunter2"}).Start(t.Context(), nil)

@@ -186,7 +186,7 @@ func TestIdentifyingAnOpenAIServer(t *testing.T) {
 		"/api/tags":    `{"models":[{"name":"qwen3:latest","digest":"abc","details":{"quantization_level":"Q4_K_M"}},{"name":"gemma3:1b","digest":"def"}]}`,
 	}, nil)
 	want := trace.Engine{
-		Kind: "openai", Attached: true, Build: "Ollama API 0.12.3", Backend: trace.Unknown, Model: "qwen3", Quantization: "Q4_K_M",
+		Kind: "openai", Attached: true, Build: "Ollama API 0.12.3", Backend: trace.Unknown, Model: "qwen3:latest", Quantization: "Q4_K_M",
 		Files: []trace.File{}, Settings: map[string]string{"model_digest": "abc"},
 	}
 	server := started(t, inference.Spec{Kind: "openai", URL: ollama, Model: "qwen3"})
@@ -198,7 +198,7 @@ func TestIdentifyingAnOpenAIServer(t *testing.T) {
 	}
 	wantError(t, server.DropCaches(), "files are not known")
 	_, err := newServer(t, inference.Spec{Kind: "openai", URL: ollama}).Start(t.Context(), nil)
-	wantError(t, err, "set model to one of: qwen3:latest, gemma3:1b")
+	wantError(t, err, "set model to one of: gemma3:1b, qwen3:latest")
 
 	// A product's front may answer every other route with a page.
 	front := scripted(t, map[string]string{"/v1/models": "<html>", "/api/version": "<html>"}, nil)

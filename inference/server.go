@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"net/http"
 	"slices"
 	"strings"
 	"sync"
@@ -227,7 +228,11 @@ func (s *Server) URL() string { return s.client.URL() }
 // gaps and counts, and the first mebibyte of the answer. The status is
 // cancelled if ctx ends first, and timeout if call.Timeout passes.
 func (s *Server) Do(ctx context.Context, call Call) trace.Request {
-	return s.driver.Do(ctx, driver.Call(call))
+	request := s.driver.Do(ctx, driver.Call(call))
+	if request.HTTPStatus == http.StatusUnauthorized {
+		request.Error = s.keyAdvice(errors.New(request.Error)).Error()
+	}
+	return request
 }
 
 // CountTokens returns the length of a call's prompt, template included, if the

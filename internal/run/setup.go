@@ -92,14 +92,22 @@ func (r *runner) startServers(ctx context.Context) error {
 		}
 		r.manifest.Config.Engines[engine.name] = identity
 		r.manifest.Simulated = r.manifest.Simulated || identity.Simulated
-		for _, warning := range engine.http.Warnings() {
-			r.announce(trace.EventWarning, "", "engine_setup", "%s", warning)
-		}
+		r.tellDoubts(engine)
 	}
 	if err := unmet(r.plan.Require.UnmetByEngines(r.manifest.Config.Engines)); err != nil || r.product == nil {
 		return err
 	}
 	return r.startServer(ctx, r.product.server)
+}
+
+// tellDoubts puts a server's warnings on record, each once.
+func (r *runner) tellDoubts(s *server) {
+	if s.http == nil {
+		return
+	}
+	for _, warning := range s.http.Warnings() {
+		r.once(s.subject+" "+warning, func() { r.announce(trace.EventWarning, "", "engine_setup", "%s", warning) })
+	}
 }
 
 func (r *runner) startServer(ctx context.Context, s *server) error {
@@ -172,6 +180,7 @@ func (r *runner) probe(ctx context.Context) error {
 		if err := r.probeServer(ctx, s); err != nil {
 			return err
 		}
+		r.tellDoubts(s) // some servers name their model only in an answer
 	}
 	return nil
 }

@@ -115,13 +115,24 @@ func (a *ardana) Ready(ctx context.Context) error {
 		return a.listModels(ctx, health)
 	}
 	// /health is no part of the API, so from another server any reply but "later" will do.
-	if refusal, refused := errors.AsType[*wire.StatusError](err); refused && refusal.Code <= http.StatusNotImplemented {
-		return nil
-	}
-	if errors.As(err, new(*wire.Fault)) {
-		return nil
+	refusal, refused := errors.AsType[*wire.StatusError](err)
+	if err == nil || refused && refusal.Code <= http.StatusNotImplemented || errors.As(err, new(*wire.Fault)) {
+		return tryKey(ctx, a.config.Client, "/v1/models")
 	}
 	return err
+}
+
+// Warnings tells when another maker's server answers under a name of its own,
+// which may be a version of the plan's model or a different one.
+func (a *ardana) Warnings() []string {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	model := a.models[a.config.Model]
+	if a.genuine || a.config.Model == "" || model == nil || model.profile == "" || model.profile == a.config.Model {
+		return nil
+	}
+	return []string{fmt.Sprintf("nothing confirms that the figures are those of the plan's model %q: the server answers as %q",
+		a.config.Model, wire.Brief(model.profile))}
 }
 
 func (a *ardana) Resident(ctx context.Context) (loaded, known bool) {
@@ -194,8 +205,8 @@ func (a *ardana) prepare(body []byte) (*systemone.Request, *decisionModel, error
 		name = a.defaultModel
 	}
 	switch {
-	case a.genuine && a.config.Model != "" && name != a.config.Model:
-		return nil, nil, fmt.Errorf(`the server would answer it with %q, not the plan's model; put "model": %q in the request`, name, a.config.Model)
+	case a.config.Model != "" && name != a.config.Model:
+		return nil, nil, fmt.Errorf(`the server would answer it with %q, not the plan's model; put "model": %q in the request`, cmp.Or(name, "its default"), a.config.Model)
 	case a.served != nil && !slices.Contains(a.served, name):
 		return nil, nil, notPulled(name, "")
 	}

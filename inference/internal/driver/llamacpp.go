@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 
 	"edgesoak/inference/internal/wire"
@@ -22,6 +23,7 @@ type llama struct {
 	mu       sync.Mutex
 	shards   []string
 	header   gguf.Header
+	loaded   string   // the model that an attached server first said it has
 	defaults []string // flags added to the plan's; nil until the first launch
 	log      llamaLog
 	warnings []string
@@ -116,6 +118,9 @@ func (l *llama) Warnings() []string {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	warnings := append([]string(nil), l.warnings...)
+	if l.config.Attached && l.config.Model != "" && l.loaded == "" {
+		warnings = append(warnings, fmt.Sprintf("nothing confirms that the figures are those of the plan's model %s: the server's /props does not name one", filepath.Base(l.config.Model)))
+	}
 	if layers, asked := l.option(optionGPULayers); asked && layers != "0" && l.log.backend() == "CPU" {
 		warnings = append(warnings, "the plan asks for "+layers+" layers on the GPU, but llama-server runs on the CPU alone: it was built without GPU support, or cannot reach the GPU")
 	}
@@ -128,12 +133,20 @@ func (l *llama) Ready(ctx context.Context) error {
 	var refusal *wire.StatusError
 	var fault *wire.Fault
 	switch {
-	case errors.As(err, &fault) && fault.Code == trace.ErrorInvalidBody, errors.As(err, &refusal) && refusal.Code == http.StatusNotFound:
+	case errors.As(err, &fault) && fault.Code == trace.ErrorInvalidBody, errors.As(err, &refusal) && lacksRoute(refusal.Code):
 		return Fatal{fmt.Errorf(`it does not answer /health as llama-server does (%w); for another server set kind = "openai"`, err)}
 	case err == nil && health.Status != "ok" && health.Status != "":
 		return fmt.Errorf("its status is %q", wire.Brief(health.Status))
+	case err == nil && l.config.Attached:
+		return l.checkAttached(ctx)
 	}
 	return err
+}
+
+// lacksRoute tells a status that will not change from one that means "later" or concerns the key.
+func lacksRoute(status int) bool {
+	others := []int{http.StatusUnauthorized, http.StatusForbidden, http.StatusRequestTimeout, http.StatusTooEarly, http.StatusTooManyRequests}
+	return status >= http.StatusMultipleChoices && status < http.StatusInternalServerError && !slices.Contains(others, status)
 }
 
 func (l *llama) Do(ctx context.Context, call Call) trace.Request {

@@ -11,6 +11,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -45,15 +46,20 @@ var llamaSettings = map[string]llamaOption{
 	"flash_attention": {}, "gpu_layers": {}, "kv_unified": {}, "mmap": {},
 }
 
-func (l *llama) Identify(ctx context.Context, engine *trace.Engine) error {
-	var props llamaProps
-	var refusal *wire.StatusError
-	if err := l.client.JSON(ctx, "/props", nil, &props); errors.As(err, &refusal) && refusal.Code == http.StatusNotFound {
-		props = llamaProps{} // a proxy may hide the route
-	} else if err != nil {
-		return fmt.Errorf("read /props: %w", err)
+func (l *llama) props(ctx context.Context) (props llamaProps, err error) {
+	err = l.client.JSON(ctx, "/props", nil, &props)
+	if refusal, refused := errors.AsType[*wire.StatusError](err); refused && refusal.Code == http.StatusNotFound {
+		return llamaProps{}, nil // a proxy may hide the route
 	}
-	if err := l.matchModel(props.ModelPath); err != nil {
+	if err != nil {
+		return llamaProps{}, fmt.Errorf("read /props: %w", err)
+	}
+	return props, nil
+}
+
+func (l *llama) Identify(ctx context.Context, engine *trace.Engine) error {
+	props, err := l.props(ctx)
+	if err != nil {
 		return err
 	}
 	engine.Build = cmp.Or(wire.Brief(props.Build), trace.Unknown)
@@ -105,21 +111,52 @@ func (l *llama) awaitLog(ctx context.Context) {
 	}
 }
 
+// checkAttached tries the key and the model, of which /health says nothing. It
+// is part of being ready, because a server may come back with another model.
+func (l *llama) checkAttached(ctx context.Context) error {
+	props, err := l.props(ctx)
+	if refusal, refused := errors.AsType[*wire.StatusError](err); refused && lacksRoute(refusal.Code) || errors.As(err, new(*wire.Fault)) {
+		return Fatal{fmt.Errorf(`%w; for another server than llama-server set kind = "openai"`, err)}
+	}
+	if err != nil || props.ModelPath == "" {
+		return err
+	}
+	if err := l.matchModel(props.ModelPath); err != nil {
+		return Fatal{err}
+	}
+	return nil
+}
+
 // matchModel checks that the server has loaded the plan's model. With none in
 // the plan, it takes the server's, if that is a file on this machine.
 func (l *llama) matchModel(loaded string) error {
 	l.mu.Lock()
-	shards := l.shards
+	shards, before := l.shards, l.loaded
 	l.mu.Unlock()
+	local := filepath.IsAbs(loaded) && isLoopback(l.client.URL())
 	switch {
-	case len(shards) == 0:
-		if filepath.IsAbs(loaded) && isLoopback(l.client.URL()) {
-			_ = l.openModel(loaded) // in a container, say: its files stay unknown
-		}
-	case l.config.Attached && loaded != "" && realName(loaded) != realName(shards[0]) && filepath.Base(loaded) != filepath.Base(shards[0]):
-		return fmt.Errorf("it has loaded %s, not the plan's model %s", wire.Brief(loaded), shards[0])
+	case l.config.Model != "" && !sameFile(shards[0], loaded, local):
+		return fmt.Errorf("it has loaded %s, not the plan's model %s; load that model, or set model to what is served", wire.Brief(loaded), shards[0])
+	case before != "" && !sameFile(before, loaded, local):
+		return fmt.Errorf("it has loaded %s in place of %s", wire.Brief(loaded), wire.Brief(before))
+	case len(shards) == 0 && local:
+		_ = l.openModel(loaded) // in a container, say: its files stay unknown
 	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.loaded = loaded
 	return nil
+}
+
+// sameFile goes by name only where the server's file cannot be seen from here.
+func sameFile(ours, servers string, local bool) bool {
+	ourInfo, ourErr := os.Stat(ours)
+	serversInfo, serversErr := os.Stat(servers)
+	if local && ourErr == nil && serversErr == nil {
+		return os.SameFile(ourInfo, serversInfo)
+	}
+	name := filepath.Base(servers)
+	return name == filepath.Base(ours) || name == filepath.Base(realName(ours))
 }
 
 func realName(path string) string {

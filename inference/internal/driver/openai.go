@@ -1,14 +1,14 @@
 package driver
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
-	"path"
-	"strings"
+	"slices"
 	"sync"
 
 	"edgesoak/inference/internal/wire"
@@ -22,17 +22,9 @@ type openAI struct {
 
 	mu    sync.Mutex
 	model listedModel
-}
-
-// listedModel is an entry of /v1/models.
-type listedModel struct {
-	ID      string `json:"id"`
-	OwnedBy string `json:"owned_by"`
-	Context int    `json:"max_model_len"` // vLLM's
-	Meta    struct {
-		Context   int  `json:"n_ctx"` // llama.cpp's
-		Simulated bool `json:"simulated"`
-	} `json:"meta"`
+	// unconfirmed is set when the plan names a model that is not among those listed.
+	unconfirmed bool
+	listed      modelList
 }
 
 func newOpenAI(config Config) (Driver, error) {
@@ -50,56 +42,85 @@ func (o *openAI) chosen() listedModel {
 // Ready takes any reply that does not say "later", since a product's front may
 // have no route but the one for chat.
 func (o *openAI) Ready(ctx context.Context) error {
-	var list struct{ Data []listedModel }
+	var list struct{ Data modelList }
 	err := o.client.JSON(ctx, "/v1/models", nil, &list)
 	var refusal *wire.StatusError
 	var fault *wire.Fault
 	switch {
 	case err == nil:
-		return o.choose(list.Data)
+		return cmp.Or(o.choose(list.Data), o.checkKey(ctx))
 	case errors.As(err, &fault):
-		return nil
+		return o.choose(nil)
 	case errors.As(err, &refusal):
 		switch refusal.Code {
 		case http.StatusUnauthorized, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
 			return err
 		}
-		return nil
+		return o.choose(nil)
 	}
 	return err
 }
 
-// choose finds the plan's model in the list, or takes the only one. A name that
-// is not listed is sent all the same: many servers ignore it, or know aliases.
-func (o *openAI) choose(models []listedModel) error {
+// choose settles which model is asked for. Many servers ignore the name, so
+// only their list keeps one model's speed from passing for another's.
+func (o *openAI) choose(listed modelList) error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	var names []string
-	for _, model := range models {
-		if model.ID == o.model.ID || o.model.ID == "" && len(models) == 1 {
-			o.model = model
-		}
-		o.model.Meta.Simulated = o.model.Meta.Simulated || model.Meta.Simulated
-		names = append(names, model.ID)
+	listed = slices.DeleteFunc(listed, func(m listedModel) bool { return m.ID == "" })
+	model, found, err := listed.choose(o.model.ID)
+	if err != nil {
+		return Fatal{err}
 	}
-	if o.model.ID == "" && len(models) > 1 {
-		return Fatal{fmt.Errorf("it has %d models, so the plan must set model to one of: %s", len(models), wire.Brief(strings.Join(names, ", ")))}
+	if found {
+		o.model = model
+	}
+	o.listed, o.unconfirmed = listed, !found && o.model.ID != ""
+	for _, model := range listed {
+		o.model.Meta.Simulated = o.model.Meta.Simulated || model.Meta.Simulated
 	}
 	return nil
 }
 
-func (o *openAI) Identify(ctx context.Context, engine *trace.Engine) error {
-	model := o.chosen()
-	if path.IsAbs(model.ID) {
-		engine.Model = path.Base(model.ID)
-	} else if model.ID != "" {
-		engine.Model = model.ID
+// checkKey asks llama-server for a route that needs the key, since it lists its models to anyone.
+func (o *openAI) checkKey(ctx context.Context) error {
+	if o.chosen().OwnedBy != ownerLlama {
+		return nil
 	}
+	return tryKey(ctx, o.client, "/props")
+}
+
+// tryKey fails only if the route refuses the key: a server need not have it.
+func tryKey(ctx context.Context, client *wire.Client, route string) error {
+	_, err := client.Fetch(ctx, route, nil)
+	if refusal, refused := errors.AsType[*wire.StatusError](err); refused && refusal.Code == http.StatusUnauthorized {
+		return err
+	}
+	return nil
+}
+
+func (o *openAI) Warnings() []string {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if !o.unconfirmed {
+		return nil
+	}
+	return []string{fmt.Sprintf("nothing confirms that the figures are those of the plan's model %q: the server lists %s",
+		o.model.ID, cmp.Or(o.listed.names(), "no models"))}
+}
+
+func (o *openAI) Identify(ctx context.Context, engine *trace.Engine) error {
+	o.mu.Lock()
+	model := o.model
+	if o.unconfirmed && len(o.listed) > 0 {
+		engine.Settings["models_listed"] = o.listed.names()
+	}
+	o.mu.Unlock()
+	engine.Model = cmp.Or(wire.Brief(withoutFolder(model.ID)), trace.Unknown)
 	engine.ContextPerSlot, engine.Simulated = positive(max(model.Context, model.Meta.Context)), model.Meta.Simulated
 
 	var version struct{ Version string }
 	switch {
-	case model.OwnedBy == "vllm" && o.client.JSON(ctx, "/version", nil, &version) == nil && version.Version != "":
+	case model.OwnedBy == ownerVLLM && o.client.JSON(ctx, "/version", nil, &version) == nil && version.Version != "":
 		engine.Build = wire.Brief("vLLM " + version.Version)
 	case o.client.JSON(ctx, "/api/version", nil, &version) == nil && version.Version != "":
 		engine.Build = wire.Brief("Ollama API " + version.Version)
@@ -145,7 +166,7 @@ func (o *openAI) Do(ctx context.Context, call Call) trace.Request {
 	if model.ID != "" {
 		fields["model"] = model.ID
 	}
-	if model.OwnedBy == "vllm" {
+	if model.OwnedBy == ownerVLLM {
 		fields["stream_options"] = map[string]bool{"include_usage": true, "continuous_usage_stats": true}
 	}
 	return streamChat(ctx, o.client, call, fields)

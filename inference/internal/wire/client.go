@@ -156,7 +156,7 @@ func (c *Client) Unsent(id string, ready func(), cause error) trace.Request {
 }
 
 // Fetch makes an untimed request on a connection of its own and returns the
-// body. A status other than 200 is a [*StatusError].
+// body. A status other than 200 is a [*StatusError], and a url that cannot work an [*AddressError].
 func (c *Client) Fetch(ctx context.Context, path string, body []byte) (data []byte, err error) {
 	var sentMS float64
 	err = c.exchange(ctx, Request{Path: path, Body: body}, &sentMS, func(reply *Reply) (err error) {
@@ -166,7 +166,7 @@ func (c *Client) Fetch(ctx context.Context, path string, body []byte) (data []by
 	if err != nil && ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
-	return data, err
+	return data, withAddressAdvice(err)
 }
 
 // JSON is [Client.Fetch] with both bodies in JSON. A nil question is a GET.

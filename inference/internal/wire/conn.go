@@ -67,7 +67,10 @@ func (c *conn) roundTrip(message net.Buffers) (*Reply, error) {
 	c.limited.N = maxHeaderSize
 	if _, err := c.reader.Peek(1); err != nil {
 		if errors.Is(err, io.EOF) {
-			err = errors.New("the server closed the connection without a reply")
+			err = errNoReply
+		}
+		if errors.Is(writeErr, io.EOF) { // inside a TLS handshake
+			writeErr = errNoReply
 		}
 		return nil, cmp.Or(writeErr, err)
 	}
@@ -77,9 +80,9 @@ func (c *conn) roundTrip(message net.Buffers) (*Reply, error) {
 		case err != nil && c.limited.N <= 0:
 			return nil, Faultf(trace.ErrorInvalidBody, "the reply's headers are over %d KiB", maxHeaderSize>>10)
 		case err != nil && c.socket.ended:
-			return nil, errors.New("the connection ended inside the reply's headers")
+			return nil, errCutHeaders
 		case err != nil:
-			return nil, Faultf(trace.ErrorInvalidBody, "the reply is not HTTP: %v", err)
+			return nil, Faultf(trace.ErrorInvalidBody, notHTTP+": %v", err)
 		case head.StatusCode >= http.StatusOK:
 			c.limited.N = maxReplySize
 			return newReply(c, head), nil

@@ -1,0 +1,52 @@
+package wire
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"strings"
+	"syscall"
+)
+
+const notHTTP = "the reply is not HTTP"
+
+var (
+	errNoReply    = errors.New("the server closed the connection without a reply")
+	errCutHeaders = errors.New("the connection ended inside the reply's headers")
+)
+
+// AddressError says that something answers at the url, but that no request to
+// it can succeed however long one waits.
+type AddressError struct{ message string }
+
+func (e *AddressError) Error() string { return e.message }
+
+// withAddressAdvice turns err into an [*AddressError] if it is one.
+func withAddressAdvice(err error) error {
+	advise := func(what, fix string) error { return &AddressError{fmt.Sprintf("%s (%v); %s", what, err, fix)} }
+	refusal, refused := errors.AsType[*StatusError](err)
+	fault, faulty := errors.AsType[*Fault](err)
+	operation, failed := errors.AsType[*net.OpError](err)
+	switch {
+	case errors.As(err, new(tls.RecordHeaderError)):
+		return advise("it does not speak TLS", "begin the url with http://")
+	case errors.As(err, new(*tls.CertificateVerificationError)):
+		return advise("its certificate is not trusted",
+			"use the host name that it was made for, check this machine's date, or name its issuer's certificate in SSL_CERT_FILE")
+	case failed && operation.Op == "remote error": // how crypto/tls passes on an alert
+		return advise("it refused the TLS handshake", "edgesoak needs TLS 1.2 or later, and has no client certificate")
+	case refused && refusal.Code == http.StatusBadRequest && strings.Contains(refusal.Message, "HTTPS"):
+		return advise("it speaks only TLS", "begin the url with https://")
+	case faulty && strings.HasPrefix(fault.Message, notHTTP):
+		return advise("another kind of program has that port", "correct the url")
+	}
+	return err
+}
+
+// HungUp reports whether a connection was taken, and closed with no reply. A
+// port of the other scheme does that, but so does a proxy whose server is not up yet.
+func HungUp(err error) bool {
+	return errors.Is(err, errNoReply) || errors.Is(err, errCutHeaders) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
+}
