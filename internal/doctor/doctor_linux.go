@@ -29,6 +29,9 @@ type Report struct {
 	Serial      []Device             `json:"serial_ports"`
 	// Checks are those of a plan; nil without one.
 	Checks []Check `json:"checks"`
+
+	// forBoot leaves out what may be there only after the next boot: servers, processes and keys.
+	forBoot bool
 }
 
 // Reading is a channel with a live value, or the reason that it has none.

@@ -4,18 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
-	"time"
 
 	"edgesoak/board"
-	"edgesoak/inference"
 	"edgesoak/internal/analysis"
 	"edgesoak/internal/child"
 	"edgesoak/internal/manifest"
 	"edgesoak/internal/plan"
-	"edgesoak/internal/product"
 	"edgesoak/sensors"
 	"edgesoak/trace"
 )
@@ -32,9 +28,6 @@ const (
 	resultWarning = "warning"
 	resultFailed  = "failed"
 )
-
-// attachPatience is how long a server that already runs has to answer.
-const attachPatience = 3 * time.Second
 
 // LoadPlan reads a plan as run would, or as record would if it only measures.
 func LoadPlan(path string, o plan.Options) (*plan.Plan, error) {
@@ -89,15 +82,7 @@ func (r *Report) checkPlan(ctx context.Context, b *board.Board, p *plan.Plan) {
 		r.check("user", err, "")
 		return
 	}
-	for _, engine := range p.Engines {
-		spec, err := p.EngineSpec(engine)
-		r.checkServer(ctx, "engine "+engine.Name, spec, err)
-	}
-	r.checkProduct(ctx, p, owner)
-	for _, task := range p.Background {
-		spec := product.TaskSpec{Name: task.Name, Command: task.Command, Process: task.Process, Dir: p.Dir, Env: task.Env, User: owner}
-		r.check("background "+task.Name, spec.Check(), "found")
-	}
+	r.checkPrograms(ctx, p, owner)
 	for _, meter := range inspectMeters(ctx, b, p.Meters) {
 		switch what := "meter " + meter.Name; {
 		case meter.Problem != "":
@@ -109,47 +94,6 @@ func (r *Report) checkPlan(ctx context.Context, b *board.Board, p *plan.Plan) {
 		}
 	}
 	r.checkSensors(ctx, b, p)
-}
-
-func (r *Report) checkServer(ctx context.Context, what string, spec inference.Spec, specErr error) {
-	if specErr != nil {
-		r.check(what, specErr, "")
-		return
-	}
-	spec.ReadyTimeout = attachPatience
-	server, err := inference.New(spec, trace.NewClock())
-	if err != nil {
-		r.check(what, err, "")
-		return
-	}
-	if spec.URL == "" {
-		r.check(what, nil, "its program is there, and nothing is wrong that shows before it starts")
-	} else {
-		// Starting an attached server only asks whether it is ready.
-		_, err = server.Start(ctx, nil)
-		r.check(what, err, "ready at "+server.URL())
-	}
-	for _, warning := range server.Warnings() {
-		r.warn(what, warning)
-	}
-}
-
-func (r *Report) checkProduct(ctx context.Context, p *plan.Plan, owner *child.User) {
-	switch {
-	case p.Product == nil:
-		return
-	case p.Product.Kind == plan.KindOpenAI:
-		spec, err := p.Product.FrontSpec()
-		r.checkServer(ctx, "product", spec, err)
-	default:
-		_, err := product.NewCommand(product.Spec{Command: p.Product.Command, Dir: p.Dir, Env: p.Product.Env, User: owner}, trace.NewClock())
-		r.check("product", err, "its program is there")
-	}
-	for _, path := range p.Product.Files {
-		if _, err := os.Stat(path); err != nil {
-			r.check("product", fmt.Errorf("%w; correct files in [product]", err), "")
-		}
-	}
 }
 
 // checkSensors reads each probe, and asks of the criteria what a run would.

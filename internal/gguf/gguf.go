@@ -19,6 +19,11 @@ const (
 	maxNesting = 8
 )
 
+var (
+	errCutHeader    = errors.New("the GGUF header is cut short or damaged; copy the file again")
+	errOtherVersion = errors.New("cannot be read; versions 2 and 3, little-endian, can")
+)
+
 // The types of a key's value.
 const (
 	typeUint8 = iota
@@ -77,12 +82,17 @@ func ReadFile(path string) (Header, error) {
 }
 
 // Read reads a header, in constant memory however large the vocabulary.
-func Read(source io.Reader) (header Header, err error) {
-	d := decoder{source: bufio.NewReaderSize(io.LimitReader(source, maxHeader), maxText)}
+func Read(source io.Reader) (Header, error) { return newDecoder(source).header() }
+
+func newDecoder(source io.Reader) *decoder {
+	return &decoder{source: bufio.NewReaderSize(io.LimitReader(source, maxHeader), maxText), alignment: defaultAlignment}
+}
+
+func (d *decoder) header() (header Header, err error) {
 	if err := d.preamble(); err != nil {
 		return Header{}, err
 	}
-	d.number(8) // the tensors
+	d.tensors = d.number(8)
 	for keys := d.number(8); keys > 0 && d.err == nil; keys-- {
 		key := d.text()
 		text, number, isNumber := d.value(d.number(4), 0)
@@ -90,6 +100,8 @@ func Read(source io.Reader) (header Header, err error) {
 		case key == "general.architecture":
 			header.Architecture = text
 		case !isNumber || number >= 1<<31:
+		case key == "general.alignment":
+			d.alignment = max(number, 1)
 		case key == "general.file_type":
 			header.Quantization = quantization(number)
 		case key == header.Architecture+".context_length":
@@ -101,7 +113,7 @@ func Read(source io.Reader) (header Header, err error) {
 		}
 	}
 	if errors.Is(d.err, io.EOF) {
-		return Header{}, errors.New("the GGUF header is cut short or damaged; copy the file again")
+		return Header{}, errCutHeader
 	}
 	if d.err != nil {
 		return Header{}, d.err
@@ -140,6 +152,8 @@ func (h Header) ShardPaths(path string) ([]string, error) {
 type decoder struct {
 	source *bufio.Reader
 	err    error
+	// What the header says of the data that follows it, and how much has been read.
+	tensors, alignment, offset uint64
 }
 
 func (d *decoder) preamble() error {
@@ -156,7 +170,7 @@ func (d *decoder) preamble() error {
 	}
 	d.take(4)
 	if version := d.number(4); d.err == nil && version != 2 && version != 3 {
-		return fmt.Errorf("GGUF version %d cannot be read; versions 2 and 3, little-endian, can", version)
+		return fmt.Errorf("GGUF version %d %w", version, errOtherVersion)
 	}
 	return nil
 }
@@ -173,6 +187,7 @@ func (d *decoder) take(size uint64) (data []byte) {
 		return nil
 	}
 	_, d.err = d.source.Discard(int(size))
+	d.offset += size
 	return data
 }
 
