@@ -2,15 +2,18 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"edgesoak/internal/child"
+	"edgesoak/internal/doctor"
 	"edgesoak/internal/headless"
 	"edgesoak/internal/plain"
 	"edgesoak/internal/plan"
@@ -26,7 +29,8 @@ func serviceVerb(flags *globals) *cobra.Command {
 		Short: "Print or install a systemd unit that runs a plan once, at the next boot",
 		Long: "Print a systemd unit that runs PLAN once at the next boot, or install it. The unit\n" +
 			"disables itself before the load starts, so no verdict, crash or brown-out makes it\n" +
-			"loop. Servers run as the plan's user, or else as the user who called this.",
+			"loop. Servers run as the plan's user, or else as the user who called this. The plan's\n" +
+			"programs and files are checked now, and the unit keeps this shell's PATH.",
 		Example: "  edgesoak service plan.toml\n  sudo edgesoak service plan.toml --install\n  sudo edgesoak service --uninstall",
 		Args: func(_ *cobra.Command, args []string) error {
 			if (uninstall && len(args) != 0) || (!uninstall && len(args) != 1) {
@@ -34,11 +38,18 @@ func serviceVerb(flags *globals) *cobra.Command {
 			}
 			return nil
 		},
-		RunE: func(_ *cobra.Command, args []string) error {
+		RunE: func(command *cobra.Command, args []string) error {
 			if uninstall {
 				return uninstallService(flags.sysroot)
 			}
-			unit, err := serviceUnit(args[0], site, out, flags.sysroot)
+			p, err := plan.Load(args[0], plan.Options{Site: site})
+			if err != nil {
+				return badInput(err)
+			}
+			if err := checkForBoot(command.Context(), p, flags.sysroot, install); err != nil {
+				return setupFailed(fmt.Errorf("%s would not run at boot:\n%w", args[0], err))
+			}
+			unit, err := serviceUnit(p, args[0], site, out, flags.sysroot)
 			if err != nil {
 				return badInput(err)
 			}
@@ -73,12 +84,34 @@ func uninstallService(sysroot string) error {
 	return nil
 }
 
-// serviceUnit checks the plan now, while someone is there to read the message.
-func serviceUnit(planPath, site, out, sysroot string) (string, error) {
-	checked, err := plan.Load(planPath, plan.Options{Site: site})
-	if err != nil {
-		return "", err
+// checkForBoot finds what would cost the one run, while someone is there to read the message.
+func checkForBoot(ctx context.Context, p *plan.Plan, sysroot string, installing bool) error {
+	// From here on, programs are looked for as the unit will.
+	if err := os.Setenv("PATH", unitPath()); err != nil {
+		return err
 	}
+	faults := []error{doctor.CheckForBoot(ctx, p)}
+	for _, variable := range p.KeyVariables() {
+		// Whoever only prints the unit can still add the line before installing it.
+		if err := headless.CheckSecret(sysroot, variable); err != nil && installing {
+			faults = append(faults, err)
+		} else if err != nil {
+			fmt.Fprintf(os.Stderr, "warning: %s.\n", plain.Line(err.Error()))
+		}
+	}
+	if os.Getenv("LD_LIBRARY_PATH") != "" {
+		fmt.Fprintln(os.Stderr, "warning: this shell sets LD_LIBRARY_PATH, and the unit does not; if a program needs it, put it in that program's env in the plan.")
+	}
+	return errors.Join(faults...)
+}
+
+// unitPath is this shell's PATH, without the folders that depend on where one stands.
+func unitPath() string {
+	folders := slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(folder string) bool { return !filepath.IsAbs(folder) })
+	return strings.Join(folders, ":")
+}
+
+func serviceUnit(checked *plan.Plan, planPath, site, out, sysroot string) (unit string, err error) {
 	var service headless.Service
 	if service.Binary, err = os.Executable(); err != nil {
 		return "", err
@@ -97,29 +130,49 @@ func serviceUnit(planPath, site, out, sysroot string) (string, error) {
 		}
 		service.Args, service.Needs = append(service.Args, arg.flag+arg.path), append(service.Needs, arg.path)
 	}
-	for _, engine := range checked.Engines {
-		if filepath.IsAbs(engine.Model) {
-			service.Needs = append(service.Needs, engine.Model)
-		}
-		if engine.APIKeyEnv != "" {
-			fmt.Fprintf(os.Stderr, "note: the service reads %s from %s, as a line NAME=value.\n", plain.Line(engine.APIKeyEnv), headless.SecretsFile)
-		}
-	}
-	for _, path := range append([]string{service.Binary}, service.Needs...) {
-		if strings.HasPrefix(path, "/tmp/") {
-			fmt.Fprintf(os.Stderr, "warning: %s is under /tmp, which most systems empty at boot.\n", plain.Line(path))
-			break
-		}
-	}
-
 	// The service is root, for eBPF, and takes this user as a run under sudo would.
 	user, err := child.LookupUser("")
 	if err != nil {
 		return "", err
 	}
-	service.Env = []string{"HOME=/root"}
+	service.Needs = append(service.Needs, filesOf(checked, user)...)
+	warnOfTemporary(append([]string{service.Binary}, service.Needs...))
+	service.Env = []string{"HOME=/root", "PATH=" + cmp.Or(unitPath(), user.Path)}
 	if user.UID != 0 {
 		service.Env = append(service.Env, "SUDO_USER="+user.Name, fmt.Sprint("SUDO_UID=", user.UID), fmt.Sprint("SUDO_GID=", user.GID), "SUDO_HOME="+user.Home)
 	}
 	return service.Unit()
+}
+
+// filesOf lists the models, programs and product files that a plan names.
+func filesOf(p *plan.Plan, user *child.User) (paths []string) {
+	addProgram := func(command, env []string) {
+		if path, err := (child.Spec{Command: command, Dir: p.Dir, Env: env, User: user}).LookPath(); err == nil {
+			paths = append(paths, path)
+		}
+	}
+	for _, engine := range p.Engines {
+		if addProgram(engine.Command, engine.Env); engine.Kind == plan.KindLlamaCpp && engine.Model != "" {
+			paths = append(paths, engine.Model)
+		}
+	}
+	for _, task := range p.Background {
+		addProgram(task.Command, task.Env)
+	}
+	if p.Product != nil {
+		addProgram(p.Product.Command, p.Product.Env)
+		paths = append(paths, p.Product.Files...)
+	}
+	return paths
+}
+
+func warnOfTemporary(paths []string) {
+	for _, path := range paths {
+		for _, folder := range []string{"/tmp", "/dev/shm", "/run/user"} {
+			if strings.HasPrefix(path, folder+"/") {
+				fmt.Fprintf(os.Stderr, "warning: %s is under %s, which most systems empty at boot.\n", plain.Line(path), folder)
+				return
+			}
+		}
+	}
 }

@@ -99,6 +99,20 @@ func quoteWords(words []string) string {
 	return strings.Join(quoted, " ")
 }
 
+// CheckSecret fails unless [SecretsFile] gives the variable a value.
+func CheckSecret(sysroot, variable string) error {
+	text, err := os.ReadFile(filepath.Join(realRoot(sysroot), SecretsFile))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return withSudoAdvice(fmt.Errorf("look for %s: %w", variable, err))
+	}
+	for line := range strings.Lines(string(text)) {
+		if name, value, _ := strings.Cut(line, "="); strings.TrimSpace(name) == variable && strings.TrimSpace(value) != "" {
+			return nil
+		}
+	}
+	return fmt.Errorf("api_key_env names %s, which the service reads from %s; add the line %[1]s=KEY there", variable, SecretsFile)
+}
+
 // UnitPath returns where the unit goes on the system whose root is sysroot.
 func UnitPath(sysroot string) string {
 	return filepath.Join(realRoot(sysroot), "etc/systemd/system", UnitName)

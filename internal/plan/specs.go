@@ -66,6 +66,19 @@ func (p *Product) FrontSpec() (inference.Spec, error) {
 	return inference.Spec{Name: ProductSubject, Kind: p.Kind, URL: p.URL, Model: p.Model, APIKey: key, ReadyTimeout: p.ReadyTimeout}, err
 }
 
+// KeyVariables names the variables that hold the plan's API keys.
+func (p *Plan) KeyVariables() []string {
+	var names []string
+	for _, engine := range p.Engines {
+		names = append(names, engine.APIKeyEnv)
+	}
+	if p.Product != nil {
+		names = append(names, p.Product.APIKeyEnv)
+	}
+	slices.Sort(names)
+	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return name == "" })
+}
+
 func apiKey(variable string) (string, error) {
 	key := os.Getenv(variable)
 	if variable != "" && key == "" {
