@@ -17,7 +17,7 @@ func compareVerb(*globals) *cobra.Command {
 		Long: "Holds every set-up among the runs against that of the first. Runs with equal test_id and\n" +
 			"config_id are repeats, and their spread is the noise; 'run --repeat N' makes them.",
 		Example: "  edgesoak compare orin/* rk3588/*\n  edgesoak compare q4/* q8/* --format html > comparison.html",
-		Args:    cobra.MinimumNArgs(2),
+		Args:    takes(2, many, "two or more RUN folders"),
 	}
 	format := formatFlag(command, compare.Formats)
 	command.RunE = func(_ *cobra.Command, dirs []string) error {

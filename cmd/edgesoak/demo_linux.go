@@ -21,7 +21,7 @@ func demoVerb(*globals) *cobra.Command {
 			"fanless board that heats up and throttles. 'demo ardana' sweeps a decision server past its limit.\n" +
 			"It needs no model, server or hardware. Its figures say nothing about this machine.",
 		ValidArgs: []string{plan.KindLlamaCpp, plan.KindArdana},
-		Args:      cobra.MatchAll(cobra.MaximumNArgs(1), cobra.OnlyValidArgs),
+		Args:      takesChoice,
 		RunE: func(command *cobra.Command, args []string) error {
 			rig, err := demo.Start(append(args, plan.KindLlamaCpp)[0])
 			if err != nil {

@@ -25,7 +25,7 @@ func doctorVerb(flags *globals) *cobra.Command {
 			"criteria: a bad plan is exit 2, and a set-up that would not run is exit 4.\n" +
 			"A plan of meters, probes and limits alone is checked for 'edgesoak record'.\n" +
 			"It starts no server and changes no setting of any device.",
-		Args: cobra.MaximumNArgs(1),
+		Args: takes(0, 1, "one PLAN"),
 		RunE: func(command *cobra.Command, args []string) (err error) {
 			var p *plan.Plan
 			if len(args) == 0 && site != "" {
@@ -41,7 +41,8 @@ func doctorVerb(flags *globals) *cobra.Command {
 				if err != nil {
 					return badInput(err)
 				}
-				fmt.Fprintf(os.Stderr, "copied %d files to %s; read them with --sysroot\n", files, plain.Line(capture))
+				// Last, or the report would push it off the screen.
+				defer fmt.Fprintf(os.Stderr, "Copied %d of the board's files to %s. Read them with: edgesoak doctor --sysroot %[2]s\n", files, plain.Line(capture))
 			}
 			report, err := doctor.Examine(command.Context(), flags.sysroot, p)
 			if err == nil {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"path"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -27,7 +28,7 @@ func fetchVerb(*globals) *cobra.Command {
 			"live ones too, and verify them. DIR may also be one run. A copy is never replaced\n" +
 			"by a worse one, and nothing on the board is changed. Prints the folders it wrote.",
 		Example: "  edgesoak fetch nvidia@jetson\n  edgesoak fetch nvidia@jetson:kiosk/runs --out results",
-		Args:    cobra.ExactArgs(1),
+		Args:    takes(1, 1, "one board, as USER@HOST[:DIR]"),
 		RunE: func(command *cobra.Command, args []string) error {
 			source, err := remote.ParseSource(args[0])
 			if err != nil {
@@ -58,6 +59,9 @@ func fetchVerb(*globals) *cobra.Command {
 			switch {
 			case errors.Is(err, remote.ErrNoFolder):
 				return badInput(fmt.Errorf("%w; name the run's --out folder as USER@HOST:DIR", err))
+			case errors.Is(err, remote.ErrRunsBelow):
+				source.Dir = path.Join(source.Dir, "runs")
+				return badInput(fmt.Errorf("%w; fetch %s", err, source))
 			case err != nil:
 				return setupFailed(err)
 			case runs == 0:

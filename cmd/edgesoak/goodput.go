@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"edgesoak/internal/importer/goodput"
+	"edgesoak/internal/plan"
 )
 
 func init() { verbs = append(verbs, goodputVerb) }
@@ -20,7 +21,7 @@ func goodputVerb(*globals) *cobra.Command {
 			"vLLM's detailed result. A request that succeeded and met every bound earns all its tokens,\n" +
 			"and any other none. Other bounds than the file's own make a what-if; there is no verdict.",
 		Example: "  edgesoak goodput runs/RUN_ID --group B --ttft 2s\n  edgesoak goodput vllm.json --ttft 300ms --max-gap 40ms --json",
-		Args:    cobra.ExactArgs(1),
+		Args:    takes(1, 1, "one FILE: a run's folder or a trace"),
 	}
 	var options goodput.Options
 	flags := command.Flags()
@@ -35,8 +36,8 @@ func goodputVerb(*globals) *cobra.Command {
 	}
 	for _, flag := range times {
 		flags.Func(flag.name, flag.usage, func(text string) error {
-			d, err := time.ParseDuration(text)
-			if err != nil || d <= 0 {
+			d, ok := plan.ParseDuration(text)
+			if !ok || d <= 0 {
 				return errors.New("give a time above 0 with its unit, such as 300ms or 2s")
 			}
 			*flag.into = new(float64(d) / float64(time.Millisecond))

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -22,13 +21,10 @@ func initVerb(flags *globals) *cobra.Command {
 		Long: "Write a commented plan.toml and the requests that it names to the current folder.\n" +
 			"Its limits come from this board's own trip points, and it asks nothing that\n" +
 			"cannot be measured here. Nothing is overwritten. The default is " + kinds[0] + ".",
-		Args:      cobra.MaximumNArgs(1),
+		Args:      takesChoice,
 		ValidArgs: kinds,
 		RunE: func(_ *cobra.Command, args []string) error {
 			kind := append(args, kinds[0])[0]
-			if !slices.Contains(kinds, kind) {
-				return badInput(fmt.Errorf("there is no kind of plan called %q; choose from %s", kind, strings.Join(kinds, ", ")))
-			}
 			done, err := doctor.Draft(flags.sysroot, kind, ".")
 			for _, line := range done {
 				fmt.Println(line)

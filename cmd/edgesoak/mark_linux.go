@@ -26,7 +26,7 @@ func markVerb(*globals) *cobra.Command {
 			"does nothing, so the same script can ship.",
 		Example:   "  edgesoak mark begin retrieval\n  edgesoak mark end retrieval\n  edgesoak mark first-visible",
 		ValidArgs: []string{"first-visible", "begin", "end", "span", "tokens"},
-		Args:      cobra.MinimumNArgs(1),
+		Args:      takes(1, many, "a mark: first-visible, begin, end, span or tokens"),
 		RunE: func(_ *cobra.Command, args []string) error {
 			now := strconv.FormatInt(trace.NewClock().OriginNS(), 10)
 			// These take the time from here, so the socket's own forms would mislead.

@@ -41,7 +41,7 @@ func powerVerb(*globals) *cobra.Command {
 			"With --run it finds that run's sync markers in the log and adds the readings under the\n" +
 			"run's derived/ folder, where reports use them as one more meter.",
 		Example: "  edgesoak power wall.csv --from 07:15:00 --to 07:45:00\n  edgesoak power wall.csv --point wall --run runs/RUN_ID",
-		Args:    cobra.ExactArgs(1),
+		Args:    takes(1, 1, "one FILE: a power log"),
 		RunE: func(command *cobra.Command, args []string) error {
 			return f.execute(args[0], command.OutOrStdout(), command.ErrOrStderr())
 		},
@@ -52,8 +52,8 @@ func powerVerb(*globals) *cobra.Command {
 	flags.StringVar(&f.to, "to", "", "end at `TIME`, in the file's own time")
 	flags.StringVar(&f.Point, "point", "", "the `POINT` at which the meter sat: wall, dc_input, battery or board_rail")
 	flags.BoolVar(&f.Averages, "averages", false, "each reading is the mean since the one before, not an instant")
-	flags.DurationVar(&f.MaxGap, "max-gap", 0, "the longest time between readings that is no gap (default three times the usual)")
-	flags.DurationVar(&f.Interval, "interval", 0, "the time between the lines of a tegrastats log that has no times (default 1s)")
+	flags.Var((*durationFlag)(&f.MaxGap), "max-gap", "the longest time `D` between readings that is no gap (default three times the usual)")
+	flags.Var((*durationFlag)(&f.Interval), "interval", "the time `D` between the lines of a tegrastats log that has no times (default 1s)")
 	flags.StringVar(&f.run, "run", "", "align the log to the run in `DIR`")
 	flags.StringVar(&f.name, "name", "", "the meter's `NAME` in that run (default the file's)")
 	flags.BoolVar(&f.json, "json", false, "print the summary's power object")
@@ -154,7 +154,7 @@ func (r powerResult) print(w io.Writer, log *powerlog.Log, window powerlog.Windo
 	if r.EnergyJ != nil {
 		line("Energy", "%s J (%s Wh)", layout.Figure(*r.EnergyJ), layout.Figure(*r.EnergyJ/3600))
 	} else {
-		line("Energy", "not given below a coverage of %s; if the logger is meant to pause, raise --max-gap", layout.Percent(summary.MinCoverage))
+		line("Energy", "not given below a coverage of %s; %s", layout.Percent(summary.MinCoverage), coverageAdvice(log, window))
 	}
 	if a := r.Alignment; a != nil {
 		line("Offset", "%+.2f s", a.OffsetS)
@@ -163,4 +163,11 @@ func (r powerResult) print(w io.Writer, log *powerlog.Log, window powerlog.Windo
 	}
 	_, err := w.Write(text)
 	return err
+}
+
+func coverageAdvice(log *powerlog.Log, window powerlog.Window) string {
+	if whole := log.Whole(); window.Share(whole) < summary.MinCoverage {
+		return "the log runs only from " + log.Describe(whole) + ", so keep --from and --to within that"
+	}
+	return "if the logger is meant to pause, raise --max-gap"
 }

@@ -24,7 +24,8 @@ func TestPowerVerb(t *testing.T) {
 		{[]string{"--json", "--from", "0.5", "--to", "3"}, exitOK, `"energy_j": 60,`},
 		{[]string{"--json", "--averages"}, exitOK, `"energy_j": 140,`},
 		{[]string{"--json", "--point", "wall"}, exitOK, `"point": "wall"`},
-		{[]string{"--to", "40"}, exitOK, "not given below a coverage of 95 %"},
+		{[]string{"--to", "40"}, exitOK, "not given below a coverage of 95 %; the log runs only from 0"},
+		{[]string{"--max-gap", "1500 ms"}, exitOK, "raise --max-gap"},
 		{[]string{"--point", "mains"}, exitUsage, "--point"},
 		{[]string{"--run", dir}, exitUsage, "manifest.json"},
 	} {

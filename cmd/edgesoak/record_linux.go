@@ -52,8 +52,8 @@ func recordVerb(global *globals) *cobra.Command {
 	addDetachFlag(command, &flags.detach)
 	set := command.Flags()
 	set.StringVar(&flags.site, "site", "", "take this device's meters, probes, limits and environment from `FILE`")
-	set.DurationVar(&flags.duration, "duration", 0, "stop after `D`, such as 90s or 2h (default: when stopped)")
-	set.DurationVar(&flags.interval, "interval", 0, "sample every `I` (default: the plan's, or 100ms)")
+	set.Var((*durationFlag)(&flags.duration), "duration", "stop after `D`, such as 90s or 2h (default: when stopped)")
+	set.Var((*durationFlag)(&flags.interval), "interval", "sample every `I` (default: the plan's, or 100ms)")
 	return command
 }
 

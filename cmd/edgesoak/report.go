@@ -20,7 +20,7 @@ func reportVerb(*globals) *cobra.Command {
 		Long: "Reads a run's folder, finished or not, and writes the report to stdout. It never changes\n" +
 			"the folder, and exits as the verdict does.",
 		Example: "  edgesoak report runs/RUN_ID\n  edgesoak report runs/RUN_ID --format html > report.html",
-		Args:    cobra.ExactArgs(1),
+		Args:    takes(1, 1, "one RUN folder, such as runs/RUN_ID"),
 	}
 	format := formatFlag(command, report.Formats)
 	command.RunE = func(_ *cobra.Command, args []string) error {

@@ -15,6 +15,7 @@ import (
 	"edgesoak/internal/headless"
 	"edgesoak/internal/plan"
 	"edgesoak/internal/run"
+	"edgesoak/internal/summary"
 )
 
 func init() { verbs = append(verbs, runVerb) }
@@ -36,7 +37,7 @@ func runVerb(global *globals) *cobra.Command {
 		Example: "  edgesoak run --model assistant.gguf     a first result, with no plan to write\n" +
 			"  edgesoak run plan.toml --trial          what the full run would take, in minutes\n" +
 			"  edgesoak run plan.toml --detach         go on after logout",
-		Args: cobra.MaximumNArgs(1),
+		Args: takes(0, 1, "one PLAN"),
 		RunE: func(command *cobra.Command, args []string) error {
 			p, err := flags.loadPlan(args)
 			if err != nil {
@@ -92,35 +93,43 @@ func (f runFlags) loadPlan(args []string) (*plan.Plan, error) {
 	return plan.Load(args[0], plan.Options{Site: f.site})
 }
 
-// repeat makes count runs, and ends as the worst of them does.
+// repeat makes count runs, and ends as the worst of them does. A series that is
+// stopped early is unfinished, however well its runs went.
 func (s *session) repeat(ctx context.Context, p *plan.Plan, count int) error {
 	if count == 1 {
 		return s.conclude(run.Test(ctx, p, s.options))
 	}
-	rank := func(err error) int {
-		var exit *exitError
-		if !errors.As(err, &exit) {
-			return 0
-		}
-		return slices.Index([]int{exitOK, exitInconclusive, exitRejected, exitSetup}, exit.code)
-	}
 	var worst error
 	worstVerdict, firstC := s.verdict, run.Temperature(ctx, s.options.Sysroot)
 	defer func() { s.verdict = worstVerdict }()
-	for n := 1; ; n++ {
+	for n := 1; ctx.Err() == nil; n++ {
 		s.console.say(fmt.Sprintf("run %d of %d", n, count))
 		began := time.Now()
 		dir, runErr := run.Test(ctx, p, s.options)
-		if err := s.conclude(dir, runErr); n == 1 || rank(err) > rank(worst) {
+		if err := s.conclude(dir, runErr); n == 1 || severity(err) > severity(worst) {
 			worst, worstVerdict = err, s.verdict
 		}
-		if n == count || runErr != nil || ctx.Err() != nil {
+		if s.finished == count || runErr != nil || n == count && ctx.Err() == nil {
 			return worst
 		}
-		s.options.Progress(headless.Status{Folder: dir, Phase: "cooling"})
-		if run.Rest(ctx, s.options, firstC, time.Since(began)); ctx.Err() != nil {
-			s.console.clear()
-			return worst
+		if ctx.Err() == nil {
+			s.options.Progress(headless.Status{Folder: dir, Phase: "cooling"})
+			run.Rest(ctx, s.options, firstC, time.Since(began))
 		}
 	}
+	s.console.say(fmt.Sprintf("stopped after %d of %d runs", s.finished, count))
+	s.console.clear()
+	if unfinished := (&exitError{code: exitInconclusive}); severity(unfinished) > severity(worst) {
+		worst, worstVerdict = unfinished, summary.Inconclusive
+	}
+	return worst
+}
+
+// severity orders the ways in which a run can end.
+func severity(err error) int {
+	exit, ok := errors.AsType[*exitError](err)
+	if !ok {
+		return 0
+	}
+	return slices.Index([]int{exitOK, exitInconclusive, exitRejected, exitSetup}, exit.code)
 }

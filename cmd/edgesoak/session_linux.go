@@ -23,6 +23,8 @@ type session struct {
 	console *console
 	options run.Options
 	verdict summary.Verdict
+	// finished counts the runs that came to their end.
+	finished int
 }
 
 // withSession claims the board for as long as body runs.
@@ -95,7 +97,9 @@ func (s *session) conclude(dir string, runErr error) error {
 	s.claim.Update(func(status *headless.Status) { status.Phase = "analysing" })
 	result, err := report.Read(dir, "html")
 	if err == nil {
-		s.verdict = result.Verdict
+		if s.verdict = result.Verdict; result.Complete {
+			s.finished++
+		}
 		if err := result.Save(); err != nil {
 			s.console.say(fmt.Sprintf("%v; 'edgesoak report' can still make the report", err))
 			s.console.clear()

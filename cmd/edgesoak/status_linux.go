@@ -21,7 +21,7 @@ func statusVerb(flags *globals) *cobra.Command {
 		Short: "Show how the run on this board is going",
 		Long: "Show the group, progress, time left, latest figures and disk of the run on this\n" +
 			"board. With none in progress, show how the last one since boot ended.",
-		Args: cobra.NoArgs,
+		Args: takes(0, 0, "no arguments"),
 		RunE: func(*cobra.Command, []string) error {
 			show := statusPrinter(asJSON, watch)
 			for {

@@ -18,7 +18,7 @@ func stopVerb(flags *globals) *cobra.Command {
 		Short: "End the run on this board in order",
 		Long: "Cancel the open requests, stop the servers, and wait until the folder is sealed.\n" +
 			"Prints the run's folder. The user who owns the run needs no sudo.",
-		Args: cobra.NoArgs,
+		Args: takes(0, 0, "no arguments"),
 		RunE: func(*cobra.Command, []string) error {
 			found := false
 			last, err := headless.Stop(flags.sysroot, func(status headless.Status) {

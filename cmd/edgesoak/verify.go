@@ -21,7 +21,7 @@ func verifyVerb(*globals) *cobra.Command {
 		Long: "Check the seal, every frame and row, and that summary.json follows from them.\n\n" +
 			"Exits 0 for a whole folder, whatever its verdict; 3 for an incomplete one (live,\n" +
 			"cut off or half copied); and 2 for a damaged one.",
-		Args: cobra.MinimumNArgs(1),
+		Args: takes(1, many, "one or more RUN folders"),
 		RunE: func(_ *cobra.Command, folders []string) error {
 			code := exitOK
 			for _, folder := range folders {

@@ -157,7 +157,7 @@ func (t *table) duration(key string, fallback, least, most time.Duration) time.D
 		return fallback
 	}
 	text, _ := n.value.(string)
-	value, ok := parseDuration(text)
+	value, ok := ParseDuration(text)
 	switch {
 	case !ok:
 		t.wrongType(key, n, wanted)
@@ -169,8 +169,8 @@ func (t *table) duration(key string, fallback, least, most time.Duration) time.D
 	return fallback
 }
 
-// parseDuration reads Go's durations, and also days, "min" and a space before the unit.
-func parseDuration(text string) (time.Duration, bool) {
+// ParseDuration reads Go's durations, and also days, "min" and a space before the unit.
+func ParseDuration(text string) (time.Duration, bool) {
 	text = strings.NewReplacer(" ", "", "min", "m").Replace(text)
 	var days time.Duration
 	if count, rest, found := strings.Cut(text, "d"); found {

@@ -187,3 +187,16 @@ func TestListTakesNamesAsText(t *testing.T) {
 		t.Errorf("an absent folder gave %v", err)
 	}
 }
+
+func TestRunsOneFolderDownArePointedOut(t *testing.T) {
+	_, _, sealed := stages(t, "one")
+	dir := t.TempDir()
+	must(t, os.Mkdir(filepath.Join(dir, "runs"), 0o755))
+	if runs, err := listHere(t, dir); err != nil || len(runs) != 0 {
+		t.Errorf("with no runs anywhere: %+v, %v", runs, err)
+	}
+	must(t, os.Rename(sealed, filepath.Join(dir, "runs", "one")))
+	if _, err := listHere(t, dir); !errors.Is(err, ErrRunsBelow) {
+		t.Errorf("got %v", err)
+	}
+}

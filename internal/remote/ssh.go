@@ -87,6 +87,7 @@ newline='
 CDPATH=
 if cd "$dir" 2>/dev/null; then
 	list . || for run in ./*; do list "$run"; done
+	for run in runs/*; do [ -f "$run/events.jsonl.zst" ] && say below && break; done
 	say end
 else
 	say absent
@@ -99,6 +100,9 @@ fi
 
 // ErrNoFolder is the error for a source that the board does not have.
 var ErrNoFolder = errors.New("no such folder, or one that this user may not read")
+
+// ErrRunsBelow is the error for a source that has no runs itself, but a folder "runs" that has.
+var ErrRunsBelow = errors.New("it holds no runs, but its folder runs does")
 
 func listScriptFor(dir string) string {
 	return "dir='" + strings.ReplaceAll(dir, "'", `'\''`) + "'" + listScript
@@ -125,6 +129,8 @@ func parseList(text string) ([]remoteRun, error) {
 		case !marked:
 		case kind == "absent":
 			return nil, ErrNoFolder
+		case kind == "below" && len(runs) == 0:
+			return nil, ErrRunsBelow
 		case kind == "end":
 			return runs, nil
 		case kind == "run":

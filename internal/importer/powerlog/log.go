@@ -201,9 +201,17 @@ type Window struct{ from, to float64 }
 // Seconds returns the window's length.
 func (w Window) Seconds() float64 { return w.to - w.from }
 
+// Share returns the part of the window, from 0 to 1, that lies within other.
+func (w Window) Share(other Window) float64 {
+	return max(0, min(w.to, other.to)-max(w.from, other.from)) / w.Seconds()
+}
+
+// Whole returns the window from the first reading to the last.
+func (l *Log) Whole() Window { return Window{l.samples[0].s, l.samples[len(l.samples)-1].s} }
+
 // Window reads two times written as the file writes its own. One that is "" is the log's end.
 func (l *Log) Window(from, to string) (Window, error) {
-	whole := Window{l.samples[0].s, l.samples[len(l.samples)-1].s}
+	whole := l.Whole()
 	w := whole
 	for _, edge := range []struct {
 		flag, text string
