@@ -1,6 +1,7 @@
 package inference_test
 
 import (
+	"bufio"
 	"context"
 	"crypto/tls"
 	"fmt"
@@ -107,8 +108,7 @@ func TestARefusedKeyNamesItsSetting(t *testing.T) {
 	}
 }
 
-// greeting listens on loopback, and gives every client the same bytes.
-func greeting(t *testing.T, text string) net.Listener {
+func listen(t *testing.T, serve func(net.Conn)) net.Listener {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
@@ -117,13 +117,32 @@ func greeting(t *testing.T, text string) net.Listener {
 	t.Cleanup(func() { listener.Close() })
 	go func() {
 		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
-			if fmt.Fprint(client, text); text != "" {
-				_, _ = io.Copy(io.Discard, client)
-			}
+			serve(client)
 			client.Close()
 		}
 	}()
 	return listener
+}
+
+func hangUp(net.Conn) {}
+
+func greetAsSSH(client net.Conn) {
+	fmt.Fprint(client, "SSH-2.0-OpenSSH\r\n")
+	_, _ = io.Copy(io.Discard, client)
+}
+
+// deafToTLS listens as llama-server does: it answers a request, and meets anything else with silence.
+func deafToTLS(t *testing.T) string {
+	t.Helper()
+	return listen(t, func(client net.Conn) {
+		if request, err := http.ReadRequest(bufio.NewReader(client)); err == nil {
+			if request.Header.Get("Authorization") != "" {
+				t.Error("the key went out in the clear")
+			}
+			fmt.Fprint(client, "HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n")
+		}
+		_, _ = io.Copy(io.Discard, client)
+	}).Addr().String()
 }
 
 func secure(t *testing.T, config *tls.Config) string {
@@ -139,13 +158,14 @@ func TestWhatWaitingCannotMendIsNotWaitedFor(t *testing.T) {
 	for want, address := range map[string]string{
 		"begin the url with http://":  strings.Replace(scripted(t, nil, nil), "http:", "https:", 1),
 		"begin the url with https://": strings.Replace(secure(t, nil), "https:", "http:", 1),
+		"answers plain HTTP":          "https://" + deafToTLS(t),
 		"SSL_CERT_FILE":               secure(t, nil),
 		"refused the TLS handshake":   secure(t, &tls.Config{MinVersion: tls.VersionTLS10, MaxVersion: tls.VersionTLS11}),
-		"another kind of program":     "http://" + greeting(t, "SSH-2.0-OpenSSH\r\n").Addr().String(),
+		"another kind of program":     "http://" + listen(t, greetAsSSH).Addr().String(),
 	} {
 		for _, kind := range inference.Kinds() {
 			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-			_, err := newServer(t, inference.Spec{Kind: kind, URL: address, ReadyTimeout: time.Hour}).Start(ctx, nil)
+			_, err := newServer(t, inference.Spec{Kind: kind, URL: address, APIKey: "hunter2", ReadyTimeout: time.Hour}).Start(ctx, nil)
 			if wantError(t, err, want); ctx.Err() != nil {
 				t.Fatalf("%s waited at %s", kind, address)
 			}
@@ -155,11 +175,11 @@ func TestWhatWaitingCannotMendIsNotWaitedFor(t *testing.T) {
 }
 
 func TestMoreTimeIsNotAdvisedWhereNoServerIs(t *testing.T) {
-	closed := greeting(t, "")
+	closed := listen(t, hangUp)
 	closed.Close()
 	for want, address := range map[string]string{
 		"start the server":    "http://" + closed.Addr().String(),
-		"http:// or https://": "https://" + greeting(t, "").Addr().String(),
+		"http:// or https://": "https://" + listen(t, hangUp).Addr().String(),
 	} {
 		_, err := newServer(t, inference.Spec{Kind: "openai", URL: address, ReadyTimeout: time.Second}).Start(t.Context(), nil)
 		if wantError(t, err, want); strings.Contains(fmt.Sprint(err), "ready_timeout") {

@@ -127,7 +127,7 @@ func (s *Server) awaitReady(ctx context.Context, process *child.Process, printed
 	lastAnswer := errors.New("no reply")
 	for start := time.Now(); ; {
 		asking, stopAsking := context.WithTimeout(waiting, readyPatience)
-		err := s.driver.Ready(asking)
+		err := s.askReady(asking)
 		if asking.Err() == nil {
 			lastAnswer = err
 		}
@@ -149,6 +149,13 @@ func (s *Server) awaitReady(ctx context.Context, process *child.Process, printed
 		case <-time.After(min(time.Since(start)/100, maxReadyPause) - minReadyPause):
 		}
 	}
+}
+
+func (s *Server) askReady(ctx context.Context) error {
+	if err := s.client.CheckScheme(ctx); err != nil {
+		return err
+	}
+	return s.driver.Ready(ctx)
 }
 
 // attachPatience is how long an attached server may refuse connections, unless

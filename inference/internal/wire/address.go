@@ -1,13 +1,18 @@
 package wire
 
 import (
+	"cmp"
+	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
+	"net/url"
 	"strings"
 	"syscall"
+	"time"
 )
 
 const notHTTP = "the reply is not HTTP"
@@ -43,6 +48,42 @@ func withAddressAdvice(err error) error {
 		return advise("another kind of program has that port", "correct the url")
 	}
 	return err
+}
+
+// schemePatience bounds each of the two questions of [Client.CheckScheme].
+const schemePatience = time.Second
+
+// CheckScheme fails if an https url leads to a plain HTTP server that leaves a
+// handshake unanswered, as llama-server does. By itself that looks like a slow start.
+func (c *Client) CheckScheme(ctx context.Context) error {
+	c.mu.Lock()
+	base := *c.base
+	c.mu.Unlock()
+	if base.Scheme != "https" || !c.ignoresHandshake(ctx, &base) {
+		return nil
+	}
+	base.Scheme, base.Host = "http", net.JoinHostPort(base.Hostname(), cmp.Or(base.Port(), "443"))
+	keyless := Client{clock: c.clock, base: &base} // a key must not go out in the clear
+	ctx, cancel := context.WithTimeout(ctx, schemePatience)
+	defer cancel()
+	_, err := keyless.Fetch(ctx, "/health", nil)
+	// A TLS port may answer in the clear too, but only with 400.
+	if refusal, refused := errors.AsType[*StatusError](err); err == nil || refused && refusal.Code != http.StatusBadRequest {
+		return &AddressError{"it does not speak TLS, and answers plain HTTP; begin the url with http://"}
+	}
+	return nil
+}
+
+func (c *Client) ignoresHandshake(ctx context.Context, base *url.URL) bool {
+	ctx, cancel := context.WithTimeout(ctx, schemePatience)
+	defer cancel()
+	conn, err := dial(ctx, base, c.clock)
+	if err != nil {
+		return false
+	}
+	defer conn.close()
+	err = conn.stream.(*tls.Conn).HandshakeContext(ctx)
+	return errors.Is(err, context.DeadlineExceeded) || errors.Is(err, io.EOF) || HungUp(err)
 }
 
 // HungUp reports whether a connection was taken, and closed with no reply. A
