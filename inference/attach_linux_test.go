@@ -84,8 +84,11 @@ func TestAnotherDecisionServerIsHeldToThePlansModel(t *testing.T) {
 	if row := ask("other"); !strings.Contains(row.Error, "not the plan's model") {
 		t.Errorf("%+v", row)
 	}
-	if row := ask("jev"); !strings.Contains(strings.Join(server.Warnings(), ""), `answers as "jev-1.0"`) {
-		t.Errorf("%+v, warned %q", row, server.Warnings())
+	for _, model := range []string{"jev", ""} {
+		server = started(t, inference.Spec{Kind: "ardana", URL: address, Model: "jev"})
+		if row := ask(model); row.Status != trace.StatusSuccess || !strings.Contains(strings.Join(server.Warnings(), ""), `answers as "jev-1.0"`) {
+			t.Errorf("%+v, warned %q", row, server.Warnings())
+		}
 	}
 }
 

@@ -3,6 +3,7 @@ package plan
 import (
 	"fmt"
 	"math"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -118,15 +119,15 @@ func (l *loader) suggestGroup(name string) string {
 	return textfile.Suggest(name, append(names, idleGroup))
 }
 
+var anyPercentile = regexp.MustCompile(`\.p[0-9.]+$`)
+
 func suggestMetric(typed string, paths []string) string {
-	var below []string
-	for _, path := range paths {
-		if strings.HasPrefix(path, typed+".") {
-			below = append(below, path)
+	// The nearest name to another percentile would be a different bound, so all are listed.
+	for _, stem := range []string{typed, anyPercentile.ReplaceAllString(typed, "")} {
+		below := slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return !strings.HasPrefix(path, stem+".") })
+		if len(below) > 0 {
+			return textfile.Suggest("", below)
 		}
-	}
-	if len(below) > 0 {
-		return textfile.Suggest("", below)
 	}
 	if nearest := textfile.Nearest(typed, paths); nearest != "" {
 		return fmt.Sprintf("did you mean %q?", nearest)

@@ -121,6 +121,7 @@ func TestEachMistakeGivesOneFaultWithItsLine(t *testing.T) {
 		{"[require]\nmodel_sha256 = 'abc'", "12", "hex digits"},
 
 		{criterion("b", "ttft_ms.p50", "max = 1"), "12", `did you mean "B"?`},
+		{criterion("B", "ttft_ms.p90", "max = 1"), "13", "ttft_ms.p50, ttft_ms.p95, ttft_ms.p99"},
 		{criterion("B", "ttft.p95", "max = 1"), "13", `did you mean "ttft_ms.p95"?`},
 		{criterion("B", "ttft_ms", "max = 1"), "13", "ttft_ms.p50"},
 		{criterion("B", "ttft_ms.p50", ""), "11", "max is missing"},

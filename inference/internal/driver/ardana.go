@@ -127,7 +127,7 @@ func (a *ardana) Ready(ctx context.Context) error {
 func (a *ardana) Warnings() []string {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	model := a.models[a.config.Model]
+	model := cmp.Or(a.models[""], a.models[a.config.Model])
 	if a.genuine || a.config.Model == "" || model == nil || model.profile == "" || model.profile == a.config.Model {
 		return nil
 	}
@@ -205,8 +205,9 @@ func (a *ardana) prepare(body []byte) (*systemone.Request, *decisionModel, error
 		name = a.defaultModel
 	}
 	switch {
-	case a.config.Model != "" && name != a.config.Model:
-		return nil, nil, fmt.Errorf(`the server would answer it with %q, not the plan's model; put "model": %q in the request`, cmp.Or(name, "its default"), a.config.Model)
+	// Another maker's server does not tell its default, so there the answer's name has to.
+	case a.config.Model != "" && name != a.config.Model && (a.genuine || name != ""):
+		return nil, nil, fmt.Errorf(`the server would answer it with %q, not the plan's model; put "model": %q in the request`, name, a.config.Model)
 	case a.served != nil && !slices.Contains(a.served, name):
 		return nil, nil, notPulled(name, "")
 	}
