@@ -128,8 +128,7 @@ func (s *Server) awaitReady(ctx context.Context, process *child.Process, printed
 	for start := time.Now(); ; {
 		asking, stopAsking := context.WithTimeout(waiting, readyPatience)
 		err := s.askReady(asking)
-		// A dial can meet the deadline before the context has noticed it.
-		if deadline, _ := asking.Deadline(); asking.Err() == nil && time.Now().Before(deadline) {
+		if asking.Err() == nil {
 			lastAnswer = err
 		}
 		stopAsking()

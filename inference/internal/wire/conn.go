@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/url"
 	"sync"
+	"time"
 
 	"edgesoak/trace"
 )
@@ -36,6 +37,10 @@ func dial(ctx context.Context, base *url.URL, clock trace.Clock) (*conn, error) 
 	dialer := net.Dialer{KeepAlive: -1}
 	raw, err := dialer.DialContext(ctx, "tcp", net.JoinHostPort(base.Hostname(), cmp.Or(base.Port(), base.Scheme)))
 	if err != nil {
+		// A dial can meet the deadline before the context has, and callers go by the context.
+		if deadline, limited := ctx.Deadline(); limited && !time.Now().Before(deadline) {
+			<-ctx.Done()
+		}
 		return nil, err
 	}
 	socket, err := newSocket(raw.(*net.TCPConn), clock)
