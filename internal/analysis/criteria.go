@@ -102,8 +102,11 @@ func (a *analyser) excuse(criterion manifest.Criterion, metric summary.Metric, f
 	holds := func(amend func(*scope) (requests []*Request, dropped int)) bool {
 		again := func(s *scope) summary.Figures {
 			requests, dropped := amend(s)
-			requests = filter(requests, func(r *Request) bool { return !r.unfinished() })
-			return describeRequests(g.plan, requests, dropped, (&scope{work: turns(g.plan, requests)}).windowS())
+			if unfinished {
+				requests = filter(requests, func(r *Request) bool { return !r.unfinished() })
+				s = &scope{work: turns(g.plan, requests)}
+			}
+			return describeRequests(g.plan, requests, dropped, s.windowS())
 		}
 		amended := &summary.Group{Figures: again(g.whole)}
 		if g.steady != nil {

@@ -63,3 +63,21 @@ func TestAStallExcusesOnlyWhatItAdded(t *testing.T) {
 		f.analyse().expectVerdict(c.verdict, "R "+c.metric+" "+c.result)
 	}
 }
+
+// Over its own requests alone, and not its host's turns, its goodput would be ten times as high.
+func TestAPunctualCompanionHasNoStallToExcuseIt(t *testing.T) {
+	f := newFixture(t)
+	f.plan("E", repeat(nil))
+	f.plan("E/B", inside(manifest.RolePart))
+	f.plan("E/B/Q", inside(manifest.RoleCompanion), decisions, slo(manifest.SLO{DeadlineMS: new(500.0)}), func(g *manifest.Group) { g.Rate = 1 })
+	for turn := 1; turn <= 5; turn++ {
+		atMS := 2000 * float64(turn)
+		f.replies("E/B", atMS, 1)[0].Turn = turn
+		row := f.decision("E/B/Q", atMS+300, 100)
+		row.Turn, row.ScheduledMS = turn, new(row.SentMS)
+	}
+	f.atLeast("E/B/Q", "goodput_requests_per_s", 2)
+	r := f.analyse()
+	r.expect("E/B/Q", figures{"goodput_requests_per_s": 1})
+	r.expectVerdict(summary.Rejected, "E/B/Q goodput_requests_per_s fail")
+}

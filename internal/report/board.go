@@ -239,7 +239,7 @@ func levelTable(b *summary.Board) layout.Table {
 	return table
 }
 
-// runEnergy names its time, which ends a meter's period before the run does.
+// runEnergy names its time, which ends up to a meter's period before the run does.
 func runEnergy(power *summary.Power) string {
 	if power == nil || power.EnergyJ == nil {
 		return ""
