@@ -11,57 +11,63 @@ linters:
   settings:
     depguard:
       rules:
+        sys:
+          files: ["${config-path}/internal/sys/**", "!$test"]
+          list-mode: lax
+          deny: [{pkg: edgesoak/, desc: "imports run one way: see docs/architecture.md"}]
+          allow: [edgesoak/internal/sys/]
         trace:
           files: ["${config-path}/trace/**", "!$test"]
           list-mode: lax
           deny: [{pkg: edgesoak/, desc: "imports run one way: see docs/architecture.md"}]
-          allow: [edgesoak/internal/alarm, edgesoak/internal/atomicfile]
+          allow: [edgesoak/internal/sys/]
         board:
           files: ["${config-path}/board/**", "!$test"]
           list-mode: lax
           deny: [{pkg: edgesoak/, desc: "imports run one way: see docs/architecture.md"}]
-          allow: [edgesoak/trace, edgesoak/internal/sysfs]
+          allow: [edgesoak/trace, edgesoak/board, edgesoak/internal/sys/]
         sensors:
           files: ["${config-path}/sensors/**", "!$test"]
           list-mode: lax
           deny: [{pkg: edgesoak/, desc: "imports run one way: see docs/architecture.md"}]
-          allow: [edgesoak/trace, edgesoak/board, edgesoak/sensors, edgesoak/internal/alarm, edgesoak/internal/sysfs, edgesoak/internal/procfs]
+          allow: [edgesoak/trace, edgesoak/board, edgesoak/sensors, edgesoak/internal/sys/]
         power:
           files: ["${config-path}/power/**", "!$test"]
           list-mode: lax
           deny: [{pkg: edgesoak/, desc: "imports run one way: see docs/architecture.md"}]
-          allow: [edgesoak/trace, edgesoak/board, edgesoak/power, edgesoak/internal/alarm, edgesoak/internal/sysfs]
+          allow: [edgesoak/trace, edgesoak/board, edgesoak/power, edgesoak/internal/sys/]
         inference:
           files: ["${config-path}/inference/**", "!$test"]
           list-mode: lax
           deny: [{pkg: edgesoak/, desc: "imports run one way: see docs/architecture.md"}]
-          allow: [edgesoak/trace, edgesoak/inference, edgesoak/internal/child, edgesoak/internal/filehash, edgesoak/internal/gguf, edgesoak/internal/systemone]
-        leaves:
-          files: ["${config-path}/internal/{summary,alarm,plain,sysfs,textfile,child,atomicfile,gguf,systemone}/**", "!$test"]
+          allow: [edgesoak/trace, edgesoak/inference, edgesoak/internal/sys/, edgesoak/internal/format/]
+        format:
+          files: ["${config-path}/internal/format/**", "!${config-path}/internal/format/powerlog/**", "!$test"]
           list-mode: lax
           deny: [{pkg: edgesoak/, desc: "imports run one way: see docs/architecture.md"}]
+          allow: [edgesoak/internal/format/]
         load:
-          files: ["${config-path}/internal/load/**", "!$test"]
+          files: ["${config-path}/internal/run/load/**", "!$test"]
           list-mode: lax
           deny: [{pkg: edgesoak/, desc: "imports run one way: see docs/architecture.md"}]
-          allow: [edgesoak/internal/alarm]
+          allow: [edgesoak/internal/sys/]
         analysis:
-          files: ["${config-path}/internal/{analysis,energy,steady,manifest}/**", "!$test"]
+          files: ["${config-path}/internal/{analysis,record}/**", "!$test"]
           list-mode: lax
           deny: [{pkg: edgesoak/, desc: "imports run one way: see docs/architecture.md"}]
-          allow: [edgesoak/trace, edgesoak/internal/summary, edgesoak/internal/manifest, edgesoak/internal/energy, edgesoak/internal/steady, edgesoak/internal/derived, edgesoak/internal/syncmark]
+          allow: [edgesoak/trace, edgesoak/internal/analysis/, edgesoak/internal/record/, edgesoak/internal/sys/fileio]
         plan:
           files: ["${config-path}/internal/plan/**", "!$test"]
           list-mode: lax
           deny: [{pkg: edgesoak/, desc: "imports run one way: see docs/architecture.md"}]
-          allow: [edgesoak/trace, edgesoak/power, edgesoak/inference, edgesoak/internal/summary, edgesoak/internal/manifest, edgesoak/internal/textfile, edgesoak/internal/plain, edgesoak/internal/child, edgesoak/internal/systemone]
+          allow: [edgesoak/trace, edgesoak/board, edgesoak/power, edgesoak/inference, edgesoak/internal/plan/, edgesoak/internal/run/workload, edgesoak/internal/analysis/, edgesoak/internal/record/, edgesoak/internal/format/, edgesoak/internal/sys/]
         headless:
-          files: ["${config-path}/internal/{headless,remote}/**", "!$test"]
+          files: ["${config-path}/internal/ops/{headless,remote}/**", "!$test"]
           list-mode: lax
           deny: [{pkg: edgesoak/, desc: "imports run one way: see docs/architecture.md"}]
-          allow: [edgesoak/trace, edgesoak/internal/atomicfile, edgesoak/internal/child, edgesoak/internal/plain]
+          allow: [edgesoak/trace, edgesoak/internal/format/usertext, edgesoak/internal/sys/]
         readers:
-          files: ["${config-path}/internal/{report,compare,importer,layout,verify}/**", "!$test"]
+          files: ["${config-path}/internal/{report,format/powerlog,ops/verify}/**", "!$test"]
           list-mode: lax
           deny:
             - {pkg: edgesoak/internal/run, desc: what reads a run touches no device}
@@ -70,7 +76,7 @@ linters:
             - {pkg: edgesoak/power, desc: what reads a run touches no device}
             - {pkg: edgesoak/sensors, desc: what reads a run touches no device}
         simulators:
-          files: [$all, "!$test", "!${config-path}/cmd/**", "!${config-path}/internal/{sim,realtest}/**"]
+          files: [$all, "!$test", "!${config-path}/cmd/**", "!${config-path}/internal/{sim,e2e}/**"]
           list-mode: lax
           deny: [{pkg: edgesoak/internal/sim, desc: only cmd and tests may simulate}]
     misspell:

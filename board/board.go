@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"edgesoak/internal/sysfs"
+	"edgesoak/internal/sys/sysfs"
 )
 
 // Board is a device, seen through its files.

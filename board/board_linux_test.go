@@ -11,7 +11,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"edgesoak/internal/boardtest"
+	"edgesoak/internal/sim/boardtest"
 	"edgesoak/trace"
 )
 

@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"edgesoak/internal/sysfs"
+	"edgesoak/internal/sys/sysfs"
 	"edgesoak/trace"
 )
 

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"edgesoak/internal/sysfs"
+	"edgesoak/internal/sys/sysfs"
 )
 
 // Rail is a supply whose power a kernel driver measures.

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"edgesoak/internal/sysfs"
+	"edgesoak/internal/sys/sysfs"
 )
 
 // Sensor is a file, other than a zone or a rail, that tells how the board is doing.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"edgesoak/internal/sysfs"
+	"edgesoak/internal/sys/sysfs"
 )
 
 // Zone is a temperature that the board measures.

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"edgesoak/internal/filehash"
+	"edgesoak/internal/sys/fileio"
 	"edgesoak/trace"
 )
 
@@ -30,11 +30,11 @@ func (s *Server) hashFiles(ctx context.Context) ([]trace.File, error) {
 	files := []trace.File{}
 	for _, path := range s.Files() {
 		if _, done := s.hashes[path]; !done {
-			file, err := filehash.Of(ctx, path)
+			file, err := fileio.Hash(ctx, path)
 			if err != nil {
 				return nil, fmt.Errorf("hash the model: %w", err)
 			}
-			s.hashes[path] = file
+			s.hashes[path] = trace.File(file)
 		}
 		files = append(files, s.hashes[path])
 	}

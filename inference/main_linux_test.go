@@ -6,9 +6,9 @@ import (
 	"testing"
 
 	"edgesoak/inference"
-	"edgesoak/internal/child"
 	"edgesoak/internal/sim/llama"
 	"edgesoak/internal/sim/tinymodel"
+	"edgesoak/internal/sys/child"
 	"edgesoak/trace"
 )
 

@@ -14,7 +14,7 @@ import (
 
 	"edgesoak/inference/internal/driver"
 	"edgesoak/inference/internal/wire"
-	"edgesoak/internal/child"
+	"edgesoak/internal/sys/child"
 )
 
 const (

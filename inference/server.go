@@ -15,7 +15,7 @@ import (
 
 	"edgesoak/inference/internal/driver"
 	"edgesoak/inference/internal/wire"
-	"edgesoak/internal/child"
+	"edgesoak/internal/sys/child"
 	"edgesoak/trace"
 )
 

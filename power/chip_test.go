@@ -14,7 +14,7 @@ import (
 	"periph.io/x/conn/v3/i2c"
 
 	"edgesoak/board"
-	"edgesoak/internal/boardtest"
+	"edgesoak/internal/sim/boardtest"
 	simchip "edgesoak/internal/sim/chip"
 	"edgesoak/trace"
 )

@@ -12,9 +12,9 @@ import (
 	"periph.io/x/conn/v3/i2c"
 
 	"edgesoak/board"
-	"edgesoak/internal/alarm"
+	"edgesoak/internal/sys/alarm"
+	"edgesoak/power/internal/serialport"
 	"edgesoak/power/internal/source"
-	"edgesoak/power/internal/wire"
 	"edgesoak/trace"
 )
 
@@ -27,7 +27,7 @@ type Options struct {
 	// OpenI2C stands in for /dev/i2c-N when it is not nil.
 	OpenI2C func(bus int) (i2c.BusCloser, error)
 
-	openPort func(wire.Settings) (wire.Port, error)
+	openPort func(serialport.Settings) (serialport.Port, error)
 }
 
 func (o Options) withDefaults() Options {
@@ -38,7 +38,7 @@ func (o Options) withDefaults() Options {
 		o.Board = board.Detect("")
 	}
 	if o.openPort == nil {
-		o.openPort = wire.OpenPort
+		o.openPort = serialport.OpenPort
 	}
 	o.Interval = max(cmp.Or(o.Interval, 100*time.Millisecond), 10*time.Millisecond)
 	return o

@@ -12,11 +12,11 @@ import (
 	"time"
 
 	"edgesoak/board"
-	"edgesoak/internal/energy"
+	"edgesoak/internal/analysis/energy"
+	"edgesoak/internal/analysis/summary"
 	simchip "edgesoak/internal/sim/chip"
 	simmeter "edgesoak/internal/sim/meter"
-	"edgesoak/internal/summary"
-	"edgesoak/power/internal/wire"
+	"edgesoak/power/internal/serialport"
 	"edgesoak/trace"
 )
 
@@ -150,7 +150,7 @@ func (r *rig) plug() {
 	r.serial.Connect(meterEnd{r.cable})
 }
 
-func (r *rig) openPort(wire.Settings) (wire.Port, error) {
+func (r *rig) openPort(serialport.Settings) (serialport.Port, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.opens++

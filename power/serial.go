@@ -11,9 +11,9 @@ import (
 	"edgesoak/power/internal/line"
 	"edgesoak/power/internal/modbus"
 	"edgesoak/power/internal/scpi"
+	"edgesoak/power/internal/serialport"
 	"edgesoak/power/internal/source"
 	"edgesoak/power/internal/wattsup"
-	"edgesoak/power/internal/wire"
 )
 
 // serial is a meter on a serial port.
@@ -24,11 +24,11 @@ type serial struct {
 }
 
 // protocolFor makes a protocol from a meter's keys, or finds the fault in them.
-type protocolFor func(Config) (wire.Protocol, source.Info, error)
+type protocolFor func(Config) (serialport.Protocol, source.Info, error)
 
-func (t serial) settings(c Config) wire.Settings {
+func (t serial) settings(c Config) serialport.Settings {
 	parity := map[string]byte{"": 'N', "none": 'N', "even": 'E', "odd": 'O'}[c.Parity]
-	return wire.Settings{Path: c.Port, Baud: or(c.Baud, t.baud), DataBits: or(c.DataBits, 8), StopBits: or(c.StopBits, 1), Parity: parity}
+	return serialport.Settings{Path: c.Port, Baud: or(c.Baud, t.baud), DataBits: or(c.DataBits, 8), StopBits: or(c.StopBits, 1), Parity: parity}
 }
 
 func (t serial) check(c Config) error {
@@ -47,12 +47,12 @@ func (t serial) check(c Config) error {
 	return err
 }
 
-func (t serial) dial(c Config, o Options) (*wire.Link, source.Info, error) {
+func (t serial) dial(c Config, o Options) (*serialport.Link, source.Info, error) {
 	protocol, info, err := t.protocol(c)
 	if err != nil {
 		return nil, info, err
 	}
-	link, err := wire.Dial(t.settings(c), o.openPort, protocol)
+	link, err := serialport.Dial(t.settings(c), o.openPort, protocol)
 	return link, info, err
 }
 
@@ -92,19 +92,19 @@ func modbusAddress(c Config, fallback, highest int) (byte, error) {
 	return byte(or(c.Address, fallback)), nil
 }
 
-func pzem(c Config) (wire.Protocol, source.Info, error) {
+func pzem(c Config) (serialport.Protocol, source.Info, error) {
 	address, err := modbusAddress(c, 0, 0xF8)
 	protocol, info := modbus.PZEM(address, wallInterval(c))
 	return protocol, info, err
 }
 
-func sdm120(c Config) (wire.Protocol, source.Info, error) {
+func sdm120(c Config) (serialport.Protocol, source.Info, error) {
 	address, err := modbusAddress(c, 1, 0xF7)
 	protocol, info := modbus.SDM120(address, wallInterval(c))
 	return protocol, info, err
 }
 
-func wattsUp(c Config) (protocol wire.Protocol, info source.Info, err error) {
+func wattsUp(c Config) (protocol serialport.Protocol, info source.Info, err error) {
 	if wallInterval(c)%time.Second != 0 {
 		return nil, info, keyError("interval", "%s is not a whole number of seconds", c.Interval)
 	}
@@ -112,21 +112,21 @@ func wattsUp(c Config) (protocol wire.Protocol, info source.Info, err error) {
 	return protocol, info, nil
 }
 
-func analyser(model func(scpi.Options) (wire.Protocol, source.Info), interval time.Duration) protocolFor {
-	return func(c Config) (wire.Protocol, source.Info, error) {
+func analyser(model func(scpi.Options) (serialport.Protocol, source.Info), interval time.Duration) protocolFor {
+	return func(c Config) (serialport.Protocol, source.Info, error) {
 		protocol, info := model(scpi.Options{Interval: cmp.Or(duration(c.Interval), interval), VoltRange: or(c.VoltRange, 0), AmpRange: or(c.AmpRange, 0)})
 		return protocol, info, nil
 	}
 }
 
-func wt310(c Config) (wire.Protocol, source.Info, error) {
+func wt310(c Config) (serialport.Protocol, source.Info, error) {
 	if rates := scpi.WT310Rates(); c.Interval != "" && !slices.Contains(rates, duration(c.Interval)) {
 		return nil, source.Info{}, keyError("interval", "%s is not one of the meter's rates, %v", c.Interval, rates)
 	}
 	return analyser(scpi.WT310, 250*time.Millisecond)(c)
 }
 
-func lineMeter(c Config) (protocol wire.Protocol, info source.Info, err error) {
+func lineMeter(c Config) (protocol serialport.Protocol, info source.Info, err error) {
 	options := line.Options{
 		Scale: or(c.Scale, 1), Checksum: c.Checksum, Terminator: cmp.Or(c.Terminator, "\n"),
 		Start: c.Start, Poll: c.Poll, Stop: c.Stop, Invalid: c.Invalid,

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	simmeter "edgesoak/internal/sim/meter"
-	"edgesoak/power/internal/wire"
+	"edgesoak/power/internal/serialport"
 )
 
 // script plays a meter from fixed bytes: a reply to each known request, and
@@ -36,7 +36,7 @@ func script(t *testing.T, replies map[string]string) Options {
 		}
 	}()
 	o := bareOptions(t)
-	o.openPort = func(wire.Settings) (wire.Port, error) { return hostEnd{c}, nil }
+	o.openPort = func(serialport.Settings) (serialport.Port, error) { return hostEnd{c}, nil }
 	return o
 }
 

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"edgesoak/board"
-	"edgesoak/internal/sysfs"
+	"edgesoak/internal/sys/sysfs"
 	"edgesoak/trace"
 )
 

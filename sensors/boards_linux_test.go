@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"edgesoak/internal/boardtest"
-	"edgesoak/internal/sysfs"
+	"edgesoak/internal/sim/boardtest"
+	"edgesoak/internal/sys/sysfs"
 	"edgesoak/trace"
 )
 

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"edgesoak/board"
-	"edgesoak/internal/sysfs"
+	"edgesoak/internal/sys/sysfs"
 	"edgesoak/trace"
 )
 

@@ -8,7 +8,7 @@ import (
 	"syscall"
 	"time"
 
-	"edgesoak/internal/sysfs"
+	"edgesoak/internal/sys/sysfs"
 )
 
 // file is an input that stays open, and is opened again after it has gone.

@@ -10,8 +10,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"edgesoak/internal/procfs"
-	"edgesoak/internal/sysfs"
+	"edgesoak/internal/sys/procfs"
+	"edgesoak/internal/sys/sysfs"
 	"edgesoak/trace"
 )
 

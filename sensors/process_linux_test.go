@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"edgesoak/internal/procfs"
+	"edgesoak/internal/sys/procfs"
 )
 
 const ballastBytes = 48 << 20

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"edgesoak/board"
-	"edgesoak/internal/boardtest"
+	"edgesoak/internal/sim/boardtest"
 	"edgesoak/trace"
 )
 

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"edgesoak/board"
-	"edgesoak/internal/alarm"
+	"edgesoak/internal/sys/alarm"
 	"edgesoak/trace"
 )
 

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"edgesoak/board"
-	"edgesoak/internal/boardtest"
+	"edgesoak/internal/sim/boardtest"
 	"edgesoak/trace"
 )
 

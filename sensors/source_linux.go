@@ -9,7 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"edgesoak/internal/sysfs"
+	"edgesoak/internal/sys/sysfs"
 	"edgesoak/trace"
 )
 

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"strings"
 
-	"edgesoak/internal/sysfs"
+	"edgesoak/internal/sys/sysfs"
 	"edgesoak/trace"
 )
 

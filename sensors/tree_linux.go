@@ -5,8 +5,8 @@ import (
 	"sync"
 	"time"
 
-	"edgesoak/internal/procfs"
-	"edgesoak/internal/sysfs"
+	"edgesoak/internal/sys/procfs"
+	"edgesoak/internal/sys/sysfs"
 )
 
 // usage is what a process and the children that it waited for have used.

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"edgesoak/internal/alarm"
+	"edgesoak/internal/sys/alarm"
 )
 
 var (

@@ -16,7 +16,7 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
-	"edgesoak/internal/atomicfile"
+	"edgesoak/internal/sys/fileio"
 )
 
 // frameBytes of rows, and the rest of the last line, make one frame: the most
@@ -86,7 +86,7 @@ func createStore(dir string, o WriterOptions) (*store, error) {
 		return nil, withoutPath(err)
 	}
 	s.dir = dir
-	atomicfile.SyncDir(filepath.Dir(dir))
+	fileio.SyncDir(filepath.Dir(dir))
 	return s, nil
 }
 
@@ -101,7 +101,7 @@ func (s *store) begin(o WriterOptions) (err error) {
 	s.reserve = reserveSpace(s.dir)
 	for i, name := range streamFiles {
 		s.files[i].sum = sha256.New()
-		if s.files[i].file, err = atomicfile.Create(filepath.Join(s.dir, name)); err != nil {
+		if s.files[i].file, err = fileio.Create(filepath.Join(s.dir, name)); err != nil {
 			return err
 		}
 	}
@@ -119,11 +119,11 @@ func (s *store) begin(o WriterOptions) (err error) {
 		return err
 	}
 	// Last, because it also syncs the folder with every name in it.
-	return atomicfile.Write(filepath.Join(s.dir, ProvisionalFile), s.provisional)
+	return fileio.Write(filepath.Join(s.dir, ProvisionalFile), s.provisional)
 }
 
 func (s *store) writeFixed(name string, data []byte) error {
-	if err := atomicfile.Write(filepath.Join(s.dir, name), data); err != nil {
+	if err := fileio.Write(filepath.Join(s.dir, name), data); err != nil {
 		return err
 	}
 	s.fixed[name] = fixedFile{len(data), sha256.Sum256(data)}

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"edgesoak/internal/compare"
+	"edgesoak/internal/report/compare"
 )
 
 func init() { verbs = append(verbs, compareVerb) }

@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"edgesoak/internal/headless"
-	"edgesoak/internal/plain"
+	"edgesoak/internal/format/usertext"
+	"edgesoak/internal/ops/headless"
 )
 
 // console shows a run's messages and progress on stderr. It writes from a
@@ -46,7 +46,7 @@ func (c *console) say(message string) {
 	c.post(func() {
 		line := c.shown
 		c.draw("")
-		fmt.Fprintln(c.out, plain.Lines(message))
+		fmt.Fprintln(c.out, usertext.SafeLines(message))
 		c.draw(line)
 	})
 }

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"edgesoak/internal/doctor"
-	"edgesoak/internal/plain"
+	"edgesoak/internal/format/usertext"
+	"edgesoak/internal/ops/doctor"
 	"edgesoak/internal/plan"
 )
 
@@ -42,7 +42,7 @@ func doctorVerb(flags *globals) *cobra.Command {
 					return badInput(err)
 				}
 				// Last, or the report would push it off the screen.
-				defer fmt.Fprintf(os.Stderr, "Copied %d of the board's files to %s. Read them with: edgesoak doctor --sysroot %[2]s\n", files, plain.Line(capture))
+				defer fmt.Fprintf(os.Stderr, "Copied %d of the board's files to %s. Read them with: edgesoak doctor --sysroot %[2]s\n", files, usertext.SafeLine(capture))
 			}
 			report, err := doctor.Examine(command.Context(), flags.sysroot, p)
 			if err == nil {

@@ -10,9 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"edgesoak/internal/plain"
-	"edgesoak/internal/remote"
-	"edgesoak/internal/verify"
+	"edgesoak/internal/format/usertext"
+	"edgesoak/internal/ops/remote"
+	"edgesoak/internal/ops/verify"
 )
 
 func init() { verbs = append(verbs, fetchVerb) }
@@ -65,7 +65,7 @@ func fetchVerb(*globals) *cobra.Command {
 			case err != nil:
 				return setupFailed(err)
 			case runs == 0:
-				fmt.Fprintf(os.Stderr, "%s holds no runs.\n", plain.Line(source.String()))
+				fmt.Fprintf(os.Stderr, "%s holds no runs.\n", usertext.SafeLine(source.String()))
 			}
 			return &exitError{code: code}
 		},
@@ -81,10 +81,10 @@ func fetchVerb(*globals) *cobra.Command {
 
 // tellFetched verifies what a fetch wrote, says how it went, and returns the exit code that calls for.
 func tellFetched(fetched remote.Result) int {
-	folder := plain.Line(fetched.Folder)
+	folder := usertext.SafeLine(fetched.Folder)
 	switch {
 	case fetched.Err != nil:
-		fmt.Fprintf(os.Stderr, "%s: not fetched: %s\n", folder, plain.Line(fetched.Err.Error()))
+		fmt.Fprintf(os.Stderr, "%s: not fetched: %s\n", folder, usertext.SafeLine(fetched.Err.Error()))
 		return exitSetup
 	case fetched.Outcome == remote.Unchanged:
 		fmt.Fprintf(os.Stderr, "%s: up to date\n", folder)
@@ -96,7 +96,7 @@ func tellFetched(fetched remote.Result) int {
 	fmt.Println(folder)
 	result, err := verify.Folder(fetched.Folder)
 	if err != nil {
-		fmt.Fprintf(os.Stderr, "%s: %s, but not verified: %s\n", folder, fetched.Outcome, plain.Line(err.Error()))
+		fmt.Fprintf(os.Stderr, "%s: %s, but not verified: %s\n", folder, fetched.Outcome, usertext.SafeLine(err.Error()))
 		return exitUsage
 	}
 	fmt.Fprintf(os.Stderr, "%s: %s, %s\n", folder, fetched.Outcome, result.Headline())

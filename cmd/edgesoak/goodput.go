@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"edgesoak/internal/importer/goodput"
 	"edgesoak/internal/plan"
+	"edgesoak/internal/report/goodput"
 )
 
 func init() { verbs = append(verbs, goodputVerb) }

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"edgesoak/internal/doctor"
+	"edgesoak/internal/ops/doctor"
 )
 
 func init() { verbs = append(verbs, initVerb) }

@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"edgesoak/internal/plain"
+	"edgesoak/internal/format/usertext"
 )
 
 // version is set by the release build.
@@ -60,11 +60,11 @@ func execute(args []string) int {
 	var exit *exitError
 	if !errors.As(err, &exit) {
 		// Only cobra's own complaints about the command line come without a code.
-		fmt.Fprintf(os.Stderr, "edgesoak: %s\nSee '%s --help'.\n", plain.Lines(err.Error()), command.CommandPath())
+		fmt.Fprintf(os.Stderr, "edgesoak: %s\nSee '%s --help'.\n", usertext.SafeLines(err.Error()), command.CommandPath())
 		return exitUsage
 	}
 	if exit.cause != nil {
-		fmt.Fprintf(os.Stderr, "edgesoak: %s\n", plain.Lines(exit.cause.Error()))
+		fmt.Fprintf(os.Stderr, "edgesoak: %s\n", usertext.SafeLines(exit.cause.Error()))
 	}
 	return exit.code
 }

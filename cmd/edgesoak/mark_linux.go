@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"edgesoak/internal/product"
+	"edgesoak/internal/run/product"
 	"edgesoak/trace"
 )
 

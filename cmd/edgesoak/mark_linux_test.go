@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"edgesoak/internal/product"
+	"edgesoak/internal/run/product"
 	"edgesoak/trace"
 )
 

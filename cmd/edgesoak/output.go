@@ -3,8 +3,8 @@ package main
 import (
 	"os"
 
-	"edgesoak/internal/layout"
-	"edgesoak/internal/summary"
+	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/report/layout"
 )
 
 // fancy reports whether colour and live lines may be written to a stream.

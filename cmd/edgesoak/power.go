@@ -10,11 +10,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"edgesoak/internal/derived"
-	"edgesoak/internal/importer/powerlog"
-	"edgesoak/internal/layout"
-	"edgesoak/internal/plain"
-	"edgesoak/internal/summary"
+	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/format/powerlog"
+	"edgesoak/internal/format/usertext"
+	"edgesoak/internal/record/derived"
+	"edgesoak/internal/report/layout"
 )
 
 func init() { verbs = append(verbs, powerVerb) }
@@ -81,7 +81,7 @@ func (f powerFlags) execute(path string, stdout, stderr io.Writer) error {
 		return badInput(err)
 	}
 	for _, note := range log.Notes {
-		fmt.Fprintln(stderr, plain.Line("edgesoak: "+path+": "+note))
+		fmt.Fprintln(stderr, usertext.SafeLine("edgesoak: "+path+": "+note))
 	}
 	window, err := log.Window(f.from, f.to)
 	if err != nil {
@@ -120,14 +120,14 @@ func (f powerFlags) addToRun(log *powerlog.Log, within powerlog.Window, stderr i
 	if err != nil {
 		return nil, within, setupFailed(err)
 	}
-	fmt.Fprintln(stderr, plain.Line(fmt.Sprintf("edgesoak: added %s; 'edgesoak report %s' now shows the meter %s", written, f.run, series.Meter.Name)))
+	fmt.Fprintln(stderr, usertext.SafeLine(fmt.Sprintf("edgesoak: added %s; 'edgesoak report %s' now shows the meter %s", written, f.run, series.Meter.Name)))
 	return &series.Alignment, window, nil
 }
 
 func (r powerResult) print(w io.Writer, log *powerlog.Log, window powerlog.Window) error {
 	var text []byte
 	line := func(label, format string, args ...any) {
-		text = fmt.Appendf(text, "%-12s %s\n", label, plain.Line(fmt.Sprintf(format, args...)))
+		text = fmt.Appendf(text, "%-12s %s\n", label, usertext.SafeLine(fmt.Sprintf(format, args...)))
 	}
 	watts := func(value float64) string { return layout.Figure(value) + " W" }
 	reading, meter, peak := "an instant", r.Meter, layout.Optional(r.MaxW, watts)

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"edgesoak/internal/headless"
+	"edgesoak/internal/ops/headless"
 	"edgesoak/internal/plan"
 	"edgesoak/internal/run"
 )

@@ -12,10 +12,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"edgesoak/internal/headless"
+	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/ops/headless"
 	"edgesoak/internal/plan"
 	"edgesoak/internal/run"
-	"edgesoak/internal/summary"
 )
 
 func init() { verbs = append(verbs, runVerb) }

@@ -12,11 +12,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"edgesoak/internal/child"
-	"edgesoak/internal/doctor"
-	"edgesoak/internal/headless"
-	"edgesoak/internal/plain"
+	"edgesoak/internal/format/usertext"
+	"edgesoak/internal/ops/doctor"
+	"edgesoak/internal/ops/headless"
 	"edgesoak/internal/plan"
+	"edgesoak/internal/sys/child"
 )
 
 func init() { verbs = append(verbs, serviceVerb) }
@@ -61,7 +61,7 @@ func serviceVerb(flags *globals) *cobra.Command {
 				return setupFailed(err)
 			}
 			fmt.Fprintln(os.Stderr, "The plan runs once, at the next boot. To run it now: sudo systemctl daemon-reload && sudo systemctl start edgesoak")
-			fmt.Println(plain.Line(headless.UnitPath(flags.sysroot)))
+			fmt.Println(usertext.SafeLine(headless.UnitPath(flags.sysroot)))
 			return nil
 		},
 	}
@@ -96,7 +96,7 @@ func checkForBoot(ctx context.Context, p *plan.Plan, sysroot string, installing 
 		if err := headless.CheckSecret(sysroot, variable); err != nil && installing {
 			faults = append(faults, err)
 		} else if err != nil {
-			fmt.Fprintf(os.Stderr, "warning: %s.\n", plain.Line(err.Error()))
+			fmt.Fprintf(os.Stderr, "warning: %s.\n", usertext.SafeLine(err.Error()))
 		}
 	}
 	if os.Getenv("LD_LIBRARY_PATH") != "" {
@@ -170,7 +170,7 @@ func warnOfTemporary(paths []string) {
 	for _, path := range paths {
 		for _, folder := range []string{"/tmp", "/dev/shm", "/run/user"} {
 			if strings.HasPrefix(path, folder+"/") {
-				fmt.Fprintf(os.Stderr, "warning: %s is under %s, which most systems empty at boot.\n", plain.Line(path), folder)
+				fmt.Fprintf(os.Stderr, "warning: %s is under %s, which most systems empty at boot.\n", usertext.SafeLine(path), folder)
 				return
 			}
 		}

@@ -8,12 +8,12 @@ import (
 	"os/signal"
 	"syscall"
 
-	"edgesoak/internal/child"
-	"edgesoak/internal/headless"
+	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/ops/headless"
 	"edgesoak/internal/plan"
 	"edgesoak/internal/report"
 	"edgesoak/internal/run"
-	"edgesoak/internal/summary"
+	"edgesoak/internal/sys/child"
 )
 
 // session is what the verbs that record have in common: the claim on the

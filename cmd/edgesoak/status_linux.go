@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"edgesoak/internal/headless"
+	"edgesoak/internal/ops/headless"
 )
 
 func init() { verbs = append(verbs, statusVerb) }

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"edgesoak/internal/headless"
-	"edgesoak/internal/plain"
+	"edgesoak/internal/format/usertext"
+	"edgesoak/internal/ops/headless"
 )
 
 func init() { verbs = append(verbs, stopVerb) }
@@ -34,10 +34,10 @@ func stopVerb(flags *globals) *cobra.Command {
 			case !last.Ended:
 				fmt.Fprintln(os.Stderr, "The run died before it was done; 'edgesoak report' reads what it recorded.")
 			case last.Error != "":
-				fmt.Fprintln(os.Stderr, "The run ended with:", plain.Line(last.Error))
+				fmt.Fprintln(os.Stderr, "The run ended with:", usertext.SafeLine(last.Error))
 			}
 			if last.Folder != "" {
-				fmt.Println(plain.Line(last.Folder))
+				fmt.Println(usertext.SafeLine(last.Folder))
 			}
 			return nil
 		},

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"edgesoak/internal/plain"
-	"edgesoak/internal/verify"
+	"edgesoak/internal/format/usertext"
+	"edgesoak/internal/ops/verify"
 )
 
 func init() { verbs = append(verbs, verifyVerb) }
@@ -28,13 +28,13 @@ func verifyVerb(*globals) *cobra.Command {
 				result, err := verify.Folder(folder)
 				switch {
 				case err != nil:
-					fmt.Fprintln(os.Stderr, "edgesoak:", plain.Line(err.Error()))
+					fmt.Fprintln(os.Stderr, "edgesoak:", usertext.SafeLine(err.Error()))
 				case asJSON:
 					if err := json.NewEncoder(os.Stdout).Encode(result); err != nil {
 						return setupFailed(err)
 					}
 				default:
-					fmt.Printf("%s: %s\n%s", plain.Line(folder), result.Headline(), result.Details())
+					fmt.Printf("%s: %s\n%s", usertext.SafeLine(folder), result.Headline(), result.Details())
 				}
 				if err != nil || result.Condition == verify.Damaged {
 					code = exitUsage

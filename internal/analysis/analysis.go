@@ -12,8 +12,8 @@ import (
 	"slices"
 	"sync"
 
-	"edgesoak/internal/manifest"
-	"edgesoak/internal/summary"
+	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/record/manifest"
 	"edgesoak/trace"
 )
 

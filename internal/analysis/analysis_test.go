@@ -7,9 +7,9 @@ import (
 	"testing"
 	"time"
 
-	"edgesoak/internal/manifest"
-	"edgesoak/internal/sim/record"
-	"edgesoak/internal/summary"
+	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/record/manifest"
+	"edgesoak/internal/sim/runfolder"
 	"edgesoak/trace"
 )
 
@@ -24,7 +24,7 @@ func marshal(t *testing.T, r result) string {
 
 func TestAHealthyRunIsAcceptedInSilenceAndAlwaysAlike(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "run")
-	if err := record.Generate(dir, record.Options{Duration: 100 * time.Minute, Requests: 600}); err != nil {
+	if err := runfolder.Generate(dir, runfolder.Options{Duration: 100 * time.Minute, Requests: 600}); err != nil {
 		t.Fatal(err)
 	}
 	r := analyse(t, dir)

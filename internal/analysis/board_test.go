@@ -3,9 +3,9 @@ package analysis
 import (
 	"testing"
 
-	"edgesoak/internal/derived"
-	"edgesoak/internal/manifest"
-	"edgesoak/internal/summary"
+	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/record/derived"
+	"edgesoak/internal/record/manifest"
 	"edgesoak/trace"
 )
 

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"edgesoak/internal/energy"
-	"edgesoak/internal/manifest"
-	"edgesoak/internal/summary"
+	"edgesoak/internal/analysis/energy"
+	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/record/manifest"
 	"edgesoak/trace"
 )
 

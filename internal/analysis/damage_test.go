@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"edgesoak/internal/summary"
+	"edgesoak/internal/analysis/summary"
 	"edgesoak/trace"
 )
 

@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"edgesoak/internal/summary"
+	"edgesoak/internal/analysis/summary"
 )
 
 // distributionOf describes the samples that are not NaN, and returns nil if there

@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"edgesoak/internal/manifest"
+	"edgesoak/internal/record/manifest"
 	"edgesoak/trace"
 )
 

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"edgesoak/internal/manifest"
-	"edgesoak/internal/summary"
+	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/record/manifest"
 	"edgesoak/trace"
 )
 

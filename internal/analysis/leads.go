@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"edgesoak/internal/manifest"
-	"edgesoak/internal/summary"
+	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/record/manifest"
 )
 
 // A pattern looks at one group, and returns nil if it does not see itself there.

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"math"
 
-	"edgesoak/internal/summary"
+	"edgesoak/internal/analysis/summary"
 	"edgesoak/trace"
 )
 

@@ -13,9 +13,9 @@ import (
 	"testing"
 	"time"
 
-	"edgesoak/internal/realtest/rig"
+	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/e2e/rig"
 	"edgesoak/internal/sim/thermal"
-	"edgesoak/internal/summary"
 )
 
 // provocation is a plan that makes the simulated server or board show one pattern.

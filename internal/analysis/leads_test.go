@@ -3,7 +3,7 @@ package analysis
 import (
 	"testing"
 
-	"edgesoak/internal/manifest"
+	"edgesoak/internal/record/manifest"
 	"edgesoak/trace"
 )
 

@@ -4,10 +4,10 @@ import (
 	"math"
 	"slices"
 
-	"edgesoak/internal/derived"
-	"edgesoak/internal/energy"
-	"edgesoak/internal/manifest"
-	"edgesoak/internal/summary"
+	"edgesoak/internal/analysis/energy"
+	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/record/derived"
+	"edgesoak/internal/record/manifest"
 	"edgesoak/trace"
 )
 

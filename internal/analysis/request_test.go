@@ -5,8 +5,8 @@ import (
 	"slices"
 	"testing"
 
-	"edgesoak/internal/manifest"
-	"edgesoak/internal/summary"
+	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/record/manifest"
 	"edgesoak/trace"
 )
 

@@ -5,8 +5,8 @@ import (
 	"math"
 	"slices"
 
-	"edgesoak/internal/energy"
-	"edgesoak/internal/manifest"
+	"edgesoak/internal/analysis/energy"
+	"edgesoak/internal/record/manifest"
 	"edgesoak/trace"
 )
 

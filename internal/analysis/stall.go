@@ -3,8 +3,8 @@ package analysis
 import (
 	"slices"
 
-	"edgesoak/internal/energy"
-	"edgesoak/internal/summary"
+	"edgesoak/internal/analysis/energy"
+	"edgesoak/internal/analysis/summary"
 )
 
 // drop is an arrival that found no free slot, lateMS after it was due.

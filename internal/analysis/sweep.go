@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"edgesoak/internal/manifest"
-	"edgesoak/internal/summary"
+	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/record/manifest"
 )
 
 func (a *analyser) describeSweeps() {

@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"edgesoak/internal/summary"
+	"edgesoak/internal/analysis/summary"
 	"edgesoak/trace"
 )
 

@@ -9,10 +9,10 @@ import (
 	"slices"
 	"strings"
 
-	"edgesoak/internal/energy"
-	"edgesoak/internal/manifest"
-	"edgesoak/internal/summary"
-	"edgesoak/internal/syncmark"
+	"edgesoak/internal/analysis/energy"
+	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/record/manifest"
+	"edgesoak/internal/record/syncmark"
 	"edgesoak/trace"
 )
 

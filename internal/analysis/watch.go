@@ -3,8 +3,8 @@ package analysis
 import (
 	"math"
 
-	"edgesoak/internal/energy"
-	"edgesoak/internal/summary"
+	"edgesoak/internal/analysis/energy"
+	"edgesoak/internal/analysis/summary"
 	"edgesoak/trace"
 )
 

@@ -5,9 +5,9 @@ import (
 	"math"
 	"slices"
 
-	"edgesoak/internal/manifest"
-	"edgesoak/internal/steady"
-	"edgesoak/internal/summary"
+	"edgesoak/internal/analysis/steady"
+	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/record/manifest"
 	"edgesoak/trace"
 )
 

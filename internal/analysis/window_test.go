@@ -3,8 +3,8 @@ package analysis
 import (
 	"testing"
 
-	"edgesoak/internal/manifest"
-	"edgesoak/internal/summary"
+	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/record/manifest"
 	"edgesoak/trace"
 )
 

@@ -29,15 +29,15 @@ deploy: ## Copy the right binary to a board: HOST=user@board [TO=path] [SSH_CONF
 test-ssh: build ## Test detach, status, fetch, verify and deploy through a real OpenSSH server on loopback
 	$(call apt,openssh-server openssh-client systemd zstd)
 	@test -d /run/sshd || $(SUDO) mkdir -p /run/sshd
-	EDGESOAK_BINARY=$(abspath bin/edgesoak) go test -count=1 -parallel 4 -tags ssh ./internal/realtest/ssh
+	EDGESOAK_BINARY=$(abspath bin/edgesoak) go test -count=1 -parallel 4 -tags ssh ./internal/e2e/ssh
 
 test-dist: dist ## Run the demo from the .deb, and from the arm64 and armv7 binaries under qemu-user
 	$(call apt,qemu-user)
-	EDGESOAK_DIST=$(abspath $(DIST)) go test -count=1 -parallel 4 -tags dist ./internal/realtest/dist
+	EDGESOAK_DIST=$(abspath $(DIST)) go test -count=1 -parallel 4 -tags dist ./internal/e2e/dist
 
 KILLS ?= 12
 test-kill: ## SIGKILL KILLS runs at random moments, and measure what each loses
-	EDGESOAK_KILLS=$(KILLS) go test -count=1 -v ./internal/realtest/kill
+	EDGESOAK_KILLS=$(KILLS) go test -count=1 -v ./internal/e2e/kill
 
 lint: lint-dist
 

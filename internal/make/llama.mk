@@ -4,7 +4,7 @@ LLAMA_DIR     = $(CACHE)/llama.cpp-$(LLAMA_VERSION)
 .PHONY: test-llama llama-cpp
 
 test-llama: build llama-cpp ## Test the built binary against real llama.cpp
-	PATH="$(LLAMA_DIR)/bin:$$PATH" EDGESOAK_BINARY=$(abspath bin/edgesoak) go test -count=1 -tags llama ./internal/realtest/llama
+	PATH="$(LLAMA_DIR)/bin:$$PATH" EDGESOAK_BINARY=$(abspath bin/edgesoak) go test -count=1 -tags llama ./internal/e2e/llamacpp
 
 # The pinned build is preferred, since the tests know its defaults.
 llama-cpp:

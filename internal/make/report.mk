@@ -1,11 +1,11 @@
-WEB       = internal/layout/web
+WEB       = internal/report/layout/web
 WEB_TOOLS = $(CACHE)/web
 
 .PHONY: test-browser lint-js
 
 test-browser: ## Test the HTML reports in headless Chromium (SHOTS=DIR keeps pictures of them)
 	$(if $(shell command -v chromium || command -v chromium-browser || command -v google-chrome),,$(call apt,chromium fonts-dejavu-core))
-	EDGESOAK_SHOTS=$(if $(SHOTS),$(abspath $(SHOTS))) go test -count=1 -tags browser ./internal/realtest/browser
+	EDGESOAK_SHOTS=$(if $(SHOTS),$(abspath $(SHOTS))) go test -count=1 -tags browser ./internal/e2e/browser
 
 lint: lint-js
 

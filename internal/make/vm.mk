@@ -7,15 +7,15 @@ VM          = $(CACHE)/vm-$(KERNEL)
 test-vm: build $(VM)/base.cpio ## Test the arm64 binary on a real arm64 kernel in QEMU (KERNEL=5.10|6.1|6.12, POWER_CUTS=N, RUN=PATTERN)
 	$(call apt,qemu-system-arm cpio e2fsprogs)
 	GOARCH=arm64 $(GOBUILD) -o bin/arm64/edgesoak ./cmd/edgesoak
-	CGO_ENABLED=0 GOARCH=arm64 go test -c -trimpath -ldflags '-s -w' -tags vm -o bin/arm64/guest.test ./internal/realtest/vm/guest
-	PATH="$$PATH:/usr/sbin:/sbin" go test -count=1 -v -timeout 30m -tags vm -run '$(RUN)' ./internal/realtest/vm \
+	CGO_ENABLED=0 GOARCH=arm64 go test -c -trimpath -ldflags '-s -w' -tags vm -o bin/arm64/guest.test ./internal/e2e/vm/guest
+	PATH="$$PATH:/usr/sbin:/sbin" go test -count=1 -v -timeout 30m -tags vm -run '$(RUN)' ./internal/e2e/vm \
 		-args -kernel $(abspath $(VM)) -programs $(abspath bin/arm64) -native $(abspath bin/edgesoak) -power-cuts $(POWER_CUTS)
 
 # The script's text, not its date, says whether a kernel in the cache is still good.
-$(VM)/base.cpio: $(if $(shell cmp -s internal/realtest/vm/fetch-kernel.sh $(VM)/fetched-by || echo stale),refetch-kernel)
+$(VM)/base.cpio: $(if $(shell cmp -s internal/e2e/vm/fetch-kernel.sh $(VM)/fetched-by || echo stale),refetch-kernel)
 	$(call apt,cpio xz-utils debian-archive-keyring)
-	internal/realtest/vm/fetch-kernel.sh $(KERNEL) $(VM)
-	@cp internal/realtest/vm/fetch-kernel.sh $(VM)/fetched-by
+	internal/e2e/vm/fetch-kernel.sh $(KERNEL) $(VM)
+	@cp internal/e2e/vm/fetch-kernel.sh $(VM)/fetched-by
 
 .PHONY: refetch-kernel
 
@@ -23,4 +23,4 @@ lint: lint-vm
 
 lint-vm: ## Lint the script that fetches the kernel
 	$(call apt,shellcheck)
-	shellcheck internal/realtest/vm/fetch-kernel.sh
+	shellcheck internal/e2e/vm/fetch-kernel.sh

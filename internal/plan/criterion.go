@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"edgesoak/internal/manifest"
-	"edgesoak/internal/summary"
-	"edgesoak/internal/textfile"
+	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/format/usertext"
+	"edgesoak/internal/record/manifest"
 	"edgesoak/trace"
 )
 
@@ -116,7 +116,7 @@ func (l *loader) suggestGroup(name string) string {
 		}
 		names = append(names, group.Name)
 	}
-	return textfile.Suggest(name, append(names, idleGroup))
+	return usertext.Suggest(name, append(names, idleGroup))
 }
 
 var anyPercentile = regexp.MustCompile(`\.p[0-9.]+$`)
@@ -126,10 +126,10 @@ func suggestMetric(typed string, paths []string) string {
 	for _, stem := range []string{typed, anyPercentile.ReplaceAllString(typed, "")} {
 		below := slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return !strings.HasPrefix(path, stem+".") })
 		if len(below) > 0 {
-			return textfile.Suggest("", below)
+			return usertext.Suggest("", below)
 		}
 	}
-	if nearest := textfile.Nearest(typed, paths); nearest != "" {
+	if nearest := usertext.Nearest(typed, paths); nearest != "" {
 		return fmt.Sprintf("did you mean %q?", nearest)
 	}
 	return "a metric is the path of a number in the group's summary, such as latency_ms.p95, failure_rate or power.mean_w"
@@ -163,7 +163,7 @@ func (l *loader) obstacle(group manifest.Group, metric summary.Metric) string {
 	}
 	if metric.Figure() == "tool" {
 		if name, figures := strings.Split(metric.String(), ".")[1], toolFigures(group); !slices.Contains(figures, name) {
-			return fmt.Sprintf("%s gives no figure %q; %s", group.Tool, name, textfile.Suggest(name, figures))
+			return fmt.Sprintf("%s gives no figure %q; %s", group.Tool, name, usertext.Suggest(name, figures))
 		}
 	}
 	outer := l.plan.Test.Outermost(&group)

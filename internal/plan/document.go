@@ -9,7 +9,7 @@ import (
 	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
 
-	"edgesoak/internal/textfile"
+	"edgesoak/internal/format/usertext"
 )
 
 // node is a TOML value that knows where it was written. Its value is a scalar,
@@ -23,7 +23,7 @@ type node struct {
 const maxNesting = 32
 
 // parse returns a file's top table, or nil after a fault in its syntax.
-func (l *loader) parse(file *textfile.File, dir string) *table {
+func (l *loader) parse(file *usertext.File, dir string) *table {
 	at := place{file: file.Path, dir: dir}
 	values := map[string]any{}
 	if err := toml.Unmarshal([]byte(file.Text), &values); err != nil {

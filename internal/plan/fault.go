@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"edgesoak/internal/plain"
+	"edgesoak/internal/format/usertext"
 )
 
 // Fault is one thing wrong with a plan or a file that it names.
@@ -22,9 +22,9 @@ func (f Fault) String() string {
 		f.Message = strings.ToValidUTF8(f.Message[:longest/2]+" … "+f.Message[len(f.Message)-longest/2:], "")
 	}
 	if f.Line == 0 {
-		return plain.Line(f.File + ": " + f.Message)
+		return usertext.SafeLine(f.File + ": " + f.Message)
 	}
-	return plain.Line(fmt.Sprintf("%s:%d: %s", f.File, f.Line, f.Message))
+	return usertext.SafeLine(fmt.Sprintf("%s:%d: %s", f.File, f.Line, f.Message))
 }
 
 // Faults is everything wrong with a plan, in file order.

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"edgesoak/internal/manifest"
-	"edgesoak/internal/textfile"
+	"edgesoak/internal/format/usertext"
+	"edgesoak/internal/record/manifest"
 )
 
 // base has lines 1 to 10, so a case's own text starts on line 11.
@@ -257,7 +257,7 @@ func refusedOrSound(t *testing.T, text, site string) (loaded bool) {
 	if site != "" {
 		o.Site = "site.toml"
 	}
-	p, err := l.load(&textfile.File{Path: "plan.toml", Text: text}, o)
+	p, err := l.load(&usertext.File{Path: "plan.toml", Text: text}, o)
 	if err != nil {
 		return false
 	}

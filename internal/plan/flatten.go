@@ -3,8 +3,8 @@ package plan
 import (
 	"slices"
 
-	"edgesoak/internal/manifest"
-	"edgesoak/internal/textfile"
+	"edgesoak/internal/format/usertext"
+	"edgesoak/internal/record/manifest"
 )
 
 const maxFlatGroups = 2000
@@ -61,7 +61,7 @@ func (f *flattener) source(host *declared, key, name string) *declared {
 				names = append(names, other.Name)
 			}
 		}
-		host.t.fault(key, "no group is named %q; %s", name, textfile.Suggest(name, names))
+		host.t.fault(key, "no group is named %q; %s", name, usertext.Suggest(name, names))
 		return nil
 	case d == host:
 		is = "this group itself"

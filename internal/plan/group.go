@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"edgesoak/internal/manifest"
-	"edgesoak/internal/textfile"
+	"edgesoak/internal/format/usertext"
+	"edgesoak/internal/record/manifest"
 	"edgesoak/trace"
 )
 
@@ -181,7 +181,7 @@ func (l *loader) checkBackground(d *declared) {
 	}
 	for _, name := range d.Background {
 		if !slices.Contains(names, name) {
-			d.t.fault("background", "no [[background]] is named %q; %s", name, textfile.Suggest(name, names))
+			d.t.fault("background", "no [[background]] is named %q; %s", name, usertext.Suggest(name, names))
 		}
 	}
 }
@@ -225,7 +225,7 @@ func (l *loader) engineOf(d *declared, needed bool) *Engine {
 	switch {
 	case engine != nil:
 	case d.Engine != "":
-		d.t.fault("engine", "no engine is named %q; %s", d.Engine, textfile.Suggest(d.Engine, names))
+		d.t.fault("engine", "no engine is named %q; %s", d.Engine, usertext.Suggest(d.Engine, names))
 	case len(names) == 1:
 		engine = &l.plan.Engines[0]
 	case len(names) > 1 && needed:

@@ -5,9 +5,9 @@ import (
 	"maps"
 	"slices"
 
-	"edgesoak/internal/manifest"
-	"edgesoak/internal/systemone"
-	"edgesoak/internal/textfile"
+	"edgesoak/internal/format/systemone"
+	"edgesoak/internal/format/usertext"
+	"edgesoak/internal/record/manifest"
 )
 
 // asLoad settles a group that sends requests of its own.
@@ -130,7 +130,7 @@ func (l *loader) asChat(d *declared) {
 	for key, names := range map[string][]string{"classes": d.Classes, "mix": slices.Sorted(maps.Keys(d.Mix))} {
 		for _, class := range names {
 			if len(l.classes) > 0 && !slices.Contains(l.classes, class) {
-				t.fault(key, "no prompt has the class %q; %s", class, textfile.Suggest(class, l.classes))
+				t.fault(key, "no prompt has the class %q; %s", class, usertext.Suggest(class, l.classes))
 			}
 		}
 	}

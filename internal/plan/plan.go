@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"edgesoak/internal/manifest"
-	"edgesoak/internal/textfile"
+	"edgesoak/internal/format/usertext"
+	"edgesoak/internal/record/manifest"
 	"edgesoak/power"
 	"edgesoak/trace"
 )
@@ -111,13 +111,13 @@ func Load(path string, o Options) (*Plan, error) { return loadFile(path, o, true
 // engine, workload or group. An empty path gives the defaults.
 func LoadForRecord(path string, o Options) (*Plan, error) {
 	if path == "" {
-		return (&loader{}).load(&textfile.File{Path: "record.toml"}, o)
+		return (&loader{}).load(&usertext.File{Path: "record.toml"}, o)
 	}
 	return loadFile(path, o, false)
 }
 
 func loadFile(path string, o Options, needsLoad bool) (*Plan, error) {
-	file, err := textfile.Read(path, maxPlanBytes)
+	file, err := usertext.Read(path, maxPlanBytes)
 	if err != nil {
 		return nil, err
 	}
@@ -165,7 +165,7 @@ type loader struct {
 	unsound map[string]bool
 }
 
-func (l *loader) load(file *textfile.File, o Options) (*Plan, error) {
+func (l *loader) load(file *usertext.File, o Options) (*Plan, error) {
 	l.shownDir = filepath.Dir(file.Path)
 	dir, err := filepath.Abs(l.shownDir)
 	if err != nil {
@@ -190,11 +190,11 @@ func (l *loader) load(file *textfile.File, o Options) (*Plan, error) {
 	return &l.plan, nil
 }
 
-func (l *loader) readFile(path string, limit int64) (*textfile.File, error) {
+func (l *loader) readFile(path string, limit int64) (*usertext.File, error) {
 	if l.builtin != nil {
-		return &textfile.File{Path: path, Raw: []byte(l.builtin[path]), Text: l.builtin[path]}, nil
+		return &usertext.File{Path: path, Raw: []byte(l.builtin[path]), Text: l.builtin[path]}, nil
 	}
-	return textfile.Read(path, limit)
+	return usertext.Read(path, limit)
 }
 
 func (l *loader) read(root *table, path string) {

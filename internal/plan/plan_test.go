@@ -11,8 +11,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"edgesoak/internal/manifest"
-	"edgesoak/internal/textfile"
+	"edgesoak/internal/format/usertext"
+	"edgesoak/internal/record/manifest"
 	"edgesoak/trace"
 )
 
@@ -227,7 +227,7 @@ board = "rk3588"
 		"[engine]\nkind = 'openai'\nurl = 'http://127.0.0.1:1'\nmodel = 'm'": {"plan.toml:*", "cold start"},
 	} {
 		faults := faultsOf(t, map[string]string{"plan.toml": full, "site.toml": site}, Options{Site: "site.toml"})
-		wantOnly(t, faults, strings.Replace(want[0], "*", strconv.Itoa(textfile.LineAt(full, strings.Index(full, "start ="))), 1), want[1])
+		wantOnly(t, faults, strings.Replace(want[0], "*", strconv.Itoa(usertext.LineAt(full, strings.Index(full, "start ="))), 1), want[1])
 	}
 }
 

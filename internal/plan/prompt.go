@@ -12,7 +12,7 @@ import (
 	"strconv"
 	"strings"
 
-	"edgesoak/internal/textfile"
+	"edgesoak/internal/format/usertext"
 )
 
 // Prompt is one chat request.
@@ -42,7 +42,7 @@ var promptKeys = []string{"id", "class", "prompt", "messages", "max_tokens", "ex
 
 // parsePrompts reads JSON Lines. It also takes what editors and exports make of
 // them: objects over several lines, and one array of them all.
-func (l *loader) parsePrompts(file *textfile.File) []Prompt {
+func (l *loader) parsePrompts(file *usertext.File) []Prompt {
 	var prompts []Prompt
 	lineOf, spelling := map[string]int{}, map[string]string{}
 	at := place{file: file.Path, line: 1}
@@ -134,7 +134,7 @@ func jsonFault(text string) (line int, problem string) {
 	case strings.Contains(problem, "unexpected end"):
 		problem += `; a quote or bracket is not closed, or a line break in the text is not written as \n`
 	}
-	return textfile.LineAt(text, at), problem
+	return usertext.LineAt(text, at), problem
 }
 
 // objectFields splits an object, refusing a key that is written twice.
@@ -222,7 +222,7 @@ func (p *Prompt) set(key string, value json.RawMessage) (err error) {
 		p.forbid, err = parseChecks(key, value)
 	default:
 		if !strings.HasPrefix(key, "_") {
-			return fmt.Errorf("unknown key %q; %s (a key of your own starts with _)", key, textfile.Suggest(key, promptKeys))
+			return fmt.Errorf("unknown key %q; %s (a key of your own starts with _)", key, usertext.Suggest(key, promptKeys))
 		}
 	}
 	return err
@@ -241,7 +241,7 @@ func (p *Prompt) setMessages(value json.RawMessage) error {
 	asks := false
 	for i, message := range messages {
 		if !slices.Contains(roles, message.Role) {
-			return fmt.Errorf("message %d has the unknown role %q; %s", i+1, message.Role, textfile.Suggest(message.Role, roles))
+			return fmt.Errorf("message %d has the unknown role %q; %s", i+1, message.Role, usertext.Suggest(message.Role, roles))
 		}
 		text, err := contentText(message.Content)
 		if err != nil && (message.Role != "assistant" || !errors.Is(err, io.EOF)) {

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"edgesoak/internal/manifest"
-	"edgesoak/internal/textfile"
+	"edgesoak/internal/format/usertext"
+	"edgesoak/internal/record/manifest"
 	"edgesoak/trace"
 )
 
@@ -39,7 +39,7 @@ func readRequire(t *table) Require {
 func (r Require) UnmetByBoard(board trace.Board) []string {
 	var unmet []string
 	names := slices.DeleteFunc([]string{board.Family, board.Module, board.Model}, func(name string) bool { return name == "" || name == trace.Unknown })
-	if name := strings.Join(names, " "); !strings.Contains(textfile.Fold(name), textfile.Fold(r.Board)) {
+	if name := strings.Join(names, " "); !strings.Contains(usertext.Fold(name), usertext.Fold(r.Board)) {
 		unmet = append(unmet, mismatch("board", r.Board, name))
 	}
 	unmet = appendUnequal(unmet, "power_mode", r.PowerMode, board.PowerMode)
@@ -78,7 +78,7 @@ func (r Require) unmetByEngine(engine trace.Engine) []string {
 }
 
 func appendUnequal(unmet []string, key, wanted, found string) []string {
-	if wanted == "" || textfile.Fold(wanted) == textfile.Fold(found) {
+	if wanted == "" || usertext.Fold(wanted) == usertext.Fold(found) {
 		return unmet
 	}
 	return append(unmet, mismatch(key, wanted, found))

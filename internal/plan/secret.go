@@ -5,14 +5,14 @@ import (
 	"slices"
 	"strings"
 
-	"edgesoak/internal/textfile"
+	"edgesoak/internal/format/usertext"
 )
 
 const keyAdvice = `keep the secret in an environment variable, which children inherit; api_key_env = "NAME" names the one that holds a server's key`
 
 // looksSecret reports whether a key, flag or variable is named as credentials are.
 func looksSecret(name string) bool {
-	folded := textfile.Fold(name)
+	folded := usertext.Fold(name)
 	return folded == "token" || slices.ContainsFunc(
 		[]string{"apikey", "accesskey", "secretkey", "secret", "password", "hftoken", "apitoken", "authtoken", "accesstoken"},
 		func(suffix string) bool { return strings.HasSuffix(folded, suffix) })

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"edgesoak/inference"
-	"edgesoak/internal/manifest"
+	"edgesoak/internal/record/manifest"
 	"edgesoak/power"
 )
 

@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"edgesoak/internal/textfile"
+	"edgesoak/internal/format/usertext"
 )
 
 // siteTables are replaced whole by a site file; engines are replaced key by key.
@@ -45,7 +45,7 @@ func (l *loader) applySite(root *table, path string) error {
 	theirs := site.table("engines")
 	for _, name := range theirs.keys() {
 		if ours[name] == nil {
-			theirs.fault(name, "the plan has no engine %q; %s", name, textfile.Suggest(name, slices.Sorted(maps.Keys(ours))))
+			theirs.fault(name, "the plan has no engine %q; %s", name, usertext.Suggest(name, slices.Sorted(maps.Keys(ours))))
 			continue
 		}
 		replaceLaunch(ours[name], theirs.table(name))

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"edgesoak/inference"
-	"edgesoak/internal/manifest"
+	"edgesoak/internal/record/manifest"
 )
 
 // The subjects under which process trees are recorded.

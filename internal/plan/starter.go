@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"edgesoak/internal/textfile"
+	"edgesoak/internal/format/usertext"
 )
 
 // The starter set is a made-up service manual and questions about it. A line of
@@ -151,5 +151,5 @@ func ForModel(gguf string) (*Plan, error) {
 	quoted, _ := json.Marshal(model) // JSON's escapes are TOML's too
 	text := fmt.Sprintf(firstLook, safeName(strings.TrimSuffix(filepath.Base(model), filepath.Ext(model)), "model"), quoted)
 	l := &loader{needsLoad: true, builtin: map[string]string{"prompts.jsonl": string(StarterPrompts())}}
-	return l.load(&textfile.File{Path: "plan.toml", Raw: []byte(text), Text: text}, Options{})
+	return l.load(&usertext.File{Path: "plan.toml", Raw: []byte(text), Text: text}, Options{})
 }

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"edgesoak/internal/textfile"
+	"edgesoak/internal/format/usertext"
 )
 
 // table reads one TOML table. Asking for a key makes it a known one, and finish
@@ -98,7 +98,7 @@ func (t *table) finish() {
 		case t.title != "" && slices.Contains(topKeys, key):
 			t.fault(key, "unknown key %q; the plan's own %s goes above the first table", key, key)
 		default:
-			t.fault(key, "unknown key %q; %s", key, textfile.Suggest(key, t.known))
+			t.fault(key, "unknown key %q; %s", key, usertext.Suggest(key, t.known))
 		}
 		t.misspelt = true
 	}

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"edgesoak/internal/manifest"
+	"edgesoak/internal/record/manifest"
 )
 
 // The engine tools.

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"edgesoak/internal/child"
-	"edgesoak/internal/textfile"
+	"edgesoak/internal/format/usertext"
+	"edgesoak/internal/sys/child"
 )
 
 const (
@@ -42,9 +42,9 @@ func (t *table) text(key, fallback string) string {
 func (t *table) choice(key, fallback string, valid ...string) string {
 	text := t.text(key, fallback)
 	if text != fallback && !slices.Contains(valid, text) {
-		t.fault(key, "unknown %s %q; %s", key, text, textfile.Suggest(text, valid))
+		t.fault(key, "unknown %s %q; %s", key, text, usertext.Suggest(text, valid))
 		t.misspelt = true
-		return cmp.Or(textfile.Nearest(text, valid), fallback)
+		return cmp.Or(usertext.Nearest(text, valid), fallback)
 	}
 	return text
 }

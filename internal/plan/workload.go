@@ -10,9 +10,9 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"edgesoak/internal/manifest"
-	"edgesoak/internal/systemone"
-	"edgesoak/internal/textfile"
+	"edgesoak/internal/format/systemone"
+	"edgesoak/internal/format/usertext"
+	"edgesoak/internal/record/manifest"
 	"edgesoak/trace"
 )
 
@@ -112,7 +112,7 @@ var samplingNames = []string{
 func readSampling(t *table) map[string]any {
 	for _, key := range t.keys() {
 		setBy, owned := ownedFields[key]
-		nearest := textfile.Nearest(key, samplingNames)
+		nearest := usertext.Nearest(key, samplingNames)
 		switch {
 		case owned && setBy == "":
 			t.fault(key, "%s cannot be set, because the timings depend on it", key)
@@ -142,7 +142,7 @@ func readSLO(t *table, slo manifest.SLO) manifest.SLO {
 	return slo
 }
 
-func (l *loader) readWorkloadFile(t *table, key, path string, limit int64) *textfile.File {
+func (l *loader) readWorkloadFile(t *table, key, path string, limit int64) *usertext.File {
 	// Messages name the file as it is reached from where the user stands.
 	if strings.HasPrefix(path, "~/") || filepath.IsAbs(path) {
 		path = t.absolute(key, path)
@@ -156,12 +156,12 @@ func (l *loader) readWorkloadFile(t *table, key, path string, limit int64) *text
 	return file
 }
 
-func identify(file *textfile.File) trace.File {
+func identify(file *usertext.File) trace.File {
 	sum := sha256.Sum256(file.Raw)
 	return trace.File{Name: filepath.Base(file.Path), Bytes: int64(len(file.Raw)), SHA256: hex.EncodeToString(sum[:])}
 }
 
-func (l *loader) addDecision(file *textfile.File) {
+func (l *loader) addDecision(file *usertext.File) {
 	// JSON on the wire is UTF-8 with no mark, so only a file saved otherwise is converted.
 	body := file.Raw
 	if !utf8.Valid(body) || !json.Valid(body) {
@@ -179,7 +179,7 @@ func (l *loader) addDecision(file *textfile.File) {
 		if id := fault.Question(); id != "" {
 			quoted, _ := json.Marshal(id) // text always encodes
 			from := max(strings.Index(file.Text, `"questions"`), 0)
-			at.line = textfile.LineAt(file.Text, from+strings.Index(file.Text[from:], string(quoted)))
+			at.line = usertext.LineAt(file.Text, from+strings.Index(file.Text[from:], string(quoted)))
 		}
 		l.fault(at, "this is not a decision request: %v", fault)
 		return

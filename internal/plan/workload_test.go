@@ -10,12 +10,12 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
-	"edgesoak/internal/textfile"
+	"edgesoak/internal/format/usertext"
 )
 
 func prompts(text string) ([]Prompt, Faults) {
 	var l loader
-	return l.parsePrompts(&textfile.File{Path: "p", Text: text}), l.faults
+	return l.parsePrompts(&usertext.File{Path: "p", Text: text}), l.faults
 }
 
 func TestPromptsReadAlikeHoweverTheyAreLaidOut(t *testing.T) {

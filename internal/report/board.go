@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"edgesoak/internal/layout"
-	"edgesoak/internal/summary"
+	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/report/layout"
 )
 
 // stretch is a row of what the board did.

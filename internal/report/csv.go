@@ -11,8 +11,8 @@ import (
 	"unicode/utf8"
 
 	"edgesoak/internal/analysis"
-	"edgesoak/internal/layout"
-	"edgesoak/internal/plain"
+	"edgesoak/internal/format/usertext"
+	"edgesoak/internal/report/layout"
 	"edgesoak/trace"
 )
 
@@ -27,7 +27,7 @@ type csvRow struct {
 func csvText(text string) string {
 	// Nearly all text is printable ASCII, and this runs for every cell of a day's requests.
 	if strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' }) {
-		text = plain.Lines(text)
+		text = usertext.SafeLines(text)
 	}
 	if first, _ := utf8.DecodeRuneInString(strings.TrimSpace(text)); strings.ContainsRune("=+-@＝＋－＠", first) {
 		return "'" + text

@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"edgesoak/internal/manifest"
+	"edgesoak/internal/record/manifest"
 	"edgesoak/trace"
 )
 

@@ -6,8 +6,8 @@ import (
 	"math"
 	"slices"
 
-	"edgesoak/internal/layout"
-	"edgesoak/internal/summary"
+	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/report/layout"
 	"edgesoak/trace"
 )
 

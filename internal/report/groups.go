@@ -7,9 +7,9 @@ import (
 	"strconv"
 	"strings"
 
-	"edgesoak/internal/layout"
-	"edgesoak/internal/manifest"
-	"edgesoak/internal/summary"
+	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/record/manifest"
+	"edgesoak/internal/report/layout"
 	"edgesoak/trace"
 )
 

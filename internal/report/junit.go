@@ -7,14 +7,14 @@ import (
 	"io"
 	"strings"
 
-	"edgesoak/internal/layout"
-	"edgesoak/internal/plain"
-	"edgesoak/internal/summary"
+	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/format/usertext"
+	"edgesoak/internal/report/layout"
 )
 
 // xmlText escapes text for an element or an attribute, and drops what XML cannot hold.
 func xmlText(text string) string {
-	return html.EscapeString(strings.NewReplacer("\ufffe", "\ufffd", "\uffff", "\ufffd").Replace(plain.Lines(text)))
+	return html.EscapeString(strings.NewReplacer("\ufffe", "\ufffd", "\uffff", "\ufffd").Replace(usertext.SafeLines(text)))
 }
 
 // junit writes a test case for the verdict and for each criterion. Inconclusive

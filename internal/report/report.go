@@ -10,10 +10,10 @@ import (
 	"path/filepath"
 
 	"edgesoak/internal/analysis"
-	"edgesoak/internal/atomicfile"
-	"edgesoak/internal/layout"
-	"edgesoak/internal/manifest"
-	"edgesoak/internal/summary"
+	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/record/manifest"
+	"edgesoak/internal/report/layout"
+	"edgesoak/internal/sys/fileio"
 	"edgesoak/trace"
 )
 
@@ -95,7 +95,7 @@ func (r *Report) Save() error {
 		if err := r.Write(&content, format, layout.Screen{}); err != nil {
 			return err
 		}
-		return atomicfile.Write(filepath.Join(r.dir, name), content.Bytes())
+		return fileio.Write(filepath.Join(r.dir, name), content.Bytes())
 	}
 	return errors.Join(save("summary.json", "json"), save("report.html", "html"))
 }

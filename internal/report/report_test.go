@@ -14,8 +14,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"edgesoak/internal/layout"
-	"edgesoak/internal/manifest"
+	"edgesoak/internal/record/manifest"
+	"edgesoak/internal/report/layout"
 	"edgesoak/internal/report/reporttest"
 	"edgesoak/trace"
 )

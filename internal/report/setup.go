@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"strings"
 
-	"edgesoak/internal/layout"
-	"edgesoak/internal/manifest"
+	"edgesoak/internal/record/manifest"
+	"edgesoak/internal/report/layout"
 	"edgesoak/trace"
 )
 

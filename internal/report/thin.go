@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"edgesoak/internal/layout"
+	"edgesoak/internal/report/layout"
 )
 
 // point is a reading. Points of one stretch have no gap between them.

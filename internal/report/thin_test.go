@@ -6,7 +6,7 @@ import (
 	"slices"
 	"testing"
 
-	"edgesoak/internal/layout"
+	"edgesoak/internal/report/layout"
 )
 
 func times(series layout.Series) (at []float64) {

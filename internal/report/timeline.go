@@ -7,10 +7,10 @@ import (
 	"slices"
 	"strings"
 
-	"edgesoak/internal/derived"
-	"edgesoak/internal/layout"
-	"edgesoak/internal/manifest"
-	"edgesoak/internal/summary"
+	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/record/derived"
+	"edgesoak/internal/record/manifest"
+	"edgesoak/internal/report/layout"
 	"edgesoak/trace"
 )
 

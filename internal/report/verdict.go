@@ -8,9 +8,9 @@ import (
 	"strconv"
 	"strings"
 
-	"edgesoak/internal/layout"
-	"edgesoak/internal/manifest"
-	"edgesoak/internal/summary"
+	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/record/manifest"
+	"edgesoak/internal/report/layout"
 )
 
 // brief is the report without its charts and distributions. For a screen it

@@ -8,8 +8,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"edgesoak/internal/layout"
-	"edgesoak/internal/summary"
+	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/report/layout"
 )
 
 // An empty string stands for a figure that is missing, here and in a table's cell.

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"edgesoak/internal/analysis"
-	"edgesoak/internal/procfs"
+	"edgesoak/internal/sys/procfs"
 	"edgesoak/trace"
 )
 

@@ -7,7 +7,7 @@ import (
 	"errors"
 	"slices"
 
-	"edgesoak/internal/product"
+	"edgesoak/internal/run/product"
 	"edgesoak/trace"
 )
 

@@ -9,8 +9,8 @@ import (
 	"sync"
 
 	"edgesoak/inference"
-	"edgesoak/internal/manifest"
 	"edgesoak/internal/plan"
+	"edgesoak/internal/record/manifest"
 	"edgesoak/trace"
 )
 

@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"edgesoak/internal/manifest"
 	"edgesoak/internal/plan"
+	"edgesoak/internal/record/manifest"
 	"edgesoak/trace"
 )
 

@@ -8,9 +8,9 @@ import (
 	"sync"
 	"time"
 
-	"edgesoak/internal/alarm"
-	"edgesoak/internal/manifest"
-	"edgesoak/internal/steady"
+	"edgesoak/internal/analysis/steady"
+	"edgesoak/internal/record/manifest"
+	"edgesoak/internal/sys/alarm"
 	"edgesoak/trace"
 )
 

@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"edgesoak/board"
-	"edgesoak/internal/alarm"
-	"edgesoak/internal/manifest"
-	"edgesoak/internal/steady"
+	"edgesoak/internal/analysis/steady"
+	"edgesoak/internal/record/manifest"
+	"edgesoak/internal/sys/alarm"
 	"edgesoak/sensors"
 	"edgesoak/trace"
 )

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"edgesoak/internal/alarm"
-	"edgesoak/internal/procfs"
+	"edgesoak/internal/sys/alarm"
+	"edgesoak/internal/sys/procfs"
 	"edgesoak/trace"
 )
 

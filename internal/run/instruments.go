@@ -10,7 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"edgesoak/internal/alarm"
+	"edgesoak/internal/sys/alarm"
 	"edgesoak/sensors/memwatch"
 	"edgesoak/trace"
 )

@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"edgesoak/inference"
-	"edgesoak/internal/alarm"
-	"edgesoak/internal/manifest"
+	"edgesoak/internal/record/manifest"
+	"edgesoak/internal/sys/alarm"
 	"edgesoak/trace"
 )
 

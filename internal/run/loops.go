@@ -6,8 +6,8 @@ import (
 	"context"
 	"time"
 
-	"edgesoak/internal/alarm"
-	"edgesoak/internal/load"
+	"edgesoak/internal/run/load"
+	"edgesoak/internal/sys/alarm"
 	"edgesoak/trace"
 )
 

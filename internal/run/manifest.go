@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"edgesoak/internal/manifest"
+	"edgesoak/internal/record/manifest"
 	"edgesoak/trace"
 )
 

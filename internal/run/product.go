@@ -11,10 +11,10 @@ import (
 	"sync/atomic"
 
 	"edgesoak/inference"
-	"edgesoak/internal/filehash"
-	"edgesoak/internal/manifest"
 	"edgesoak/internal/plan"
-	"edgesoak/internal/product"
+	"edgesoak/internal/record/manifest"
+	"edgesoak/internal/run/product"
+	"edgesoak/internal/sys/fileio"
 	"edgesoak/trace"
 )
 
@@ -115,9 +115,9 @@ func (r *runner) identifyProduct(ctx context.Context) error {
 				if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 					return nil
 				}
-				file, err := filehash.Of(ctx, path)
+				file, err := fileio.Hash(ctx, path)
 				file.Name = filepath.Base(given) + path[len(root):]
-				identity.Files = append(identity.Files, file)
+				identity.Files = append(identity.Files, trace.File(file))
 				return err
 			})
 		}

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"edgesoak/internal/headless"
+	"edgesoak/internal/ops/headless"
 	"edgesoak/trace"
 )
 

@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"edgesoak/internal/analysis"
-	"edgesoak/internal/child"
-	"edgesoak/internal/manifest"
 	"edgesoak/internal/plan"
-	"edgesoak/internal/syncmark"
+	"edgesoak/internal/record/manifest"
+	"edgesoak/internal/record/syncmark"
+	"edgesoak/internal/sys/child"
 	"edgesoak/trace"
 )
 

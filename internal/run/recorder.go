@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"edgesoak/board"
-	"edgesoak/internal/child"
-	"edgesoak/internal/manifest"
 	"edgesoak/internal/plan"
+	"edgesoak/internal/record/manifest"
+	"edgesoak/internal/sys/child"
 	"edgesoak/power"
 	"edgesoak/sensors"
 	"edgesoak/sensors/memwatch"

@@ -13,12 +13,12 @@ import (
 
 	"periph.io/x/conn/v3/i2c"
 
-	"edgesoak/internal/child"
-	"edgesoak/internal/enginetool"
-	"edgesoak/internal/headless"
-	"edgesoak/internal/manifest"
+	"edgesoak/internal/ops/headless"
 	"edgesoak/internal/plan"
-	"edgesoak/internal/syncmark"
+	"edgesoak/internal/record/manifest"
+	"edgesoak/internal/record/syncmark"
+	"edgesoak/internal/run/enginetool"
+	"edgesoak/internal/sys/child"
 	"edgesoak/trace"
 )
 

@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"edgesoak/internal/alarm"
+	"edgesoak/internal/sys/alarm"
 	"edgesoak/trace"
 )
 

@@ -15,9 +15,9 @@ import (
 	"time"
 
 	"edgesoak/inference"
-	"edgesoak/internal/alarm"
-	"edgesoak/internal/child"
 	"edgesoak/internal/plan"
+	"edgesoak/internal/sys/alarm"
+	"edgesoak/internal/sys/child"
 	"edgesoak/trace"
 )
 

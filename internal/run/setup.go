@@ -12,7 +12,7 @@ import (
 
 	"edgesoak/inference"
 	"edgesoak/internal/analysis"
-	"edgesoak/internal/manifest"
+	"edgesoak/internal/record/manifest"
 	"edgesoak/trace"
 )
 

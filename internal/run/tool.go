@@ -5,10 +5,10 @@ package run
 import (
 	"context"
 
-	"edgesoak/internal/child"
-	"edgesoak/internal/enginetool"
-	"edgesoak/internal/manifest"
 	"edgesoak/internal/plan"
+	"edgesoak/internal/record/manifest"
+	"edgesoak/internal/run/enginetool"
+	"edgesoak/internal/sys/child"
 	"edgesoak/trace"
 )
 

@@ -12,8 +12,8 @@ import (
 	"sync"
 	"time"
 
-	"edgesoak/internal/manifest"
 	"edgesoak/internal/plan"
+	"edgesoak/internal/record/manifest"
 	"edgesoak/trace"
 )
 

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"sync"
 
-	"edgesoak/internal/alarm"
+	"edgesoak/internal/sys/alarm"
 	"edgesoak/sensors/memwatch/internal/bpf"
 	"edgesoak/sensors/memwatch/internal/kmsg"
 	"edgesoak/trace"

@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"edgesoak/inference/internal/wire"
-	"edgesoak/internal/systemone"
+	"edgesoak/internal/format/systemone"
 	"edgesoak/trace"
 )
 

@@ -15,8 +15,8 @@ import (
 	"time"
 
 	"edgesoak/inference/internal/wire"
-	"edgesoak/internal/gguf"
-	"edgesoak/internal/systemone"
+	"edgesoak/internal/format/gguf"
+	"edgesoak/internal/format/systemone"
 	"edgesoak/trace"
 )
 

@@ -11,7 +11,7 @@ import (
 	"sync"
 
 	"edgesoak/inference/internal/wire"
-	"edgesoak/internal/gguf"
+	"edgesoak/internal/format/gguf"
 	"edgesoak/trace"
 )
 

@@ -30,7 +30,7 @@ bin/edgesoak completion fish >"$share/fish/vendor_completions.d/edgesoak.fish"
 {
 	GOOS=linux GOARCH=$arch go list -deps -f '{{with .Module}}{{if not .Main}}{{.Path}} {{.Dir}}{{end}}{{end}}' ./cmd/edgesoak | sort -u
 	echo "Go $(go env GOROOT)"
-	echo "uPlot internal/layout/web/uplot"
+	echo "uPlot internal/report/layout/web/uplot"
 } | while read -r name folder; do
 	for licence in "$folder"/LICENSE*; do
 		if [ -f "$licence" ]; then

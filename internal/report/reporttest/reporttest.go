@@ -11,7 +11,7 @@ import (
 	"strconv"
 	"testing"
 
-	"edgesoak/internal/manifest"
+	"edgesoak/internal/record/manifest"
 	"edgesoak/trace"
 )
 

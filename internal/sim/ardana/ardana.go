@@ -15,8 +15,8 @@ import (
 	"strings"
 	"time"
 
+	"edgesoak/internal/format/systemone"
 	"edgesoak/internal/sim/pace"
-	"edgesoak/internal/systemone"
 )
 
 const version = "ardana 0.3.1-simulated"

@@ -11,8 +11,8 @@ import (
 	"slices"
 	"strconv"
 
+	"edgesoak/internal/format/systemone"
 	"edgesoak/internal/sim/tinymodel"
-	"edgesoak/internal/systemone"
 )
 
 type model struct {

@@ -16,8 +16,8 @@ import (
 	"sync/atomic"
 	"syscall"
 
+	"edgesoak/internal/format/systemone"
 	"edgesoak/internal/sim/pace"
-	"edgesoak/internal/systemone"
 )
 
 const (

@@ -12,12 +12,12 @@ import (
 	"sync"
 	"time"
 
-	"edgesoak/internal/child"
 	"edgesoak/internal/plan"
 	"edgesoak/internal/sim/chip"
 	"edgesoak/internal/sim/meter"
 	"edgesoak/internal/sim/thermal"
 	"edgesoak/internal/sim/tinymodel"
+	"edgesoak/internal/sys/child"
 )
 
 var (

@@ -18,7 +18,7 @@ import (
 	"syscall"
 	"time"
 
-	"edgesoak/internal/gguf"
+	"edgesoak/internal/format/gguf"
 	"edgesoak/internal/sim/pace"
 )
 

@@ -19,8 +19,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"edgesoak/internal/procfs"
-	"edgesoak/internal/sysfs"
+	"edgesoak/internal/sys/procfs"
+	"edgesoak/internal/sys/sysfs"
 )
 
 // Options shape the board. A zero takes the default.

@@ -12,7 +12,7 @@ import (
 
 	"edgesoak/board"
 	"edgesoak/internal/sim/thermal"
-	"edgesoak/internal/sysfs"
+	"edgesoak/internal/sys/sysfs"
 )
 
 func TestHeatsThrottlesSettlesAndCools(t *testing.T) {

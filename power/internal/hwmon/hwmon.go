@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"edgesoak/board"
-	"edgesoak/internal/sysfs"
+	"edgesoak/internal/sys/sysfs"
 	"edgesoak/power/internal/source"
 )
 

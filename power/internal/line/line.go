@@ -12,8 +12,8 @@ import (
 	"strings"
 	"time"
 
+	"edgesoak/power/internal/serialport"
 	"edgesoak/power/internal/source"
-	"edgesoak/power/internal/wire"
 )
 
 // SumXOR is the check of the SmartPower 3: a line ends in two hexadecimal
@@ -65,7 +65,7 @@ type meter struct {
 }
 
 // New returns the protocol that the options describe.
-func New(o Options) (wire.Protocol, source.Info) {
+func New(o Options) (serialport.Protocol, source.Info) {
 	info := source.Info{Period: o.Interval, Averages: o.Averages, Accuracy: "not stated", Settings: map[string]string{"pattern": o.Pattern.String()}}
 	if o.Scale != 1 {
 		info.Settings["scale"] = fmt.Sprint(o.Scale)
@@ -76,7 +76,7 @@ func New(o Options) (wire.Protocol, source.Info) {
 	return &meter{Options: o, pace: source.Pace{Period: o.Interval}}, info
 }
 
-func (m *meter) Begin(_ context.Context, w *wire.Wire) error {
+func (m *meter) Begin(_ context.Context, w *serialport.Wire) error {
 	if m.Start == "" {
 		return w.Discard()
 	}
@@ -85,7 +85,7 @@ func (m *meter) Begin(_ context.Context, w *wire.Wire) error {
 
 func (m *meter) Farewell() string { return m.Stop }
 
-func (m *meter) Next(ctx context.Context, w *wire.Wire) (source.Reading, error) {
+func (m *meter) Next(ctx context.Context, w *serialport.Wire) (source.Reading, error) {
 	patience := m.Interval + 2*time.Second
 	if m.Poll != "" {
 		if err := m.pace.Wait(ctx); err != nil {
@@ -109,7 +109,7 @@ func (m *meter) Next(ctx context.Context, w *wire.Wire) (source.Reading, error) 
 	return r, err
 }
 
-func (m *meter) Peek(ctx context.Context, w *wire.Wire) (source.Reading, error) {
+func (m *meter) Peek(ctx context.Context, w *serialport.Wire) (source.Reading, error) {
 	r, err := m.Next(ctx, w)
 	if m.Start != "" && source.Status(err) == source.NoReply {
 		err = source.Gapf(source.Invalid, "the port opens; the meter is silent until a run sends its start string, so it was not tested")

@@ -7,8 +7,8 @@ import (
 	"encoding/binary"
 	"time"
 
+	"edgesoak/power/internal/serialport"
 	"edgesoak/power/internal/source"
-	"edgesoak/power/internal/wire"
 )
 
 const (
@@ -58,7 +58,7 @@ func findReply(pending []byte, unit byte, count uint16) (frame []byte, end int) 
 }
 
 // readRegisters returns the registers' bytes, two each, high byte first.
-func readRegisters(ctx context.Context, w *wire.Wire, unit byte, first, count uint16) ([]byte, error) {
+func readRegisters(ctx context.Context, w *serialport.Wire, unit byte, first, count uint16) ([]byte, error) {
 	if err := w.Ask(string(request(unit, first, count))); err != nil {
 		return nil, err
 	}

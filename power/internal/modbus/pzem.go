@@ -5,8 +5,8 @@ import (
 	"encoding/binary"
 	"time"
 
+	"edgesoak/power/internal/serialport"
 	"edgesoak/power/internal/source"
-	"edgesoak/power/internal/wire"
 )
 
 // pzem is a Peacefair PZEM-004T v3.
@@ -17,7 +17,7 @@ type pzem struct {
 
 // PZEM returns that meter's protocol. With address 0 it tries the factory's
 // address and then the one that reaches any lone unit.
-func PZEM(address byte, interval time.Duration) (wire.Protocol, source.Info) {
+func PZEM(address byte, interval time.Duration) (serialport.Protocol, source.Info) {
 	p := &pzem{units: []byte{address}, pace: source.Pace{Period: interval}}
 	if address == 0 {
 		p.units = []byte{1, anyUnit}
@@ -30,18 +30,18 @@ func PZEM(address byte, interval time.Duration) (wire.Protocol, source.Info) {
 	}
 }
 
-func (*pzem) Begin(context.Context, *wire.Wire) error { return nil }
+func (*pzem) Begin(context.Context, *serialport.Wire) error { return nil }
 
 func (*pzem) Farewell() string { return "" }
 
-func (p *pzem) Next(ctx context.Context, w *wire.Wire) (source.Reading, error) {
+func (p *pzem) Next(ctx context.Context, w *serialport.Wire) (source.Reading, error) {
 	if err := p.pace.Wait(ctx); err != nil {
 		return source.Empty(), err
 	}
 	return p.Peek(ctx, w)
 }
 
-func (p *pzem) Peek(ctx context.Context, w *wire.Wire) (source.Reading, error) {
+func (p *pzem) Peek(ctx context.Context, w *serialport.Wire) (source.Reading, error) {
 	data, err := readRegisters(ctx, w, p.units[0], 0, 10)
 	if source.Status(err) == source.NoReply && len(p.units) > 1 {
 		if data, err = readRegisters(ctx, w, p.units[1], 0, 10); err == nil {

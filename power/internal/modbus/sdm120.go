@@ -6,8 +6,8 @@ import (
 	"math"
 	"time"
 
+	"edgesoak/power/internal/serialport"
 	"edgesoak/power/internal/source"
-	"edgesoak/power/internal/wire"
 )
 
 const (
@@ -28,7 +28,7 @@ type sdm120 struct {
 }
 
 // SDM120 returns that meter's protocol.
-func SDM120(address byte, interval time.Duration) (wire.Protocol, source.Info) {
+func SDM120(address byte, interval time.Duration) (serialport.Protocol, source.Info) {
 	return &sdm120{unit: address, pace: source.Pace{Period: interval}}, source.Info{
 		Period: interval, Accuracy: "class 1 (±1 %), from 20 mA",
 		Notes:      []string{"an SDM120 reads nothing below 20 mA, about 4.6 W at 230 V, which an idle board can be under"},
@@ -36,18 +36,18 @@ func SDM120(address byte, interval time.Duration) (wire.Protocol, source.Info) {
 	}
 }
 
-func (*sdm120) Begin(context.Context, *wire.Wire) error { return nil }
+func (*sdm120) Begin(context.Context, *serialport.Wire) error { return nil }
 
 func (*sdm120) Farewell() string { return "" }
 
-func (s *sdm120) Next(ctx context.Context, w *wire.Wire) (source.Reading, error) {
+func (s *sdm120) Next(ctx context.Context, w *serialport.Wire) (source.Reading, error) {
 	if err := s.pace.Wait(ctx); err != nil {
 		return source.Empty(), err
 	}
 	return s.Peek(ctx, w)
 }
 
-func (s *sdm120) Peek(ctx context.Context, w *wire.Wire) (source.Reading, error) {
+func (s *sdm120) Peek(ctx context.Context, w *serialport.Wire) (source.Reading, error) {
 	// A reply does not name its register, so late volts would pass for watts. The first one is thrown away.
 	if s.owed {
 		if _, err := s.value(ctx, w, sdmWatts); !source.Answered(err) {
@@ -73,7 +73,7 @@ func (s *sdm120) Peek(ctx context.Context, w *wire.Wire) (source.Reading, error)
 	return checkMains(r)
 }
 
-func (s *sdm120) value(ctx context.Context, w *wire.Wire, register uint16) (float64, error) {
+func (s *sdm120) value(ctx context.Context, w *serialport.Wire, register uint16) (float64, error) {
 	if err := source.SleepUntil(ctx, w.Arrived().Add(sdmPause)); err != nil {
 		return math.NaN(), err
 	}

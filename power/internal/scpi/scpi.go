@@ -11,8 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"edgesoak/power/internal/serialport"
 	"edgesoak/power/internal/source"
-	"edgesoak/power/internal/wire"
 )
 
 const (
@@ -48,7 +48,7 @@ func WT310Rates() []time.Duration {
 }
 
 // WT310 returns the protocol of a WT310 or WT310E.
-func WT310(o Options) (wire.Protocol, source.Info) {
+func WT310(o Options) (serialport.Protocol, source.Info) {
 	rate := fmt.Sprintf(":RATE %dMS", o.Interval.Milliseconds())
 	if o.Interval >= time.Second {
 		rate = fmt.Sprintf(":RATE %g", o.Interval.Seconds())
@@ -64,7 +64,7 @@ func WT310(o Options) (wire.Protocol, source.Info) {
 }
 
 // GPM8213 returns the protocol of a GPM-8213 or GPM-8310.
-func GPM8213(o Options) (wire.Protocol, source.Info) {
+func GPM8213(o Options) (serialport.Protocol, source.Info) {
 	a := &analyser{Options: o, name: "GPM-8213", family: "GPM-8", pace: source.Pace{Period: o.Interval}, setUp: []string{
 		":COMM:HEAD 0", ":NUM:NORM:ITEM1 U", ":NUM:NORM:ITEM2 I", ":NUM:NORM:ITEM3 P", ":NUM:NORM:NUMBER 3",
 	}}
@@ -100,7 +100,7 @@ func (a *analyser) ranges() []fixedRange {
 
 func (*analyser) Farewell() string { return "" }
 
-func ask(ctx context.Context, w *wire.Wire, timeout time.Duration, commands ...string) (string, error) {
+func ask(ctx context.Context, w *serialport.Wire, timeout time.Duration, commands ...string) (string, error) {
 	if err := w.Ask(strings.Join(commands, "\r\n") + "\r\n"); err != nil {
 		return "", err
 	}
@@ -108,7 +108,7 @@ func ask(ctx context.Context, w *wire.Wire, timeout time.Duration, commands ...s
 }
 
 // identify comes before any setting, so that another instrument is sent none.
-func (a *analyser) identify(ctx context.Context, w *wire.Wire) error {
+func (a *analyser) identify(ctx context.Context, w *serialport.Wire) error {
 	identity, err := ask(ctx, w, replyTimeout, "*IDN?")
 	if err != nil || strings.Contains(strings.ToUpper(identity), a.family) {
 		return err
@@ -119,7 +119,7 @@ func (a *analyser) identify(ctx context.Context, w *wire.Wire) error {
 	return source.Gapf(source.Refused, "the meter calls itself %.60q, which is no %s, so it was sent no setting; check the driver and the port", identity, a.name)
 }
 
-func (a *analyser) Begin(ctx context.Context, w *wire.Wire) error {
+func (a *analyser) Begin(ctx context.Context, w *serialport.Wire) error {
 	if err := a.identify(ctx, w); err != nil {
 		return err
 	}
@@ -155,7 +155,7 @@ func itemsInPlace(header string) bool {
 	return strings.Contains(items[0], "U") && strings.Contains(items[1], "I") && power == "P"
 }
 
-func (a *analyser) Next(ctx context.Context, w *wire.Wire) (source.Reading, error) {
+func (a *analyser) Next(ctx context.Context, w *serialport.Wire) (source.Reading, error) {
 	if !a.waits {
 		if err := a.pace.Wait(ctx); err != nil {
 			return source.Empty(), err
@@ -177,7 +177,7 @@ func (a *analyser) Next(ctx context.Context, w *wire.Wire) (source.Reading, erro
 	return reading, err
 }
 
-func (a *analyser) Peek(ctx context.Context, w *wire.Wire) (source.Reading, error) {
+func (a *analyser) Peek(ctx context.Context, w *serialport.Wire) (source.Reading, error) {
 	if err := a.identify(ctx, w); err != nil {
 		return source.Empty(), err
 	}
@@ -187,7 +187,7 @@ func (a *analyser) Peek(ctx context.Context, w *wire.Wire) (source.Reading, erro
 	return a.values(ctx, w, replyTimeout, readValues)
 }
 
-func (a *analyser) values(ctx context.Context, w *wire.Wire, timeout time.Duration, commands ...string) (source.Reading, error) {
+func (a *analyser) values(ctx context.Context, w *serialport.Wire, timeout time.Duration, commands ...string) (source.Reading, error) {
 	reply, err := ask(ctx, w, timeout, commands...)
 	if err != nil {
 		return source.Empty(), err

@@ -8,7 +8,7 @@ import (
 	"math"
 	"time"
 
-	"edgesoak/internal/alarm"
+	"edgesoak/internal/sys/alarm"
 	"edgesoak/trace"
 )
 

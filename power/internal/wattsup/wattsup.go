@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"edgesoak/power/internal/serialport"
 	"edgesoak/power/internal/source"
-	"edgesoak/power/internal/wire"
 )
 
 const (
@@ -26,7 +26,7 @@ const (
 type meter struct{ interval time.Duration }
 
 // New returns the protocol for an interval of whole seconds.
-func New(interval time.Duration) (wire.Protocol, source.Info) {
+func New(interval time.Duration) (serialport.Protocol, source.Info) {
 	return meter{interval}, source.Info{
 		Period: interval, Averages: interval == time.Second,
 		Accuracy:   "±(1.5 % + 0.3 W), from 0.5 W",
@@ -34,13 +34,13 @@ func New(interval time.Duration) (wire.Protocol, source.Info) {
 	}
 }
 
-func (m meter) Begin(_ context.Context, w *wire.Wire) error {
+func (m meter) Begin(_ context.Context, w *serialport.Wire) error {
 	return w.Ask(fmt.Sprintf("#L,W,3,E,,%d;", m.interval/time.Second))
 }
 
 func (meter) Farewell() string { return "#L,R,0;" }
 
-func (m meter) Next(ctx context.Context, w *wire.Wire) (source.Reading, error) {
+func (m meter) Next(ctx context.Context, w *serialport.Wire) (source.Reading, error) {
 	patience := m.interval + 2*time.Second
 	for deadline := time.Now().Add(patience); time.Now().Before(deadline); {
 		whole := w.InStep()
@@ -63,7 +63,7 @@ func (m meter) Next(ctx context.Context, w *wire.Wire) (source.Reading, error) {
 	return source.Empty(), source.Gapf(source.NoReply, "no data record came for %s", patience)
 }
 
-func (m meter) Peek(ctx context.Context, w *wire.Wire) (source.Reading, error) {
+func (m meter) Peek(ctx context.Context, w *serialport.Wire) (source.Reading, error) {
 	r, err := m.Next(ctx, w)
 	if source.Status(err) == source.NoReply {
 		err = source.Gapf(source.Invalid, "the port opens; a Watts Up? is silent until a run starts its logging, so it was not tested")

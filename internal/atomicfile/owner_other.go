@@ -1,7 +1,0 @@
-//go:build !unix
-
-package atomicfile
-
-import "os"
-
-func giveToFolderOwner(*os.File) {}

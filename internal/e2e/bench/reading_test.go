@@ -1,0 +1,55 @@
+//go:build bench && linux
+
+package bench
+
+import (
+	"errors"
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"edgesoak/internal/e2e/rig"
+	"edgesoak/internal/sim/runfolder"
+)
+
+func TestReading(t *testing.T) {
+	dir := generateDays(t, 1)
+	for _, format := range []string{"text", "html", "csv"} {
+		seconds, mebibytes := timeReport(t, dir, format)
+		figure{"report --format " + format + " on a day's record", "s", seconds}.alone(atMost(10, "s"))
+		figure{"Its peak RSS", "MiB", mebibytes}.alone(atMost(200, "MiB"))
+	}
+}
+
+// TestTenDays keeps the day's number of requests, to show that memory does not follow the telemetry.
+func TestTenDays(t *testing.T) {
+	seconds, mebibytes := timeReport(t, generateDays(t, 10), "text")
+	figure{"report on ten days with as many requests", "s", seconds}.alone(atMost(100, "s"))
+	figure{"Its peak RSS", "MiB", mebibytes}.alone(atMost(200, "MiB"))
+}
+
+func generateDays(t *testing.T, days time.Duration) string {
+	dir := filepath.Join(t.TempDir(), "run")
+	rig.Must(t, runfolder.Generate(dir, runfolder.Options{Duration: days * 24 * time.Hour, Requests: 100_000, Seed: 1}))
+	return dir
+}
+
+// timeReport asks time(1), since a child of ours would be charged with this process's peak.
+func timeReport(t *testing.T, dir, format string) (seconds, mebibytes float64) {
+	var printed strings.Builder
+	command := exec.Command("time", "--quiet", "--format", "%e %M", *binary, "report", dir, "--format", format)
+	command.Stderr = &printed
+	err := command.Run()
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.ExitCode() == 1 {
+		err = nil // rejected is a verdict too
+	}
+	var kibibytes float64
+	if _, scanErr := fmt.Sscan(printed.String(), &seconds, &kibibytes); err != nil || scanErr != nil {
+		t.Fatalf("%v: %s", err, strconv.Quote(printed.String()))
+	}
+	return seconds, kibibytes / 1024
+}

@@ -1,0 +1,2 @@
+// Package runs tests whole runs of the built binary against its simulated server.
+package runs

@@ -1,0 +1,188 @@
+package powerlog
+
+import (
+	"cmp"
+	"encoding/csv"
+	"iter"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"edgesoak/board"
+	"edgesoak/internal/format/usertext"
+)
+
+// anyEarlyLine looks for a format's line below whatever a logger printed as it started.
+func anyEarlyLine(text string, is func(line string) bool) bool {
+	seen := 0
+	for line := range strings.Lines(text) {
+		if is(line) {
+			return true
+		}
+		if seen++; seen == 200 {
+			break
+		}
+	}
+	return false
+}
+
+// linesOf yields a format's lines with their numbers, and notes any others.
+func (l *Log) linesOf(file *usertext.File, is func(line string) bool) iter.Seq2[int, string] {
+	return func(yield func(int, string) bool) {
+		number, others, firstOther := 0, 0, 0
+		for line := range strings.Lines(file.Text) {
+			switch number++; {
+			case strings.TrimSpace(line) == "":
+			case !is(line):
+				others, firstOther = others+1, cmp.Or(firstOther, number)
+			case !yield(number, line):
+				return
+			}
+		}
+		if others > 0 {
+			l.note("lines that are no whole reading were left out: %d, from line %d on", others, firstOther)
+		}
+	}
+}
+
+// splFields returns the cells of a line such as "Time,03-17-2021 07:12:49.238,Watts,4.79,Volts,…", or nil.
+func splFields(line string) []string {
+	line = strings.TrimSpace(line)
+	at := strings.IndexAny(line, ",;\t")
+	if at < 0 || usertext.Fold(line[:at]) != "time" {
+		return nil
+	}
+	reader := csv.NewReader(strings.NewReader(line))
+	reader.Comma, reader.LazyQuotes, reader.TrimLeadingSpace = rune(line[at]), true, true
+	fields, err := reader.Read()
+	if err != nil || len(fields) < 4 || usertext.Fold(fields[2]) != "watts" || !hasDigit(fields[1]) {
+		return nil
+	}
+	return fields
+}
+
+func isSPL(line string) bool { return splFields(line) != nil }
+
+// readSPL reads the log of SPEC's PTDaemon, as MLPerf submissions hold it. Of
+// an analyser with several channels it takes the sum, which comes first.
+func (l *Log) readSPL(file *usertext.File, o Options) error {
+	if o.Column != "" && usertext.Fold(o.Column) != "watts" {
+		return l.errorf(0, "this is an MLPerf log, whose only power is Watts; leave --column out")
+	}
+	l.Meter.Name, l.Meter.Driver, l.Meter.Point = "Watts", "mlperf", "wall"
+	table := &usertext.Table{Separator: ','}
+	var times []string
+	width := 0
+	// A line that ends at the watts, where the first went on, was cut off inside them.
+	whole := func(line string) bool {
+		cells := len(splFields(line))
+		width = cmp.Or(width, cells)
+		return cells > 4 || cells == 4 && width == 4
+	}
+	for number, line := range l.linesOf(file, whole) {
+		fields := splFields(line)
+		times = append(times, strings.TrimSpace(fields[1]))
+		table.Rows = append(table.Rows, usertext.Row{Line: number, Cells: fields[3:]})
+	}
+	notation := table.Notation(0)
+	for _, row := range table.Rows {
+		watts, err := parseWatts(row.Cells[0], notation)
+		if err != nil {
+			return l.errorf(row.Line, "Watts: %w", err)
+		}
+		// The daemon writes -1 or -2 for a sample that failed.
+		if watts == -1 || watts == -2 {
+			watts = math.NaN()
+		}
+		l.samples = append(l.samples, sample{watts: watts, line: row.Line})
+	}
+	return l.setTimes(times, 0, notation)
+}
+
+func isTegrastats(line string) bool {
+	_, rest, ok := strings.Cut(line, "RAM")
+	return ok && strings.Contains(rest, "MB") && strings.Contains(rest, "CPU") && strings.Contains(rest, "%")
+}
+
+// tegraRails returns the present power of each rail in a line. A rail is a name
+// followed by "now/mean" in milliwatts; the mean is since the tool began, and is not used.
+func tegraRails(line string) (rails []board.Rail, watts map[string]float64) {
+	watts = map[string]float64{}
+	fields := strings.Fields(line)
+	for i := 1; i < len(fields); i++ {
+		now, mean, _ := strings.Cut(strings.ReplaceAll(fields[i], "mW", ""), "/")
+		mean, _, _ = strings.Cut(mean, "/")
+		milliwatts, errNow := strconv.ParseUint(now, 10, 32)
+		if _, errMean := strconv.ParseUint(mean, 10, 32); errNow == nil && errMean == nil && fields[i-1] != "NC" {
+			rails, watts[fields[i-1]] = append(rails, board.Rail{Label: fields[i-1]}), float64(milliwatts)/1000
+		}
+	}
+	return rails, watts
+}
+
+func (l *Log) readTegrastats(file *usertext.File, o Options) error {
+	var chosen []board.Rail
+	var times []string
+	for number, line := range l.linesOf(file, isTegrastats) {
+		before, after, _ := strings.Cut(line, "RAM")
+		rails, watts := tegraRails(after)
+		if chosen == nil {
+			var err error
+			if chosen, err = l.chooseRails(rails, o.Column, number); err != nil {
+				return err
+			}
+		}
+		s := sample{line: number}
+		for _, rail := range chosen {
+			if value, ok := watts[rail.Label]; ok {
+				s.watts += value
+			} else {
+				s.watts = math.NaN()
+			}
+		}
+		l.samples, times = append(l.samples, s), append(times, strings.Trim(before, " \t\u00a0:-\""))
+	}
+	if times[0] != "" {
+		return l.setTimes(times, 0, usertext.DecimalPoint)
+	}
+	if o.Interval == 0 {
+		l.note("the lines have no times, so they were taken to be 1 s apart, as tegrastats logs by default; give another with --interval")
+	}
+	l.scale = timescale{unit: 1, counted: true}
+	for i := range l.samples {
+		l.samples[i].s = float64(i) * cmp.Or(o.Interval, time.Second).Seconds()
+	}
+	return nil
+}
+
+func (l *Log) chooseRails(rails []board.Rail, choice string, line int) ([]board.Rail, error) {
+	if len(rails) == 0 {
+		return nil, l.errorf(line, "this tegrastats log shows no power rail; on JetPack 4 and 5 they appear only under sudo")
+	}
+	chosen := board.TotalRails(rails)
+	if choice != "" {
+		chosen = slices.DeleteFunc(slices.Clone(rails), func(r board.Rail) bool { return !strings.EqualFold(r.Label, choice) })
+	}
+	if len(chosen) == 0 && choice != "" {
+		return nil, l.errorf(line, "there is no rail %q; %s", choice, usertext.Suggest(choice, labels(rails)))
+	}
+	if len(chosen) == 0 {
+		return nil, l.errorf(line, "no rails here are known to add up to the whole module; choose one with --column from %q", labels(rails))
+	}
+	if choice != "" {
+		chosen = chosen[:1]
+	}
+	l.Meter.Name, l.Meter.Driver, l.Meter.Point = strings.Join(labels(chosen), " + "), "tegrastats", "board_rail"
+	l.Meter.Partial = board.TotalRails(chosen) == nil
+	return chosen, nil
+}
+
+func labels(rails []board.Rail) []string {
+	var names []string
+	for _, rail := range rails {
+		names = append(names, rail.Label)
+	}
+	return names
+}

@@ -1,0 +1,118 @@
+package compare
+
+import "edgesoak/internal/analysis/summary"
+
+// Comparison is what compare --format json prints.
+type Comparison struct {
+	Format    int  `json:"format"`
+	Simulated bool `json:"simulated"`
+	// Confidence holds for all the intervals together, of which there are FiguresTested.
+	Confidence    float64      `json:"confidence"`
+	FiguresTested int          `json:"figures_tested"`
+	Setups        []*Setup     `json:"setups"`
+	Criteria      []Criterion  `json:"criteria"`
+	Differences   []Difference `json:"differences"`
+	// Pairs hold each later set-up against the first.
+	Pairs []Pair `json:"pairs"`
+}
+
+// Setup is the runs that share a test_id and a config_id: repeats of each other.
+type Setup struct {
+	Number   int    `json:"setup"`
+	TestID   string `json:"test_id"`
+	ConfigID string `json:"config_id"`
+	Device   string `json:"device"`
+	Models   string `json:"models"`
+	Runs     []*Run `json:"runs"`
+	// Spreads are given when there are repeats.
+	Spreads []Spread `json:"spreads,omitempty"`
+}
+
+// Subject says which figure is meant.
+type Subject struct {
+	Group  string `json:"group"`
+	Metric string `json:"metric"`
+	// Point is where a figure of power was measured.
+	Point string `json:"point,omitempty"`
+}
+
+// Spread is how one figure varies over a set-up's repeats.
+type Spread struct {
+	Subject
+	Values []float64 `json:"values"`
+	// Relative is the standard deviation of the values' logarithms.
+	Relative *float64 `json:"relative"`
+}
+
+// Criterion is one bound against every set-up. An outcome is nil where the test has no such bound.
+type Criterion struct {
+	Group    string     `json:"group"`
+	Metric   string     `json:"metric"`
+	Min      *float64   `json:"min,omitempty"`
+	Max      *float64   `json:"max,omitempty"`
+	Implicit bool       `json:"implicit"`
+	Outcomes []*Outcome `json:"outcomes"`
+}
+
+// Outcome is a criterion in the worst of a set-up's runs.
+type Outcome struct {
+	RunID string   `json:"run_id"`
+	Value *float64 `json:"value"`
+	N     *int     `json:"n"`
+	// Margin is the distance to the nearest bound, negative beyond it; MarginShare divides it by that bound.
+	Margin      *float64       `json:"margin"`
+	MarginShare *float64       `json:"margin_share"`
+	Result      summary.Result `json:"result"`
+}
+
+// Difference is a key of config or test, with its value in each set-up.
+type Difference struct {
+	Key    string    `json:"key"`
+	Values []*string `json:"values"`
+}
+
+// Pair holds one set-up against the baseline.
+type Pair struct {
+	Baseline int `json:"baseline"`
+	Setup    int `json:"setup"`
+	// Winner is the number of the set-up that is confirmed better in some figure and worse in none.
+	Winner *int `json:"winner"`
+	// NoWinner says why none may be named, whatever the figures.
+	NoWinner string   `json:"no_winner,omitempty"`
+	Notes    []string `json:"notes"`
+	Figures  []Figure `json:"figures"`
+}
+
+// Figure is one figure in both set-ups of a pair. Over repeats, a value is the
+// geometric mean, or the plain mean of a figure that has no ratio.
+type Figure struct {
+	Subject
+	Baseline *float64 `json:"baseline"`
+	Value    *float64 `json:"value"`
+	// Ratio is Value ÷ Baseline; Low and High bound it.
+	Ratio  *float64 `json:"ratio"`
+	Low    *float64 `json:"low"`
+	High   *float64 `json:"high"`
+	Result Finding  `json:"result"`
+	Reason string   `json:"reason,omitempty"`
+
+	better   direction
+	noise    noise
+	repeated bool
+}
+
+// Finding is what a figure says of a set-up against the baseline.
+type Finding string
+
+// The findings. Higher and Lower stand for Better and Worse where neither way
+// is better, or no winner may be named.
+const (
+	NoClearDifference Finding = "no clear difference"
+	Unconfirmed       Finding = "unconfirmed: repeat"
+	Better            Finding = "better"
+	Worse             Finding = "worse"
+	Higher            Finding = "higher"
+	Lower             Finding = "lower"
+	NotTested         Finding = "not tested"
+	Withheld          Finding = "withheld"
+)

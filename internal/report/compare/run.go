@@ -1,0 +1,251 @@
+package compare
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"edgesoak/internal/analysis"
+	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/record/manifest"
+	"edgesoak/trace"
+)
+
+// Run is one run, reduced to its figures and the noise of each.
+type Run struct {
+	RunID    string          `json:"run_id"`
+	Dir      string          `json:"dir"`
+	Verdict  summary.Verdict `json:"verdict"`
+	Complete bool            `json:"complete"`
+
+	summary  *summary.Summary
+	manifest *manifest.Manifest
+	subjects []Subject
+	readings map[Subject]reading
+}
+
+// Folders compares the runs in the folders, which it reads one at a time.
+func Folders(dirs []string) (*Comparison, error) {
+	runs := make([]*Run, len(dirs))
+	for i, dir := range dirs {
+		analysed, err := analysis.Read(dir)
+		if err != nil {
+			return nil, err
+		}
+		runs[i] = reduce(dir, analysed, readMeters(dir, analysed))
+	}
+	return compare(runs)
+}
+
+const wholeRun = "whole run"
+
+func reduce(dir string, analysed *analysis.Run, meters map[string]*energyCurve) *Run {
+	s := analysed.Summary
+	run := &Run{RunID: s.RunID, Dir: dir, Verdict: s.Verdict, Complete: s.Complete, summary: s, manifest: analysed.Manifest, readings: map[Subject]reading{}}
+	stretch := func(name string, stretch *summary.Stretch) {
+		if stretch != nil {
+			e := evidence{steps: evenSteps(stretch.StartMS, stretch.EndMS), meters: meters}
+			run.addGroup(stretch.AsGroup(name), func(bool) evidence { return e })
+		}
+	}
+	stretch(summary.IdleGroup, s.Idle)
+	if len(s.Groups) == 0 {
+		stretch(wholeRun, &s.Run)
+	}
+	for i := range s.Groups {
+		g := &s.Groups[i]
+		if g.State == summary.StateNotStarted {
+			continue
+		}
+		run.addGroup(g, func(steady bool) evidence {
+			e := evidence{meters: meters}
+			for _, r := range analysed.Requests {
+				own := r.Group == g.Name
+				if part := s.Group(r.Group); !own && part != nil {
+					own = part.Role == string(manifest.RolePart) && part.Parent == g.Name
+				}
+				if own && (!steady || r.SentMS >= g.Steady.StartMS) {
+					e.requests = append(e.requests, r)
+				}
+			}
+			if e.steps = completions(e.requests, g.Role != string(manifest.RoleRepeat)); len(e.requests) == 0 && g.StartMS != nil && g.EndMS != nil {
+				e.steps = evenSteps(*g.StartMS, *g.EndMS)
+			}
+			return e
+		})
+	}
+	return run
+}
+
+// addGroup takes a group's usual figures, from its steady window if it has
+// one, and every figure that a criterion names.
+func (run *Run) addGroup(g *summary.Group, gather func(steady bool) evidence) {
+	prefix, figures := "", &g.Figures
+	if g.Steady != nil {
+		prefix, figures = "steady.", &g.Steady.Figures
+	}
+	gathered := map[bool]evidence{}
+	add := func(subject Subject, path string) {
+		metric, err := summary.ParseMetric(path)
+		if _, done := run.readings[subject]; done || err != nil {
+			return
+		}
+		value := metric.Lookup(g)
+		if value.Value == nil || value.Clipped || value.Coverage < summary.MinCoverage {
+			return
+		}
+		// Requests that were open where a record ends count as errors, but say nothing of the device.
+		if metric.Figure() == "failure_rate" && g.Errors[string(trace.ErrorInterrupted)] > 0 {
+			return
+		}
+		steady := strings.HasPrefix(path, "steady.")
+		if _, ok := gathered[steady]; !ok {
+			gathered[steady] = gather(steady)
+		}
+		run.subjects = append(run.subjects, subject)
+		run.readings[subject] = reading{*value.Value, gathered[steady].noise(metric, g)}
+	}
+	plan := cmp.Or(run.manifest.Test.Find(g.Name), &manifest.Group{})
+	for _, path := range usualMetrics(g, plan) {
+		add(Subject{Group: g.Name, Metric: prefix + path}, prefix+path)
+	}
+	for _, c := range run.summary.Criteria {
+		// Figures of power go by their point, below.
+		if path := strings.TrimPrefix(c.Metric, "steady."); c.Group == g.Name && !c.Implicit && !strings.HasPrefix(path, "power.") && !strings.HasPrefix(path, "meters.") {
+			add(Subject{Group: g.Name, Metric: c.Metric}, c.Metric)
+		}
+	}
+	perWork := "j_per_token"
+	if figures.Tokens == nil {
+		perWork = "j_per_request"
+	}
+	for _, meter := range metersByPoint(&figures.Board) {
+		for _, name := range []string{"mean_w", perWork} {
+			add(Subject{g.Name, prefix + "power." + name, meter.point}, prefix+"meters."+meter.name+"."+name)
+		}
+	}
+}
+
+// usualMetrics are few, since each one more widens every interval.
+func usualMetrics(g *summary.Group, plan *manifest.Group) (paths []string) {
+	bounded := plan.SLO != manifest.SLO{}
+	switch {
+	case g.Kind == manifest.KindTool:
+		for _, name := range slices.Sorted(maps.Keys(g.Tool)) {
+			paths = append(paths, "tool."+name+".mean")
+		}
+	case plan.Cold:
+		paths = []string{"startup_ms.p50", "cold_wait_ms.p50"}
+	case g.Kind == manifest.KindChat:
+		paths = []string{"ttft_ms.p50", "ttft_ms.p95", "first_visible_ms.p50", "tpot_ms.mean", "max_gap_ms.p50", "latency_ms.p50", "tokens_per_s"}
+		if bounded {
+			paths = append(paths, "goodput_tokens_per_s")
+		}
+	case g.Kind == manifest.KindDecision:
+		paths = []string{"latency_ms.p50", "latency_ms.p95", "latency_from_schedule_ms.p95", "requests_per_s"}
+		if bounded {
+			paths = append(paths, "goodput_requests_per_s")
+		}
+	}
+	if g.Role != string(manifest.RoleRepeat) {
+		paths = append(paths, "answer_pass_rate", "failure_rate")
+	}
+	if g.Role != string(manifest.RolePart) && g.Role != string(manifest.RoleCompanion) {
+		paths = append(paths, "temperature_c.max", "peak_process_rss_bytes")
+	}
+	return paths
+}
+
+type meterAtPoint struct{ name, point string }
+
+// metersByPoint names each meter by its point. A rail that feeds part of a
+// board, and a second meter at one point, keep their own name too.
+func metersByPoint(board *summary.Board) (meters []meterAtPoint) {
+	names := slices.Sorted(maps.Keys(board.Meters))
+	if board.Power != nil {
+		names = slices.Insert(slices.DeleteFunc(names, func(name string) bool { return name == board.Power.Meter }), 0, board.Power.Meter)
+	}
+	for _, name := range names {
+		power := board.Meters[name]
+		if power == nil {
+			continue
+		}
+		point := power.Point
+		if power.Partial || slices.ContainsFunc(meters, func(m meterAtPoint) bool { return m.point == point }) {
+			point += " " + name
+		}
+		meters = append(meters, meterAtPoint{name, point})
+	}
+	return meters
+}
+
+func (run *Run) voided(group string) bool {
+	g := run.summary.Group(group)
+	return g != nil && len(g.Voided) > 0
+}
+
+// outputLength is the median length of the replies behind a figure.
+func (run *Run) outputLength(subject Subject) (float64, bool) {
+	g := run.summary.Group(subject.Group)
+	metric, err := summary.ParseMetric(subject.Metric)
+	if g == nil || err != nil {
+		return 0, false
+	}
+	path := subject.Metric[:strings.LastIndex(subject.Metric, metric.Figure())] + "output_tokens.p50"
+	groups := []*summary.Group{g}
+	for _, part := range run.manifest.Test.Inside(g.Name, manifest.RolePart) { // a repeat pools no lengths
+		groups = append(groups, run.summary.Group(part.Name))
+	}
+	if metric, err = summary.ParseMetric(path); err != nil {
+		return 0, false
+	}
+	var sum float64
+	for _, g := range groups {
+		sum += *cmp.Or(metric.Lookup(g).Value, new(0.0))
+	}
+	return sum, sum > 0
+}
+
+// direction is the way in which a figure is better.
+type direction int
+
+const (
+	neither direction = iota
+	lower
+	higher
+)
+
+// traits are what a comparison must know of a metric.
+type traits struct {
+	better direction
+	// hasRatio is false for temperatures, shares and counts.
+	hasRatio bool
+	// wholeRequest figures depend on how long the replies were.
+	wholeRequest bool
+}
+
+func traitsOf(path string) traits {
+	metric, err := summary.ParseMetric(path)
+	if err != nil {
+		return traits{}
+	}
+	figure, last := metric.Figure(), path[strings.LastIndexByte(path, '.')+1:]
+	switch {
+	case last == "n":
+		return traits{}
+	case strings.HasPrefix(last, "j_per_"):
+		return traits{lower, true, true}
+	case last == "mean_w": // a faster board may well draw more
+		return traits{neither, true, false}
+	case strings.HasPrefix(figure, "latency_"):
+		return traits{lower, true, true}
+	case strings.HasSuffix(figure, "requests_per_s"):
+		return traits{higher, true, true}
+	case strings.Contains(path, "_per_s"), figure == "system_available_min_bytes":
+		return traits{higher, true, false}
+	case strings.HasSuffix(strings.TrimSuffix(path, "."+last), "_ms"), figure == "spans", figure == "peak_process_rss_bytes":
+		return traits{lower, true, false}
+	}
+	return traits{hasRatio: figure == "tool"}
+}

@@ -1,0 +1,157 @@
+package goodput
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+
+	"edgesoak/internal/analysis"
+	"edgesoak/internal/format/usertext"
+	"edgesoak/internal/record/manifest"
+)
+
+// MaxFileBytes bounds a file from another tool.
+const MaxFileBytes = 128 << 20
+
+// maxNumber is beyond any real time or count, and keeps sums exact.
+const maxNumber = 1e12
+
+// foreign is a file from elsewhere, whatever its format.
+type foreign struct {
+	format   string
+	windowS  float64 // NaN if the file does not say
+	slo      manifest.SLO
+	chunked  bool
+	attempts []attempt
+}
+
+// attempt is one request of such a file.
+type attempt struct {
+	*analysis.Request
+	// place finds it in the file, and message is why it failed, if the file says.
+	place, message string
+	// gapUnknown tells a file with no gaps from a reply with no gap.
+	gapUnknown bool
+}
+
+func parse(file *usertext.File) (*foreign, error) {
+	start := strings.TrimSpace(file.Text)
+	isJSON := strings.HasPrefix(start, "{") || strings.HasPrefix(start, "[") && strings.HasSuffix(start, "]")
+	if !isJSON && !strings.HasSuffix(strings.ToLower(file.Path), ".json") {
+		return parseCSV(file)
+	}
+	top, err := decode(file)
+	if err != nil {
+		return nil, err
+	}
+	var read *foreign
+	switch {
+	case top["requests"] != nil:
+		read, err = parseWorksheet(top)
+	case top["ttfts"] != nil || top["duration"] != nil:
+		read, err = parseVLLM(top)
+	default:
+		err = errors.New(`has neither a "requests" list nor vLLM's "ttfts"; name a run's folder, or a file in one of those two forms`)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", file.Path, err)
+	}
+	return read, nil
+}
+
+// object is a JSON object by its folded keys, so that ttftMs and ttft_ms are one.
+type object map[string]json.RawMessage
+
+func (o *object) UnmarshalJSON(text []byte) error {
+	var raw map[string]json.RawMessage
+	if err := json.Unmarshal(text, &raw); err != nil {
+		return errors.New("is not an object with named fields")
+	}
+	*o = object{}
+	for key, value := range raw {
+		folded := usertext.Fold(key)
+		if other, twice := (*o)[folded]; twice && string(other) != string(value) {
+			return fmt.Errorf("has %.40q twice, spelled two ways; keep one", folded)
+		}
+		(*o)[folded] = value
+	}
+	return nil
+}
+
+// text returns the first of the keys that the object has, as a table's cell would hold it.
+func (o object) text(keys ...string) (cell string, found bool) {
+	for _, key := range keys {
+		if raw, ok := o[usertext.Fold(key)]; ok {
+			if json.Unmarshal(raw, &cell) != nil {
+				cell = string(raw)
+			}
+			return cell, true
+		}
+	}
+	return "", false
+}
+
+// decode reads the file's one JSON value. A bare list is taken as the requests.
+func decode(file *usertext.File) (object, error) {
+	text := withoutNonFinite(file.Text)
+	decoder := json.NewDecoder(strings.NewReader(text))
+	var value json.RawMessage
+	if err := decoder.Decode(&value); err != nil {
+		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+			return nil, fmt.Errorf("%s:%d: is not valid JSON: %w", file.Path, usertext.LineAt(text, int(syntax.Offset)-1), err)
+		}
+		return nil, fmt.Errorf("%s: the JSON is empty or cut short; copy the file again", file.Path)
+	}
+	if rest := strings.TrimLeft(text[decoder.InputOffset():], " \t\n"); rest != "" {
+		return nil, fmt.Errorf("%s:%d: more follows the first JSON value; keep one result a file", file.Path, usertext.LineAt(text, len(text)-len(rest)))
+	}
+	if value[0] == '[' {
+		return object{"requests": value}, nil
+	}
+	var top object
+	if err := json.Unmarshal(value, &top); err != nil {
+		return nil, fmt.Errorf("%s: %w", file.Path, err)
+	}
+	return top, nil
+}
+
+// withoutNonFinite turns the NaN and Infinity that Python writes into null.
+func withoutNonFinite(text string) string {
+	var out strings.Builder
+	copied, quoted := 0, false
+	for i := 0; i < len(text); i++ {
+		switch c := text[i]; {
+		case c == '"':
+			quoted = !quoted
+		case quoted && c == '\\':
+			i++
+		case !quoted && (c == 'N' || c == 'I' || c == '-'):
+			for _, word := range [...]string{"NaN", "Infinity", "-Infinity"} {
+				if strings.HasPrefix(text[i:], word) {
+					out.WriteString(text[copied:i] + "null")
+					copied = i + len(word)
+					i = copied - 1
+					break
+				}
+			}
+		}
+	}
+	if copied == 0 {
+		return text
+	}
+	return out.String() + text[copied:]
+}
+
+// checkNumber refuses what no time or count can be. NaN, which is no value, passes.
+func checkNumber(name string, value float64, whole bool) error {
+	switch {
+	case value < 0 || value > maxNumber:
+		return fmt.Errorf("%s is %s; it must be from 0 to %g", name, strconv.FormatFloat(value, 'g', -1, 64), maxNumber)
+	case whole && !math.IsNaN(value) && value != math.Trunc(value):
+		return fmt.Errorf("%s is %v; it must be a whole number", name, value)
+	}
+	return nil
+}

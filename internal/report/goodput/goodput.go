@@ -1,0 +1,256 @@
+// Package goodput works out the goodput of a run or of another tool's file,
+// under its own bounds or others.
+package goodput
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"slices"
+
+	"edgesoak/internal/analysis"
+	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/format/usertext"
+	"edgesoak/internal/record/manifest"
+)
+
+// Rule says what goodput counts, since tools disagree.
+const Rule = "whole-request rule: a request that succeeded and met every bound earns all its tokens, and any other none; " +
+	"equal meets a bound, and the divisor is the whole window"
+
+// Options change what a source says of itself.
+type Options struct {
+	// SLO holds the bounds that replace the source's own.
+	SLO      manifest.SLO
+	WindowMS *float64
+	// Group limits a run to one group, with all that runs inside it, or to one sweep.
+	Group string
+}
+
+// Result is what goodput --json prints.
+type Result struct {
+	Source    string `json:"source"`
+	Format    string `json:"source_format"`
+	Rule      string `json:"rule"`
+	Simulated bool   `json:"simulated"`
+	// WhatIf is set when a bound or the window is not the source's own.
+	WhatIf bool `json:"what_if"`
+	// Unfinished is set for a run that is not complete.
+	Unfinished bool `json:"unfinished"`
+	// Pool holds all requests. Over several groups it has no distributions and no SLO.
+	Pool
+	Groups  []Pool `json:"groups,omitempty"`
+	Details []Line `json:"requests"`
+}
+
+// Pool is the goodput of requests that share a window.
+type Pool struct {
+	Name    string        `json:"name,omitempty"`
+	Via     string        `json:"via,omitempty"`
+	SLO     *manifest.SLO `json:"slo"`
+	WindowS *float64      `json:"window_s"`
+	// IDs takes the JSON name of the count in Requests.
+	IDs []string `json:"qualifying"`
+	summary.Requests
+}
+
+// Line is one request with why it did or did not qualify.
+type Line struct {
+	ID        string   `json:"id"`
+	Group     string   `json:"group,omitempty"`
+	TTFTMS    *float64 `json:"ttft_ms"`
+	MaxGapMS  *float64 `json:"max_gap_ms"`
+	LatencyMS *float64 `json:"latency_ms"`
+	Tokens    *float64 `json:"tokens"`
+	Qualifies bool     `json:"qualifies"`
+	Misses    []string `json:"misses"`
+}
+
+// Read works out the goodput of a run's folder or of a file.
+func Read(path string, o Options) (*Result, error) {
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		return readRun(path, o)
+	}
+	file, err := usertext.Read(path, MaxFileBytes)
+	if err != nil {
+		return nil, err
+	}
+	return readFile(file, o)
+}
+
+// apply returns own with the options' bounds in place, and notes a difference.
+func (r *Result) apply(own manifest.SLO, o Options) *manifest.SLO {
+	pick := func(asked, own *float64) *float64 {
+		r.WhatIf = r.WhatIf || asked != nil && (own == nil || *own != *asked)
+		return cmp.Or(asked, own)
+	}
+	return &manifest.SLO{TTFTMS: pick(o.SLO.TTFTMS, own.TTFTMS), MaxGapMS: pick(o.SLO.MaxGapMS, own.MaxGapMS), DeadlineMS: pick(o.SLO.DeadlineMS, own.DeadlineMS)}
+}
+
+func pool(requests []*analysis.Request, slo *manifest.SLO, windowS float64) Pool {
+	p := Pool{SLO: slo, WindowS: summary.Number(windowS), IDs: []string{}, Requests: analysis.Pool(requests, windowS)}
+	for _, request := range requests {
+		if request.Qualifies() {
+			p.IDs = append(p.IDs, request.ID)
+		}
+	}
+	return p
+}
+
+func line(r *analysis.Request) Line {
+	return Line{
+		r.ID, r.Group, summary.Number(r.TTFTMS), summary.Number(r.MaxGapMS), summary.Number(r.LatencyMS), summary.Number(r.OutputTokens),
+		r.Qualifies(), append([]string{}, r.Misses()...),
+	}
+}
+
+func readFile(file *usertext.File, o Options) (*Result, error) {
+	f, err := parse(file)
+	if err != nil {
+		return nil, err
+	}
+	r := &Result{Source: file.Path, Format: f.format, Rule: Rule}
+	slo := r.apply(f.slo, o)
+	if o.WindowMS != nil {
+		r.WhatIf = r.WhatIf || !math.IsNaN(f.windowS) && f.windowS != *o.WindowMS/1000
+		f.windowS = *o.WindowMS / 1000
+	}
+	if err := f.check(slo, o); err != nil {
+		return nil, fmt.Errorf("%s: %w", file.Path, err)
+	}
+	requests := make([]*analysis.Request, len(f.attempts))
+	for i, a := range f.attempts {
+		a.SLO, requests[i] = slo, a.Request
+		r.Details = append(r.Details, line(a.Request))
+		if a.message != "" {
+			r.Details[i].Misses[0] += ": " + a.message
+		}
+	}
+	if r.Pool = pool(requests, slo, f.windowS); !f.chunked {
+		r.GapUnit = nil // a worksheet does not say
+	}
+	return r, nil
+}
+
+// check refuses a file that cannot answer the question, rather than answer with too low a figure.
+func (f *foreign) check(slo *manifest.SLO, o Options) error {
+	switch {
+	case o.Group != "":
+		return errors.New("has no groups; --group applies to a run's folder")
+	case len(f.attempts) == 0:
+		return errors.New("holds no requests")
+	case !(f.windowS > 0):
+		return errors.New("does not say how long the test took; give --window, such as --window 20s, or a windowSeconds (for vLLM, duration) above 0")
+	}
+	places := map[string]string{}
+	for _, a := range f.attempts {
+		if first, twice := places[a.ID]; twice {
+			return fmt.Errorf("%s: the id %.40q is also that of %s; give each request its own", a.place, a.ID, first)
+		}
+		places[a.ID] = a.place
+		missing := ""
+		switch {
+		case !a.Succeeded():
+		case slo.TTFTMS != nil && math.IsNaN(a.TTFTMS):
+			missing = ttftField[0]
+		case slo.MaxGapMS != nil && a.gapUnknown:
+			missing = gapField[0]
+		case slo.DeadlineMS != nil && math.IsNaN(a.LatencyMS):
+			missing = latencyField[0]
+		}
+		if missing != "" {
+			return fmt.Errorf("%s: the request succeeded but has no %s to hold against the bound; add it, in milliseconds", a.place, missing)
+		}
+	}
+	return nil
+}
+
+func readRun(dir string, o Options) (*Result, error) {
+	if o.WindowMS != nil {
+		return nil, fmt.Errorf("%s: a run knows its own windows, so --window does not apply", dir)
+	}
+	run, err := analysis.Read(dir)
+	if err != nil {
+		return nil, err
+	}
+	r := &Result{Source: dir, Format: "run", Rule: Rule, Simulated: run.Summary.Simulated, Unfinished: !run.Summary.Complete}
+	test := &run.Manifest.Test
+	var chosen []*analysis.Request
+	var names []string
+	windows := map[string]float64{} // of the chosen groups that run inside no other chosen one
+	for i := range test.Groups {
+		plan := &test.Groups[i]
+		names = append(names, plan.Name)
+		requests := slices.DeleteFunc(slices.Clone(run.Requests), func(request *analysis.Request) bool { return request.Group != plan.Name })
+		outer := chosenHost(test, plan, o.Group)
+		if outer == nil || len(requests) == 0 {
+			continue
+		}
+		slo := r.apply(plan.SLO, o)
+		for _, request := range requests {
+			request.SLO = slo
+			r.Details = append(r.Details, line(request))
+		}
+		r.Groups = append(r.Groups, groupPool(run.Summary.Group(plan.Name), requests, slo))
+		chosen = append(chosen, requests...)
+		windows[outer.Name] = windowOf(run.Summary.Group(outer.Name))
+	}
+	switch {
+	case o.Group != "" && len(test.Named(o.Group)) == 0:
+		return nil, fmt.Errorf("%s: there is no group %q; %s", dir, o.Group, usertext.Suggest(o.Group, names))
+	case len(r.Groups) == 0:
+		return nil, fmt.Errorf("%s: holds no measured requests", dir)
+	case len(r.Groups) == 1:
+		r.Pool = r.Groups[0]
+		return r, nil
+	}
+	var windowS float64
+	for _, name := range names {
+		windowS += windows[name]
+	}
+	r.Pool = pool(chosen, nil, windowS)
+	r.Requests = countsAndRates(r.Requests)
+	for _, g := range r.Groups {
+		r.Scheduled, r.Dropped = r.Scheduled+g.Dropped, r.Dropped+g.Dropped
+	}
+	return r, nil
+}
+
+func windowOf(g *summary.Group) float64 { return *cmp.Or(g.WindowS, new(math.NaN())) }
+
+// chosenHost returns the outermost group that has plan inside it and is among
+// those named; with no name, all are. It is nil if plan is not chosen.
+func chosenHost(test *manifest.Test, plan *manifest.Group, name string) *manifest.Group {
+	if name == "" {
+		return test.Outermost(plan)
+	}
+	for ; plan != nil; plan = test.Host(plan) {
+		if plan.Name == name || plan.Role == manifest.RoleStep && plan.Parent == name {
+			return plan
+		}
+	}
+	return nil
+}
+
+func groupPool(g *summary.Group, requests []*analysis.Request, slo *manifest.SLO) Pool {
+	p := pool(requests, slo, windowOf(g))
+	p.Name, p.Via, p.Scheduled, p.Dropped = g.Name, g.Via, g.Scheduled, g.Dropped
+	// A product may give no counts of its own, and the group's total is then the server's.
+	if p.Tokens == nil {
+		p.Tokens, p.TokensPerS = g.Tokens, g.TokensPerS
+		if p.Qualifying == g.Qualifying {
+			p.GoodputTokensPerS = g.GoodputTokensPerS
+		}
+	}
+	return p
+}
+
+// countsAndRates leaves out the distributions, in which cold and warm samples, or layers, would be pooled.
+func countsAndRates(f summary.Requests) summary.Requests {
+	f.TTFTMS, f.TPOTMS, f.MaxGapMS, f.LatencyMS, f.FirstVisibleMS, f.LatencyFromScheduleMS = nil, nil, nil, nil, nil, nil
+	f.LatenessMS, f.StartupMS, f.ColdWaitMS, f.InputTokens, f.OutputTokens = nil, nil, nil, nil, nil
+	f.Spans, f.Server, f.GapUnit = nil, nil, nil
+	return f
+}

@@ -1,0 +1,68 @@
+// Package fileio writes files that appear whole or not at all and survive a
+// power cut, and hashes files of any size.
+package fileio
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+// Write replaces the file at path. Written by root, it goes to the owner of
+// its folder, so that a run made under sudo stays its user's.
+func Write(path string, data []byte) error {
+	dir := filepath.Dir(path)
+	temporary := filepath.Join(dir, "."+filepath.Base(path)+"."+rand.Text()[:8]+".tmp")
+	file, err := Create(temporary)
+	if err != nil {
+		return fmt.Errorf("write %s: %w", path, cause(err))
+	}
+	if _, err = file.Write(data); err == nil {
+		err = file.Sync()
+	}
+	if closeErr := file.Close(); err == nil {
+		err = closeErr
+	}
+	if err == nil {
+		err = os.Rename(temporary, path)
+	}
+	if err != nil {
+		_ = os.Remove(temporary) // the first error is the one to tell
+		return fmt.Errorf("write %s: %w", path, cause(err))
+	}
+	SyncDir(dir)
+	return nil
+}
+
+// Create makes a new file, owned as [Write] would leave it. It never follows
+// a link or opens what is already there.
+func Create(path string) (*os.File, error) {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	if err == nil {
+		giveToFolderOwner(file)
+	}
+	return file, err
+}
+
+// SyncDir makes the names in dir durable. Windows and some network file
+// systems cannot, and there is nothing else to try, so it reports no error.
+func SyncDir(dir string) {
+	if folder, err := os.Open(dir); err == nil {
+		_ = folder.Sync()
+		folder.Close()
+	}
+}
+
+// cause leaves out the temporary name, which means nothing to a user.
+func cause(err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return pathErr.Err
+	}
+	if linkErr, ok := errors.AsType[*os.LinkError](err); ok {
+		return linkErr.Err
+	}
+	return err
+}

@@ -1,0 +1,7 @@
+//go:build !unix
+
+package fileio
+
+import "os"
+
+func giveToFolderOwner(*os.File) {}

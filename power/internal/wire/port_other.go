@@ -1,8 +1,0 @@
-//go:build !linux
-
-package wire
-
-import "errors"
-
-// OpenPort fails: tarm/serial builds without cgo only on Linux.
-func OpenPort(Settings) (Port, error) { return nil, errors.New("serial meters need Linux") }
