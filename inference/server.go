@@ -54,17 +54,30 @@ type Call struct {
 	// Messages is a chat, as a JSON array. Without it, Text is the one user turn.
 	Messages json.RawMessage
 	Text     string
-	// Body is a decision, sent byte for byte.
-	Body      []byte
+	// Route, such as "/v1/embeddings", makes the call a JSON request whose reply
+	// arrives whole. Its fields are those of Sampling, unless there is a Body.
+	Route string
+	// Body is sent byte for byte, as a decision is.
+	Body []byte
+	// Validate, if set, judges the reply to a Route after the clock has stopped.
+	// It may fill in the row's counts. An error makes the request fail.
+	Validate  func(body []byte, row *trace.Request) error
 	MaxTokens int
 	// FixedLength asks the server to generate MaxTokens whatever the model says.
 	FixedLength bool
-	// Sampling holds further fields of the request. A seed among them replaces Seed.
+	// Sampling holds further fields of the request. A seed among them replaces
+	// Seed. A value that is a [json.RawMessage] keeps the order of its keys.
 	Sampling map[string]any
 	Seed     int64
 	// Cache is "miss" to defeat the server's prompt cache, "hit" to ask for it,
 	// and anything else to leave it alone.
 	Cache string
+	// FollowUp marks a later turn of a conversation, which reuses the cached
+	// history even under "miss".
+	FollowUp bool
+	// Nonce is what a server with no switch for its cache finds in front of the
+	// prompt under "miss". The turns of a conversation share one; 0 picks a new one.
+	Nonce uint32
 	// Timeout covers the whole request, from before connecting; 0 means none.
 	Timeout time.Duration
 	// Ready, if set, is called once, when the request has been put together. The
@@ -228,7 +241,12 @@ func (s *Server) URL() string { return s.client.URL() }
 // gaps and counts, and the first mebibyte of the answer. The status is
 // cancelled if ctx ends first, and timeout if call.Timeout passes.
 func (s *Server) Do(ctx context.Context, call Call) trace.Request {
-	request := s.driver.Do(ctx, driver.Call(call))
+	var request trace.Request
+	if call.Route != "" {
+		request = driver.Post(ctx, s.client, s.driver, driver.Call(call))
+	} else {
+		request = s.driver.Do(ctx, driver.Call(call))
+	}
 	if request.HTTPStatus == http.StatusUnauthorized {
 		request.Error = s.keyAdvice(errors.New(request.Error)).Error()
 	}

@@ -47,6 +47,12 @@ type Request struct {
 	Class       string `json:"class,omitempty"`
 	PromptBytes int    `json:"prompt_bytes"`
 
+	// ConversationID is shared by the turns of one conversation, and ConversationTurn counts them from 1.
+	ConversationID   string `json:"conversation_id,omitempty"`
+	ConversationTurn int    `json:"conversation_turn,omitempty"`
+	// UnsentTurns counts the later turns that this request's failure left unsent.
+	UnsentTurns int `json:"unsent_turns,omitempty"`
+
 	Status     Status    `json:"status"`
 	ErrorCode  ErrorCode `json:"error_code,omitempty"`
 	Error      string    `json:"error,omitempty"`
@@ -68,6 +74,8 @@ type Request struct {
 	// Questions and Rows describe a decision.
 	Questions *int `json:"questions,omitempty"`
 	Rows      *int `json:"rows,omitempty"`
+	// Inputs counts the texts to embed, or the documents to rank.
+	Inputs *int `json:"inputs,omitempty"`
 
 	LaunchMS       *float64 `json:"launch_ms,omitempty"` // of a cold request's own server
 	ReadyMS        *float64 `json:"ready_ms,omitempty"`
@@ -86,9 +94,17 @@ type Request struct {
 
 	Answer    string `json:"answer,omitempty"`
 	AnswerCut bool   `json:"answer_cut,omitempty"` // Answer is only the start
+	// ToolCalls are part of the answer: checks read them too.
+	ToolCalls []ToolCall `json:"tool_calls,omitempty"`
 	// AnswerPass is set when the prompt has checks and the request succeeded.
 	AnswerPass   *bool    `json:"answer_pass,omitempty"`
 	AnswerFaults []string `json:"answer_faults,omitempty"`
+}
+
+// ToolCall is a function that the model asked to have called.
+type ToolCall struct {
+	Name      string `json:"name"`
+	Arguments string `json:"arguments"` // JSON text, as the model wrote it
 }
 
 // ServerTimings are the server's own figures for one request. They leave out

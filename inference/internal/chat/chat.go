@@ -35,6 +35,7 @@ func Read(source Source, row *trace.Request) error {
 	r.events.emit = r.event
 	err := r.follow(source)
 	r.tally.fill(row)
+	r.toolCalls.fill(row)
 	row.Answer, row.AnswerCut, row.FinishReason = strings.ToValidUTF8(string(r.answer), "\ufffd"), r.answerCut, r.finish
 	if errors.Is(err, errDone) {
 		row.DoneMS = r.arrivedMS
@@ -53,6 +54,7 @@ type reading struct {
 	events    eventParser
 	chunk     chunk
 	tally     tally
+	toolCalls toolCalls
 	arrivedMS float64
 	sawEvent  bool
 	finish    string
@@ -119,6 +121,9 @@ func (r *reading) event(data []byte, isError bool) error {
 		return wire.Faultf(trace.ErrorInvalidBody, "the reply went on for over %d deliveries", maxDeliveries)
 	}
 	r.tally.add(&r.chunk, r.arrivedMS)
+	if r.chunk.toolCall {
+		r.toolCalls.add(r.chunk.toolCalls)
+	}
 	if !r.answerCut {
 		r.answer = appendUnescaped(r.answer, r.chunk.content)
 		if len(r.answer) > MaxAnswer {

@@ -109,7 +109,7 @@ var streams = []struct {
 		text(20, 30, 40, trace.Request{Answer: "ok", FinishReason: "stop", GapsMS: []float64{10, 10}, GapUnit: "chunk", DoneMS: 60,
 			InputTokens: new(22), CachedTokens: new(2), OutputTokens: new(20), FirstDeliveryTokens: 8, LastDeliveryTokens: 19, Server: served(20)})},
 	{"a tool call is an answer", []string{role, delta(`"tool_calls":[]`), delta(`"tool_calls":[{"index":0,"function":{"name":"f","arguments":"{"}}]`), delta(`"tool_calls":[{"function":{"arguments":"}"}}]`), finish("tool_calls"), done}, io.EOF,
-		text(30, 30, 40, trace.Request{FinishReason: "tool_calls", GapsMS: []float64{10}, GapUnit: "chunk", DoneMS: 60})},
+		text(30, 30, 40, trace.Request{FinishReason: "tool_calls", ToolCalls: []trace.ToolCall{{Name: "f", Arguments: "{}"}}, GapsMS: []float64{10}, GapUnit: "chunk", DoneMS: 60})},
 	{"progress and pings are not text", []string{delta(`"role":"assistant","content":null`, `,"prompt_progress":{"total":9,"processed":3}`), ":\n\n", ": keep-alive\n\n", "data:\n\n", says("a"), finish("length"), done}, io.EOF,
 		text(50, 50, 50, trace.Request{Answer: "a", FinishReason: "length", GapUnit: "chunk", DoneMS: 70})},
 	{"Ollama: the role rides on the text, and the count comes last", []string{delta(`"role":"assistant","content":"","reasoning":"hm"`), delta(`"role":"assistant","content":"a"`), finish("length"), event(`{"choices":[]` + usage(2) + "}"), done}, io.EOF,

@@ -9,6 +9,7 @@ type chunk struct {
 	content   []byte
 	reasoning bool
 	toolCall  bool
+	toolCalls []byte // the whole array
 	finish    []byte
 	failed    bool
 
@@ -116,10 +117,12 @@ func (c *chunk) delta(s *scanner) {
 				c.reasoning = true
 			}
 		case "tool_calls":
+			start := s.at
 			s.array(func() {
 				c.toolCall = true
 				s.skip()
 			})
+			c.toolCalls = s.text[start:s.at]
 		default:
 			s.skip()
 		}

@@ -149,6 +149,8 @@ func (a *ardana) Resident(ctx context.Context) (loaded, known bool) {
 	return !slices.ContainsFunc(wanted, func(name string) bool { return !slices.Contains(*health.Loaded, name) }), true
 }
 
+func (a *ardana) Serves(route string) bool { return route == decisionPath }
+
 func (a *ardana) Do(ctx context.Context, call Call) trace.Request {
 	request, model, err := a.prepare(call.Body)
 	if err != nil {

@@ -1,11 +1,13 @@
 package driver
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"maps"
 	"math"
+	"math/rand/v2"
 
 	"edgesoak/inference/internal/chat"
 	"edgesoak/inference/internal/wire"
@@ -25,6 +27,12 @@ func (c Call) messages() json.RawMessage {
 	}
 	turn, _ := json.Marshal([]map[string]string{{"role": "user", "content": c.Text}}) // strings always encode
 	return turn
+}
+
+// missPrefix is the text that makes a prompt new to a prefix cache. It does not
+// come from the seed: the server, and its cache, outlive a run.
+func (c Call) missPrefix() string {
+	return fmt.Sprintf("%08d\n", cmp.Or(c.Nonce, rand.Uint32())%100_000_000)
 }
 
 // chatFields returns the request that any OpenAI-compatible server takes.

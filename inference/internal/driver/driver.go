@@ -63,12 +63,16 @@ type Call struct {
 	ID          string
 	Messages    json.RawMessage
 	Text        string
+	Route       string
 	Body        []byte
+	Validate    func(body []byte, row *trace.Request) error
 	MaxTokens   int
 	FixedLength bool
 	Sampling    map[string]any
 	Seed        int64
 	Cache       string
+	FollowUp    bool
+	Nonce       uint32
 	Timeout     time.Duration
 	Ready       func()
 }

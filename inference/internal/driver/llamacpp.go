@@ -154,7 +154,7 @@ func (l *llama) Do(ctx context.Context, call Call) trace.Request {
 	// A running total on every event tells tokens from chunks, and keeps the count of a reply that fails.
 	fields["timings_per_token"] = true
 	if call.Cache == cacheMiss || call.Cache == cacheHit {
-		fields["cache_prompt"] = call.Cache == cacheHit
+		fields["cache_prompt"] = call.Cache == cacheHit || call.FollowUp
 	}
 	return streamChat(ctx, l.client, call, fields)
 }

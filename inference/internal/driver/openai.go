@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"net/http"
 	"slices"
 	"sync"
@@ -38,6 +37,8 @@ func (o *openAI) chosen() listedModel {
 	defer o.mu.Unlock()
 	return o.model
 }
+
+func (o *openAI) RequestModel() string { return o.chosen().ID }
 
 // Ready takes any reply that does not say "later", since a product's front may
 // have no route but the one for chat.
@@ -157,8 +158,7 @@ func (o *openAI) identifyOllama(ctx context.Context, name string, engine *trace.
 func (o *openAI) Do(ctx context.Context, call Call) trace.Request {
 	if call.Cache == cacheMiss {
 		var err error
-		// Not from the seed: the server, and its cache, outlive a run.
-		if call.Messages, err = withPrefix(call.messages(), fmt.Sprintf("%08d\n", rand.N(100_000_000))); err != nil {
+		if call.Messages, err = withPrefix(call.messages(), call.missPrefix()); err != nil {
 			return o.client.Unsent(call.ID, call.Ready, err)
 		}
 	}
