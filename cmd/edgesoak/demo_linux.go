@@ -7,6 +7,7 @@ import (
 
 	"edgesoak/internal/plan"
 	"edgesoak/internal/run"
+	"edgesoak/internal/run/series"
 	"edgesoak/internal/sim/demo"
 )
 
@@ -29,7 +30,7 @@ func demoVerb(*globals) *cobra.Command {
 			}
 			defer rig.Close()
 			options := run.Options{Out: out, Sysroot: rig.Sysroot, OpenI2C: rig.Bus.Open}
-			return withSession(command.Context(), rig.Plan, options, func(ctx context.Context, s *session) error {
+			return withSession(command.Context(), rig.Plan, options, func(ctx context.Context, s *session) series.Outcome {
 				return s.conclude(run.Test(ctx, rig.Plan, s.options))
 			})
 		},

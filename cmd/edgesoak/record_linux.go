@@ -11,6 +11,7 @@ import (
 	"edgesoak/internal/ops/headless"
 	"edgesoak/internal/plan"
 	"edgesoak/internal/run"
+	"edgesoak/internal/run/series"
 )
 
 func init() { verbs = append(verbs, recordVerb) }
@@ -43,7 +44,7 @@ func recordVerb(global *globals) *cobra.Command {
 				return detach()
 			}
 			options := run.Options{Out: flags.out, Sysroot: global.sysroot}
-			return withSession(command.Context(), p, options, func(ctx context.Context, s *session) error {
+			return withSession(command.Context(), p, options, func(ctx context.Context, s *session) series.Outcome {
 				return s.conclude(run.Telemetry(ctx, p, s.options, flags.duration, program))
 			})
 		},

@@ -6,16 +6,15 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
-	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/ops/headless"
 	"edgesoak/internal/plan"
+	"edgesoak/internal/record/seriesfile"
 	"edgesoak/internal/run"
+	"edgesoak/internal/run/series"
 )
 
 func init() { verbs = append(verbs, runVerb) }
@@ -47,8 +46,12 @@ func runVerb(global *globals) *cobra.Command {
 				return detach()
 			}
 			options := run.Options{Out: flags.out, Sysroot: global.sysroot, Trial: flags.trial}
-			return withSession(command.Context(), p, options, func(ctx context.Context, s *session) error {
-				return s.repeat(ctx, p, flags.repeat)
+			return withSession(command.Context(), p, options, func(ctx context.Context, s *session) series.Outcome {
+				if flags.repeat == 1 {
+					return s.conclude(run.Test(ctx, p, s.options))
+				}
+				source := seriesfile.Source{Plan: append(args, "")[0], Site: flags.site, Model: flags.model, Sysroot: global.sysroot}
+				return s.runSeries(ctx, series.Repeat(p, source, flags.out, flags.repeat))
 			})
 		},
 	}
@@ -91,45 +94,4 @@ func (f runFlags) loadPlan(args []string) (*plan.Plan, error) {
 		return nil, fmt.Errorf("%s is a model, not a plan; put --model before it", args[0])
 	}
 	return plan.Load(args[0], plan.Options{Site: f.site})
-}
-
-// repeat makes count runs, and ends as the worst of them does. A series that is
-// stopped early is unfinished, however well its runs went.
-func (s *session) repeat(ctx context.Context, p *plan.Plan, count int) error {
-	if count == 1 {
-		return s.conclude(run.Test(ctx, p, s.options))
-	}
-	var worst error
-	worstVerdict, firstC := s.verdict, run.Temperature(ctx, s.options.Sysroot)
-	defer func() { s.verdict = worstVerdict }()
-	for n := 1; ctx.Err() == nil; n++ {
-		s.console.say(fmt.Sprintf("run %d of %d", n, count))
-		began := time.Now()
-		dir, runErr := run.Test(ctx, p, s.options)
-		if err := s.conclude(dir, runErr); n == 1 || severity(err) > severity(worst) {
-			worst, worstVerdict = err, s.verdict
-		}
-		if s.finished == count || runErr != nil || n == count && ctx.Err() == nil {
-			return worst
-		}
-		if ctx.Err() == nil {
-			s.options.Progress(headless.Status{Folder: dir, Phase: "cooling"})
-			run.Rest(ctx, s.options, firstC, time.Since(began))
-		}
-	}
-	s.console.say(fmt.Sprintf("stopped after %d of %d runs", s.finished, count))
-	s.console.clear()
-	if unfinished := (&exitError{code: exitInconclusive}); severity(unfinished) > severity(worst) {
-		worst, worstVerdict = unfinished, summary.Inconclusive
-	}
-	return worst
-}
-
-// severity orders the ways in which a run can end.
-func severity(err error) int {
-	exit, ok := errors.AsType[*exitError](err)
-	if !ok {
-		return 0
-	}
-	return slices.Index([]int{exitOK, exitInconclusive, exitRejected, exitSetup}, exit.code)
 }

@@ -1,18 +1,18 @@
 package main
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"os/signal"
 	"syscall"
 
-	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/ops/headless"
 	"edgesoak/internal/plan"
 	"edgesoak/internal/report"
 	"edgesoak/internal/run"
+	"edgesoak/internal/run/series"
 	"edgesoak/internal/sys/child"
 )
 
@@ -22,13 +22,10 @@ type session struct {
 	claim   *headless.Session
 	console *console
 	options run.Options
-	verdict summary.Verdict
-	// finished counts the runs that came to their end.
-	finished int
 }
 
 // withSession claims the board for as long as body runs.
-func withSession(ctx context.Context, p *plan.Plan, options run.Options, body func(context.Context, *session) error) error {
+func withSession(ctx context.Context, p *plan.Plan, options run.Options, body func(context.Context, *session) series.Outcome) error {
 	user, err := child.LookupUser(p.User)
 	if err != nil {
 		return setupFailed(err)
@@ -47,16 +44,26 @@ func withSession(ctx context.Context, p *plan.Plan, options run.Options, body fu
 		})
 		s.console.progress(status)
 	}
+	return s.end(body(s.stopOnSignal(ctx), s))
+}
 
-	err = body(s.stopOnSignal(ctx), s)
-
-	var exit *exitError
-	var failure error
-	if errors.As(err, &exit) {
-		failure = exit.cause
+// end is the one place that every ending of a run or a series comes through,
+// after its reports are written. It frees the board and gives the verb's result.
+func (s *session) end(outcome series.Outcome) error {
+	s.console.clear()
+	s.claim.End(string(outcome.Verdict), outcome.Err)
+	switch {
+	case outcome.SetupFailed:
+		return setupFailed(outcome.Err)
+	case outcome.Err != nil || outcome.Verdict == "" && !outcome.Complete:
+		return &exitError{exitInconclusive, outcome.Err}
 	}
-	claim.End(string(s.verdict), failure)
-	return err
+	return verdictExit(string(outcome.Verdict))
+}
+
+// runSeries makes the runs that are left of a repeat or a search, new or resumed.
+func (s *session) runSeries(ctx context.Context, runs *series.Series) series.Outcome {
+	return runs.Run(ctx, series.Host{Options: s.options, Conclude: s.conclude})
 }
 
 func (s *session) running() {
@@ -87,31 +94,28 @@ func (s *session) stopOnSignal(ctx context.Context) context.Context {
 	return ctx
 }
 
-// conclude reports on a finished recording, prints its folder, and gives the verb's result.
-func (s *session) conclude(dir string, runErr error) error {
+// conclude reports on a finished recording, and prints its folder.
+func (s *session) conclude(dir string, runErr error) series.Outcome {
 	s.console.clear()
+	outcome := series.Outcome{Folder: dir, SetupFailed: runErr != nil, Err: runErr}
 	if dir == "" {
-		return setupFailed(runErr)
+		return outcome
 	}
 	defer fmt.Println(dir)
 	s.claim.Update(func(status *headless.Status) { status.Phase = "analysing" })
 	result, err := report.Read(dir, "html")
-	if err == nil {
-		if s.verdict = result.Verdict; result.Complete {
-			s.finished++
-		}
-		if err := result.Save(); err != nil {
-			s.console.say(fmt.Sprintf("%v; 'edgesoak report' can still make the report", err))
-			s.console.clear()
-		}
+	if err != nil {
+		outcome.Err = cmp.Or(runErr, err)
+		return outcome
 	}
-	switch {
-	case runErr != nil:
-		return setupFailed(runErr)
-	case err != nil:
-		return &exitError{exitInconclusive, err}
+	outcome.Verdict, outcome.Complete = result.Verdict, result.Complete
+	if err := result.Save(); err != nil {
+		s.console.say(fmt.Sprintf("%v; 'edgesoak report' can still make the report", err))
+		s.console.clear()
 	}
-	// With nobody left to read it, the verdict still stands.
-	_ = result.Write(os.Stdout, "text", screen())
-	return resultExit(result.Summary)
+	if runErr == nil {
+		// With nobody left to read it, the verdict still stands.
+		_ = result.Write(os.Stdout, "text", screen())
+	}
+	return outcome
 }

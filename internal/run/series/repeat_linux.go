@@ -1,0 +1,76 @@
+package series
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"edgesoak/internal/analysis"
+	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/plan"
+	"edgesoak/internal/record/seriesfile"
+	"edgesoak/internal/sys/fileio"
+)
+
+// Repeat is a series of count runs of one plan, side by side in out.
+func Repeat(p *plan.Plan, source seriesfile.Source, out string, count int) *Series {
+	s := newSeries(seriesfile.KindRepeat, p, source)
+	s.file.Repeats, s.path = count, seriesfile.RepeatPath(out, s.file.ID)
+	return s
+}
+
+// repeat ends as the worst of its runs does. One that is stopped early is
+// unfinished, however well its runs went.
+func (s *Series) repeat(ctx context.Context, host Host) Outcome {
+	// The file is only there for a resume: the runs stand for themselves.
+	defer func() {
+		_ = os.Remove(s.path) // there is none if the first run made no folder
+		fileio.SyncDir(s.Dir())
+	}()
+	var worst, last Outcome
+	finished, count := 0, s.file.Repeats
+	add := func(outcome Outcome) {
+		if last = outcome; worst.Folder == "" || outcome.severity() > worst.severity() {
+			worst = outcome
+		}
+		if outcome.Complete {
+			finished++
+		}
+	}
+	for _, earlier := range s.file.Runs {
+		add(readOutcome(filepath.Join(s.Dir(), earlier.ID)))
+	}
+
+	var lastRun time.Duration
+	for made := len(s.file.Runs); made < count && ctx.Err() == nil; made++ {
+		if made > 0 {
+			if s.rest(ctx, host, last.Folder, lastRun); ctx.Err() != nil {
+				break
+			}
+		}
+		host.Say(fmt.Sprintf("run %d of %d", made+1, count))
+		began := time.Now()
+		add(host.Conclude(s.test(ctx, host, s.Plan, seriesfile.Run{})))
+		if lastRun = time.Since(began); last.SetupFailed {
+			return worst
+		}
+	}
+	if ctx.Err() != nil && finished < count {
+		host.Say(fmt.Sprintf("stopped after %d of %d runs", finished, count))
+		if worst.severity() == 0 {
+			worst = Outcome{Folder: last.Folder, Verdict: summary.Inconclusive}
+		}
+	}
+	return worst
+}
+
+// readOutcome gives the outcome of a run that an earlier process made.
+func readOutcome(dir string) Outcome {
+	result, err := analysis.Analyze(dir)
+	if err != nil {
+		return Outcome{Folder: dir, Err: err}
+	}
+	return Outcome{Folder: dir, Verdict: result.Verdict, Complete: result.Complete}
+}

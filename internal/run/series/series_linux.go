@@ -1,0 +1,145 @@
+package series
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"math"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/ops/headless"
+	"edgesoak/internal/plan"
+	"edgesoak/internal/record/manifest"
+	"edgesoak/internal/record/seriesfile"
+	"edgesoak/internal/run"
+)
+
+// Series is a repeat or a search, new or read from its file.
+type Series struct {
+	Plan *plan.Plan
+	path string // of its file
+	file *seriesfile.Series
+}
+
+// Host is what a series needs from the verb that runs it.
+type Host struct {
+	// Options go to every run. The series sets their Out.
+	run.Options
+	// Conclude analyses a run that has ended, and shows its report.
+	Conclude func(dir string, runErr error) Outcome
+}
+
+// Outcome is how a run or a series ended.
+type Outcome struct {
+	Folder string
+	// Verdict is empty for a trial, and for a run that could not be read.
+	Verdict     summary.Verdict
+	Complete    bool
+	SetupFailed bool
+	// Err says why the set-up failed, or why the run could not be read.
+	Err error
+}
+
+// severity orders outcomes, so that a repeat can end as its worst run did.
+func (o Outcome) severity() int {
+	switch {
+	case o.SetupFailed:
+		return 3
+	case o.Verdict == summary.Rejected:
+		return 2
+	case o.Verdict == summary.Inconclusive || o.Err != nil:
+		return 1
+	}
+	return 0
+}
+
+func newSeries(kind string, p *plan.Plan, source seriesfile.Source) *Series {
+	for _, path := range []*string{&source.Plan, &source.Site, &source.Model, &source.Sysroot} {
+		if absolute, err := filepath.Abs(*path); err == nil && *path != "" {
+			*path = absolute
+		}
+	}
+	source.SHA256 = hashes(p)
+	start := time.Now().UTC()
+	var random [4]byte
+	_, _ = rand.Read(random[:]) // it never fails
+	return &Series{Plan: p, file: &seriesfile.Series{
+		Format:   seriesfile.Format,
+		Kind:     kind,
+		ID:       fmt.Sprintf("%s-%s-%s-%x", start.Format("20060102T150405Z"), p.Name, kind, random),
+		Name:     p.Name,
+		StartUTC: start.Format(time.RFC3339),
+		Source:   source,
+		Runs:     []seriesfile.Run{},
+	}}
+}
+
+func hashes(p *plan.Plan) map[string]string {
+	sums := map[string]string{}
+	for name, content := range p.Files {
+		sum := sha256.Sum256(content)
+		sums[name] = hex.EncodeToString(sum[:])
+	}
+	return sums
+}
+
+// Dir is the folder that holds the series' runs.
+func (s *Series) Dir() string { return filepath.Dir(s.path) }
+
+// Run makes the runs that are left. The caller holds the board.
+func (s *Series) Run(ctx context.Context, host Host) Outcome {
+	host.Out = s.Dir()
+	if len(s.file.Runs) == 0 {
+		name, _ := os.Hostname() // each run's manifest says when it is unknown
+		s.file.Agent = manifest.Agent{Name: "edgesoak", Version: host.Version, Host: name}
+		if celsius := run.Temperature(ctx, host.Sysroot); !math.IsNaN(celsius) {
+			s.file.StartC = &celsius
+		}
+	}
+	return s.repeat(ctx, host)
+}
+
+// save writes the series' file. If it cannot, the runs still go on: each has its own record.
+func (s *Series) save(host Host) {
+	if err := seriesfile.Write(s.path, s.file); err != nil {
+		host.Say(fmt.Sprintf("%v; the %s goes on, but could not be resumed from here", err, s.file.Kind))
+	}
+}
+
+// test makes one run, and enters it in the file before any server starts.
+func (s *Series) test(ctx context.Context, host Host, p *plan.Plan, entry seriesfile.Run) (dir string, err error) {
+	options := host.Options
+	var enter sync.Once
+	options.Progress = func(status headless.Status) {
+		if status.Folder != "" {
+			enter.Do(func() {
+				entry.ID = filepath.Base(status.Folder)
+				s.file.Runs = append(s.file.Runs, entry)
+				s.save(host)
+			})
+		}
+		host.Progress(status)
+	}
+	dir, err = run.Test(ctx, p, options)
+	if entry.ID != "" {
+		s.file.Runs[len(s.file.Runs)-1].Ended = true
+		s.save(host)
+	}
+	return dir, err
+}
+
+// rest waits until the board is about as cool as before the first run.
+func (s *Series) rest(ctx context.Context, host Host, folder string, lastRun time.Duration) {
+	startC := math.NaN()
+	if s.file.StartC != nil {
+		startC = *s.file.StartC
+	}
+	host.Progress(headless.Status{Folder: folder, Phase: "cooling"})
+	run.Rest(ctx, host.Options, startC, lastRun)
+}
