@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -39,8 +38,10 @@ type Launch struct {
 
 // Start launches the server, calls launched (unless it is nil) with the new
 // process, and waits until the server is ready. For an attached server it only
-// waits. It may be called again after an exit or [Server.Stop]. After an error
-// nothing is left running, and the Launch holds what there was.
+// waits. If another program takes the port first, the server is launched again
+// on another, and launched is called again. Start may be called again after an
+// exit or [Server.Stop]. After an error nothing is left running, and the Launch
+// holds what there was.
 func (s *Server) Start(ctx context.Context, launched func(pid int)) (Launch, error) {
 	if s.attached() {
 		launch := Launch{LaunchMS: s.clock.Now()}
@@ -51,26 +52,50 @@ func (s *Server) Start(ctx context.Context, launched func(pid int)) (Launch, err
 		return launch, nil
 	}
 
+	for try := 1; ; try++ {
+		launch, err := s.startProcess(ctx, launched)
+		if err == nil {
+			return launch, nil
+		}
+		if !errors.Is(err, errPortLost) || try == mostPorts {
+			return launch, s.explain(err)
+		}
+		s.port = 0
+	}
+}
+
+// startProcess makes one try at starting the server.
+func (s *Server) startProcess(ctx context.Context, launched func(pid int)) (Launch, error) {
 	s.Stop()
 	reader, _ := s.driver.(driver.LogReader)
 	output := newOutput(s.spec.Log, reader)
 	launch, process, err := s.launch(ctx, output)
 	if err != nil {
-		return launch, s.explain(err)
+		return launch, err
 	}
 	if launched != nil {
 		launched(launch.PID)
 	}
-	if err := s.awaitReady(ctx, process, output.printed); err != nil {
+	err = s.awaitReady(ctx, process, output.printed)
+	readyMS := s.clock.Now()
+	if err == nil {
+		err = s.checkPortOwner(ctx, process)
+	}
+	if err != nil {
 		process.Stop(time.Second)
 		output.flush()
-		details := strings.Join(append(s.Warnings(), output.telling()...), "\n  ")
-		if details != "" && ctx.Err() == nil {
+		if ctx.Err() != nil {
+			return launch, err
+		}
+		if s.lostPort(output) {
+			err = fmt.Errorf("%w %d: %w", errPortLost, s.port, err)
+		}
+		if details := strings.Join(append(s.Warnings(), output.telling()...), "\n  "); details != "" {
 			err = fmt.Errorf("%w\n  %s", err, details)
 		}
-		return launch, s.explain(err)
+		return launch, err
 	}
-	launch.ReadyMS = s.clock.Now()
+	launch.ReadyMS = readyMS
 	go func() {
 		<-process.Done()
 		output.flush()
@@ -102,19 +127,6 @@ func (s *Server) launch(ctx context.Context, output *output) (Launch, *child.Pro
 	return launch, process, nil
 }
 
-// choosePort keeps the port if it is still free, since a product may hold the URL.
-func (s *Server) choosePort() error {
-	listener, err := net.Listen("tcp4", "127.0.0.1:"+strconv.Itoa(s.port))
-	if err != nil {
-		if listener, err = net.Listen("tcp4", "127.0.0.1:0"); err != nil {
-			return fmt.Errorf("find a free port: %w", err)
-		}
-	}
-	defer listener.Close()
-	s.port = listener.Addr().(*net.TCPAddr).Port
-	return s.client.SetURL("http://" + listener.Addr().String())
-}
-
 // awaitReady asks until the server is ready. An attached one has no process and prints nothing.
 func (s *Server) awaitReady(ctx context.Context, process *child.Process, printed <-chan struct{}) error {
 	limit := cmp.Or(s.spec.ReadyTimeout, defaultReadyTimeout)
@@ -123,6 +135,13 @@ func (s *Server) awaitReady(ctx context.Context, process *child.Process, printed
 	var exited <-chan struct{}
 	if process != nil {
 		exited = process.Done()
+		go func() { // whatever else has the port may never answer
+			select {
+			case <-exited:
+				cancel()
+			case <-waiting.Done():
+			}
+		}()
 	}
 	lastAnswer := errors.New("no reply")
 	for start := time.Now(); ; {
@@ -141,14 +160,21 @@ func (s *Server) awaitReady(ctx context.Context, process *child.Process, printed
 
 		time.Sleep(minReadyPause)
 		select {
-		case <-exited:
-			return fmt.Errorf("it ended with %s before it was ready", process.Exit())
 		case <-waiting.Done():
-			return s.neverReady(ctx, limit, lastAnswer)
+			select {
+			case <-exited:
+				return endedEarly(process)
+			default:
+				return s.neverReady(ctx, limit, lastAnswer)
+			}
 		case <-printed:
 		case <-time.After(min(time.Since(start)/100, maxReadyPause) - minReadyPause):
 		}
 	}
+}
+
+func endedEarly(process *child.Process) error {
+	return fmt.Errorf("it ended with %s before it was ready", process.Exit())
 }
 
 func (s *Server) askReady(ctx context.Context) error {

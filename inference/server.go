@@ -95,6 +95,8 @@ type Server struct {
 	// program starts the binary; its Command is empty if there is none.
 	program child.Spec
 	port    int
+	// portForwarded is set once the server is known not to hold its port itself.
+	portForwarded bool
 
 	mu      sync.Mutex
 	process *child.Process

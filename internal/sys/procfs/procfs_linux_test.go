@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -35,7 +36,7 @@ func FuzzProcText(f *testing.F) {
 		if stat, ok := ParseStat([]byte(text)); !ok && stat != (Stat{}) {
 			t.Errorf("figures %+v came with a refusal", stat)
 		}
-		listeningSockets(text, 8080)
+		listeningSockets(strings.NewReader(text), 8080)
 	})
 }
 
@@ -43,12 +44,12 @@ func TestOnlySocketsThatTakeLoopbackConnectionsCount(t *testing.T) {
 	const table = `  sl  local_address rem_address   st tx_queue rx_queue tr tm->when retrnsmt   uid  timeout inode
  0: 0100007F:1F90 00000000:0000 0A 0:0 0:0 0 0 0 1 1
  1: 0500A8C0:1F90 00000000:0000 0A 0:0 0:0 0 0 0 2 1
- 2: 0100007F:1F90 0100007F:C000 01 0:0 0:0 0 0 0 3 1
  3: 0100007F:1F91 00000000:0000 0A 0:0 0:0 0 0 0 4 1
  4: 00000000000000000000000001000000:1F90 0:0000 0A 0:0 0:0 0 0 0 5 1
  5: 00000000000000000000000000000000:1F90 0:0000 0A 0:0 0:0 0 0 0 6 1
+ 6: 0100007F:1F90 0100007F:C000 01 0:0 0:0 0 0 0 3 1
 `
-	if got := listeningSockets(table, 8080); !slices.Equal(got, []string{"socket:[1]", "socket:[5]", "socket:[6]"}) {
+	if got := listeningSockets(strings.NewReader(table), 8080); !slices.Equal(got, []string{"socket:[1]", "socket:[5]", "socket:[6]"}) {
 		t.Errorf("got %v", got)
 	}
 }
@@ -126,5 +127,15 @@ func TestBusySince(t *testing.T) {
 	}
 	if self := TakeSnapshot().stats[os.Getpid()]; self.Parent != os.Getppid() || self.RSSBytes == 0 {
 		t.Errorf("a real snapshot shows this process as %+v", self)
+	}
+}
+
+func TestAListenerIsFoundAmongManyClosedConnections(t *testing.T) {
+	const listener = "   0: 0100007F:1F90 00000000:0000 0A 00000000:00000000 00:00000000 00000000 0 0 77 1\n"
+	closed := strings.Repeat("   1: 0100007F:1F90 0100007F:9C40 06 00000000:00000000 03:00001770 00000000 0 0 0 3"+strings.Repeat(" ", 60)+"\n", 9000)
+	for _, table := range []string{listener + closed, closed + listener} {
+		if got := listeningSockets(strings.NewReader(table), 8080); len(table) < 1<<20 || !slices.Equal(got, []string{"socket:[77]"}) {
+			t.Errorf("in %d bytes: %v", len(table), got)
+		}
 	}
 }
