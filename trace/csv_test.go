@@ -83,3 +83,24 @@ func FuzzRequestReadsAsPlainJSONWould(f *testing.F) {
 		}
 	})
 }
+
+func BenchmarkParseRequest(b *testing.B) {
+	request := Request{ID: "r1", Group: "B", Status: StatusSuccess, GapUnit: GapToken, Answer: "Turn left."}
+	for i := range 128 {
+		request.GapsMS = append(request.GapsMS, float64(51000+i*37)/1000)
+	}
+	line, err := json.Marshal(request)
+	if err != nil {
+		b.Fatal(err)
+	}
+	b.Run("gaps apart", func(b *testing.B) {
+		for b.Loop() {
+			_, _ = parseRequest(line)
+		}
+	})
+	b.Run("encoding/json alone", func(b *testing.B) {
+		for b.Loop() {
+			_ = json.Unmarshal(line, new(Request))
+		}
+	})
+}

@@ -6,25 +6,20 @@ import (
 	"slices"
 )
 
-// parseRequest reads the gaps itself: they are most of a line, and
-// encoding/json takes several times as long over them.
-func parseRequest(line []byte) (request Request, err error) {
-	const key = `,"gaps_ms":`
-	before, after, _ := bytes.Cut(line, []byte(key+"["))
-	list, after, found := bytes.Cut(after, []byte("]"))
-	// With only one brace before it, the key cannot belong to an inner object.
-	if found && bytes.Count(before, []byte("{")) == 1 {
-		if gaps := parseList(list); gaps != nil {
-			// A second key of that name would replace this stand-in, and must then count.
-			err := json.Unmarshal(slices.Concat(before, []byte(key+"[-1e300]"), after), &request)
-			if err == nil && slices.Equal(request.GapsMS, []float64{-1e300}) {
-				request.GapsMS = gaps
-				return request, nil
-			}
-			request = Request{}
+// parseRequest reads the gaps itself, and leaves the fields before and after
+// them to encoding/json. BenchmarkParseRequest shows what that saves.
+func parseRequest(line []byte) (Request, error) {
+	var request Request
+	before, rest, _ := bytes.Cut(line, []byte(`,"gaps_ms":[`))
+	list, after, found := bytes.Cut(rest, []byte(`],"`))
+	if found && json.Unmarshal(slices.Concat(before, []byte("}")), &request) == nil {
+		request.GapsMS = parseList(list)
+		if request.GapsMS != nil && json.Unmarshal(slices.Concat([]byte(`{"`), after), &request) == nil {
+			return request, nil
 		}
 	}
-	err = json.Unmarshal(line, &request)
+	request = Request{}
+	err := json.Unmarshal(line, &request)
 	return request, err
 }
 
