@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"edgesoak/internal/format/usertext"
+	"edgesoak/internal/sys/alarm"
 )
 
 // version is set by the release build.
@@ -33,7 +34,10 @@ func (g *globals) check() error {
 // read runs gets only the verbs that build there.
 var verbs []func(*globals) *cobra.Command
 
-func main() { os.Exit(execute(os.Args[1:])) }
+func main() {
+	alarm.UseKernelTimer()
+	os.Exit(execute(os.Args[1:]))
+}
 
 func execute(args []string) int {
 	var flags globals

@@ -3,7 +3,8 @@
 // A timer of Go's own rings up to a millisecond late, and wakes the runtime's
 // poller twice and its monitor thread besides. Here one kernel timer serves the
 // whole process, and periodic work shares a beat, so that a tick costs one
-// wake-up however many instruments are due.
+// wake-up however many instruments are due. A program asks for that with
+// [UseKernelTimer]; until then the alarms are Go's own timers.
 package alarm
 
 import (
@@ -15,7 +16,7 @@ import (
 type Alarm struct {
 	C    <-chan time.Time
 	ring chan time.Time
-	// standIn is used where there is no kernel timer, and on a test's virtual clock.
+	// standIn is used where there is no kernel timer.
 	standIn *time.Timer
 
 	// The queue's lock guards these.
@@ -24,7 +25,7 @@ type Alarm struct {
 
 // New returns an alarm that is not set.
 func New() *Alarm {
-	if virtual(time.Now()) || shared() == nil {
+	if shared() == nil {
 		timer := time.NewTimer(time.Hour)
 		timer.Stop()
 		return &Alarm{C: timer.C, standIn: timer}
@@ -89,13 +90,8 @@ var epoch = time.Now()
 
 // Align returns the beat nearest to t. A shorter period has a beat of its own.
 func Align(t time.Time, period time.Duration) time.Time {
-	if virtual(t) {
+	if shared() == nil {
 		return t
 	}
 	return epoch.Add(t.Sub(epoch).Round(min(period, Beat)))
-}
-
-// virtual goes by the monotonic reading, which only the kernel's clock gives.
-func virtual(t time.Time) bool {
-	return t == t.Round(0) //nolint:staticcheck // Equal would ignore that reading
 }

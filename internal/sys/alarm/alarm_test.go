@@ -10,6 +10,8 @@ import (
 	"time"
 )
 
+func init() { UseKernelTimer() }
+
 func TestLinuxUsesTheKernelsTimer(t *testing.T) {
 	if used := New().standIn == nil; used != (runtime.GOOS == "linux") {
 		t.Errorf("the kernel's timer is used: %v", used)
@@ -101,7 +103,9 @@ func TestSettingAllocatesNothing(t *testing.T) {
 	}
 }
 
-func TestAVirtualClockIsFollowed(t *testing.T) {
+func TestGosOwnTimersFollowAVirtualClock(t *testing.T) {
+	wanted.Store(false)
+	defer UseKernelTimer()
 	synctest.Test(t, func(t *testing.T) {
 		time.Sleep(time.Millisecond)
 		start := time.Now()

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -19,8 +20,21 @@ type queue struct {
 	armed   time.Duration
 }
 
-// shared is nil where the kernel cannot do the job.
-var shared = sync.OnceValue(func() *queue {
+// UseKernelTimer makes all later alarms share one timer of the kernel, where it has one.
+func UseKernelTimer() { wanted.Store(true) }
+
+var wanted atomic.Bool
+
+// shared is nil while Go's own timers are in use.
+func shared() *queue {
+	if !wanted.Load() {
+		return nil
+	}
+	return kernelQueue()
+}
+
+// kernelQueue is nil where the kernel cannot do the job.
+var kernelQueue = sync.OnceValue(func() *queue {
 	q := &queue{armed: never}
 	q.mu.Lock()
 	defer q.mu.Unlock()
