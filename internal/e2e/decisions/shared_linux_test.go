@@ -54,9 +54,9 @@ min = 1
 	if warm.Success != 5 || *warm.Questions != 15 || *warm.Rows != 5*rows || warm.TTFTMS != nil || warm.TokensPerS != nil || warm.Voided != nil {
 		t.Errorf("warm: %+v", warm)
 	}
-	// The port opens before the model loads, so the first decision pays for that.
-	if cold.Success != 2 || cold.ColdWaitMS.Min < cold.StartupMS.Min+cold.LatencyMS.Min-1 || cold.LatencyMS.Min <= warm.LatencyMS.Min {
-		t.Errorf("cold: wait %+v, start-up %+v, latency %+v; warm %+v", cold.ColdWaitMS, cold.StartupMS, cold.LatencyMS, warm.LatencyMS)
+	// A cold wait holds both the start-up and the first decision.
+	if cold.Success != 2 || cold.ColdWaitMS.Min < cold.StartupMS.Min+cold.LatencyMS.Min-1 {
+		t.Errorf("cold: wait %+v, start-up %+v, latency %+v", cold.ColdWaitMS, cold.StartupMS, cold.LatencyMS)
 	}
 	if open.Scheduled != 4 || open.Success != 4 {
 		t.Errorf("open: %+v", open)

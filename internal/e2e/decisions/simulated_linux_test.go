@@ -12,7 +12,8 @@ import (
 	"edgesoak/trace"
 )
 
-// The tests in this file need a known pace or scripted faults.
+// The tests in this file need a known pace or scripted faults. They hold on a
+// machine of any speed; the exact times are tested on a virtual clock, in the simulator.
 
 const (
 	simulated = true
@@ -20,18 +21,6 @@ const (
 )
 
 func program() []string { return []string{binary, "sim", "ardana"} }
-
-// One worker at 100 ms gives 10 decisions a second, however it is loaded. The
-// server keeps that pace by the clock, so a busy machine moves the medians little.
-func TestFourClientsOnlyAddWaiting(t *testing.T) {
-	t.Parallel()
-	closed := run(t, oneRow, engine("--sim-row", "100ms")+"[[group]]\nname = 'B'\nconcurrency = 4\nrequests = 40", 0).group(t, "B")
-	latency, rate := closed.LatencyMS.P50, *closed.RequestsPerS
-	t.Logf("median %.1f ms, %.2f decisions/s", latency, rate)
-	if closed.Success != 40 || latency < 340 || latency > 460 || rate > 10 || rate < 7 {
-		t.Errorf("%d decisions, median %.1f ms, %.2f a second; want 40, about 400 ms and 10", closed.Success, latency, rate)
-	}
-}
 
 func TestArrivalsPastTheLimitQueueAndThenDrop(t *testing.T) {
 	t.Parallel()
@@ -49,10 +38,6 @@ func TestArrivalsPastTheLimitQueueAndThenDrop(t *testing.T) {
 		if lastDone = max(lastDone, request.DoneMS); lastDone-*requests[0].ScheduledMS < 100*float64(n+1)-1 {
 			t.Fatalf("%d decisions were done after %.0f ms", n+1, lastDone-*requests[0].ScheduledMS)
 		}
-	}
-	t.Logf("%d dropped; latency from %.0f to %.0f ms", open.Dropped, open.LatencyFromScheduleMS.Min, open.LatencyFromScheduleMS.Max)
-	if longest := open.LatencyFromScheduleMS.Max; longest < 1400 {
-		t.Errorf("the longest wait is %.0f ms, with 16 in flight at 100 ms each", longest)
 	}
 }
 

@@ -4,11 +4,14 @@ import (
 	"context"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"edgesoak/internal/run/load"
 	"edgesoak/internal/sim/pace"
 )
 
@@ -75,6 +78,25 @@ func TestTheModelLoadsLateAndUnloadsWhenIdle(t *testing.T) {
 		wantLoaded(`["qwen3.5:0.8b"]`)
 		time.Sleep(121 * time.Second)
 		wantLoaded("[]")
+	})
+}
+
+func TestFourClientsOnlyAddWaiting(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newTestServer(t)
+		s.timed(oneRow, time.Minute)
+		start := time.Now()
+		var latencies []time.Duration
+		var mu sync.Mutex
+		load.Closed{Clients: 4, Requests: 40}.Run(t.Context(), func() {
+			latency := s.timed(oneRow, time.Minute)
+			mu.Lock()
+			defer mu.Unlock()
+			latencies = append(latencies, latency)
+		})
+		slices.Sort(latencies)
+		wantTime(t, "the median decision", latencies[20], 400)
+		wantTime(t, "the loop", time.Since(start), 4000)
 	})
 }
 
