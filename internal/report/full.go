@@ -33,6 +33,7 @@ func (r *run) html(w io.Writer) error {
 	t.addGroups(r)
 	t.addRequests(attempts)
 	t.addEvents(r)
+	t.addLimits(r)
 
 	d := r.opening(true)
 	d.Add("Failures", r.failures(), r.oomKills())

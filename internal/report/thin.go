@@ -14,6 +14,9 @@ type point struct {
 	stretch     int
 	// A point stands for weight readings with this mean.
 	mean, weight float64
+	// id names the request behind the value, and slice counts the slices before the point's own.
+	id    string
+	slice int
 }
 
 // thinner reduces a series of any length to a bounded number of its own points.
@@ -32,18 +35,20 @@ type thinner struct {
 	beforeGap, afterGap point
 	sum, weight         float64
 	open                bool
-	stretch             int
+	stretch, slices     int
 }
 
 // add takes readings in order of time. NaN is no reading.
-func (t *thinner) add(atMS, value float64) {
+func (t *thinner) add(atMS, value float64) { t.addRequest("", atMS, value) }
+
+func (t *thinner) addRequest(id string, atMS, value float64) {
 	if math.IsNaN(value) || math.IsInf(value, 0) || t.open && atMS < t.last.atMS {
 		return
 	}
 	if t.open && atMS-t.last.atMS > t.gapMS {
 		t.interrupt()
 	}
-	t.take(point{atMS, value, t.stretch, value, 1})
+	t.take(point{atMS: atMS, value: value, stretch: t.stretch, mean: value, weight: 1, id: id})
 }
 
 // interrupt puts a gap before the next reading.
@@ -84,7 +89,9 @@ func (t *thinner) closeSlice(gapFollows bool) {
 	points = slices.Compact(points)
 	for i := range points {
 		points[i].mean, points[i].weight = t.sum/t.weight, t.weight/float64(len(points))
+		points[i].slice = t.slices
 	}
+	t.slices++
 	t.kept, t.open = append(t.kept, points...), false
 }
 
@@ -97,22 +104,26 @@ func (t *thinner) series(limit int) layout.Series {
 	series := layout.Series{Name: t.name}
 	clock := int64(0)
 	var readings float64
-	put := func(atMS, value, mean float64) {
+	series.PerSlice = make([]int, t.slices)
+	put := func(p point) {
 		// The chart needs distinct times, so readings in one millisecond are set side by side.
-		step := max(int64(math.Round(atMS))-clock, 1)
+		step := max(int64(p.atMS)-clock, 1)
 		clock += step
-		series.Steps, series.Values = append(series.Steps, step), append(series.Values, value)
-		series.Means = append(series.Means, mean)
+		series.Steps, series.Values = append(series.Steps, step), append(series.Values, p.value)
+		series.Means = append(series.Means, p.mean)
+		if series.PerSlice[p.slice]++; t.kept[0].id != "" {
+			series.IDs = append(series.IDs, layout.Clip(p.id, 40))
+		}
 	}
 	for i, p := range t.kept {
 		if i > 0 && p.stretch != t.kept[i-1].stretch {
-			put((t.kept[i-1].atMS+p.atMS)/2, math.NaN(), math.NaN())
+			put(point{atMS: (t.kept[i-1].atMS + p.atMS) / 2, value: math.NaN(), mean: math.NaN(), slice: p.slice})
 		}
-		put(p.atMS, p.value, p.mean)
+		put(p)
 		readings += p.weight
 	}
 	if readings < 1.5*float64(len(t.kept)) { // most readings are still there
-		series.Means = nil
+		series.Means, series.PerSlice = nil, nil
 	}
 	if len(series.Values) <= limit {
 		return series

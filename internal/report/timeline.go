@@ -23,6 +23,7 @@ const (
 	maxLines = 8
 	// gapPeriods is how many periods between two readings mean that one was lost.
 	gapPeriods = 1.75
+	perMiB     = 1.0 / (1 << 20)
 )
 
 // panel is a chart that is still taking readings.
@@ -107,7 +108,7 @@ func (t *timeline) mergedMarks() (marks []layout.Mark) {
 	}
 	for i, mark := range marks {
 		marks[i].Name = layout.Clip(mark.Name, 40) + labelled(" and ", some(counts[slotOf(mark)]-1), " more")
-		marks[i].AtMS = math.Round(mark.AtMS)
+		marks[i].AtMS = math.Floor(mark.AtMS)
 	}
 	return marks
 }
@@ -192,12 +193,12 @@ func (t *timeline) addTelemetry(r *run) func(trace.Sample) {
 	if r.Mode == manifest.ModeRecord {
 		draw(layout.Panel{Title: "Load", Unit: "%"}, trace.RoleLoad, 1, subject)
 	}
-	const perMiB = 1.0 / (1 << 20)
 	memory := layout.Panel{Title: "Memory", Unit: "MiB"}
-	draw(memory, trace.RoleMemoryAvailable, perMiB, called("available"))
 	draw(memory, trace.RoleProcessRSS, perMiB, func(c channel) string { return subject(c) + " RSS" })
 	draw(memory, trace.RoleGPUMemory, perMiB, called("GPU"))
 	draw(memory, trace.RoleSwapUsed, perMiB, called("swap used"))
+	// On one chart, a machine with much memory would press the server's line flat.
+	draw(layout.Panel{Title: "Available memory", Unit: "MiB"}, trace.RoleMemoryAvailable, perMiB, called("available"))
 
 	throttles := r.channels(trace.RoleThrottle)
 	return func(sample trace.Sample) {
@@ -222,7 +223,7 @@ func (t *timeline) addThrottled(cause string, fromMS, toMS, slackMS float64) {
 		}
 		return
 	}
-	t.Throttled = append(t.Throttled, layout.Span{Name: cause, FromMS: math.Round(max(fromMS, 0)), ToMS: math.Round(toMS)})
+	t.Throttled = append(t.Throttled, layout.Span{Name: cause, FromMS: math.Floor(max(fromMS, 0)), ToMS: math.Round(toMS)})
 }
 
 func (r *run) tripLevels() (levels []layout.Level) {
@@ -258,7 +259,7 @@ func (t *timeline) addRequests(attempts []attempt) {
 				if lines[name] == nil {
 					lines[name] = t.line(p, name, math.Inf(1))
 				}
-				lines[name].add(a.SentMS, m.of(a.Request))
+				lines[name].addRequest(a.ID, a.SentMS, m.of(a.Request))
 			}
 		}
 	}

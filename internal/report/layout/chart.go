@@ -51,6 +51,10 @@ type Series struct {
 	Values Values  `json:"values"`
 	// Means is set when Values are only the extremes of slices of time. It has each one's slice's mean.
 	Means Values `json:"means,omitempty"`
+	// PerSlice goes with Means, and says how many of Values each slice has.
+	PerSlice []int `json:"perSlice,omitempty"`
+	// IDs name the request behind each value of a panel of dots.
+	IDs []string `json:"ids,omitempty"`
 }
 
 // Level is a labelled rule across a chart.
@@ -58,9 +62,11 @@ type Level struct {
 	Name  string  `json:"name"`
 	Value float64 `json:"value"`
 	Limit bool    `json:"limit,omitempty"`
+	// During confines a level of a timeline to the time in which it applies.
+	During *Span `json:"during,omitempty"`
 }
 
-// Plots are small charts side by side.
+// Plots are small charts side by side. A [Scatter] is a large one.
 type Plots []Plot
 
 // Plot is a set of curves over X or, with Bars, a histogram whose bins are centred on X.
@@ -73,6 +79,30 @@ type Plot struct {
 	Series []Series `json:"series"`
 	// Levels stand upright, at values of X.
 	Levels []Level `json:"levels,omitempty"`
+}
+
+// Scatter sets named points against two figures.
+type Scatter struct {
+	Title string `json:"title"`
+	Note  string `json:"note,omitempty"`
+	// The labels hold the figure and its unit.
+	XLabel string  `json:"xLabel"`
+	YLabel string  `json:"yLabel"`
+	Points []Point `json:"points"`
+	// XLevels stand upright, and YLevels lie flat.
+	XLevels []Level `json:"xLevels,omitempty"`
+	YLevels []Level `json:"yLevels,omitempty"`
+}
+
+// Point is a dot with finite X and Y. Its name is written beside it where there
+// is room, earlier points first, and always shows under the pointer.
+type Point struct {
+	Name string  `json:"name"`
+	X    float64 `json:"x"`
+	Y    float64 `json:"y"`
+	Tone Tone    `json:"tone,omitempty"`
+	// Joined points are linked by a line in order of X, as a Pareto front is.
+	Joined bool `json:"joined,omitempty"`
 }
 
 // Values are written to the precision that a chart can show, and NaN as null.
@@ -96,3 +126,4 @@ func (values Values) MarshalJSON() ([]byte, error) {
 
 func (t Timeline) empty() bool { return len(t.Panels) == 0 }
 func (p Plots) empty() bool    { return len(p) == 0 }
+func (s Scatter) empty() bool  { return len(s.Points) == 0 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"html"
 	"io"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -36,7 +37,9 @@ type markup string
 type htmlWriter struct {
 	strings.Builder
 	charts bool
-	err    error
+	// timeline is set when the page has one to link to.
+	timeline bool
+	err      error
 }
 
 // put writes format with every argument escaped.
@@ -50,6 +53,9 @@ func (w *htmlWriter) put(format markup, args ...any) {
 // HTML writes the document as one file that loads nothing.
 func (d *Document) HTML(w io.Writer) error {
 	var body htmlWriter
+	for _, section := range d.Sections {
+		body.timeline = body.timeline || slices.ContainsFunc(section.Blocks, func(b Block) bool { _, is := b.(Timeline); return is })
+	}
 	body.header(d)
 	for i, section := range d.Sections {
 		if section.Nested {
@@ -103,6 +109,7 @@ func (w *htmlWriter) header(d *Document) {
 		w.put(` <span class="simulated">SIMULATED</span>`)
 	}
 	w.put("</h1>\n")
+	w.list(d.Findings)
 	for _, line := range d.Summary {
 		w.put("<p>%s</p>\n", line)
 	}
@@ -122,23 +129,11 @@ func (w *htmlWriter) block(block Block) {
 	case Note:
 		w.put("<p class=\"note\">%s</p>\n", b)
 	case List:
-		w.put("<ul>\n")
-		for _, item := range b {
-			w.put(`<li class="%s">`, item.Tone)
-			if item.Label != "" {
-				w.put("<strong>%s:</strong> ", item.Label)
-			}
-			w.put("%s", item.Text)
-			if item.Then != "" {
-				w.put(` <span class="then">%s</span>`, item.Then)
-			}
-			w.put("</li>\n")
-		}
-		w.put("</ul>\n")
+		w.list(b)
 	case Table:
 		w.table(b.trimmed(true))
 	case Timeline:
-		w.put("<noscript><p class=\"note\">The charts need JavaScript. Every table is here without it.</p></noscript>\n")
+		w.put("<a id=\"timeline\"></a><noscript><p class=\"note\">The charts need JavaScript. Every table is here without it.</p></noscript>\n")
 		w.chart("timeline", b)
 	case Plots:
 		w.put("<div class=\"plots\">\n")
@@ -146,6 +141,46 @@ func (w *htmlWriter) block(block Block) {
 			w.chart("plot", plot)
 		}
 		w.put("</div>\n")
+	case Scatter:
+		w.chart("scatter", b)
+	case Intervals:
+		w.intervals(b)
+	}
+}
+
+func (w *htmlWriter) list(items List) {
+	if len(items) == 0 {
+		return
+	}
+	w.put("<ul>\n")
+	for _, item := range items {
+		w.put(`<li class="%s">`, item.Tone)
+		if item.Label != "" {
+			w.put("<strong>%s:</strong> ", item.Label)
+		}
+		w.put("%s", item.Text)
+		if item.Moment != nil && w.timeline {
+			w.put(" ")
+			w.text(Cell{Text: "Show in the timeline", Moment: item.Moment})
+		}
+		if item.Then != "" {
+			w.put(` <span class="then">%s</span>`, item.Then)
+		}
+		w.put("</li>\n")
+	}
+	w.put("</ul>\n")
+}
+
+// text writes a cell's text, as a link if it is one.
+func (w *htmlWriter) text(cell Cell) {
+	switch m := cell.Moment; {
+	case m != nil && w.timeline:
+		w.put(`<a href="#timeline" data-name="%s" data-from="%s" data-to="%s">%s</a>`, m.Name, Exact(m.FromMS), Exact(m.ToMS), cell.Text)
+	case cell.File != "":
+		// The leading dot keeps any path from being read as an address.
+		w.put(`<a href="./%s">%s</a>`, (&url.URL{Path: cell.File}).EscapedPath(), cell.Text)
+	default:
+		w.put("%s", cell.Text)
 	}
 }
 
@@ -168,7 +203,7 @@ func (w *htmlWriter) table(t Table) {
 	}
 	shape := "wide"
 	switch {
-	case slices.ContainsFunc(t.Columns, func(c Column) bool { return c.Kind == Prose }):
+	case t.Cards || slices.ContainsFunc(t.Columns, func(c Column) bool { return c.Kind == Prose }):
 		shape = "cards" // on a phone its rows wrap, and each number has its title beside it
 	case len(t.Columns) <= 5:
 		shape = "narrow"
@@ -181,16 +216,21 @@ func (w *htmlWriter) table(t Table) {
 	for _, row := range t.Rows {
 		w.put("<tr>")
 		for c, cell := range row {
-			w.put(`<td class="%s"`, strings.TrimSpace(classes[t.Columns[c].Kind]+" "+string(cell.Tone)))
-			if shape == "cards" && titled(t, c) {
+			class := classes[t.Columns[c].Kind]
+			if c < t.Keys {
+				class += " key"
+			}
+			w.put(`<td class="%s"`, strings.TrimSpace(class+" "+string(cell.Tone)))
+			if shape == "cards" && titled(t, c) && t.Columns[c].Title != "" {
 				w.put(` data-title="%s"`, t.Columns[c].Title)
 			}
 			w.put(">")
 			if g := cell.Gauge; g != nil {
-				w.put(`<span class="gauge" aria-hidden="true" style="--low:%s;--value:%s;--high:%s;--mark:%s"><i></i><b></b></span>`,
-					cssShare(g.Low), cssShare(g.Value), cssShare(g.High), cssShare(g.Mark))
+				w.put(`<span class="gauge%s" aria-hidden="true" style="--low:%s;--value:%s;--high:%s;--mark:%s"><i></i><b></b></span>`,
+					map[bool]string{true: " marked"}[g.Mark > 0], cssShare(g.Low), cssShare(g.Value), cssShare(g.High), cssShare(g.Mark))
 			}
-			w.put("%s</td>", cell.Text)
+			w.text(cell)
+			w.put("</td>")
 		}
 		w.put("</tr>\n")
 	}
@@ -203,6 +243,9 @@ func (w *htmlWriter) table(t Table) {
 // titled reports whether a column's cells mean nothing without its title. The
 // labels that open a row speak for themselves, and so does its only prose.
 func titled(t Table, c int) bool {
+	if c < t.Keys {
+		return false
+	}
 	if t.Columns[c].Kind == Prose {
 		return slices.ContainsFunc(slices.Delete(slices.Clone(t.Columns), c, c+1), func(other Column) bool { return other.Kind == Prose })
 	}

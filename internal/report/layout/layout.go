@@ -21,7 +21,9 @@ type Document struct {
 	Tone      Tone
 	Simulated bool
 	// Summary qualifies the headline.
-	Summary  []string
+	Summary []string
+	// Findings stand in the verdict box, above the summary: why, and what to do next.
+	Findings List
 	Sections []Section
 }
 
@@ -52,7 +54,7 @@ func (d *Document) add(section Section, blocks []Block) {
 	}
 }
 
-// Block is a [Paragraph], [Note], [List], [Table], [Timeline] or [Plots].
+// Block is a [Paragraph], [Note], [List], [Table], [Timeline], [Plots], [Scatter] or [Intervals].
 type Block interface{ empty() bool }
 
 // Paragraph is running text.
@@ -71,6 +73,8 @@ type Item struct {
 	Text  string
 	// Then is what to do about it.
 	Then string
+	// Moment adds a link to that time in the page's timeline.
+	Moment *Span
 }
 
 // Table is a table. A column with nothing in any row is left out.
@@ -80,6 +84,11 @@ type Table struct {
 	Rows    [][]Cell
 	// Note is small print, shown only when there are rows.
 	Note string
+	// Keys is how many columns name a row, if more than the first. They lead
+	// each part of a table that is too wide for a terminal.
+	Keys int
+	// Cards makes the rows wrap on a phone, as those with prose always do.
+	Cards bool
 }
 
 // Column heads a column.
@@ -104,12 +113,16 @@ type Cell struct {
 	Tone Tone
 	// Gauge is drawn in HTML alone, so it only repeats what other cells say.
 	Gauge *Gauge
+	// In HTML, the text links to a Moment of the timeline, or to a File whose path is relative to the page.
+	Moment *Span
+	File   string
 }
 
 // Missing stands for a figure that was not measured or does not apply.
 const Missing = "-"
 
 // Gauge shows a value and its interval against a mark, all as shares of its width.
+// A Mark of 0 is not drawn.
 type Gauge struct{ Low, Value, High, Mark float64 }
 
 // Cells makes plain cells.
@@ -137,7 +150,7 @@ func (t Table) empty() bool     { return len(t.Rows) == 0 }
 
 // trimmed drops the columns that would show nothing, and marks missing numbers.
 func (t Table) trimmed(gauges bool) Table {
-	out := Table{Caption: t.Caption, Note: t.Note, Rows: make([][]Cell, len(t.Rows))}
+	out := Table{Caption: t.Caption, Note: t.Note, Cards: t.Cards, Rows: make([][]Cell, len(t.Rows))}
 	for c, column := range t.Columns {
 		used := false
 		for _, row := range t.Rows {
@@ -145,6 +158,9 @@ func (t Table) trimmed(gauges bool) Table {
 		}
 		if !used {
 			continue
+		}
+		if c < t.Keys {
+			out.Keys++
 		}
 		out.Columns = append(out.Columns, column)
 		for r, row := range t.Rows {

@@ -13,11 +13,13 @@ import (
 
 // everywhere puts one text in every place of a document that takes text.
 func everywhere(text string) *Document {
-	d := &Document{Title: text, Subtitle: text, Headline: text, Summary: []string{text}}
+	d := &Document{Title: text, Subtitle: text, Headline: text, Summary: []string{text}, Findings: List{{Label: text, Text: text, Then: text, Moment: &Span{Name: text}}}}
 	d.Add(text, Paragraph(text), Note(text), List{{Label: text, Text: text, Then: text}},
 		Table{Caption: text, Note: text, Columns: []Column{{text, Label}, {text, Number}, {text, Prose}}, Rows: [][]Cell{Cells(text, text, text)}},
 		Timeline{Groups: []Span{{Name: text}}, Panels: []Panel{{Title: text, Series: []Series{{Name: text}}}}},
-		Plots{{Title: text}})
+		Plots{{Title: text}}, Scatter{Title: text, Points: []Point{{Name: text}}},
+		Intervals{Title: text, Levels: []Level{{Name: text, Value: 1}}, Rows: []Interval{{Name: text, Text: text, Low: 1, Value: 2, High: 3}}},
+		Ranking(text, text, []Ranked{{Name: text, File: text, Text: text, Result: Cell{Text: text}}}))
 	return d
 }
 

@@ -17,7 +17,11 @@ func (d *Document) Markdown(w io.Writer) error {
 		out.WriteString(" (SIMULATED)")
 	}
 	out.WriteString("\n")
-	for _, line := range append([]string{d.Subtitle}, d.Summary...) {
+	markdownParagraph(&out, "", d.Subtitle)
+	if len(d.Findings) > 0 {
+		markdownBlock(&out, d.Findings)
+	}
+	for _, line := range d.Summary {
 		markdownParagraph(&out, "", line)
 	}
 	for _, section := range d.Sections {

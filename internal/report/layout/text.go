@@ -34,12 +34,17 @@ type textWriter struct {
 // Text writes the document for a terminal.
 func (d *Document) Text(w io.Writer, screen Screen) error {
 	out := textWriter{color: screen.Color, columns: min(max(cmp.Or(screen.Columns, maxColumns), minColumns), maxColumns)}
-	headline := out.paint(out.paint(usertext.SafeLine(d.Headline), d.Tone), bold)
+	mark := ""
 	if d.Simulated {
-		headline += gutter + out.paint("SIMULATED", Doubt)
+		mark = gutter + "SIMULATED"
 	}
-	out.line(headline)
+	headline := wrap(d.Headline, out.columns-len(mark))
+	for i, line := range headline {
+		headline[i] = out.paint(out.paint(line, d.Tone), bold)
+	}
+	out.line(strings.Join(headline, "\n") + out.paint(mark, Doubt))
 	out.wrapped("", "", strings.Trim(d.Title+", "+d.Subtitle, ", "), Quiet)
+	out.block(d.Findings)
 	for _, line := range d.Summary {
 		out.wrapped("", indent, line, "")
 	}
@@ -72,7 +77,10 @@ func (w *textWriter) block(block Block) {
 		}
 	case Table:
 		w.wrapped(indent, indent, b.Caption, "")
-		for _, part := range b.trimmed(false).fitted(w.columns) {
+		for i, part := range b.trimmed(false).fitted(w.columns) {
+			if i > 0 {
+				w.line("")
+			}
 			w.table(part)
 		}
 		w.wrapped(indent, indent, b.Note, Quiet)
@@ -136,21 +144,21 @@ func (t Table) widths(columns int) []int {
 	return widths
 }
 
-// fitted splits a table that is too wide into several, each led by the first column.
+// fitted splits a table that is too wide into several, each led by the columns that name a row.
 func (t Table) fitted(columns int) []Table {
 	widths := t.widths(columns)
-	cut := len(widths)
-	for cut > 2 && span(widths[:cut]) > columns {
+	cut, keys := len(widths), max(t.Keys, 1)
+	for cut > keys+1 && span(widths[:cut]) > columns {
 		cut--
 	}
 	if cut == len(widths) {
 		return []Table{t}
 	}
 	left := Table{Columns: t.Columns[:cut]}
-	right := Table{Columns: slices.Concat(t.Columns[:1], t.Columns[cut:])}
+	right := Table{Keys: keys, Columns: slices.Concat(t.Columns[:keys], t.Columns[cut:])}
 	for _, row := range t.Rows {
 		left.Rows = append(left.Rows, row[:cut])
-		right.Rows = append(right.Rows, slices.Concat(row[:1], row[cut:]))
+		right.Rows = append(right.Rows, slices.Concat(row[:keys], row[cut:]))
 	}
 	return append([]Table{left}, right.fitted(columns)...)
 }

@@ -4,12 +4,15 @@
 /**
  * @typedef {{name: string, from: number, to: number}} Span
  * @typedef {{name: string, at: number, grave?: boolean}} Mark
- * @typedef {{name: string, value: number, limit?: boolean}} Level
- * @typedef {{name: string, steps?: number[], values: (number|null)[], means?: (number|null)[]}} Series
+ * @typedef {{name: string, value: number, limit?: boolean, during?: Span}} Level
+ * @typedef {{name: string, steps?: number[], values: (number|null)[], means?: (number|null)[],
+ *   perSlice?: number[], ids?: string[]}} Series
  * @typedef {{title: string, note?: string, unit: string, dots?: boolean, floating?: boolean,
  *   series: Series[], levels?: Level[]}} Panel
  * @typedef {{end: number, groups?: Span[], steady?: Span[], throttled?: Span[], marks?: Mark[], panels: Panel[]}} Timeline
  * @typedef {{title: string, xUnit: string, unit: string, bars?: boolean, x: number[], series: Series[], levels?: Level[]}} Plot
+ * @typedef {{name: string, x: number, y: number, tone?: string, joined?: boolean}} Point
+ * @typedef {{title: string, note?: string, xLabel: string, yLabel: string, points: Point[], xLevels?: Level[], yLevels?: Level[]}} Scatter
  * @typedef {{min: number, max: number}} View
  */
 
@@ -23,6 +26,10 @@ const TIME_STEPS = [0.01, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300
 const charts = [];
 /** The stretch of time that the timeline shows, kept across redraws. @type {View|undefined} */
 let view;
+/** The moment that a link last led to. @type {Span|undefined} */
+let linked;
+/** Makes the timeline show a stretch of time. @type {(to: View) => void} */
+let show = () => {};
 
 /** @param {string} name */
 function colour(name) {
@@ -47,7 +54,8 @@ function figure(value) {
 /** @param {number} ms @param {number} [step] the distance to the next label */
 function clock(ms, step = 1000) {
   const decimals = step < 100 ? 2 : step < 1000 ? 1 : 0;
-  const seconds = Number((ms / 1000).toFixed(decimals));
+  // Rounded down, as layout.Clock does, so that one moment has one time everywhere.
+  const seconds = Math.floor(ms / 10 ** (3 - decimals) + 1e-6) / 10 ** decimals;
   const minutes = String(Math.floor(seconds / 60) % 60).padStart(2, "0");
   return `${Math.floor(seconds / 3600)}:${minutes}:${(seconds % 60).toFixed(decimals).padStart(decimals ? 3 + decimals : 2, "0")}`;
 }
@@ -112,6 +120,20 @@ function label(ctx, text, x, y) {
   ctx.fillText(text, x, y);
 }
 
+/** @typedef {{left: number, right: number, y: number}} Box */
+
+/**
+ * Writes a label at the first of some places where it covers no box, and adds its own.
+ * @param {CanvasRenderingContext2D} ctx @param {string} text @param {{x: number, y: number}[]} places @param {Box[]} boxes @param {number} edge
+ */
+function placeLabel(ctx, text, places, boxes, edge) {
+  const { width } = ctx.measureText(text);
+  const free = places.find(({ x, y }) => x >= 0 && x + width <= edge && !boxes.some((box) => Math.abs(box.y - y) < 12 && x < box.right && box.left < x + width));
+  if (!free) return;
+  label(ctx, text, free.x, free.y);
+  boxes.push({ left: free.x - 2, right: free.x + width + 2, y: free.y });
+}
+
 /** @param {Element} parent @param {string} title @param {string} [note] */
 function titled(parent, title, note = "") {
   const frame = append(parent, "figure");
@@ -127,16 +149,14 @@ function mount(frame, options, data) {
   chart.ctx.canvas.setAttribute("role", "img");
   chart.ctx.canvas.setAttribute("aria-label", frame.querySelector("figcaption")?.textContent ?? "Groups and events");
   charts.push(chart);
+  legendByKeyboard(chart);
   return chart;
 }
 
-/** @param {string} name @param {number} index @param {string} unit @returns {uPlot.Series} */
-function line(name, index, unit) {
+/** @param {string} name @param {number} index @returns {uPlot.Series} */
+function line(name, index) {
   const stroke = colour("s" + (index % 8));
-  return {
-    label: name, stroke, width: 1.25, points: { show: true, size: 4, width: 0, fill: stroke },
-    value: (_, value, __, at) => (at === null ? "" : value === null || value === undefined ? "no reading" : `${figure(value)} ${unit}`),
-  };
+  return { label: name, stroke, width: 1.25, points: { show: true, size: 4, width: 0, fill: stroke } };
 }
 
 /** @returns {uPlot.Legend} */
@@ -151,8 +171,8 @@ function loneReadings(chart, index) {
   return own.filter((_, i) => !gap(i) && gap(i - 1) && gap(i + 1)).map(({ at }) => at);
 }
 
-/** @param {Timeline} timeline @param {(to: View) => void} show @returns {Omit<uPlot.Options, "width"|"height"|"series">} */
-function sharedTime(timeline, show) {
+/** @param {Timeline} timeline @returns {Omit<uPlot.Options, "width"|"height"|"series">} */
+function sharedTime(timeline) {
   return {
     padding: [8, 28, 0, 0],
     scales: { x: { time: false, range: () => [view?.min ?? 0, view?.max ?? timeline.end] } },
@@ -171,13 +191,98 @@ function sharedTime(timeline, show) {
   };
 }
 
+/** One finger marks a stretch to zoom to, as the mouse does, and two pinch. @param {uPlot} chart */
+function zoomByTouch(chart) {
+  /** @param {TouchEvent} event */
+  const places = (event) => Array.from(event.touches, ({ clientX }) => clientX - chart.over.getBoundingClientRect().left);
+  /** @type {number[]} */
+  let starts = [];
+  /** @type {number[]} */
+  let times = [];
+  /** @param {number} left @param {number} width */
+  const mark = (left, width) => chart.setSelect({ left, width, top: 0, height: chart.over.clientHeight }, false);
+  chart.over.addEventListener("touchstart", (event) => {
+    starts = places(event);
+    times = starts.map((x) => chart.posToVal(x, "x"));
+    mark(0, 0);
+  }, { passive: true });
+  chart.over.addEventListener("touchmove", (event) => {
+    const now = places(event).map((x) => Math.min(Math.max(x, 0), chart.over.clientWidth));
+    // A move that cannot be cancelled is scrolling the page.
+    if (now.length !== starts.length || !event.cancelable) return mark(0, 0);
+    if (now.length === 1) return mark(Math.min(starts[0], now[0]), Math.abs(now[0] - starts[0]));
+    event.preventDefault();
+    const perPixel = (times[1] - times[0]) / (now[1] - now[0]);
+    const min = times[0] - now[0] * perPixel;
+    if (perPixel > 0 && perPixel < Infinity) show({ min, max: min + chart.over.clientWidth * perPixel });
+  }, { passive: false });
+  chart.over.addEventListener("touchend", () => {
+    const { left, width } = chart.select;
+    starts = [];
+    mark(0, 0);
+    if (width > 20) show({ min: chart.posToVal(left, "x"), max: chart.posToVal(left + width, "x") });
+  });
+}
+
+/** Lets the keyboard hide and show a series, as a click in the legend does. @param {uPlot} chart */
+function legendByKeyboard(chart) {
+  chart.root.querySelectorAll(".u-series th").forEach((element, row, all) => {
+    const [entry, index] = [/** @type {HTMLElement} */ (element), row + chart.series.length - all.length];
+    if (index === 0) return;
+    Object.assign(entry, { tabIndex: 0, role: "button", ariaPressed: "true" });
+    entry.onkeydown = (event) => {
+      if (event.key !== "Enter" && event.key !== " ") return;
+      event.preventDefault();
+      chart.setSeries(index, { show: !chart.series[index].show });
+    };
+    (chart.hooks.setSeries ??= []).push(() => (entry.ariaPressed = String(chart.series[index].show)));
+  });
+}
+
+/** The index of the first of some rising numbers that is not below a value. @param {ArrayLike<number>} numbers @param {number} value */
+function search(numbers, value) {
+  let [low, high] = [0, numbers.length];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if (numbers[middle] < value) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}
+
+/**
+ * Finds the value of a series that is under the pointer: a dot close to it, or
+ * the nearer end of a line that passes it. In a gap there is none.
+ * @param {uPlot} chart @param {Panel} panel @param {Series} series @param {number[]} times
+ */
+function underPointer(chart, panel, { values }, times) {
+  const left = chart.cursor.left ?? -1;
+  if (left < 0) return undefined;
+  const next = search(times, chart.posToVal(left, "x"));
+  const away = (/** @type {number} */ i) => Math.abs(chart.valToPos(times[i], "x") - left);
+  const ends = [next - 1, next].filter((i) => typeof values[i] === "number").sort((a, b) => away(a) - away(b));
+  const reach = panel.dots ? 5 : ends.length === 2 ? Infinity : 1;
+  return ends.find((i) => away(i) <= reach);
+}
+
+/** Puts a value into words. One of a thinned series stands for its whole slice of time. @param {Panel} panel @param {Series} series @param {number[]} times @param {number} at */
+function readout({ unit }, { values, means, perSlice = [], ids }, times, at) {
+  const request = (/** @type {number} */ i) => (ids ? `${ids[i]}, sent at ${clock(times[i])}` : "");
+  let [first, slice] = [0, 0];
+  while (slice < perSlice.length && first + perSlice[slice] <= at) first += perSlice[slice++];
+  const own = values.slice(first, first + (perSlice[slice] ?? 0)).filter((value) => value !== null);
+  const [low, high] = [Math.min(...own), Math.max(...own)];
+  if (!means || (ids && own.length === 1)) return `${figure(values[at] ?? NaN)} ${unit}` + (ids ? ` (${request(at)})` : "");
+  return `mean ${figure(means[at] ?? NaN)} ${unit}, range ${figure(low)} to ${figure(high)}` + (ids ? ` (slowest ${request(values.indexOf(high, first))})` : "");
+}
+
 /** @param {uPlot.Axis} own */
 function timeAxis(own) {
   return axis({ incrs: TIME_STEPS, space: 76, size: 24, values: (_, ticks, __, ___, step) => ticks.map((tick) => clock(tick, step)), ...own });
 }
 
-/** Draws groups, the steady window, throttling and failures, a lane each. @param {Element} parent @param {Timeline} timeline @param {(to: View) => void} show */
-function drawLanes(parent, timeline, show) {
+/** Draws groups, the steady window, throttling and failures, a lane each. @param {Element} parent @param {Timeline} timeline */
+function drawLanes(parent, timeline) {
   /** @param {boolean} wanted */
   const marks = (wanted) => (timeline.marks ?? []).filter(({ grave }) => Boolean(grave) === wanted).map(({ name, at }) => ({ name, from: at, to: at }));
   const lanes = [
@@ -210,11 +315,12 @@ function drawLanes(parent, timeline, show) {
       else if (tone === "bad" && width >= 0 && Math.min(next, room) - left > needed + 10) ctx.fillText(span.name, left + 5, top + LANE_HEIGHT / 2 + 1);
     });
   }));
-  const shared = sharedTime(timeline, show);
+  const shared = sharedTime(timeline);
   const chart = mount(frame, {
     ...shared, height: lanes.length * LANE_HEIGHT + 8, padding: [4, 28, 4, AXIS_WIDTH], legend: { show: false },
     series: [{}, {}], axes: [{ show: false }, { show: false }], hooks: { ...shared.hooks, draw: [draw] },
   }, [[0, timeline.end], [null, null]]);
+  zoomByTouch(chart);
   chart.over.addEventListener("mousemove", ({ offsetX, offsetY }) => {
     const near = lanes[Math.floor(offsetY / LANE_HEIGHT)]?.spans.filter(({ from, to }) =>
       chart.valToPos(from, "x") - 3 <= offsetX && offsetX <= chart.valToPos(to, "x") + 3);
@@ -222,17 +328,29 @@ function drawLanes(parent, timeline, show) {
   });
 }
 
-/** @param {Element} parent @param {Timeline} timeline @param {Panel} panel @param {(to: View) => void} show */
-function drawPanel(parent, timeline, panel, show) {
-  const thinned = panel.series.flatMap(({ name, steps, means }, index) => (means ? [{ name, steps, values: means, index }] : []));
-  const data = uPlot.join([...panel.series, ...thinned].map(({ steps = [], values }) => {
+/** @param {Element} parent @param {Timeline} timeline @param {Panel} panel */
+function drawPanel(parent, timeline, panel) {
+  const times = panel.series.map(({ steps = [] }) => {
     let time = 0;
-    return [steps.map((step) => (time += step)), values];
-  }));
+    return steps.map((step) => (time += step));
+  });
+  const thinned = panel.series.flatMap(({ name, means }, index) => (means ? [{ name, values: means, index }] : []));
+  const drawn = [...panel.series.map(({ values }, index) => ({ values, index })), ...thinned];
+  // In this mode a gap also covers the times at which only other series have readings.
+  const EXPAND_GAPS = 2;
+  const data = uPlot.join(drawn.map(({ values, index }) => [times[index], values]), drawn.map(() => [EXPAND_GAPS, EXPAND_GAPS]));
   const levels = panel.levels ?? [];
-  const all = panel.series.flatMap(({ values }) => values).filter((value) => value !== null);
+  const all = [...panel.series.flatMap(({ values }) => values).filter((value) => value !== null), ...levels.map(({ value }) => value)];
   const [least, most] = [all.reduce((a, b) => Math.min(a, b), Infinity), all.reduce((a, b) => Math.max(a, b), 0)];
   const log = Boolean(panel.dots) && least > 0 && most > 30 * least;
+  /** @param {uPlot} chart @param {number} index */
+  const pointed = (chart, index) => underPointer(chart, panel, panel.series[index], times[index]);
+  /** @param {number} index @returns {uPlot.Series.Value} */
+  const value = (index) => (chart) => {
+    const at = pointed(chart, index);
+    if (at !== undefined) return readout(panel, panel.series[index], times[index], at);
+    return panel.dots || (chart.cursor.left ?? -1) < 0 ? "" : "no reading";
+  };
   /** @type {uPlot.Range.Function} */
   const range = (_, min, max) => {
     const low = Math.min(min ?? least, ...levels.map(({ value }) => value));
@@ -250,46 +368,72 @@ function drawPanel(parent, timeline, panel, show) {
     timeline.throttled?.forEach((span) => fillSpan(chart, span, -3, 3));
   });
   const above = overlay((ctx, chart, width, height) => {
-    let [x, last] = [4, Infinity];
-    for (const level of [...levels].sort((a, b) => a.value - b.value)) {
-      const y = Math.round(chart.valToPos(level.value, "y")) + 0.5;
+    const boxes = /** @type {Box[]} */ ([]);
+    const inView = levels.map((level) => {
+      const [left, right] = level.during ? [level.during.from, level.during.to].map((time) => chart.valToPos(time, "x")) : [0, width];
+      return { level, left: Math.max(left, 0), right: Math.min(right, width), y: Math.round(chart.valToPos(level.value, "y")) + 0.5 };
+    }).filter(({ left, right }) => left <= right).sort((a, b) => Number(b.level.limit ?? 0) - Number(a.level.limit ?? 0));
+    for (const { level, left, right, y } of inView) rule(ctx, level, [left, y, Math.max(right, left + 8), y]);
+    for (const { level, left, y } of inView) {
       const text = `${level.name} ${figure(level.value)} ${panel.unit}`;
-      if (last - y > 14) x = 4;
-      rule(ctx, level, [0, y, width, y]);
-      label(ctx, text, x, y);
-      [x, last] = [x + ctx.measureText(text).width + 14, y];
+      const x = Math.max(Math.min(left + 4, width - ctx.measureText(text).width), 0);
+      ctx.fillStyle = colour(level.limit ? "bad" : "quiet");
+      // A label stands off its rule, which it might otherwise hide whole.
+      const places = [x, ...boxes.map(({ right }) => right + 8).filter((edge) => edge > x)].flatMap((x) => [{ x, y: y - 7 }, { x, y: y + 8 }]);
+      placeLabel(ctx, text, places, boxes, width + 24);
+    }
+    if (linked) {
+      ctx.fillStyle = colour("s0");
+      ctx.globalAlpha = 0.25;
+      fillSpan(chart, linked, 0, height);
+      ctx.globalAlpha = 1;
     }
     for (const { name, at, grave } of timeline.marks ?? []) {
       const left = Math.round(chart.valToPos(at, "x")) + 0.5;
       if (grave && left >= 0 && left <= width) rule(ctx, { name, value: at, limit: true }, [left, 0, left, height]);
     }
   });
-  const shared = sharedTime(timeline, show);
+  const shared = sharedTime(timeline);
   const note = [panel.note, log && "logarithmic scale"].filter(Boolean).join("; ");
   const frame = titled(parent, `${panel.title}, ${panel.unit}`, note);
   const chart = mount(frame, {
     ...shared, height: 140, legend: legend(),
+    cursor: {
+      ...shared.cursor,
+      dataIdx: (self, series, nearest) => {
+        if (series === 0) return nearest;
+        const { index } = drawn[series - 1];
+        const at = pointed(self, index);
+        return at === undefined ? null : search(data[0], times[index][at]);
+      },
+    },
     scales: { ...shared.scales, y: { distr: log ? 3 : 1, range } },
     axes: [timeAxis({}), axis({
       size: AXIS_WIDTH, space: 24,
       ...(log && { grid: { stroke: colour("rule"), width: 1, filter: (_, ticks) => decades(ticks) }, filter: (_, ticks) => decades(ticks) }),
     })],
-    series: [{}, ...[
-      ...panel.series.map(({ name, means }, index) => ({ ...line(name, index, panel.unit), alpha: means ? Math.min(0.25, 0.5 / thinned.length) : 1 })),
-      ...thinned.map(({ name, index }) => ({ ...line(name, index, panel.unit), class: "means" })),
+    series: [{ value: (self) => ((self.cursor.left ?? -1) < 0 ? "" : clock(self.posToVal(self.cursor.left ?? 0, "x"))) }, ...[
+      ...panel.series.map(({ name, means }, index) => ({ ...line(name, index), value: value(index), alpha: means ? Math.min(0.25, 0.5 / thinned.length) : 1 })),
+      ...thinned.map(({ name, index }) => ({ ...line(name, index), class: "means" })),
     ].map((series) => (panel.dots ? { ...series, paths: () => null } : { ...series, points: { ...series.points, show: false, filter: loneReadings } }))],
     hooks: {
       ...shared.hooks, drawClear: [behind], draw: [above],
+      // uPlot updates the legend only when the nearest reading changes, which in a gap it does not.
+      setCursor: [(self) => self.setLegend({}, false)],
       // A click in the legend hides a series, and its means with it.
       setSeries: [(self, at, { show }) => thinned.forEach(({ index }, i) => {
         if (at === index + 1 && typeof show === "boolean") self.setSeries(panel.series.length + 1 + i, { show });
       })],
     },
   }, data);
-  // The legend moves up beside the title where it fits, with the values that the pointer adds to it.
+  zoomByTouch(chart);
+  // The legend has room for what the pointer adds to it, so that the charts do not jump. It stands beside the title if that fits.
   const key = /** @type {HTMLElement} */ (chart.root.querySelector(".u-legend"));
-  const needed = [...frame.querySelectorAll("figcaption > *, .u-series")].reduce((sum, part) => sum + part.getBoundingClientRect().width + 12, 0);
-  key.classList.toggle("beside", needed + 70 * panel.series.length < frame.clientWidth);
+  const room = (/** @type {string} */ parts) => [...frame.querySelectorAll(parts)].reduce((sum, part) => sum + part.getBoundingClientRect().width + 12, 0);
+  const each = (thinned.length > 0 ? 210 : 70) + (panel.dots ? 200 : 0);
+  const needed = room(".u-series") + 50 + each * (panel.dots ? 1 : panel.series.length);
+  if (needed + room("figcaption > *") + 28 < frame.clientWidth) key.classList.add("beside");
+  else if (frame.clientWidth > 700) key.style.height = `${19 * Math.ceil(needed / frame.clientWidth)}px`;
 }
 
 /** Keeps the ticks of a logarithmic axis that there is room to label. @param {number[]} ticks */
@@ -304,13 +448,16 @@ function drawTimeline(parent, timeline) {
   const controls = append(parent, "div");
   controls.className = "controls";
   const first = charts.length;
-  /** @param {View} to */
-  const show = (to) => {
+  show = (to) => {
     const length = Math.min(Math.max(to.max - to.min, 100), timeline.end);
     const min = Math.min(Math.max(to.min, 0), timeline.end - length);
     view = { min, max: min + length };
     for (const chart of own) chart.setScale("x", view);
     shown.textContent = `${clock(view.min)} to ${clock(view.max)}. Drag across a chart to zoom; double-click for the whole run.`;
+    if (matchMedia("(pointer: coarse)").matches) shown.textContent = `${clock(view.min)} to ${clock(view.max)}. Drag across a chart, or pinch, to zoom.`;
+    // The list keeps its choice for as long as that is shown, so that the arrow keys can go through it.
+    const isShown = (/** @type {Span|undefined} */ span) => span?.from === to.min && span?.to === to.max;
+    if (!isShown(stretches[choice.selectedIndex - 1])) choice.selectedIndex = stretches.findIndex(isShown) + 1;
   };
   /** @type {[string, string, number, number][]} */
   const moves = [["+", "Zoom in", 0.25, -0.25], ["−", "Zoom out", -0.5, 0.5], ["←", "Earlier", -0.5, -0.5], ["→", "Later", 0.5, 0.5]];
@@ -332,11 +479,10 @@ function drawTimeline(parent, timeline) {
   choice.onchange = () => {
     const { from, to } = stretches[choice.selectedIndex - 1];
     show({ min: from, max: to });
-    choice.selectedIndex = 0;
   };
   const shown = append(controls, "output");
-  drawLanes(parent, timeline, show);
-  for (const panel of timeline.panels) drawPanel(parent, timeline, panel, show);
+  drawLanes(parent, timeline);
+  for (const panel of timeline.panels) drawPanel(parent, timeline, panel);
   const own = charts.slice(first);
   show(view ?? whole);
 }
@@ -371,7 +517,7 @@ function drawPlot(parent, plot) {
       axis({ size: 42, space: 24, label: plot.unit, ...(plot.bars && { incrs: [0, 1, 2, 3, 4, 5, 6].flatMap((e) => [10 ** e, 2 * 10 ** e, 5 * 10 ** e]) }) }),
     ],
     series: [{}, ...plot.series.map(({ name }, index) => {
-      const series = line(name, index, plot.unit);
+      const series = line(name, index);
       // Later curves are dashed and finer, so that equal ones do not hide each other.
       return plot.bars ? { ...series, ...bars } : { ...series, width: 2, dash: index ? [7 - 2 * index, 5] : [], points: { ...series.points, size: 9 - 2 * index } };
     })],
@@ -379,7 +525,59 @@ function drawPlot(parent, plot) {
   }, [plot.x, ...plot.series.map(({ values }) => values)]);
 }
 
-const sources = Array.from(document.querySelectorAll(".timeline, .plot"), (element) => ({ element, data: JSON.parse(element.textContent ?? "") }));
+/** @param {Element} parent @param {Scatter} scatter */
+function drawScatter(parent, { title, note, xLabel, yLabel, points, xLevels = [], yLevels = [] }) {
+  /** @param {number[]} values @param {Level[]} levels @returns {() => uPlot.Range.MinMax} */
+  const around = (values, levels) => () => {
+    const all = [...values, ...levels.map(({ value }) => value)];
+    const [low, high] = [Math.min(...all), Math.max(...all)];
+    const pad = Math.max((high - low) / 8, Math.abs(high) / 50) || 1;
+    return [low >= 0 ? Math.max(low - pad, 0) : low - pad, high + pad];
+  };
+  /** @param {uPlot} chart */
+  const placed = (chart) => points.map((point) => ({ point, x: chart.valToPos(point.x, "x"), y: chart.valToPos(point.y, "y") }));
+  const draw = overlay((ctx, chart, width, height) => {
+    const dots = placed(chart);
+    const boxes = dots.map(({ x, y }) => ({ left: x - 5, right: x + 5, y }));
+    ctx.strokeStyle = colour("s0");
+    ctx.beginPath();
+    for (const { x, y } of dots.filter(({ point }) => point.joined).sort((a, b) => a.x - b.x)) ctx.lineTo(x, y);
+    ctx.stroke();
+    for (const level of xLevels) {
+      const x = Math.round(chart.valToPos(level.value, "x")) + 0.5;
+      rule(ctx, level, [x, 0, x, height]);
+      placeLabel(ctx, level.name, [{ x: x + 5, y: 6 }, { x: x - 5 - ctx.measureText(level.name).width, y: 6 }], boxes, width);
+    }
+    for (const level of yLevels) {
+      const y = Math.round(chart.valToPos(level.value, "y")) + 0.5;
+      rule(ctx, level, [0, y, width, y]);
+      placeLabel(ctx, level.name, [{ x: 4, y: y - 8 }, { x: width - ctx.measureText(level.name).width, y: y - 8 }], boxes, width);
+    }
+    for (const { point, x, y } of dots) {
+      ctx.fillStyle = colour(point.tone ?? "s0");
+      ctx.beginPath();
+      ctx.arc(x, y, 4.5, 0, 2 * Math.PI);
+      ctx.fill();
+      const needed = ctx.measureText(point.name).width;
+      placeLabel(ctx, point.name, [0, -12, 12].flatMap((up) => [{ x: x + 9, y: y + up }, { x: x - 9 - needed, y: y + up }]), boxes, width + 12);
+    }
+  });
+  const chart = mount(titled(parent, title, note), {
+    height: 320, padding: [12, 14, 0, 0], legend: { show: false }, cursor: { show: false }, series: [{}, {}], hooks: { draw: [draw] },
+    scales: { x: { time: false, range: around(points.map(({ x }) => x), xLevels) }, y: { range: around(points.map(({ y }) => y), yLevels) } },
+    axes: [axis({ size: 22, space: 70, label: xLabel }), axis({ size: 46, space: 36, label: yLabel })],
+  }, [[0, 1], [null, null]]);
+  const pointed = append(chart.root, "p", "\u00a0");
+  pointed.className = "note";
+  chart.over.addEventListener("mousemove", ({ offsetX, offsetY }) => {
+    const near = placed(chart).filter(({ x, y }) => Math.hypot(x - offsetX, y - offsetY) < 12);
+    pointed.textContent = near.map(({ point }) => `${point.name}: ${figure(point.x)}, ${figure(point.y)}`).join("; ") || "\u00a0";
+  });
+}
+
+/** @type {Record<string, (parent: Element, data: any) => void>} */
+const painters = { timeline: drawTimeline, plot: drawPlot, scatter: drawScatter };
+const sources = Array.from(document.querySelectorAll(".timeline, .plot, .scatter"), (element) => ({ element, data: JSON.parse(element.textContent ?? "") }));
 let drawnWidth = 0;
 
 // A canvas follows neither the colour scheme nor the width, so each change draws it anew.
@@ -388,16 +586,31 @@ function drawAll() {
   for (const chart of charts.splice(0)) chart.destroy();
   for (const { element, data } of sources) {
     element.replaceChildren();
-    (element.className === "timeline" ? drawTimeline : drawPlot)(element, data);
+    painters[element.className](element, data);
   }
   drawnWidth = document.documentElement.clientWidth;
   queueMicrotask(() => window.scrollTo(0, scrolled));
 }
 
-/** @param {boolean} printing */
+/** @type {View|undefined} */
+let viewOnScreen;
+
+/** A print shows the whole run, whatever the screen does. @param {boolean} printing */
 function setPrinting(printing) {
+  if (printing === document.documentElement.classList.contains("printing")) return;
   document.documentElement.classList.toggle("printing", printing);
+  [view, viewOnScreen] = printing ? [undefined, view] : [viewOnScreen, undefined];
   drawAll();
+}
+
+for (const link of /** @type {NodeListOf<HTMLElement>} */ (document.querySelectorAll("a[data-from]"))) {
+  link.onclick = () => {
+    linked = { name: link.dataset.name ?? "", from: Number(link.dataset.from), to: Number(link.dataset.to) };
+    const end = sources.find(({ element }) => element.className === "timeline")?.data.end;
+    const margin = Math.max(2 * (linked.to - linked.from), end / 50, 3000);
+    show({ min: linked.from - margin, max: linked.to + margin });
+    document.querySelector(".controls output")?.prepend(`Shaded: ${linked.name} at ${clock(linked.from)}. `);
+  };
 }
 
 drawAll();
