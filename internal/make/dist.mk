@@ -26,8 +26,8 @@ deploy: export DEPLOY_SSH_CONFIG = $(value SSH_CONFIG)
 deploy: ## Copy the right binary to a board: HOST=user@board [TO=path] [SSH_CONFIG=file]
 	@MAKE='$(MAKE)' DIST='$(DIST)' internal/make/dist/deploy.sh
 
-test-ssh: build ## Test detach, status, fetch, verify and deploy through a real OpenSSH server on loopback
-	$(call apt,openssh-server openssh-client systemd zstd)
+test-ssh: build ## Test detach, status, fetch, verify and deploy through real OpenSSH and dropbear servers on loopback
+	$(call apt,openssh-server openssh-client dropbear-bin systemd zstd)
 	@test -d /run/sshd || $(SUDO) mkdir -p /run/sshd
 	EDGESOAK_BINARY=$(abspath bin/edgesoak) go test -count=1 -parallel 4 -tags ssh ./internal/e2e/ssh
 

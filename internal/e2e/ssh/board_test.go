@@ -23,6 +23,7 @@ type board struct {
 	dir    string // where the plan is, on the board
 	laptop string
 	config string // for ssh and scp
+	port   int
 }
 
 func builtBinary(t *testing.T) string {
@@ -37,8 +38,24 @@ func builtBinary(t *testing.T) string {
 func newBoard(t *testing.T) board {
 	t.Helper()
 	t.Parallel()
+	return startBoard(t, openSSH)
+}
+
+// An sshServer gives the command of a server that takes the keys in a folder, and logs to stderr.
+type sshServer func(t *testing.T, keys string, port int) *exec.Cmd
+
+func openSSH(t *testing.T, keys string, port int) *exec.Cmd {
+	config := filepath.Join(keys, "sshd_config")
+	rig.Must(t, os.WriteFile(config, fmt.Appendf(nil, "ListenAddress 127.0.0.1:%d\nHostKey %[2]s/host\nAuthorizedKeysFile %[2]s/user.pub\nPidFile none\n"+
+		"StrictModes no\nUsePAM no\nPasswordAuthentication no\nKbdInteractiveAuthentication no\nPermitUserRC no\n"+
+		"Subsystem sftp internal-sftp\nSetEnv EDGESOAK_RUNTIME_DIR=%[2]s\n", port, keys), 0o600))
+	return exec.Command("/usr/sbin/sshd", "-D", "-e", "-f", config)
+}
+
+func startBoard(t *testing.T, server sshServer) board {
+	t.Helper()
 	keys := t.TempDir()
-	b := board{t, builtBinary(t), t.TempDir(), t.TempDir(), filepath.Join(keys, "config")}
+	b := board{t: t, binary: builtBinary(t), dir: t.TempDir(), laptop: t.TempDir(), config: filepath.Join(keys, "config")}
 	for _, name := range []string{"host", "user"} {
 		rig.Run(t, keys, nil, "ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", name).Want(0)
 	}
@@ -48,21 +65,22 @@ func newBoard(t *testing.T) board {
 	rig.Must(t, err)
 	free, err := net.Listen("tcp", "127.0.0.1:0")
 	rig.Must(t, err)
-	port := free.Addr().(*net.TCPAddr).Port
+	b.port = free.Addr().(*net.TCPAddr).Port
 	for name, text := range map[string]string{
 		"known_hosts": "board " + string(hostKey),
 		"config": fmt.Sprintf("Host *\nHostName 127.0.0.1\nPort %d\nUser %s\nHostKeyAlias board\nBatchMode yes\nIdentityAgent none\n"+
-			"IdentitiesOnly yes\nIdentityFile %[3]s/user\nUserKnownHostsFile %[3]s/known_hosts\n", port, me.Username, keys),
-		"sshd_config": fmt.Sprintf("ListenAddress 127.0.0.1:%d\nHostKey %[2]s/host\nAuthorizedKeysFile %[2]s/user.pub\nPidFile none\n"+
-			"StrictModes no\nUsePAM no\nPasswordAuthentication no\nKbdInteractiveAuthentication no\nPermitUserRC no\n"+
-			"Subsystem sftp internal-sftp\nSetEnv EDGESOAK_RUNTIME_DIR=%[2]s\n", port, keys),
+			"IdentitiesOnly yes\nIdentityFile %[3]s/user\nUserKnownHostsFile %[3]s/known_hosts\n", b.port, me.Username, keys),
 	} {
 		rig.Must(t, os.WriteFile(filepath.Join(keys, name), []byte(text), 0o600))
 	}
 
-	free.Close()
 	log := filepath.Join(keys, "log")
-	sshd := exec.Command("/usr/sbin/sshd", "-D", "-E", log, "-f", filepath.Join(keys, "sshd_config"))
+	output, err := os.Create(log)
+	rig.Must(t, err)
+	defer output.Close()
+	sshd := server(t, keys, b.port)
+	sshd.Stderr = output
+	free.Close()
 	rig.Must(t, sshd.Start())
 	ended := make(chan error, 1)
 	go func() { ended <- sshd.Wait() }()

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"os/exec"
 	"runtime"
 	"slices"
@@ -104,14 +105,18 @@ var ErrNoFolder = errors.New("no such folder, or one that this user may not read
 // ErrRunsBelow is the error for a source that has no runs itself, but a folder "runs" that has.
 var ErrRunsBelow = errors.New("it holds no runs, but its folder runs does")
 
-func listScriptFor(dir string) string {
-	return "dir='" + strings.ReplaceAll(dir, "'", `'\''`) + "'" + listScript
+func listScriptFor(dir string) string { return "dir=" + quote(dir) + listScript }
+
+func quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
+
+// shell runs a script on the board. It comes on stdin, so that the user's login shell has nothing to parse.
+func (l Link) shell(ctx context.Context, script string, output io.Writer) error {
+	return l.run(ctx, "ssh", []string{"-T", "--", l.Login, "sh", "-s"}, script, output)
 }
 
 func (l Link) list(ctx context.Context) ([]remoteRun, error) {
 	output := cappedBuffer{limit: maxListBytes}
-	// The script comes on stdin, so that the user's login shell has nothing to parse.
-	if err := l.run(ctx, "ssh", []string{"-T", "--", l.Login, "sh", "-s"}, listScriptFor(l.Dir), &output); err != nil {
+	if err := l.shell(ctx, listScriptFor(l.Dir), &output); err != nil {
 		return nil, err
 	}
 	runs, err := parseList(output.text.String())
@@ -146,7 +151,23 @@ func parseList(text string) ([]remoteRun, error) {
 }
 
 // copy brings the folder at a path on the board to the local path, which is absolute.
+// Where scp fails, the board's shell is tried, and scp's complaints are shown only if that fails too.
 func (l Link) copy(ctx context.Context, path, to string) error {
+	quiet, complaints := l, cappedBuffer{limit: 1 << 20}
+	quiet.Messages = &complaints
+	err := quiet.scp(ctx, path, to)
+	if err != nil && ctx.Err() == nil {
+		if err = os.RemoveAll(to); err == nil {
+			err = l.copyByShell(ctx, path, to)
+		}
+	}
+	if err != nil {
+		_, _ = complaints.text.WriteTo(l.Messages)
+	}
+	return err
+}
+
+func (l Link) scp(ctx context.Context, path, to string) error {
 	login := l.Login
 	if at := strings.LastIndex(login, "@") + 1; strings.Contains(login[at:], ":") {
 		login = login[:at] + "[" + login[at:] + "]"
