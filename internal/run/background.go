@@ -25,7 +25,7 @@ func (r *runner) findBackground(context.Context) error {
 	for _, b := range r.plan.Background {
 		spec := product.TaskSpec{
 			Name: b.Name, Command: b.Command, Process: b.Process, Dir: r.plan.Dir, Env: b.Env,
-			User: r.User, Log: r.writer.Log(b.Subject()),
+			User: r.rec.User, Log: r.rec.writer.Log(b.Subject()),
 		}
 		if r.product != nil {
 			spec.Marks = r.product.marks
@@ -36,18 +36,18 @@ func (r *runner) findBackground(context.Context) error {
 	return errors.Join(faults...)
 }
 
-// holdBackground runs the tasks of an act and of its companions until release
+// holdBackground runs the tasks of a group and of its companions until release
 // is called. One that cannot start, or dies meanwhile, voids them all.
-func (r *runner) holdBackground(ctx context.Context, a *act) (release func()) {
-	names := slices.Clone(a.group.Background)
-	for _, companion := range a.companions {
+func (r *runner) holdBackground(ctx context.Context, tree *groupTree) (release func()) {
+	names := slices.Clone(tree.group.Background)
+	for _, companion := range tree.companions {
 		names = append(names, companion.group.Background...)
 	}
 	void := func(name, why string) {
-		a.each(func(inner *act) {
-			r.once("void "+inner.group.Name+" "+name, func() {
+		tree.each(func(inner *groupTree) {
+			r.journal.once("void "+inner.group.Name+" "+name, func() {
 				if ctx.Err() == nil {
-					r.announce(trace.EventVoid, inner.group.Name, "background_died", "%s", why)
+					r.journal.announce(trace.EventVoid, inner.group.Name, "background_died", "%s", why)
 				}
 			})
 		})
@@ -75,7 +75,7 @@ func (r *runner) acquire(t *task) (err error) {
 			return err
 		}
 		for _, pid := range t.running.PIDs() {
-			r.sampler.Track(t.subject, pid)
+			r.rec.sampler.Track(t.subject, pid)
 		}
 	}
 	t.holders++
@@ -91,7 +91,7 @@ func (r *runner) release(t *task) string {
 			return ""
 		}
 	} else if t.spec.Process != "" {
-		defer r.sampler.Track(t.subject, 0)
+		defer r.rec.sampler.Track(t.subject, 0)
 	}
 	return t.running.Stop()
 }

@@ -26,46 +26,46 @@ const (
 
 var errSteady = errors.New("the steady window has been held")
 
-// act is a group with all that runs inside it.
-type act struct {
+// groupTree is a group with all that runs inside it.
+type groupTree struct {
 	group      manifest.Group
-	lane       *lane // nil for a repeat
-	parts      []*act
-	companions []*act
+	sender     *sender // nil for a repeat
+	parts      []*groupTree
+	companions []*groupTree
 }
 
-func (r *runner) newAct(group manifest.Group) *act {
-	a := &act{group: group}
+func (r *runner) newGroupTree(group manifest.Group) *groupTree {
+	tree := &groupTree{group: group}
 	if group.Role != manifest.RoleRepeat {
-		a.lane = r.newLane(group)
+		tree.sender = r.newSender(group)
 	}
 	for _, part := range r.plan.Test.Inside(group.Name, manifest.RolePart) {
-		a.parts = append(a.parts, r.newAct(part))
+		tree.parts = append(tree.parts, r.newGroupTree(part))
 	}
 	for _, companion := range r.plan.Test.Inside(group.Name, manifest.RoleCompanion) {
-		a.companions = append(a.companions, r.newAct(companion))
+		tree.companions = append(tree.companions, r.newGroupTree(companion))
 	}
-	return a
+	return tree
 }
 
-// each visits the act and all that is inside it, in report order.
-func (a *act) each(visit func(*act)) {
-	visit(a)
-	for _, inner := range a.parts {
+// each visits the group and all that is inside it, in report order.
+func (tree *groupTree) each(visit func(*groupTree)) {
+	visit(tree)
+	for _, inner := range tree.parts {
 		inner.each(visit)
 	}
-	for _, inner := range a.companions {
+	for _, inner := range tree.companions {
 		inner.each(visit)
 	}
 }
 
 // runGroup runs a single group, a step of a sweep, or a repeat.
 func (r *runner) runGroup(ctx context.Context, group manifest.Group) {
-	top := r.newAct(group)
+	top := r.newGroupTree(group)
 	var streams uint64
-	top.each(func(a *act) {
-		if a.group.Rate > 0 {
-			a.lane.stream = streams
+	top.each(func(tree *groupTree) {
+		if tree.group.Rate > 0 {
+			tree.sender.stream = streams
 			streams++
 		}
 	})
@@ -75,36 +75,37 @@ func (r *runner) runGroup(ctx context.Context, group manifest.Group) {
 	}
 	r.progress.begin(phase, group.Name, 0, 0)
 	r.makeResident(ctx, top)
+	if group.Cooldown != nil && top.warmUp(ctx) {
+		// Loading and warming up heat the board, so they come first.
+		r.coolDown(ctx, group, func() {
+			r.makeResident(ctx, top)
+			top.reload(ctx, r.reload)
+		})
+	}
 	defer r.holdBackground(ctx, top)()
-	ready := true
-	top.each(func(a *act) {
-		if ready && a.lane != nil && !a.group.Cold {
-			_, ready = a.lane.prepare(ctx)
-		}
-	})
-	if !ready || ctx.Err() != nil {
-		top.each(func(a *act) { a.settle(ctx) })
+	if !top.warmUp(ctx) {
+		top.each(func(tree *groupTree) { tree.drain(ctx) })
 		return
 	}
-	top.each(func(a *act) { a.checkResident(ctx, "before") })
+	top.each(func(tree *groupTree) { tree.checkResident(ctx, "before") })
 
 	requests, length := group.Requests, trace.Duration(group.DurationMS)
-	if r.Trial {
+	if r.trial {
 		requests, length = trialRequests, 0
 	}
 	sending, stopSending := context.WithCancelCause(ctx)
 	defer stopSending(nil)
-	startMS := r.clock.Now()
-	if group.Steady != nil && !r.Trial {
-		r.heat.follow(steady.NewTracker(*group.Steady, startMS, group.Role == manifest.RoleRepeat), func() { stopSending(errSteady) })
-		defer r.heat.follow(nil, nil)
+	startMS := r.journal.clock.Now()
+	if group.Steady != nil && !r.trial {
+		r.rec.heat.follow(steady.NewTracker(*group.Steady, startMS, group.Role == manifest.RoleRepeat), func() { stopSending(errSteady) })
+		defer r.rec.heat.follow(nil, nil)
 	}
-	top.each(func(a *act) {
-		r.writer.Event(trace.Event{ElapsedMS: startMS, Kind: trace.EventGroupStart, Group: a.group.Name})
+	top.each(func(tree *groupTree) {
+		r.journal.event(trace.Event{ElapsedMS: startMS, Kind: trace.EventGroupStart, Group: tree.group.Name})
 	})
 	r.progress.begin("running", group.Name, requests, length)
 
-	r.perform(ctx, sending, top, stint{requests: requests, length: length})
+	r.sendWithCompanions(ctx, sending, top, stretch{requests: requests, length: length})
 
 	reason := groupDone
 	switch {
@@ -113,22 +114,22 @@ func (r *runner) runGroup(ctx context.Context, group manifest.Group) {
 	case errors.Is(context.Cause(sending), errSteady):
 		reason = groupSteady
 	}
-	endMS := r.clock.Now()
-	top.each(func(a *act) {
-		r.writer.Event(trace.Event{ElapsedMS: endMS, Kind: trace.EventGroupEnd, Group: a.group.Name, Reason: reason})
+	endMS := r.journal.clock.Now()
+	top.each(func(tree *groupTree) {
+		r.journal.event(trace.Event{ElapsedMS: endMS, Kind: trace.EventGroupEnd, Group: tree.group.Name, Reason: reason})
 	})
-	top.each(func(a *act) { a.checkResident(ctx, "after") })
-	top.each(func(a *act) { a.settle(ctx) })
+	top.each(func(tree *groupTree) { tree.checkResident(ctx, "after") })
+	top.each(func(tree *groupTree) { tree.drain(ctx) })
 }
 
 // makeResident brings back the servers that a cold group, a tool or a crash
 // left down. The plan's figures assume that they all share the memory.
-func (r *runner) makeResident(ctx context.Context, top *act) {
+func (r *runner) makeResident(ctx context.Context, top *groupTree) {
 	own := map[*server]bool{}
-	top.each(func(a *act) {
-		if a.lane != nil {
-			for _, hop := range a.lane.path {
-				own[hop] = true
+	top.each(func(tree *groupTree) {
+		if tree.sender != nil {
+			for _, server := range tree.sender.path {
+				own[server] = true
 			}
 		}
 	})
@@ -137,43 +138,45 @@ func (r *runner) makeResident(ctx context.Context, top *act) {
 			continue
 		}
 		if err := r.reload(ctx, other); err != nil && ctx.Err() == nil {
-			r.announce(trace.EventVoid, top.group.Name, "not_resident", "%s was not running beside it: %v", other.title(), err)
+			r.journal.once("not_resident "+top.group.Name+" "+other.name, func() {
+				r.journal.announce(trace.EventVoid, top.group.Name, "not_resident", "%s was not running beside it: %v", other.Title(), err)
+			})
 		}
 	}
 }
 
-// stint is one stretch of sending: a whole group, or one turn of it.
-type stint struct {
+// stretch is an unbroken time of sending: a whole group, or one turn of it.
+type stretch struct {
 	requests int           // 0 is no limit
 	length   time.Duration // 0 is no limit
 	turn     int
 }
 
-// perform sends an act's load, with its companions beside it, and returns when
+// sendWithCompanions sends a group's load, with its companions beside it, and returns when
 // no request is open.
-func (r *runner) perform(ctx, sending context.Context, a *act, s stint) {
+func (r *runner) sendWithCompanions(ctx, sending context.Context, tree *groupTree, s stretch) {
 	var ends []func()
-	for _, counted := range append([]*act{a}, a.companions...) {
-		if counted.lane != nil {
-			counted.lane.turn = s.turn
-			ends = append(ends, counted.lane.noteCounters(ctx))
+	for _, counted := range append([]*groupTree{tree}, tree.companions...) {
+		if counted.sender != nil {
+			counted.sender.turn = s.turn
+			ends = append(ends, counted.sender.noteCounters(ctx))
 		}
 	}
 	beside, hostDone := context.WithCancel(sending)
 	var companions sync.WaitGroup
-	for _, companion := range a.companions {
+	for _, companion := range tree.companions {
 		companions.Go(func() {
-			if r.Trial {
-				companion.lane.send(ctx, sending, stint{requests: trialRequests})
+			if r.trial {
+				companion.sender.send(ctx, sending, stretch{requests: trialRequests})
 			} else {
-				companion.lane.send(ctx, beside, stint{})
+				companion.sender.send(ctx, beside, stretch{})
 			}
 		})
 	}
-	if a.lane != nil {
-		a.lane.send(ctx, sending, s)
+	if tree.sender != nil {
+		tree.sender.send(ctx, sending, s)
 	} else {
-		r.repeat(ctx, sending, a, s)
+		r.repeat(ctx, sending, tree, s)
 	}
 	hostDone()
 	companions.Wait()
@@ -183,21 +186,21 @@ func (r *runner) perform(ctx, sending context.Context, a *act, s stint) {
 }
 
 // repeat gives each part a turn, round and round.
-func (r *runner) repeat(ctx, sending context.Context, a *act, s stint) {
+func (r *runner) repeat(ctx, sending context.Context, tree *groupTree, s stretch) {
 	if s.length > 0 {
 		var cancel func()
 		sending, cancel = context.WithTimeout(sending, s.length)
 		defer cancel()
 	}
-	for turn := 1; turn == 1 || !r.Trial; turn++ {
-		for _, part := range a.parts {
-			if sending.Err() != nil || a.isBroken() {
+	for turn := 1; turn == 1 || !r.trial; turn++ {
+		for _, part := range tree.parts {
+			if sending.Err() != nil || tree.isBroken() {
 				return
 			}
 			r.takeTurn(ctx, sending, part, turn)
 		}
 		if sending.Err() == nil {
-			r.heat.endCycle(r.note(trace.Event{Kind: trace.EventCycleEnd, Group: a.group.Name}))
+			r.rec.heat.endCycle(r.journal.note(trace.Event{Kind: trace.EventCycleEnd, Group: tree.group.Name}))
 		}
 	}
 }
@@ -205,48 +208,70 @@ func (r *runner) repeat(ctx, sending context.Context, a *act, s stint) {
 // takeTurn runs one request for each client of a part. Its background work and
 // companions run for this turn alone, so that the other parts stay comparable
 // with the groups that they copy.
-func (r *runner) takeTurn(ctx, sending context.Context, part *act, turn int) {
+func (r *runner) takeTurn(ctx, sending context.Context, part *groupTree, turn int) {
 	defer r.holdBackground(ctx, part)()
 	if part.group.Cache == manifest.CacheHit {
-		part.lane.warmed = nil // the other parts have taken its slots since
+		part.sender.warmed = nil // the other parts have taken its slots since
 	}
-	if _, ok := part.lane.prepare(ctx); !ok {
+	if _, ok := part.sender.prepare(ctx); !ok {
 		return
 	}
 	requests := part.group.Concurrency
-	if r.Trial {
+	if r.trial {
 		requests = trialRequests
 	}
-	r.perform(ctx, sending, part, stint{requests: requests, turn: turn})
-	part.each(func(a *act) {
-		if !a.lane.sharesEngine() || len(part.companions) > 0 {
-			a.settle(ctx)
+	r.sendWithCompanions(ctx, sending, part, stretch{requests: requests, turn: turn})
+	part.each(func(tree *groupTree) {
+		if !tree.sender.sharesEngine || len(part.companions) > 0 {
+			tree.drain(ctx)
 		}
 	})
-	if !r.Trial {
+	if !r.trial {
 		alarm.Sleep(sending, trace.Duration(part.group.ThinkMS))
 	}
 }
 
-func (a *act) isBroken() (broken bool) {
-	a.each(func(inner *act) { broken = broken || inner.lane != nil && inner.lane.broken.Load() })
+// warmUp readies every warm group in the tree, and reports whether they can all be sent.
+func (tree *groupTree) warmUp(ctx context.Context) bool {
+	ready := true
+	tree.each(func(inner *groupTree) {
+		if ready && inner.sender != nil && !inner.group.Cold {
+			_, ready = inner.sender.prepare(ctx)
+		}
+	})
+	return ready && ctx.Err() == nil
+}
+
+// reload brings back what died or let go of its model during a long wait. What
+// cannot be brought back is reported by the checks before the group.
+func (tree *groupTree) reload(ctx context.Context, load func(context.Context, *server) error) {
+	tree.each(func(inner *groupTree) {
+		if inner.sender != nil && inner.sender.engine != nil && !inner.group.Cold {
+			_ = load(ctx, inner.sender.engine)
+		}
+	})
+	tree.warmUp(ctx)
+}
+
+func (tree *groupTree) isBroken() (broken bool) {
+	tree.each(func(inner *groupTree) { broken = broken || inner.sender != nil && inner.sender.broken.Load() })
 	return broken
 }
 
-func (a *act) settle(ctx context.Context) {
-	if a.lane != nil {
-		a.lane.settle(ctx)
+func (tree *groupTree) drain(ctx context.Context) {
+	if tree.sender != nil {
+		tree.sender.drain(ctx)
 	}
 }
 
 // checkResident voids a warm group whose server has let go of its model.
-func (a *act) checkResident(ctx context.Context, when string) {
-	if a.lane == nil || a.group.Cold || ctx.Err() != nil {
+func (tree *groupTree) checkResident(ctx context.Context, when string) {
+	if tree.sender == nil || tree.group.Cold || ctx.Err() != nil {
 		return
 	}
-	if engine := a.lane.engine(a.group.Engine); engine != nil {
+	if engine := tree.sender.engine; engine != nil {
 		if loaded, known := engine.http.Resident(ctx); known && !loaded {
-			a.lane.announce(trace.EventVoid, a.group.Name, "model_unloaded", "the model was not loaded %s the group, so its requests were not all warm", when)
+			tree.sender.journal.announce(trace.EventVoid, tree.group.Name, "model_unloaded", "the model was not loaded %s the group, so its requests were not all warm", when)
 		}
 	}
 }

@@ -67,28 +67,36 @@ func (h *heatWatch) endCycle(atMS float64) {
 }
 
 // coolDown makes a group wait for the temperature that it is to start from.
-func (r *runner) coolDown(ctx context.Context, group manifest.Group) {
+// Once that is reached, refresh may load again what the wait has let go.
+func (r *runner) coolDown(ctx context.Context, group manifest.Group, refresh func()) {
 	rule := group.Cooldown
-	if rule == nil || r.Trial {
+	if rule == nil || r.trial {
 		return
 	}
 	limit := trace.Duration(rule.TimeoutMS)
 	r.progress.begin("cooling", group.Name, 0, limit)
 	waiting, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	startMS := r.clock.Now()
-	reason, celsius := "reached", r.heat.temperature()
-	// A sample that is missing is NaN, and so not cool enough.
-	for ; !(celsius <= rule.ToC); celsius = r.heat.temperature() {
-		if !alarm.Sleep(waiting, r.plan.Interval) {
-			reason = "timeout"
-			break
-		}
+	startMS := r.journal.clock.Now()
+	r.awaitCool(ctx, waiting, rule.ToC)
+	refresh()
+	reason, celsius := "reached", r.awaitCool(ctx, waiting, rule.ToC)
+	if !(celsius <= rule.ToC) {
+		reason = "timeout"
 	}
 	if ctx.Err() == nil {
-		r.note(trace.Event{Kind: trace.EventCooldown, Group: group.Name, Reason: reason,
-			Values: map[string]float64{"waited_ms": r.clock.Now() - startMS, "temperature_c": celsius}})
+		r.journal.note(trace.Event{Kind: trace.EventCooldown, Group: group.Name, Reason: reason,
+			Values: map[string]float64{"waited_ms": r.journal.clock.Now() - startMS, "temperature_c": celsius}})
 	}
+}
+
+// awaitCool returns the first temperature from now on that is at most toC, or
+// the latest when the waiting is over. A missing one is NaN, and so not cool enough.
+func (r *runner) awaitCool(ctx, waiting context.Context, toC float64) float64 {
+	// The sample in hand is from before the last work, so one interval is always waited.
+	for alarm.Sleep(ctx, r.plan.Interval) && waiting.Err() == nil && !(r.rec.heat.temperature() <= toC) {
+	}
+	return r.rec.heat.temperature()
 }
 
 // Temperature reads the board's hottest zone once. It is NaN without a sensor.

@@ -22,7 +22,7 @@ func (r *runner) measureIdle(ctx context.Context) error {
 		mostNamed   = 3
 	)
 	length := trace.Duration(r.plan.Test.IdleMS)
-	if r.Trial {
+	if r.trial {
 		length = min(length, trialLength)
 	}
 	if length == 0 {
@@ -30,15 +30,15 @@ func (r *runner) measureIdle(ctx context.Context) error {
 	}
 	r.progress.begin("idle", "", 0, length)
 	before := procfs.TakeSnapshot()
-	r.note(trace.Event{Kind: trace.EventIdleStart})
+	r.journal.note(trace.Event{Kind: trace.EventIdleStart})
 	alarm.Sleep(ctx, length)
-	r.note(trace.Event{Kind: trace.EventIdleEnd})
+	r.journal.note(trace.Event{Kind: trace.EventIdleEnd})
 
 	// Our own tree holds the servers that we started. What the plan declares is no surprise.
 	ours := []int{os.Getpid()}
 	for _, s := range r.servers() {
-		if life := s.current.Load(); life != nil && life.listener != 0 {
-			ours = append(ours, life.listener)
+		if instance := s.Current(); instance != nil && instance.Listener != 0 {
+			ours = append(ours, instance.Listener)
 		}
 	}
 	for _, background := range r.plan.Background {
@@ -54,6 +54,6 @@ func (r *runner) measureIdle(ctx context.Context) error {
 	for _, process := range busy[:min(len(busy), mostNamed)] {
 		names = append(names, fmt.Sprintf("%s (pid %d) used %.0f %% of a core", process.Name, process.PID, 100*process.Share))
 	}
-	r.announce(trace.EventWarning, "", "idle_busy", "the board was not idle during the baseline: %s", strings.Join(names, ", "))
+	r.journal.announce(trace.EventWarning, "", "idle_busy", "the board was not idle during the baseline: %s", strings.Join(names, ", "))
 	return nil
 }

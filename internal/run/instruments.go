@@ -68,7 +68,7 @@ func (i *instrument) reported(atMS float64) { i.latest.Store(int64(trace.Duratio
 func (r *recorder) awaitLastReadings(run context.Context, instruments []*instrument) {
 	// Whoever stops a run is not kept waiting for a slow meter.
 	const longestWhenStopped = 5 * time.Second
-	from, began := trace.Duration(r.note(trace.Event{Kind: trace.EventWorkEnd})), time.Now()
+	from, began := trace.Duration(r.journal.note(trace.Event{Kind: trace.EventWorkEnd})), time.Now()
 	awaited := func(i *instrument) bool {
 		return time.Duration(i.latest.Load()) < from && time.Since(began) < i.period*7/4
 	}
@@ -88,9 +88,9 @@ func (r *recorder) takeSample(atMS float64, values []float64) {
 	r.progress.sampled(values)
 	celsius := r.heat.add(atMS, values[temperatureColumn])
 	if limit := r.plan.Limits.MaxTemperatureC; limit != nil && celsius >= *limit {
-		r.once(endTooHot, func() {
+		r.journal.once(endTooHot, func() {
 			message := fmt.Sprintf("the board reached %.1f °C, and limits.max_temperature_c is %g", celsius, *limit)
-			r.announce(trace.EventFailure, r.progress.group(), endTooHot, "%s", message)
+			r.journal.announce(trace.EventFailure, r.progress.group(), endTooHot, "%s", message)
 			r.abort(&ending{endTooHot, message})
 		})
 	}

@@ -14,16 +14,20 @@ import (
 	"edgesoak/internal/plan"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/internal/run/product"
+	"edgesoak/internal/run/supervisor"
 	"edgesoak/internal/sys/fileio"
 	"edgesoak/trace"
 )
+
+const productTitle = "the product"
 
 // productPath is the product's own way to an answer, and its marks.
 type productPath struct {
 	server *server
 	marks  *product.Marks
-	// behind is the engine whose address the product's program is given.
-	behind atomic.Pointer[server]
+	// startsWith is the engine whose address a resident program gets when it
+	// starts. Each request carries the address of its own group's engine.
+	startsWith atomic.Pointer[server]
 }
 
 func (r *runner) findProduct() error {
@@ -31,19 +35,18 @@ func (r *runner) findProduct() error {
 	if spec == nil {
 		return nil
 	}
-	marks, err := product.ListenMarks(product.MarkSpec{Path: product.DefaultMarkSocket(), User: r.User, Group: spec.MarkGroup}, r.clock, r.writer.Event)
+	marks, err := product.ListenMarks(product.MarkSpec{Path: product.DefaultMarkSocket(), User: r.rec.User, Group: spec.MarkGroup}, r.journal.clock, r.journal.event)
 	if err != nil {
 		return err
 	}
-	path := &productPath{marks: marks, server: &server{rec: r.recorder, name: plan.ProductSubject, subject: plan.ProductSubject}}
+	path := &productPath{marks: marks, server: &server{name: plan.ProductSubject, subject: plan.ProductSubject}}
 	if len(r.engines) > 0 {
-		path.behind.Store(r.engines[0])
+		path.startsWith.Store(r.engines[0])
 	}
 	if spec.Kind == plan.KindCommand {
-		path.server.answerer, err = r.productProgram(path)
+		err = r.useProgram(path)
 	} else {
-		path.server.http, err = r.productFront()
-		path.server.answerer = markedFront{path.server.http, marks}
+		err = r.useFront(path)
 	}
 	if err != nil {
 		marks.Close()
@@ -53,47 +56,53 @@ func (r *runner) findProduct() error {
 	return nil
 }
 
-func (r *runner) productProgram(path *productPath) (answerer, error) {
+func (r *runner) useProgram(path *productPath) error {
 	spec := r.plan.Product
-	path.server.transient = !spec.Resident
 	options := product.Spec{
-		Command: spec.Command, Dir: r.plan.Dir, Env: spec.Env, User: r.User,
+		Command: spec.Command, Dir: r.plan.Dir, Env: spec.Env, User: r.rec.User,
 		Resident: spec.Resident, ReadyTimeout: spec.ReadyTimeout,
-		Marks: path.marks, Log: r.writer.Log(plan.ProductSubject), Killed: r.memory.Killed, OnEvent: r.writer.Event,
+		Marks: path.marks, Log: r.rec.writer.Log(plan.ProductSubject), Killed: r.rec.memory.Killed, OnEvent: r.journal.event,
 	}
 	if len(r.engines) > 0 {
-		options.ServerURL = func() string { return path.behind.Load().http.URL() }
+		options.ServerURL = func() string { return path.startsWith.Load().http.URL() }
 	}
-	return product.NewCommand(options, r.clock)
+	command, err := product.NewCommand(options, r.journal.clock)
+	if err != nil {
+		return err
+	}
+	config := r.supervision(path.server, productTitle)
+	config.PerRequest = !spec.Resident
+	path.server.Supervisor, path.server.do = supervisor.New(command, config), command.Do
+	return nil
 }
 
-func (r *runner) productFront() (*inference.Server, error) {
+// useFront sends requests to a product's HTTP front, and lets the product mark them.
+func (r *runner) useFront(path *productPath) error {
 	spec, err := r.plan.Product.FrontSpec()
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return inference.New(spec, r.clock)
-}
-
-// markedFront is a product's HTTP front, whose requests can be marked.
-type markedFront struct {
-	*inference.Server
-	marks *product.Marks
-}
-
-func (f markedFront) Do(ctx context.Context, call inference.Call) trace.Request {
-	ready := call.Ready
-	call.Ready = func() {
-		ready()
-		f.marks.Expect(call.ID)
+	front, err := inference.New(spec, r.journal.clock)
+	if err != nil {
+		return err
 	}
-	request := f.Server.Do(ctx, call)
-	f.marks.Fill(&request)
-	return request
+	path.server.http = front
+	path.server.Supervisor = supervisor.New(front, r.supervision(path.server, productTitle))
+	path.server.do = func(ctx context.Context, call inference.Call, _ string) trace.Request {
+		ready := call.Ready
+		call.Ready = func() {
+			ready()
+			path.marks.Expect(call.ID)
+		}
+		request := front.Do(ctx, call)
+		path.marks.Fill(&request)
+		return request
+	}
+	return nil
 }
 
 func (p *productPath) close() {
-	p.server.stop()
+	p.server.Stop()
 	p.marks.Close()
 }
 
@@ -125,6 +134,6 @@ func (r *runner) identifyProduct(ctx context.Context) error {
 			return fmt.Errorf("product.files: %w", err)
 		}
 	}
-	r.manifest.Config.Product = identity
+	r.rec.manifest.Config.Product = identity
 	return nil
 }

@@ -72,7 +72,7 @@ func (r *recorder) watchCommand(ctx context.Context, length time.Duration, comma
 	case <-timeUp:
 	case <-ended:
 		if exit := process.Exit(); !exit.Success() {
-			r.announce(trace.EventWarning, "", "command_failed", "%s ended: %v", command[0], exit)
+			r.journal.announce(trace.EventWarning, "", "command_failed", "%s ended: %v", command[0], exit)
 		}
 	}
 	return nil

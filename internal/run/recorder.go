@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"sync"
 	"time"
 
 	"edgesoak/board"
@@ -44,7 +43,7 @@ type recorder struct {
 	heat     heatWatch
 	progress progress
 	abort    context.CancelCauseFunc
-	told     sync.Map
+	journal  *journal
 	// loadDone is set after the last group: a stop that comes later spoils nothing.
 	loadDone bool
 	// cpuBefore is what this process had used before this run.
@@ -164,6 +163,7 @@ func (r *recorder) createFolder(what recording) (string, error) {
 	if r.writer, err = trace.Create(dir, options); err != nil {
 		return "", fmt.Errorf("%w; choose a folder that can be written with --out", err)
 	}
+	r.journal = &journal{clock: r.clock, event: r.writer.Event, request: r.writer.Request, say: r.Say}
 	r.progress.open(dir, r.manifest.Channels.Columns, r.Progress)
 	return dir, nil
 }

@@ -8,8 +8,6 @@ package run
 import (
 	"context"
 	"errors"
-	"fmt"
-	"sync/atomic"
 
 	"periph.io/x/conn/v3/i2c"
 
@@ -19,7 +17,6 @@ import (
 	"edgesoak/internal/record/syncmark"
 	"edgesoak/internal/run/enginetool"
 	"edgesoak/internal/sys/child"
-	"edgesoak/trace"
 )
 
 // Options say where a run goes and who hears of it. No callback may block.
@@ -57,17 +54,19 @@ type SetupError struct{ error }
 
 func (e SetupError) Unwrap() error { return e.error }
 
-// runner is one run of a plan.
+// runner is one run of a plan: its servers, and the course of its groups.
 type runner struct {
-	*recorder
+	rec *recorder
+	// These are the recorder's, and all that sending needs of it.
+	plan     *plan.Plan
+	trial    bool
+	journal  *journal
+	progress *progress
+
 	engines    []*server // in plan order
 	product    *productPath
 	background map[string]*task
 	tools      map[string]*enginetool.Tool // by group
-	// promptTokens holds the lengths that each engine gave before the run, by
-	// engine and prompt id.
-	promptTokens map[string]map[string]int
-	requestCount atomic.Int64
 }
 
 // Test runs a plan and returns its folder. There is one even after most
@@ -83,12 +82,12 @@ func Test(ctx context.Context, p *plan.Plan, o Options) (dir string, err error) 
 		subjects: p.Subjects(),
 		length:   plannedLength(p, o.Trial),
 		body: func(ctx context.Context, rec *recorder) error {
-			r := &runner{recorder: rec}
+			r := &runner{rec: rec, plan: p, trial: o.Trial, journal: rec.journal, progress: &rec.progress}
 			defer r.shutDown()
 			if err := r.setUp(ctx); err != nil {
 				return err
 			}
-			r.noteOwnCost() // the analysis counts from here: hashing a model disturbs no figure
+			rec.noteOwnCost() // the analysis counts from here: hashing a model disturbs no figure
 			o.Running()
 			r.runGroups(ctx)
 			return nil
@@ -97,7 +96,7 @@ func Test(ctx context.Context, p *plan.Plan, o Options) (dir string, err error) 
 }
 
 func (r *runner) runGroups(ctx context.Context) {
-	r.playMarkers(ctx, syncmark.Start)
+	r.rec.playMarkers(ctx, syncmark.Start)
 	for _, group := range r.plan.Test.Groups {
 		if ctx.Err() != nil {
 			return
@@ -105,16 +104,14 @@ func (r *runner) runGroups(ctx context.Context) {
 		if group.Role == manifest.RolePart || group.Role == manifest.RoleCompanion {
 			continue
 		}
-		switch r.coolDown(ctx, group); {
-		case ctx.Err() != nil:
-		case group.Kind == manifest.KindTool:
+		if group.Kind == manifest.KindTool {
 			r.runTool(ctx, group)
-		default:
+		} else {
 			r.runGroup(ctx, group)
 		}
 	}
-	r.loadDone = ctx.Err() == nil
-	r.playMarkers(ctx, syncmark.End)
+	r.rec.loadDone = ctx.Err() == nil
+	r.rec.playMarkers(ctx, syncmark.End)
 }
 
 func (r *recorder) playMarkers(ctx context.Context, end string) {
@@ -130,7 +127,7 @@ func (r *runner) shutDown() {
 		r.product.close()
 	}
 	for _, engine := range r.engines {
-		engine.stop()
+		engine.Stop()
 	}
 }
 
@@ -155,28 +152,4 @@ func (r *recorder) endOf(ctx context.Context, err error) ending {
 		return ending{endSetupFailed, err.Error()}
 	}
 	return ending{reason: endDone}
-}
-
-// note records an event that happens now.
-func (r *recorder) note(event trace.Event) (atMS float64) {
-	event.ElapsedMS = r.clock.Now()
-	r.writer.Event(event)
-	return event.ElapsedMS
-}
-
-// once calls tell the first time that it is given this key.
-func (r *recorder) once(key string, tell func()) {
-	if _, told := r.told.LoadOrStore(key, true); !told {
-		tell()
-	}
-}
-
-// announce records an event and also says it at once: it may be hours until the report.
-func (r *recorder) announce(kind trace.EventKind, group, reason, format string, args ...any) {
-	message := fmt.Sprintf(format, args...)
-	r.note(trace.Event{Kind: kind, Group: group, Reason: reason, Message: message})
-	if group != "" {
-		message = "group " + group + ": " + message
-	}
-	r.Say(message)
 }

@@ -54,7 +54,7 @@ func (r *recorder) noteOwnCost() {
 	if files, err := os.ReadDir("/proc/self/fd"); err == nil {
 		values["open_files"] = float64(len(files))
 	}
-	r.note(trace.Event{Kind: trace.EventAgent, Values: values})
+	r.journal.note(trace.Event{Kind: trace.EventAgent, Values: values})
 }
 
 func ownCPU() time.Duration {

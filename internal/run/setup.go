@@ -20,7 +20,7 @@ import (
 func (r *runner) setUp(ctx context.Context) error {
 	steps := []func(context.Context) error{
 		r.checkBoard, r.findServers, r.findBackground, r.findTools, r.hashFiles, r.startServers,
-		r.checkTracking, func(context.Context) error { return r.freeze() },
+		r.checkTracking, func(context.Context) error { return r.rec.freeze() },
 		r.countTokens, r.loadModels, r.measureIdle, r.probe,
 	}
 	for _, step := range steps {
@@ -35,7 +35,7 @@ func (r *runner) setUp(ctx context.Context) error {
 }
 
 func (r *runner) checkBoard(context.Context) error {
-	return errors.Join(unmet(r.plan.Require.UnmetByBoard(r.manifest.Config.Board)), analysis.CheckSensors(&r.manifest))
+	return errors.Join(unmet(r.plan.Require.UnmetByBoard(r.rec.manifest.Config.Board)), analysis.CheckSensors(&r.rec.manifest))
 }
 
 func unmet(requirements []string) error {
@@ -51,12 +51,12 @@ func (r *runner) findServers(context.Context) error {
 		if err != nil {
 			return err
 		}
-		spec.Log = r.writer.Log(engine.Name)
-		http, err := inference.New(spec, r.clock)
+		spec.Log = r.rec.writer.Log(engine.Name)
+		http, err := inference.New(spec, r.journal.clock)
 		if err != nil {
 			return err
 		}
-		r.engines = append(r.engines, &server{answerer: http, http: http, rec: r.recorder, name: engine.Name, subject: engine.Subject()})
+		r.engines = append(r.engines, r.newEngine(engine, http))
 	}
 	return r.findProduct()
 }
@@ -81,7 +81,7 @@ func (r *runner) hashFiles(ctx context.Context) error {
 
 func (r *runner) startServers(ctx context.Context) error {
 	r.progress.begin("loading", "", 0, 0)
-	r.manifest.Commands = map[string][]string{}
+	r.rec.manifest.Commands = map[string][]string{}
 	for _, engine := range r.engines {
 		if err := r.startServer(ctx, engine); err != nil {
 			return err
@@ -90,41 +90,56 @@ func (r *runner) startServers(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		r.manifest.Config.Engines[engine.name] = identity
-		r.manifest.Simulated = r.manifest.Simulated || identity.Simulated
-		r.tellDoubts(engine)
+		engine.identity, r.rec.manifest.Config.Engines[engine.name] = identity, identity
+		r.rec.manifest.Simulated = r.rec.manifest.Simulated || identity.Simulated
+		r.noteServerWarnings(engine)
 	}
-	if err := unmet(r.plan.Require.UnmetByEngines(r.manifest.Config.Engines)); err != nil || r.product == nil {
+	if err := unmet(r.plan.Require.UnmetByEngines(r.rec.manifest.Config.Engines)); err != nil || r.product == nil {
 		return err
 	}
 	return r.startServer(ctx, r.product.server)
 }
 
-// tellDoubts puts a server's warnings on record, each once.
-func (r *runner) tellDoubts(s *server) {
+// noteServerWarnings puts a server's warnings on record, each once.
+func (r *runner) noteServerWarnings(s *server) {
 	if s.http == nil {
 		return
 	}
 	for _, warning := range s.http.Warnings() {
-		r.once(s.subject+" "+warning, func() { r.announce(trace.EventWarning, "", "engine_setup", "%s", warning) })
+		r.journal.once(s.subject+" "+warning, func() { r.journal.announce(trace.EventWarning, "", "engine_setup", "%s", warning) })
 	}
 }
 
 func (r *runner) startServer(ctx context.Context, s *server) error {
-	_, err := s.ensure(ctx)
-	if command := s.command.Load(); command != nil {
-		r.manifest.Commands[s.name] = *command
+	_, err := s.Ensure(ctx)
+	if command := s.Command(); command != nil {
+		r.rec.manifest.Commands[s.name] = command
 	}
 	return err
 }
 
+// checkTracking refuses a criterion on the memory of a server whose process
+// cannot be found: it could only come out inconclusive, hours from now.
+func (r *runner) checkTracking(context.Context) error {
+	for _, s := range r.servers() {
+		if instance := s.Current(); instance == nil || s.http == nil || instance.Launched() || instance.Listener != 0 {
+			continue
+		}
+		for i, column := range r.rec.manifest.Channels.Columns {
+			if column.Subject == s.subject && strings.HasPrefix(string(column.Role), "process_") {
+				r.rec.manifest.Channels.Columns[i].Unavailable = "the process behind its url cannot be found"
+			}
+		}
+	}
+	return analysis.CheckSensors(&r.rec.manifest)
+}
+
 // countTokens learns each prompt's length, so that a request which fails keeps it.
 func (r *runner) countTokens(ctx context.Context) error {
-	r.promptTokens = map[string]map[string]int{}
 	for _, engine := range r.engines {
 		counts, tooLong := map[string]int{}, map[string]bool{}
-		r.promptTokens[engine.name] = counts
-		context := r.manifest.Config.Engines[engine.name].ContextPerSlot
+		engine.promptTokens = counts
+		context := engine.identity.ContextPerSlot
 		for _, group := range r.plan.Test.Groups {
 			if group.Engine != engine.name || group.Kind != manifest.KindChat || group.Via != manifest.ViaServer {
 				continue
@@ -143,9 +158,9 @@ func (r *runner) countTokens(ctx context.Context) error {
 			}
 		}
 		if ids := slices.Sorted(maps.Keys(tooLong)); len(ids) > 0 {
-			r.announce(trace.EventWarning, "", "prompt_exceeds_context",
+			r.journal.announce(trace.EventWarning, "", "prompt_exceeds_context",
 				"%d of the prompts cannot fit a slot of %s, which holds %d tokens (%s has %d); raise -c, lower -np or shorten them",
-				len(ids), engine.title(), *context, ids[0], counts[ids[0]])
+				len(ids), engine.Title(), *context, ids[0], counts[ids[0]])
 		}
 	}
 	return nil
@@ -163,7 +178,7 @@ func (r *runner) loadModels(ctx context.Context) error {
 
 // reload makes sure that a server runs and, where it tells, holds its model.
 func (r *runner) reload(ctx context.Context, s *server) error {
-	if _, err := s.ensure(ctx); err != nil || s.http == nil {
+	if _, err := s.Ensure(ctx); err != nil || s.http == nil {
 		return err
 	}
 	if loaded, known := s.http.Resident(ctx); loaded || !known {
@@ -180,7 +195,7 @@ func (r *runner) probe(ctx context.Context) error {
 		if err := r.probeServer(ctx, s); err != nil {
 			return err
 		}
-		r.tellDoubts(s) // some servers name their model only in an answer
+		r.noteServerWarnings(s) // some servers name their model only in an answer
 	}
 	return nil
 }
@@ -192,16 +207,16 @@ func (r *runner) probeServer(ctx context.Context, s *server) error {
 		if group.Role == manifest.RoleRepeat || group.Kind == manifest.KindTool {
 			continue
 		}
-		l := r.newLane(group)
-		if l.path[0] != s {
+		sender := r.newSender(group)
+		if sender.path[0] != s {
 			continue
 		}
-		lives, err := l.bringUp(ctx)
+		running, err := sender.bringUp(ctx)
 		if err == nil {
-			err = l.askHarmlessly(ctx, lives, probeTokens)
+			err = sender.sendWarmup(ctx, running, probeTokens)
 		}
 		if err != nil {
-			return fmt.Errorf("%s failed the probe request: %w", s.title(), err)
+			return fmt.Errorf("%s failed the probe request: %w", s.Title(), err)
 		}
 		return nil
 	}

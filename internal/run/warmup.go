@@ -18,74 +18,64 @@ import (
 )
 
 // prepare makes sure that the path is up, and has been warmed since any of it
-// last started. It reports false if the lane cannot go on.
-func (l *lane) prepare(ctx context.Context) ([]*life, bool) {
-	l.warming.Lock()
-	defer l.warming.Unlock()
-	if l.broken.Load() {
+// last started. It reports false if the group cannot go on.
+func (s *sender) prepare(ctx context.Context) (instances, bool) {
+	s.warming.Lock()
+	defer s.warming.Unlock()
+	if s.broken.Load() {
 		return nil, false
 	}
-	lives, err := l.bringUp(ctx)
+	running, err := s.bringUp(ctx)
 	if err != nil {
-		l.fail(ctx, "restart", err)
+		s.fail(ctx, "restart", err)
 		return nil, false
 	}
-	if !slices.Equal(lives, l.warmed) {
-		if err := l.warmUp(ctx, lives); err != nil {
-			l.fail(ctx, "warmup", fmt.Errorf("the warm-up failed: %w", err))
+	if !slices.Equal(running, s.warmed) {
+		if err := s.warmUp(ctx, running); err != nil {
+			s.fail(ctx, "warmup", fmt.Errorf("the warm-up failed: %w", err))
 			return nil, false
 		}
-		l.warmed = lives
+		s.warmed = running
 	}
-	return lives, true
+	return running, true
 }
 
-func (l *lane) bringUp(ctx context.Context) (lives []*life, err error) {
-	lives = make([]*life, len(l.path))
-	for i := len(l.path) - 1; i >= 0; i-- {
-		if lives[i], err = l.path[i].ensure(ctx); err != nil {
-			return nil, err
-		}
+func (s *sender) warmUp(ctx context.Context, running instances) error {
+	if s.group.Cache == manifest.CacheHit {
+		return s.prime(ctx, running)
 	}
-	return lives, nil
-}
-
-func (l *lane) warmUp(ctx context.Context, lives []*life) error {
-	if l.group.Cache == manifest.CacheHit {
-		return l.prime(ctx, lives)
-	}
-	count := l.group.Warmup
-	if l.Trial {
+	count := s.group.Warmup
+	if s.trial {
 		count = min(count, 1)
 	}
 	for range count {
-		if err := l.askHarmlessly(ctx, lives, 0); err != nil {
+		if err := s.sendWarmup(ctx, running, 0); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// askHarmlessly gets an answer that does not flatter the group. Decision servers
+// sendWarmup gets an answer that does not flatter the group. Decision servers
 // keep no cache, and take only their own kind of body. A file that one refuses
 // is for the group's figures to show, so the next is tried.
-func (l *lane) askHarmlessly(ctx context.Context, lives []*life, maxTokens int) error {
+func (s *sender) sendWarmup(ctx context.Context, running instances, maxTokens int) error {
 	const mostTried = 16
 	questions := []question{warmupQuestion}
-	if l.group.Kind == manifest.KindDecision {
-		questions = questionsOf(l.plan, l.group)
+	if s.group.Kind == manifest.KindDecision {
+		questions = questionsOf(s.plan, s.group)
 	}
 	var first error
 	for _, q := range questions[:min(len(questions), mostTried)] {
-		request, err := l.rehearse(ctx, lives, q, maxTokens)
+		request, err := s.rehearse(ctx, running, q, maxTokens)
 		if request.ErrorCode == trace.ErrorEmpty && err != nil && maxTokens > 0 {
 			// A product that hides its model's reasoning has nothing to show after a few tokens.
-			request, err = l.rehearse(ctx, lives, q, 0)
+			request, err = s.rehearse(ctx, running, q, 0)
 		}
 		if err == nil {
 			return nil
 		}
-		if l.group.Via == manifest.ViaProduct {
+		if s.group.Via == manifest.ViaProduct {
 			err = fmt.Errorf("%w (it was asked %q, and must give some answer)", err, q.Text)
 		}
 		first = cmp.Or(first, err)
@@ -99,11 +89,11 @@ func (l *lane) askHarmlessly(ctx context.Context, lives []*life, maxTokens int) 
 // prime puts the group's prompt in every slot that the group can reach. The
 // requests of a round may fail to overlap and so share a slot; a round that is
 // all hits is the sign that no empty slot was met.
-func (l *lane) prime(ctx context.Context, lives []*life) error {
+func (s *sender) prime(ctx context.Context, running instances) error {
 	const mostRounds = 3
-	width := max(l.group.Concurrency, l.group.MaxInFlight)
-	if slots := l.manifest.Config.Engines[l.group.Engine].Slots; slots != nil {
-		width = min(width, *slots)
+	width := max(s.group.Concurrency, s.group.MaxInFlight)
+	if s.engine != nil && s.engine.identity.Slots != nil {
+		width = min(width, *s.engine.identity.Slots)
 	}
 	width = max(width, 1)
 	for range mostRounds {
@@ -112,7 +102,7 @@ func (l *lane) prime(ctx context.Context, lives []*life) error {
 		for i := range width {
 			round.Go(func() {
 				var request trace.Request
-				request, faults[i] = l.rehearse(ctx, lives, l.deck.first(), 0)
+				request, faults[i] = s.rehearse(ctx, running, s.deck.first(), 0)
 				hits[i] = request.CachedTokens == nil || request.InputTokens == nil || *request.CachedTokens >= *request.InputTokens-1
 			})
 		}
@@ -125,13 +115,13 @@ func (l *lane) prime(ctx context.Context, lives []*life) error {
 }
 
 // rehearse sends a request that enters no figure. A maxTokens of 0 is the group's.
-func (l *lane) rehearse(ctx context.Context, lives []*life, q question, maxTokens int) (trace.Request, error) {
-	call := q.call(l.group, l.plan.Test.Seed)
+func (s *sender) rehearse(ctx context.Context, running instances, q question, maxTokens int) (trace.Request, error) {
+	call := q.call(s.group, s.plan.Test.Seed)
 	if maxTokens > 0 {
 		call.MaxTokens = min(call.MaxTokens, maxTokens)
 	}
-	call.Timeout = max(call.Timeout, l.rehearsalPatience(ctx))
-	request := l.attempt(ctx, lives, q, call, trace.Request{Group: trace.WarmupGroup})
+	call.Timeout = max(call.Timeout, s.rehearsalPatience(ctx))
+	request := s.attempt(ctx, running, q, call, trace.Request{Group: trace.WarmupGroup})
 	// A model that is still reasoning at its token limit has shown that it works.
 	generated := request.OutputTokens != nil && *request.OutputTokens > 0 || request.FirstTokenMS != nil
 	if request.Status == trace.StatusSuccess || request.ErrorCode == trace.ErrorEmpty && generated {
@@ -148,14 +138,14 @@ func (l *lane) rehearse(ctx context.Context, lives []*life, q question, maxToken
 
 // rehearsalPatience lets a group whose timeout is too short show that in its
 // own figures, and gives a server that loads on demand its time to load.
-func (l *lane) rehearsalPatience(ctx context.Context) time.Duration {
+func (s *sender) rehearsalPatience(ctx context.Context) time.Duration {
 	const patience = 30 * time.Second
-	engine := l.plan.Engine(l.group.Engine)
+	engine := s.plan.Engine(s.group.Engine)
 	if engine == nil {
 		return patience
 	}
-	loaded, known := l.engine(engine.Name).http.Resident(ctx)
-	return max(patience, timeToLoad(engine, l.manifest.Config.Engines[engine.Name].Build, loaded, known))
+	loaded, known := s.engine.http.Resident(ctx)
+	return max(patience, timeToLoad(engine, s.engine.identity.Build, loaded, known))
 }
 
 // timeToLoad is how long a request may have to wait for the model. With no sign

@@ -46,26 +46,6 @@ func (t *Test) Named(name string) []Group {
 	return t.Inside(name, RoleStep)
 }
 
-// SharedWith names the groups that load the board at the same time as this
-// one. For a repeat, those are the companions of its parts too.
-func (t *Test) SharedWith(group *Group) []string {
-	var names []string
-	host := t.Host(group)
-	if group.Role == RoleCompanion && host != nil {
-		names = append(names, host.Name)
-	}
-	for _, other := range t.Groups {
-		if other.Role != RoleCompanion || other.Name == group.Name {
-			continue
-		}
-		otherHost := t.Host(&other)
-		if otherHost != nil && (otherHost.Name == group.Name || otherHost == host || otherHost.Role == RolePart && otherHost.Parent == group.Name) {
-			names = append(names, other.Name)
-		}
-	}
-	return names
-}
-
 // Shape says which figures a group will have. The caller adds the names of
 // meters and probes, and of the classes when the group does not limit them.
 func (t *Test) Shape(group *Group) summary.Shape {

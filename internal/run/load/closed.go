@@ -19,9 +19,9 @@ type Closed struct {
 	Requests int // over all clients; 0 is no limit
 }
 
-// Run calls send until the requests are used up or sending ends, and returns
-// when every open request has ended too.
-func (c Closed) Run(sending context.Context, send func()) {
+// Run calls send, with the client's number from 0, until the requests are used
+// up or sending ends. It returns when every open request has ended too.
+func (c Closed) Run(sending context.Context, send func(client int)) {
 	// A client must not sit out its thinking time once nothing is left to send.
 	thinking, exhausted := context.WithCancel(sending)
 	defer exhausted()
@@ -41,10 +41,10 @@ func (c Closed) Run(sending context.Context, send func()) {
 		starters++
 	}
 	var clients sync.WaitGroup
-	for range starters {
+	for client := range starters {
 		clients.Go(func() {
 			for sending.Err() == nil {
-				send()
+				send(client)
 				if !alarm.Sleep(thinking, c.Think) || !claim() {
 					return
 				}

@@ -34,7 +34,7 @@ func (w *worker) serve(due time.Time) {
 	time.Sleep(time.Until(done))
 }
 
-func (w *worker) send() { w.serve(time.Now()) }
+func (w *worker) send(int) { w.serve(time.Now()) }
 
 func (w *worker) drop(due time.Time) {
 	w.mu.Lock()

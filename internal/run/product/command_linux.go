@@ -27,7 +27,7 @@ type Spec struct {
 	Resident bool
 	// ReadyTimeout bounds the wait for a resident product; 0 means ten minutes.
 	ReadyTimeout time.Duration
-	// ServerURL is asked for each request, since a restart can move the server.
+	// ServerURL is asked when a resident product starts. Requests bring their own.
 	ServerURL func() string
 	Marks     *Marks
 	// Log takes the product's standard error, in whole lines, from several goroutines.
@@ -53,7 +53,7 @@ type Command struct {
 // NewCommand checks that the program is there, and starts nothing.
 func NewCommand(spec Spec, clock trace.Clock) (*Command, error) {
 	c := &Command{spec: spec, clock: clock}
-	if _, err := c.childSpec().LookPath(); err != nil {
+	if _, err := c.childSpec("").LookPath(); err != nil {
 		return nil, fmt.Errorf("the product's command: %w", err)
 	}
 	return c, nil
@@ -66,9 +66,9 @@ func (c *Command) serverURL() string {
 	return c.spec.ServerURL()
 }
 
-func (c *Command) childSpec(env ...string) child.Spec {
-	if url := c.serverURL(); url != "" {
-		env = append(env, EnvServerURL+"="+url)
+func (c *Command) childSpec(serverURL string, env ...string) child.Spec {
+	if serverURL != "" {
+		env = append(env, EnvServerURL+"="+serverURL)
 	}
 	return child.Spec{
 		Command: c.spec.Command, Dir: c.spec.Dir, User: c.spec.User,
@@ -103,8 +103,8 @@ func (c *Command) warn(code, message string) {
 
 // Do makes one request, once. It fills in the record's id, outcome, stamps,
 // gaps, counts and answer. The status is cancelled if ctx ends first, and
-// timeout if call.Timeout passes.
-func (c *Command) Do(ctx context.Context, call inference.Call) trace.Request {
+// timeout if call.Timeout passes. serverURL is the address of the engine that is to answer.
+func (c *Command) Do(ctx context.Context, call inference.Call, serverURL string) trace.Request {
 	child.Prepare()
 	if call.Ready != nil {
 		call.Ready()
@@ -121,9 +121,9 @@ func (c *Command) Do(ctx context.Context, call inference.Call) trace.Request {
 
 	var reply answer
 	if c.spec.Resident {
-		c.current().ask(ctx, call, &row, &reply)
+		c.current().ask(ctx, call, serverURL, &row, &reply)
 	} else {
-		c.runOnce(ctx, call, &row, &reply)
+		c.runOnce(ctx, call, serverURL, &row, &reply)
 	}
 	if row.DoneMS == 0 {
 		row.DoneMS = c.clock.Now()

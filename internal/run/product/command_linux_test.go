@@ -87,7 +87,7 @@ func TestAProcessGetsThePromptAndItsSettings(t *testing.T) {
 	port := 0
 	command, w := startScript(t,
 		`echo "$EDGESOAK_REQUEST_ID $EDGESOAK_SERVER_URL $EDGESOAK_MAX_TOKENS $EDGESOAK_MESSAGES $EDGESOAK_SAMPLING $(cat)"; printf note >&2`,
-		Spec{ServerURL: func() string { return "url" + strconv.Itoa(port) }})
+		Spec{})
 	for _, test := range []struct {
 		call inference.Call
 		want string
@@ -96,7 +96,7 @@ func TestAProcessGetsThePromptAndItsSettings(t *testing.T) {
 		{inference.Call{ID: "b", Text: "last", Messages: json.RawMessage(`[{},{}]`), Sampling: map[string]any{"top_k": 1}}, `b url2 0 [{},{}] {"top_k":1} last` + "\n"},
 	} {
 		port++
-		row := command.Do(t.Context(), test.call)
+		row := command.Do(t.Context(), test.call, "url"+strconv.Itoa(port))
 		if outcome(row) != "success" || row.Answer != test.want || row.GapUnit != trace.GapChunk || row.OutputTokens != nil {
 			t.Fatalf("got %+v, want the answer %q", row, test.want)
 		}
@@ -131,7 +131,7 @@ func TestAProcessThatMisbehavesIsBoundedAndClearedUp(t *testing.T) {
 			t.Parallel()
 			command, w := startScript(t, test.script, Spec{Killed: func(int) bool { return true }})
 			call := inference.Call{ID: "a", Text: strings.Repeat("longer than a pipe ", 10_000), Timeout: test.timeout}
-			row := command.Do(t.Context(), call)
+			row := command.Do(t.Context(), call, "")
 			if outcome(row) != test.want || !strings.Contains(row.Error, test.says) || len(row.Answer) > maxAnswerBytes {
 				t.Errorf("got %s (%s) and %d bytes, want %s (%s)", outcome(row), row.Error, len(row.Answer), test.want, test.says)
 			}
@@ -150,7 +150,7 @@ func TestStoppingTheRunCancels(t *testing.T) {
 	for _, resident := range []bool{false, true} {
 		command, _ := startScript(t, `echo '{"ready":true}'; exec sleep 300`, Spec{Resident: resident})
 		ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
-		if row := command.Do(ctx, inference.Call{ID: "a", Timeout: time.Hour}); outcome(row) != "cancelled" {
+		if row := command.Do(ctx, inference.Call{ID: "a", Timeout: time.Hour}, ""); outcome(row) != "cancelled" {
 			t.Errorf("resident %v: %+v", resident, row)
 		}
 		cancel()
@@ -172,7 +172,7 @@ func TestAResidentAnswersInAnyOrder(t *testing.T) {
 	var clients sync.WaitGroup
 	for i := range rows {
 		clients.Go(func() {
-			rows[i] = command.Do(t.Context(), inference.Call{ID: fmt.Sprint("r", i), Text: "two\n<lines>", MaxTokens: 9})
+			rows[i] = command.Do(t.Context(), inference.Call{ID: fmt.Sprint("r", i), Text: "two\n<lines>", MaxTokens: 9}, "")
 		})
 	}
 	clients.Wait()
@@ -213,7 +213,7 @@ func TestAResidentThatMisbehavesIsBounded(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			command, w := startScript(t, ready+test.script+"\nexec sleep 300", Spec{Resident: true})
-			row := command.Do(t.Context(), inference.Call{ID: "a", Text: strings.Repeat("x", 70_000), Timeout: test.timeout})
+			row := command.Do(t.Context(), inference.Call{ID: "a", Text: strings.Repeat("x", 70_000), Timeout: test.timeout}, "")
 			if got := strings.Join(w.reasons(), " "); outcome(row) != test.want || got != test.warning {
 				t.Errorf("got %s (%s) and warnings %q, want %s and %q", outcome(row), row.Error, got, test.want, test.warning)
 			}
@@ -230,7 +230,7 @@ func TestAResidentThatMisbehavesIsBounded(t *testing.T) {
 func TestALateAnswerIsWaitedForAndGoesToNoOtherRequest(t *testing.T) {
 	command, _ := startScript(t, ready+`next; until [ -e go ]; do sleep 0.02; done; say '"text":"late","done":true'
 		next; say '"text":"own","done":true'; next`, Spec{Resident: true})
-	if row := command.Do(t.Context(), inference.Call{ID: "a", Timeout: 500 * time.Millisecond}); outcome(row) != "timeout" {
+	if row := command.Do(t.Context(), inference.Call{ID: "a", Timeout: 500 * time.Millisecond}, ""); outcome(row) != "timeout" {
 		t.Fatalf("%+v", row)
 	}
 	release := filepath.Join(command.spec.Dir, "go")
@@ -239,7 +239,7 @@ func TestALateAnswerIsWaitedForAndGoesToNoOtherRequest(t *testing.T) {
 	if _, notYet := os.Stat(release); err != nil || notYet != nil {
 		t.Errorf("idle too soon: %v, %v", err, notYet)
 	}
-	if row := command.Do(t.Context(), inference.Call{ID: "b"}); row.Answer != "own" {
+	if row := command.Do(t.Context(), inference.Call{ID: "b"}, ""); row.Answer != "own" {
 		t.Errorf("%+v", row)
 	}
 }

@@ -144,7 +144,7 @@ func TestACommandIsToldTheSocket(t *testing.T) {
 	if _, err := command.Start(t.Context(), func(int) { send(t, marks, "a tokens 4") }); err != nil {
 		t.Fatal(err)
 	}
-	if row := command.Do(t.Context(), inference.Call{ID: "a"}); row.Answer != marks.Path() || *row.OutputTokens != 4 {
+	if row := command.Do(t.Context(), inference.Call{ID: "a"}, ""); row.Answer != marks.Path() || *row.OutputTokens != 4 {
 		t.Errorf("%+v", row)
 	}
 }

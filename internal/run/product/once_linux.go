@@ -18,7 +18,7 @@ import (
 const linger = 500 * time.Millisecond
 
 // runOnce runs a process for one request.
-func (c *Command) runOnce(ctx context.Context, call inference.Call, row *trace.Request, reply *answer) {
+func (c *Command) runOnce(ctx context.Context, call inference.Call, serverURL string, row *trace.Request, reply *answer) {
 	stdout, theirs, err := c.spec.User.Pipe()
 	if err != nil {
 		fail(row, trace.ErrorTransport, "%v", err)
@@ -26,7 +26,7 @@ func (c *Command) runOnce(ctx context.Context, call inference.Call, row *trace.R
 	}
 	defer stdout.Close()
 	stderr := &printout{log: c.spec.Log}
-	spec := c.childSpec(c.callEnvironment(call)...)
+	spec := c.childSpec(serverURL, c.callEnvironment(call)...)
 	spec.Stdin, spec.Stdout, spec.Stderr, spec.Linger = strings.NewReader(call.Text), theirs, stderr, linger
 	process, err := child.Start(spec)
 	theirs.Close()

@@ -115,7 +115,7 @@ func (c *Command) launch() (*resident, error) {
 		command: c, stderr: &printout{log: c.spec.Log}, questions: make(chan []byte),
 		ready: make(chan struct{}), gone: make(chan struct{}), open: map[string]*exchange{}, abandoned: map[string]bool{},
 	}
-	spec := c.childSpec()
+	spec := c.childSpec(c.serverURL())
 	spec.Stdin, spec.Stdout, spec.Stderr = theirInput, theirOutput, r.stderr
 	if r.process, err = child.Start(spec); err != nil {
 		stdin.Close()
@@ -192,12 +192,12 @@ func (c *Command) WaitIdle(ctx context.Context) error {
 	return nil
 }
 
-func (r *resident) ask(ctx context.Context, call inference.Call, row *trace.Request, reply *answer) {
+func (r *resident) ask(ctx context.Context, call inference.Call, serverURL string, row *trace.Request, reply *answer) {
 	if r == nil {
 		fail(row, trace.ErrorTransport, "the product has not been started")
 		return
 	}
-	line, err := encodeQuestion(call, r.command.serverURL())
+	line, err := encodeQuestion(call, serverURL)
 	if err != nil {
 		fail(row, trace.ErrorTransport, "write the request: %v", err)
 		return

@@ -88,7 +88,7 @@ func TestFourClientsOnlyAddWaiting(t *testing.T) {
 		start := time.Now()
 		var latencies []time.Duration
 		var mu sync.Mutex
-		load.Closed{Clients: 4, Requests: 40}.Run(t.Context(), func() {
+		load.Closed{Clients: 4, Requests: 40}.Run(t.Context(), func(int) {
 			latency := s.timed(oneRow, time.Minute)
 			mu.Lock()
 			defer mu.Unlock()
