@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"edgesoak/internal/sys/nvpmodel"
 	"edgesoak/internal/sys/sysfs"
 	"edgesoak/trace"
 )
@@ -48,6 +49,7 @@ func known(candidates ...string) string {
 func (b *Board) details() map[string]string {
 	l4t := b.l4t()
 	rpiIssue, _, _ := strings.Cut(b.text("etc/rpi-issue"), "\n")
+	pinned, pinnedMHz := b.pinnedClocks()
 	details := map[string]string{
 		"l4t":           l4t,
 		"jetpack":       jetPack(l4t),
@@ -57,7 +59,8 @@ func (b *Board) details() map[string]string {
 		"armbian":       setting(b.text("etc/armbian-release"), "VERSION"),
 		"rpi_image":     rpiIssue,
 		"cpus_online":   b.text("sys/devices/system/cpu/online"),
-		"clocks_pinned": b.pinnedClocks(),
+		"clocks_pinned": pinned,
+		"pinned_mhz":    pinnedMHz,
 	}
 	for key, value := range details {
 		if value == "" {
@@ -146,40 +149,40 @@ func (b *Board) governors() string {
 	return strings.Join(names, ",")
 }
 
-// pinnedClocks names the units whose floor equals their ceiling, as after jetson_clocks.
-func (b *Board) pinnedClocks() string {
-	var names []string
+// pinnedClocks names the units that cannot change speed: their floor equals their
+// ceiling, as after jetson_clocks, or the userspace governor holds them, as after
+// Rockchip's script. The ceilings do not tell the second kind's speeds, so it lists those.
+func (b *Board) pinnedClocks() (units, userspaceMHz string) {
+	var names, speeds []string
 	for _, sensor := range b.clocks() {
 		if sensor.Kind != Ceiling {
 			continue
 		}
-		dir, name := filepath.Split(sensor.Path)
-		if ceiling := sysfs.Text(sensor.Path); ceiling != "" && ceiling == sysfs.Text(dir+strings.Replace(name, "max", "min", 1)) {
+		dir, stem := filepath.Dir(sensor.Path), strings.TrimSuffix(sensor.Path, "max_freq")
+		if ceiling := sysfs.Text(sensor.Path); ceiling != "" && ceiling == sysfs.Text(stem+"min_freq") {
 			names = append(names, sensor.Name)
+			continue
+		}
+		if sysfs.Text(stem+"governor") != "userspace" {
+			continue
+		}
+		names = append(names, sensor.Name)
+		for _, path := range []string{stem + "setspeed", filepath.Join(dir, "userspace/set_freq"), stem + "cur_freq"} {
+			if speed, err := sysfs.Int(path); err == nil {
+				speeds = append(speeds, sensor.Name+"="+strconv.FormatFloat(float64(speed)/sensor.Scale, 'f', -1, 64))
+				break
+			}
 		}
 	}
-	return strings.Join(names, ",")
+	return strings.Join(names, ","), strings.Join(speeds, ",")
 }
 
 // PowerMode returns the name of the nvpmodel mode in force, or [trace.Unknown].
 func (b *Board) PowerMode() string {
-	// The id is padded with zeros, but decimal.
-	id, err := strconv.Atoi(between(b.text("var/lib/nvpmodel/status"), "pmode:", " \n"))
-	if err != nil {
+	id, found := nvpmodel.Current(b.root)
+	if !found {
 		return trace.Unknown
 	}
-	return known(modeName(b.text("etc/nvpmodel.conf"), id), "mode "+strconv.Itoa(id))
-}
-
-func modeName(conf string, id int) string {
-	for line := range strings.Lines(conf) {
-		line, _, _ = strings.Cut(line, "#")
-		if !strings.Contains(line, "POWER_MODEL") {
-			continue
-		}
-		if n, err := strconv.Atoi(between(line, "ID=", " \t>")); err == nil && n == id {
-			return between(line, "NAME=", " \t>")
-		}
-	}
-	return ""
+	mode, _ := nvpmodel.Read(b.root).Mode(id)
+	return known(mode.Name, "mode "+strconv.Itoa(id))
 }

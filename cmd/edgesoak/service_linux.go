@@ -15,6 +15,7 @@ import (
 	"edgesoak/internal/format/usertext"
 	"edgesoak/internal/ops/doctor"
 	"edgesoak/internal/ops/headless"
+	"edgesoak/internal/ops/knobs"
 	"edgesoak/internal/plan"
 	"edgesoak/internal/sys/child"
 )
@@ -91,6 +92,9 @@ func checkForBoot(ctx context.Context, p *plan.Plan, sysroot string, installing 
 		return err
 	}
 	faults := []error{doctor.CheckForBoot(ctx, p)}
+	if err := knobs.Check(sysroot, p.Board); !errors.Is(err, knobs.ErrNeedsRoot) { // the unit has root
+		faults = append(faults, err)
+	}
 	for _, variable := range p.KeyVariables() {
 		// Whoever only prints the unit can still add the line before installing it.
 		if err := headless.CheckSecret(sysroot, variable); err != nil && installing {

@@ -29,6 +29,7 @@ type Plan struct {
 	Background  []Background
 	Meters      []power.Config // the first is the system's
 	Probes      []Probe
+	Board       manifest.BoardSettings
 	Require     Require
 	Limits      manifest.Limits
 	Environment map[string]any
@@ -97,7 +98,7 @@ type Probe struct {
 // Options change how a plan is loaded.
 type Options struct {
 	// Site is a file that replaces the plan's launch settings, meters, probes,
-	// requirements, limits and environment.
+	// board settings, requirements, limits and environment.
 	Site string
 }
 
@@ -242,6 +243,7 @@ func (l *loader) readSettings(root *table) {
 	limits.finish()
 
 	l.plan.Require = readRequire(root.table("require"))
+	l.readBoard(root.table("board"))
 	environment := root.table("environment")
 	environment.optionalNumber("ambient_c", -100, 200)
 	l.plan.Environment = environment.free()

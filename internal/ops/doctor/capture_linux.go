@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"edgesoak/board"
+	"edgesoak/internal/sys/nvpmodel"
 	"edgesoak/internal/sys/sysfs"
 )
 
@@ -22,20 +23,23 @@ var captured = []struct{ dir, files string }{
 	{"proc/device-tree", "model compatible"},
 	{"proc/sys/kernel", "osrelease"},
 	{"sys/class/dmi/id", "product_name"},
-	{"etc", "os-release nv_tegra_release nvpmodel.conf armbian-release rpi-issue"},
+	{"etc", "os-release nv_tegra_release armbian-release rpi-issue"},
+	{"var/lib/nvpmodel", "conf_file_path"},
 	{"usr/lib", "os-release"},
 	{"usr/local/cuda", "version.txt version.json"},
 	{"sys/kernel/debug/rknpu", "version"},
 	{"sys/class/thermal/thermal_zone*", "type temp trip_point_*_type trip_point_*_temp cdev*_trip_point cdev*[0-9]/type"},
 	{"sys/class/thermal/cooling_device*", "type"},
 	{"sys/devices/system/cpu", "online"},
-	{"sys/devices/system/cpu/cpufreq/policy*", "scaling_governor scaling_min_freq"},
-	{"sys/devices/system/cpu/cpu[0-9]*/cpufreq", "scaling_governor scaling_min_freq"},
-	{"sys/class/devfreq/*", "cur_freq min_freq"},
+	{"sys/devices/system/cpu/cpufreq/policy*", cpuClockFiles},
+	{"sys/devices/system/cpu/cpu[0-9]*/cpufreq", cpuClockFiles},
+	{"sys/class/devfreq/*", "cur_freq min_freq governor available_governors available_frequencies userspace/set_freq"},
 	{"sys/class/hwmon/hwmon*", "name oc?_throt_en"},
 	{"sys/block/zram*", "mm_stat"},
 	{"sys/bus/i2c/devices/*-00??", "name"},
 }
+
+const cpuClockFiles = "scaling_governor scaling_min_freq scaling_setspeed scaling_available_governors scaling_available_frequencies cpuinfo_m??_freq"
 
 const railFiles = "name label samples update_interval in?_label rail_name_?"
 
@@ -87,7 +91,7 @@ func Capture(sysroot, dir string) (int, error) {
 }
 
 func capturedPaths(b *board.Board) []string {
-	var paths []string
+	paths := []string{filepath.Join(b.Root(), nvpmodel.Read(b.Root()).Path)}
 	for _, row := range captured {
 		for name := range strings.FieldsSeq(row.files) {
 			paths = append(paths, sysfs.Glob(b.Root(), row.dir+"/"+name)...)

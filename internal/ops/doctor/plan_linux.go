@@ -9,6 +9,7 @@ import (
 
 	"edgesoak/board"
 	"edgesoak/internal/analysis"
+	"edgesoak/internal/ops/knobs"
 	"edgesoak/internal/plan"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/internal/sys/child"
@@ -72,6 +73,7 @@ func (r *Report) checkPlan(ctx context.Context, b *board.Board, p *plan.Plan) {
 	} else {
 		r.check("plan", nil, fmt.Sprintf("%s (groups: %d, criteria: %d)", p.Name, len(p.Test.Groups), len(p.Test.Criteria)))
 	}
+	r.checkBoardSettings(b, p)
 	if unmet := p.Require.UnmetByBoard(r.Board); len(unmet) > 0 {
 		r.check("require", errors.New(strings.Join(unmet, "\n")), "")
 	} else if p.Require != (plan.Require{}) {
@@ -94,6 +96,15 @@ func (r *Report) checkPlan(ctx context.Context, b *board.Board, p *plan.Plan) {
 		}
 	}
 	r.checkSensors(ctx, b, p)
+}
+
+func (r *Report) checkBoardSettings(b *board.Board, p *plan.Plan) {
+	if knobs.Changed(b.Root()) {
+		r.warn("board", "a run has changed the board's settings and not yet restored them; if none is going on, 'sudo edgesoak resume' does that")
+	}
+	if p.Board != (manifest.BoardSettings{}) {
+		r.check("board", knobs.Check(b.Root(), p.Board), "the board offers these settings; a run makes them, reads them back, and restores the old ones")
+	}
 }
 
 // checkSensors reads each probe, and asks of the criteria what a run would.

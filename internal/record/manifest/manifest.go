@@ -74,12 +74,13 @@ type MemoryWatch struct {
 
 // Config is what is tested. It holds no port, path, time or measured value.
 type Config struct {
-	Board       trace.Board             `json:"board"`
-	Engines     map[string]trace.Engine `json:"engines"`
-	Product     *Product                `json:"product,omitempty"`
-	Meters      []trace.Meter           `json:"meters"`
-	Environment map[string]any          `json:"environment"`
-	Limits      Limits                  `json:"limits"`
+	Board         trace.Board             `json:"board"`
+	BoardSettings BoardSettings           `json:"board_settings,omitzero"`
+	Engines       map[string]trace.Engine `json:"engines"`
+	Product       *Product                `json:"product,omitempty"`
+	Meters        []trace.Meter           `json:"meters"`
+	Environment   map[string]any          `json:"environment"`
+	Limits        Limits                  `json:"limits"`
 }
 
 // Product identifies the product's own path.

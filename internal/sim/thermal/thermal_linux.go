@@ -49,6 +49,7 @@ type Board struct {
 	options  Options
 	celsius  float64
 	load     float64
+	mode     int                // an index of modes
 	loads    map[string]float64 // the last that each server wrote
 	watts    atomic.Uint64
 	changing []*os.File // in the order of readings
@@ -67,7 +68,7 @@ func fixedFiles() map[string]string {
 		"sys/firmware/devicetree/base/compatible": "edgesoak,simulated\x00",
 
 		"etc/os-release":          `PRETTY_NAME="Simulated"`,
-		"etc/nvpmodel.conf":       "< POWER_MODEL ID=0 NAME=15W >",
+		"etc/nvpmodel.conf":       modesFile(),
 		"var/lib/nvpmodel/status": "pmode:0000",
 
 		cpuZone + "type":              "cpu-thermal",
@@ -79,6 +80,7 @@ func fixedFiles() map[string]string {
 		cooler + "type":               "cpufreq-cpu0",
 		cooler + "max_state":          strconv.Itoa(maxState),
 		policy + "scaling_governor":   "schedutil",
+		policy + "cpuinfo_max_freq":   strconv.Itoa(topKHz),
 		policy + "scaling_min_freq":   strconv.Itoa(floorKHz),
 	}
 }
@@ -127,6 +129,9 @@ func (b *Board) build() error {
 		}
 		b.changing = append(b.changing, file)
 	}
+	if err := b.installNvpmodel(); err != nil {
+		return err
+	}
 	// Under sudo the servers run as another user.
 	if err := os.Chmod(filepath.Join(b.root, "sim"), 0o777|os.ModeSticky); err != nil {
 		return err
@@ -167,10 +172,11 @@ func (b *Board) state() float64 {
 	return min(max(math.Ceil((b.celsius-TripC)*statesPerDegree), 0), maxState)
 }
 
-func (b *Board) speed() float64 { return 1 - speedPerState*b.state() }
+func (b *Board) speed() float64 { return modes[b.mode].khz / topKHz * (1 - speedPerState*b.state()) }
 
 func (b *Board) advance(elapsed time.Duration) error {
 	b.readLoads()
+	b.readMode()
 	var watts float64
 	// Small steps, so that a stalled simulation does not overshoot the trip point.
 	for left := elapsed; left >= 0; left -= step {
