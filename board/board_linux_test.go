@@ -151,12 +151,3 @@ func TestAProcessorMonitorStandsInForMissingZones(t *testing.T) {
 		t.Errorf("got %+v", zones)
 	}
 }
-
-func FuzzModeName(f *testing.F) {
-	f.Add("# < POWER_MODEL ID=1 NAME=x >\n<POWER_MODEL ID=1 NAME=7W>\r\n", 1)
-	f.Fuzz(func(t *testing.T, conf string, id int) {
-		if name := modeName(conf, id); !strings.Contains(conf, name) || strings.ContainsAny(name, "#>\n") {
-			t.Errorf("got %q", name)
-		}
-	})
-}

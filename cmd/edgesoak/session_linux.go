@@ -9,6 +9,7 @@ import (
 	"syscall"
 
 	"edgesoak/internal/ops/headless"
+	"edgesoak/internal/ops/knobs"
 	"edgesoak/internal/plan"
 	"edgesoak/internal/report"
 	"edgesoak/internal/run"
@@ -87,6 +88,9 @@ func (s *session) stopOnSignal(ctx context.Context) context.Context {
 		s.console.say("stopping and sealing the record; Ctrl-C again quits at once")
 		for again := range signals {
 			if again == syscall.SIGINT {
+				if _, err := knobs.Restore(s.options.Sysroot, s.console.say); err != nil {
+					s.console.say(err.Error())
+				}
 				os.Exit(exitInconclusive)
 			}
 		}

@@ -50,11 +50,12 @@ func (r *recorder) draftManifest(mode string) manifest.Manifest {
 		TimingBoundaries:    timingBoundaries,
 
 		Config: manifest.Config{
-			Board:       r.board.Identity(),
-			Engines:     map[string]trace.Engine{},
-			Meters:      meters,
-			Environment: r.plan.Environment,
-			Limits:      r.plan.Limits,
+			Board:         r.board.Identity(),
+			BoardSettings: r.boardSettings,
+			Engines:       map[string]trace.Engine{},
+			Meters:        meters,
+			Environment:   r.plan.Environment,
+			Limits:        r.plan.Limits,
 		},
 	}
 	if mode != manifest.ModeRecord {

@@ -44,6 +44,8 @@ type recorder struct {
 	progress progress
 	abort    context.CancelCauseFunc
 	journal  *journal
+	// boardSettings are the plan's, as the board spells them.
+	boardSettings manifest.BoardSettings
 	// loadDone is set after the last group: a stop that comes later spoils nothing.
 	loadDone bool
 	// cpuBefore is what this process had used before this run.
@@ -57,6 +59,8 @@ func record(ctx context.Context, p *plan.Plan, o Options, what recording) (dir s
 	ctx, r.abort = context.WithCancelCause(ctx)
 	defer r.abort(nil)
 
+	restoreBoard, boardErr := r.setBoard(ctx)
+	defer restoreBoard()
 	// A missing instrument is recorded like any other failed start, so the
 	// folder is made with those that there are.
 	meterErr := r.openMeters(ctx)
@@ -67,23 +71,27 @@ func record(ctx context.Context, p *plan.Plan, o Options, what recording) (dir s
 	}
 	defer r.sampler.Close()
 	if dir, err = r.createFolder(what); err != nil {
-		return "", SetupError{errors.Join(meterErr, probeErr, err)}
+		return "", SetupError{errors.Join(boardErr, meterErr, probeErr, err)}
 	}
 
 	stopInstruments := r.startInstruments(ctx)
-	if err = errors.Join(meterErr, probeErr); err == nil {
+	if err = errors.Join(boardErr, meterErr, probeErr); err == nil {
 		err = what.body(ctx, r)
 	}
 	end := r.endOf(ctx, err)
 	stopInstruments()
+	restoreBoard()
 
 	if err = errors.Join(r.freeze(), r.writer.Close(end.reason, end.message)); err != nil {
 		r.Say(fmt.Sprintf("the folder could not be sealed, and is read up to its last checkpoint: %v", err))
 	}
-	if end.reason == endSetupFailed {
-		return dir, SetupError{&end}
+	switch {
+	case end.reason != endSetupFailed:
+		return dir, nil
+	case boardErr != nil:
+		return dir, SetupError{boardErr} // a search asks what kind it is
 	}
-	return dir, nil
+	return dir, SetupError{&end}
 }
 
 func (r *recorder) openMeters(ctx context.Context) error {
