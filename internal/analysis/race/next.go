@@ -1,0 +1,167 @@
+package race
+
+import "slices"
+
+// Time is where a search stands against its budget, in seconds.
+type Time struct {
+	Spent float64
+	// Budget is 0 for none.
+	Budget float64
+	// Screen and Whole are what a short run and a run of the whole plan are
+	// expected to take, with their loading and their cool-down.
+	Screen, Whole float64
+	// LeastWhole is the time below which the whole plan cannot finish.
+	LeastWhole float64
+}
+
+func (t Time) fits(seconds float64) bool { return t.Budget == 0 || t.Spent+seconds <= t.Budget }
+
+// reserve is the time that the short runs leave for the whole plan.
+func (t Time) reserve() float64 {
+	switch {
+	case t.Budget >= 4*t.Whole:
+		return 2 * t.Whole // the first to try may fail
+	case t.Budget >= t.LeastWhole+t.Screen:
+		return max(t.LeastWhole, min(t.Whole, t.Budget*3/4))
+	}
+	return 0
+}
+
+// screensAnother reports whether the first round goes on with so many
+// candidates left. If not all of them fit, it leaves time to race those that did.
+func (t Time) screensAnother(left int) bool {
+	const firstRoundShare = 0.7
+	return t.fits(float64(float64(left)*t.Screen)+min(t.Whole, t.reserve())) || t.Spent+t.Screen <= firstRoundShare*(t.Budget-t.reserve())
+}
+
+// Step is a run to make.
+type Step struct {
+	Candidate int
+	Round     int // from 1, or Whole
+}
+
+// Next returns the run to make after these trials, or false if there is none to
+// make. OutOfTime then says whether more budget would have been used.
+func (r *Race) Next(trials []Trial, t Time) (step Step, more, outOfTime bool) {
+	f := r.field(trials)
+	finalist := f.finalist()
+	if len(f.accepted) == 0 && f.undecided < mostUndecided {
+		round, lastRound := 0, 0
+		for _, trial := range trials {
+			if !trial.Cut || trial.Round == Whole {
+				round, lastRound = max(round, trial.Round), trial.Round
+			}
+		}
+		fresh := slices.DeleteFunc(slices.Clone(r.Order), func(id int) bool { return !f.open(f.entrants[id]) || len(f.entrants[id].screens) > 0 })
+		switch {
+		case len(fresh) == 0:
+		case finalist == nil:
+			return Step{fresh[0], 1}, t.fits(0), !t.fits(0)
+		case round == 1 && lastRound == 1 && t.screensAnother(len(fresh)):
+			return Step{fresh[0], 1}, true, false
+		}
+		// Once the whole plan has been tried, it is enough to keep the time for one more try.
+		reserve := t.reserve()
+		if slices.ContainsFunc(trials, func(trial Trial) bool { return trial.Round == Whole }) {
+			reserve = min(reserve, t.Whole)
+		}
+		if lastRound > 1 && t.fits(t.Screen+reserve) {
+			earlier := slices.DeleteFunc(slices.Clone(trials), func(trial Trial) bool { return trial.Round == lastRound })
+			for _, id := range r.field(earlier).lineUp(lastRound) {
+				if e := f.entrants[id]; e.out == "" && !slices.ContainsFunc(e.screens, func(screen Trial) bool { return screen.Round == lastRound }) {
+					return Step{id, lastRound}, true, false
+				}
+			}
+		}
+		// A round is only worth starting if it can compare two.
+		if next := f.lineUp(round + 1); len(next) > 0 && t.fits(float64(2*t.Screen)+reserve) {
+			return Step{next[0], round + 1}, true, false
+		}
+	}
+	if finalist == nil {
+		return Step{}, false, false
+	}
+	// With a winner in hand, a further run is only started if it is likely to finish.
+	need := t.LeastWhole
+	if len(f.accepted) > 0 {
+		need = t.Whole
+	}
+	return Step{finalist.id, Whole}, t.fits(need), !t.fits(need)
+}
+
+// finalist is the candidate to give the whole plan next, if any.
+func (f *field) finalist() *entrant {
+	winner := f.winner()
+	switch {
+	case f.undecided >= mostUndecided:
+		return nil
+	case winner == nil && len(f.ranked) > 0:
+		return f.ranked[0]
+	case winner == nil || !known(winner.score):
+		// Short runs gave no figure, so only the whole plan can rank them.
+		for _, id := range f.Order {
+			if e := f.entrants[id]; f.open(e) && len(e.screens) > 0 {
+				return e
+			}
+		}
+	case f.Hot && len(f.accepted) < mostFinalists && len(f.ranked) > 0:
+		// One that did better cool than the winner did hot may also suffer less from the heat.
+		if rival := f.ranked[0]; rival.score < f.wholeScore(winner)-f.pairError() {
+			return rival
+		}
+	}
+	return nil
+}
+
+// lineUp lists who runs in a further round. Each round has the opposite order of the one before.
+func (f *field) lineUp(round int) []int {
+	if len(f.ranked) == 0 {
+		return nil
+	}
+	leader := f.ranked[0]
+	in := map[int]bool{}
+	for rank, e := range f.ranked[1:] {
+		if f.challenges(e, leader, rank+1) {
+			in[e.id] = true
+		}
+	}
+	// One bad reading must not cost a candidate its place.
+	for _, e := range f.entrants {
+		if f.open(e) && len(e.screens) == 1 && !known(e.score) {
+			in[e.id] = true
+		}
+	}
+	own := f.entrants[f.Own]
+	wantsOwn := own.out == "" && own.whole == nil && len(own.screens) < 2
+	if len(in) == 0 && !(leader.suspect && len(leader.screens) < 3) && !(wantsOwn && round == 2) {
+		return nil
+	}
+	in[leader.id], in[f.Own] = true, in[f.Own] || wantsOwn || own == leader
+
+	order := slices.Clone(f.Order)
+	if f.Own == f.Size {
+		order = slices.Insert(order, len(order)/2, f.Own)
+	}
+	if round%2 == 0 {
+		slices.Reverse(order)
+	}
+	return slices.DeleteFunc(order, func(id int) bool { return !in[id] })
+}
+
+// challenges reports whether more short runs of e could change who leads.
+func (f *field) challenges(e, leader *entrant, rank int) bool {
+	runs := min(len(e.screens), len(leader.screens))
+	gap, doubt := e.score-leader.score, f.doubt(e, leader)
+	switch {
+	case runs >= mostScreens:
+		return false
+	case runs == 1:
+		// The runner-up always runs again, so that the noise is measured and not guessed.
+		return rank == 1 || gap <= doubt
+	case rank >= max(4, f.Size>>(runs-1)):
+		return false // where many are alike, each round takes half as many
+	case runs >= 3:
+		gap += closeEnough
+	}
+	return gap <= doubt
+}
