@@ -3,6 +3,7 @@ package trace
 import (
 	"io/fs"
 	"os"
+	"strconv"
 
 	"golang.org/x/sys/unix"
 )
@@ -28,6 +29,12 @@ func reserveSpace(dir string) *os.File {
 		return nil
 	}
 	return file
+}
+
+// pathOf asks the kernel where an open file is now. That of a removed one ends in " (deleted)".
+func pathOf(file *os.File) (path string, known bool) {
+	path, err := os.Readlink("/proc/self/fd/" + strconv.Itoa(int(file.Fd())))
+	return path, err == nil
 }
 
 // syncData leaves out the file's times, which would cost the card another write.

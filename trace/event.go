@@ -56,10 +56,13 @@ const (
 	// EventAgent holds edgesoak's own cost so far. Values: cpu_ms,
 	// peak_rss_bytes, written_bytes, missed_samples, tick_delay_p99_ms,
 	// tick_delay_max_ms.
-	EventAgent      EventKind = "agent"
+	EventAgent EventKind = "agent"
+	// EventStall ends a time in which edgesoak itself did not run. Values:
+	// since_ms, when it last ran, and late_ms, the least that the stall lasted.
+	EventStall      EventKind = "stall"
 	EventCheckpoint EventKind = "checkpoint"
 	// EventRunEnd is last. Reason: "done", "stopped", "max_temperature",
-	// "disk", "setup_failed" or "error".
+	// "no_temperature", "disk", "setup_failed" or "error".
 	EventRunEnd EventKind = "run_end"
 )
 

@@ -48,10 +48,15 @@ func (w *Writer) send(o order) error {
 
 func (w *Writer) flushLoop(interval time.Duration) {
 	defer close(w.finished)
-	var ticks <-chan time.Time
+	var ticks, looks <-chan time.Time
 	if w.live() {
 		var stop func()
 		ticks, stop = alarm.Every(interval)
+		defer stop()
+	}
+	if w.live() && interval > defaultFlush { // a removed folder must be noticed sooner
+		var stop func()
+		looks, stop = alarm.Every(defaultFlush)
 		defer stop()
 	}
 	stall := time.AfterFunc(stallAfter, func() { w.fail(errStalled) })
@@ -63,6 +68,8 @@ func (w *Writer) flushLoop(interval time.Duration) {
 		next := routine
 		select {
 		case <-ticks:
+		case <-looks:
+			next = order{do: func() error { return nil }}
 		case <-w.early:
 		case next = <-w.orders:
 		}
@@ -74,6 +81,9 @@ func (w *Writer) flushLoop(interval time.Duration) {
 			}
 		}
 		stall.Reset(stallAfter)
+		if err := w.store.locate(); err != nil {
+			w.fail(err)
+		}
 		err := next.do()
 		stall.Stop()
 		if next.last {

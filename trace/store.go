@@ -38,6 +38,7 @@ type store struct {
 	reserve     *os.File
 	sync        func(*os.File) error
 	written     atomic.Int64
+	located     atomic.Pointer[string] // dir, for other goroutines
 }
 
 type growingFile struct {
@@ -86,6 +87,7 @@ func createStore(dir string, o WriterOptions) (*store, error) {
 		return nil, withoutPath(err)
 	}
 	s.dir = dir
+	s.located.Store(&dir)
 	fileio.SyncDir(filepath.Dir(dir))
 	return s, nil
 }

@@ -178,8 +178,8 @@ func (w *Writer) Flush() error {
 	return w.ask(func() error { return w.flush(nil) })
 }
 
-// Failed delivers the first fault of the disk: full, broken, or silent for
-// 30 s. The caller should stop the load and call [Writer.Close]; rows are
+// Failed delivers the first fault of the disk: full, broken, silent for 30 s,
+// or the folder removed. The caller should stop the load and call [Writer.Close]; rows are
 // still taken, and kept if they can be.
 func (w *Writer) Failed() <-chan error { return w.failed }
 

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -101,7 +102,7 @@ func (s *session) stopOnSignal(ctx context.Context) context.Context {
 // conclude reports on a finished recording, and prints its folder.
 func (s *session) conclude(dir string, runErr error) series.Outcome {
 	s.console.clear()
-	outcome := series.Outcome{Folder: dir, SetupFailed: runErr != nil, Err: runErr}
+	outcome := series.Outcome{Folder: dir, SetupFailed: errors.As(runErr, new(run.SetupError)), Err: runErr}
 	if dir == "" {
 		return outcome
 	}

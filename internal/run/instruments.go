@@ -4,7 +4,6 @@ package run
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -21,6 +20,9 @@ func (r *recorder) startInstruments(run context.Context) (stop func()) {
 	r.memory = memwatch.Start(r.clock, r.writer.Event)
 	r.manifest.MemoryWatch.Method, r.manifest.MemoryWatch.Reason = r.memory.Method()
 	r.heat.open(r.manifest.Channels.Columns[temperatureColumn].Decimals)
+	if limit := r.plan.Limits.MaxTemperatureC; limit != nil {
+		r.guard = newHeatGuard(*limit, r.plan.Interval)
+	}
 
 	ctx, cancel := context.WithCancel(context.Background())
 	// Begun on a beat, the instruments space even their first two readings evenly.
@@ -39,7 +41,11 @@ func (r *recorder) startInstruments(run context.Context) (stop func()) {
 		})
 	}
 	running.Go(func() {
+		stalls := stallWatch{emit: r.journal.event, period: r.plan.Interval}
 		r.sampler.Run(ctx, func(atMS float64, values []float64) {
+			if r.samplesAreHeartbeats() {
+				stalls.beat(atMS)
+			}
 			r.takeSample(atMS, values)
 			sampled.reported(atMS)
 		})
@@ -87,11 +93,17 @@ func (r *recorder) takeSample(atMS float64, values []float64) {
 	r.writer.Telemetry(atMS, values)
 	r.progress.sampled(values)
 	celsius := r.heat.add(atMS, values[temperatureColumn])
-	if limit := r.plan.Limits.MaxTemperatureC; limit != nil && celsius >= *limit {
-		r.journal.once(endTooHot, func() {
-			message := fmt.Sprintf("the board reached %.1f °C, and limits.max_temperature_c is %g", celsius, *limit)
-			r.journal.announce(trace.EventFailure, r.progress.group(), endTooHot, "%s", message)
-			r.abort(&ending{endTooHot, message})
+	if r.guard == nil {
+		return
+	}
+	if end := r.guard.check(celsius); end != nil {
+		r.journal.once(end.reason, func() {
+			kind := trace.EventWarning
+			if end.reason == endTooHot {
+				kind = trace.EventFailure
+			}
+			r.journal.announce(kind, r.progress.group(), end.reason, "%s", end.message)
+			r.abort(end)
 		})
 	}
 }

@@ -55,12 +55,13 @@ func (p *progress) setSimulated(simulated bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.status.Simulated = simulated
+	p.tell()
 }
 
-func (p *progress) setWritten(bytes int64) {
+func (p *progress) setWritten(dir string, bytes int64) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.status.WrittenBytes = bytes
+	p.status.Folder, p.status.WrittenBytes = dir, bytes
 	p.tell()
 }
 

@@ -6,6 +6,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"path/filepath"
 	"time"
 
@@ -41,6 +43,7 @@ type recorder struct {
 	manifest manifest.Manifest
 	frozen   bool
 	heat     heatWatch
+	guard    *heatGuard // nil with no temperature limit
 	progress progress
 	abort    context.CancelCauseFunc
 	journal  *journal
@@ -82,8 +85,8 @@ func record(ctx context.Context, p *plan.Plan, o Options, what recording) (dir s
 	stopInstruments()
 	restoreBoard()
 
-	if err = errors.Join(r.freeze(), r.writer.Close(end.reason, end.message)); err != nil {
-		r.Say(fmt.Sprintf("the folder could not be sealed, and is read up to its last checkpoint: %v", err))
+	if dir, err = r.seal(dir, end); err != nil {
+		return "", err
 	}
 	switch {
 	case end.reason != endSetupFailed:
@@ -92,6 +95,24 @@ func record(ctx context.Context, p *plan.Plan, o Options, what recording) (dir s
 		return dir, SetupError{boardErr} // a search asks what kind it is
 	}
 	return dir, SetupError{&end}
+}
+
+// seal closes the record, and returns where its folder is now. The error is for a folder that is gone.
+func (r *recorder) seal(dir string, end ending) (string, error) {
+	err := errors.Join(r.freeze(), r.writer.Close(end.reason, end.message))
+	now, gone := os.Stat(r.writer.Dir())
+	if errors.Is(gone, fs.ErrNotExist) {
+		return "", fmt.Errorf("the run folder %s was removed during the run, or moved to another disk, so there is no result; run it again", dir)
+	}
+	if err != nil {
+		r.Say(fmt.Sprintf("the folder could not be sealed, and is read up to its last checkpoint: %v", err))
+	}
+	if before, _ := os.Stat(dir); gone == nil && !os.SameFile(before, now) {
+		dir = r.writer.Dir()
+		r.Say("the run folder was moved during the run, and is now " + dir)
+		r.progress.setWritten(dir, r.writer.WrittenBytes())
+	}
+	return dir, nil
 }
 
 func (r *recorder) openMeters(ctx context.Context) error {

@@ -37,11 +37,12 @@ type Options struct {
 
 // Why a run ended: the Reason of its last event.
 const (
-	endDone        = "done"
-	endStopped     = "stopped"
-	endTooHot      = "max_temperature"
-	endDisk        = "disk"
-	endSetupFailed = "setup_failed"
+	endDone          = "done"
+	endStopped       = "stopped"
+	endTooHot        = "max_temperature"
+	endNoTemperature = "no_temperature"
+	endDisk          = "disk"
+	endSetupFailed   = "setup_failed"
 )
 
 // ending is the cause with which a run's own limits cancel it.
@@ -71,7 +72,8 @@ type runner struct {
 
 // Test runs a plan and returns its folder. There is one even after most
 // errors, since nobody may have been there to read the message. A run that is
-// stopped early is no error: its record says what happened.
+// stopped early is no error: its record says what happened. The folder is
+// returned where it is at the end, and is empty if it was removed.
 func Test(ctx context.Context, p *plan.Plan, o Options) (dir string, err error) {
 	mode := manifest.ModeRun
 	if o.Trial {
@@ -89,6 +91,7 @@ func Test(ctx context.Context, p *plan.Plan, o Options) (dir string, err error) 
 			}
 			rec.noteOwnCost() // the analysis counts from here: hashing a model disturbs no figure
 			o.Running()
+			defer rec.watchForStalls()()
 			r.runGroups(ctx)
 			return nil
 		},

@@ -31,7 +31,7 @@ func (r *recorder) watchSelf(ctx context.Context) {
 			r.Say(fmt.Sprintf("stopping the load: %v", err))
 			r.abort(&ending{endDisk, err.Error()})
 		case <-ticks:
-			r.progress.setWritten(r.writer.WrittenBytes())
+			r.progress.setWritten(r.writer.Dir(), r.writer.WrittenBytes())
 			if n%costEvery == 0 {
 				r.noteOwnCost()
 			}

@@ -39,7 +39,7 @@ func (b board) lastStatus() Status {
 			newest, newestAt = status, at
 		}
 	}
-	return newest
+	return newest.withRecord()
 }
 
 func readLast(path string) (status Status, written time.Time) {

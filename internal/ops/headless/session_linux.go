@@ -103,15 +103,16 @@ func (b board) busy() error {
 func (s *Session) Update(change func(*Status)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	folder := s.status.Folder
+	before := s.status
 	change(&s.status)
-	if s.status.Folder == folder || s.status.Folder == "" {
+	if s.status.Folder == "" {
 		return
 	}
 	if absolute, err := filepath.Abs(s.status.Folder); err == nil {
 		s.status.Folder = absolute
 	}
-	if s.status.Folder != folder {
+	// The counts change too often to be kept here. After a kill they are read from the record.
+	if s.status.Folder != before.Folder || s.status.Simulated != before.Simulated {
 		s.last.keep(Status{Folder: s.status.Folder, PID: s.status.PID, Simulated: s.status.Simulated})
 	}
 }

@@ -60,6 +60,7 @@ func (s Status) Text() string {
 		row("verdict", s.Verdict, onlyIf(s.Verdict != "", simulated))
 		if !s.Ended && s.PID != 0 {
 			row("ended", "killed or crashed; 'edgesoak report' reads what it recorded")
+			row("got to", onlyIf(s.Group != "", fmt.Sprintf("group %s, %d requests", s.Group, s.Done)), simulated)
 		}
 		row("error", s.Error)
 		return text.String()

@@ -56,6 +56,9 @@ func (s *Series) repeat(ctx context.Context, host Host) Outcome {
 		if lastRun = time.Since(began); last.SetupFailed {
 			return worst
 		}
+		if last.Folder == "" { // it was removed, and the earlier runs may have gone with it
+			return last
+		}
 	}
 	if ctx.Err() != nil && finished < count {
 		host.Say(fmt.Sprintf("stopped after %d of %d runs", finished, count))

@@ -94,7 +94,6 @@ func (s *Series) Dir() string { return filepath.Dir(s.path) }
 
 // Run makes the runs that are left. The caller holds the board.
 func (s *Series) Run(ctx context.Context, host Host) Outcome {
-	host.Out = s.Dir()
 	if len(s.file.Runs) == 0 {
 		name, _ := os.Hostname() // each run's manifest says when it is unknown
 		s.file.Agent = manifest.Agent{Name: "edgesoak", Version: host.Version, Host: name}
@@ -115,6 +114,7 @@ func (s *Series) save(host Host) {
 // test makes one run, and enters it in the file before any server starts.
 func (s *Series) test(ctx context.Context, host Host, p *plan.Plan, entry seriesfile.Run) (dir string, err error) {
 	options := host.Options
+	options.Out = s.Dir()
 	var enter sync.Once
 	options.Progress = func(status headless.Status) {
 		if status.Folder != "" {
@@ -127,11 +127,20 @@ func (s *Series) test(ctx context.Context, host Host, p *plan.Plan, entry series
 		host.Progress(status)
 	}
 	dir, err = run.Test(ctx, p, options)
-	if entry.ID != "" {
+	if entry.ID != "" && dir != "" {
+		s.follow(dir)
 		s.file.Runs[len(s.file.Runs)-1].Ended = true
 		s.save(host)
 	}
 	return dir, err
+}
+
+// follow finds the series' file beside a run whose --out was renamed meanwhile.
+func (s *Series) follow(runDir string) {
+	moved := filepath.Join(filepath.Dir(runDir), filepath.Base(s.path))
+	if _, err := os.Stat(moved); err == nil {
+		s.path = moved
+	}
 }
 
 // rest waits until the board is about as cool as before the first run.
