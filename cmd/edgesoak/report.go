@@ -8,32 +8,64 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"edgesoak/internal/record/rundirs"
 	"edgesoak/internal/report"
+	"edgesoak/internal/report/batch"
 )
 
 func init() { verbs = append(verbs, reportVerb) }
 
 func reportVerb(*globals) *cobra.Command {
 	command := &cobra.Command{
-		Use:   "report RUN",
-		Short: "Work out a run's figures and verdict from its files",
+		Use:   "report RUN...",
+		Short: "Give a run's figures and verdict, or those of a batch of units",
 		Long: "Reads a run's folder, finished or not, and writes the report to stdout. It never changes\n" +
-			"the folder, and exits as the verdict does.",
-		Example: "  edgesoak report runs/RUN_ID\n  edgesoak report runs/RUN_ID --format html > report.html",
-		Args:    takes(1, 1, "one RUN folder, such as runs/RUN_ID"),
+			"the folder, and exits as the verdict does. Several runs, or a folder of them, make a batch:\n" +
+			"a row for each, the unit that is unlike the rest, and the worst exit code.",
+		Example: "  edgesoak report runs/RUN_ID --brief\n  edgesoak report runs/RUN_ID --format html > report.html\n" +
+			"  edgesoak report rack --expect unit1,unit2,unit3",
+		Args: takes(1, many, "a RUN folder, such as runs/RUN_ID, or several"),
 	}
 	format := formatFlag(command, report.Formats)
+	brief := command.Flags().Bool("brief", false, "one screen or page: the verdict, the least margin, what was not judged, and the next step")
+	expected := command.Flags().StringSlice("expect", nil, "in a batch, list each `HOST` that sent no run as missing; repeat it, or separate hosts by commas")
 	command.RunE = func(_ *cobra.Command, args []string) error {
-		run, err := report.Read(args[0], format.name)
-		if err != nil {
-			return badInput(err)
+		if *brief && !slices.Contains([]string{"text", "md", "html"}, format.name) {
+			return badInput(fmt.Errorf("--brief is for text, md and html, not %s", format.name))
 		}
-		if err := run.Write(os.Stdout, format.name, screen()); err != nil {
-			return setupFailed(err)
+		if dirs := rundirs.Expand(args...); len(dirs) == 1 && !command.Flags().Changed("expect") {
+			return reportRun(dirs[0], format.name, *brief)
 		}
-		return resultExit(run.Summary)
+		return reportBatch(args, *expected, format.name, *brief)
 	}
 	return command
+}
+
+func reportRun(dir, format string, brief bool) error {
+	run, err := report.Read(dir, format)
+	if err != nil {
+		return badInput(err)
+	}
+	if brief {
+		err = run.Brief().Write(os.Stdout, format, screen())
+	} else {
+		err = run.Write(os.Stdout, format, screen())
+	}
+	if err != nil {
+		return setupFailed(err)
+	}
+	return resultExit(run.Summary)
+}
+
+func reportBatch(paths, expected []string, format string, brief bool) error {
+	units, err := batch.Read(paths, expected)
+	if err != nil {
+		return badInput(err)
+	}
+	if err := units.Write(os.Stdout, format, brief, screen()); err != nil {
+		return setupFailed(err)
+	}
+	return verdictExit(string(units.Verdict))
 }
 
 // formatChoice is the value of a --format flag.

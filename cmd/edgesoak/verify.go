@@ -9,6 +9,7 @@ import (
 
 	"edgesoak/internal/format/usertext"
 	"edgesoak/internal/ops/verify"
+	"edgesoak/internal/record/rundirs"
 )
 
 func init() { verbs = append(verbs, verifyVerb) }
@@ -24,7 +25,7 @@ func verifyVerb(*globals) *cobra.Command {
 		Args: takes(1, many, "one or more RUN folders"),
 		RunE: func(_ *cobra.Command, folders []string) error {
 			code := exitOK
-			for _, folder := range folders {
+			for _, folder := range rundirs.Expand(folders...) {
 				result, err := verify.Folder(folder)
 				switch {
 				case err != nil:

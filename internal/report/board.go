@@ -84,7 +84,7 @@ func (r *run) boardTable() layout.Table {
 			shared = append(shared, g.Name+" with "+strings.Join(g.SharedWith, " and "))
 		}
 	}
-	table.Note = joinKnown(" ", throttling(&r.Run.Board),
+	table.Note = joinKnown(" ", r.headroom(),
 		labelled("Too little of the time is covered by the meter to give energy: ", strings.Join(thin, ", "), "."),
 		labelled("Energy belongs to groups together: ", strings.Join(shared, ", "), "."))
 	return table
@@ -97,12 +97,28 @@ func level(l *summary.Level, write func(*summary.Level) string) string {
 	return write(l)
 }
 
-func throttling(b *summary.Board) string {
-	var parts []string
-	if t := b.Throttle; t != nil && t.FirstAfterS != nil {
-		parts = append(parts, "First throttled after "+seconds(*t.FirstAfterS)+labelled(" (", secondsByCause(t.CausesS), ")")+".")
+// firstThrottling is empty if there was none.
+func (r *run) firstThrottling() layout.List {
+	t := r.Run.Throttle
+	if t == nil || t.FirstAfterS == nil {
+		return nil
 	}
-	return joinKnown(" ", append(parts, labelled("Least headroom to a trip point: ", layout.Optional(b.HeadroomC, celsius), " °C."))...)
+	ms := summary.Round(r.Run.StartMS + 1000**t.FirstAfterS)
+	text := "First throttled at " + layout.Clock(ms) + labelled(" (", secondsByCause(t.CausesS), ")") + "."
+	return layout.List{{Tone: layout.Doubt, Text: text, Moment: instant("first throttling", ms)}}
+}
+
+func (r *run) headroom() string {
+	return labelled("Least headroom to a trip point: ", layout.Optional(r.Run.HeadroomC, celsius), " °C.")
+}
+
+// temperatures gives those at the start and end of each row of the board's table.
+func (r *run) temperatures() layout.Paragraph {
+	var parts []string
+	for _, s := range r.stretches(false) {
+		parts = append(parts, level(s.TemperatureC, func(l *summary.Level) string { return s.name + " " + celsius(l.Start) + "/" + celsius(l.End) }))
+	}
+	return layout.Paragraph(labelled("°C at start/end: ", joinKnown(", ", parts...), "."))
 }
 
 func secondsByCause(causes map[string]float64) string {
@@ -197,7 +213,7 @@ func (r *run) heatTable() layout.Table {
 		}),
 		number("throttled", func(s stretch) string { return layout.Optional(s.ThrottledS, seconds) }),
 	)...)
-	table.Caption, table.Note = "Heat and clocks", throttling(&r.Run.Board)
+	table.Caption, table.Note = "Heat and clocks", r.headroom()
 	return table
 }
 

@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"edgesoak/internal/analysis"
+	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/format/usertext"
 	"edgesoak/internal/report/layout"
 	"edgesoak/trace"
@@ -42,7 +43,32 @@ func csvNumber(value float64) string {
 	return layout.Exact(value)
 }
 
-func (r *run) csvColumns() []column[csvRow] {
+// SpanNames lists the spans that a run's product marked.
+func SpanNames(s *summary.Summary) []string {
+	names := map[string]bool{}
+	for _, g := range s.Groups {
+		for name := range g.Spans {
+			names[name] = true
+		}
+	}
+	return sortedKeys(names)
+}
+
+// WriteCSV writes the requests of several runs as one table, with a column for each of spans.
+func WriteCSV(w io.Writer, dirs, spans []string) error {
+	for i, dir := range dirs {
+		r, err := Read(dir, "csv")
+		if err == nil {
+			err = r.csv(w, spans, i == 0)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *run) csvColumns(spans []string) []column[csvRow] {
 	text := func(name string, of func(csvRow) string) column[csvRow] {
 		return label(name, func(x csvRow) string { return csvText(of(x)) })
 	}
@@ -61,7 +87,7 @@ func (r *run) csvColumns() []column[csvRow] {
 		})
 	}
 	rawLog := filepath.ToSlash(filepath.Join(r.dir, trace.RequestsFile))
-	return []column[csvRow]{
+	columns := []column[csvRow]{
 		text("run_id", func(csvRow) string { return r.RunID }),
 		text("simulated", func(csvRow) string { return map[bool]string{true: "SIMULATED", false: "no"}[r.Simulated] }),
 		text("request_id", func(x csvRow) string { return x.ID }),
@@ -127,24 +153,47 @@ func (r *run) csvColumns() []column[csvRow] {
 			gaps[len(gaps)-1] = ']'
 			return string(gaps)
 		}),
+		text("host", func(csvRow) string { return r.manifest.Agent.Host }),
+		text("site", func(csvRow) string { return r.manifest.SiteName }),
+		text("model", func(x csvRow) string {
+			if g := r.manifest.Test.Find(x.Group); g != nil {
+				return known(r.manifest.Config.Engines[g.Engine].Model)
+			}
+			return ""
+		}),
 	}
+	for _, name := range spans {
+		columns = append(columns, number("span_"+usertext.SafeLine(name)+"_ms", func(x csvRow) string {
+			total, marked := 0.0, false
+			for _, span := range x.figures.Spans {
+				if span.Name == name {
+					total, marked = total+span.MS, true
+				}
+			}
+			if !marked {
+				return ""
+			}
+			return csvNumber(summary.Round(total))
+		}))
+	}
+	return columns
 }
 
 // csv writes a row for each request, in the order in which they ended.
-func (r *run) csv(w io.Writer) error {
+func (r *run) csv(w io.Writer, spans []string, header bool) error {
 	attempts, found := r.follower.attempts, r.follower.finish()
 	board := make(map[string]*during, len(attempts))
 	for i, a := range attempts {
 		board[a.ID] = &found[i]
 	}
 
-	out, columns := csv.NewWriter(w), r.csvColumns()
+	out, columns := csv.NewWriter(w), r.csvColumns(spans)
 	cells := make([]string, len(columns))
 	for i, c := range columns {
 		cells[i] = c.title
 	}
-	if err := out.Write(cells); err != nil {
-		return err
+	if header {
+		_ = out.Write(cells) // out.Error has it below
 	}
 	err := r.analysed.EachRequest(func(row *trace.Request, figures *analysis.Request) error {
 		x := csvRow{row, figures, board[row.ID]}

@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -26,6 +27,18 @@ func failureKind(status trace.Status, code trace.ErrorCode, httpStatus int) stri
 	return string(status)
 }
 
+func failureCounts(g *summary.Group) []named[int] {
+	counts := map[string]int{string(trace.StatusTimeout): g.Timeout, string(trace.StatusCancelled): g.Cancelled}
+	for code, n := range g.Errors {
+		counts[code] += n
+	}
+	for status, n := range g.HTTPErrors {
+		counts["http "+status] += n
+		counts[string(trace.ErrorHTTP)] -= n
+	}
+	return slices.DeleteFunc(entries(counts), func(kind named[int]) bool { return kind.value <= 0 })
+}
+
 // failures counts each group's failures by kind, with the first message of each.
 func (r *run) failures() layout.Table {
 	type key struct{ group, kind string }
@@ -37,20 +50,10 @@ func (r *run) failures() layout.Table {
 	wanted := map[key]bool{}
 	// A repeat's counts are those of its parts.
 	for _, g := range r.started(func(g *summary.Group) bool { return g.Role != string(manifest.RoleRepeat) }) {
-		counts := map[string]int{string(trace.StatusTimeout): g.Timeout, string(trace.StatusCancelled): g.Cancelled}
-		for code, n := range g.Errors {
-			counts[code] += n
-		}
-		for status, n := range g.HTTPErrors {
-			counts["http "+status] += n
-			counts[string(trace.ErrorHTTP)] -= n
-		}
-		for _, kind := range entries(counts) {
-			if kind.value > 0 {
-				rows = append(rows, row{key{g.Name, kind.name}, kind.value, g.Attempts})
-				if kind.name != string(trace.ErrorInterrupted) { // those have no line in the record
-					wanted[key{g.Name, kind.name}] = true
-				}
+		for _, kind := range failureCounts(g) {
+			rows = append(rows, row{key{g.Name, kind.name}, kind.value, g.Attempts})
+			if kind.name != string(trace.ErrorInterrupted) { // those have no line in the record
+				wanted[key{g.Name, kind.name}] = true
 			}
 		}
 	}
@@ -88,7 +91,7 @@ func (r *run) oomKills() (list layout.List) {
 			models = append(models, "model of "+model.name+" "+layout.Bytes(float64(model.value)))
 		}
 		list = append(list, layout.Item{
-			Label: "OOM kill at " + layout.Clock(kill.ElapsedMS) + labelled(" in ", kill.Group, ""), Tone: layout.Bad,
+			Label: "OOM kill at " + layout.Clock(kill.ElapsedMS) + labelled(" in ", kill.Group, ""), Tone: layout.Bad, Moment: instant("OOM kill", kill.ElapsedMS),
 			Text: cmp.Or(kill.Process, "a process") + labelled(" (pid ", some(kill.PID), ")") + labelled(", ending ", strings.Join(lost, ", "), "") +
 				labelled(". Just before: ", joinKnown(", ", append(models, moment(kill.Before))...), "") + ".",
 		})

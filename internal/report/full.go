@@ -51,7 +51,7 @@ func (r *run) html(w io.Writer) error {
 		d.Add("Sweep of "+sweep.Name, r.sweepTable(sweep), r.loadCurves(sweep))
 	}
 	d.Add("Power and energy", r.meterTables()...)
-	d.Add("Board", r.heatTable(), r.memoryTable(), processTable(&r.Run.Board), swapTable(r.Swap))
+	d.Add("Board", r.firstThrottling(), r.heatTable(), r.memoryTable(), processTable(&r.Run.Board), swapTable(r.Swap))
 	r.addDistributions(d, attempts)
 	d.Add("Slowest and failed requests", notable.tables(r.Run.Power)...)
 	d.Add("Set-up", r.setUp()...)

@@ -78,6 +78,13 @@ func p95(d *summary.Distribution) string {
 	return layout.Figure(d.P95)
 }
 
+func p99(d *summary.Distribution) string {
+	if d == nil {
+		return ""
+	}
+	return layout.Figure(d.P99)
+}
+
 // withN adds a distribution's n where it is not the row's count of successes.
 func withN(text string, d *summary.Distribution, w window) string {
 	if d != nil && d.N != w.Success {
@@ -140,6 +147,7 @@ func (r *run) decisionTable(rows []window) layout.Table {
 	return tabulate(rows, label("group", windowName), label("load", r.load), number("n/sent", outcomes),
 		number("latency p50", func(w window) string { return p50(w.LatencyMS) }),
 		number("p95", func(w window) string { return p95(w.LatencyMS) }),
+		number("p99", func(w window) string { return p99(w.LatencyMS) }),
 		number("decisions/s", func(w window) string { return figure(w.RequestsPerS) }),
 		number("good", func(w window) string { return r.goodput(w, w.GoodputRequestsPerS) }),
 		number("questions/s", func(w window) string { return figure(w.QuestionsPerS) }),
@@ -196,6 +204,18 @@ func (r *run) asides(groups []*summary.Group, screen bool) []layout.Block {
 		return fmt.Sprintf("%s%s (n %d)", name, p50(d), d.N)
 	}
 	blocks := []layout.Block{
+		each("Tokens in/out, p50", func(g *summary.Group) string {
+			if cmp.Or(g.InputTokens, g.OutputTokens) == nil {
+				return ""
+			}
+			tokens := func(d *summary.Distribution) string {
+				if d == nil {
+					return layout.Missing
+				}
+				return layout.Exact(d.P50)
+			}
+			return tokens(g.InputTokens) + "/" + tokens(g.OutputTokens)
+		}),
 		each("Cold, p50 ms from launch", func(g *summary.Group) string {
 			return labelled("("+words(g.Start)+") ", joinKnown(", ", median("to ready ", g.StartupMS), median("to first answer ", g.ColdWaitMS)), "")
 		}),

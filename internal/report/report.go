@@ -2,18 +2,14 @@
 package report
 
 import (
-	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
-	"path/filepath"
 
 	"edgesoak/internal/analysis"
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/internal/report/layout"
-	"edgesoak/internal/sys/fileio"
 	"edgesoak/trace"
 )
 
@@ -68,7 +64,7 @@ func (r *Report) Write(w io.Writer, format string, screen layout.Screen) error {
 	}
 	switch format {
 	case "text":
-		return r.brief(true).Text(w, screen)
+		return r.tables(true).Text(w, screen)
 	case "json":
 		encoder := json.NewEncoder(w)
 		encoder.SetIndent("", "  ")
@@ -76,26 +72,13 @@ func (r *Report) Write(w io.Writer, format string, screen layout.Screen) error {
 	case "html":
 		return r.html(w)
 	case "md":
-		document := r.brief(false)
+		document := r.tables(false)
 		document.Add("Set-up", r.keyFacts())
 		return document.Markdown(w)
 	case "csv":
-		return r.csv(w)
+		return r.csv(w, SpanNames(r.Summary), true)
 	case "junit":
 		return r.junit(w)
 	}
 	return fmt.Errorf("there is no report format %q", format)
-}
-
-// Save puts summary.json and report.html into the run's folder. Each appears
-// whole or not at all, and trouble with one does not cost the other.
-func (r *Report) Save() error {
-	save := func(name, format string) error {
-		var content bytes.Buffer
-		if err := r.Write(&content, format, layout.Screen{}); err != nil {
-			return err
-		}
-		return fileio.Write(filepath.Join(r.dir, name), content.Bytes())
-	}
-	return errors.Join(save("summary.json", "json"), save("report.html", "html"))
 }

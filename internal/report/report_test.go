@@ -56,13 +56,13 @@ func healthy() *reporttest.Run {
 
 func TestTextShowsEveryPartOfARun(t *testing.T) {
 	text := render(t, reporttest.Eventful("odd").Write(t), "text")
-	says(t, text, "REJECTED, scope: product SIMULATED", "Not covered: steady state, cold start, power, answer quality",
-		"fail B ttft_ms.p95 195 max 150 198 98", "inconclusive P ttft_ms.p95 490 max 900 - 10", "fail whole run oom_kills (implicit) 1 max 0",
+	says(t, text, "REJECTED, scope: product SIMULATED", "No limit was set on: steady state, cold start, power, answer quality",
+		"fail B ttft_ms.p95 195 max 150 ms -30 % 198 98", "inconclusive P ttft_ms.p95 490 max 900 ms +45.6 % - 10", "fail whole run oom_kills (implicit) 1 max 0",
 		"B http 503 1 of 100 1 % odd", "B oom_kill 1 of 100", "(pid 77), ending B-60 (prompt p1, 7000 tokens). Just before: 10.0 W",
 		"T llama-bench tg128_tokens_per_s 2 53.0 1.41 52.0 54.0",
 		"A cold 2/2 200 200 20.0 20.0 400", "to ready 900 (n 2), to first answer 1100 (n 2)", "closed loop hides demand",
 		"Server's own prompt/decode tok/s: B 500/50.0",
-		"Q/4 4/s 10/10 204 209", "from dispatch to the last byte", "Q/4 10 10 0 1.00 205 210", "Highest step that had no failure and no drop: Q/8",
+		"Q/4 4/s 10/10 204 209 209", "Tokens in/out, p50: A 30/11, B 30/11", "°C at start/end: idle 40.0/42.0", "from dispatch to the last byte", "Q/4 10 10 0 1.00 205 210", "Highest step that had no failure and no drop: Q/8",
 		"P 456 (n 10)", "P retrieval 250 (n 10)", "Answer checks passed: P 90 % (n 10)",
 		"power from dc (dc input)", "covered by the meter to give energy: B 84", "(heat ", "B: steady from 0:00:17",
 		"Next: ", "Not measured: ")

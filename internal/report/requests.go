@@ -112,7 +112,7 @@ func (n *notable) table(keep func(attempt) bool, own ...column[listed]) layout.T
 			rows = append(rows, listed{a, &n.board[i]})
 		}
 	}
-	return tabulate(rows, slices.Concat([]column[listed]{
+	table := tabulate(rows, slices.Concat([]column[listed]{
 		label("sent", func(x listed) string { return layout.Clock(x.SentMS) }),
 		label("group", func(x listed) string { return x.Group }),
 		label("request", func(x listed) string { return layout.Clip(x.ID, 24) }),
@@ -130,6 +130,10 @@ func (n *notable) table(keep func(attempt) bool, own ...column[listed]) layout.T
 		}),
 		measured("least available", layout.Bytes, func(x listed) float64 { return x.during[duringAvailable].least }),
 	})...)
+	for i, x := range rows {
+		table.Rows[i][0].Moment = &layout.Span{Name: layout.Clip(x.ID, 24) + ", sent", FromMS: x.SentMS, ToMS: x.DoneMS}
+	}
+	return table
 }
 
 func measured(title string, write func(float64) string, of func(listed) float64) column[listed] {
@@ -146,7 +150,8 @@ func (n *notable) tables(power *summary.Power) (blocks []layout.Block) {
 		return table
 	}
 	failed := n.table(func(a attempt) bool { return !a.Succeeded() },
-		label("ended after", func(x listed) string { return layout.Duration(x.DoneMS - x.SentMS) }),
+		label("failed at", func(x listed) string { return layout.Clock(x.DoneMS) }),
+		label("after", func(x listed) string { return layout.Duration(x.DoneMS - x.SentMS) }),
 		prose("cause", func(x listed) string {
 			return joinKnown(": ", failureKind(x.Status, x.ErrorCode, x.HTTPStatus), text(x))
 		}))
@@ -161,7 +166,7 @@ func (n *notable) tables(power *summary.Power) (blocks []layout.Block) {
 		), "Each group's slowest at the "+via+", in ms", 0))
 	}
 	if len(n.attempts) > 0 {
-		note := "The last columns say what the board was doing while the request was open."
+		note := "Each time of sending leads to that moment in the timeline. The last columns say what the board was doing while the request was open."
 		if power != nil {
 			note += " Watts are from " + meterName(power.Meter, power.Point, power.Partial) + "."
 		}

@@ -13,9 +13,9 @@ import (
 	"edgesoak/internal/report/layout"
 )
 
-// brief is the report without its charts and distributions. For a screen it
+// tables is the report without its charts and distributions. For a screen it
 // also leaves out the rows of steady windows and other detail.
-func (r *run) brief(screen bool) *layout.Document {
+func (r *run) tables(screen bool) *layout.Document {
 	d := r.opening(false)
 	d.Add("Failures", r.failures(), r.oomKills())
 	r.addLayers(d, screen)
@@ -23,19 +23,26 @@ func (r *run) brief(screen bool) *layout.Document {
 	for _, sweep := range r.Sweeps {
 		d.Add("Sweep of "+sweep.Name, r.sweepTable(sweep))
 	}
-	d.Add(r.boardTitle(), r.boardTable(), r.otherMeters())
+	d.Add(r.boardTitle(), r.boardTable(), r.temperatures(), r.otherMeters(), r.firstThrottling())
 	if r.Mode == manifest.ModeRecord {
 		d.Add("Telemetry", levelTable(&r.Run.Board), processTable(&r.Run.Board))
 	}
 	d.Add("What to look at next (leads, not diagnoses)", r.leads())
-	d.Add(r.warningsTitle(), r.warnings(), layout.Note(r.notMeasured()))
+	if !screen {
+		d.Add(r.warningsTitle(), r.warnings(), layout.Note(r.notMeasured()))
+		return d
+	}
+	d.Add(r.warningsTitle(), r.warnings(), layout.Note(r.notMeasuredInShort()))
+	if len(d.Findings) > 0 { // by now the verdict has scrolled off the screen
+		d.Add("In short", layout.Paragraph(sentence(d.Headline)+" "+d.Findings[0].Then))
+	}
 	return d
 }
 
-// opening holds the verdict and what it rests on.
-func (r *run) opening(full bool) *layout.Document {
-	d := &layout.Document{Title: cmp.Or(r.Name, "edgesoak"), Subtitle: r.subtitle(), Simulated: r.Simulated}
-	d.Headline, d.Tone = strings.ToUpper(string(r.Verdict)), verdictTone(r.Verdict)
+// verdictBox is what the first screen must say. With counts, it also says how many criteria and warnings there are.
+func (r *run) verdictBox(counts bool) *layout.Document {
+	d := &layout.Document{Title: cmp.Or(r.Name, "edgesoak"), Subtitle: r.subtitle(), Simulated: r.Simulated, Findings: r.findings()}
+	d.Headline, d.Tone = strings.ToUpper(string(r.Verdict)), VerdictTone(r.Verdict)
 	switch {
 	case r.Mode == manifest.ModeTrial:
 		d.Headline = "TRIAL: no verdict"
@@ -44,157 +51,40 @@ func (r *run) opening(full bool) *layout.Document {
 	case r.Scope != "":
 		d.Headline += ", scope: " + r.Scope
 	}
-	if note := r.VerdictNote; note == summary.EngineOnly {
-		d.Summary = append(d.Summary, note) // word for word, for those who search for it
-	} else if note != "" {
-		d.Summary = append(d.Summary, capital(sentence(note)))
+	// The rest of the note, why the run is unfinished, is among the findings.
+	if strings.HasPrefix(r.VerdictNote, summary.EngineOnly) {
+		d.Summary = append(d.Summary, summary.EngineOnly) // word for word, for those who search for it
 	}
-	if full && r.Mode == manifest.ModeRun {
+	if counts && r.Mode == manifest.ModeRun {
 		d.Summary = append(d.Summary, r.tally()+labelled(" Warnings: ", some(len(r.warnings())), "."))
 	}
 	if len(r.NotCovered) > 0 && r.Mode == manifest.ModeRun {
 		d.Summary = append(d.Summary, r.notCovered())
 	}
-	if full && r.Simulated {
+	return d
+}
+
+// opening holds the verdict and what it rests on.
+func (r *run) opening(page bool) *layout.Document {
+	d := r.verdictBox(page)
+	if page && r.Simulated {
 		d.Summary = append(d.Summary, "Part of this run was simulated, so it says nothing about real hardware.")
 	}
 	d.Add("Unfinished record", r.unfinished()...)
-	d.Add("Criteria", r.criteria(full)...)
+	d.Add("Criteria", r.criteria(page)...)
 	d.Add("Projection of the full plan", r.projection()...)
 	return d
 }
 
-// verdictTone is the tone in which every document shows a verdict.
-func verdictTone(verdict summary.Verdict) layout.Tone {
+// VerdictTone is the tone in which every document shows a verdict.
+func VerdictTone(verdict summary.Verdict) layout.Tone {
 	return map[summary.Verdict]layout.Tone{
 		summary.Accepted: layout.Good, summary.Rejected: layout.Bad, summary.Inconclusive: layout.Doubt,
 	}[verdict]
 }
 
-// ResultCell shows how a criterion came out.
-func ResultCell(result summary.Result) layout.Cell {
-	tone := map[summary.Result]layout.Tone{summary.Pass: layout.Good, summary.Fail: layout.Bad, summary.Undecided: layout.Doubt}[result]
-	return layout.Cell{Text: string(result), Tone: tone}
-}
-
 func (r *run) subtitle() string {
-	return joinKnown(", ", "run "+r.RunID, layout.Duration(r.Record.ReadToMS), Device(r.manifest), Models(r.manifest))
-}
-
-func (r *run) tally() string {
-	counts := map[summary.Result]int{}
-	for _, c := range r.Criteria {
-		if !c.Implicit || c.Result != summary.Pass {
-			counts[c.Result]++
-		}
-	}
-	if len(counts) == 0 {
-		return "No criterion was judged."
-	}
-	var parts []string
-	for _, outcome := range []struct {
-		result summary.Result
-		word   string
-	}{{summary.Fail, "failed"}, {summary.Undecided, "inconclusive"}, {summary.Pass, "passed"}} {
-		if n := counts[outcome.result]; n > 0 {
-			parts = append(parts, strconv.Itoa(n)+" "+outcome.word)
-		}
-	}
-	return "Criteria, frozen before the first request: " + strings.Join(parts, ", ") + "."
-}
-
-func (r *run) notCovered() string {
-	var names []string
-	for _, code := range r.NotCovered {
-		names = append(names, cmp.Or(map[string]string{
-			summary.NotCoveredProductPrompts: "the product's own prompts",
-			summary.NotCoveredEnclosure:      "the enclosure (not declared)",
-		}[code], words(code)))
-	}
-	return "Not covered: " + strings.Join(names, ", ") + "."
-}
-
-func (r *run) criteria(explained bool) []layout.Block {
-	table := layout.Table{Columns: slices.Concat(
-		layout.Columns(layout.Label, "result", "group", "metric"),
-		layout.Columns(layout.Number, "value", "limit", "95 % upper", "n"),
-		layout.Columns(layout.Label, ""), layout.Columns(layout.Prose, "what it is"),
-	)}
-	var reasons layout.List
-	var held []string
-	for _, c := range r.Criteria {
-		if c.Implicit && c.Result == summary.Pass {
-			if !slices.Contains(held, c.Metric) {
-				held = append(held, c.Metric)
-			}
-			continue
-		}
-		if g := r.Group(c.Group); c.Implicit && g != nil && g.State == summary.StateNotStarted && c.Result == summary.Undecided {
-			continue // the group is named as not started
-		}
-		metric, result := c.Metric, ResultCell(c.Result)
-		if c.Implicit {
-			metric += " (implicit)"
-		}
-		explanation := layout.Cell{Tone: layout.Quiet}
-		if explained {
-			explanation.Text = explain(c.Metric)
-		}
-		table.Rows = append(table.Rows, slices.Concat([]layout.Cell{result},
-			layout.Cells(CriterionGroup(c), metric, cmp.Or(CriterionValue(c, c.Value), layout.Missing), CriterionLimit(c), CriterionValue(c, c.Upper95), count(c.N)),
-			[]layout.Cell{{Tone: result.Tone, Gauge: gauge(c)}, explanation},
-		))
-		if c.Reason != "" {
-			reasons = merged(reasons, layout.Item{Label: CriterionGroup(c) + " " + c.Metric, Tone: result.Tone, Text: c.Reason})
-		}
-	}
-	blocks := []layout.Block{table, reasons}
-	if len(held) > 0 {
-		heading := "Implicit criteria passed: "
-		if slices.ContainsFunc(r.Criteria, func(c summary.Criterion) bool { return c.Implicit && c.Result != summary.Pass }) {
-			heading = "Implicit criteria passed where not listed above: "
-		}
-		blocks = append(blocks, layout.Note(heading+strings.Join(held, ", ")+"."))
-	}
-	return blocks
-}
-
-// CriterionGroup names what a criterion is about.
-func CriterionGroup(c summary.Criterion) string { return cmp.Or(c.Group, "whole run") }
-
-// CriterionLimit writes a criterion's bounds in full.
-func CriterionLimit(c summary.Criterion) string {
-	switch {
-	case c.Min != nil && c.Max != nil:
-		return layout.Exact(*c.Min) + " to " + layout.Exact(*c.Max)
-	case c.Min != nil:
-		return "min " + layout.Exact(*c.Min)
-	case c.Max != nil:
-		return "max " + layout.Exact(*c.Max)
-	}
-	return ""
-}
-
-// CriterionValue writes a value so that rounding never moves it across the nearest bound.
-func CriterionValue(c summary.Criterion, value *float64) string {
-	bound := cmp.Or(c.Max, c.Min)
-	if value == nil || bound == nil {
-		return layout.Optional(value, layout.Figure)
-	}
-	if c.Min != nil && *value-*c.Min < *bound-*value {
-		bound = c.Min
-	}
-	return layout.Against(*value, *bound)
-}
-
-func gauge(c summary.Criterion) *layout.Gauge {
-	const mark = 0.7
-	bound := cmp.Or(c.Max, c.Min)
-	if c.Value == nil || bound == nil || *bound <= 0 || c.Min != nil && c.Max != nil {
-		return nil
-	}
-	scale := mark / *bound
-	return &layout.Gauge{Value: *c.Value * scale, High: *cmp.Or(c.Upper95, c.Value) * scale, Mark: mark}
+	return joinKnown(", ", "run "+r.RunID, layout.Duration(r.Record.ReadToMS), r.manifest.SiteName, Device(r.manifest), Models(r.manifest))
 }
 
 func (r *run) unfinished() []layout.Block {

@@ -32,6 +32,8 @@ type Manifest struct {
 	BootID            string `json:"boot_id"`
 	Simulated         bool   `json:"simulated"`
 	Agent             Agent  `json:"agent"`
+	// SiteName is what a site file calls the set-up. It enters neither id.
+	SiteName string `json:"site_name,omitempty"`
 
 	TelemetryPath       string  `json:"telemetry_path"`
 	TelemetryIntervalMS float64 `json:"telemetry_sample_interval_ms"`

@@ -159,6 +159,9 @@ func (w *htmlWriter) list(items List) {
 			w.put("<strong>%s:</strong> ", item.Label)
 		}
 		w.put("%s", item.Text)
+		for _, line := range item.Quote {
+			w.put("<samp>%s</samp>", line)
+		}
 		if item.Moment != nil && w.timeline {
 			w.put(" ")
 			w.text(Cell{Text: "Show in the timeline", Moment: item.Moment})

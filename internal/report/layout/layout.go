@@ -2,6 +2,11 @@
 // file. Every string in a document is plain text, and each format escapes it.
 package layout
 
+import (
+	"fmt"
+	"io"
+)
+
 // Tone says how a piece of text bears on the result.
 type Tone string
 
@@ -71,10 +76,21 @@ type Item struct {
 	Label string
 	Tone  Tone
 	Text  string
+	// Quote holds lines that another program printed.
+	Quote []string
 	// Then is what to do about it.
 	Then string
 	// Moment adds a link to that time in the page's timeline.
 	Moment *Span
+}
+
+// running gives the item, without its label, as running text.
+func (item Item) running() string {
+	text := item.Text
+	for _, line := range item.Quote {
+		text += " “" + line + "”"
+	}
+	return text + " " + item.Then
 }
 
 // Table is a table. A column with nothing in any row is left out.
@@ -172,4 +188,17 @@ func (t Table) trimmed(gauges bool) Table {
 		}
 	}
 	return out
+}
+
+// Write writes the document in the format "text", "md" or "html".
+func (d *Document) Write(w io.Writer, format string, screen Screen) error {
+	switch format {
+	case "text":
+		return d.Text(w, screen)
+	case "md":
+		return d.Markdown(w)
+	case "html":
+		return d.HTML(w)
+	}
+	return fmt.Errorf("there is no format %q", format)
 }

@@ -13,7 +13,7 @@ import (
 
 // everywhere puts one text in every place of a document that takes text.
 func everywhere(text string) *Document {
-	d := &Document{Title: text, Subtitle: text, Headline: text, Summary: []string{text}, Findings: List{{Label: text, Text: text, Then: text, Moment: &Span{Name: text}}}}
+	d := &Document{Title: text, Subtitle: text, Headline: text, Summary: []string{text}, Findings: List{{Label: text, Text: text, Then: text, Quote: []string{text}, Moment: &Span{Name: text}}}}
 	d.Add(text, Paragraph(text), Note(text), List{{Label: text, Text: text, Then: text}},
 		Table{Caption: text, Note: text, Columns: []Column{{text, Label}, {text, Number}, {text, Prose}}, Rows: [][]Cell{Cells(text, text, text)}},
 		Timeline{Groups: []Span{{Name: text}}, Panels: []Panel{{Title: text, Series: []Series{{Name: text}}}}},

@@ -52,7 +52,7 @@ func markdownBlock(out *strings.Builder, block Block) {
 			if item.Label != "" {
 				out.WriteString("**" + markdownText(item.Label) + "**: ")
 			}
-			out.WriteString(markdownStart(item.Text+" "+item.Then) + "\n")
+			out.WriteString(markdownStart(item.running()) + "\n")
 		}
 	case Table:
 		markdownParagraph(out, "", b.Caption)

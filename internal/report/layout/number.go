@@ -116,3 +116,11 @@ func Clip(text string, limit int) string {
 	}
 	return text
 }
+
+// Some lists up to limit names, and counts the rest: "a, b and 3 more".
+func Some(names []string, limit int) string {
+	if more := len(names) - limit; more > 0 {
+		return strings.Join(names[:limit], ", ") + " and " + strconv.Itoa(more) + " more"
+	}
+	return strings.Join(names, ", ")
+}

@@ -73,7 +73,11 @@ func (w *textWriter) block(block Block) {
 			if item.Label != "" {
 				text = item.Label + ": " + text
 			}
-			w.wrapped(indent+w.paint("-", item.Tone)+" ", indent+indent, text+" "+item.Then, "")
+			w.wrapped(indent+w.paint("-", item.Tone)+" ", indent+indent, text, "")
+			for _, line := range item.Quote {
+				w.wrapped(indent+indent+"> ", indent+indent+"> ", line, Quiet)
+			}
+			w.wrapped(indent+indent, indent+indent, item.Then, "")
 		}
 	case Table:
 		w.wrapped(indent, indent, b.Caption, "")

@@ -4,6 +4,7 @@ package reporttest
 
 import (
 	"cmp"
+	"io"
 	"math"
 	"os"
 	"path/filepath"
@@ -27,6 +28,14 @@ type Run struct {
 	NowMS    float64
 	// Between the two times of Outage no sensor or meter is read.
 	Outage [2]float64
+	// HotterC is added to every temperature, and does not make the board throttle.
+	HotterC float64
+	// Unplugged is an outage of the last meter alone.
+	Unplugged [2]float64
+	// Log is the server's output.
+	Log string
+	// Stopped ends the run as Ctrl-C does.
+	Stopped bool
 	// Unsealed leaves the folder as a power cut does.
 	Unsealed bool
 }
@@ -122,16 +131,23 @@ func (r *Run) Event(event trace.Event) {
 // Write makes the folder and returns its path.
 func (r *Run) Write(t testing.TB) string {
 	t.Helper()
+	return r.WriteAt(t, filepath.Join(t.TempDir(), "run"))
+}
+
+// WriteAt is [Run.Write] at a path of the caller's.
+func (r *Run) WriteAt(t testing.TB, dir string) string {
+	t.Helper()
 	check := func(err error) {
 		if err != nil {
 			t.Fatal(err)
 		}
 	}
-	dir := filepath.Join(t.TempDir(), "run")
 	check(r.Manifest.Stamp())
 	w, err := trace.Create(dir, trace.WriterOptions{Columns: r.Manifest.Channels.Columns, Manifest: &r.Manifest})
 	check(err)
 	check(w.Freeze(&r.Manifest))
+	_, err = io.WriteString(w.Log(manifest.DefaultEngine), r.Log)
+	check(err)
 	for _, event := range r.Events {
 		w.Event(event)
 	}
@@ -143,8 +159,13 @@ func (r *Run) Write(t testing.TB) string {
 			w.Telemetry(ms, slices.Repeat([]float64{math.NaN()}, len(board(0))))
 			continue
 		}
-		w.Telemetry(ms, board(ms))
-		for _, meter := range r.Manifest.Channels.Meters {
+		row := board(ms)
+		row[1], row[3] = row[1]+r.HotterC, row[3]+r.HotterC
+		w.Telemetry(ms, row)
+		for i, meter := range r.Manifest.Channels.Meters {
+			if i == len(r.Manifest.Channels.Meters)-1 && r.Unplugged[0] < ms && ms < r.Unplugged[1] {
+				continue
+			}
 			w.Power(trace.PowerReading{ElapsedMS: ms, Meter: meter.Name, Watts: 10, Volts: math.NaN(), Amps: math.NaN(), Status: trace.PowerOK})
 		}
 	}
@@ -154,13 +175,36 @@ func (r *Run) Write(t testing.TB) string {
 		check(w.Close("stopped", ""))
 		return dir + "-cut"
 	}
-	check(w.Close("done", ""))
+	check(w.Close(map[bool]string{true: "stopped", false: "done"}[r.Stopped], ""))
 	return dir
 }
 
 // Steady replies in the same time to every request.
 func Steady(ttftMS, tpotMS float64, tokens int) func(int) Reply {
 	return func(int) Reply { return Reply{TTFTMS: ttftMS, TPOTMS: tpotMS, Tokens: tokens} }
+}
+
+// Unit is a short run on one host, which is accepted up to 80 °C and 25 ms a token.
+func Unit(host string, tpotMS float64) *Run {
+	r := New("run-" + host)
+	r.Manifest.Agent.Host = host
+	r.Manifest.Test.Criteria = []manifest.Criterion{{Group: "B", Metric: "tpot_ms.p50", Max: new(25.0)}, {Group: "B", Metric: "temperature_c.max", Max: new(80.0)}}
+	r.Group(manifest.Group{Name: "B"}, 20, func(i int) Reply {
+		return Reply{TTFTMS: float64(100 + i*7%10), TPOTMS: tpotMS * (1 + float64(i*3%5-2)/200), Tokens: 11}
+	})
+	return r
+}
+
+// Crashing is a [Unit] whose server dies three times.
+func Crashing(host string, tpotMS float64) *Run {
+	r := Unit(host, tpotMS)
+	r.Log = "loading\nslot 0 busy\nggml-cuda.cu:75: CUDA error\nGGML_ASSERT(ptr) failed\n"
+	for _, i := range []int{4, 9, 14} {
+		q := &r.Requests[i]
+		q.Status, q.ErrorCode = trace.StatusError, trace.ErrorEngineExit
+		r.Events = append(r.Events, trace.Event{ElapsedMS: q.DoneMS, Kind: trace.EventServerExit, Group: "B", Source: manifest.DefaultEngine, Reason: "crash", Message: "the server ended: signal 6"})
+	}
+	return r
 }
 
 // Eventful is a run of about a minute with every layer, a sweep, failures, an

@@ -1,0 +1,165 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/record/manifest"
+	"edgesoak/internal/report/layout"
+	"edgesoak/trace"
+)
+
+// findings fill the verdict box: why the run has its verdict, and what to do next.
+func (r *run) findings() (list layout.List) {
+	const shown = 3
+	all, more := reasons(r.Summary), 0
+	death, lastWords := r.firstDeath()
+	for _, f := range all {
+		f.Then = "Next: " + f.Then
+		if death != nil && (f.criterion.Metric == "engine_exits" || f.criterion.Metric == "restart_failures") {
+			f.Text += " " + deathWords(death, lastWords)
+			f.Quote, f.Moment, death = lastWords, instant("server exit", death.ElapsedMS), nil
+		}
+		// Reasons with one remedy share an item.
+		switch at := slices.IndexFunc(list, func(item layout.Item) bool { return item.Then == f.Then }); {
+		case at >= 0 && len(list[at].Text) < 120:
+			list[at].Text += " " + f.Text
+		case at < 0 && (len(list) < shown || f.criterion.Metric == "" || f.Moment != nil):
+			list = append(list, f.Item)
+		default:
+			more++
+		}
+	}
+	if more > 0 {
+		list = append(list, layout.Item{Text: fmt.Sprintf("%d more did not pass. The criteria of the full report list them.", more)})
+	}
+	if len(all) == 0 && r.Mode != manifest.ModeRecord {
+		list = append(list, r.nextStep())
+	}
+	if death != nil {
+		list = append(list, layout.Item{Tone: layout.Doubt, Text: "A server died. " + deathWords(death, lastWords), Quote: lastWords, Moment: instant("server exit", death.ElapsedMS)})
+	}
+	return list
+}
+
+func instant(name string, ms float64) *layout.Span {
+	return &layout.Span{Name: name, FromMS: ms, ToMS: ms}
+}
+
+func deathWords(death *trace.Event, lastWords []string) string {
+	text := sentence("At " + layout.Clock(death.ElapsedMS) + ", " + layout.Clip(cmp.Or(death.Message, "it ended: "+words(death.Reason)), maxMessage))
+	if len(lastWords) == 0 {
+		return text + " It had printed nothing."
+	}
+	return text + " Its last output:"
+}
+
+// firstDeath returns the first unplanned exit of a server, or nil, and the last lines that it printed.
+func (r *run) firstDeath() (*trace.Event, []string) {
+	// Its output may be read a little after its exit. A new server starts a second later at the earliest.
+	const lines, lateMS = 3, 500
+	at := slices.IndexFunc(r.analysed.Mishaps, func(e trace.Event) bool { return e.Kind == trace.EventServerExit })
+	if at < 0 {
+		return nil, nil
+	}
+	death := &r.analysed.Mishaps[at]
+	var last []string
+	for line := range r.record.Log() {
+		head, text, _ := strings.Cut(strings.TrimPrefix(line, "["), "] ")
+		stamp, source, _ := strings.Cut(head, " ")
+		ms, err := strconv.ParseFloat(stamp, 64)
+		if err == nil && source == death.Source && ms <= death.ElapsedMS+lateMS && strings.TrimSpace(text) != "" {
+			last = append(last[max(len(last)-lines+1, 0):], layout.Clip(text, maxMessage))
+		}
+	}
+	return death, last
+}
+
+// nextStep is for a run with nothing to mend.
+func (r *run) nextStep() layout.Item {
+	lacks := func(code string) bool { return slices.Contains(r.NotCovered, code) }
+	item := layout.Item{Tone: VerdictTone(r.Verdict), Text: "Every criterion passed."}
+	if c := Tightest(r.Summary); c != nil {
+		item.Text += " The least margin (" + MarginText(*c) + "): " + sentence(CriterionWords(*c))
+	}
+	switch {
+	case r.Mode == manifest.ModeTrial:
+		item.Text, item.Then = "A trial only shows what the full run would take.", "Mend anything that the projection finds too few or too slow, then run the plan without --trial."
+	case len(r.manifest.Test.Criteria) == 0:
+		item.Text, item.Then = "The plan sets no limit, so nothing passed or failed.", "Decide what your product needs, and add a [[criterion]] for it to a plan ('edgesoak init' writes one)."
+	case r.Verdict == summary.Measured:
+		item.Then = "Add a group that goes through the server or the product, with a criterion on it."
+	case lacks(summary.NotCoveredProductPrompts):
+		item.Then = "Put your product's own prompts into the plan, and run again before you decide."
+	case lacks(summary.NotCoveredSteadyState):
+		item.Then = "Before you ship, add a long group with a steady rule and a limit on it, to see the device when it is warm."
+	case lacks(summary.NotCoveredProductPath):
+		item.Then = "Before you ship, test through the product itself too (via = \"product\"), and on more than one unit."
+	default:
+		item.Then = "Run the plan on more units, and keep this run as a baseline for 'edgesoak compare --gate'."
+	}
+	item.Then = "Next: " + item.Then
+	return item
+}
+
+// notCovered says what the verdict does not speak for.
+func (r *run) notCovered() string {
+	var unlimited, others []string
+	for _, code := range r.NotCovered {
+		switch code {
+		case summary.NotCoveredProductPrompts:
+			others = append(others, "Starter prompts stood in for the product's own.")
+		case summary.NotCoveredEnclosure:
+			others = append(others, "No enclosure was declared.")
+		default:
+			unlimited = append(unlimited, words(code))
+		}
+	}
+	return joinKnown(" ", labelled("No limit was set on: ", strings.Join(unlimited, ", "), "."), strings.Join(others, " "))
+}
+
+// Brief is one screen, or one printed page: the verdict and its reasons, the
+// least margin, what was left unjudged, and the next step.
+func (r *Report) Brief() *layout.Document {
+	d := r.verdictBox(true)
+	listed, _ := listedCriteria(r.Summary)
+	if c := Tightest(r.Summary); c != nil && len(reasons(r.Summary)) > 0 {
+		d.Summary = append(d.Summary, "Least margin ("+MarginText(*c)+"): "+sentence(CriterionWords(*c)))
+	}
+	var open []string
+	for _, c := range listed {
+		if c.Result == summary.Undecided {
+			open = append(open, joinKnown(" ", c.Group, c.Metric))
+		}
+	}
+	for _, line := range []string{labelled("Not judged: ", layout.Some(open, 3), "."), r.notMeasuredInShort()} {
+		if line != "" {
+			d.Summary = append(d.Summary, line)
+		}
+	}
+	return d
+}
+
+// notMeasuredInShort fits a line of a terminal.
+func (r *run) notMeasuredInShort() string {
+	const room = 96
+	if whole := r.notMeasured(); len(whole) <= room {
+		return whole
+	}
+	var names []string
+	for _, absence := range r.NotMeasured {
+		name, _, _ := strings.Cut(absence.What, " in ") // the groups
+		if name = layout.Clip(name, 40); !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	for n := len(names); ; n-- {
+		if line := labelled("Not measured: ", layout.Some(names, n), " (--format md says why)."); len(line) <= room || n == 1 {
+			return line
+		}
+	}
+}
