@@ -8,6 +8,12 @@ apt = @for p in $(1); do dpkg-query -W -f '$${db:Status-Status}' $$p 2>/dev/null
 	[ -z "$$missing" ] || { $(SUDO) apt-get update -qq && \
 	$(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends $$missing; }
 
+# $(call unpack,PACKAGES) unpacks Debian's packages into the target, a folder. Installing
+# them would start services that listen on every interface.
+unpack = rm -rf $@.new && mkdir -p $@.new && cd $@.new && \
+	{ apt-get download -qq $(1) || { $(SUDO) apt-get update -qq && apt-get download -qq $(1); }; } && \
+	for p in *.deb; do dpkg-deb -x $$p . || exit 1; done && mv $@.new $@
+
 LINT_VERSION = v2.15.0
 LINT         = $(CACHE)/golangci-lint-$(LINT_VERSION)/golangci-lint
 

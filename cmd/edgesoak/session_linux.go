@@ -9,8 +9,10 @@ import (
 	"os/signal"
 	"syscall"
 
+	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/ops/headless"
 	"edgesoak/internal/ops/knobs"
+	"edgesoak/internal/ops/live"
 	"edgesoak/internal/plan"
 	"edgesoak/internal/report"
 	"edgesoak/internal/run"
@@ -24,6 +26,8 @@ type session struct {
 	claim   *headless.Session
 	console *console
 	options run.Options
+	live    plan.Live
+	metrics *live.Publisher
 }
 
 // withSession claims the board for as long as body runs.
@@ -36,7 +40,7 @@ func withSession(ctx context.Context, p *plan.Plan, options run.Options, body fu
 	if err != nil {
 		return setupFailed(err)
 	}
-	s := &session{claim: claim, console: newConsole(), options: options}
+	s := &session{claim: claim, console: newConsole(), options: options, live: p.Live}
 	s.options.User, s.options.Version = user, version
 	s.options.Say, s.options.Running = s.console.say, s.running
 	s.options.Progress = func(status headless.Status) {
@@ -45,15 +49,37 @@ func withSession(ctx context.Context, p *plan.Plan, options run.Options, body fu
 			*published = status
 		})
 		s.console.progress(status)
+		s.options.Live.Progress(status)
 	}
-	return s.end(body(s.stopOnSignal(ctx), s))
+	ctx = s.stopOnSignal(ctx)
+	if err := live.CheckOnEnd(p.Live, user); err != nil {
+		s.console.say(err.Error())
+	}
+	if s.metrics, err = live.Publish(p.Live, s.console.say); err != nil {
+		return s.end(ctx, series.Outcome{SetupFailed: true, Err: err})
+	}
+	s.options.Live = s.metrics.Monitor
+	return s.end(ctx, body(ctx, s))
 }
 
 // end is the one place that every ending of a run or a series comes through,
 // after its reports are written. It frees the board and gives the verb's result.
-func (s *session) end(outcome series.Outcome) error {
-	s.console.clear()
+func (s *session) end(ctx context.Context, outcome series.Outcome) error {
+	result := exitOf(outcome)
+	ending := live.Ending{Verdict: string(cmp.Or(outcome.Verdict, summary.Measured)), Folder: outcome.Folder}
+	if exit, failed := errors.AsType[*exitError](result); failed {
+		ending.Verdict, ending.ExitCode = string(cmp.Or(outcome.Verdict, summary.Inconclusive)), exit.code
+	}
+	s.metrics.End(ctx, ending.Verdict)
 	s.claim.End(string(outcome.Verdict), outcome.Err)
+	if err := live.OnEnd(s.live, s.options.User, ending); err != nil {
+		s.console.say(err.Error())
+	}
+	s.console.clear()
+	return result
+}
+
+func exitOf(outcome series.Outcome) error {
 	switch {
 	case outcome.SetupFailed:
 		return setupFailed(outcome.Err)

@@ -27,12 +27,8 @@ bench: build $(call for-bench,memory throughput,llama-cpp) ## Measure cost and e
 		-binary $(abspath bin/edgesoak) -arm64 $(abspath bin/arm64/edgesoak) -model '$(abspath $(MODEL))' -pairs $(PAIRS) -debian $(DEBIAN_PEERS) \
 		-guidellm $(GUIDELLM)/bin/guidellm -aiperf $(AIPERF)/bin/aiperf -vegeta $(VEGETA)/vegeta
 
-# Unpacked, not installed: installing would start a service that listens on every interface.
 $(DEBIAN_PEERS):
-	rm -rf $@.new && mkdir -p $@.new
-	cd $@.new && for p in collectd-core prometheus-node-exporter; do \
-		{ apt-get download -qq $$p || { $(SUDO) apt-get update -qq && apt-get download -qq $$p; }; } && dpkg-deb -x $$p*.deb . || exit 1; done
-	mv $@.new $@
+	$(call unpack,collectd-core prometheus-node-exporter)
 
 $(VEGETA)/vegeta:
 	GOBIN=$(VEGETA) go install github.com/tsenart/vegeta/v12@$(VEGETA_VERSION)

@@ -33,6 +33,7 @@ type Plan struct {
 	Require     Require
 	Limits      manifest.Limits
 	Environment map[string]any
+	Live        Live
 
 	Interval, Flush time.Duration
 
@@ -244,6 +245,7 @@ func (l *loader) readSettings(root *table) {
 
 	l.plan.Require = readRequire(root.table("require"))
 	l.readBoard(root.table("board"))
+	l.plan.Live = readLive(root.table("live"))
 	environment := root.table("environment")
 	environment.optionalNumber("ambient_c", -100, 200)
 	l.plan.Environment = environment.free()

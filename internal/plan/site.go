@@ -9,7 +9,7 @@ import (
 )
 
 // siteTables are replaced whole by a site file; engines are replaced key by key.
-var siteTables = []string{"power", "probe", "board", "require", "limits", "environment"}
+var siteTables = []string{"power", "probe", "board", "require", "limits", "live", "environment"}
 
 // testTables say what is asked, which has to be the same on every device.
 var testTables = []string{"name", "seed", "user", "product", "workload", "slo", "idle", "telemetry", "background", "group", "criterion"}
@@ -51,7 +51,7 @@ func (l *loader) applySite(root *table, path string) error {
 		replaceLaunch(ours[name], theirs.table(name))
 	}
 	site.refuse("belongs in the plan: a site file may replace only the engines' launch settings, "+
-		"[[power]], [[probe]], [board], [require], [limits] and [environment], so that every device gets the same test", testTables...)
+		"[[power]], [[probe]], [board], [require], [limits], [live] and [environment], so that every device gets the same test", testTables...)
 	for _, key := range testTables {
 		delete(site.fields, key)
 	}

@@ -36,6 +36,7 @@ func (r *recorder) startInstruments(run context.Context) (stop func()) {
 		running.Go(func() {
 			meter.Run(ctx, func(reading trace.PowerReading) {
 				r.writer.Power(reading)
+				r.Live.Power(reading)
 				read.reported(reading.ElapsedMS)
 			}, r.writer.Event)
 		})
@@ -92,6 +93,7 @@ const (
 func (r *recorder) takeSample(atMS float64, values []float64) {
 	r.writer.Telemetry(atMS, values)
 	r.progress.sampled(values)
+	r.Live.Sample(atMS, values)
 	celsius := r.heat.add(atMS, values[temperatureColumn])
 	if r.guard == nil {
 		return

@@ -3,6 +3,7 @@
 package run
 
 import (
+	"cmp"
 	"crypto/rand"
 	"encoding/hex"
 	"os"
@@ -40,7 +41,7 @@ func (r *recorder) draftManifest(mode string) manifest.Manifest {
 		MonotonicOriginNS: r.clock.OriginNS(),
 		BootID:            orUnknown(os.ReadFile("/proc/sys/kernel/random/boot_id")),
 		Simulated:         r.Sysroot != "" || r.OpenI2C != nil,
-		Agent:             manifest.Agent{Name: "edgesoak", Version: r.Version, Host: orUnknown(os.Hostname())},
+		Agent:             Agent(r.Version),
 
 		TelemetryPath:       trace.TelemetryFile,
 		TelemetryIntervalMS: trace.Millis(r.plan.Interval),
@@ -68,6 +69,12 @@ func (r *recorder) draftManifest(mode string) manifest.Manifest {
 }
 
 // newRunID sorts by time where the clock is right, and is unique where it is not.
+// Agent says who makes a run. EDGESOAK_HOST replaces the host name, which
+// boards that were flashed from one image share.
+func Agent(version string) manifest.Agent {
+	return manifest.Agent{Name: "edgesoak", Version: version, Host: cmp.Or(os.Getenv("EDGESOAK_HOST"), orUnknown(os.Hostname()))}
+}
+
 func newRunID(start time.Time, name string) string {
 	var random [4]byte
 	_, _ = rand.Read(random[:]) // it never fails

@@ -192,7 +192,12 @@ func (r *recorder) createFolder(what recording) (string, error) {
 	if r.writer, err = trace.Create(dir, options); err != nil {
 		return "", fmt.Errorf("%w; choose a folder that can be written with --out", err)
 	}
-	r.journal = &journal{clock: r.clock, event: r.writer.Event, request: r.writer.Request, say: r.Say}
+	r.Live.Begin(&r.manifest, r.clock)
+	r.journal = &journal{
+		clock: r.clock, say: r.Say,
+		event:   func(event trace.Event) { r.writer.Event(event); r.Live.Event(&event) },
+		request: func(request trace.Request) { r.writer.Request(request); r.Live.Request(&request) },
+	}
 	r.progress.open(dir, r.manifest.Channels.Columns, r.Progress)
 	return dir, nil
 }

@@ -12,6 +12,7 @@ import (
 	"periph.io/x/conn/v3/i2c"
 
 	"edgesoak/internal/ops/headless"
+	"edgesoak/internal/ops/live"
 	"edgesoak/internal/plan"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/internal/record/syncmark"
@@ -28,6 +29,9 @@ type Options struct {
 	Trial   bool
 	// OpenI2C replaces the kernel's buses, which makes the run a simulated one.
 	OpenI2C func(bus int) (i2c.BusCloser, error)
+
+	// Live, unless nil, is shown every row as it is recorded.
+	Live *live.Monitor
 
 	Say      func(message string)
 	Progress func(headless.Status)

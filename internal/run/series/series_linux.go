@@ -15,7 +15,6 @@ import (
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/ops/headless"
 	"edgesoak/internal/plan"
-	"edgesoak/internal/record/manifest"
 	"edgesoak/internal/record/seriesfile"
 	"edgesoak/internal/run"
 )
@@ -95,8 +94,7 @@ func (s *Series) Dir() string { return filepath.Dir(s.path) }
 // Run makes the runs that are left. The caller holds the board.
 func (s *Series) Run(ctx context.Context, host Host) Outcome {
 	if len(s.file.Runs) == 0 {
-		name, _ := os.Hostname() // each run's manifest says when it is unknown
-		s.file.Agent = manifest.Agent{Name: "edgesoak", Version: host.Version, Host: name}
+		s.file.Agent = run.Agent(host.Version)
 		if celsius := run.Temperature(ctx, host.Sysroot); !math.IsNaN(celsius) {
 			s.file.StartC = &celsius
 		}
