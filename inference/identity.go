@@ -41,11 +41,15 @@ func (s *Server) hashFiles(ctx context.Context) ([]trace.File, error) {
 	return files, nil
 }
 
-// Identify says what a ready server is, and what it has loaded.
+// Identify says what a ready server is, and what it has loaded. A server that
+// loads on demand is first made to load the model: see [Server.Restore].
 func (s *Server) Identify(ctx context.Context) (trace.Engine, error) {
 	engine := trace.Engine{
 		Kind: s.spec.Kind, Attached: s.attached(), Settings: map[string]string{}, Files: []trace.File{},
 		Build: trace.Unknown, Backend: trace.Unknown, Model: trace.Unknown, Quantization: trace.Unknown,
+	}
+	if err := s.Load(ctx); err != nil {
+		return engine, err
 	}
 	asking, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()

@@ -38,6 +38,8 @@ type Spec struct {
 	Dir  string
 	Args []string
 	Env  map[string]string
+	// Options go with every request to a server of kind "ollama".
+	Options map[string]any
 	// ReadyTimeout bounds the wait in [Server.Start]; 0 means ten minutes.
 	ReadyTimeout time.Duration
 	// User is who the server runs as; "" means the user behind sudo, if there is one.
@@ -66,7 +68,7 @@ type Call struct {
 	// FixedLength asks the server to generate MaxTokens whatever the model says.
 	FixedLength bool
 	// Sampling holds further fields of the request. A seed among them replaces
-	// Seed. A value that is a [json.RawMessage] keeps the order of its keys.
+	// Seed, and "none" leaves it out. A value that is a [json.RawMessage] keeps the order of its keys.
 	Sampling map[string]any
 	Seed     int64
 	// Cache is "miss" to defeat the server's prompt cache, "hit" to ask for it,
@@ -184,12 +186,12 @@ func (s *Server) configure() error {
 	}
 
 	config := driver.Config{
-		Attached: s.attached(), Model: spec.Model, Dir: spec.Dir, Args: spec.Args, Env: spec.Env,
+		Attached: s.attached(), Model: spec.Model, Dir: spec.Dir, Args: spec.Args, Env: spec.Env, Options: spec.Options,
 		APIKey: spec.APIKey, NewConnections: spec.NewConnections, Client: s.client,
 	}
 	if len(command) > 0 {
 		if err := s.findProgram(command, kind.DropEnv); err == nil {
-			config.Run = s.run
+			config.Run, config.Home = s.run, s.program.User.Home
 		} else if !s.attached() {
 			return err
 		}
@@ -294,6 +296,15 @@ func (s *Server) Counters(ctx context.Context) map[string]float64 {
 	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
 	return counter.Counters(ctx)
+}
+
+// Foresee returns what the server is known to ignore in a call, or to do harm
+// with. It sends nothing, and knows most once the server has been ready.
+func (s *Server) Foresee(call Call) []string {
+	if foreseer, ok := s.driver.(driver.Foreseer); ok {
+		return foreseer.Foresee(driver.Call(call))
+	}
+	return nil
 }
 
 // Warnings returns what looks wrong with the set-up but need not stop a run,

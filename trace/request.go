@@ -60,6 +60,8 @@ type Request struct {
 
 	InputTokens  *int `json:"input_tokens"` // the whole prompt, cached part included
 	CachedTokens *int `json:"cached_tokens"`
+	// PromptCut says that the server left out part of the prompt, and answered all the same.
+	PromptCut bool `json:"prompt_cut,omitempty"`
 	// OutputTokens is the server's count; after a failure, its last running total.
 	OutputTokens *int `json:"output_tokens"`
 	// FirstDeliveryTokens is set when the server says that more than one
@@ -110,7 +112,7 @@ type ToolCall struct {
 // ServerTimings are the server's own figures for one request. They leave out
 // queueing and transport.
 type ServerTimings struct {
-	PromptTokens    int     `json:"prompt_n"` // computed, so without the cached ones
+	PromptTokens    int     `json:"prompt_n"` // computed, so without the cached ones; 0 if that is not known
 	PromptMS        float64 `json:"prompt_ms"`
 	PredictedTokens int     `json:"predicted_n"`
 	PredictedMS     float64 `json:"predicted_ms"` // starts at the first token

@@ -1,5 +1,6 @@
 // Package chat reads a streamed chat completion in OpenAI's protocol, with the
-// dialects of llama.cpp, Ollama, vLLM and rkllama, into a request's record.
+// dialects of llama.cpp, Ollama, vLLM and rkllama, or in Ollama's own protocol,
+// into a request's record.
 package chat
 
 import (
@@ -32,6 +33,10 @@ var errDone = errors.New("end of stream")
 // answer, after a failure too. It returns nil for a success.
 func Read(source Source, row *trace.Request) error {
 	r := reading{tally: newTally(row.MaxTokens)}
+	return r.read(source, row)
+}
+
+func (r *reading) read(source Source, row *trace.Request) error {
 	r.events.emit = r.event
 	err := r.follow(source)
 	r.tally.fill(row)
@@ -56,6 +61,7 @@ type reading struct {
 	tally     tally
 	toolCalls toolCalls
 	arrivedMS float64
+	ollama    bool // the stream is in Ollama's own form
 	sawEvent  bool
 	finish    string
 	answer    []byte
@@ -96,7 +102,7 @@ func (r *reading) end(cause error) error {
 	case !r.sawEvent && r.events.stray != "":
 		return wire.Faultf(trace.ErrorInvalidBody, "the reply is not an event stream; it begins: %s", r.events.stray)
 	}
-	return wire.Faultf(trace.ErrorTruncated, "the stream ended with no finish reason and no [DONE], after %d deliveries of text", r.tally.deliveries)
+	return wire.Faultf(trace.ErrorTruncated, "the stream ended with no finish reason and no end marker, after %d deliveries of text", r.tally.deliveries)
 }
 
 func streamError(data []byte) error {
@@ -113,7 +119,7 @@ func (r *reading) event(data []byte, isError bool) error {
 		return nil
 	case string(data) == "[DONE]":
 		return errDone
-	case !r.chunk.parse(data):
+	case !r.parse(data):
 		return wire.Faultf(trace.ErrorInvalidBody, "an event is not a JSON object: %s", data)
 	case r.chunk.failed:
 		return streamError(data)
@@ -136,5 +142,15 @@ func (r *reading) event(data []byte, isError bool) error {
 	if r.finish == "error" || r.finish == "abort" {
 		return wire.Faultf(trace.ErrorStream, "the server gave up on the reply (finish reason %q)", r.finish)
 	}
+	if r.chunk.last {
+		return errDone
+	}
 	return nil
+}
+
+func (r *reading) parse(data []byte) bool {
+	if r.ollama {
+		return r.chunk.parseOllama(data)
+	}
+	return r.chunk.parse(data)
 }

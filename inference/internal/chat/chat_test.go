@@ -144,7 +144,7 @@ var streams = []struct {
 	{"an error as the whole body", []string{`{"error":"no such model"}`}, io.EOF, trace.Request{ErrorCode: "stream_error", Error: "no such model"}},
 	{"an error as the finish reason", []string{finish("abort"), done}, io.EOF, trace.Request{ErrorCode: "stream_error", Error: `the server gave up on the reply (finish reason "abort")`, FinishReason: "abort"}},
 	{"a body that just ends", []string{says("a")}, io.EOF,
-		text(10, 10, 10, trace.Request{ErrorCode: "truncated", Error: "the stream ended with no finish reason and no [DONE], after 1 deliveries of text", Answer: "a", GapUnit: "chunk"})},
+		text(10, 10, 10, trace.Request{ErrorCode: "truncated", Error: "the stream ended with no finish reason and no end marker, after 1 deliveries of text", Answer: "a", GapUnit: "chunk"})},
 	{"a connection cut inside an event", []string{role, `data: {"choices":[{"del`}, io.ErrUnexpectedEOF,
 		trace.Request{ErrorCode: "truncated", Error: "the connection ended in mid-stream, after 0 deliveries of text"}},
 	{"a socket's error is not the reply's", []string{role}, errors.New("reset"), trace.Request{Error: "reset"}},

@@ -12,6 +12,7 @@ type chunk struct {
 	toolCalls []byte // the whole array
 	finish    []byte
 	failed    bool
+	last      bool // it is also the end marker
 
 	// From "usage".
 	promptTokens, cachedTokens, outputTokens float64
@@ -19,12 +20,16 @@ type chunk struct {
 	cacheN, promptN, promptMS, predictedN, predictedMS float64
 }
 
-// parse reports whether data is a JSON object.
-func (c *chunk) parse(data []byte) bool {
+func (c *chunk) reset() {
 	*c = chunk{
 		promptTokens: absent, cachedTokens: absent, outputTokens: absent,
 		cacheN: absent, promptN: absent, promptMS: absent, predictedN: absent, predictedMS: absent,
 	}
+}
+
+// parse reports whether data is a JSON object.
+func (c *chunk) parse(data []byte) bool {
+	c.reset()
 	s := scanner{text: data}
 	if s.peek() != '{' {
 		return false
@@ -112,7 +117,7 @@ func (c *chunk) delta(s *scanner) {
 		switch string(key) {
 		case "content", "refusal":
 			c.text(s)
-		case "reasoning_content", "reasoning":
+		case "reasoning_content", "reasoning", "thinking":
 			if len(s.string()) > 0 {
 				c.reasoning = true
 			}

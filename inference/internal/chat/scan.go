@@ -142,13 +142,23 @@ func (s *scanner) string() []byte {
 
 // number consumes a value and returns it, or absent unless it is a number that
 // a count or a duration could be.
-func (s *scanner) number() float64 {
+func (s *scanner) number() float64 { return s.numberUpTo(math.MaxInt32) }
+
+// nanosecondsAsMS is like number, and rounds to a microsecond.
+func (s *scanner) nanosecondsAsMS() float64 {
+	if ns := s.numberUpTo(math.MaxInt32 * 1e6); ns != absent {
+		return math.Round(ns/1e3) / 1e3
+	}
+	return absent
+}
+
+func (s *scanner) numberUpTo(most float64) float64 {
 	text := s.skip()
 	if len(text) == 0 || len(text) > 32 || text[0] < '0' || text[0] > '9' {
 		return absent
 	}
 	value, err := strconv.ParseFloat(string(text), 64)
-	if err != nil || value > math.MaxInt32 {
+	if err != nil || value > most {
 		return absent
 	}
 	return value

@@ -16,6 +16,8 @@ const byteOrderMark = "\xef\xbb\xbf"
 type eventParser struct {
 	// emit takes an event's data, which is valid only during the call.
 	emit func(data []byte, isError bool) error
+	// eachLine makes every line an event's data, as in JSON Lines.
+	eachLine bool
 
 	partial []byte // a line whose end has not come
 	afterCR bool
@@ -72,6 +74,9 @@ func lineEnd(input []byte) int {
 func (p *eventParser) line(line []byte) error {
 	if !p.begun {
 		line, p.begun = bytes.TrimPrefix(line, []byte(byteOrderMark)), true
+	}
+	if p.eachLine {
+		return p.emit(line, false)
 	}
 	if len(line) == 0 {
 		data, hasData, isError := p.data, p.hasData, p.isError

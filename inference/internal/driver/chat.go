@@ -35,11 +35,30 @@ func (c Call) missPrefix() string {
 	return fmt.Sprintf("%08d\n", cmp.Or(c.Nonce, rand.Uint32())%100_000_000)
 }
 
+// withMissPrefix defeats the cache of a server that has no switch for it.
+func (c Call) withMissPrefix() (Call, error) {
+	var err error
+	if c.Cache == cacheMiss {
+		c.Messages, err = withPrefix(c.messages(), c.missPrefix())
+	}
+	return c, err
+}
+
+// noSeed, as the seed in Sampling, leaves the field out: some servers refuse it.
+const noSeed = "none"
+
+// seed has 31 bits, which fit every server's, and leave out -1, which means random.
+func (c Call) seed() int64 { return c.Seed & math.MaxInt32 }
+
 // chatFields returns the request that any OpenAI-compatible server takes.
 func chatFields(call Call) map[string]any {
-	// 31 bits fit every server's seed, and leave out -1, which means random.
-	fields := map[string]any{"seed": call.Seed & math.MaxInt32}
+	fields := map[string]any{"seed": call.seed()}
 	maps.Copy(fields, call.Sampling)
+	if seed, given := call.Sampling["seed"]; given {
+		if text := ""; decode(seed, &text) && text == noSeed {
+			delete(fields, "seed")
+		}
+	}
 	fields["messages"] = call.messages()
 	fields["stream"] = true
 	fields["stream_options"] = map[string]bool{"include_usage": true}
@@ -55,14 +74,23 @@ func chatFields(call Call) map[string]any {
 // streamChat sends fields on a connection of its own: llama-server closes each
 // one after a stream, although it says that it will not.
 func streamChat(ctx context.Context, client *wire.Client, call Call, fields map[string]any) trace.Request {
+	row := stream(ctx, client, call, "/v1/chat/completions", "text/event-stream", fields, chat.Read)
+	// An old llama-server gives only the prompt's length and how much of it was computed.
+	if row.CachedTokens == nil && row.InputTokens != nil && row.Server != nil && row.Server.PromptTokens > 0 {
+		row.CachedTokens = new(max(0, *row.InputTokens-row.Server.PromptTokens))
+	}
+	return row
+}
+
+func stream(ctx context.Context, client *wire.Client, call Call, route, accept string, fields map[string]any, read func(chat.Source, *trace.Request) error) trace.Request {
 	body, err := json.Marshal(fields)
 	if err != nil {
 		return client.Unsent(call.ID, call.Ready, fmt.Errorf("the request cannot be written as JSON: %w", err))
 	}
-	request := call.post("/v1/chat/completions", "text/event-stream", body)
+	request := call.post(route, accept, body)
 	row := client.Attempt(ctx, request, func(reply *wire.Reply, row *trace.Request) error {
 		row.MaxTokens = call.MaxTokens
-		return chat.Read(reply, row)
+		return read(reply, row)
 	})
 	row.MaxTokens = call.MaxTokens
 	return row

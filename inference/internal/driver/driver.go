@@ -6,6 +6,7 @@ package driver
 import (
 	"context"
 	"encoding/json"
+	"path/filepath"
 	"time"
 
 	"edgesoak/inference/internal/wire"
@@ -17,6 +18,7 @@ var Kinds = []Kind{
 	{Name: "llamacpp", Binary: "llama-server", DropEnv: []string{"LLAMA_"}, Owned: llamaOwned, New: newLlama},
 	{Name: "ardana", Binary: "ardana", DropEnv: []string{"ARDANA_"}, Owned: ardanaOwned, New: newArdana},
 	{Name: "openai", New: newOpenAI},
+	{Name: "ollama", Binary: "ollama", DropEnv: []string{"OLLAMA_"}, Owned: ollamaOwned, New: newOllama},
 }
 
 // Kind is a sort of server.
@@ -45,9 +47,12 @@ type Config struct {
 	// Attached says that the server already runs, and is not to be launched.
 	Attached bool
 	// Model, Args and Env are the plan's, with paths relative to Dir.
-	Model, Dir     string
-	Args           []string
-	Env            map[string]string
+	Model, Dir string
+	Args       []string
+	Env        map[string]string
+	// Options are Ollama's, and Home is that of the user whom the server runs as.
+	Options        map[string]any
+	Home           string
 	APIKey         string
 	NewConnections bool
 	// Client points at the server, and sends the key.
@@ -56,6 +61,17 @@ type Config struct {
 	// same user and with the plan's environment and then env. It is nil when
 	// the server is attached and no binary was named.
 	Run func(ctx context.Context, env []string, args ...string) (stdout, stderr []byte, err error)
+}
+
+// path makes one of the plan's paths absolute.
+func (c Config) path(name string) string {
+	if !filepath.IsAbs(name) {
+		name = filepath.Join(c.Dir, name)
+	}
+	if absolute, err := filepath.Abs(name); err == nil {
+		return absolute
+	}
+	return name
 }
 
 // Call has the fields of inference.Call, where they are described.

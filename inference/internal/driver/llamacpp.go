@@ -27,27 +27,24 @@ type llama struct {
 	defaults []string // flags added to the plan's; nil until the first launch
 	log      llamaLog
 	warnings []string
+	doubts   []string // about the settings in force
+	// modelErr says why the plan's model is no file. An attached server may be a router that knows it by name.
+	modelErr error
+
+	cutter llamaCutter
 }
 
 func newLlama(config Config) (Driver, error) {
-	l := &llama{monitor: monitor{config.Client}, config: config}
+	l := &llama{monitor: monitor{client: config.Client}, config: config}
 	switch {
+	case config.Model != "" && config.Attached:
+		l.modelErr = l.openModel(config.path(config.Model))
 	case config.Model != "":
-		return l, l.openModel(l.path(config.Model))
+		return l, l.openModel(config.path(config.Model))
 	case !config.Attached:
 		return nil, errors.New("no model is named: set model to a GGUF file")
 	}
 	return l, nil
-}
-
-func (l *llama) path(name string) string {
-	if !filepath.IsAbs(name) {
-		name = filepath.Join(l.config.Dir, name)
-	}
-	if absolute, err := filepath.Abs(name); err == nil {
-		return absolute
-	}
-	return name
 }
 
 // openModel finds a model's shards. A header that cannot be read is only a
@@ -108,7 +105,7 @@ func (l *llama) Files() []string {
 	l.mu.Unlock()
 	if !l.config.Attached {
 		for _, name := range weightFiles(l.config.Args) {
-			files = append(files, l.path(name))
+			files = append(files, l.config.path(name))
 		}
 	}
 	return files
@@ -117,8 +114,8 @@ func (l *llama) Files() []string {
 func (l *llama) Warnings() []string {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	warnings := append([]string(nil), l.warnings...)
-	if l.config.Attached && l.config.Model != "" && l.loaded == "" {
+	warnings := slices.Concat(l.warnings, l.doubts)
+	if l.config.Attached && l.config.Model != "" && l.loaded == "" && l.router.Load() == nil {
 		warnings = append(warnings, fmt.Sprintf("nothing confirms that the figures are those of the plan's model %s: the server's /props does not name one", filepath.Base(l.config.Model)))
 	}
 	if layers, asked := l.option(optionGPULayers); asked && layers != "0" && l.log.backend() == "CPU" {
@@ -130,10 +127,8 @@ func (l *llama) Warnings() []string {
 func (l *llama) Ready(ctx context.Context) error {
 	var health struct{ Status string }
 	err := l.client.JSON(ctx, "/health", nil, &health)
-	var refusal *wire.StatusError
-	var fault *wire.Fault
 	switch {
-	case errors.As(err, &fault) && fault.Code == trace.ErrorInvalidBody, errors.As(err, &refusal) && lacksRoute(refusal.Code):
+	case notThisKind(err):
 		return Fatal{fmt.Errorf(`it does not answer /health as llama-server does (%w); for another server set kind = "openai"`, err)}
 	case err == nil && health.Status != "ok" && health.Status != "":
 		return fmt.Errorf("its status is %q", wire.Brief(health.Status))
@@ -150,24 +145,54 @@ func lacksRoute(status int) bool {
 }
 
 func (l *llama) Do(ctx context.Context, call Call) trace.Request {
-	fields := chatFields(call)
+	fields := l.chatFields(call)
 	// A running total on every event tells tokens from chunks, and keeps the count of a reply that fails.
 	fields["timings_per_token"] = true
 	if call.Cache == cacheMiss || call.Cache == cacheHit {
 		fields["cache_prompt"] = call.Cache == cacheHit || call.FollowUp
 	}
-	return streamChat(ctx, l.client, call, fields)
+	row := streamChat(ctx, l.client, call, fields)
+	row.PromptCut = l.cutter.wasCut(ctx, l.client, call, fields, &row)
+	return row
 }
 
-// CountTokens sends the whole request to the template, because tools and
-// template arguments in the sampling table change the prompt.
+func (l *llama) chatFields(call Call) map[string]any {
+	fields := chatFields(call)
+	if name := l.RequestModel(); name != "" {
+		fields["model"] = name
+	}
+	return fields
+}
+
+// RequestModel is "" but for a router: a server of one model ignores the name.
+func (l *llama) RequestModel() string {
+	if router := l.router.Load(); router != nil {
+		return router.model.ID
+	}
+	return ""
+}
+
+func (l *llama) Host() Host {
+	if router := l.router.Load(); router != nil {
+		return router
+	}
+	return nil
+}
+
 func (l *llama) CountTokens(ctx context.Context, call Call) (int, error) {
+	return countLlamaTokens(ctx, l.client, l.chatFields(call))
+}
+
+// countLlamaTokens sends the whole request to the template, because tools and
+// template arguments among its fields change the prompt.
+func countLlamaTokens(ctx context.Context, client *wire.Client, fields map[string]any) (int, error) {
 	var templated struct{ Prompt string }
-	if err := l.client.JSON(ctx, "/apply-template", chatFields(call), &templated); err != nil {
+	if err := client.JSON(ctx, "/apply-template", fields, &templated); err != nil {
 		return 0, err
 	}
 	var tokenized struct{ Tokens []int32 }
-	if err := l.client.JSON(ctx, "/tokenize", map[string]any{"content": templated.Prompt, "add_special": true}, &tokenized); err != nil {
+	question := map[string]any{"content": templated.Prompt, "add_special": true, "model": fields["model"]}
+	if err := client.JSON(ctx, "/tokenize", question, &tokenized); err != nil {
 		return 0, err
 	}
 	if templated.Prompt == "" || len(tokenized.Tokens) == 0 {
@@ -178,8 +203,14 @@ func (l *llama) CountTokens(ctx context.Context, call Call) (int, error) {
 
 // Resident is false while a server started with --sleep-idle-seconds sleeps.
 func (l *llama) Resident(ctx context.Context) (loaded, known bool) {
+	router := l.router.Load()
+	if router != nil {
+		if loaded, known := isResident(ctx, router); !loaded {
+			return false, known
+		}
+	}
 	var props llamaProps
-	if l.client.JSON(ctx, "/props", nil, &props) != nil {
+	if lenientJSON(ctx, l.client, "/props"+router.query(), &props) != nil {
 		return false, false
 	}
 	return !props.Sleeping, true

@@ -15,7 +15,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"edgesoak/inference/internal/wire"
 	"edgesoak/trace"
@@ -23,6 +22,7 @@ import (
 
 // llamaProps is the reply of /props.
 type llamaProps struct {
+	Role      string `json:"role"`
 	Build     string `json:"build_info"`
 	ModelPath string `json:"model_path"`
 	Slots     int    `json:"total_slots"`
@@ -33,21 +33,8 @@ type llamaProps struct {
 	} `json:"default_generation_settings"`
 }
 
-// llamaSettings are the keys of Engine.Settings that only the log and the flags
-// can tell, with the option that asks for each.
-var llamaSettings = map[string]llamaOption{
-	"threads":       {[]string{"-t", "--threads"}, "LLAMA_ARG_THREADS"},
-	"threads_batch": {[]string{"-tb", "--threads-batch"}, ""},
-	"batch":         {[]string{"-b", "--batch-size"}, "LLAMA_ARG_BATCH"},
-	"ubatch":        {[]string{"-ub", "--ubatch-size"}, "LLAMA_ARG_UBATCH"},
-	"cache_type_k":  {[]string{"-ctk", "--cache-type-k"}, "LLAMA_ARG_CACHE_TYPE_K"},
-	"cache_type_v":  {[]string{"-ctv", "--cache-type-v"}, "LLAMA_ARG_CACHE_TYPE_V"},
-	// What these ask for is not always what happens, so only the log counts.
-	"flash_attention": {}, "gpu_layers": {}, "kv_unified": {}, "mmap": {},
-}
-
-func (l *llama) props(ctx context.Context) (props llamaProps, err error) {
-	err = l.client.JSON(ctx, "/props", nil, &props)
+func readProps(ctx context.Context, client *wire.Client, query string) (props llamaProps, err error) {
+	err = lenientJSON(ctx, client, "/props"+query, &props)
 	if refusal, refused := errors.AsType[*wire.StatusError](err); refused && refusal.Code == http.StatusNotFound {
 		return llamaProps{}, nil // a proxy may hide the route
 	}
@@ -58,7 +45,7 @@ func (l *llama) props(ctx context.Context) (props llamaProps, err error) {
 }
 
 func (l *llama) Identify(ctx context.Context, engine *trace.Engine) error {
-	props, err := l.props(ctx)
+	props, err := readProps(ctx, l.client, l.router.Load().query())
 	if err != nil {
 		return err
 	}
@@ -70,7 +57,13 @@ func (l *llama) Identify(ctx context.Context, engine *trace.Engine) error {
 		engine.Settings["chat_template_sha256"] = hex.EncodeToString(sum[:])
 	}
 
-	l.awaitLog(ctx)
+	l.cutter.setContext(props.Slot.Context)
+
+	awaitLog(ctx, l.config, func() (lines int, complete bool) {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		return l.log.lines, l.log.loaded
+	})
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if len(l.shards) > 0 {
@@ -80,13 +73,7 @@ func (l *llama) Identify(ctx context.Context, engine *trace.Engine) error {
 	}
 	engine.Quantization = cmp.Or(l.header.Quantization, trace.Unknown)
 	engine.Backend = cmp.Or(l.log.backend(), trace.Unknown)
-	for key, option := range llamaSettings {
-		asked, _ := l.option(option)
-		if l.config.Attached || strings.HasPrefix(asked, "-") { // -1 means "choose"
-			asked = ""
-		}
-		engine.Settings[key] = cmp.Or(l.log.settings[key], asked, trace.Unknown)
-	}
+	l.doubts = l.readSettings(engine)
 	if !l.config.Attached {
 		engine.Settings["args"] = strings.Join(withoutPaths(slices.Concat(l.defaults, l.config.Args)), " ")
 		for _, name := range slices.Sorted(maps.Keys(l.config.Env)) {
@@ -98,32 +85,49 @@ func (l *llama) Identify(ctx context.Context, engine *trace.Engine) error {
 	return nil
 }
 
-// awaitLog gives the start-up log a moment to arrive: the server writes it from
-// a thread of its own, which may be behind when the server is already ready.
-func (l *llama) awaitLog(ctx context.Context) {
-	for start := time.Now(); !l.config.Attached && ctx.Err() == nil && time.Since(start) < 2*time.Second; time.Sleep(5 * time.Millisecond) {
-		l.mu.Lock()
-		loaded := l.log.loaded
-		l.mu.Unlock()
-		if loaded {
-			return
-		}
-	}
-}
-
 // checkAttached tries the key and the model, of which /health says nothing. It
 // is part of being ready, because a server may come back with another model.
 func (l *llama) checkAttached(ctx context.Context) error {
-	props, err := l.props(ctx)
+	props, err := readProps(ctx, l.client, "")
 	if refusal, refused := errors.AsType[*wire.StatusError](err); refused && lacksRoute(refusal.Code) || errors.As(err, new(*wire.Fault)) {
 		return Fatal{fmt.Errorf(`%w; for another server than llama-server set kind = "openai"`, err)}
 	}
-	if err != nil || props.ModelPath == "" {
+	switch {
+	case err != nil:
 		return err
+	case props.Role == "router":
+		return l.checkRouter(ctx)
+	case l.modelErr != nil:
+		return Fatal{l.modelErr}
+	case props.ModelPath == "":
+		return nil
 	}
 	if err := l.matchModel(props.ModelPath); err != nil {
 		return Fatal{err}
 	}
+	return nil
+}
+
+// checkRouter finds the plan's model among a router's. It loads nothing.
+func (l *llama) checkRouter(ctx context.Context) error {
+	models, err := listRouted(ctx, l.client)
+	if err != nil {
+		return err
+	}
+	local := isLoopback(l.client.URL())
+	model, err := chooseRouted(models, cmp.Or(l.RequestModel(), l.config.Model), local)
+	switch before := l.router.Load(); {
+	case err != nil:
+		return Fatal{err}
+	case before != nil && before.model.file() != model.file():
+		return Fatal{fmt.Errorf("its model %s is now %s, in place of %s", model.ID, wire.Brief(model.file()), wire.Brief(before.model.file()))}
+	case before != nil:
+		return nil
+	}
+	if local && filepath.IsAbs(model.file()) {
+		_ = l.openModel(model.file()) // in a container, say: its files stay unknown
+	}
+	l.router.Store(&llamaRouter{client: l.client, model: model})
 	return nil
 }
 

@@ -13,6 +13,9 @@ type llamaLog struct {
 	buffers []string
 	// loaded is set once the model is in; what follows is about a draft model or a projector.
 	loaded bool
+	lines  int
+	// refusals are about settings that the system did not grant.
+	refusals []string
 }
 
 // logSettings gives the text before each setting's value, and the text after it.
@@ -23,20 +26,30 @@ var logSettings = []struct{ key, before, after string }{
 	{"ubatch", ": n_ubatch = ", " "},
 	{"kv_unified", ": kv_unified = ", " "},
 	{"flash_attention", ": flash_attn = ", " "},
-	{"flash_attention", "Flash Attention was auto, set to ", " "},
 	{"cache_type_k", ", K (", ")"},
 	{"cache_type_v", ", V (", ")"},
 	{"mmap", "(mmap = ", ",)"},
+	{"load_mode", "(load_mode = ", ",)"},
 	{"gpu_layers", ": offloaded ", " "},
 }
 
+// logRefusals maps the words with which the server goes on without a setting to that setting.
+var logRefusals = map[string]string{
+	"failed to mlock": "locking the model in memory", "failed to set process priority": "--prio",
+	"failed to set thread priority": "--prio", "failed to set affinity": "a CPU mask",
+}
+
+// loadedSigns are what one build or another prints once the model is in.
+var loadedSigns = []string{"loading draft model", "initializing slots", "initializing, n_slots", "all slots are idle"}
+
 func (g *llamaLog) read(line string) {
+	g.lines++
 	if g.loaded {
 		return
 	}
 	line = strings.Join(strings.Fields(line), " ") + " "
 	switch {
-	case strings.Contains(line, "loading draft model"), strings.Contains(line, "initializing slots"):
+	case slices.ContainsFunc(loadedSigns, func(sign string) bool { return strings.Contains(line, sign) }):
 		g.loaded = true
 	case strings.Contains(line, "loading model tensors"):
 		// --fit first loads the model in a dry run, or several; the last load is the real one.
@@ -49,7 +62,33 @@ func (g *llamaLog) read(line string) {
 			}
 		}
 	}
+	if state := flashAttentionState(line); state != "" {
+		g.set("flash_attention", state)
+	}
+	if mode := g.settings["load_mode"]; mode != "" && mode != "auto" {
+		g.set("mmap", strconv.FormatBool(strings.Contains(mode, "mmap")))
+	}
+	for words, setting := range logRefusals {
+		if !strings.Contains(line, words) {
+			continue
+		}
+		if refusal := "the plan asks for " + setting + ", but the system refused it: llama-server logged " + strconv.Quote(words); !slices.Contains(g.refusals, refusal) {
+			g.refusals = append(g.refusals, refusal)
+		}
+	}
 	g.readBuffer(line)
+}
+
+// flashAttentionState reads what "auto" became, in the words of older and newer builds.
+func flashAttentionState(line string) string {
+	_, rest, found := strings.Cut(line, "Flash Attention ")
+	switch {
+	case found && strings.Contains(rest, "disabled"):
+		return "disabled"
+	case found && strings.Contains(rest, "enabled"):
+		return "enabled"
+	}
+	return ""
 }
 
 func (g *llamaLog) set(key, value string) {

@@ -5,6 +5,7 @@ import (
 	"math"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"edgesoak/inference/internal/wire"
@@ -33,9 +34,13 @@ var busyGauges = []string{
 }
 
 // monitor reads a chat server's monitoring routes, as far as it has them.
-type monitor struct{ client *wire.Client }
+type monitor struct {
+	client *wire.Client
+	// router is set once the server is known to be one.
+	router atomic.Pointer[llamaRouter]
+}
 
-func (m monitor) WaitIdle(ctx context.Context) error {
+func (m *monitor) WaitIdle(ctx context.Context) error {
 	for pause := firstIdlePause; m.busy(ctx); pause = idlePause {
 		select {
 		case <-ctx.Done():
@@ -45,11 +50,11 @@ func (m monitor) WaitIdle(ctx context.Context) error {
 	return ctx.Err()
 }
 
-func (m monitor) busy(ctx context.Context) bool {
+func (m *monitor) busy(ctx context.Context) bool {
 	var slots []struct {
 		Processing bool `json:"is_processing"`
 	}
-	if m.client.JSON(ctx, "/slots", nil, &slots) == nil {
+	if m.client.JSON(ctx, "/slots"+m.router.Load().query(), nil, &slots) == nil {
 		for _, slot := range slots {
 			if slot.Processing {
 				return true
@@ -66,7 +71,7 @@ func (m monitor) busy(ctx context.Context) bool {
 	return false
 }
 
-func (m monitor) Counters(ctx context.Context) (counters map[string]float64) {
+func (m *monitor) Counters(ctx context.Context) (counters map[string]float64) {
 	for name, value := range m.metrics(ctx) {
 		if key, ok := counterKeys[name]; ok {
 			if counters == nil {
@@ -78,8 +83,8 @@ func (m monitor) Counters(ctx context.Context) (counters map[string]float64) {
 	return counters
 }
 
-func (m monitor) metrics(ctx context.Context) map[string]float64 {
-	text, err := m.client.Fetch(ctx, "/metrics", nil)
+func (m *monitor) metrics(ctx context.Context) map[string]float64 {
+	text, err := m.client.Fetch(ctx, "/metrics"+m.router.Load().query(), nil)
 	if err != nil {
 		return nil
 	}

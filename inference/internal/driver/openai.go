@@ -6,9 +6,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
+	"sync/atomic"
 
 	"edgesoak/inference/internal/wire"
 	"edgesoak/trace"
@@ -24,10 +27,14 @@ type openAI struct {
 	// unconfirmed is set when the plan names a model that is not among those listed.
 	unconfirmed bool
 	listed      modelList
+	// ollama is set once the server is known to be Ollama.
+	ollama      atomic.Pointer[ollamaHost]
+	ollamaWorks atomic.Bool
+	cutter      llamaCutter
 }
 
 func newOpenAI(config Config) (Driver, error) {
-	return &openAI{monitor: monitor{config.Client}, model: listedModel{ID: config.Model}}, nil
+	return &openAI{monitor: monitor{client: config.Client}, model: listedModel{ID: config.Model}}, nil
 }
 
 func (o *openAI) Files() []string { return nil }
@@ -49,6 +56,9 @@ func (o *openAI) Ready(ctx context.Context) error {
 	var fault *wire.Fault
 	switch {
 	case err == nil:
+		if err := o.findOllama(ctx, list.Data); err != nil {
+			return err
+		}
 		return cmp.Or(o.choose(list.Data), o.checkKey(ctx))
 	case errors.As(err, &fault):
 		return o.choose(nil)
@@ -60,6 +70,64 @@ func (o *openAI) Ready(ctx context.Context) error {
 		return o.choose(nil)
 	}
 	return err
+}
+
+// findOllama lets Ollama's own rule choose the model, if the server has Ollama's routes.
+func (o *openAI) findOllama(ctx context.Context, listed modelList) error {
+	host := o.ollama.Load()
+	if host == nil {
+		var version struct{ Version string }
+		if slices.ContainsFunc(listed, listedModel.isNotOllama) || o.client.JSON(ctx, "/api/version", nil, &version) != nil || version.Version == "" {
+			return ctx.Err()
+		}
+		host = &ollamaHost{client: o.client, attached: true}
+		if _, err := host.list(ctx, "/api/ps"); err != nil {
+			return ctx.Err()
+		}
+	}
+	if err := host.choose(ctx, o.chosen().ID); notThisKind(err) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	model, _ := host.current()
+	o.ollama.Store(host)
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.model.ID = model.Name
+	return nil
+}
+
+func (o *openAI) Host() Host {
+	if host := o.ollama.Load(); host != nil {
+		return ollamaLookalike{host, o}
+	}
+	return nil
+}
+
+// ollamaLookalike allows for a server that has Ollama's routes only for show.
+type ollamaLookalike struct {
+	*ollamaHost
+	driver *openAI
+}
+
+// Load gives up on those routes if they have never been seen to work. The first request then loads the model.
+func (l ollamaLookalike) Load(ctx context.Context) error {
+	err := l.ollamaHost.Load(ctx)
+	if loaded, _, _ := l.Loaded(ctx); loaded {
+		l.driver.ollamaWorks.Store(true)
+	} else if !l.driver.ollamaWorks.Load() && ctx.Err() == nil {
+		l.driver.ollama.Store(nil)
+		return nil
+	}
+	return err
+}
+
+func (o *openAI) Resident(ctx context.Context) (loaded, known bool) {
+	if host := o.ollama.Load(); host != nil {
+		return isResident(ctx, host)
+	}
+	return false, false
 }
 
 // choose settles which model is asked for. Many servers ignore the name, so
@@ -121,6 +189,9 @@ func (o *openAI) Identify(ctx context.Context, engine *trace.Engine) error {
 
 	var version struct{ Version string }
 	switch {
+	case model.OwnedBy == ownerLlama:
+		props, _ := readProps(ctx, o.client, "") // a front may hide it
+		o.cutter.setContext(props.Slot.Context)
 	case model.OwnedBy == ownerVLLM && o.client.JSON(ctx, "/version", nil, &version) == nil && version.Version != "":
 		engine.Build = wire.Brief("vLLM " + version.Version)
 	case o.client.JSON(ctx, "/api/version", nil, &version) == nil && version.Version != "":
@@ -155,21 +226,56 @@ func (o *openAI) identifyOllama(ctx context.Context, name string, engine *trace.
 	}
 }
 
+func (o *openAI) Serves(route string) bool { return route == embeddingsPath && o.ollama.Load() != nil }
+
 func (o *openAI) Do(ctx context.Context, call Call) trace.Request {
-	if call.Cache == cacheMiss {
-		var err error
-		if call.Messages, err = withPrefix(call.messages(), call.missPrefix()); err != nil {
-			return o.client.Unsent(call.ID, call.Ready, err)
-		}
+	host := o.ollama.Load()
+	if host != nil && call.Route == embeddingsPath {
+		return host.embed(ctx, call)
 	}
-	fields, model := chatFields(call), o.chosen()
+	sent, err := call.withMissPrefix()
+	if err != nil {
+		return o.client.Unsent(call.ID, call.Ready, err)
+	}
+	fields, model := chatFields(sent), o.chosen()
 	if model.ID != "" {
 		fields["model"] = model.ID
 	}
 	if model.OwnedBy == ownerVLLM {
 		fields["stream_options"] = map[string]bool{"include_usage": true, "continuous_usage_stats": true}
 	}
-	return streamChat(ctx, o.client, call, fields)
+	row := streamChat(ctx, o.client, sent, fields)
+	if host == nil {
+		row.PromptCut = o.cutter.wasCut(ctx, o.client, call, fields, &row)
+	} else if own, err := host.chatFields(sent); err == nil {
+		row.PromptCut = host.wasCut(ctx, call, own, &row)
+	}
+	return row
+}
+
+// ollamaV1Fields are those that Ollama reads in a request of OpenAI's form.
+var ollamaV1Fields = strings.Fields("seed stop temperature top_p frequency_penalty presence_penalty response_format tools " +
+	"reasoning reasoning_effort logprobs top_logprobs")
+
+func (o *openAI) Foresee(call Call) (doubts []string) {
+	if call.Route != "" {
+		return nil
+	}
+	owner := o.chosen().OwnedBy
+	if host := o.ollama.Load(); host != nil {
+		doubts = host.foresee(call)
+		ignored := slices.DeleteFunc(slices.Sorted(maps.Keys(call.Sampling)), func(name string) bool { return slices.Contains(ollamaV1Fields, name) })
+		if len(ignored) > 0 {
+			doubts = append(doubts, "Ollama ignores "+strings.Join(ignored, ", ")+` in a request of OpenAI's form; kind = "ollama" sends all that it takes`)
+		}
+	} else if call.FixedLength && (owner == ownerRKLlama || owner == ownerMLC || owner == ownerOllama) {
+		doubts = append(doubts, noFixedLength("this server"))
+	}
+	if owner == ownerRKLlama && call.Cache == cacheMiss {
+		doubts = append(doubts, `rkllama keeps a cache file for each distinct prompt for a day, and cache = "miss" makes every prompt distinct, `+
+			`so a long run may fill the disk; watch its cache folder, or set cache = "observe"`)
+	}
+	return doubts
 }
 
 // withPrefix puts text at the very start of a conversation, which makes all of

@@ -21,38 +21,57 @@ type listedModel struct {
 	} `json:"meta"`
 }
 
-// What llama-server, vLLM and Ollama put in owned_by.
+// What some servers put in owned_by.
 const (
-	ownerLlama  = "llamacpp"
-	ownerVLLM   = "vllm"
-	ownerOllama = "library"
+	ownerLlama   = "llamacpp"
+	ownerVLLM    = "vllm"
+	ownerOllama  = "library"
+	ownerRKLlama = "rkllama"
+	ownerMLC     = "MLC-LLM"
 )
+
+func (m listedModel) isNotOllama() bool {
+	return slices.Contains([]string{ownerLlama, ownerVLLM, ownerRKLlama, ownerMLC}, m.OwnedBy)
+}
 
 type modelList []listedModel
 
 // choose finds the model of that name, or with no name takes the only one. It
 // is not found, with no error, where the server may know it all the same.
 func (l modelList) choose(name string) (model listedModel, found bool, err error) {
-	switch at := l.index(name); {
+	switch matches := l.matching(name); {
 	case len(l) == 0:
 		return model, false, nil
 	case name == "" && len(l) == 1:
 		return l[0], true, nil
 	case name == "":
 		return model, false, fmt.Errorf("it has %d models, so the plan must set model to one of: %s", len(l), l.names())
-	case at >= 0:
-		return l[at], true, nil
+	case len(matches) == 1:
+		return matches[0], true, nil
+	case len(matches) > 1:
+		return model, false, fmt.Errorf("the plan's model %q could be any of %s; give the whole name", name, matches.names())
 	case l.mayHideAliases():
 		return model, false, nil
 	}
 	return model, false, fmt.Errorf("it serves %s, not the plan's model %q; load that model, or set model to what is served", l.names(), name)
 }
 
-func (l modelList) index(name string) int {
-	if at := slices.IndexFunc(l, func(m listedModel) bool { return m.ID == name || slices.Contains(m.Aliases, name) }); at >= 0 {
-		return at
+// matching returns the models that fit a name best.
+func (l modelList) matching(name string) modelList {
+	for _, fits := range []func(listedModel) bool{
+		func(m listedModel) bool { return m.ID == name || slices.Contains(m.Aliases, name) },
+		func(m listedModel) bool { return bareName(m.ID) == bareName(name) },
+		// A file may be named without some of its folders.
+		func(m listedModel) bool {
+			return strings.HasSuffix(bareName(m.ID), bareName(name)) || strings.HasSuffix(bareName(name), bareName(m.ID))
+		},
+	} {
+		matches := slices.DeleteFunc(slices.Clone(l), func(m listedModel) bool { return !fits(m) })
+		if len(matches) > 0 {
+			return slices.CompactFunc(matches, func(a, b listedModel) bool { return a.ID == b.ID })
+		}
 	}
-	return slices.IndexFunc(l, func(m listedModel) bool { return sameModel(m.ID, name) })
+	return nil
 }
 
 // mayHideAliases is true of a gateway. A server of one model answers any name with that one.
@@ -79,11 +98,7 @@ func withoutFolder(name string) string {
 	return name
 }
 
-// sameModel allows for letter case, Ollama's default tag, and a file that is
-// named without its extension or some of its folders.
-func sameModel(a, b string) bool {
-	bare := func(name string) string {
-		return path.Clean("/" + strings.TrimSuffix(strings.TrimSuffix(strings.ToLower(name), ":latest"), ".gguf"))
-	}
-	return strings.HasSuffix(bare(a), bare(b)) || strings.HasSuffix(bare(b), bare(a))
+// bareName leaves out letter case, Ollama's default tag and a file's extension.
+func bareName(name string) string {
+	return path.Clean("/" + strings.TrimSuffix(strings.TrimSuffix(strings.ToLower(name), ":latest"), ".gguf"))
 }

@@ -28,18 +28,26 @@ func Post(ctx context.Context, client *wire.Client, d Driver, call Call) trace.R
 	if owner, ok := d.(RouteOwner); ok && owner.Serves(call.Route) {
 		return d.Do(ctx, call)
 	}
-	body := call.Body
-	if body == nil {
-		fields := map[string]any{}
-		maps.Copy(fields, call.Sampling)
-		if namer, ok := d.(ModelNamer); ok && namer.RequestModel() != "" {
-			fields["model"] = namer.RequestModel()
-		}
-		var err error
-		if body, err = json.Marshal(fields); err != nil {
-			return client.Unsent(call.ID, call.Ready, fmt.Errorf("the request cannot be written as JSON: %w", err))
-		}
+	if call.Body != nil {
+		return postBody(ctx, client, call, call.Body)
 	}
+	fields := map[string]any{}
+	maps.Copy(fields, call.Sampling)
+	if namer, ok := d.(ModelNamer); ok && namer.RequestModel() != "" {
+		fields["model"] = namer.RequestModel()
+	}
+	return postFields(ctx, client, call, fields)
+}
+
+func postFields(ctx context.Context, client *wire.Client, call Call, fields map[string]any) trace.Request {
+	body, err := json.Marshal(fields)
+	if err != nil {
+		return client.Unsent(call.ID, call.Ready, fmt.Errorf("the request cannot be written as JSON: %w", err))
+	}
+	return postBody(ctx, client, call, body)
+}
+
+func postBody(ctx context.Context, client *wire.Client, call Call, body []byte) trace.Request {
 	return client.Attempt(ctx, call.post(call.Route, "application/json", body), func(reply *wire.Reply, row *trace.Request) error {
 		body, lastMS, err := reply.ReadAll(maxWholeReply)
 		if err != nil {
