@@ -12,6 +12,7 @@ import (
 	"slices"
 	"sync"
 
+	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/trace"
@@ -19,6 +20,9 @@ import (
 
 // Version rises whenever the same files would give another summary.
 const Version = 1
+
+// Request is an attempt with its figures worked out.
+type Request = metrics.Request
 
 // Run is a run folder, read and analysed.
 type Run struct {
@@ -33,6 +37,11 @@ type Run struct {
 	// marks and open are what only the events know of requests.
 	marks map[string]*marks
 	open  []*trace.Request
+	// meters are the run's own, and the outside logs that were aligned to it.
+	meters []*meter
+	// Check holds a group against any criterion, with all the rules of evidence.
+	// With no bound, a pass says that the figure can be trusted.
+	Check func(criterion manifest.Criterion, group string) summary.Criterion
 }
 
 // Analyze returns the summary of the run folder dir, which may be unsealed or still growing.
@@ -56,7 +65,6 @@ type analyser struct {
 	groups    []*group
 	idle, all *scope
 	scopes    []*scope
-	meters    []*meter
 	telemetry *telemetry
 }
 
@@ -112,12 +120,13 @@ func Read(dir string, watchers ...Watcher) (*Run, error) {
 		a.findLeads()
 	}
 	a.listAbsences()
+	a.Check = a.check
 	return a.Run, nil
 }
 
 func (a *analyser) readRequests() {
 	for row := range a.Record.Requests() {
-		a.Requests = append(a.Requests, newRequest(&row, a.test.Find(row.Group)))
+		a.Requests = append(a.Requests, metrics.FromRow(&row, a.test.Find(row.Group)))
 	}
 }
 
@@ -129,7 +138,7 @@ func (a *analyser) completeRequests() {
 	}
 	a.marks, a.open = a.journal.marks, a.journal.openRequests(ended, a.test, a.endMS)
 	for _, row := range a.open {
-		a.Requests = append(a.Requests, newRequest(row, a.test.Find(row.Group)))
+		a.Requests = append(a.Requests, metrics.FromRow(row, a.test.Find(row.Group)))
 	}
 	for _, r := range a.Requests {
 		a.marks[r.ID].apply(r)
@@ -143,7 +152,7 @@ func (a *analyser) completeRequests() {
 // that were open where the record ends come last. It stops at visit's first error.
 func (run *Run) EachRequest(visit func(row *trace.Request, figures *Request) error) error {
 	analysed := func(row trace.Request) error {
-		r := newRequest(&row, run.Manifest.Test.Find(row.Group))
+		r := metrics.FromRow(&row, run.Manifest.Test.Find(row.Group))
 		if run.marks[r.ID].apply(r); row.FirstVisibleMS == nil {
 			row.FirstVisibleMS = summary.Number(r.SentMS + r.FirstVisibleMS)
 		}
@@ -187,8 +196,8 @@ func (a *analyser) describeRecord() {
 	if e := a.journal.agent; e != nil {
 		a.Summary.Agent = &summary.Agent{
 			CPUMS: summary.Number(value(*e, "cpu_ms")), CPUPercent: summary.Number(100 * value(*e, "cpu_ms") / e.ElapsedMS),
-			PeakRSSBytes: whole[int64](value(*e, "peak_rss_bytes")), WrittenBytes: whole[int64](value(*e, "written_bytes")),
-			MissedSamples:  whole[int64](value(*e, "missed_samples")),
+			PeakRSSBytes: metrics.Whole[int64](value(*e, "peak_rss_bytes")), WrittenBytes: metrics.Whole[int64](value(*e, "written_bytes")),
+			MissedSamples:  metrics.Whole[int64](value(*e, "missed_samples")),
 			TickDelayP99MS: summary.Number(value(*e, "tick_delay_p99_ms")), TickDelayMaxMS: summary.Number(value(*e, "tick_delay_max_ms")),
 		}
 	}
@@ -219,7 +228,7 @@ func (a *analyser) describeKills() []summary.OOMKill {
 				nearest = &kills[i]
 			}
 		}
-		nearest.Requests = append(nearest.Requests, summary.Casualty{RequestID: r.ID, PromptID: r.PromptID, InputTokens: whole[int](r.InputTokens)})
+		nearest.Requests = append(nearest.Requests, summary.Casualty{RequestID: r.ID, PromptID: r.PromptID, InputTokens: metrics.Whole[int](r.InputTokens)})
 	}
 	return kills
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/internal/sim/runfolder"
@@ -69,7 +70,7 @@ func TestAnyRecordGivesASummary(t *testing.T) {
 		trace.EventCounters, trace.EventMark, trace.EventToolRun, trace.EventToolSample, trace.EventOOMKill, trace.EventSwap,
 		trace.EventSensorFault, trace.EventMeterCounter, trace.EventSuspend,
 	}
-	paths := summary.Paths(summary.Shape{Kind: "chat", Product: true, Cold: true, OpenLoop: true, Steady: true, Classes: []string{"short"}})
+	paths := metrics.Paths(metrics.GroupTraits{Kind: "chat", Product: true, Cold: true, OpenLoop: true, Steady: true, Classes: []string{"short"}})
 	for seed := range uint64(60) {
 		random, f := rand.New(rand.NewPCG(seed, 0)), newFixture(t)
 		number := func() float64 { return pick(random, 0, -1, 1, 1000, 5000*random.Float64(), 5000*random.Float64()) }

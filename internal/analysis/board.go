@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/trace"
@@ -12,31 +13,15 @@ import (
 // describeBoard gives a scope's figures from the sensors, the kernel and the meters.
 func (a *analyser) describeBoard(s *scope) summary.Board {
 	w := s.watch
-	b := summary.Board{
-		TemperatureC: w.level(trace.RoleTemperature, anySubject), FrequencyMHz: w.level(trace.RoleFrequency, anySubject),
-		CPULoadPercent: w.level(trace.RoleLoad, anySubject), Probes: map[string]*summary.Level{},
-		PeakGPUMemoryBytes: w.peak(trace.RoleGPUMemory, anySubject), PeakSwapUsedBytes: w.peak(trace.RoleSwapUsed, anySubject),
-		SwapOutPages: whole[int64](w.amount(trace.RoleSwapOut, anySubject)), SwapInPages: whole[int64](w.amount(trace.RoleSwapIn, anySubject)),
-		Processes: map[string]*summary.Process{}, Coverage: map[string]float64{},
+	b := summary.Board{Probes: map[string]*summary.Level{}, Processes: map[string]*summary.Process{}, Coverage: map[string]float64{}}
+	for i := range metrics.Table {
+		if figure := &metrics.Table[i]; figure.Reduce != 0 {
+			describeChannel(&b, figure, w)
+		}
 	}
 	w.each(trace.RoleProbe, anySubject, func(name string, _ *tally) { b.Probes[name] = w.level(trace.RoleProbe, name) })
-	if level := w.level(trace.RoleMemoryAvailable, anySubject); level != nil {
-		b.SystemAvailableMinBytes = whole[int64](level.Min)
-	}
-	if level := w.level(roleHeadroom, anySubject); level != nil {
-		b.HeadroomC = summary.Number(level.Min)
-	}
-	for _, source := range []struct {
-		figure string
-		role   trace.Role
-	}{
-		{"system_available_min_bytes", trace.RoleMemoryAvailable}, {"peak_gpu_memory_bytes", trace.RoleGPUMemory},
-		{"peak_swap_used_bytes", trace.RoleSwapUsed}, {"swap_out_pages", trace.RoleSwapOut}, {"swap_in_pages", trace.RoleSwapIn},
-		{"headroom_c", roleHeadroom}, {"throttled_s", trace.RoleThrottle}, {"throttle", trace.RoleThrottle},
-	} {
-		if share := w.coverage(source.role, anySubject); share > 0 {
-			b.Coverage[source.figure] = share
-		}
+	if share := w.coverage(trace.RoleThrottle, anySubject); share > 0 {
+		b.Coverage["throttled_s"], b.Coverage["throttle"] = share, share
 	}
 	describeThrottle(&b, w)
 	a.describeProcesses(&b, s)
@@ -48,6 +33,26 @@ func (a *analyser) describeBoard(s *scope) summary.Board {
 	}
 	b.Power, b.Meters = a.describePower(s)
 	return b
+}
+
+// describeChannel computes a figure that is made of one channel.
+func describeChannel(b *summary.Board, figure *metrics.Figure, w *watch) {
+	level := w.level(figure.Channel, anySubject)
+	switch {
+	case figure.Reduce == metrics.Level:
+		figure.Store(b, level)
+		return // a level carries its own coverage
+	case figure.Reduce == metrics.Rise:
+		figure.Store(b, summary.Number(w.amount(figure.Channel, anySubject)))
+	case level == nil:
+	case figure.Reduce == metrics.Peak:
+		figure.Store(b, summary.Number(level.Max))
+	case figure.Reduce == metrics.Least:
+		figure.Store(b, summary.Number(level.Min))
+	}
+	if share := w.coverage(figure.Channel, anySubject); share > 0 {
+		b.Coverage[figure.Name] = share
+	}
 }
 
 func describeThrottle(b *summary.Board, w *watch) {
@@ -104,8 +109,8 @@ func (a *analyser) describeProcesses(b *summary.Board, s *scope) {
 			b.Processes[subject] = &summary.Process{
 				PeakRSSBytes: rss, PeakPSSBytes: w.peakInside(trace.RoleProcessPSS, subject),
 				CPUPercent:    summary.Number(100 * w.amount(trace.RoleProcessCPU, subject) / w.totalMS),
-				MajorFaults:   whole[int64](w.amount(trace.RoleProcessMajorFaults, subject)),
-				DiskReadBytes: whole[int64](w.amount(trace.RoleProcessDiskRead, subject)),
+				MajorFaults:   metrics.Whole[int64](w.amount(trace.RoleProcessMajorFaults, subject)),
+				DiskReadBytes: metrics.Whole[int64](w.amount(trace.RoleProcessDiskRead, subject)),
 				Coverage:      coverage(subject),
 			}
 		}
@@ -114,8 +119,8 @@ func (a *analyser) describeProcesses(b *summary.Board, s *scope) {
 		b.PeakProcessRSSBytes, b.MajorFaults, b.DiskReadBytes = process.PeakRSSBytes, process.MajorFaults, process.DiskReadBytes
 	} else if main == anySubject && len(b.Processes) > 0 {
 		b.PeakProcessRSSBytes = w.peak(roleTotalRSS, anySubject)
-		b.MajorFaults = whole[int64](w.amount(trace.RoleProcessMajorFaults, anySubject))
-		b.DiskReadBytes = whole[int64](w.amount(trace.RoleProcessDiskRead, anySubject))
+		b.MajorFaults = metrics.Whole[int64](w.amount(trace.RoleProcessMajorFaults, anySubject))
+		b.DiskReadBytes = metrics.Whole[int64](w.amount(trace.RoleProcessDiskRead, anySubject))
 	} else {
 		return
 	}
@@ -132,7 +137,7 @@ func (a *analyser) countKills(s *scope) *int64 {
 		kills = a.eventsIn(s, trace.EventServerExit, "oom_kill")
 	}
 	if a.all.watch.amount(trace.RoleOOMKills, anySubject) > float64(len(a.journal.rare[trace.EventOOMKill]))+0.5 {
-		if counted := whole[int64](s.watch.amount(trace.RoleOOMKills, anySubject)); counted != nil {
+		if counted := metrics.Whole[int64](s.watch.amount(trace.RoleOOMKills, anySubject)); counted != nil {
 			kills = max(kills, *counted)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"edgesoak/internal/analysis/energy"
+	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/trace"
@@ -43,7 +44,7 @@ func (a *analyser) targets(criterion manifest.Criterion) []string {
 // check holds one group against a criterion.
 func (a *analyser) check(criterion manifest.Criterion, name string) summary.Criterion {
 	out := summary.Criterion{Group: name, Metric: criterion.Metric, Min: criterion.Min, Max: criterion.Max, Result: summary.Undecided}
-	metric, err := summary.ParseMetric(criterion.Metric)
+	metric, err := metrics.Parse(criterion.Metric)
 	if err != nil {
 		out.Reason = "this version of edgesoak does not know the metric"
 		return out
@@ -63,16 +64,10 @@ func (a *analyser) check(criterion manifest.Criterion, name string) summary.Crit
 		if out.Reason = a.excuse(criterion, metric, g, reading); out.Reason == "" {
 			out.Result = summary.Fail
 		}
-	case len(g.Voided) > 0:
-		out.Reason = strings.Join(g.Voided, "; ")
-	case reading.N != nil && *reading.N < out.MinSamples:
-		out.Reason = fmt.Sprintf("it holds on %s, and needs %d", plural(*reading.N, "sample"), out.MinSamples)
-	case reading.Clipped:
-		out.Reason = "a reading was clipped, so the true figure may be higher"
-	case reading.Coverage < summary.MinCoverage:
-		out.Reason = fmt.Sprintf("readings cover only %s of the window", percent(reading.Coverage))
 	default:
-		out.Result = summary.Pass
+		if out.Reason = a.missingEvidence(a.claimOn(metric, g, reading, out.MinSamples)); out.Reason == "" {
+			out.Result = summary.Pass
+		}
 	}
 	return out
 }
@@ -82,7 +77,7 @@ func breached(criterion manifest.Criterion, value *float64) bool {
 }
 
 // excuse says why a breach is not the device's doing, and is empty if it is.
-func (a *analyser) excuse(criterion manifest.Criterion, metric summary.Metric, figures *summary.Group, reading summary.Reading) string {
+func (a *analyser) excuse(criterion manifest.Criterion, metric metrics.Metric, figures *summary.Group, reading metrics.Reading) string {
 	tooLow := criterion.Min != nil && *reading.Value < *criterion.Min
 	if tooLow && metric.Accumulates() && (figures.State == summary.StateCut || len(a.Summary.Record.Damage) > 0) {
 		return "the record does not hold the whole group, so it could not reach the bound"
@@ -91,7 +86,7 @@ func (a *analyser) excuse(criterion manifest.Criterion, metric summary.Metric, f
 	if g == nil {
 		return ""
 	}
-	unfinished := slices.ContainsFunc(g.whole.requests, (*Request).unfinished)
+	unfinished := slices.ContainsFunc(g.whole.requests, (*Request).Unfinished)
 	if unfinished && strings.Contains(criterion.Metric, "j_per_") {
 		return "energy went into requests that were interrupted or cancelled"
 	}
@@ -103,7 +98,7 @@ func (a *analyser) excuse(criterion manifest.Criterion, metric summary.Metric, f
 		again := func(s *scope) summary.Figures {
 			requests, dropped := amend(s)
 			if unfinished {
-				requests = filter(requests, func(r *Request) bool { return !r.unfinished() })
+				requests = filter(requests, func(r *Request) bool { return !r.Unfinished() })
 				s = &scope{work: turns(g.plan, requests)}
 			}
 			return describeRequests(g.plan, requests, dropped, s.windowS())
@@ -117,15 +112,18 @@ func (a *analyser) excuse(criterion manifest.Criterion, metric summary.Metric, f
 	if unfinished && holds(func(s *scope) ([]*Request, int) { return s.requests, s.dropped }) {
 		return "only requests that were interrupted or cancelled breach it"
 	}
-	if ownLateness(figures) != nil && countsFromSchedule(metric) && holds((*scope).withoutStalls) {
+	if ownLateness(figures) != nil && metric.Needs(metrics.Schedule) && holds((*scope).withoutStalls) {
 		return "it would hold if edgesoak itself had not fallen behind its schedule"
 	}
 	return ""
 }
 
-func (a *analyser) whyNull(metric summary.Metric, g *summary.Group, reading summary.Reading) string {
-	sensor, name := metric.Needs()
-	switch why := a.sensors.lacks(sensor, name, a.test.Find(g.Name)); {
+func (a *analyser) whyNull(metric metrics.Metric, g *summary.Group, reading metrics.Reading) string {
+	var why string
+	for _, source := range metric.Row.Evidence {
+		why = cmp.Or(why, a.sensors.lacks(source, metric.Name(), a.test.Find(g.Name)))
+	}
+	switch {
 	case metric.Steady() && g.Steady == nil:
 		return "no steady window: " + cmp.Or(g.SteadyNote, "the group has no steady rule")
 	case why != "":
@@ -141,7 +139,7 @@ func (a *analyser) whyNull(metric summary.Metric, g *summary.Group, reading summ
 }
 
 // whyUnmarked explains a null figure that only the product's marks could give.
-func whyUnmarked(metric summary.Metric, g *summary.Group) string {
+func whyUnmarked(metric metrics.Metric, g *summary.Group) string {
 	switch figure := metric.Figure(); {
 	case figure == "first_visible_ms":
 		return "the product marked no first-visible text"

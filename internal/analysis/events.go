@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/trace"
 )
@@ -51,7 +52,7 @@ type send struct {
 
 type marks struct {
 	firstVisibleMS float64
-	spans          []Span
+	spans          []metrics.Span
 }
 
 // maxNotices bounds what a flapping sensor can cost in memory.
@@ -105,7 +106,7 @@ func (j *journal) add(e trace.Event) {
 		j.group(e.Group).drops = append(j.group(e.Group).drops, drop{e.ElapsedMS, e.Values["late_ms"]})
 	case trace.EventSend:
 		j.sends = append(j.sends, send{
-			id: e.RequestID, group: intern(e.Group), promptID: intern(e.Labels["prompt_id"]), class: intern(e.Labels["class"]),
+			id: e.RequestID, group: metrics.Intern(e.Group), promptID: metrics.Intern(e.Labels["prompt_id"]), class: metrics.Intern(e.Labels["class"]),
 			ms: e.ElapsedMS, scheduledMS: value(e, "scheduled_ms"), promptBytes: e.Values["prompt_bytes"],
 			inputTokens: value(e, "input_tokens"), turn: int(e.Values["turn"]),
 		})
@@ -171,12 +172,12 @@ func (j *journal) addMark(e trace.Event) {
 			m.firstVisibleMS = at
 		}
 	case "span":
-		span := Span{intern(e.Labels["name"]), between(value(e, "start_ms"), value(e, "end_ms"))}
+		span := metrics.Span{Name: metrics.Intern(e.Labels["name"]), MS: metrics.Between(value(e, "start_ms"), value(e, "end_ms"))}
 		if !known(span.MS) {
 			return
 		}
-		if i := slices.IndexFunc(m.spans, func(s Span) bool { return s.Name == span.Name }); i >= 0 {
-			m.spans[i].MS = between(0, m.spans[i].MS+span.MS)
+		if i := slices.IndexFunc(m.spans, func(s metrics.Span) bool { return s.Name == span.Name }); i >= 0 {
+			m.spans[i].MS = metrics.Between(0, m.spans[i].MS+span.MS)
 		} else {
 			m.spans = append(m.spans, span)
 		}
@@ -228,7 +229,7 @@ func (m *marks) apply(r *Request) {
 	if m != nil {
 		r.Spans = m.spans
 		if !known(r.FirstVisibleMS) {
-			r.FirstVisibleMS = between(r.SentMS, m.firstVisibleMS)
+			r.FirstVisibleMS = metrics.Between(r.SentMS, m.firstVisibleMS)
 		}
 	}
 }
@@ -256,7 +257,7 @@ func (s send) interrupted(endMS float64) *trace.Request {
 	row := &trace.Request{
 		ID: s.id, Group: s.group, Turn: s.turn, PromptID: s.promptID, Class: s.class, PromptBytes: int(s.promptBytes),
 		Status: trace.StatusError, ErrorCode: trace.ErrorInterrupted, Error: "the record holds no outcome",
-		InputTokens: whole[int](s.inputTokens), SentMS: s.ms, DoneMS: max(s.ms, endMS),
+		InputTokens: metrics.Whole[int](s.inputTokens), SentMS: s.ms, DoneMS: max(s.ms, endMS),
 	}
 	if known(s.scheduledMS) {
 		row.ScheduledMS = &s.scheduledMS

@@ -6,8 +6,10 @@ import (
 	"math"
 	"slices"
 
+	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/record/manifest"
+	"edgesoak/internal/record/traits"
 	"edgesoak/trace"
 )
 
@@ -44,7 +46,7 @@ func (a *analyser) describeGroup(g *group) summary.Group {
 		Name: plan.Name, Role: string(plan.Role), Parent: plan.Parent, Kind: plan.Kind, Via: plan.Via, Engine: plan.Engine,
 		Boundary: a.boundary(plan), State: g.state(), SharedWith: a.test.SharedWith(plan),
 	}
-	if plan.Kind == manifest.KindChat || plan.Kind == manifest.KindDecision {
+	if traits.Of(plan.Kind).Requests {
 		out.Loop, out.Start = "closed", a.startOf(plan)
 		if plan.Rate > 0 {
 			out.Loop = "open"
@@ -90,7 +92,7 @@ func (a *analyser) boundary(plan *manifest.Group) string {
 	switch {
 	case plan.Kind == manifest.KindTool:
 		return "inside the engine, by its own clock: no queue or transport"
-	case plan.Kind == manifest.KindDecision:
+	case traits.Of(plan.Kind).Whole():
 		return "from dispatch to the last byte of the reply"
 	case plan.Via == manifest.ViaProduct:
 		return "from handing the prompt to the product to text received from it"
@@ -135,24 +137,20 @@ func (a *analyser) damaged(file string) bool {
 // divide by the whole window, so that the classes add up to the group.
 func describeRequests(plan *manifest.Group, requests []*Request, dropped int, windowS float64) summary.Figures {
 	f := summary.Figures{WindowS: summary.Number(windowS), Classes: map[string]*summary.Requests{}}
-	pool := func(requests []*Request) summary.Requests {
-		figures := Pool(requests, windowS)
-		if plan.Kind == manifest.KindChat {
-			figures.Cache = cacheState(requests, cmp.Or(plan.Cache, manifest.CacheObserve))
-		}
-		return figures
-	}
+	pool := metrics.Pool{Requests: requests, WindowS: windowS}
 	switch {
 	case plan.Role == manifest.RoleRepeat:
-		f.Requests = count(requests, windowS)
+		f.Requests = pool.Counts()
 		return f
 	case plan.Kind == manifest.KindTool:
 		// It sends no requests, which is not a rate of 0.
-		f.Requests = count(nil, math.NaN())
+		f.Requests = metrics.Pool{WindowS: math.NaN()}.Counts()
 		return f
+	case traits.Of(plan.Kind).Streams:
+		pool.Cache = cmp.Or(plan.Cache, manifest.CacheObserve)
 	}
-	f.Requests = pool(requests)
-	f.Dropped, f.Scheduled = dropped, f.Attempts+dropped
+	pool.Dropped = dropped
+	f.Requests = pool.Figures()
 	classes := map[string][]*Request{}
 	for _, r := range requests {
 		if r.Class != "" {
@@ -163,7 +161,7 @@ func describeRequests(plan *manifest.Group, requests []*Request, dropped int, wi
 		if len(members) == len(requests) && dropped == 0 {
 			f.Classes[name] = new(f.Requests)
 		} else {
-			f.Classes[name] = new(pool(members))
+			f.Classes[name] = new(metrics.Pool{Requests: members, WindowS: windowS, Cache: pool.Cache}.Figures())
 		}
 	}
 	return f
@@ -181,11 +179,11 @@ func (a *analyser) addServerCounters(out *summary.Group, g *group) {
 		PredictedTokens: summary.Number(c.sums[2]), PredictedS: summary.Number(c.sums[3]),
 	}
 	// A product that answered without the server left its counters as they were.
-	if tokens := c.sums[2]; out.Tokens == nil && g.plan.Kind == manifest.KindChat && tokens > 0 && !a.lostOutcomes(g.whole) {
-		out.Tokens, out.TokensPerS = whole[int](tokens), rate(tokens, g.whole.windowS())
+	if tokens := c.sums[2]; out.Tokens == nil && traits.Of(g.plan.Kind).Streams && tokens > 0 && !a.lostOutcomes(g.whole) {
+		out.Tokens, out.TokensPerS = metrics.Whole[int](tokens), metrics.Rate(tokens, g.whole.windowS())
 		switch out.Qualifying {
 		case 0:
-			out.GoodputTokensPerS = rate(0, g.whole.windowS())
+			out.GoodputTokensPerS = metrics.Rate(0, g.whole.windowS())
 		case out.Attempts:
 			out.GoodputTokensPerS = out.TokensPerS
 		}
@@ -198,7 +196,7 @@ func (a *analyser) addTool(out *summary.Group, g *group) {
 	}
 	out.Tool = map[string]*summary.Repeats{}
 	for name, values := range g.log.tool {
-		out.Tool[name] = repeats(values)
+		out.Tool[name] = metrics.Repeats(values)
 	}
 	for _, e := range a.journal.rare[trace.EventToolRun] {
 		if e.Group == g.plan.Name {
@@ -241,9 +239,9 @@ func describeDrift(g *group, steady *summary.Steady) *summary.Drift {
 	}
 	before := g.baseline.requests
 	drift := &summary.Drift{
-		TTFTP50:    rate(median(steady.TTFTMS), median(distribute(before, ttft))),
-		TPOTP50:    rate(median(steady.TPOTMS), median(distribute(before, tpot))),
-		LatencyP50: rate(median(steady.LatencyMS), median(distribute(before, latency))),
+		TTFTP50:    metrics.Rate(metrics.Median(steady.TTFTMS), metrics.Median(metrics.Distribute(before, ttft))),
+		TPOTP50:    metrics.Rate(metrics.Median(steady.TPOTMS), metrics.Median(metrics.Distribute(before, tpot))),
+		LatencyP50: metrics.Rate(metrics.Median(steady.LatencyMS), metrics.Median(metrics.Distribute(before, latency))),
 		Baseline:   g.baselineOf, BaselineN: len(filter(before, (*Request).Succeeded)), SteadyN: steady.Success,
 		BaselineThrottled: g.baseline.watch.amount(trace.RoleThrottle, anySubject) > 0,
 	}

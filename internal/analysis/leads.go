@@ -7,8 +7,10 @@ import (
 	"slices"
 	"strings"
 
+	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/record/manifest"
+	"edgesoak/internal/record/traits"
 )
 
 // A pattern looks at one group, and returns nil if it does not see itself there.
@@ -26,7 +28,7 @@ func (a *analyser) findLeads() {
 		a.rereadLead, swapLead, clocksLead, a.concurrencyLead, a.productLead, a.firstTokenLead, cacheLead,
 	} {
 		for i, g := range a.groups {
-			if g.plan.Kind != manifest.KindChat && g.plan.Kind != manifest.KindDecision {
+			if !traits.Of(g.plan.Kind).Requests {
 				continue
 			}
 			if lead := look(g, &a.Summary.Groups[i]); lead != nil {
@@ -45,7 +47,7 @@ const missShare = 0.1
 // failedCriterion puts the group's first failed criterion on one of the figures into words.
 func (a *analyser) failedCriterion(name string, figures ...string) string {
 	for _, c := range a.Summary.Criteria {
-		metric, err := summary.ParseMetric(c.Metric)
+		metric, err := metrics.Parse(c.Metric)
 		if err == nil && c.Group == name && c.Result == summary.Fail && metric.OfRequests() && metric.Figure() != "answer_pass_rate" &&
 			(len(figures) == 0 || slices.Contains(figures, metric.Figure())) {
 			return breach(c)
@@ -55,7 +57,7 @@ func (a *analyser) failedCriterion(name string, figures ...string) string {
 }
 
 func missedSLO(requests []*Request, what string, misses func(*Request) bool) string {
-	requests = filter(requests, func(r *Request) bool { return !r.unfinished() })
+	requests = filter(requests, func(r *Request) bool { return !r.Unfinished() })
 	if n := len(filter(requests, misses)); float64(n) > missShare*float64(len(requests)) {
 		return fmt.Sprintf("%d of %d requests %s", n, len(requests), what)
 	}
@@ -93,7 +95,7 @@ func (a *analyser) healthyTwin(g *group, fits func(other *group) bool) *group {
 		}
 	}
 	// Trouble that is mostly in prompts which no healthy group sent may lie in those prompts.
-	misses := filter(g.whole.requests, func(r *Request) bool { return r.Class != "" && !r.unfinished() && !r.Qualifies() })
+	misses := filter(g.whole.requests, func(r *Request) bool { return r.Class != "" && !r.Unfinished() && !r.Qualifies() })
 	if 2*len(filter(misses, func(r *Request) bool { return slices.Contains(vouched, r.Class) })) < len(misses) {
 		return nil
 	}
@@ -117,11 +119,11 @@ func (a *analyser) waits(g, twin *group) (what string, mineMS, twinMS float64) {
 			break
 		}
 	}
-	ttftRatio, latencyRatio := median(mine.TTFTMS)/median(theirs.TTFTMS), median(mine.LatencyMS)/median(theirs.LatencyMS)
+	ttftRatio, latencyRatio := metrics.Median(mine.TTFTMS)/metrics.Median(theirs.TTFTMS), metrics.Median(mine.LatencyMS)/metrics.Median(theirs.LatencyMS)
 	if ttftRatio >= latencyRatio {
-		return "TTFT" + of, median(mine.TTFTMS), median(theirs.TTFTMS)
+		return "TTFT" + of, metrics.Median(mine.TTFTMS), metrics.Median(theirs.TTFTMS)
 	}
-	return "latency" + of, median(mine.LatencyMS), median(theirs.LatencyMS)
+	return "latency" + of, metrics.Median(mine.LatencyMS), metrics.Median(theirs.LatencyMS)
 }
 
 // clearlySlower is the ratio at which a difference is worth a lead.
@@ -143,12 +145,12 @@ func (a *analyser) concurrencyLead(g *group, figures *summary.Group) *summary.Le
 	evidence := fmt.Sprintf("%s, while %s had no such trouble", trouble, twin.plan.Name)
 	if what, mine, theirs := a.waits(g, twin); mine >= clearlySlower*theirs {
 		evidence += fmt.Sprintf("; median %s is %s here and %s there", what, duration(mine), duration(theirs))
-	} else if figures.Success == figures.Scheduled && !(median(figures.MaxGapMS) >= clearlySlower*median(a.Summary.Group(twin.plan.Name).MaxGapMS)) {
+	} else if figures.Success == figures.Scheduled && !(metrics.Median(figures.MaxGapMS) >= clearlySlower*metrics.Median(a.Summary.Group(twin.plan.Name).MaxGapMS)) {
 		// The same prompts are as quick as alone, so the cause lies elsewhere.
 		return nil
 	}
 	next := "Lower the load by one step, to find what the device can carry."
-	if slots := a.Manifest.Config.Engines[g.plan.Engine].Slots; slots != nil && *slots < g.plan.Concurrency && g.plan.Kind == manifest.KindChat {
+	if slots := a.Manifest.Config.Engines[g.plan.Engine].Slots; slots != nil && *slots < g.plan.Concurrency && traits.Of(g.plan.Kind).Streams {
 		next = fmt.Sprintf("Give the server a slot for each client: it has %d for %d.", *slots, g.plan.Concurrency)
 	} else if len(figures.SharedWith) > 0 {
 		next = fmt.Sprintf("Run it without %s, to see what sharing the board costs.", strings.Join(figures.SharedWith, " and "))
@@ -189,7 +191,7 @@ func (a *analyser) productLead(g *group, figures *summary.Group) *summary.Lead {
 	}
 	var longestMS float64
 	for _, name := range slices.Sorted(maps.Keys(figures.Spans)) {
-		if ms := median(figures.Spans[name]); ms > longestMS {
+		if ms := metrics.Median(figures.Spans[name]); ms > longestMS {
 			longestMS, lead.Next = ms, fmt.Sprintf("Shorten the product's longest span, %s (median %s).", name, duration(ms))
 		}
 	}
@@ -198,8 +200,8 @@ func (a *analyser) productLead(g *group, figures *summary.Group) *summary.Lead {
 
 func (a *analyser) firstTokenLead(g *group, figures *summary.Group) *summary.Lead {
 	name, successes := g.plan.Name, filter(g.whole.requests, (*Request).Succeeded)
-	slow := cmp.Or(a.failedCriterion(name, "ttft_ms"), missedSLO(successes, "missed the TTFT bound", (*Request).missesTTFT))
-	uneven := cmp.Or(a.failedCriterion(name, "tpot_ms", "max_gap_ms"), missedSLO(successes, "missed the gap bound", (*Request).missesGap))
+	slow := cmp.Or(a.failedCriterion(name, "ttft_ms"), missedSLO(successes, "missed the TTFT bound", (*Request).MissesTTFT))
+	uneven := cmp.Or(a.failedCriterion(name, "tpot_ms", "max_gap_ms"), missedSLO(successes, "missed the gap bound", (*Request).MissesGap))
 	explained := slices.ContainsFunc(a.Summary.Leads, func(l summary.Lead) bool {
 		return l.Group == name && (l.Code == "concurrency" || l.Code == "product_path")
 	})
@@ -211,16 +213,16 @@ func (a *analyser) firstTokenLead(g *group, figures *summary.Group) *summary.Lea
 		Evidence: fmt.Sprintf("%s, while tokens then come every %s", slow, duration(figures.TPOTMS.P50)),
 		Next:     "Shorten the prompt, or keep its fixed opening in the server's cache.",
 	}
-	thinking := distribute(successes, func(r *Request) float64 { return r.SentMS + r.TTFTMS - r.FirstTokenMS })
-	switch half := median(figures.TTFTMS) / 2; {
-	case median(thinking) > half:
-		lead.Evidence += fmt.Sprintf("; reasoning text comes first, for %s at the median", duration(median(thinking)))
+	thinking := metrics.Distribute(successes, func(r *Request) float64 { return r.SentMS + r.TTFTMS - r.FirstTokenMS })
+	switch half := metrics.Median(figures.TTFTMS) / 2; {
+	case metrics.Median(thinking) > half:
+		lead.Evidence += fmt.Sprintf("; reasoning text comes first, for %s at the median", duration(metrics.Median(thinking)))
 		lead.Next = "Turn the model's reasoning off, or give it a smaller budget."
 	case figures.Server == nil:
-	case median(figures.Server.PromptMS) >= half:
-		lead.Evidence += fmt.Sprintf("; the server's own median for the prompt is %s", duration(median(figures.Server.PromptMS)))
+	case metrics.Median(figures.Server.PromptMS) >= half:
+		lead.Evidence += fmt.Sprintf("; the server's own median for the prompt is %s", duration(metrics.Median(figures.Server.PromptMS)))
 	default:
-		lead.Evidence += fmt.Sprintf("; the server's own median for the prompt is only %s", duration(median(figures.Server.PromptMS)))
+		lead.Evidence += fmt.Sprintf("; the server's own median for the prompt is only %s", duration(metrics.Median(figures.Server.PromptMS)))
 		lead.Next = "Look at what the request waits for before the server works on it: a free slot, or whatever stands in front."
 	}
 	return lead
@@ -230,7 +232,7 @@ func cacheLead(_ *group, figures *summary.Group) *summary.Lead {
 	cache := figures.Cache
 	// A product may well reuse its system prompt; whole prompts it would hardly see twice.
 	if cache == nil || cache.Hits == 0 || cache.Declared == manifest.CacheHit ||
-		cache.Declared == manifest.CacheObserve && orNaN(cache.CachedShare) < wholeHitShare {
+		cache.Declared == manifest.CacheObserve && orNaN(cache.CachedShare) < metrics.WholeHitShare {
 		return nil
 	}
 	return &summary.Lead{

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 
+	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/trace"
 )
@@ -58,10 +59,10 @@ func slowdown(g *group) string {
 		return ""
 	}
 	what, pace := "time per token", tpot
-	if !known(median(distribute(g.late.requests, tpot))) {
+	if !known(metrics.Median(metrics.Distribute(g.late.requests, tpot))) {
 		what, pace = "latency", latency
 	}
-	early, late := median(distribute(g.early.requests, pace)), median(distribute(g.late.requests, pace))
+	early, late := metrics.Median(metrics.Distribute(g.early.requests, pace)), metrics.Median(metrics.Distribute(g.late.requests, pace))
 	if !(late >= clearlySlower*early) {
 		return ""
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"edgesoak/internal/analysis/energy"
+	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/record/derived"
 	"edgesoak/internal/record/manifest"
@@ -31,7 +32,9 @@ func (m *meterLog) doubt(sinceMS, untilMS float64) {
 
 type meter struct {
 	trace.Meter
-	log        *meterLog
+	log *meterLog
+	// outside holds the readings of an aligned log, which are not in the record.
+	outside    []trace.PowerReading
 	integrator *energy.Integrator
 	// counted integrates the time that the meter's own counter covers.
 	counted *energy.Tally
@@ -79,11 +82,11 @@ func (m *meter) addPhases(s *scope) {
 		windows, lengths := make([]energy.Window, len(successes)), make([]float64, len(successes))
 		for i, r := range successes {
 			windows[i].FromMS, windows[i].ToMS = edges(r)
-			if lengths[i] = between(windows[i].FromMS, windows[i].ToMS); !known(lengths[i]) {
+			if lengths[i] = metrics.Between(windows[i].FromMS, windows[i].ToMS); !known(lengths[i]) {
 				return nil
 			}
 		}
-		if !(median(distributionOf(lengths)) >= periodsPerPhase*m.PeriodMS) {
+		if !(metrics.Median(metrics.DistributionOf(lengths)) >= periodsPerPhase*m.PeriodMS) {
 			return nil
 		}
 		return energy.Union(windows...)
@@ -104,33 +107,76 @@ func (m *meter) addPhases(s *scope) {
 }
 
 func (a *analyser) readPower() {
-	byName := map[string]*meter{}
 	for _, described := range a.Manifest.Channels.Meters {
-		byName[described.Name] = a.addMeter(described, a.journal.meter(described.Name))
+		a.addMeter(described, a.journal.meter(described.Name))
 	}
-	for reading := range a.Record.Power() {
-		if m := byName[reading.Meter]; m != nil {
-			if reading.Status == trace.PowerOK && m.log.stuck.Contains(reading.ElapsedMS) {
-				reading.Status = "stuck"
-			}
-			m.integrator.Add(reading.ElapsedMS, reading.Watts, reading.Status)
-		}
-	}
-
 	outside, err := derived.Meters(a.dir)
 	if err != nil {
 		a.addWarning("derived_unreadable", "", "an aligned power log was left out: %v", err)
 	}
 	for _, series := range outside {
-		if byName[series.Meter.Name] != nil {
+		if slices.ContainsFunc(a.Manifest.Channels.Meters, func(m trace.Meter) bool { return m.Name == series.Meter.Name }) {
 			a.addWarning("derived_unreadable", "", "the aligned power log %s was left out: the run has a meter of that name", series.Meter.Name)
 			continue
 		}
-		m := a.addMeter(series.Meter, &meterLog{})
-		for _, reading := range series.Readings {
-			m.integrator.Add(reading.ElapsedMS, reading.Watts, reading.Status)
+		a.addMeter(series.Meter, &meterLog{}).outside = series.Readings
+	}
+	a.integrate(a.meters)
+}
+
+// integrate hands every reading to its meter's integrator.
+func (run *Run) integrate(meters []*meter) {
+	own := map[string]*meter{}
+	for _, m := range meters {
+		if m.outside == nil {
+			own[m.Name] = m
+		}
+		for _, reading := range m.outside {
+			m.add(reading)
 		}
 	}
+	for reading := range run.Record.Power() {
+		if m := own[reading.Meter]; m != nil {
+			m.add(reading)
+		}
+	}
+}
+
+func (m *meter) add(reading trace.PowerReading) {
+	if reading.Status == trace.PowerOK && m.log.stuck.Contains(reading.ElapsedMS) {
+		reading.Status = "stuck"
+	}
+	m.integrator.Add(reading.ElapsedMS, reading.Watts, reading.Status)
+}
+
+// EnergyByWindow gives, for each set of windows, every meter's joules in each
+// window. It is for those who want to see how energy varies: a meter with too
+// few readings to show that is left out.
+func (run *Run) EnergyByWindow(sets []energy.Windows) []map[string][]float64 {
+	const fewestReadings = 20
+	joules := make([]map[string][]float64, len(sets))
+	if len(run.meters) == 0 {
+		return joules
+	}
+	var meters []*meter
+	tallies := make([][]*energy.Tally, len(sets))
+	for _, m := range run.meters {
+		again := &meter{Meter: m.Meter, log: m.log, outside: m.outside, integrator: energy.NewIntegrator(m.Meter)}
+		for i, windows := range sets {
+			tallies[i] = append(tallies[i], again.integrator.OverEach(windows))
+		}
+		meters = append(meters, again)
+	}
+	run.integrate(meters)
+	for i, windows := range sets {
+		joules[i] = map[string][]float64{}
+		for j, m := range meters {
+			if tally := tallies[i][j]; tally.Power().Coverage*windows.DurationMS() >= fewestReadings*m.PeriodMS {
+				joules[i][m.Name] = tally.Each()
+			}
+		}
+	}
+	return joules
 }
 
 // describePower leaves the figures per token and request to divideEnergy.
@@ -165,8 +211,8 @@ func (a *analyser) divideEnergy(f *summary.Figures, s *scope) {
 		return
 	}
 	successes := float64(f.Success)
-	tokens := total(s.requests, (*Request).Succeeded, outputTokens)
-	if !known(tokens) && f.Success == f.Attempts && !slices.ContainsFunc(s.requests, func(r *Request) bool { return r.Decision }) {
+	tokens := total(s.requests, (*Request).Succeeded, func(r *Request) float64 { return r.OutputTokens })
+	if !known(tokens) && f.Success == f.Attempts && !slices.ContainsFunc(s.requests, func(r *Request) bool { return !r.Traits.Streams }) {
 		tokens = orNaN(f.Tokens) // from the server's counters
 	}
 	computed := total(s.requests, (*Request).Succeeded, func(r *Request) float64 { return r.InputTokens - most(0, r.CachedTokens) })
@@ -177,8 +223,8 @@ func (a *analyser) divideEnergy(f *summary.Figures, s *scope) {
 			continue
 		}
 		gross, net := orNaN(power.EnergyJ), orNaN(power.EnergyAboveIdleJ)
-		power.JPerToken, power.JPerRequest = rate(gross, tokens), rate(gross, successes)
-		power.JPerTokenAboveIdle, power.JPerRequestAboveIdle = rate(net, tokens), rate(net, successes)
+		power.JPerToken, power.JPerRequest = metrics.Rate(gross, tokens), metrics.Rate(gross, successes)
+		power.JPerTokenAboveIdle, power.JPerRequestAboveIdle = metrics.Rate(net, tokens), metrics.Rate(net, successes)
 		t := s.energy[m.Name]
 		power.Prefill, power.Decode = describePhase(t.prefill, successes, computed), describePhase(t.decode, successes, paced)
 		power.ColdStart = describePhase(t.coldStart, successes, math.NaN())
@@ -194,5 +240,5 @@ func describePhase(tally *energy.Tally, requests, tokens float64) *summary.Phase
 		return nil
 	}
 	joules := *power.EnergyJ
-	return &summary.Phase{MeanW: *power.MeanW, EnergyJ: joules, JPerRequest: summary.Round(joules / requests), JPerToken: rate(joules, tokens)}
+	return &summary.Phase{MeanW: *power.MeanW, EnergyJ: joules, JPerRequest: summary.Round(joules / requests), JPerToken: metrics.Rate(joules, tokens)}
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"testing"
 
+	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/trace"
@@ -16,7 +17,7 @@ func TestOneStreamedRequest(t *testing.T) {
 		Status: trace.StatusSuccess, SentMS: 1000, FirstTokenMS: new(1200.0), FirstContentMS: new(1300.0),
 		LastContentMS: new(1600.0), DoneMS: 1650, GapsMS: []float64{100, 250, 50}, OutputTokens: new(11),
 	}
-	if r := newRequest(&base, nil); r.TTFTMS != 300 || r.LatencyMS != 600 || r.MaxGapMS != 250 {
+	if r := metrics.FromRow(&base, nil); r.TTFTMS != 300 || r.LatencyMS != 600 || r.MaxGapMS != 250 {
 		t.Errorf("got %+v", r)
 	}
 	for name, c := range map[string]struct {
@@ -32,7 +33,7 @@ func TestOneStreamedRequest(t *testing.T) {
 	} {
 		row := base
 		c.change(&row)
-		if got := newRequest(&row, nil).TPOTMS; got != c.tpot && (known(got) || known(c.tpot)) {
+		if got := metrics.FromRow(&row, nil).TPOTMS; got != c.tpot && (known(got) || known(c.tpot)) {
 			t.Errorf("%s: TPOT %v, want %v", name, got, c.tpot)
 		}
 	}
@@ -49,7 +50,7 @@ func TestPercentilesAreByNearestRank(t *testing.T) {
 		for v := c.n; v > 0; v-- {
 			samples = append(samples, v)
 		}
-		d := distributionOf(samples)
+		d := metrics.DistributionOf(samples)
 		got := []float64{float64(d.N), d.Min, d.Mean, d.Max, d.P50, d.P95, d.P99, d.Upper95["p50"], d.Upper95["p95"], d.Upper95["p99"]}
 		if want := []float64{c.n, 1, (c.n + 1) / 2, c.n, c.p50, c.p95, c.p99, c.upper50, c.upper95, c.upper99}; !slices.Equal(got, want) {
 			t.Errorf("got %v, want %v", got, want)

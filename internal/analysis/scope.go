@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"edgesoak/internal/analysis/energy"
+	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/trace"
 )
@@ -35,7 +36,7 @@ func (s *scope) windowS() float64 {
 	if len(s.work) == 0 {
 		return math.NaN()
 	}
-	return between(0, s.work.DurationMS()) / 1000
+	return metrics.Between(0, s.work.DurationMS()) / 1000
 }
 
 // group is a group of the plan with what the record holds of it.

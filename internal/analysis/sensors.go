@@ -8,8 +8,10 @@ import (
 	"slices"
 	"strings"
 
+	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/record/manifest"
+	"edgesoak/internal/record/traits"
 	"edgesoak/trace"
 )
 
@@ -21,13 +23,13 @@ type sensors struct{ *manifest.Manifest }
 func CheckSensors(m *manifest.Manifest) error {
 	s := sensors{m}
 	var problems []error
-	need := func(what string, sensor summary.Sensor, name string, plan *manifest.Group) {
+	need := func(what string, sensor metrics.Source, name string, plan *manifest.Group) {
 		if why := s.lacks(sensor, name, plan); why != "" {
 			problems = append(problems, fmt.Errorf("%s cannot be checked here: %s", what, why))
 		}
 	}
 	for _, criterion := range m.Test.Criteria {
-		metric, err := summary.ParseMetric(criterion.Metric)
+		metric, err := metrics.Parse(criterion.Metric)
 		if err != nil {
 			return err
 		}
@@ -35,16 +37,17 @@ func CheckSensors(m *manifest.Manifest) error {
 		if named := m.Test.Named(criterion.Group); len(named) > 0 {
 			plan = &named[0]
 		}
-		sensor, name := metric.Needs()
-		need(fmt.Sprintf("the criterion %s of %s", criterion.Metric, groupLabel(criterion.Group)), sensor, name, plan)
+		for _, source := range metric.Row.Evidence {
+			need(fmt.Sprintf("the criterion %s of %s", criterion.Metric, groupLabel(criterion.Group)), source, metric.Name(), plan)
+		}
 	}
 	for _, plan := range m.Test.Groups {
 		if plan.Steady != nil && plan.Steady.AfterMS == nil && m.Test.Host(&plan) == nil {
-			need(fmt.Sprintf(`the slope rule of group %s (steady = { after = "1h" } needs no sensor)`, plan.Name), summary.SensorTemperature, "", nil)
+			need(fmt.Sprintf(`the slope rule of group %s (steady = { after = "1h" } needs no sensor)`, plan.Name), metrics.SensorTemperature, "", nil)
 		}
 	}
 	if m.Config.Limits.MaxTemperatureC != nil {
-		need("the limit max_temperature_c", summary.SensorTemperature, "", nil)
+		need("the limit max_temperature_c", metrics.SensorTemperature, "", nil)
 	}
 	return errors.Join(problems...)
 }
@@ -59,36 +62,37 @@ func groupLabel(name string) string {
 	return "group " + name
 }
 
-func roleOf(sensor summary.Sensor) trace.Role {
-	return map[summary.Sensor]trace.Role{
-		summary.SensorTemperature: trace.RoleTemperature, summary.SensorProbe: trace.RoleProbe, summary.SensorClock: trace.RoleFrequency,
-		summary.SensorLoad: trace.RoleLoad, summary.SensorThrottle: trace.RoleThrottle, summary.SensorProcess: trace.RoleProcessRSS,
-		summary.SensorMemory: trace.RoleMemoryAvailable, summary.SensorGPUMemory: trace.RoleGPUMemory,
-		summary.SensorSwapUsed: trace.RoleSwapUsed, summary.SensorSwap: trace.RoleSwapOut,
+func roleOf(sensor metrics.Source) trace.Role {
+	return map[metrics.Source]trace.Role{
+		metrics.SensorTemperature: trace.RoleTemperature, metrics.SensorProbe: trace.RoleProbe, metrics.SensorClock: trace.RoleFrequency,
+		metrics.SensorLoad: trace.RoleLoad, metrics.SensorThrottle: trace.RoleThrottle, metrics.SensorProcess: trace.RoleProcessRSS,
+		metrics.SensorMemory: trace.RoleMemoryAvailable, metrics.SensorGPUMemory: trace.RoleGPUMemory,
+		metrics.SensorSwapUsed: trace.RoleSwapUsed, metrics.SensorSwap: trace.RoleSwapOut,
 	}[sensor]
 }
 
 // lacks says why a source is not there, and is empty if it is.
-func (s sensors) lacks(sensor summary.Sensor, name string, plan *manifest.Group) string {
+func (s sensors) lacks(sensor metrics.Source, name string, plan *manifest.Group) string {
 	var present bool
 	var detail string
 	switch sensor {
-	case summary.SensorNone:
-		present = true
-	case summary.SensorMeter:
+	case metrics.SensorMeter:
 		present = name == "" && s.SystemPowerSource != nil || slices.ContainsFunc(s.Channels.Meters, func(m trace.Meter) bool { return m.Name == name })
 		detail = "add one to the plan as [[power]]"
-	case summary.SensorOOM:
+	case metrics.SensorOOM:
 		present, detail = s.seesKills(), s.MemoryWatch.Reason
-	case summary.SensorExits:
+	case metrics.SensorExits:
 		present, detail = s.seesExits(plan), "one that is reached by url cannot be watched"
 		if len(s.Config.Engines) == 0 && s.Config.Product == nil {
 			detail = "none became ready"
 		}
-	case summary.SensorTrip:
+	case metrics.SensorTrip:
 		present = slices.ContainsFunc(s.Channels.Columns, func(c trace.Channel) bool { return c.ThrottleC != nil && c.Unavailable == "" })
 	default:
-		if main := mainProcess(&s.Test, plan); sensor == summary.SensorProcess && name == "" && main != anySubject {
+		if roleOf(sensor) == "" {
+			return "" // only the record can show it
+		}
+		if main := mainProcess(&s.Test, plan); sensor == metrics.SensorProcess && name == "" && main != anySubject {
 			name = main
 		}
 		present, detail = s.hasColumn(roleOf(sensor), name)
@@ -140,18 +144,18 @@ func (a *analyser) listAbsences() {
 	}
 	for _, source := range []struct {
 		what     string
-		sensor   summary.Sensor
+		sensor   metrics.Source
 		measured bool
 	}{
-		{"power", summary.SensorMeter, run.Power != nil && run.Power.MeanW != nil},
-		{"temperature", summary.SensorTemperature, run.TemperatureC != nil},
-		{"CPU clock", summary.SensorClock, run.FrequencyMHz != nil},
-		{"throttling", summary.SensorThrottle, run.ThrottledS != nil},
-		{"process memory", summary.SensorProcess, run.PeakProcessRSSBytes != nil},
-		{"available memory", summary.SensorMemory, run.SystemAvailableMinBytes != nil},
-		{"GPU memory", summary.SensorGPUMemory, run.PeakGPUMemoryBytes != nil},
-		{"swap", summary.SensorSwap, run.SwapOutPages != nil},
-		{"OOM kills", summary.SensorOOM, run.OOMKills != nil},
+		{"power", metrics.SensorMeter, run.Power != nil && run.Power.MeanW != nil},
+		{"temperature", metrics.SensorTemperature, run.TemperatureC != nil},
+		{"CPU clock", metrics.SensorClock, run.FrequencyMHz != nil},
+		{"throttling", metrics.SensorThrottle, run.ThrottledS != nil},
+		{"process memory", metrics.SensorProcess, run.PeakProcessRSSBytes != nil},
+		{"available memory", metrics.SensorMemory, run.SystemAvailableMinBytes != nil},
+		{"GPU memory", metrics.SensorGPUMemory, run.PeakGPUMemoryBytes != nil},
+		{"swap", metrics.SensorSwap, run.SwapOutPages != nil},
+		{"OOM kills", metrics.SensorOOM, run.OOMKills != nil},
 	} {
 		if !source.measured {
 			add(source.what, cmp.Or(a.sensors.lacks(source.sensor, "", nil), "the record holds no reading"))
@@ -173,8 +177,8 @@ func (a *analyser) listAbsences() {
 		what, why string
 		applies   func(g *summary.Group) bool
 	}{
-		{"tokens", "no count of them came with the replies", func(g *summary.Group) bool { return g.Kind == manifest.KindChat && g.OutputTokens == nil }},
-		{"cache state", "the replies do not say how much of a prompt was cached", func(g *summary.Group) bool { return g.Cache != nil && g.Cache.Observed == observedUnknown }},
+		{"tokens", "no count of them came with the replies", func(g *summary.Group) bool { return traits.Of(g.Kind).Streams && g.OutputTokens == nil }},
+		{"cache state", "the replies do not say how much of a prompt was cached", func(g *summary.Group) bool { return g.Cache != nil && g.Cache.Observed == trace.Unknown }},
 		{"first visible text", "the product sent no mark for it", func(g *summary.Group) bool { return g.Via == manifest.ViaProduct && g.FirstVisibleMS == nil }},
 		{"energy per token and request", "groups that run together share their energy", func(g *summary.Group) bool { return g.Power != nil && len(g.SharedWith) > 0 }},
 	} {

@@ -1,9 +1,8 @@
 package analysis
 
 import (
-	"slices"
-
 	"edgesoak/internal/analysis/energy"
+	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
 )
 
@@ -13,11 +12,11 @@ type drop struct{ dueMS, lateMS float64 }
 // toleratedLatenessMS is how late edgesoak may be without changing the load.
 func toleratedLatenessMS(latency *summary.Distribution) float64 {
 	const lateMS, lateShare = 10, 0.05
-	return most(lateMS, lateShare*median(latency))
+	return most(lateMS, lateShare*metrics.Median(latency))
 }
 
 func (s *scope) toleratedLatenessMS() float64 {
-	return toleratedLatenessMS(distribute(s.requests, func(r *Request) float64 { return r.LatencyMS }))
+	return toleratedLatenessMS(metrics.Distribute(s.requests, func(r *Request) float64 { return r.LatencyMS }))
 }
 
 // countDrops tells apart the drops that may be edgesoak's own doing. After a
@@ -51,13 +50,6 @@ func (s *scope) withoutStalls() (requests []*Request, dropped int) {
 	return requests, s.dropped - s.ownDrops
 }
 
-// countsFromSchedule reports whether a stall of edgesoak can make the device's figure worse.
-func countsFromSchedule(metric summary.Metric) bool {
-	return slices.Contains([]string{
-		"dropped", "latency_from_schedule_ms", "deadline_attainment", "qualifying", "goodput_requests_per_s", "goodput_tokens_per_s",
-	}, metric.Figure())
-}
-
 // ownLateness is nil where lateness may be the server's: the dispatcher waits
 // for no reply, but it does wait for the warm-up after a restart.
 func ownLateness(figures *summary.Group) *summary.Distribution {
@@ -78,7 +70,7 @@ func (a *analyser) warnOfLateness(g *group, figures *summary.Group) {
 		warn("fell behind its schedule, which may account for %d of the %s", g.whole.ownDrops, plural(g.whole.dropped, "dropped arrival"))
 	case late.P95 > toleratedLatenessMS(figures.LatencyMS):
 		warn("sent requests late (p95 %s)", duration(late.P95))
-	case late.Max > most(longStallMS, median(figures.LatencyMS)):
+	case late.Max > most(longStallMS, metrics.Median(figures.LatencyMS)):
 		warn("was held up for %s", duration(late.Max))
 	}
 }

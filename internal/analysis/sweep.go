@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/record/manifest"
 )
@@ -83,7 +84,7 @@ func breach(c summary.Criterion) string {
 // wait kept rising or the slots were full. A chance burst does neither for long.
 func backlogGrows(s *scope) bool {
 	const fewest, dropShare = 12, 0.05
-	requests := filter(s.requests, func(r *Request) bool { return !r.unfinished() })
+	requests := filter(s.requests, func(r *Request) bool { return !r.Unfinished() })
 	n := len(requests)
 	if n+s.dropped < fewest {
 		return false
@@ -102,9 +103,9 @@ func backlogGrows(s *scope) bool {
 	for i := range thirds {
 		var waits []float64
 		for _, r := range requests[i*n/3 : (i+1)*n/3] {
-			waits = append(waits, r.fromSchedule(r.DoneMS-r.SentMS))
+			waits = append(waits, r.FromSchedule(r.DoneMS-r.SentMS))
 		}
-		thirds[i] = median(distributionOf(waits))
+		thirds[i] = metrics.Median(metrics.DistributionOf(waits))
 	}
 	return thirds[0] < thirds[1] && thirds[1] <= thirds[2] && thirds[2] >= 1.5*thirds[0]
 }
@@ -112,5 +113,5 @@ func backlogGrows(s *scope) bool {
 // onlyWaits reports whether more clients bought next to no more replies, only longer waits.
 func onlyWaits(lower, higher *summary.Group, moreClients float64) bool {
 	gain := orNaN(higher.RequestsPerS)/orNaN(lower.RequestsPerS) - 1
-	return gain < (moreClients-1)/5 && (higher.Success == 0 || median(higher.LatencyMS) > median(lower.LatencyMS))
+	return gain < (moreClients-1)/5 && (higher.Success == 0 || metrics.Median(higher.LatencyMS) > metrics.Median(lower.LatencyMS))
 }

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/trace"
 )
@@ -20,7 +21,6 @@ const (
 // Series that are worked out from each row rather than read from a column.
 const (
 	roleRow       trace.Role = "row" // is there in every row
-	roleHeadroom  trace.Role = "headroom"
 	roleTotalRSS  trace.Role = "total_rss"
 	roleThrottled trace.Role = "throttled" // by any cause
 )
@@ -63,15 +63,23 @@ type trip struct {
 
 func kindOf(channel trace.Channel) (kind seriesKind, wanted bool) {
 	switch channel.Role {
-	case trace.RoleSystemPower, trace.RoleTemperature, trace.RoleFrequency, trace.RoleProbe, trace.RoleMemoryAvailable,
-		trace.RoleGPUMemory, trace.RoleSwapUsed, trace.RoleProcessRSS, trace.RoleProcessPSS:
+	case trace.RoleSystemPower, trace.RoleProbe, trace.RoleProcessRSS, trace.RoleProcessPSS:
 		return kindLevel, true
 	case trace.RoleLoad:
 		return kindLevel, channel.Subject == "cpu"
-	case trace.RoleSwapOut, trace.RoleSwapIn, trace.RoleOOMKills, trace.RoleProcessCPU, trace.RoleProcessMajorFaults, trace.RoleProcessDiskRead:
+	case trace.RoleOOMKills, trace.RoleProcessCPU, trace.RoleProcessMajorFaults, trace.RoleProcessDiskRead:
 		return kindCounter, true
 	case trace.RoleThrottle:
 		return kindShare, true
+	}
+	for _, figure := range metrics.Table {
+		switch {
+		case figure.Reduce == 0 || figure.Channel != channel.Role:
+		case figure.Reduce == metrics.Rise:
+			return kindCounter, true
+		default:
+			return kindLevel, true
+		}
 	}
 	return 0, false
 }
@@ -102,7 +110,7 @@ func (a *analyser) newTelemetry() *telemetry {
 		}
 	}
 	add(roleRow, "", kindLevel, -1, 0)
-	add(roleHeadroom, "", kindLevel, -1, zonePeriodMS)
+	add(metrics.RoleHeadroom, "", kindLevel, -1, zonePeriodMS)
 	add(roleTotalRSS, "", kindLevel, -1, rssPeriodMS)
 	add(roleThrottled, "", kindShare, -1, throttlePeriodMS)
 	return t
@@ -168,7 +176,7 @@ func (t *telemetry) advance(steps []step, sample trace.Sample) []step {
 			v = sample.Values[s.column]
 		case s.role == roleRow:
 			v = 1
-		case s.role == roleHeadroom:
+		case s.role == metrics.RoleHeadroom:
 			for _, trip := range t.trips {
 				v = least(v, trip.tempC-sample.Values[trip.column])
 			}
@@ -248,7 +256,7 @@ func (t *telemetry) moment() summary.Moment {
 		if !(t.rowMS-s.lastMS <= s.staleMS) {
 			continue
 		}
-		switch bytes := whole[int64](s.latest); {
+		switch bytes := metrics.Whole[int64](s.latest); {
 		case s.role == trace.RoleSystemPower:
 			m.PowerW = new(s.latest)
 		case s.role == trace.RoleTemperature:
@@ -264,22 +272,4 @@ func (t *telemetry) moment() summary.Moment {
 		}
 	}
 	return m
-}
-
-// least, most and plus pass over an operand that is not known.
-
-func least(a, b float64) float64 { return -most(-a, -b) }
-
-func most(a, b float64) float64 {
-	if b > a || !known(a) {
-		return b
-	}
-	return a
-}
-
-func plus(a, b float64) float64 {
-	if known(a) && known(b) {
-		return a + b
-	}
-	return most(a, b)
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"edgesoak/internal/analysis/energy"
+	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/internal/record/syncmark"
@@ -51,7 +52,7 @@ func (a *analyser) project() {
 	trial.DiskBytes = a.projectDisk(durationMS, requests)
 
 	for _, criterion := range a.test.Criteria {
-		metric, err := summary.ParseMetric(criterion.Metric)
+		metric, err := metrics.Parse(criterion.Metric)
 		if err != nil || !metric.OfRequests() {
 			continue
 		}
@@ -71,7 +72,7 @@ func (a *analyser) project() {
 
 // whyNoSample is empty unless the trial shows that more requests would not give a metric either.
 func whyNoSample(path string, g *summary.Group) string {
-	metric, err := summary.ParseMetric(strings.TrimPrefix(path, "steady."))
+	metric, err := metrics.Parse(strings.TrimPrefix(path, "steady."))
 	if err != nil || g.Attempts == g.Cancelled || metric.Lookup(g).Value != nil {
 		return ""
 	}
@@ -84,7 +85,7 @@ func whyNoSample(path string, g *summary.Group) string {
 	return whyUnmarked(metric, g)
 }
 
-func expected(requests float64) *int { return whole[int](math.Floor(summary.Round(requests))) }
+func expected(requests float64) *int { return metrics.Whole[int](math.Floor(summary.Round(requests))) }
 
 // busyMS is the server's time for one request, launch included; NaN if the trial shows none.
 func busyMS(g *group) float64 {
@@ -104,7 +105,7 @@ func busyMS(g *group) float64 {
 // unless the trial met every class.
 func mixCorrection(g *group) float64 {
 	successes := filter(g.whole.requests, (*Request).Succeeded)
-	paces := distribute(successes, tpot)
+	paces := metrics.Distribute(successes, tpot)
 	if len(g.plan.Mix) < 2 || paces == nil {
 		return 1
 	}
@@ -178,7 +179,7 @@ func (a *analyser) forecast(g *group, earlier map[string]forecast) forecast {
 		for _, values := range g.log.tool {
 			repeats = max(repeats, len(values))
 		}
-		return forecast{orNaN(ratio(g.whole.work.DurationMS()*float64(max(1, plan.Requests)), float64(repeats))), float64(plan.Requests)}
+		return forecast{orNaN(metrics.Ratio(g.whole.work.DurationMS()*float64(max(1, plan.Requests)), float64(repeats))), float64(plan.Requests)}
 	}
 	if counted := float64(float64(plan.Requests) * interval); plan.Requests > 0 && (plan.DurationMS == 0 || counted <= plan.DurationMS) {
 		return forecast{counted, float64(plan.Requests)}
@@ -188,7 +189,7 @@ func (a *analyser) forecast(g *group, earlier map[string]forecast) forecast {
 }
 
 // sampledShare is the share of a group's requests that a metric is taken from.
-func (a *analyser) sampledShare(plan *manifest.Group, metric summary.Metric, forecasts map[string]forecast) float64 {
+func (a *analyser) sampledShare(plan *manifest.Group, metric metrics.Metric, forecasts map[string]forecast) float64 {
 	share := 1.0
 	if outer := a.test.Outermost(plan); metric.Steady() && outer.Steady != nil {
 		// A slope rule promises no more than its shortest window.
@@ -254,5 +255,5 @@ func (a *analyser) projectDisk(durationMS, requests float64) *int64 {
 			bytes += size
 		}
 	}
-	return whole[int64](bytes)
+	return metrics.Whole[int64](bytes)
 }

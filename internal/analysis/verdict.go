@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/trace"
@@ -91,7 +92,7 @@ func (a *analyser) barren(g *group) []summary.Criterion {
 			Implicit: true, Result: summary.Fail, Reason: failed[0].Message,
 		}}
 	}
-	if figures.Success > 0 || figures.Attempts == 0 || slices.ContainsFunc(g.whole.requests, (*Request).unfinished) {
+	if figures.Success > 0 || figures.Attempts == 0 || slices.ContainsFunc(g.whole.requests, (*Request).Unfinished) {
 		return nil
 	}
 	return []summary.Criterion{{
@@ -181,15 +182,14 @@ func (a *analyser) describeScope() {
 		summary.NotCoveredEnclosure:      a.Manifest.Config.Environment["enclosure"] != nil && a.Manifest.Config.Environment["enclosure"] != "",
 	}
 	for _, criterion := range a.test.Criteria {
-		metric, err := summary.ParseMetric(criterion.Metric)
+		metric, err := metrics.Parse(criterion.Metric)
 		if err != nil {
 			continue
 		}
 		cover := func(what string, condition bool) { covered[what] = covered[what] || condition }
-		sensor, _ := metric.Needs()
 		cover(summary.NotCoveredSteadyState, metric.Steady())
-		cover(summary.NotCoveredPower, sensor == summary.SensorMeter)
-		cover(summary.NotCoveredAnswerQuality, metric.Figure() == "answer_pass_rate")
+		cover(summary.NotCoveredPower, metric.Needs(metrics.SensorMeter))
+		cover(summary.NotCoveredAnswerQuality, metric.Needs(metrics.Answers))
 		for _, plan := range a.test.Named(criterion.Group) {
 			cover(summary.NotCoveredProductPath, layers[a.layer(&plan)] == manifest.ViaProduct)
 			cover(summary.NotCoveredColdStart, plan.Cold)

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/trace"
@@ -143,7 +144,7 @@ func (a *analyser) warnOfGroup(g *group, figures *summary.Group) {
 		if figures.CutByContext > 0 {
 			a.addWarning("context_full", name, "%d of %d replies stopped short of max_tokens because the context was full", figures.CutByContext, figures.Success)
 		}
-		uncounted := filter(g.whole.requests, func(r *Request) bool { return known(r.FirstTokenMS) && !known(r.OutputTokens) && !r.unfinished() })
+		uncounted := filter(g.whole.requests, func(r *Request) bool { return known(r.FirstTokenMS) && !known(r.OutputTokens) && !r.Unfinished() })
 		if figures.OutputTokens != nil && len(uncounted) > 0 {
 			a.addWarning("tokens_uncounted", name, "%s came with no token count, so the token totals are too low or not given", plural(len(uncounted), "response"))
 		}
@@ -245,7 +246,7 @@ func (a *analyser) warnOfOwnCost() {
 	}
 	quickestMS := math.NaN()
 	for _, g := range a.Summary.Groups {
-		quickestMS = least(quickestMS, least(median(g.TTFTMS), median(g.LatencyMS)))
+		quickestMS = least(quickestMS, least(metrics.Median(g.TTFTMS), metrics.Median(g.LatencyMS)))
 	}
 	if delay := orNaN(agent.TickDelayP99MS); delay > delayMS && delay > latencyShare*quickestMS {
 		a.addWarning("agent_cost", "", "edgesoak waited up to %s (p99) for a core, which may show in times as short as %s", duration(delay), duration(quickestMS))

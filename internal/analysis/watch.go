@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"edgesoak/internal/analysis/energy"
+	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/trace"
 )
@@ -156,7 +157,7 @@ func (w *watch) level(role trace.Role, subject string) (level *summary.Level) {
 
 func (w *watch) peak(role trace.Role, subject string) *int64 {
 	if level := w.level(role, subject); level != nil {
-		return whole[int64](level.Max)
+		return metrics.Whole[int64](level.Max)
 	}
 	return nil
 }
@@ -166,7 +167,7 @@ func (w *watch) peak(role trace.Role, subject string) *int64 {
 func (w *watch) peakInside(role trace.Role, subject string) (peak *int64) {
 	w.each(role, subject, func(_ string, t *tally) {
 		if t.n > 0 {
-			peak = whole[int64](t.max)
+			peak = metrics.Whole[int64](t.max)
 		}
 	})
 	return peak

@@ -14,6 +14,8 @@ func short(v float64) string {
 	return strconv.FormatFloat(v, 'g', 3, 64)
 }
 
+func exact(v float64) string { return strconv.FormatFloat(v, 'f', -1, 64) }
+
 func duration(ms float64) string {
 	switch {
 	case math.Abs(ms) < 1000:

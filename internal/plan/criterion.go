@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/format/usertext"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/trace"
@@ -55,14 +55,14 @@ func (l *loader) checkCriterion(t *table, c manifest.Criterion) {
 	if len(groups) == 0 && sound {
 		t.fault("group", "no group is named %q; %s", c.Group, l.suggestGroup(c.Group))
 	}
-	metric, err := summary.ParseMetric(c.Metric)
+	metric, err := metrics.Parse(c.Metric)
 	if err != nil {
-		shape := summary.Shape{Kind: manifest.KindChat}
+		shape := metrics.GroupTraits{Kind: manifest.KindChat}
 		var paths []string
 		if len(groups) > 0 {
 			shape = l.shape(groups[0])
 		}
-		for _, path := range summary.Paths(shape) {
+		for _, path := range metrics.Paths(shape) {
 			if rest, ofTool := strings.CutPrefix(path, "tool.NAME"); !ofTool {
 				paths = append(paths, path)
 			} else {
@@ -93,9 +93,8 @@ func (l *loader) checkCriterion(t *table, c manifest.Criterion) {
 }
 
 // checkShare refuses a percentage where a share belongs: max = 5 would pass anything.
-func checkShare(t *table, c manifest.Criterion, metric summary.Metric) {
-	shares := []string{"failure_rate", "deadline_attainment", "answer_pass_rate", "timeout_share", "error_shares", "http_error_shares"}
-	if !slices.Contains(shares, metric.Figure()) && !strings.HasSuffix(c.Metric, ".coverage") {
+func checkShare(t *table, c manifest.Criterion, metric metrics.Metric) {
+	if metric.Unit() != metrics.Share {
 		return
 	}
 	for key, bound := range map[string]*float64{"min": c.Min, "max": c.Max} {
@@ -135,8 +134,8 @@ func suggestMetric(typed string, paths []string) string {
 	return "a metric is the path of a number in the group's summary, such as latency_ms.p95, failure_rate or power.mean_w"
 }
 
-func (l *loader) shape(group manifest.Group) summary.Shape {
-	shape := l.plan.Test.Shape(&group)
+func (l *loader) shape(group manifest.Group) metrics.GroupTraits {
+	shape := metrics.TraitsOf(&l.plan.Test, &group)
 	if shape.Classes == nil && group.Kind == manifest.KindChat && len(l.plan.Prompts) > 0 {
 		shape.Classes = l.classes
 	}
@@ -154,7 +153,7 @@ func (l *loader) shape(group manifest.Group) summary.Shape {
 }
 
 // obstacle says why a group can never have the figure.
-func (l *loader) obstacle(group manifest.Group, metric summary.Metric) string {
+func (l *loader) obstacle(group manifest.Group, metric metrics.Metric) string {
 	if strings.HasPrefix(metric.Figure(), "answer") && group.FixedLength {
 		return `answers are checked only with length = "natural": a fixed length cuts them off or pads them`
 	}
@@ -175,7 +174,7 @@ func (l *loader) obstacle(group manifest.Group, metric summary.Metric) string {
 }
 
 // mostSamples bounds the requests behind a figure, and names the key that limits them.
-func (l *loader) mostSamples(group manifest.Group, metric summary.Metric) (most int, limit string) {
+func (l *loader) mostSamples(group manifest.Group, metric metrics.Metric) (most int, limit string) {
 	most, limit = math.MaxInt32, "requests"
 	if group.Requests > 0 {
 		most = group.Requests

@@ -1,7 +1,6 @@
 package report
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -9,6 +8,7 @@ import (
 	"strings"
 
 	"edgesoak/internal/analysis"
+	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/internal/report/layout"
@@ -121,29 +121,16 @@ func distributionTable(caption string, f *summary.Requests) layout.Table {
 		name, boundary string
 		*summary.Distribution
 	}
-	gap, last := "max gap", "sent to last text"
-	if chunked(f) {
-		gap = "max chunk gap"
-	}
-	if f.Questions != nil {
-		last = "dispatch to the last byte"
-	}
-	server := cmp.Or(f.Server, &summary.ServerTimings{})
-	rows := []row{
-		{"TTFT, ms", "sent to first answer text", f.TTFTMS},
-		{"first visible, ms", "sent to first character drawn", f.FirstVisibleMS},
-		{"TPOT, ms", "first to last text, per token", f.TPOTMS},
-		{gap + ", ms", "longest wait between deliveries", f.MaxGapMS},
-		{"latency, ms", last, f.LatencyMS},
-		{"latency from schedule, ms", "scheduled arrival to the same end", f.LatencyFromScheduleMS},
-		{"lateness, ms", "scheduled arrival to dispatch", f.LatenessMS},
-		{"startup, ms", "launch to ready", f.StartupMS},
-		{"cold wait, ms", "launch to first answer text or whole decision", f.ColdWaitMS},
-		{"input tokens", "the server's count", f.InputTokens},
-		{"output tokens", "the server's count", f.OutputTokens},
-		{"server's own prompt time, ms", "its timer; no queue or transport", server.PromptMS},
-		{"server's own decode time, ms", "its timer, from the first token", server.DecodeMS},
-		{"server's own TPOT, ms", "its decode time, per token", server.TPOTMS},
+	var rows []row
+	for i := range metrics.Table {
+		figure := &metrics.Table[i]
+		name, unit := figure.Label, labelled(", ", string(figure.Unit), "")
+		if figure.Name == "max_gap_ms" && chunked(f) {
+			name = "max chunk gap"
+		}
+		if figure.Sample != nil {
+			rows = append(rows, row{name + unit, figure.Timed, figure.Distribution(f)})
+		}
 	}
 	for _, span := range entries(f.Spans) {
 		rows = append(rows, row{"span " + span.name + ", ms", "as the product marked it", span.value})

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/report/layout"
 	"edgesoak/trace"
@@ -101,7 +102,7 @@ func (r *run) loadCurves(sweep summary.Sweep) (plots layout.Plots) {
 
 // lookUp reads a metric of a group, or gives NaN.
 func lookUp(g *summary.Group, path string) float64 {
-	if metric, err := summary.ParseMetric(path); err == nil {
+	if metric, err := metrics.Parse(path); err == nil {
 		if value := metric.Lookup(g).Value; value != nil {
 			return *value
 		}

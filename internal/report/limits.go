@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/report/layout"
 )
@@ -12,7 +13,7 @@ import (
 // chartOf names the panel that draws what a criterion bounds, with the factor
 // from the criterion's unit to the panel's. Counts, shares and energy have none.
 func (r *run) chartOf(c summary.Criterion) (title string, scale float64) {
-	metric, err := summary.ParseMetric(c.Metric)
+	metric, err := metrics.Parse(c.Metric)
 	last := c.Metric[strings.LastIndexByte(c.Metric, '.')+1:]
 	if err != nil || last == "n" || last == "coverage" {
 		return "", 0

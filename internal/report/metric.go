@@ -1,30 +1,23 @@
 package report
 
 import (
-	"strings"
-
+	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/report/layout"
 )
 
 // Unit is that of a metric, and empty for counts and shares.
 func Unit(path string) string {
-	if strings.HasSuffix(path, ".n") || strings.HasSuffix(path, ".coverage") {
+	metric, err := metrics.Parse(path)
+	if err != nil {
 		return ""
 	}
-	for _, unit := range [][2]string{
-		{"j_per_token", "J/token"}, {"j_per_request", "J/request"}, {"_per_s", "/s"}, {"_ms", "ms"}, {"_w", "W"}, {"_c", "°C"}, {"_s", "s"}, {"_bytes", "bytes"}, {"_mhz", "MHz"},
-	} {
-		if strings.Contains(path+".", unit[0]+".") {
-			return unit[1]
-		}
-	}
-	return ""
+	return metric.Symbol()
 }
 
 // Amount writes a metric's value with its unit.
 func Amount(path string, value float64) string {
-	if strings.HasSuffix(path, "_bytes") {
+	if Unit(path) == string(metrics.Bytes) {
 		return layout.Bytes(value)
 	}
 	return joinKnown(" ", layout.Figure(value), Unit(path))
@@ -32,7 +25,7 @@ func Amount(path string, value float64) string {
 
 // Sound reads a metric of a group. It is nil where readings were clipped or cover too little of the time.
 func Sound(g *summary.Group, path string) *float64 {
-	metric, err := summary.ParseMetric(path)
+	metric, err := metrics.Parse(path)
 	if err != nil {
 		return nil
 	}
@@ -43,4 +36,10 @@ func Sound(g *summary.Group, path string) *float64 {
 }
 
 // advice says what to try when a criterion on a metric fails.
-func advice(string) string { return "" }
+func advice(path string) string {
+	metric, err := metrics.Parse(path)
+	if err != nil {
+		return ""
+	}
+	return metric.Row.Advice
+}

@@ -1,14 +1,13 @@
 package report
 
 import (
-	"cmp"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
-	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/report/layout"
 )
 
@@ -71,32 +70,13 @@ func capital(phrase string) string {
 	return string(unicode.ToUpper(first)) + phrase[size:]
 }
 
-// explain puts the usual metrics into words for someone who has not read the plan.
+// explain puts a metric into words for someone who has not read the plan.
 func explain(path string) string {
-	metric, err := summary.ParseMetric(path)
+	metric, err := metrics.Parse(path)
 	if err != nil {
 		return ""
 	}
-	last := path[strings.LastIndexByte(path, '.')+1:]
-	meanings := map[string]string{
-		"ttft_ms": "wait for the first answer text", "tpot_ms": "time per token", "max_gap_ms": "longest pause in a reply",
-		"latency_ms": "wait for the whole reply", "first_visible_ms": "wait for the first character on the display",
-		"latency_from_schedule_ms": "wait from the scheduled arrival", "startup_ms": "launch to ready", "cold_wait_ms": "launch to first answer",
-		"failure_rate": "share of requests that failed", "dropped": "arrivals with no free slot", "deadline_attainment": "share answered within the deadline",
-		"answer_pass_rate": "share of answers that passed their checks", "goodput_tokens_per_s": "tokens a second, of requests within the SLO",
-		"goodput_requests_per_s": "requests a second within the SLO", "temperature_c": "hottest zone of the chip", "throttled_s": "time throttled",
-		"oom_kills": "processes killed for memory", "engine_exits": "times that a server died", "j_per_token": "energy per token",
-		"j_per_request": "energy per request", "mean_w": "mean power", "max_w": "peak power",
-	}
-	text := cmp.Or(meanings[metric.Figure()], meanings[last])
-	if text == "" || last == "n" || last == "coverage" {
-		return ""
-	}
-	statistic := map[string]string{"p50": "median", "p95": "95th percentile", "p99": "99th percentile", "mean": "mean", "max": "highest", "min": "lowest"}[last]
-	if metric.Steady() {
-		statistic = joinKnown(", ", statistic, "once steady")
-	}
-	return joinKnown(", ", text, statistic)
+	return metric.Meaning()
 }
 
 // column is a column of a table with a row for each T.

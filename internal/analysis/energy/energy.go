@@ -50,6 +50,13 @@ func (g *Integrator) Over(windows Windows) *Tally {
 	return tally
 }
 
+// OverEach is Over for a tally that also keeps each window apart. These windows may touch.
+func (g *Integrator) OverEach(windows Windows) *Tally {
+	tally := g.Over(windows)
+	tally.each = make([]struct{ coveredMS, milliJ float64 }, len(windows))
+	return tally
+}
+
 // Add takes the next reading. Any status but [trace.PowerOK] names a gap. A
 // reading that is older than the one before it is ignored.
 func (g *Integrator) Add(ms, watts float64, status string) {
@@ -144,13 +151,14 @@ type Tally struct {
 
 	coveredMS, milliJ, maxW float64
 	gapsMS                  map[string]float64
+	each                    []struct{ coveredMS, milliJ float64 }
 }
 
 func (t *Tally) add(s segment) {
 	for t.next < len(t.windows) && t.windows[t.next].ToMS <= s.fromMS {
 		t.next++
 	}
-	for _, window := range t.windows[t.next:] {
+	for i, window := range t.windows[t.next:] {
 		if window.FromMS >= s.toMS {
 			return
 		}
@@ -160,8 +168,13 @@ func (t *Tally) add(s segment) {
 		}
 		fromW, toW := s.wattsAt(from), s.wattsAt(to)
 		if s.status == trace.PowerOK {
+			milliJ := float64((fromW + toW) / 2 * (to - from))
 			t.coveredMS += to - from
-			t.milliJ += float64((fromW + toW) / 2 * (to - from))
+			t.milliJ += milliJ
+			if t.each != nil {
+				t.each[t.next+i].coveredMS += to - from
+				t.each[t.next+i].milliJ += milliJ
+			}
 			t.maxW = max(t.maxW, fromW, toW)
 			continue
 		}
@@ -194,6 +207,16 @@ func (t *Tally) Power() *summary.Power {
 	}
 	power.GapsS = t.namedGaps(totalMS - t.coveredMS)
 	return power
+}
+
+// Each returns the joules of each window of [Integrator.OverEach]. The mean of all of them stands in for a gap.
+func (t *Tally) Each() []float64 {
+	joules := make([]float64, len(t.each))
+	for i, part := range t.each {
+		gapMS := t.windows[i].ToMS - t.windows[i].FromMS - part.coveredMS
+		joules[i] = (part.milliJ + float64(gapMS*t.milliJ/t.coveredMS)) / 1000
+	}
+	return joules
 }
 
 func (t *Tally) namedGaps(uncoveredMS float64) map[string]float64 {

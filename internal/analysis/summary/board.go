@@ -12,6 +12,15 @@ type Stretch struct {
 	Board
 }
 
+// AsGroup lets a metric be looked up in the idle baseline or the whole run.
+func (s *Stretch) AsGroup(name string) *Group {
+	group := &Group{Name: name, State: StateNotStarted}
+	if s != nil {
+		group.State, group.WindowS, group.Board = StateDone, &s.WindowS, s.Board
+	}
+	return group
+}
+
 // Board holds what the sensors and meters saw in a window.
 type Board struct {
 	// Power is the system meter's; Meters holds every meter, that one too.

@@ -1,12 +1,5 @@
 package manifest
 
-import (
-	"maps"
-	"slices"
-
-	"edgesoak/internal/analysis/summary"
-)
-
 // Find returns the named group, or nil.
 func (t *Test) Find(name string) *Group {
 	for i := range t.Groups {
@@ -44,32 +37,4 @@ func (t *Test) Named(name string) []Group {
 		return []Group{*group}
 	}
 	return t.Inside(name, RoleStep)
-}
-
-// Shape says which figures a group will have. The caller adds the names of
-// meters and probes, and of the classes when the group does not limit them.
-func (t *Test) Shape(group *Group) summary.Shape {
-	shape := summary.Shape{
-		Kind:         group.Kind,
-		Product:      group.Via == ViaProduct,
-		Cold:         group.Cold,
-		OpenLoop:     group.Rate > 0,
-		Steady:       t.Outermost(group).Steady != nil,
-		Deadline:     group.SLO.DeadlineMS != nil,
-		AnswerChecks: group.AnswerChecks,
-		Shared:       len(t.SharedWith(group)) > 0,
-	}
-	if len(group.Mix) > 0 {
-		shape.Classes = slices.Sorted(maps.Keys(group.Mix))
-	} else if len(group.Classes) > 0 {
-		shape.Classes = group.Classes
-	}
-	if group.Role == RoleRepeat {
-		shape.Kind = string(RoleRepeat)
-		for _, part := range t.Inside(group.Name, RolePart) {
-			shape.Deadline = shape.Deadline || part.SLO.DeadlineMS != nil
-			shape.AnswerChecks = shape.AnswerChecks || part.AnswerChecks
-		}
-	}
-	return shape
 }

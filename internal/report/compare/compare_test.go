@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"edgesoak/internal/analysis"
+	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/internal/report/layout"
@@ -25,16 +26,16 @@ func generated(random *rand.Rand, config string, slowness float64) *Run {
 	analysed := &analysis.Run{Manifest: &manifest.Manifest{ConfigID: config}}
 	var nowMS float64
 	for i := range n {
-		r := analysis.NewRequest(strconv.Itoa(i))
+		r := metrics.NewRequest(strconv.Itoa(i))
 		r.Group, r.Status, r.OutputTokens, r.TTFTMS, r.TPOTMS, r.MaxGapMS = "B", trace.StatusSuccess, tokens, ttfts[i], tpots[i], 1.5*tpots[i]
 		r.SentMS, r.LatencyMS = nowMS, r.TTFTMS+(tokens-1)*r.TPOTMS
 		nowMS += r.LatencyMS
 		r.DoneMS, analysed.Requests = nowMS, append(analysed.Requests, r)
 	}
 	group := summary.Group{Name: "B", Kind: manifest.KindChat, Via: manifest.ViaServer, State: summary.StateDone}
-	group.Requests = analysis.Pool(analysed.Requests, nowMS/1000)
+	group.Requests = metrics.Pool{Requests: analysed.Requests, WindowS: nowMS / 1000}.Figures()
 	analysed.Summary = &summary.Summary{RunID: strconv.FormatUint(random.Uint64(), 16), Complete: true, Groups: []summary.Group{group}}
-	return reduce("", analysed, nil)
+	return reduce("", analysed)
 }
 
 func find(t *testing.T, p Pair, metric, point string) Figure {
@@ -252,11 +253,11 @@ func TestRefusals(t *testing.T) {
 
 func TestInterruptedRequestsAreNoFailuresToCompare(t *testing.T) {
 	for code, want := range map[trace.ErrorCode]bool{trace.ErrorHTTP: true, trace.ErrorInterrupted: false} {
-		r := analysis.NewRequest("r")
+		r := metrics.NewRequest("r")
 		r.Group, r.Status, r.ErrorCode, r.SentMS, r.DoneMS = "B", trace.StatusError, code, 0, 1000
 		group := summary.Group{Name: "B", Kind: manifest.KindChat, State: summary.StateCut}
-		group.Requests = analysis.Pool([]*analysis.Request{r}, 1)
-		run := reduce("", &analysis.Run{Manifest: &manifest.Manifest{}, Summary: &summary.Summary{Groups: []summary.Group{group}}}, nil)
+		group.Requests = metrics.Pool{Requests: []*analysis.Request{r}, WindowS: 1}.Figures()
+		run := reduce("", &analysis.Run{Manifest: &manifest.Manifest{}, Summary: &summary.Summary{Groups: []summary.Group{group}}})
 		if _, has := run.readings[Subject{Group: "B", Metric: "failure_rate"}]; has != want {
 			t.Errorf("%s: has a failure rate: %t", code, has)
 		}

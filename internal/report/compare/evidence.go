@@ -2,21 +2,23 @@ package compare
 
 import (
 	"cmp"
+	"maps"
 	"math"
 	"slices"
-	"strings"
 
 	"edgesoak/internal/analysis"
+	"edgesoak/internal/analysis/energy"
+	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
-	"edgesoak/internal/record/derived"
-	"edgesoak/trace"
+	"edgesoak/internal/record/manifest"
 )
 
 // evidence is what lies behind the figures of one window, in order of time.
 type evidence struct {
 	requests []*analysis.Request
 	steps    []step
-	meters   map[string]*energyCurve
+	// joules holds each meter's energy in each step.
+	joules map[string][]float64
 }
 
 // step is a piece of a window, with the request that ended it, if one did.
@@ -50,132 +52,96 @@ func evenSteps(fromMS, toMS float64) []step {
 	return steps
 }
 
+// window names the evidence of a group, or of its steady window.
+type window struct {
+	group  string
+	steady bool
+}
+
+// gather cuts every window of a run into steps, and asks the analysis for the energy in each.
+func gather(analysed *analysis.Run) map[window]*evidence {
+	s, all := analysed.Summary, map[window]*evidence{}
+	if s.Idle != nil {
+		all[window{group: summary.IdleGroup}] = &evidence{steps: evenSteps(s.Idle.StartMS, s.Idle.EndMS)}
+	}
+	if len(s.Groups) == 0 {
+		all[window{group: wholeRun}] = &evidence{steps: evenSteps(s.Run.StartMS, s.Run.EndMS)}
+	}
+	for i := range s.Groups {
+		g := &s.Groups[i]
+		all[window{g.Name, false}] = groupEvidence(analysed, g, math.Inf(-1))
+		if g.Steady != nil {
+			all[window{g.Name, true}] = groupEvidence(analysed, g, g.Steady.StartMS)
+		}
+	}
+	list := slices.Collect(maps.Values(all))
+	sets := make([]energy.Windows, len(list))
+	for i, e := range list {
+		for _, s := range e.steps {
+			sets[i] = append(sets[i], energy.Window{FromMS: s.fromMS, ToMS: s.toMS})
+		}
+	}
+	for i, joules := range analysed.EnergyByWindow(sets) {
+		list[i].joules = joules
+	}
+	return all
+}
+
+func groupEvidence(analysed *analysis.Run, g *summary.Group, fromMS float64) *evidence {
+	e := &evidence{}
+	for _, r := range analysed.Requests {
+		own := r.Group == g.Name
+		if part := analysed.Summary.Group(r.Group); !own && part != nil {
+			own = part.Role == string(manifest.RolePart) && part.Parent == g.Name
+		}
+		if own && r.SentMS >= fromMS {
+			e.requests = append(e.requests, r)
+		}
+	}
+	if e.steps = completions(e.requests, g.Role != string(manifest.RoleRepeat)); len(e.requests) == 0 && g.StartMS != nil && g.EndMS != nil {
+		e.steps = evenSteps(*g.StartMS, *g.EndMS)
+	}
+	return e
+}
+
 // noise estimates a figure's noise from this run alone, where its samples allow.
-func (e evidence) noise(metric summary.Metric, g *summary.Group) noise {
-	path := strings.Split(metric.String(), ".")
-	last := path[len(path)-1]
-	if metric.Figure() == "tool" && last == "mean" {
-		return meanNoise(g.Tool[path[1]].Values)
+func (e *evidence) noise(metric metrics.Metric, g *summary.Group) noise {
+	row, statistic := metric.Row, metric.Statistic()
+	samples := metric.Samples(e.requests)
+	if metric.Needs(metrics.ToolOutput) && statistic == "mean" {
+		samples = g.Tool[metric.Name()].Values
 	}
-	if samples := e.samples(metric); len(samples) > 0 {
-		if p, ok := map[string]float64{"p50": 0.5, "p95": 0.95, "p99": 0.99}[last]; ok {
-			return quantileNoise(samples, p)
-		} else if last == "mean" {
-			return meanNoise(samples)
-		}
-		return noise{}
+	joules := e.joules[metric.Name()]
+	switch p, isPercentile := map[string]float64{"p50": 0.5, "p95": 0.95, "p99": 0.99}[statistic]; {
+	case len(samples) > 0 && isPercentile:
+		return quantileNoise(samples, p)
+	case len(samples) > 0 && statistic == "mean":
+		return meanNoise(samples)
+	case row.Rate != nil:
+		return quotientNoise(e.work(metric, row.Rate), e.lengths())
+	case row.Per != nil && joules != nil:
+		return quotientNoise(joules, e.work(metric, row.Per))
+	case row.Name == "power.mean_w" && joules != nil:
+		return quotientNoise(joules, e.lengths())
 	}
+	return noise{}
+}
 
-	time := func(s step) float64 { return s.toMS - s.fromMS }
-	work := func(counts func(*analysis.Request) bool, tokens bool) func(step) float64 {
-		return func(s step) float64 {
-			switch r := s.request; {
-			case r == nil || !counts(r) || metric.Class() != "" && r.Class != metric.Class() || tokens && math.IsNaN(r.OutputTokens):
-				return 0
-			case tokens:
-				return r.OutputTokens
-			}
-			return 1
-		}
-	}
-	succeeded, qualifies := (*analysis.Request).Succeeded, (*analysis.Request).Qualifies
-	var joules func(step) float64
-	if metric.Figure() == "meters" {
-		if curve := e.meters[path[len(path)-2]]; curve != nil && curve.resolves(e.steps) {
-			joules = func(s step) float64 { return curve.at(s.toMS) - curve.at(s.fromMS) }
-		}
-	}
-	quotient := map[string][2]func(step) float64{
-		"tokens_per_s":           {work(func(*analysis.Request) bool { return true }, true), time},
-		"requests_per_s":         {work(succeeded, false), time},
-		"goodput_tokens_per_s":   {work(qualifies, true), time},
-		"goodput_requests_per_s": {work(qualifies, false), time},
-		"mean_w":                 {joules, time},
-		"j_per_token":            {joules, work(succeeded, true)},
-		"j_per_request":          {joules, work(succeeded, false)},
-	}[last]
-	if quotient[0] == nil {
-		return noise{}
-	}
-	top, bottom := make([]float64, len(e.steps)), make([]float64, len(e.steps))
+func (e *evidence) lengths() []float64 {
+	lengths := make([]float64, len(e.steps))
 	for i, s := range e.steps {
-		top[i], bottom[i] = quotient[0](s), quotient[1](s)
+		lengths[i] = s.toMS - s.fromMS
 	}
-	return quotientNoise(top, bottom)
+	return lengths
 }
 
-// samples returns those of a distribution, in the order in which they were sent.
-func (e evidence) samples(metric summary.Metric) (samples []float64) {
-	for _, r := range e.requests {
-		value := math.NaN()
-		switch metric.Figure() {
-		case "ttft_ms":
-			value = r.TTFTMS
-		case "tpot_ms":
-			value = r.TPOTMS
-		case "max_gap_ms":
-			value = r.MaxGapMS
-		case "latency_ms":
-			value = r.LatencyMS
-		case "first_visible_ms":
-			value = r.FirstVisibleMS
-		case "latency_from_schedule_ms":
-			value = r.LatencyMS + r.LatenessMS()
-		case "startup_ms":
-			value = r.StartupMS
-		case "cold_wait_ms":
-			value = r.ColdWaitMS()
-		}
-		if r.Succeeded() && !math.IsNaN(value) && (metric.Class() == "" || r.Class == metric.Class()) {
-			samples = append(samples, value)
+// work is what the request that ended each step adds to a figure.
+func (e *evidence) work(metric metrics.Metric, amount func(*analysis.Request) float64) []float64 {
+	work := make([]float64, len(e.steps))
+	for i, s := range e.steps {
+		if r := s.request; r != nil && metric.Selects(r) && !math.IsNaN(amount(r)) {
+			work[i] = amount(r)
 		}
 	}
-	return samples
-}
-
-// energyCurve is a meter's running total. It bridges gaps, so it serves only to
-// see how power varies; every figure of energy is the summary's.
-type energyCurve struct{ atMS, milliJ []float64 }
-
-func readMeters(dir string, analysed *analysis.Run) map[string]*energyCurve {
-	curves := map[string]*energyCurve{}
-	add := func(reading trace.PowerReading) {
-		c := curves[reading.Meter]
-		switch {
-		case reading.Status != trace.PowerOK || math.IsNaN(reading.Watts):
-		case c == nil:
-			curves[reading.Meter] = &energyCurve{[]float64{reading.ElapsedMS}, []float64{0}}
-		case reading.ElapsedMS > c.atMS[len(c.atMS)-1]:
-			last := len(c.atMS) - 1
-			c.atMS, c.milliJ = append(c.atMS, reading.ElapsedMS), append(c.milliJ, c.milliJ[last]+reading.Watts*(reading.ElapsedMS-c.atMS[last]))
-		}
-	}
-	for reading := range analysed.Record.Power() {
-		add(reading)
-	}
-	aligned, _ := derived.Meters(dir) // one that cannot be read has no figures either
-	for _, series := range aligned {
-		for _, reading := range series.Readings {
-			add(reading)
-		}
-	}
-	return curves
-}
-
-// resolves reports whether enough readings fall in the steps for their variation to show.
-func (c *energyCurve) resolves(steps []step) bool {
-	const enough = 20
-	readings := 0
-	for _, s := range steps {
-		from, _ := slices.BinarySearch(c.atMS, s.fromMS)
-		to, _ := slices.BinarySearch(c.atMS, s.toMS)
-		readings += to - from
-	}
-	return readings >= enough
-}
-
-func (c *energyCurve) at(ms float64) float64 {
-	i, _ := slices.BinarySearch(c.atMS, ms)
-	i = min(max(i, 1), len(c.atMS)-1)
-	return c.milliJ[i-1] + (c.milliJ[i]-c.milliJ[i-1])*(ms-c.atMS[i-1])/(c.atMS[i]-c.atMS[i-1])
+	return work
 }

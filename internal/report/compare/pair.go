@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/internal/report"
@@ -194,10 +195,10 @@ func (p *Pair) judge(alpha float64, setups []*Setup) {
 			f.Result = NoClearDifference
 		case !f.repeated:
 			f.Result = Unconfirmed
-		case f.better == neither || p.NoWinner != "":
+		case f.better == metrics.Neither || p.NoWinner != "":
 			f.Result = map[bool]Finding{true: Higher, false: Lower}[rose]
 		default:
-			f.Result = map[bool]Finding{true: Better, false: Worse}[rose == (f.better == higher)]
+			f.Result = map[bool]Finding{true: Better, false: Worse}[rose == (f.better == metrics.Higher)]
 		}
 		counts[f.Result]++
 	}

@@ -1,6 +1,9 @@
 package compare
 
-import "edgesoak/internal/analysis/summary"
+import (
+	"edgesoak/internal/analysis/metrics"
+	"edgesoak/internal/analysis/summary"
+)
 
 // Comparison is what compare --format json prints.
 type Comparison struct {
@@ -96,7 +99,7 @@ type Figure struct {
 	Result Finding  `json:"result"`
 	Reason string   `json:"reason,omitempty"`
 
-	better   direction
+	better   metrics.Direction
 	noise    noise
 	repeated bool
 }

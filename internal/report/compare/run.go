@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"edgesoak/internal/analysis"
+	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/trace"
@@ -33,61 +34,40 @@ func Folders(dirs []string) (*Comparison, error) {
 		if err != nil {
 			return nil, err
 		}
-		runs[i] = reduce(dir, analysed, readMeters(dir, analysed))
+		runs[i] = reduce(dir, analysed)
 	}
 	return compare(runs)
 }
 
 const wholeRun = "whole run"
 
-func reduce(dir string, analysed *analysis.Run, meters map[string]*energyCurve) *Run {
+func reduce(dir string, analysed *analysis.Run) *Run {
 	s := analysed.Summary
 	run := &Run{RunID: s.RunID, Dir: dir, Verdict: s.Verdict, Complete: s.Complete, summary: s, manifest: analysed.Manifest, readings: map[Subject]reading{}}
-	stretch := func(name string, stretch *summary.Stretch) {
-		if stretch != nil {
-			e := evidence{steps: evenSteps(stretch.StartMS, stretch.EndMS), meters: meters}
-			run.addGroup(stretch.AsGroup(name), func(bool) evidence { return e })
-		}
+	gathered := gather(analysed)
+	if s.Idle != nil {
+		run.addGroup(s.Idle.AsGroup(summary.IdleGroup), gathered)
 	}
-	stretch(summary.IdleGroup, s.Idle)
 	if len(s.Groups) == 0 {
-		stretch(wholeRun, &s.Run)
+		run.addGroup(s.Run.AsGroup(wholeRun), gathered)
 	}
 	for i := range s.Groups {
-		g := &s.Groups[i]
-		if g.State == summary.StateNotStarted {
-			continue
+		if g := &s.Groups[i]; g.State != summary.StateNotStarted {
+			run.addGroup(g, gathered)
 		}
-		run.addGroup(g, func(steady bool) evidence {
-			e := evidence{meters: meters}
-			for _, r := range analysed.Requests {
-				own := r.Group == g.Name
-				if part := s.Group(r.Group); !own && part != nil {
-					own = part.Role == string(manifest.RolePart) && part.Parent == g.Name
-				}
-				if own && (!steady || r.SentMS >= g.Steady.StartMS) {
-					e.requests = append(e.requests, r)
-				}
-			}
-			if e.steps = completions(e.requests, g.Role != string(manifest.RoleRepeat)); len(e.requests) == 0 && g.StartMS != nil && g.EndMS != nil {
-				e.steps = evenSteps(*g.StartMS, *g.EndMS)
-			}
-			return e
-		})
 	}
 	return run
 }
 
 // addGroup takes a group's usual figures, from its steady window if it has
 // one, and every figure that a criterion names.
-func (run *Run) addGroup(g *summary.Group, gather func(steady bool) evidence) {
+func (run *Run) addGroup(g *summary.Group, gathered map[window]*evidence) {
 	prefix, figures := "", &g.Figures
 	if g.Steady != nil {
 		prefix, figures = "steady.", &g.Steady.Figures
 	}
-	gathered := map[bool]evidence{}
 	add := func(subject Subject, path string) {
-		metric, err := summary.ParseMetric(path)
+		metric, err := metrics.Parse(path)
 		if _, done := run.readings[subject]; done || err != nil {
 			return
 		}
@@ -99,12 +79,8 @@ func (run *Run) addGroup(g *summary.Group, gather func(steady bool) evidence) {
 		if metric.Figure() == "failure_rate" && g.Errors[string(trace.ErrorInterrupted)] > 0 {
 			return
 		}
-		steady := strings.HasPrefix(path, "steady.")
-		if _, ok := gathered[steady]; !ok {
-			gathered[steady] = gather(steady)
-		}
 		run.subjects = append(run.subjects, subject)
-		run.readings[subject] = reading{*value.Value, gathered[steady].noise(metric, g)}
+		run.readings[subject] = reading{*value.Value, gathered[window{g.Name, metric.Steady()}].noise(metric, g)}
 	}
 	plan := cmp.Or(run.manifest.Test.Find(g.Name), &manifest.Group{})
 	for _, path := range usualMetrics(g, plan) {
@@ -188,7 +164,7 @@ func (run *Run) voided(group string) bool {
 // outputLength is the median length of the replies behind a figure.
 func (run *Run) outputLength(subject Subject) (float64, bool) {
 	g := run.summary.Group(subject.Group)
-	metric, err := summary.ParseMetric(subject.Metric)
+	metric, err := metrics.Parse(subject.Metric)
 	if g == nil || err != nil {
 		return 0, false
 	}
@@ -197,7 +173,7 @@ func (run *Run) outputLength(subject Subject) (float64, bool) {
 	for _, part := range run.manifest.Test.Inside(g.Name, manifest.RolePart) { // a repeat pools no lengths
 		groups = append(groups, run.summary.Group(part.Name))
 	}
-	if metric, err = summary.ParseMetric(path); err != nil {
+	if metric, err = metrics.Parse(path); err != nil {
 		return 0, false
 	}
 	var sum float64
@@ -207,18 +183,9 @@ func (run *Run) outputLength(subject Subject) (float64, bool) {
 	return sum, sum > 0
 }
 
-// direction is the way in which a figure is better.
-type direction int
-
-const (
-	neither direction = iota
-	lower
-	higher
-)
-
 // traits are what a comparison must know of a metric.
 type traits struct {
-	better direction
+	better metrics.Direction
 	// hasRatio is false for temperatures, shares and counts.
 	hasRatio bool
 	// wholeRequest figures depend on how long the replies were.
@@ -226,26 +193,9 @@ type traits struct {
 }
 
 func traitsOf(path string) traits {
-	metric, err := summary.ParseMetric(path)
+	metric, err := metrics.Parse(path)
 	if err != nil {
 		return traits{}
 	}
-	figure, last := metric.Figure(), path[strings.LastIndexByte(path, '.')+1:]
-	switch {
-	case last == "n":
-		return traits{}
-	case strings.HasPrefix(last, "j_per_"):
-		return traits{lower, true, true}
-	case last == "mean_w": // a faster board may well draw more
-		return traits{neither, true, false}
-	case strings.HasPrefix(figure, "latency_"):
-		return traits{lower, true, true}
-	case strings.HasSuffix(figure, "requests_per_s"):
-		return traits{higher, true, true}
-	case strings.Contains(path, "_per_s"), figure == "system_available_min_bytes":
-		return traits{higher, true, false}
-	case strings.HasSuffix(strings.TrimSuffix(path, "."+last), "_ms"), figure == "spans", figure == "peak_process_rss_bytes":
-		return traits{lower, true, false}
-	}
-	return traits{hasRatio: figure == "tool"}
+	return traits{metric.Better(), metric.Unit().HasRatio(), metric.Row.WholeReply && metric.Statistic() != "n"}
 }

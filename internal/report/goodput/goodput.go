@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"edgesoak/internal/analysis"
+	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/format/usertext"
 	"edgesoak/internal/record/manifest"
@@ -90,7 +91,7 @@ func (r *Result) apply(own manifest.SLO, o Options) *manifest.SLO {
 }
 
 func pool(requests []*analysis.Request, slo *manifest.SLO, windowS float64) Pool {
-	p := Pool{SLO: slo, WindowS: summary.Number(windowS), IDs: []string{}, Requests: analysis.Pool(requests, windowS)}
+	p := Pool{SLO: slo, WindowS: summary.Number(windowS), IDs: []string{}, Requests: metrics.Pool{Requests: requests, WindowS: windowS}.Figures()}
 	for _, request := range requests {
 		if request.Qualifies() {
 			p.IDs = append(p.IDs, request.ID)
@@ -211,7 +212,8 @@ func readRun(dir string, o Options) (*Result, error) {
 		windowS += windows[name]
 	}
 	r.Pool = pool(chosen, nil, windowS)
-	r.Requests = countsAndRates(r.Requests)
+	// No distributions: they would pool cold and warm samples, or layers.
+	r.Requests = metrics.Pool{Requests: chosen, WindowS: windowS}.Counts()
 	for _, g := range r.Groups {
 		r.Scheduled, r.Dropped = r.Scheduled+g.Dropped, r.Dropped+g.Dropped
 	}
@@ -245,12 +247,4 @@ func groupPool(g *summary.Group, requests []*analysis.Request, slo *manifest.SLO
 		}
 	}
 	return p
-}
-
-// countsAndRates leaves out the distributions, in which cold and warm samples, or layers, would be pooled.
-func countsAndRates(f summary.Requests) summary.Requests {
-	f.TTFTMS, f.TPOTMS, f.MaxGapMS, f.LatencyMS, f.FirstVisibleMS, f.LatencyFromScheduleMS = nil, nil, nil, nil, nil, nil
-	f.LatenessMS, f.StartupMS, f.ColdWaitMS, f.InputTokens, f.OutputTokens = nil, nil, nil, nil, nil
-	f.Spans, f.Server, f.GapUnit = nil, nil, nil
-	return f
 }

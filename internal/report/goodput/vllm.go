@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"edgesoak/internal/analysis"
+	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/format/usertext"
 	"edgesoak/trace"
@@ -50,7 +50,7 @@ func parseVLLM(top object) (*foreign, error) {
 	f := &foreign{format: "vLLM", windowS: window, chunked: true}
 	for i := range ttfts {
 		nan := math.NaN()
-		a := attempt{Request: analysis.NewRequest(strconv.Itoa(i)), place: "index " + strconv.Itoa(i)}
+		a := attempt{Request: metrics.NewRequest(strconv.Itoa(i)), place: "index " + strconv.Itoa(i)}
 		a.Status, a.TTFTMS, a.OutputTokens = trace.StatusError, summary.Round(1000**cmp.Or(ttfts[i], &nan)), *cmp.Or(outputs[i], &nan)
 		if inputs != nil {
 			a.InputTokens = *cmp.Or(inputs[i], &nan)

@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"edgesoak/internal/analysis"
+	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/format/usertext"
 	"edgesoak/trace"
@@ -52,7 +52,7 @@ func (o object) row(names []string) (string, bool, usertext.Notation) {
 func (f *foreign) addAttempt(r row, place string) error {
 	id, _, _ := r(idField)
 	_, hasGap, _ := r(gapField)
-	a := attempt{Request: analysis.NewRequest(cmp.Or(id, strconv.Itoa(len(f.attempts)+1))), place: place, gapUnknown: !hasGap}
+	a := attempt{Request: metrics.NewRequest(cmp.Or(id, strconv.Itoa(len(f.attempts)+1))), place: place, gapUnknown: !hasGap}
 	switch outcome, _, _ := r(successField); strings.ToLower(strings.TrimSpace(outcome)) {
 	case "true", "t", "yes", "y", "1", "1.0", "ok", "success", "wahr", "vrai", "verdadero":
 		a.Status = trace.StatusSuccess

@@ -1,4 +1,4 @@
-package analysis
+package metrics
 
 import (
 	"math"
@@ -7,9 +7,9 @@ import (
 	"edgesoak/internal/analysis/summary"
 )
 
-// distributionOf describes the samples that are not NaN, and returns nil if there
+// DistributionOf describes the samples that are not NaN, and returns nil if there
 // are none. It reorders the slice.
-func distributionOf(samples []float64) *summary.Distribution {
+func DistributionOf(samples []float64) *summary.Distribution {
 	samples = slices.DeleteFunc(samples, func(v float64) bool { return math.IsNaN(v) || math.IsInf(v, 0) })
 	n := len(samples)
 	if n == 0 {
@@ -66,8 +66,8 @@ func upperRank(n, percent int) int {
 	return mode
 }
 
-// distribute describes one figure of the successful requests.
-func distribute(requests []*Request, figure func(*Request) float64) *summary.Distribution {
+// Distribute describes one figure of the successful requests.
+func Distribute(requests []*Request, figure func(*Request) float64) *summary.Distribution {
 	var samples []float64
 	for _, r := range requests {
 		if v := figure(r); r.Succeeded() && known(v) {
@@ -77,33 +77,19 @@ func distribute(requests []*Request, figure func(*Request) float64) *summary.Dis
 			samples = append(samples, v)
 		}
 	}
-	return distributionOf(samples)
+	return DistributionOf(samples)
 }
 
-func median(d *summary.Distribution) float64 {
+// Median is NaN without a distribution.
+func Median(d *summary.Distribution) float64 {
 	if d == nil {
 		return math.NaN()
 	}
 	return d.P50
 }
 
-// ratio is nil where the quotient has no meaning.
-func ratio(a, b float64) *float64 {
-	if q := a / b; b > 0 && known(q) && !math.IsInf(q, 0) {
-		return &q
-	}
-	return nil
-}
-
-// whole rounds a count, and is nil for NaN.
-func whole[T int | int64](v float64) *T {
-	if !(math.Abs(v) < 1<<62) {
-		return nil
-	}
-	return new(T(math.Round(v)))
-}
-
-func repeats(values []float64) *summary.Repeats {
+// Repeats describes one figure of an engine tool. It needs at least one value.
+func Repeats(values []float64) *summary.Repeats {
 	r := &summary.Repeats{N: len(values), Mean: mean(values), Min: slices.Min(values), Max: slices.Max(values), Values: values}
 	if r.N > 1 {
 		var squares float64

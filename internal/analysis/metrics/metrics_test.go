@@ -1,18 +1,19 @@
-package summary
+package metrics
 
 import (
-	"encoding/json"
 	"errors"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+
+	"edgesoak/internal/analysis/summary"
 )
 
 func mustParse(t *testing.T, path string) Metric {
 	t.Helper()
-	m, err := ParseMetric(path)
+	m, err := Parse(path)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -24,16 +25,16 @@ func TestOnlyPathsToANumberParse(t *testing.T) {
 		"", ".", "ttft_ms", "ttft_ms.p90", "ttft_ms.p95.x", "name", "gap_unit", "steady", "steady.steady.attempts", "errors.htp",
 		"classes.short", "classes..attempts", "classes.short.power.mean_w", "power.point", "start_elapsed_ms", "tool.x.values", "TTFT_MS.p95",
 	} {
-		if _, err := ParseMetric(path); !errors.Is(err, ErrUnknownMetric) {
+		if _, err := Parse(path); !errors.Is(err, ErrUnknown) {
 			t.Errorf("%q: %v", path, err)
 		}
 	}
 }
 
 func TestApplies(t *testing.T) {
-	chat := Shape{Kind: "chat", Classes: []string{"short"}, Meters: []string{"dc"}, Probes: []string{}}
+	chat := GroupTraits{Kind: "chat", Classes: []string{"short"}, Meters: []string{"dc"}, Probes: []string{}}
 	for _, c := range []struct {
-		shape Shape
+		shape GroupTraits
 		path  string
 		why   string // empty if it applies
 	}{
@@ -51,16 +52,16 @@ func TestApplies(t *testing.T) {
 		{chat, "deadline_attainment", "no deadline"},
 		{chat, "answer_pass_rate", "expect"},
 		{chat, "tool.decode.mean", "no engine tool"},
-		{Shape{Kind: "chat", Shared: true}, "power.j_per_token", "belongs to both"},
-		{Shape{Kind: "chat", Shared: true}, "power.energy_j", ""},
-		{Shape{Kind: "decision"}, "ttft_ms.p50", "use latency_ms"},
-		{Shape{Kind: "decision"}, "power.j_per_request", ""},
-		{Shape{Kind: "repeat", Steady: true}, "steady.latency_ms.p50", "one of its parts"},
-		{Shape{Kind: "repeat", Steady: true}, "steady.temperature_c.max", ""},
-		{Shape{Kind: "repeat"}, "failure_rate", ""},
-		{Shape{Kind: "tool"}, "tokens_per_s", "sends no requests"},
-		{Shape{Kind: "idle"}, "power.mean_w", ""},
-		{Shape{Kind: "idle"}, "attempts", "no requests"},
+		{GroupTraits{Kind: "chat", Shared: true}, "power.j_per_token", "belongs to both"},
+		{GroupTraits{Kind: "chat", Shared: true}, "power.energy_j", ""},
+		{GroupTraits{Kind: "decision"}, "ttft_ms.p50", "use latency_ms"},
+		{GroupTraits{Kind: "decision"}, "power.j_per_request", ""},
+		{GroupTraits{Kind: "repeat", Steady: true}, "steady.latency_ms.p50", "one of its parts"},
+		{GroupTraits{Kind: "repeat", Steady: true}, "steady.temperature_c.max", ""},
+		{GroupTraits{Kind: "repeat"}, "failure_rate", ""},
+		{GroupTraits{Kind: "tool"}, "tokens_per_s", "sends no requests"},
+		{GroupTraits{Kind: "idle"}, "power.mean_w", ""},
+		{GroupTraits{Kind: "idle"}, "attempts", "no requests"},
 	} {
 		err := mustParse(t, c.path).Applies(c.shape)
 		if (err == nil) != (c.why == "") || err != nil && !strings.Contains(err.Error(), c.why) {
@@ -93,12 +94,12 @@ func TestSamplesNeeded(t *testing.T) {
 }
 
 func TestLookup(t *testing.T) {
-	requests := Requests{
+	requests := summary.Requests{
 		Attempts: 10, Scheduled: 12, Dropped: 2, Errors: map[string]int{"http": 1}, AnswerPassRate: new(0.5), AnswersChecked: 4,
-		TTFTMS: &Distribution{N: 9, P50: 120, Upper95: map[string]float64{"p50": 150}},
+		TTFTMS: &summary.Distribution{N: 9, P50: 120, Upper95: map[string]float64{"p50": 150}},
 	}
-	group := &Group{Figures: Figures{Requests: requests, Classes: map[string]*Requests{"short": {Attempts: 3, FailureRate: new(0.0)}}, Board: Board{
-		Power: &Power{MaxW: new(9.0), Coverage: 0.5, Clipped: true}, SystemAvailableMinBytes: new(int64(7)),
+	group := &summary.Group{Figures: summary.Figures{Requests: requests, Classes: map[string]*summary.Requests{"short": {Attempts: 3, FailureRate: new(0.0)}}, Board: summary.Board{
+		Power: &summary.Power{MaxW: new(9.0), Coverage: 0.5, Clipped: true}, SystemAvailableMinBytes: new(int64(7)),
 		Coverage: map[string]float64{"system_available_min_bytes": 0.25},
 	}}}
 	for path, want := range map[string]Reading{
@@ -121,26 +122,20 @@ func TestLookup(t *testing.T) {
 	}
 }
 
-func TestNoVerdictIsNull(t *testing.T) {
-	if text, _ := json.Marshal([]Verdict{"", Accepted}); string(text) != `[null,"accepted"]` {
-		t.Errorf("got %s", text)
-	}
-}
-
-func FuzzParseMetric(f *testing.F) {
-	for _, path := range Paths(Shape{Kind: "decision", Steady: true})[:20] {
+func FuzzParse(f *testing.F) {
+	for _, path := range Paths(GroupTraits{Kind: "decision", Steady: true})[:20] {
 		f.Add(path)
 	}
 	f.Add("steady.classes.x.spans.y.p95")
 	f.Add("meters.dc.prefill.j_per_token")
 	f.Fuzz(func(t *testing.T, path string) {
-		m, err := ParseMetric(path)
+		m, err := Parse(path)
 		if err != nil {
 			return
 		}
-		m.Needs()
-		m.Lookup(&Group{Steady: &Steady{}})
-		if err := m.Applies(Shape{Kind: "chat", Steady: true}); m.String() != path || err != nil && !strings.HasPrefix(err.Error(), path) {
+		m.Meaning()
+		m.Lookup(&summary.Group{Steady: &summary.Steady{}})
+		if err := m.Applies(GroupTraits{Kind: "chat", Steady: true}); m.String() != path || err != nil && !strings.HasPrefix(err.Error(), path) {
 			t.Errorf("%q became %q: %v", path, m, err)
 		}
 	})

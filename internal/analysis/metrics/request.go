@@ -1,13 +1,14 @@
-package analysis
+package metrics
 
 import (
 	"fmt"
 	"math"
-	"strconv"
+	"sync"
 	"unique"
 
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/record/manifest"
+	"edgesoak/internal/record/traits"
 	"edgesoak/trace"
 )
 
@@ -19,7 +20,8 @@ type Request struct {
 	Status                     trace.Status
 	ErrorCode                  trace.ErrorCode
 	Turn, HTTPStatus           int
-	Decision                   bool
+	// Traits are those of its kind of request.
+	Traits *traits.Traits
 	// Chunked is set unless each delivery is known to be one token.
 	Chunked                      bool
 	CutByMaxTokens, CutByContext bool
@@ -46,41 +48,56 @@ type Span struct {
 	MS   float64
 }
 
-// NewRequest returns a request of which nothing is known yet.
+// kindTraits lets all requests of a kind share one copy of their traits.
+var kindTraits sync.Map
+
+func traitsOf(kind string) *traits.Traits {
+	t, ok := kindTraits.Load(kind)
+	if !ok {
+		t, _ = kindTraits.LoadOrStore(kind, new(traits.Of(kind)))
+	}
+	return t.(*traits.Traits)
+}
+
+// streamed is what a request is taken for where no group says its kind.
+var streamed = traitsOf(manifest.KindChat)
+
+// NewRequest returns a streamed request of which nothing is known yet.
 func NewRequest(id string) *Request {
 	nan := math.NaN()
 	return &Request{
-		ID: id, Chunked: true, LaunchMS: nan, ScheduledMS: nan, SentMS: nan, FirstTokenMS: nan, DoneMS: nan,
+		ID: id, Traits: streamed, Chunked: true, LaunchMS: nan, ScheduledMS: nan, SentMS: nan, FirstTokenMS: nan, DoneMS: nan,
 		TTFTMS: nan, TPOTMS: nan, MaxGapMS: nan, LatencyMS: nan, FirstVisibleMS: nan, StartupMS: nan,
 		InputTokens: nan, CachedTokens: nan, OutputTokens: nan, Questions: nan, Rows: nan, PacedTokens: nan,
 	}
 }
 
-// newRequest works out a row's figures. Warm-up rows have no group.
-func newRequest(row *trace.Request, group *manifest.Group) *Request {
+// FromRow works out a row's figures. Warm-up rows have no group.
+func FromRow(row *trace.Request, group *manifest.Group) *Request {
 	r := NewRequest(row.ID)
-	r.Group, r.PromptID, r.Class = intern(row.Group), intern(row.PromptID), intern(row.Class)
-	r.Status, r.ErrorCode = intern(row.Status), intern(row.ErrorCode)
+	r.Group, r.PromptID, r.Class = Intern(row.Group), Intern(row.PromptID), Intern(row.Class)
+	r.Status, r.ErrorCode = Intern(row.Status), Intern(row.ErrorCode)
 	r.Turn, r.HTTPStatus, r.Server = row.Turn, row.HTTPStatus, row.Server
 	switch r.Status {
 	case trace.StatusSuccess, trace.StatusTimeout, trace.StatusCancelled:
 	default:
 		r.Status = trace.StatusError
 	}
-	r.Decision = row.Questions != nil
 	if group != nil {
-		r.Decision, r.SLO = group.Kind == manifest.KindDecision, &group.SLO
+		r.SLO = &group.SLO
+		if t := traitsOf(group.Kind); t.Requests {
+			r.Traits = t
+		}
 	}
 	r.LaunchMS, r.ScheduledMS, r.SentMS, r.DoneMS = orNaN(row.LaunchMS), orNaN(row.ScheduledMS), row.SentMS, max(row.DoneMS, row.SentMS)
-	r.LatencyMS = between(r.SentMS, orNaN(row.LastContentMS))
-	r.StartupMS = between(r.LaunchMS, orNaN(row.ReadyMS))
+	r.LatencyMS = Between(r.SentMS, orNaN(row.LastContentMS))
+	r.StartupMS = Between(r.LaunchMS, orNaN(row.ReadyMS))
 	r.InputTokens, r.CachedTokens = orNaN(row.InputTokens), orNaN(row.CachedTokens)
 	if row.AnswerPass != nil {
 		r.AnswerChecked, r.AnswerPassed = true, *row.AnswerPass
 	}
-	if r.Decision {
-		r.Questions, r.Rows = orNaN(row.Questions), orNaN(row.Rows)
-	} else {
+	r.Questions, r.Rows = orNaN(row.Questions), orNaN(row.Rows)
+	if r.Traits.Streams {
 		r.readStream(row)
 	}
 	return r
@@ -91,8 +108,8 @@ func (r *Request) readStream(row *trace.Request) {
 	if row.FirstTokenMS == nil {
 		r.FirstTokenMS = orNaN(row.FirstContentMS)
 	}
-	r.TTFTMS = between(r.SentMS, orNaN(row.FirstContentMS))
-	r.FirstVisibleMS = between(r.SentMS, orNaN(row.FirstVisibleMS))
+	r.TTFTMS = Between(r.SentMS, orNaN(row.FirstContentMS))
+	r.FirstVisibleMS = Between(r.SentMS, orNaN(row.FirstVisibleMS))
 	r.OutputTokens, r.Chunked = orNaN(row.OutputTokens), row.GapUnit != trace.GapToken
 	if len(row.GapsMS) > 0 {
 		r.MaxGapMS = 0
@@ -105,7 +122,7 @@ func (r *Request) readStream(row *trace.Request) {
 		}
 		if paced := delivered - float64(max(1, row.FirstDeliveryTokens)); paced > 0 {
 			r.PacedTokens = paced
-			r.TPOTMS = summary.Round(between(r.FirstTokenMS, orNaN(row.LastContentMS)) / paced)
+			r.TPOTMS = summary.Round(Between(r.FirstTokenMS, orNaN(row.LastContentMS)) / paced)
 		}
 	}
 	// A server gives one reason for both limits; only the count tells them apart.
@@ -118,49 +135,43 @@ func (r *Request) readStream(row *trace.Request) {
 // Succeeded reports whether the attempt is a success.
 func (r *Request) Succeeded() bool { return r.Status == trace.StatusSuccess }
 
-// unfinished is true of a request that the user or the record's end cut off,
+// Unfinished is true of a request that the user or the record's end cut off,
 // which says nothing about the device.
-func (r *Request) unfinished() bool {
+func (r *Request) Unfinished() bool {
 	return r.Status == trace.StatusCancelled || r.ErrorCode == trace.ErrorInterrupted
 }
 
 // LatenessMS is how long after its schedule an open loop's request was sent.
 func (r *Request) LatenessMS() float64 { return summary.Round(r.SentMS - r.ScheduledMS) }
 
-// fromSchedule adds an open loop's lateness to a time since dispatch.
-func (r *Request) fromSchedule(ms float64) float64 {
+// FromSchedule adds an open loop's lateness to a time since dispatch.
+func (r *Request) FromSchedule(ms float64) float64 {
 	if known(r.LatenessMS()) {
 		return summary.Round(ms + r.LatenessMS())
 	}
 	return ms
 }
 
-// ColdWaitMS runs from a cold request's launch to its first answer text, or whole decision.
-func (r *Request) ColdWaitMS() float64 {
-	if r.Decision {
-		return summary.Round(r.SentMS - r.LaunchMS + r.LatencyMS)
-	}
-	return summary.Round(r.SentMS - r.LaunchMS + r.TTFTMS)
+// MissesTTFT reports whether the first text came later than the SLO allows, or never.
+func (r *Request) MissesTTFT() bool {
+	return r.SLO != nil && r.SLO.TTFTMS != nil && r.Traits.Streams && !(r.FromSchedule(r.TTFTMS) <= *r.SLO.TTFTMS)
 }
 
-func (r *Request) missesTTFT() bool {
-	return r.SLO != nil && r.SLO.TTFTMS != nil && !r.Decision && !(r.fromSchedule(r.TTFTMS) <= *r.SLO.TTFTMS)
-}
-
-func (r *Request) missesGap() bool {
+// MissesGap reports whether the reply paused for longer than the SLO allows.
+func (r *Request) MissesGap() bool {
 	return r.SLO != nil && r.SLO.MaxGapMS != nil && r.MaxGapMS > *r.SLO.MaxGapMS
 }
 
 func (r *Request) hasDeadline() bool { return r.SLO != nil && r.SLO.DeadlineMS != nil }
 
 func (r *Request) missesDeadline() bool {
-	return r.hasDeadline() && !(r.fromSchedule(r.LatencyMS) <= *r.SLO.DeadlineMS)
+	return r.hasDeadline() && !(r.FromSchedule(r.LatencyMS) <= *r.SLO.DeadlineMS)
 }
 
 // Qualifies reports whether the request counts as goodput: it succeeded and met
 // every bound of its SLO that applies to its kind.
 func (r *Request) Qualifies() bool {
-	return r.Succeeded() && !r.missesTTFT() && !r.missesGap() && !r.missesDeadline()
+	return r.Succeeded() && !r.MissesTTFT() && !r.MissesGap() && !r.missesDeadline()
 }
 
 // Misses says why the request does not qualify; it is empty for one that does.
@@ -187,36 +198,17 @@ func (r *Request) Misses() []string {
 	if known(r.ScheduledMS) {
 		since = " from schedule"
 	}
-	if r.missesTTFT() {
-		over("TTFT"+since, r.fromSchedule(r.TTFTMS), *r.SLO.TTFTMS)
+	if r.MissesTTFT() {
+		over("TTFT"+since, r.FromSchedule(r.TTFTMS), *r.SLO.TTFTMS)
 	}
-	if r.missesGap() {
+	if r.MissesGap() {
 		over("max gap", r.MaxGapMS, *r.SLO.MaxGapMS)
 	}
 	if r.missesDeadline() {
-		over("latency"+since, r.fromSchedule(r.LatencyMS), *r.SLO.DeadlineMS)
+		over("latency"+since, r.FromSchedule(r.LatencyMS), *r.SLO.DeadlineMS)
 	}
 	return misses
 }
 
-func exact(v float64) string { return strconv.FormatFloat(v, 'f', -1, 64) }
-
-func known(v float64) bool { return !math.IsNaN(v) }
-
-// between is NaN unless both moments are known and in order.
-func between(fromMS, toMS float64) float64 {
-	if ms := summary.Round(toMS - fromMS); ms >= 0 && !math.IsInf(ms, 0) {
-		return ms
-	}
-	return math.NaN()
-}
-
-func orNaN[T int | int64 | float64](p *T) float64 {
-	if p == nil {
-		return math.NaN()
-	}
-	return float64(*p)
-}
-
-// intern lets the many rows that repeat a name share one copy of it.
-func intern[T ~string](text T) T { return unique.Make(text).Value() }
+// Intern lets the many rows that repeat a name share one copy of it.
+func Intern[T ~string](text T) T { return unique.Make(text).Value() }

@@ -1,6 +1,12 @@
-package summary
+package metrics
 
-import "reflect"
+import (
+	"math"
+	"reflect"
+	"strings"
+
+	"edgesoak/internal/analysis/summary"
+)
 
 // Reading is the value of a metric in one group, with what it rests on.
 type Reading struct {
@@ -12,17 +18,8 @@ type Reading struct {
 	Clipped  bool
 }
 
-// AsGroup lets a metric be looked up in the idle baseline or the whole run.
-func (s *Stretch) AsGroup(name string) *Group {
-	group := &Group{Name: name, State: StateNotStarted}
-	if s != nil {
-		group.State, group.WindowS, group.Board = StateDone, &s.WindowS, s.Board
-	}
-	return group
-}
-
 // Lookup reads the metric in a group.
-func (m Metric) Lookup(group *Group) Reading {
+func (m Metric) Lookup(group *summary.Group) Reading {
 	reading := Reading{Coverage: 1}
 	if m.OfRequests() {
 		reading.N = new(0)
@@ -57,54 +54,88 @@ func (m Metric) Lookup(group *Group) Reading {
 // to the number. The innermost has the last word.
 func (m Metric) noteBasis(reading *Reading, holder any, key string) {
 	switch h := holder.(type) {
-	case *Group:
+	case *summary.Group:
 		m.noteFigures(reading, &h.Figures, key)
-	case *Steady:
+	case *summary.Steady:
 		m.noteFigures(reading, &h.Figures, key)
-	case *Requests:
+	case *summary.Requests:
 		m.noteRequests(reading, h, key)
-	case *Distribution:
+	case *summary.Distribution:
 		reading.N = new(h.N)
 		if bound, ok := h.Upper95[key]; ok {
 			reading.Upper95 = &bound
 		}
-	case *Repeats:
+	case *summary.Repeats:
 		reading.N = new(h.N)
-	case *Drift:
+	case *summary.Drift:
 		if m.OfRequests() {
 			reading.N = new(min(h.BaselineN, h.SteadyN))
 		}
-	case *Power:
+	case *summary.Power:
 		if key != "coverage" {
 			reading.Coverage, reading.Clipped = h.Coverage, h.Clipped
 		}
-	case *Level:
+	case *summary.Level:
 		if key != "coverage" {
 			reading.Coverage = h.Coverage
 		}
-	case *Process:
+	case *summary.Process:
 		if key != "coverage" {
 			reading.Coverage = h.Coverage
 		}
 	}
 }
 
-func (m Metric) noteFigures(reading *Reading, figures *Figures, key string) {
+func (m Metric) noteFigures(reading *Reading, figures *summary.Figures, key string) {
 	if share, ok := figures.Coverage[key]; ok {
 		reading.Coverage = share
 	}
 	m.noteRequests(reading, &figures.Requests, key)
 }
 
-func (m Metric) noteRequests(reading *Reading, requests *Requests, key string) {
-	field, ok := fieldNamed(reflect.TypeFor[Requests](), key)
+func (m Metric) noteRequests(reading *Reading, requests *summary.Requests, key string) {
 	switch {
-	case !ok || key == "spans" || field.Type == reflect.TypeFor[*Distribution]():
-	case key == "answer_pass_rate":
-		reading.N = new(requests.AnswersChecked)
-	case key == "dropped" || key == "scheduled":
-		reading.N = new(requests.Scheduled)
+	case !m.inRequests || key != m.Figure() || key == "spans" || m.Row.Sample != nil && key == m.Row.Name:
+	case m.Row.Among != nil:
+		reading.N = new(m.Row.Among(requests))
 	default:
 		reading.N = new(requests.Attempts)
+	}
+}
+
+// Distribution returns the value of a figure that has a Sample, or nil.
+func (f *Figure) Distribution(requests *summary.Requests) *summary.Distribution {
+	field := reflect.ValueOf(requests)
+	for key := range strings.SplitSeq(f.Name, ".") {
+		if field.IsNil() {
+			return nil
+		}
+		described, _ := fieldNamed(field.Type().Elem(), key)
+		field = field.Elem().FieldByIndex(described.Index)
+	}
+	return field.Interface().(*summary.Distribution)
+}
+
+// Store puts a figure's value into its field of holder, which points to a
+// summary.Requests or a summary.Board. A nil value leaves the figure null.
+func (f *Figure) Store(holder, value any) {
+	v := reflect.ValueOf(value)
+	if v.IsNil() {
+		return
+	}
+	field := reflect.ValueOf(holder).Elem()
+	for key := range strings.SplitSeq(f.Name, ".") {
+		described, _ := fieldNamed(field.Type(), key)
+		if field = field.FieldByIndex(described.Index); field.Kind() == reflect.Pointer {
+			if field.IsNil() {
+				field.Set(reflect.New(field.Type().Elem()))
+			}
+			field = field.Elem()
+		}
+	}
+	if number, ok := value.(*float64); ok && field.CanInt() {
+		field.SetInt(int64(math.Round(*number)))
+	} else {
+		field.Set(v.Elem())
 	}
 }

@@ -1,0 +1,199 @@
+package metrics
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/record/manifest"
+	"edgesoak/internal/record/traits"
+)
+
+// GroupTraits is what a plan says about a group, as far as it decides which
+// figures the group will have.
+type GroupTraits struct {
+	// Kind is a kind of request, "tool", "repeat", or "idle" for a stretch with no requests.
+	Kind         string
+	Product      bool // through the product's path
+	Cold         bool
+	OpenLoop     bool
+	Steady       bool // it has a steady rule, or runs inside a group that has one
+	Deadline     bool // its SLO has one
+	AnswerChecks bool
+	Shared       bool // another group loads the board at the same time
+	// The names that exist. Where a list is nil, any name passes.
+	Classes, Meters, Probes []string
+}
+
+const kindRepeat = string(manifest.RoleRepeat)
+
+// TraitsOf describes a group of a test. The caller adds the names of meters
+// and probes, and of the classes when the group does not limit them.
+func TraitsOf(t *manifest.Test, group *manifest.Group) GroupTraits {
+	g := GroupTraits{
+		Kind:         group.Kind,
+		Product:      group.Via == manifest.ViaProduct,
+		Cold:         group.Cold,
+		OpenLoop:     group.Rate > 0,
+		Steady:       t.Outermost(group).Steady != nil,
+		Deadline:     group.SLO.DeadlineMS != nil,
+		AnswerChecks: group.AnswerChecks,
+		Shared:       len(t.SharedWith(group)) > 0,
+	}
+	if len(group.Mix) > 0 {
+		g.Classes = slices.Sorted(maps.Keys(group.Mix))
+	} else if len(group.Classes) > 0 {
+		g.Classes = group.Classes
+	}
+	if group.Role == manifest.RoleRepeat {
+		g.Kind = kindRepeat
+		for _, part := range t.Inside(group.Name, manifest.RolePart) {
+			g.Deadline = g.Deadline || part.SLO.DeadlineMS != nil
+			g.AnswerChecks = g.AnswerChecks || part.AnswerChecks
+		}
+	}
+	return g
+}
+
+func (g GroupTraits) keys(mapName string) []string {
+	keys := fixedKeys(mapName)
+	switch mapName {
+	case "classes":
+		keys = g.Classes
+	case "meters":
+		keys = g.Meters
+	case "probes":
+		keys = g.Probes
+	}
+	if keys == nil {
+		return []string{anyName}
+	}
+	return keys
+}
+
+// A Condition says why a group can never have a figure, and is empty if it can.
+type Condition func(Metric, GroupTraits) string
+
+func when(conditions ...Condition) []Condition { return conditions }
+
+// Applies returns nil if such a group can have the figure, and otherwise says why it never will.
+func (m Metric) Applies(g GroupTraits) error {
+	conditions := when(steadyRule, classExists)
+	if m.inRequests {
+		conditions = append(conditions, sendsRequests)
+	}
+	if m.Row.Sample != nil {
+		conditions = append(conditions, notRepeat)
+	}
+	for _, condition := range append(conditions, m.Row.Applies...) {
+		if why := condition(m, g); why != "" {
+			return fmt.Errorf("%s does not apply: %s", m, why)
+		}
+	}
+	return nil
+}
+
+func unless(holds bool, why string) string {
+	if holds {
+		return ""
+	}
+	return why
+}
+
+func exists(what, name string, names []string) string {
+	switch {
+	case name == "" || names == nil || slices.Contains(names, name):
+		return ""
+	case len(names) == 0:
+		return fmt.Sprintf("there is no %s %q", what, name)
+	}
+	return fmt.Sprintf("there is no %s %q, only %s", what, name, strings.Join(names, ", "))
+}
+
+// noun names one request of the group, with its article.
+func (g GroupTraits) noun() string {
+	noun := traits.Of(g.Kind).Noun
+	if strings.IndexAny(noun, "aeiou") == 0 {
+		return "an " + noun
+	}
+	return "a " + noun
+}
+
+func steadyRule(m Metric, g GroupTraits) string {
+	return unless(g.Steady || !m.Steady(), "the group has no steady rule")
+}
+
+func classExists(m Metric, g GroupTraits) string {
+	return cmp.Or(unless(m.class == "" || traits.Of(g.Kind).Requests, "the group has no prompt classes of its own"), exists("class", m.class, g.Classes))
+}
+
+func meterExists(m Metric, g GroupTraits) string { return exists("meter", m.name, g.Meters) }
+func probeExists(m Metric, g GroupTraits) string { return exists("probe", m.name, g.Probes) }
+
+func noClass(m Metric, _ GroupTraits) string {
+	return unless(m.class == "", "a dropped arrival has no class")
+}
+
+func sendsRequests(_ Metric, g GroupTraits) string {
+	return cmp.Or(unless(g.Kind != summary.IdleGroup, "no requests are sent there"),
+		unless(g.Kind != manifest.KindTool, "an engine tool sends no requests; its figures are tool.NAME.mean and the like"))
+}
+
+func runsTool(_ Metric, g GroupTraits) string {
+	return unless(g.Kind == manifest.KindTool, "the group runs no engine tool")
+}
+
+const unlikeParts = "a repeat pools no latencies; name one of its parts, as in E/B"
+
+func notRepeat(_ Metric, g GroupTraits) string { return unless(g.Kind != kindRepeat, unlikeParts) }
+
+func streams(_ Metric, g GroupTraits) string {
+	return unless(!traits.Of(g.Kind).Whole(), g.noun()+" is not streamed and has no output tokens; use latency_ms")
+}
+
+func asksQuestions(_ Metric, g GroupTraits) string {
+	return unless(traits.Of(g.Kind).Questions || g.Kind == kindRepeat, "only decisions have questions and rows")
+}
+
+func viaProduct(_ Metric, g GroupTraits) string {
+	return unless(g.Product, `marks come from the product, so the group needs via = "product"`)
+}
+
+func openLoop(_ Metric, g GroupTraits) string {
+	return unless(g.OpenLoop, "only an open loop, with a rate, has a schedule")
+}
+
+func cold(_ Metric, g GroupTraits) string { return unless(g.Cold, `the group needs start = "cold"`) }
+
+func hasDeadline(_ Metric, g GroupTraits) string {
+	return unless(g.Deadline, "the group's slo has no deadline")
+}
+
+func checksAnswers(_ Metric, g GroupTraits) string {
+	return unless(g.AnswerChecks, "none of the group's prompts has expect or forbid")
+}
+
+func aboveIdle(_ Metric, g GroupTraits) string {
+	return unless(g.Kind != summary.IdleGroup, "only a group has energy above idle")
+}
+
+// ownEnergy holds where the energy can be put down to the group's own requests.
+func ownEnergy(_ Metric, g GroupTraits) string {
+	return cmp.Or(unless(g.Kind != manifest.KindTool && g.Kind != summary.IdleGroup, "no requests are sent there"),
+		unless(!g.Shared, "the group runs beside another, so the energy belongs to both"))
+}
+
+func hasTokens(_ Metric, g GroupTraits) string {
+	return unless(!traits.Of(g.Kind).Whole(), g.noun()+" has no tokens; use j_per_request")
+}
+
+func ownPhases(_ Metric, g GroupTraits) string {
+	return unless(g.Kind != kindRepeat, "name one of the repeat's parts")
+}
+
+func coldStart(m Metric, g GroupTraits) string {
+	return unless(g.Cold && m.Statistic() != "j_per_token", "only a cold group has it, and not per token")
+}
