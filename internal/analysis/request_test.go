@@ -245,3 +245,10 @@ func TestAnEngineToolKeepsEveryRepeat(t *testing.T) {
 	r.expectVerdict(summary.Measured)
 	r.expect("", figures{"scope": "engine", "verdict_note": "engine measured; product experience unverified"})
 }
+
+func TestCompleteRunsPastTheLastText(t *testing.T) {
+	f := newFixture(t)
+	f.plan("P", viaProduct)
+	f.reply("P", 1000, 100, 50, 3).DoneMS = 2200
+	f.analyse().expect("P", figures{"latency_ms.max": 200, "complete_ms.max": 1200, "classes.short.complete_ms.n": 1})
+}

@@ -45,6 +45,10 @@ var requestFigures = []Figure{
 		Evidence: on(Work, Timing, Length), WholeReply: true,
 		Sample: func(r *Request) float64 { return r.LatencyMS }, Timed: "sent to the last text or byte",
 	}, {
+		Name: "complete_ms", Unit: Millis, Better: Lower, Label: "complete", Meaning: "wait until the request has ended, with any work after its last text", Advice: adviceWhole,
+		Evidence: on(Work, Timing, Length), WholeReply: true,
+		Sample: func(r *Request) float64 { return Between(r.SentMS, r.DoneMS) }, Timed: "sent to the request's very end",
+	}, {
 		Name: "latency_from_schedule_ms", Unit: Millis, Better: Lower, Label: "latency from schedule", Meaning: "wait from the scheduled arrival", Advice: adviceWhole,
 		Applies: when(openLoop), Evidence: on(Work, Timing, Schedule, Length), WholeReply: true,
 		Sample: func(r *Request) float64 { return summary.Round(r.LatencyMS + r.LatenessMS()) }, Timed: "scheduled arrival to the last text or byte",

@@ -107,6 +107,7 @@ type Requests struct {
 	TPOTMS                *Distribution            `json:"tpot_ms"`
 	MaxGapMS              *Distribution            `json:"max_gap_ms"`
 	LatencyMS             *Distribution            `json:"latency_ms"`
+	CompleteMS            *Distribution            `json:"complete_ms"`
 	FirstVisibleMS        *Distribution            `json:"first_visible_ms"`
 	LatencyFromScheduleMS *Distribution            `json:"latency_from_schedule_ms"`
 	LatenessMS            *Distribution            `json:"lateness_ms"`
