@@ -10,6 +10,7 @@ import (
 	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/format/usertext"
 	"edgesoak/internal/record/manifest"
+	"edgesoak/internal/run/workload"
 	"edgesoak/trace"
 )
 
@@ -136,8 +137,9 @@ func suggestMetric(typed string, paths []string) string {
 
 func (l *loader) shape(group manifest.Group) metrics.GroupTraits {
 	shape := metrics.TraitsOf(&l.plan.Test, &group)
-	if shape.Classes == nil && group.Kind == manifest.KindChat && len(l.plan.Prompts) > 0 {
-		shape.Classes = l.classes
+	prompts := l.plan.Inputs.Select(group)
+	if shape.Classes == nil && prompts.FromFile {
+		shape.Classes = prompts.Classes()
 	}
 	// With no meter in the plan the board's own rails stand in, and only the board knows them.
 	for _, meter := range l.plan.Meters {
@@ -148,7 +150,7 @@ func (l *loader) shape(group manifest.Group) metrics.GroupTraits {
 		shape.Probes = append(shape.Probes, probe.Name)
 	}
 	// A prompt file with faults has been reported, and may well hold checks.
-	shape.AnswerChecks = shape.AnswerChecks || group.Kind == manifest.KindChat && len(l.plan.Prompts) == 0
+	shape.AnswerChecks = shape.AnswerChecks || prompts.FromFile && prompts.Len() == 0
 	return shape
 }
 
@@ -180,13 +182,14 @@ func (l *loader) mostSamples(group manifest.Group, metric metrics.Metric) (most 
 		most = group.Requests
 	}
 	if arrivals := group.Rate*group.DurationMS/1000 + 1; group.Arrival == "constant" && group.DurationMS > 0 && arrivals < float64(most) {
-		most, limit = int(arrivals), "duration"
+		most, limit = min(most, int(arrivals)*max(group.Turns, 1)), "duration"
 	}
-	if most == math.MaxInt32 || group.Kind != manifest.KindChat || group.Cache == manifest.CacheHit {
+	prompts := l.plan.Inputs.Select(group)
+	if most == math.MaxInt32 || !prompts.FromFile || group.Turns > 1 || group.Cache == manifest.CacheHit {
 		return most, limit
 	}
-	counts := func(p Prompt) bool {
-		return (metric.Class() == "" || p.Class == metric.Class()) && (p.HasChecks() || !strings.HasPrefix(metric.Figure(), "answer"))
+	counts := func(p workload.Prompt) bool {
+		return (metric.Class() == "" || prompts.Class(p) == metric.Class()) && (p.HasChecks() || !strings.HasPrefix(metric.Figure(), "answer"))
 	}
 	if weight, mixed := group.Mix[metric.Class()]; mixed {
 		total := 0.0
@@ -196,10 +199,9 @@ func (l *loader) mostSamples(group manifest.Group, metric metrics.Metric) (most 
 		return int(math.Ceil(float64(most)*weight/total - 1e-9)), limit
 	}
 	// Without a mix the prompts go round in file order, from a place that warm-up decides.
-	prompts := l.plan.PromptsOf(group)
-	if len(prompts) == 0 || len(group.Mix) > 0 {
+	if prompts.Len() == 0 || len(group.Mix) > 0 {
 		return most, limit
 	}
-	counted := len(prompts) - len(slices.DeleteFunc(slices.Clone(prompts), counts))
-	return most/len(prompts)*counted + min(most%len(prompts), counted), limit
+	counted := prompts.Count(counts)
+	return most/prompts.Len()*counted + min(most%prompts.Len(), counted), limit
 }

@@ -69,9 +69,9 @@ func syntaxHint(text string, number int) string {
 
 func childPath(parent, key string) string { return parent + "\x00" + key }
 
-func (l *loader) locate(value any, path string, at place, lines map[string]int, depth int) *node {
-	if line, ok := lines[path]; ok {
-		at.line = line
+func (l *loader) locate(value any, path string, at place, lines map[string]place, depth int) *node {
+	if found, ok := lines[path]; ok {
+		at.line, at.offset = found.line, found.offset
 	}
 	if depth > maxNesting {
 		l.fault(at, "values are nested more than %d deep", maxNesting)
@@ -96,13 +96,13 @@ func (l *loader) locate(value any, path string, at place, lines map[string]int, 
 
 // lineIndex finds the line of each key, which the decoder does not keep.
 type lineIndex struct {
-	starts  []int          // the offset of each line
-	lines   map[string]int // by path
-	lengths map[string]int // of each array of tables so far
+	starts  []int            // the offset of each line
+	lines   map[string]place // by path
+	lengths map[string]int   // of each array of tables so far
 }
 
-func indexLines(text string) map[string]int {
-	index := lineIndex{lines: map[string]int{}, lengths: map[string]int{}}
+func indexLines(text string) map[string]place {
+	index := lineIndex{lines: map[string]place{}, lengths: map[string]int{}}
 	offset := 0
 	for line := range strings.Lines(text) {
 		index.starts = append(index.starts, offset)
@@ -153,6 +153,6 @@ func (x *lineIndex) value(path string, value *unstable.Node, depth int) {
 
 func (x *lineIndex) note(path string, at *unstable.Node) {
 	if _, noted := x.lines[path]; !noted && at.Raw.Length > 0 {
-		x.lines[path] = sort.SearchInts(x.starts, int(at.Raw.Offset)+1)
+		x.lines[path] = place{line: sort.SearchInts(x.starts, int(at.Raw.Offset)+1), offset: int(at.Raw.Offset)}
 	}
 }

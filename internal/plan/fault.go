@@ -54,9 +54,10 @@ func (f Faults) sorted() Faults {
 
 // place is where something was written.
 type place struct {
-	file string
-	line int
-	dir  string // absolute; paths written here are relative to it
+	file   string
+	line   int
+	offset int    // in the file; it orders the keys of one line
+	dir    string // absolute; paths written here are relative to it
 }
 
 func (l *loader) fault(at place, format string, args ...any) {

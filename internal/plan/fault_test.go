@@ -264,7 +264,7 @@ func refusedOrSound(t *testing.T, text, site string) (loaded bool) {
 	seen := map[string]bool{}
 	for _, group := range p.Test.Groups {
 		takesTurn := p.Test.Host(&group) == nil
-		sends := group.Kind == manifest.KindChat && len(p.PromptsOf(group)) > 0 || group.Kind == manifest.KindDecision && len(p.Decisions) > 0
+		sends := p.Inputs.Select(group).Len() > 0
 		switch {
 		case seen[group.Name] || takesTurn != (group.Requests > 0 || group.DurationMS > 0):
 			t.Fatalf("a group is doubled, or would never end: %+v\n%s", group, text)

@@ -128,9 +128,12 @@ func (f *flattener) spellOut(d *declared) {
 	for _, value := range d.steps {
 		step := d.Group
 		step.Name, step.Role, step.Parent = d.Name+"/"+numberText(value), manifest.RoleStep, d.Name
-		if d.Sweep == "rate" {
+		switch d.Sweep {
+		case "rate":
 			step.Rate = value
-		} else {
+		case "input_tokens":
+			step.InputTokens = int(value)
+		default:
 			step.Concurrency = int(value)
 		}
 		f.add(step, d.with)

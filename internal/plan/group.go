@@ -8,14 +8,16 @@ import (
 
 	"edgesoak/internal/format/usertext"
 	"edgesoak/internal/record/manifest"
+	"edgesoak/internal/run/workload"
 	"edgesoak/trace"
 )
 
 const (
-	maxGroups   = 200
-	maxSteps    = 50
-	maxRequests = 10_000_000
-	maxClients  = 4096
+	maxGroups      = 200
+	maxSteps       = 50
+	maxRequests    = 10_000_000
+	maxClients     = 4096
+	maxInputTokens = 1 << 18
 	// Groups with neither requests nor duration get these.
 	defaultRequests     = 20
 	defaultSlowRequests = 5 // cold starts, and repeats of a tool
@@ -30,11 +32,7 @@ type declared struct {
 	repeat, with []string
 }
 
-var (
-	chatKeys   = []string{"classes", "mix", "cache", "max_tokens", "length", "sampling"}
-	closedKeys = []string{"concurrency", "think"}
-	openKeys   = []string{"rate", "arrival", "max_in_flight"}
-)
+var openKeys = []string{"rate", "arrival", "max_in_flight"}
 
 func (l *loader) readGroup(t *table, taken map[string]place) *declared {
 	d := &declared{t: t}
@@ -48,7 +46,7 @@ func (l *loader) readGroup(t *table, taken map[string]place) *declared {
 	d.Cooldown, d.Steady = readCooldown(t.table("cooldown")), readSteady(t.table("steady"))
 
 	d.Via = t.choice("via", "", manifest.ViaServer, manifest.ViaProduct, manifest.ViaEngine)
-	d.Engine = t.text("engine", "")
+	d.Engine, d.Kind = t.text("engine", ""), t.choice("request", "", workload.Names()...)
 	d.Tool, d.ToolArgs = t.choice("tool", "", ToolLlamaBench, ToolArdanaRun), t.arguments("tool_args")
 	d.Cold, d.DropCaches = t.choice("start", "warm", "warm", "cold") == "cold", t.flag("drop_caches", false)
 	d.Warmup = t.integer("warmup", 1, 1, 1000)
@@ -56,11 +54,14 @@ func (l *loader) readGroup(t *table, taken map[string]place) *declared {
 	d.Classes, d.Mix = t.texts("classes"), readMix(t.table("mix"))
 	w := l.workload.override(t)
 	d.MaxTokens, d.FixedLength, d.Sampling, d.TimeoutMS = w.maxTokens, w.fixed, w.sampling, trace.Millis(w.timeout)
+	d.Order, d.InputTokens = w.order, int(d.sweepable("input_tokens", t.integerAt, 16, maxInputTokens))
 	d.SLO = readSLO(t.table("slo"), l.slo)
 	d.readLoop()
 	t.refuse("is set once, in [workload]; a group picks its prompts with classes or mix", "prompts", "decisions")
-	delete(t.fields, "prompts")
-	delete(t.fields, "decisions")
+	t.refuse("is set once, in [workload], or by a prompt itself", "system", "system_file")
+	for _, key := range []string{"prompts", "decisions", "system", "system_file"} {
+		delete(t.fields, key)
+	}
 	t.finish()
 	t.need("name", `"B"`)
 
@@ -109,6 +110,9 @@ func (d *declared) sweepable(key string, read func(string, *node, float64, float
 		return 0
 	}
 	if _, swept := d.t.fields[key].value.([]*node); swept {
+		if d.Sweep == "input_tokens" {
+			d.t.fault(key, "a group sweeps one thing, and input_tokens is a list already; give %s one value", key)
+		}
 		d.Sweep, d.steps = key, values
 	}
 	return values[0]

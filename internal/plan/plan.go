@@ -6,12 +6,12 @@ package plan
 import (
 	"fmt"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
 	"edgesoak/internal/format/usertext"
 	"edgesoak/internal/record/manifest"
+	"edgesoak/internal/run/workload"
 	"edgesoak/power"
 	"edgesoak/trace"
 )
@@ -37,10 +37,13 @@ type Plan struct {
 
 	Interval, Flush time.Duration
 
-	Prompts   []Prompt
-	Decisions []Decision
+	Inputs workload.Inputs
+	// Warnings are what may be a mistake in the plan's files, but does not stop a run.
+	Warnings []Fault
 	// Files are byte copies for the run folder, by their names there.
 	Files map[string][]byte
+
+	lengthPlaces map[string]place // of each group's input_tokens
 }
 
 // The kinds of engine and of product.
@@ -136,18 +139,6 @@ func (p *Plan) Engine(name string) *Engine {
 	return nil
 }
 
-// PromptsOf returns the prompts of a chat group's classes or mix, in file order.
-func (p *Plan) PromptsOf(group manifest.Group) []Prompt {
-	var prompts []Prompt
-	for _, prompt := range p.Prompts {
-		_, mixed := group.Mix[prompt.Class]
-		if mixed || slices.Contains(group.Classes, prompt.Class) || len(group.Classes)+len(group.Mix) == 0 {
-			prompts = append(prompts, prompt)
-		}
-	}
-	return prompts
-}
-
 // loader holds a plan while it is read. It goes on after a fault, so that one
 // pass shows them all.
 type loader struct {
@@ -159,8 +150,7 @@ type loader struct {
 	// builtin holds the files of a plan that is not on disk.
 	builtin map[string]string
 
-	workload workload
-	classes  []string // of the prompts
+	workload requestSettings
 	slo      manifest.SLO
 	// unsound holds the groups that had a fault, so that what depends on them
 	// adds no fault that merely follows.
@@ -173,7 +163,7 @@ func (l *loader) load(file *usertext.File, o Options) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	l.plan = Plan{Dir: dir, Files: map[string][]byte{}}
+	l.plan = Plan{Dir: dir, Files: map[string][]byte{}, lengthPlaces: map[string]place{}}
 	root := l.parse(file, dir)
 	if len(file.Raw) > 0 {
 		l.plan.Files["plan.toml"] = file.Raw
@@ -201,7 +191,7 @@ func (l *loader) readFile(path string, limit int64) (*usertext.File, error) {
 
 func (l *loader) read(root *table, path string) {
 	stem := strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))
-	l.plan.Name = root.name("name", safeName(stem, "plan"))
+	l.plan.Name = root.name("name", usertext.SafeName(stem, "plan"))
 	l.plan.User = root.text("user", "")
 	l.plan.Test.Seed = int64(root.integer("seed", 1, 0, 1<<31-1))
 
@@ -255,7 +245,7 @@ func (l *loader) readSettings(root *table) {
 // SHA256SUMS, *.zst, *.html and two JSON files; the prefix and the suffix keep
 // clear of them all, on a file system that ignores letter case too.
 func (l *loader) keep(prefix, path, suffix string, raw []byte) {
-	stem := prefix + safeName(strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)), "file")
+	stem := prefix + usertext.SafeName(strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)), "file")
 	name := stem + suffix
 	for n := 2; l.kept(name); n++ {
 		name = fmt.Sprintf("%s-%d%s", stem, n, suffix)

@@ -23,7 +23,7 @@ func flagOf(arg string) string { return arg[:strings.IndexAny(arg+" ", "= ")] }
 func secretFlag(arg string) bool { return strings.HasPrefix(arg, "--") && looksSecret(flagOf(arg)) }
 
 func validVariable(name string) bool {
-	return name != "" && !strings.ContainsFunc(name, notInName) && !strings.Contains(name, "-") && (name[0] < '0' || name[0] > '9')
+	return name != "" && !strings.ContainsFunc(name, usertext.NotInName) && !strings.Contains(name, "-") && (name[0] < '0' || name[0] > '9')
 }
 
 // apiKeyEnv never repeats a faulty value, which may be the key itself.

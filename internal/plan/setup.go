@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"edgesoak/inference"
+	"edgesoak/internal/format/usertext"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/power"
 )
@@ -30,8 +31,8 @@ func (l *loader) readEngines(root *table) {
 		case !engine.present():
 			further.fault(name, "%s stands directly in [engines]; head each further server [engines.NAME], or the only one [engine]", name)
 			root.misspelt = true
-		case !validName(name):
-			engine.fault("", "the name %s", nameAdvice(name))
+		case !usertext.ValidName(name):
+			engine.fault("", "the name %s", usertext.NameAdvice(name))
 		case l.plan.Engine(name) != nil || name == manifest.ViaProduct:
 			engine.fault("", "the name %q is kept for the plan's [engine] and [product]; choose another", name)
 		case len(l.plan.Engines) == maxEngines:

@@ -82,19 +82,12 @@ func StarterPrompts() []byte {
 	return file.Bytes()
 }
 
-// usesStarter reports whether any prompt is still one of the starter set, which
-// says nothing about the product's own traffic.
-func usesStarter(prompts []Prompt) bool {
-	var set []starterPrompt
-	return slices.ContainsFunc(prompts, func(p Prompt) bool {
-		if !strings.HasPrefix(p.ID, starterPrefix) {
-			return false
-		}
-		if set == nil {
-			set = starterSet()
-		}
-		return slices.ContainsFunc(set, func(s starterPrompt) bool { return s.Prompt == p.Text })
-	})
+// starterTexts tells the starter set, which says nothing about the product's own traffic, from rewritten prompts.
+func starterTexts() (texts []string) {
+	for _, prompt := range starterSet() {
+		texts = append(texts, prompt.Prompt)
+	}
+	return texts
 }
 
 // firstLook leaves out the long class, which not every model's context can hold.
@@ -149,7 +142,7 @@ func ForModel(gguf string) (*Plan, error) {
 		return nil, fmt.Errorf("%s: no such file; --model takes the path of a .gguf file", gguf)
 	}
 	quoted, _ := json.Marshal(model) // JSON's escapes are TOML's too
-	text := fmt.Sprintf(firstLook, safeName(strings.TrimSuffix(filepath.Base(model), filepath.Ext(model)), "model"), quoted)
+	text := fmt.Sprintf(firstLook, usertext.SafeName(strings.TrimSuffix(filepath.Base(model), filepath.Ext(model)), "model"), quoted)
 	l := &loader{needsLoad: true, builtin: map[string]string{"prompts.jsonl": string(StarterPrompts())}}
 	return l.load(&usertext.File{Path: "plan.toml", Raw: []byte(text), Text: text}, Options{})
 }

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"math"
@@ -200,4 +201,35 @@ func (t *table) freeValue(key string, n *node) any {
 		return value
 	}
 	return fmt.Sprint(n.value)
+}
+
+// orderedValue is like freeValue, but a table becomes JSON with its keys in the
+// order written: a model fills in a schema's properties in that order.
+func (t *table) orderedValue(key string, n *node) any {
+	switch value := n.value.(type) {
+	case map[string]*node:
+		inner := t.l.table(t.title, n)
+		var members []string
+		for _, name := range inner.keysAsWritten() {
+			// A value that JSON cannot hold has been reported.
+			quoted, _ := json.Marshal(name)
+			member, _ := json.Marshal(inner.orderedValue(name, value[name]))
+			members = append(members, string(quoted)+":"+string(member))
+		}
+		return json.RawMessage("{" + strings.Join(members, ",") + "}")
+	case []*node:
+		items := make([]any, len(value))
+		for i, item := range value {
+			items[i] = t.orderedValue(key, item)
+		}
+		return items
+	}
+	return t.freeValue(key, n)
+}
+
+// keysAsWritten is like keys, but also keeps the order within a line.
+func (t *table) keysAsWritten() []string {
+	keys := t.keys()
+	slices.SortStableFunc(keys, func(a, b string) int { return cmp.Compare(t.fields[a].offset, t.fields[b].offset) })
+	return keys
 }

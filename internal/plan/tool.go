@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"edgesoak/internal/record/manifest"
+	"edgesoak/internal/run/workload"
 )
 
 // The engine tools.
@@ -38,7 +39,9 @@ func (l *loader) asTool(d *declared) {
 	keys := []string{"name", "tool", "tool_args", "engine", "via", "requests", "timeout", "cooldown", "background"}
 	if d.Tool == ToolArdanaRun {
 		kind, d.MaxTokens = KindArdana, 0
-		l.needDecisions(d, nil)
+		if decisions := workload.Find(manifest.KindDecision); !l.workload.named[decisions.Input] {
+			t.fault("", "it has nothing to send; %s", decisions.Example)
+		}
 	} else {
 		keys = append(keys, "max_tokens")
 	}

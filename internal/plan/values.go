@@ -14,10 +14,7 @@ import (
 	"edgesoak/internal/sys/child"
 )
 
-const (
-	maxNameLength = 64
-	maxDuration   = 90 * 24 * time.Hour
-)
+const maxDuration = 90 * 24 * time.Hour
 
 func (t *table) text(key, fallback string) string {
 	n := t.get(key)
@@ -49,28 +46,10 @@ func (t *table) choice(key, fallback string, valid ...string) string {
 	return text
 }
 
-func notInName(r rune) bool {
-	return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && r != '_' && r != '-'
-}
-
-func validName(name string) bool {
-	return name != "" && len(name) <= maxNameLength && !strings.ContainsFunc(name, notInName)
-}
-
-// safeName turns any text into a valid name.
-func safeName(text, fallback string) string {
-	name := strings.Trim(strings.Join(strings.FieldsFunc(text, notInName), "-"), "-")
-	return cmp.Or(name[:min(len(name), maxNameLength)], fallback)
-}
-
-func nameAdvice(name string) string {
-	return fmt.Sprintf("%q must be at most %d letters, digits, _ and -, such as %q", name, maxNameLength, safeName(name, "a"))
-}
-
 func (t *table) name(key, fallback string) string {
 	name := t.text(key, fallback)
-	if name != fallback && !validName(name) {
-		t.fault(key, "%s %s", key, nameAdvice(name))
+	if name != fallback && !usertext.ValidName(name) {
+		t.fault(key, "%s %s", key, usertext.NameAdvice(name))
 	}
 	return name
 }

@@ -3,86 +3,126 @@ package plan
 import (
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
-	"unicode/utf8"
 
-	"edgesoak/internal/format/systemone"
 	"edgesoak/internal/format/usertext"
 	"edgesoak/internal/record/manifest"
+	"edgesoak/internal/run/workload"
 	"edgesoak/trace"
 )
 
 const (
-	maxPromptFileBytes = 16 << 20
-	maxDecisionBytes   = 32 << 20 // Ardana's own limit for a body
-	maxDecisionFiles   = 1000
-	maxWorkloadBytes   = 64 << 20
-	maxOutputTokens    = 1 << 20
+	maxDecisionBytes = 32 << 20 // Ardana's own limit for a body
+	maxDecisionFiles = 1000
+	maxWorkloadBytes = 64 << 20
+	maxSystemBytes   = 256 << 10
 )
 
-// Decision is one request body for a decision server.
-type Decision struct {
-	ID   string // the file's name without its ending
-	Body []byte
-
-	model string // the one that the body names, if any
-	path  string
-}
-
-// workload is what a group takes from [workload] unless it says otherwise.
-type workload struct {
+// requestSettings is what a group takes from [workload] unless it says otherwise.
+type requestSettings struct {
 	maxTokens int
 	fixed     bool
+	order     string
 	sampling  map[string]any
 	timeout   time.Duration
 
-	// These are set when the plan names the files, even if they have faults.
-	hasPrompts, hasDecisions bool
+	// named holds the keys that name input files, even if those have faults.
+	named map[string]bool
 }
 
 func (l *loader) readWorkload(t *table) {
 	prompts, decisions := t.text("prompts", ""), t.texts("decisions")
-	l.workload = workload{maxTokens: 128, timeout: 5 * time.Minute}.override(t)
+	l.readSystem(t)
+	l.workload = requestSettings{maxTokens: 128, timeout: 5 * time.Minute}.override(t)
 	if l.workload.sampling == nil {
 		l.workload.sampling = map[string]any{"temperature": int64(0)}
 	}
 	t.finish()
-	l.workload.hasPrompts = t.has("prompts") || t.misspelt
-	l.workload.hasDecisions = len(decisions) > 0 || t.misspelt
-
+	l.workload.named = map[string]bool{"prompts": t.has("prompts") || t.misspelt, "decisions": len(decisions) > 0 || t.misspelt}
 	if prompts != "" {
-		if file := l.readWorkloadFile(t, "prompts", prompts, maxPromptFileBytes); file != nil {
-			l.plan.Prompts = l.parsePrompts(file)
-			l.classes = classesOf(l.plan.Prompts)
-			l.plan.Test.Prompts = new(identify(file))
-			l.plan.Files["prompts.jsonl"] = file.Raw
+		l.readPrompts(t, prompts)
+	}
+	l.readDecisions(t, decisions)
+}
+
+func (l *loader) readSystem(t *table) {
+	system := t.text("system", "")
+	if len(system) > maxSystemBytes {
+		t.fault("system", "system may hold at most %d KiB", maxSystemBytes>>10)
+	}
+	if path := t.text("system_file", ""); path != "" {
+		t.refuse("cannot go with system_file; keep one of them", "system")
+		if file := l.readWorkloadFile(t, "system_file", path, maxSystemBytes); file != nil {
+			if system = strings.TrimSpace(strings.ReplaceAll(file.Text, "\r\n", "\n")); system == "" {
+				t.fault("system_file", "system_file: %s is empty; write the system message in it", file.Path)
+			}
+			l.plan.Files["system.txt"] = file.Raw
 		}
 	}
-	if len(decisions) > maxDecisionFiles {
+	l.plan.Inputs.System, l.plan.Test.System = system, system
+}
+
+func (l *loader) readPrompts(t *table, path string) {
+	file := l.readWorkloadFile(t, "prompts", path, workload.MaxPromptFileBytes)
+	if file == nil {
+		return
+	}
+	prompts, faults := workload.ReadPrompts(file)
+	for _, fault := range faults {
+		l.fault(place{file: file.Path, line: fault.Line}, "%s", fault.Message)
+	}
+	if prompts == nil {
+		return
+	}
+	for _, doubt := range prompts.Doubts {
+		l.warn(file.Path, doubt)
+	}
+	l.plan.Inputs.Prompts = prompts
+	l.plan.Test.Prompts, l.plan.Test.Images = new(identify(file)), prompts.Images()
+	l.plan.Files["prompts"+prompts.Extension] = file.Raw
+}
+
+func (l *loader) warn(path string, doubt workload.Fault) {
+	if warning := (Fault{path, doubt.Line, doubt.Message}); !slices.Contains(l.plan.Warnings, warning) {
+		l.plan.Warnings = append(l.plan.Warnings, warning)
+	}
+}
+
+func (l *loader) readDecisions(t *table, paths []string) {
+	if len(paths) > maxDecisionFiles {
 		t.fault("decisions", "decisions may list at most %d files", maxDecisionFiles)
 		return
 	}
 	total := 0
-	for _, path := range decisions {
-		if file := l.readWorkloadFile(t, "decisions", path, maxDecisionBytes); file != nil {
-			if total += len(file.Raw); total > maxWorkloadBytes {
-				t.fault("decisions", "the decisions may hold at most %d MiB together", maxWorkloadBytes>>20)
-				return
-			}
-			l.addDecision(file)
+	for _, path := range paths {
+		file := l.readWorkloadFile(t, "decisions", path, maxDecisionBytes)
+		if file == nil {
+			continue
 		}
+		if total += len(file.Raw); total > maxWorkloadBytes {
+			t.fault("decisions", "the decisions may hold at most %d MiB together", maxWorkloadBytes>>20)
+			return
+		}
+		if fault := l.plan.Inputs.AddDecision(file); fault != nil {
+			l.fault(place{file: file.Path, line: fault.Line}, "%s", fault.Message)
+		}
+		l.plan.Test.Decisions = append(l.plan.Test.Decisions, identify(file))
+		l.keep("decision-", file.Path, ".json", file.Raw)
 	}
 }
 
 // override reads the keys that [workload] and a group share.
-func (w workload) override(t *table) workload {
-	w.maxTokens = t.integer("max_tokens", w.maxTokens, 1, maxOutputTokens)
+func (w requestSettings) override(t *table) requestSettings {
+	w.maxTokens = t.integer("max_tokens", w.maxTokens, 1, workload.MaxOutputTokens)
 	if length := t.choice("length", "", "natural", "fixed"); length != "" {
 		w.fixed = length == "fixed"
+	}
+	// The file's order is the empty one, so that it does not enter the test's id.
+	if order := t.choice("order", "", "file", manifest.OrderSpread); order != "" {
+		w.order = strings.TrimPrefix(order, "file")
 	}
 	if sampling := t.table("sampling"); sampling.present() {
 		w.sampling = readSampling(sampling)
@@ -91,40 +131,17 @@ func (w workload) override(t *table) workload {
 	return w
 }
 
-// ownedFields are the parts of a request that the measurement depends on, with
-// the plan key that sets each.
-var ownedFields = map[string]string{
-	"max_tokens": "max_tokens", "max_completion_tokens": "max_tokens", "n_predict": "max_tokens", "num_predict": "max_tokens",
-	"ignore_eos": "length", "cache_prompt": "cache", "model": "the engine's model", "messages": "prompts", "prompt": "prompts",
-	"stream": "", "stream_options": "", "n": "", "timings_per_token": "", "return_progress": "", "id_slot": "",
-}
-
-// samplingNames are the common ones. Servers ignore a name that they do not
-// know, so a near miss of these is refused; any other name is passed on.
-var samplingNames = []string{
-	"temperature", "top_k", "top_p", "min_p", "top_a", "typical_p", "top_n_sigma", "tfs_z", "seed", "stop", "stop_token_ids", "samplers",
-	"repeat_penalty", "repetition_penalty", "repeat_last_n", "presence_penalty", "frequency_penalty", "length_penalty",
-	"mirostat", "mirostat_tau", "mirostat_eta", "logit_bias", "grammar", "grammar_lazy", "json_schema", "response_format",
-	"min_keep", "min_tokens", "n_keep", "logprobs", "top_logprobs", "tools", "tool_choice", "parallel_tool_calls",
-	"chat_template", "chat_template_kwargs", "reasoning_format", "reasoning_effort", "reasoning_budget",
-}
-
 func readSampling(t *table) map[string]any {
+	fields := map[string]any{}
 	for _, key := range t.keys() {
-		setBy, owned := ownedFields[key]
-		nearest := usertext.Nearest(key, samplingNames)
-		switch {
-		case owned && setBy == "":
-			t.fault(key, "%s cannot be set, because the timings depend on it", key)
-		case owned:
-			t.fault(key, "%s is set through %s, outside sampling", key, setBy)
-		case nearest != "" && nearest != key && len(key) <= len(nearest)+2:
-			t.fault(key, "a server would ignore the unknown name %q; did you mean %q?", key, nearest)
-		case slices.Contains([]string{"temperature", "top_k", "top_p", "min_p", "seed"}, key):
+		if err := workload.CheckField(key, "sampling"); err != nil {
+			t.fault(key, "%v", err)
+		} else if slices.Contains([]string{"temperature", "top_k", "top_p", "min_p", "seed"}, key) {
 			t.optionalNumber(key, -1, 1<<32)
 		}
+		fields[key] = t.orderedValue(key, t.fields[key])
 	}
-	return t.free()
+	return fields
 }
 
 func readSLO(t *table, slo manifest.SLO) manifest.SLO {
@@ -149,7 +166,11 @@ func (l *loader) readWorkloadFile(t *table, key, path string, limit int64) *user
 	} else {
 		path = filepath.Join(l.shownDir, path)
 	}
-	file, err := l.readFile(path, limit)
+	read := usertext.ReadLarge
+	if l.builtin != nil {
+		read = l.readFile
+	}
+	file, err := read(path, limit)
 	if err != nil {
 		t.fault(key, "%s: %v", key, err)
 	}
@@ -159,38 +180,4 @@ func (l *loader) readWorkloadFile(t *table, key, path string, limit int64) *user
 func identify(file *usertext.File) trace.File {
 	sum := sha256.Sum256(file.Raw)
 	return trace.File{Name: filepath.Base(file.Path), Bytes: int64(len(file.Raw)), SHA256: hex.EncodeToString(sum[:])}
-}
-
-func (l *loader) addDecision(file *usertext.File) {
-	// JSON on the wire is UTF-8 with no mark, so only a file saved otherwise is converted.
-	body := file.Raw
-	if !utf8.Valid(body) || !json.Valid(body) {
-		body = []byte(file.Text)
-	}
-	at := place{file: file.Path, line: 1}
-	if line, problem := jsonFault(file.Text); problem != "" {
-		at.line = line
-		l.fault(at, "%s", problem)
-		return
-	}
-	request, fault := systemone.ParseRequest(body)
-	switch {
-	case fault != nil:
-		if id := fault.Question(); id != "" {
-			quoted, _ := json.Marshal(id) // text always encodes
-			from := max(strings.Index(file.Text, `"questions"`), 0)
-			at.line = usertext.LineAt(file.Text, from+strings.Index(file.Text[from:], string(quoted)))
-		}
-		l.fault(at, "this is not a decision request: %v", fault)
-		return
-	case len(request.Questions) == 0:
-		l.fault(at, "the request asks no question, so there would be no decision to time")
-	}
-	id := strings.TrimSuffix(filepath.Base(file.Path), filepath.Ext(file.Path))
-	if slices.ContainsFunc(l.plan.Decisions, func(d Decision) bool { return d.ID == id }) {
-		l.fault(at, "another decision file is also named %q, and requests are recorded by that name; rename one", id)
-	}
-	l.plan.Decisions = append(l.plan.Decisions, Decision{ID: id, Body: body, model: request.Model, path: file.Path})
-	l.plan.Test.Decisions = append(l.plan.Test.Decisions, identify(file))
-	l.keep("decision-", file.Path, ".json", file.Raw)
 }

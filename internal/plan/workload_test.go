@@ -1,113 +1,58 @@
 package plan
 
 import (
-	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
-	"github.com/google/go-cmp/cmp/cmpopts"
 
-	"edgesoak/internal/format/usertext"
+	"edgesoak/internal/run/workload"
+	"edgesoak/trace"
 )
 
-func prompts(text string) ([]Prompt, Faults) {
-	var l loader
-	return l.parsePrompts(&usertext.File{Path: "p", Text: text}), l.faults
-}
-
-func TestPromptsReadAlikeHoweverTheyAreLaidOut(t *testing.T) {
-	const messages = `[{"role":"system","content":"Be brief."},{"role":"user","content":"One"},{"role":"assistant","content":null},` +
-		`{"role":"user","content":[{"type":"text","text":"Twö"}]}]`
-	const first, second = `{"id": 7, "class": "short", "prompt": "Hi <b>", "max_tokens": 9}`, `{"messages": ` + messages + `, "_note": 1}`
-	want := []Prompt{
-		{ID: "7", Class: "short", Messages: json.RawMessage(`[{"role":"user","content":"Hi <b>"}]`), Text: "Hi <b>", Bytes: 6, MaxTokens: 9},
-		{ID: "2", Class: "default", Messages: json.RawMessage(messages), Text: "Twö", Bytes: 16},
-	}
-	for name, text := range map[string]string{
-		"lines":    first + "\n" + second + "\n",
-		"blanks":   "\n# mine\n" + first + "  \n\n\ufeff" + second,
-		"array":    "[\n  " + first + ",\n  " + second + "\n]\n",
-		"indented": strings.ReplaceAll(first+"\n"+second, ", ", ",\n  "),
-		"exported": `{"ID": "7", "Class": "short", "Prompt": "Hi <b>", "messages": null, "max_tokens": 9.0}` + "\n" + second,
-	} {
-		got, faults := prompts(text)
-		if diff := cmp.Diff(want, got, cmpopts.IgnoreUnexported(Prompt{})); diff != "" {
-			t.Errorf("%s: %v\n%s", name, faults, diff)
-		}
-	}
-}
-
-func TestFaultyPrompts(t *testing.T) {
-	for line, words := range map[string]string{
-		`{"promt": "a"}`:                                     `did you mean "prompt"?`,
-		`{"id": "b"}`:                                        `needs "prompt" or "messages"`,
-		`{"id": "a", "prompt": "b"}`:                         "already used on line 1",
-		`{"id": true, "prompt": "b"}`:                        "id must be text",
-		`{"prompt": "a", "class": "Default"}`:                `written "default" above`,
-		`{"prompt": " "}`:                                    "not empty",
-		`{"prompt": "a", "prompt": "b"}`:                     "written twice",
-		`{"prompt": "a",}`:                                   "remove the comma",
-		`{"prompt": "a"`:                                     "not closed",
-		`{'prompt': 'a'}`:                                    "straight double quotes",
-		`{"prompt": "C:\docs"}`:                              `write a backslash as \\`,
-		`When do you open?`:                                  "must be a JSON object",
-		`{"prompt": "a", "class": "a.b"}`:                    `such as "a-b"`,
-		`{"prompt": "a", "max_tokens": 0}`:                   "whole number from 1",
-		`{"prompt": "a", "expect": ["/(/"]}`:                 "not a pattern",
-		`{"prompt": "a", "expect": ["/x*/"]}`:                "matches every answer",
-		`{"prompt": "a", "expect": ["/\bx/"]}`:               "word boundary",
-		`{"prompt": "a", "forbid": [""]}`:                    "1 to 1000 bytes",
-		`{"messages": [{"role": "usr", "content": "a"}]}`:    `did you mean "user"?`,
-		`{"messages": [{"role": "system", "content": "a"}]}`: "from the user",
-		`{"messages": [{"role": "user", "text": "a"}]}`:      "needs a content",
-	} {
-		_, faults := prompts(`{"id": "a", "prompt": "a"}` + "\n" + line + "\n" + `{"id": "z", "prompt": "a"}`)
-		wantOnly(t, faults, "p:2", words)
-	}
-	_, faults := prompts("\n\n")
-	wantOnly(t, faults, "p", "holds no prompt")
-}
-
-func TestAnswerChecks(t *testing.T) {
-	set, faults := prompts(`{"prompt": "a", "expect": ["Switch off", "/wait (5|five) min/", "don't"], "forbid": "/by-?pass/i"}`)
-	if faults != nil {
-		t.Fatal(faults)
-	}
-	for answer, want := range map[string][]string{
-		"**SWITCH**\n off. WAIT five minutes. Don’t touch.": nil,
-		"Switch on, don't wait 5 minutes":                   {"missing: Switch off"},
-		"Switch off; don't wait. Bypass it.":                {"missing: /wait (5|five) min/", "forbidden: /by-?pass/i"},
-	} {
-		if diff := cmp.Diff(want, set[0].Check(answer)); diff != "" {
-			t.Errorf("%q: %s", answer, diff)
-		}
-	}
-}
-
 func TestTheStarterSet(t *testing.T) {
-	set, faults := prompts(string(StarterPrompts()))
-	counts, openings := map[string]int{}, map[string]bool{}
+	counts, texts := map[string]int{}, map[string]bool{}
+	set := starterSet()
 	for i, prompt := range set {
 		counts[prompt.Class]++
-		openings[prompt.Text] = true
-		if i > 0 && prompt.Text[:12] == set[i-1].Text[:12] {
+		texts[prompt.Prompt] = true
+		if i > 0 && prompt.Prompt[:12] == set[i-1].Prompt[:12] {
 			t.Errorf("%s opens as the prompt before it does", prompt.ID)
 		}
+	}
+	if diff := cmp.Diff(map[string]int{"short": 40, "troubleshooting": 28, "long": 14}, counts); diff != "" || len(texts) != len(set) {
+		t.Error(diff)
+	}
+	for text, starter := range map[string]bool{string(StarterPrompts()): true, `{"id": "starter-short-01", "prompt": "Mine now"}`: false} {
+		p := loadWith(t, base, map[string]string{"prompts.jsonl": text})
+		if p.Test.StarterPrompts != starter {
+			t.Errorf("starter prompts are not told from rewritten ones: %.60s", text)
+		}
 		// The manual that a question comes with must hold what its answer is expected to.
-		if manual, _, found := strings.Cut(prompt.Text, "\n\nAnswer from"); found && prompt.Check(manual) != nil {
-			t.Errorf("%s: %v", prompt.ID, prompt.Check(manual))
+		client := workload.NewTraffic(&p.Inputs, 1, false).Source(p.Test.Groups[0]).Client()
+		for range set {
+			request := client.Next()
+			manual, _, found := strings.Cut(request.Call.Text, "\n\nAnswer from")
+			row := trace.Request{Status: trace.StatusSuccess, Answer: manual}
+			if request.Finish(&row); found && row.AnswerFaults != nil {
+				t.Errorf("%s: %v", row.PromptID, row.AnswerFaults)
+			}
 		}
 	}
-	if diff := cmp.Diff(map[string]int{"short": 40, "troubleshooting": 28, "long": 14}, counts); diff != "" || len(openings) != len(set) {
-		t.Errorf("%v\n%s", faults, diff)
+}
+
+func loadWith(t *testing.T, text string, files map[string]string) *Plan {
+	t.Helper()
+	all := map[string]string{"plan.toml": text}
+	maps.Copy(all, files)
+	folder(t, all)
+	p, err := Load("plan.toml", Options{})
+	if err != nil {
+		t.Fatal(err)
 	}
-	own := set[0]
-	if own.Text = "Mine now"; !usesStarter(set) || usesStarter([]Prompt{own}) {
-		t.Error("starter prompts are not told from rewritten ones")
-	}
+	return p
 }
 
 func TestDecisionsKeepTheirBytes(t *testing.T) {
@@ -121,8 +66,8 @@ func TestDecisionsKeepTheirBytes(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, diff := range []string{
-		cmp.Diff(crlf, string(p.Decisions[0].Body)),
-		cmp.Diff(aDecision, string(p.Decisions[1].Body)), // a server refuses a byte order mark
+		cmp.Diff(crlf, string(p.Inputs.Decisions[0].Body)),
+		cmp.Diff(aDecision, string(p.Inputs.Decisions[1].Body)), // a server refuses a byte order mark
 		cmp.Diff("\ufeff"+aDecision, string(p.Files["decision-a-b.json"])),
 		cmp.Diff([]string{"decision-A-b-2.json", "decision-a-b.json", "decision-manifest.json", "plan.toml", "prompts.jsonl"}, slices.Sorted(maps.Keys(p.Files))),
 	} {
@@ -141,20 +86,4 @@ func TestFaultyDecisions(t *testing.T) {
 	} {
 		wantOnly(t, faultsOf(t, map[string]string{"plan.toml": base + "engine = 'decider'", "refund.json": body}, Options{}), want[0], want[1])
 	}
-}
-
-func FuzzPrompts(f *testing.F) {
-	f.Add(twoPrompts)
-	f.Add("[{\n\"messages\": [{\"role\": \"user\", \"content\": [{\"text\": \"a\"}]}], \"forbid\": \"/a+/\"}]")
-	f.Fuzz(func(t *testing.T, text string) {
-		set, faults := prompts(text)
-		if (len(set) == 0) == (len(faults) == 0) {
-			t.Fatalf("%d prompts and %d faults", len(set), len(faults))
-		}
-		for _, prompt := range set {
-			if prompt.Check(text); !json.Valid(prompt.Messages) || prompt.ID == "" || prompt.Bytes == 0 {
-				t.Fatalf("%+v", prompt)
-			}
-		}
-	})
 }

@@ -3,114 +3,74 @@
 package run
 
 import (
-	"cmp"
-	"maps"
+	"context"
 	"slices"
-	"sync"
+	"strings"
 
 	"edgesoak/inference"
-	"edgesoak/internal/plan"
-	"edgesoak/internal/record/manifest"
+	"edgesoak/internal/run/workload"
 	"edgesoak/trace"
 )
 
-// question is something to ask: a prompt, or a decision's body.
-type question struct {
-	plan.Prompt
-	body []byte
-}
-
-// warmupQuestion is in no prompt set, so it leaves no measured prompt in a cache.
-var warmupQuestion = question{Prompt: plan.Prompt{ID: "warmup", Text: warmupText, Bytes: len(warmupText)}}
-
-const warmupText = "Name three colours."
-
-// call turns the group's n-th question into a request.
-func (q question) call(group manifest.Group, seed int64) inference.Call {
-	return inference.Call{
-		Messages: q.Messages, Text: q.Text, Body: q.body,
-		MaxTokens:   cmp.Or(q.MaxTokens, group.MaxTokens),
-		FixedLength: group.FixedLength,
-		Sampling:    group.Sampling,
-		Seed:        seed,
-		Cache:       group.Cache,
-		Timeout:     trace.Duration(group.TimeoutMS),
+// tokenizer counts with a server's own tokenizer, if there is a server and it has one.
+func tokenizer(ctx context.Context, engine *server) workload.Tokenizer {
+	return func(call inference.Call) (int, bool) {
+		if engine == nil {
+			return 0, false
+		}
+		return engine.http.CountTokens(ctx, call)
 	}
 }
 
-// deck deals a group's questions in file order, round and round. Chance plays
-// no part, so two devices get the same work however few requests they finish.
-type deck struct {
-	mu    sync.Mutex
-	piles []pile
-	dealt int64
-}
-
-// pile is one class of a mix, or else all of a group's questions.
-type pile struct {
-	questions      []question
-	next           int
-	weight, credit float64
-}
-
-func newDeck(p *plan.Plan, group manifest.Group, trial bool) *deck {
-	questions := questionsOf(p, group)
-	longest := slices.MaxFunc(questions, func(a, b question) int { return a.Bytes - b.Bytes })
-	switch {
-	case group.Cache == manifest.CacheHit:
-		// A slot holds one prompt, so a second one could not be a hit.
-		questions = []question{longest}
-	case trial:
-		// The longest is the one that may time out.
-		questions = []question{longest, questions[0]}
-	case len(group.Mix) > 0:
-		var piles []pile
-		for _, class := range slices.Sorted(maps.Keys(group.Mix)) {
-			ofClass := slices.DeleteFunc(slices.Clone(questions), func(q question) bool { return q.Class != class })
-			if len(ofClass) > 0 {
-				piles = append(piles, pile{questions: ofClass, weight: group.Mix[class]})
+// checkPrompts tells the plan's warnings, learns each prompt's length, and says which cannot fit.
+func (r *runner) checkPrompts(ctx context.Context) error {
+	for _, warning := range r.plan.Warnings {
+		r.journal.announce(trace.EventWarning, "", "prompt_file", "%s", warning)
+	}
+	for _, engine := range r.engines {
+		var tooLong []workload.Length
+		context := engine.identity.ContextPerSlot
+		for _, group := range r.plan.Test.Groups {
+			if group.Engine != engine.name {
+				continue
 			}
+			lengths := r.traffic.CountTokens(group, tokenizer(ctx, engine))
+			if context == nil {
+				continue
+			}
+			if err := r.plan.CheckLength(group, *context); err != nil {
+				return err
+			}
+			tooLong = append(tooLong, slices.DeleteFunc(lengths, func(l workload.Length) bool { return l.Tokens < *context })...)
 		}
-		return &deck{piles: piles}
-	}
-	return &deck{piles: []pile{{questions: questions, weight: 1}}}
-}
-
-func questionsOf(p *plan.Plan, group manifest.Group) []question {
-	var questions []question
-	if group.Kind == manifest.KindDecision {
-		for _, decision := range p.Decisions {
-			questions = append(questions, question{plan.Prompt{ID: decision.ID, Bytes: len(decision.Body)}, decision.Body})
-		}
-		return questions
-	}
-	for _, prompt := range p.PromptsOf(group) {
-		questions = append(questions, question{Prompt: prompt})
-	}
-	return questions
-}
-
-// deal returns the next question, and how many came before it. The pile that
-// is furthest behind its share goes next.
-func (d *deck) deal() (question, int64) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	due, total := &d.piles[0], 0.0
-	for i := range d.piles {
-		pile := &d.piles[i]
-		pile.credit += pile.weight
-		total += pile.weight
-	}
-	for i := range d.piles {
-		if d.piles[i].credit > due.credit {
-			due = &d.piles[i]
+		if len(tooLong) > 0 {
+			first := slices.MinFunc(tooLong, func(a, b workload.Length) int { return strings.Compare(a.PromptID, b.PromptID) })
+			r.journal.announce(trace.EventWarning, "", "prompt_exceeds_context",
+				"%d of the prompts cannot fit a slot of %s, which holds %d tokens (%s has %d); raise -c, lower -np or shorten them",
+				len(tooLong), engine.Title(), *context, first.PromptID, first.Tokens)
 		}
 	}
-	due.credit -= total
-	next := due.questions[due.next]
-	due.next = (due.next + 1) % len(due.questions)
-	d.dealt++
-	return next, d.dealt - 1
+	return nil
 }
 
-func (d *deck) first() question { return d.piles[0].questions[0] }
+// calibrate finds the size of each group's made-up prompts before any load.
+func (r *runner) calibrate(ctx context.Context) error {
+	for _, group := range r.plan.Test.Groups {
+		if group.InputTokens == 0 {
+			continue
+		}
+		r.progress.begin("calibrating", group.Name, 0, 0)
+		s := r.newSender(group)
+		running, err := s.bringUp(ctx)
+		if err != nil {
+			return err
+		}
+		err = r.traffic.Calibrate(group, tokenizer(ctx, s.engine), func(probe workload.Request) (trace.Request, error) {
+			return s.rehearse(ctx, running, probe)
+		})
+		if err != nil && ctx.Err() == nil {
+			return r.plan.LengthFault(group, err.Error())
+		}
+	}
+	return nil
+}

@@ -28,7 +28,7 @@ func (s *sender) send(ctx, sending context.Context, span stretch) {
 		loop.Think = trace.Duration(s.group.ThinkMS)
 	}
 	for len(s.clients) < loop.Clients {
-		s.clients = append(s.clients, s.newClient())
+		s.clients = append(s.clients, s.source.Client())
 	}
 	loop.Run(sending, func(n int) {
 		if c := s.clients[n]; s.group.Cold && !s.sendCold(ctx, c) || !s.group.Cold && !s.sendWarm(ctx, sending, c) {
@@ -36,9 +36,6 @@ func (s *sender) send(ctx, sending context.Context, span stretch) {
 		}
 	})
 }
-
-// arrivalLead keeps a long prompt, put together on a slow core, from leaving late.
-const arrivalLead = 2 * time.Millisecond
 
 func (s *sender) openLoop(ctx, sending context.Context, span stretch, stop func()) {
 	// A companion's turns are stretches of one schedule: an arrival at the start
@@ -53,13 +50,14 @@ func (s *sender) openLoop(ctx, sending context.Context, span stretch, stop func(
 
 	ended := make(chan time.Time, 1)
 	context.AfterFunc(sending, func() { ended <- time.Now() })
-	loop := load.Open{Schedule: schedule, MaxInFlight: s.group.MaxInFlight, Arrivals: span.requests, Duration: span.length}
+	loop := load.Open{Schedule: schedule, MaxInFlight: s.group.MaxInFlight, Arrivals: s.source.Arrivals(span.requests), Duration: span.length}
 	// A turn can end at any moment, and must not have taken an arrival from beyond its end.
 	if s.turn == 0 {
-		loop.Lead = arrivalLead
+		loop.Lead = s.lead()
 	}
+	budget := newTurnBudget(start, span)
 	loop.Run(sending,
-		func(due time.Time) { s.sendArrival(ctx, s.newClient(), onClock(due), stop) },
+		func(due time.Time) { s.playArrival(ctx, sending, s.source.Client(), onClock(due), budget, stop) },
 		func(due time.Time) {
 			s.journal.event(trace.Event{ElapsedMS: onClock(due), Kind: trace.EventDropped, Group: s.group.Name,
 				Values: map[string]float64{"late_ms": trace.Millis(time.Since(due))}})

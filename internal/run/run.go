@@ -17,6 +17,7 @@ import (
 	"edgesoak/internal/record/manifest"
 	"edgesoak/internal/record/syncmark"
 	"edgesoak/internal/run/enginetool"
+	"edgesoak/internal/run/workload"
 	"edgesoak/internal/sys/child"
 )
 
@@ -68,6 +69,7 @@ type runner struct {
 	journal  *journal
 	progress *progress
 
+	traffic    *workload.Traffic
 	engines    []*server // in plan order
 	product    *productPath
 	background map[string]*task
@@ -89,6 +91,7 @@ func Test(ctx context.Context, p *plan.Plan, o Options) (dir string, err error) 
 		length:   plannedLength(p, o.Trial),
 		body: func(ctx context.Context, rec *recorder) error {
 			r := &runner{rec: rec, plan: p, trial: o.Trial, journal: rec.journal, progress: &rec.progress}
+			r.traffic = workload.NewTraffic(&p.Inputs, p.Test.Seed, o.Trial)
 			defer r.shutDown()
 			if err := r.setUp(ctx); err != nil {
 				return err

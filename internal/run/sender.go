@@ -13,6 +13,7 @@ import (
 	"edgesoak/internal/plan"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/internal/run/supervisor"
+	"edgesoak/internal/run/workload"
 	"edgesoak/internal/sys/alarm"
 	"edgesoak/trace"
 )
@@ -24,7 +25,7 @@ type sender struct {
 	trial    bool
 	journal  *journal
 	progress *progress
-	deck     *deck
+	source   *workload.Source
 
 	// path holds what a request passes through: the product if any, then the engine if any.
 	path    []*server
@@ -34,7 +35,7 @@ type sender struct {
 	sharesEngine bool
 
 	// clients are those of a closed loop. They last from one turn to the next.
-	clients []*client
+	clients []*workload.Client
 	// turn is set between turns, when nothing is being sent.
 	turn int
 	// stream keeps apart the random arrivals of open loops that run together.
@@ -60,7 +61,7 @@ type instances = []*supervisor.Instance
 func (r *runner) newSender(group manifest.Group) *sender {
 	s := &sender{
 		group: group, plan: r.plan, trial: r.trial, journal: r.journal, progress: r.progress,
-		deck:   newDeck(r.plan, group, r.trial),
+		source: r.traffic.Source(group),
 		engine: r.engine(group.Engine), sharesEngine: r.plan.Test.SharesEngine(&group),
 	}
 	if group.Via == manifest.ViaProduct {
@@ -81,7 +82,7 @@ func (s *sender) fail(ctx context.Context, reason string, err error) {
 }
 
 // sendWarm is one request of a closed loop. It reports whether the group can go on.
-func (s *sender) sendWarm(ctx, sending context.Context, c *client) bool {
+func (s *sender) sendWarm(ctx, sending context.Context, c *workload.Client) bool {
 	running, ok := s.prepare(ctx)
 	if !ok || sending.Err() != nil {
 		return ok
@@ -101,7 +102,7 @@ func (s *sender) sendWarm(ctx, sending context.Context, c *client) bool {
 			return false
 		}
 	}
-	return true
+	return !s.broken.Load()
 }
 
 // lostServer reports whether a request may have found its server gone.
@@ -111,7 +112,7 @@ func lostServer(request *trace.Request) bool {
 
 // sendArrival is one request of an open loop, and calls stop if the group cannot
 // go on. Arrivals do not wait for a server that is down: they fail, as a user's would.
-func (s *sender) sendArrival(ctx context.Context, c *client, scheduledMS float64, stop func()) {
+func (s *sender) sendArrival(ctx context.Context, c *workload.Client, scheduledMS float64, stop func()) {
 	running, up := s.current()
 	if up {
 		if running, up = s.prepare(ctx); !up {
@@ -175,7 +176,7 @@ func (s *sender) startPath(ctx context.Context, start func(*supervisor.Superviso
 }
 
 // sendCold starts every process on the path anew, and sends one request.
-func (s *sender) sendCold(ctx context.Context, c *client) bool {
+func (s *sender) sendCold(ctx context.Context, c *workload.Client) bool {
 	for _, server := range s.path {
 		server.Stop()
 	}
@@ -202,7 +203,7 @@ func (s *sender) sendCold(ctx context.Context, c *client) bool {
 		}
 	}
 	s.measure(ctx, c, running, nil, &launch)
-	return true
+	return !s.broken.Load()
 }
 
 // record writes a request's line, with the cause of its failure if a death is behind that.

@@ -21,9 +21,8 @@ type server struct {
 	// http is nil for a product's program.
 	http *inference.Server
 
-	// The set-up learns these of an engine.
-	identity     trace.Engine
-	promptTokens map[string]int // by prompt id
+	// The set-up learns this of an engine.
+	identity trace.Engine
 }
 
 func (r *runner) newEngine(engine plan.Engine, http *inference.Server) *server {

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -21,7 +20,7 @@ func (r *runner) setUp(ctx context.Context) error {
 	steps := []func(context.Context) error{
 		r.checkBoard, r.findServers, r.findBackground, r.findTools, r.hashFiles, r.startServers,
 		r.checkTracking, func(context.Context) error { return r.rec.freeze() },
-		r.countTokens, r.loadModels, r.measureIdle, r.probe,
+		r.checkPrompts, r.loadModels, r.measureIdle, r.probe, r.calibrate,
 	}
 	for _, step := range steps {
 		if err := step(ctx); err != nil {
@@ -132,38 +131,6 @@ func (r *runner) checkTracking(context.Context) error {
 		}
 	}
 	return analysis.CheckSensors(&r.rec.manifest)
-}
-
-// countTokens learns each prompt's length, so that a request which fails keeps it.
-func (r *runner) countTokens(ctx context.Context) error {
-	for _, engine := range r.engines {
-		counts, tooLong := map[string]int{}, map[string]bool{}
-		engine.promptTokens = counts
-		context := engine.identity.ContextPerSlot
-		for _, group := range r.plan.Test.Groups {
-			if group.Engine != engine.name || group.Kind != manifest.KindChat || group.Via != manifest.ViaServer {
-				continue
-			}
-			for _, q := range questionsOf(r.plan, group) {
-				if _, done := counts[q.ID]; done {
-					continue
-				}
-				tokens, ok := engine.http.CountTokens(ctx, q.call(group, 0))
-				if !ok {
-					continue
-				}
-				if counts[q.ID] = tokens; context != nil && tokens >= *context {
-					tooLong[q.ID] = true
-				}
-			}
-		}
-		if ids := slices.Sorted(maps.Keys(tooLong)); len(ids) > 0 {
-			r.journal.announce(trace.EventWarning, "", "prompt_exceeds_context",
-				"%d of the prompts cannot fit a slot of %s, which holds %d tokens (%s has %d); raise -c, lower -np or shorten them",
-				len(ids), engine.Title(), *context, ids[0], counts[ids[0]])
-		}
-	}
-	return nil
 }
 
 // loadModels wakes the servers that load on demand: idle is measured with the model resident.

@@ -14,6 +14,7 @@ import (
 
 	"edgesoak/internal/plan"
 	"edgesoak/internal/record/manifest"
+	"edgesoak/internal/run/workload"
 	"edgesoak/trace"
 )
 
@@ -56,27 +57,23 @@ func (s *sender) warmUp(ctx context.Context, running instances) error {
 	return nil
 }
 
-// sendWarmup gets an answer that does not flatter the group. Decision servers
-// keep no cache, and take only their own kind of body. A file that one refuses
-// is for the group's figures to show, so the next is tried.
+// sendWarmup gets an answer that does not flatter the group. A maxTokens of 0 is the group's.
 func (s *sender) sendWarmup(ctx context.Context, running instances, maxTokens int) error {
-	const mostTried = 16
-	questions := []question{warmupQuestion}
-	if s.group.Kind == manifest.KindDecision {
-		questions = questionsOf(s.plan, s.group)
-	}
 	var first error
-	for _, q := range questions[:min(len(questions), mostTried)] {
-		request, err := s.rehearse(ctx, running, q, maxTokens)
+	for i, q := range s.source.Warmups() {
+		if maxTokens > 0 {
+			q.Call.MaxTokens = min(q.Call.MaxTokens, maxTokens)
+		}
+		request, err := s.rehearse(ctx, running, q)
 		if request.ErrorCode == trace.ErrorEmpty && err != nil && maxTokens > 0 {
 			// A product that hides its model's reasoning has nothing to show after a few tokens.
-			request, err = s.rehearse(ctx, running, q, 0)
+			request, err = s.rehearse(ctx, running, s.source.Warmups()[i])
 		}
 		if err == nil {
 			return nil
 		}
-		if s.group.Via == manifest.ViaProduct {
-			err = fmt.Errorf("%w (it was asked %q, and must give some answer)", err, q.Text)
+		if s.group.Via == manifest.ViaProduct && q.Call.Text != "" {
+			err = fmt.Errorf("%w (it was asked %q, and must give some answer)", err, q.Call.Text)
 		}
 		first = cmp.Or(first, err)
 		if !slices.Contains([]trace.ErrorCode{trace.ErrorHTTP, trace.ErrorInvalidBody, trace.ErrorTruncated}, request.ErrorCode) {
@@ -102,7 +99,7 @@ func (s *sender) prime(ctx context.Context, running instances) error {
 		for i := range width {
 			round.Go(func() {
 				var request trace.Request
-				request, faults[i] = s.rehearse(ctx, running, s.deck.first(), 0)
+				request, faults[i] = s.rehearse(ctx, running, s.source.Primer())
 				hits[i] = request.CachedTokens == nil || request.InputTokens == nil || *request.CachedTokens >= *request.InputTokens-1
 			})
 		}
@@ -114,21 +111,20 @@ func (s *sender) prime(ctx context.Context, running instances) error {
 	return nil // the analysis checks what the measured requests really met
 }
 
-// rehearse sends a request that enters no figure. A maxTokens of 0 is the group's.
-func (s *sender) rehearse(ctx context.Context, running instances, q question, maxTokens int) (trace.Request, error) {
-	call := q.call(s.group, s.plan.Test.Seed)
-	if maxTokens > 0 {
-		call.MaxTokens = min(call.MaxTokens, maxTokens)
+// rehearse sends a request that enters no figure.
+func (s *sender) rehearse(ctx context.Context, running instances, q workload.Request) (trace.Request, error) {
+	if q.Err != nil {
+		return trace.Request{}, q.Err
 	}
-	call.Timeout = max(call.Timeout, s.rehearsalPatience(ctx))
-	request := s.attempt(ctx, running, q, call, trace.Request{Group: trace.WarmupGroup})
+	q.Call.Timeout = max(q.Call.Timeout, s.rehearsalPatience(ctx))
+	request := s.attempt(ctx, running, q, trace.Request{Group: trace.WarmupGroup})
 	// A model that is still reasoning at its token limit has shown that it works.
 	generated := request.OutputTokens != nil && *request.OutputTokens > 0 || request.FirstTokenMS != nil
 	if request.Status == trace.StatusSuccess || request.ErrorCode == trace.ErrorEmpty && generated {
 		return request, nil
 	}
 	if request.Status == trace.StatusTimeout {
-		return request, fmt.Errorf("no whole answer came within %v; if it needs longer, raise timeout", call.Timeout)
+		return request, fmt.Errorf("no whole answer came within %v; if it needs longer, raise timeout", q.Call.Timeout)
 	}
 	if request.Error == "" {
 		return request, errors.New(string(request.Status))

@@ -15,6 +15,7 @@ import (
 	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
+	"unsafe"
 )
 
 // File is a text file in memory.
@@ -25,7 +26,13 @@ type File struct {
 }
 
 // Read reads and decodes a file of at most limit bytes. Its errors name the file.
-func Read(path string, limit int64) (*File, error) {
+func Read(path string, limit int64) (*File, error) { return read(path, limit, false) }
+
+// ReadLarge is like [Read], but a line of Text may end in "\r\n". A file in UTF-8
+// then takes no memory for Text, which shares it with Raw: do not change Raw.
+func ReadLarge(path string, limit int64) (*File, error) { return read(path, limit, true) }
+
+func read(path string, limit int64, inPlace bool) (*File, error) {
 	raw, err := readAtMost(path, limit)
 	if err != nil {
 		var pathError *fs.PathError
@@ -34,7 +41,7 @@ func Read(path string, limit int64) (*File, error) {
 		}
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	text, err := Decode(raw)
+	text, err := decode(raw, inPlace)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
@@ -82,14 +89,16 @@ func sizeText(n int64) string {
 
 // Decode turns UTF-8, UTF-16 or Windows-1252 into UTF-8 with "\n" line ends and
 // no byte order mark. It refuses what is not text, and mixed encodings.
-func Decode(raw []byte) (string, error) {
-	text, err := toUTF8(raw)
+func Decode(raw []byte) (string, error) { return decode(raw, false) }
+
+func decode(raw []byte, inPlace bool) (string, error) {
+	text, err := toUTF8(raw, inPlace)
 	if err != nil {
 		return "", err
 	}
 	// A DOS end-of-file mark, and the zeros that a power cut leaves, hold no text.
 	text = strings.TrimRight(strings.TrimLeft(text, "\ufeff"), "\x00\x1a")
-	if strings.Contains(text, "\r") {
+	if returns := strings.Count(text, "\r"); returns > 0 && (!inPlace || returns != strings.Count(text, "\r\n")) {
 		// "\r\r\n" comes from writing CRLF through a text-mode file on Windows.
 		text = strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n").Replace(text)
 	}
@@ -129,7 +138,7 @@ var containers = [...]struct{ magic, advice string }{
 	{"\x00\x00\xfe\xff", "is in UTF-32; save it as UTF-8"},
 }
 
-func toUTF8(raw []byte) (string, error) {
+func toUTF8(raw []byte, inPlace bool) (string, error) {
 	for _, container := range containers {
 		if bytes.HasPrefix(raw, []byte(container.magic)) {
 			return "", errors.New(container.advice)
@@ -138,10 +147,13 @@ func toUTF8(raw []byte) (string, error) {
 	if order := utf16Order(raw); order != nil {
 		return fromUTF16(raw, order)
 	}
-	if utf8.Valid(raw) {
-		return string(raw), nil
+	switch {
+	case !utf8.Valid(raw):
+		return fromWindows1252(raw)
+	case inPlace:
+		return unsafe.String(unsafe.SliceData(raw), len(raw)), nil
 	}
-	return fromWindows1252(raw)
+	return string(raw), nil
 }
 
 // utf16Order knows UTF-16 by its mark, or by the zero halves of ASCII characters.

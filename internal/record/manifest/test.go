@@ -8,8 +8,11 @@ type Test struct {
 	Prompts        *trace.File  `json:"prompts"`
 	StarterPrompts bool         `json:"starter_prompts"`
 	Decisions      []trace.File `json:"decisions,omitempty"`
-	IdleMS         float64      `json:"idle_ms"`
-	SyncMarkers    bool         `json:"sync_markers,omitempty"`
+	// Images are those that the prompts name, and System is the plan's system message.
+	Images      []trace.File `json:"images,omitempty"`
+	System      string       `json:"system,omitempty"`
+	IdleMS      float64      `json:"idle_ms"`
+	SyncMarkers bool         `json:"sync_markers,omitempty"`
 	// Groups are flat and in report order: sweeps are spelled out as steps, and
 	// parts and companions follow the group that they run in.
 	Groups   []Group     `json:"groups"`
@@ -32,7 +35,7 @@ const (
 	RoleCompanion Role = "companion" // D/decisions, E/D/decisions: runs as long as Parent does
 )
 
-// What a group sends.
+// What a group sends. The package traits knows every kind of request.
 const (
 	KindChat     = "chat"
 	KindDecision = "decision"
@@ -53,13 +56,16 @@ const (
 	CacheObserve = "observe"
 )
 
+// OrderSpread sends a group's classes in proportion from the first request on.
+const OrderSpread = "spread"
+
 // Group is one reported stretch of load. Durations are in milliseconds.
 type Group struct {
 	Name   string `json:"name"`
 	Role   Role   `json:"role"`
 	Parent string `json:"parent,omitempty"`
 	Source string `json:"source,omitempty"` // the group that a part or companion copies
-	Sweep  string `json:"sweep,omitempty"`  // of a step: "concurrency" or "rate"
+	Sweep  string `json:"sweep,omitempty"`  // of a step: "concurrency", "rate" or "input_tokens"
 
 	Kind   string `json:"kind,omitempty"` // empty for a repeat
 	Via    string `json:"via,omitempty"`
@@ -76,6 +82,9 @@ type Group struct {
 	// Classes limits the prompts; Mix weighs them. With neither, all are used.
 	Classes      []string           `json:"classes,omitempty"`
 	Mix          map[string]float64 `json:"mix,omitempty"`
+	Order        string             `json:"order,omitempty"`        // empty for the file's
+	InputTokens  int                `json:"input_tokens,omitempty"` // of made-up prompts, in place of the file's
+	Turns        int                `json:"turns,omitempty"`        // of its longest conversation
 	MaxTokens    int                `json:"max_tokens,omitempty"`
 	FixedLength  bool               `json:"fixed_length,omitempty"`
 	Sampling     map[string]any     `json:"sampling,omitempty"`

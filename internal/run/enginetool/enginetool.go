@@ -11,6 +11,7 @@ import (
 
 	"edgesoak/internal/plan"
 	"edgesoak/internal/record/manifest"
+	"edgesoak/internal/run/workload"
 	"edgesoak/internal/sys/child"
 	"edgesoak/trace"
 )
@@ -22,7 +23,7 @@ const maxOutput = 128 << 10
 type Tool struct {
 	group     manifest.Group
 	engine    *plan.Engine
-	decisions []plan.Decision
+	decisions []workload.Decision
 	program   child.Spec
 }
 
@@ -38,7 +39,7 @@ type Observer struct {
 // nil user is edgesoak's own.
 func New(p *plan.Plan, group manifest.Group, user *child.User) (*Tool, error) {
 	engine := p.Engine(group.Engine)
-	t := &Tool{group: group, engine: engine, decisions: p.Decisions}
+	t := &Tool{group: group, engine: engine, decisions: p.Inputs.Decisions}
 	t.program = child.Spec{Command: engine.Command, Dir: p.Dir, Env: engine.Env, User: user}
 	var err error
 	if group.Tool == plan.ToolLlamaBench {

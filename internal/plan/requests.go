@@ -1,0 +1,163 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"edgesoak/internal/format/usertext"
+	"edgesoak/internal/record/manifest"
+	"edgesoak/internal/record/traits"
+	"edgesoak/internal/run/workload"
+)
+
+// settleRequests settles what a group sends. engine is nil for a product with none behind it.
+func (l *loader) settleRequests(d *declared, engine *Engine) {
+	t := d.t
+	// Ardana answers decisions and nothing else.
+	if d.Via == manifest.ViaServer && engine.Kind == KindArdana {
+		if d.Kind != "" && d.Kind != manifest.KindDecision {
+			t.fault("request", "%s is Ardana, which answers only decisions; name another engine", engine.title())
+		}
+		d.Kind = manifest.KindDecision
+	}
+	d.Kind = cmp.Or(d.Kind, workload.Kinds[0].Name)
+	kind, gives := workload.Find(d.Kind), traits.Of(d.Kind)
+	t.refuse(fmt.Sprintf("does not apply to %ss", gives.Noun), kind.ForeignKeys()...)
+	if gives.Streams {
+		l.settleText(d)
+	} else {
+		l.settleWhole(d, gives.Noun)
+	}
+	if !kind.Takes("order") {
+		d.Order = ""
+	}
+	if d.Via == manifest.ViaServer && kind.CheckModel != nil && engine.Kind != KindLlamaCpp && engine.Model != "" {
+		for path, problem := range kind.CheckModel(&l.plan.Inputs, engine.Model, engine.title()) {
+			l.fault(place{file: path}, "%s", problem)
+		}
+	}
+	l.selectPrompts(d, kind)
+}
+
+// settleWhole settles a group whose replies arrive in one piece.
+func (l *loader) settleWhole(d *declared, noun string) {
+	if slo := d.t.fields["slo"]; slo != nil {
+		l.table(d.t.title, slo).refuse(fmt.Sprintf("does not apply to %ss, whose replies arrive whole; use deadline", noun), "ttft", "max_gap")
+	}
+	if l.toProductCommand(d) {
+		d.t.fault("request", `a product command takes only chats; send %ss with via = "server"`, noun)
+	}
+	d.MaxTokens, d.FixedLength, d.Sampling, d.SLO.TTFTMS, d.SLO.MaxGapMS = 0, false, nil, nil, nil
+}
+
+func (l *loader) toProductCommand(d *declared) bool {
+	return d.Via == manifest.ViaProduct && l.plan.Product != nil && l.plan.Product.Kind == KindCommand
+}
+
+// settleText settles a group whose replies are generated text.
+func (l *loader) settleText(d *declared) {
+	t := d.t
+	if d.Via == manifest.ViaProduct {
+		d.Cache = cmp.Or(d.Cache, manifest.CacheObserve)
+	}
+	if l.toProductCommand(d) {
+		// The product makes its own request, so the record must not claim these.
+		t.refuse("cannot reach a product command, which makes its own request", "sampling")
+		if t.has("length") && d.FixedLength {
+			t.fault("length", "a product command makes its own request, so its length cannot be fixed")
+		}
+		d.FixedLength, d.Sampling = false, nil
+	}
+	d.Cache = cmp.Or(d.Cache, manifest.CacheMiss)
+	if t.has("mix") && d.Cache == manifest.CacheHit {
+		t.fault("mix", `mix cannot go with cache = "hit", which sends one prompt again and again; use classes`)
+	}
+	if t.has("input_tokens") {
+		t.refuse("cannot go with input_tokens, which makes up the group's prompts", "classes", "mix", "order")
+		d.Order, d.InputTokens = "", max(d.InputTokens, 1) // a faulty number has been reported
+		l.plan.lengthPlaces[d.Name] = t.placeOf("input_tokens")
+	}
+}
+
+// selectPrompts checks that a group has something to send, and notes what that is.
+func (l *loader) selectPrompts(d *declared, kind *workload.Kind) {
+	t, file := d.t, l.plan.Inputs.Prompts
+	if t.has("mix") {
+		t.refuse("cannot go with mix, which names the classes itself", "classes")
+		d.Order = "" // a mix is spread already
+	}
+	if t.has("classes") && len(t.items("classes")) == 0 {
+		t.fault("classes", "classes names no class; leave it out to use every prompt")
+	}
+	prompts := l.plan.Inputs.Select(d.Group)
+	switch {
+	case prompts.Len() == 0 && !l.workload.named[kind.Input]:
+		t.fault("", "it has nothing to send; %s%s", kind.Example, l.otherInput())
+	case prompts.FromFile && file != nil:
+		l.checkClasses(d, kind, prompts)
+	}
+	d.Turns = prompts.MostTurns()
+	if d.Cold {
+		d.Turns = min(d.Turns, 1)
+	}
+	if t.has("rate") && d.Turns == 0 && (file != nil || !prompts.FromFile) {
+		t.refuse("is for a closed loop, or between the turns of a conversation, and rate makes an open loop; keep one of them", "think")
+	}
+	d.AnswerChecks = !d.FixedLength && prompts.Count(workload.Prompt.HasChecks) > 0
+	l.plan.Test.StarterPrompts = l.plan.Test.StarterPrompts || prompts.HasText(file, starterPrefix, starterTexts)
+	for _, doubt := range prompts.Doubts() {
+		l.warn(file.Path, doubt)
+	}
+}
+
+// otherInput points to a kind of request for which the plan does name files.
+func (l *loader) otherInput() string {
+	for _, kind := range workload.Kinds {
+		if l.workload.named[kind.Input] {
+			return fmt.Sprintf(", or send the plan's %s with request = %q", kind.Input, kind.Name)
+		}
+	}
+	return ""
+}
+
+// checkClasses refuses a class that the file lacks, or in which no prompt suits the group.
+func (l *loader) checkClasses(d *declared, kind *workload.Kind, prompts workload.Selection) {
+	file, suited := l.plan.Inputs.Prompts, prompts.Classes()
+	unsuited := func(key, class, which string) {
+		d.t.fault(key, "no prompt %s suits request = %q, from %s:%d on; each needs %s",
+			which, kind.Name, file.Path, file.FirstLine(class), kind.Needs)
+	}
+	for key, names := range map[string][]string{"classes": d.Classes, "mix": slices.Sorted(maps.Keys(d.Mix))} {
+		for _, class := range names {
+			if !slices.Contains(file.Classes(), class) {
+				d.t.fault(key, "no prompt has the class %q; %s", class, usertext.Suggest(class, file.Classes()))
+			} else if !slices.Contains(suited, class) {
+				unsuited(key, class, fmt.Sprintf("of the class %q", class))
+			}
+		}
+	}
+	if prompts.Len() == 0 && len(d.Classes)+len(d.Mix) == 0 {
+		unsuited("request", "", "of the file")
+	}
+}
+
+// LengthFault words a problem with a group's input_tokens, with the line that sets it.
+func (p *Plan) LengthFault(group manifest.Group, problem string) error {
+	name := group.Name
+	if group.Role == manifest.RoleStep {
+		name = group.Parent
+	}
+	at := p.lengthPlaces[cmp.Or(group.Source, name)]
+	return Faults{{at.file, at.line, fmt.Sprintf("group %s: input_tokens = %d: %s", group.Name, group.InputTokens, problem)}}
+}
+
+// CheckLength refuses made-up prompts that leave no room for their answer in a context of so many tokens.
+func (p *Plan) CheckLength(group manifest.Group, context int) error {
+	if group.InputTokens == 0 || group.InputTokens+group.MaxTokens <= context {
+		return nil
+	}
+	return p.LengthFault(group, fmt.Sprintf("with max_tokens = %d that is beyond the context, which holds %d tokens for each request; "+
+		"raise the context (for llama.cpp raise -c or lower -np), or ask for less", group.MaxTokens, context))
+}

@@ -1,0 +1,154 @@
+package workload
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"edgesoak/internal/format/usertext"
+)
+
+const (
+	defaultClass  = "default"
+	maxPromptID   = 200
+	maxReplayS    = 90 * 24 * 3600
+	promptExample = `{"id": "hours", "class": "short", "prompt": "When do you open?"}`
+)
+
+// line is one prompt of the file, whatever the file's format.
+type line struct {
+	keys      map[string]json.RawMessage
+	id, class string
+	images    *imageStore
+	// firstReading is set while the plan is checked. Costly checks are made only then.
+	firstReading bool
+}
+
+// lineKeys lists the keys that a prompt line may have.
+func lineKeys() []string {
+	keys := []string{"id", "class", "at_s"}
+	for _, kind := range Kinds {
+		for _, key := range kind.lineKeys {
+			if !slices.Contains(keys, key) {
+				keys = append(keys, key)
+			}
+		}
+	}
+	return keys
+}
+
+func readLine(keys map[string]json.RawMessage, number int, images *imageStore) (*line, error) {
+	l := &line{keys: keys, id: strconv.Itoa(number), class: defaultClass, images: images}
+	if value := keys["id"]; value != nil {
+		var number json.Number
+		if json.Unmarshal(value, &l.id) != nil {
+			_ = json.Unmarshal(value, &number) // anything else leaves it empty
+			l.id = number.String()
+		}
+		if l.id = strings.TrimSpace(l.id); l.id == "" || len(l.id) > maxPromptID {
+			return nil, fmt.Errorf("id must be text of 1 to %d bytes", maxPromptID)
+		}
+	}
+	if value := keys["class"]; value != nil {
+		if json.Unmarshal(value, &l.class) != nil {
+			return nil, errors.New("class must be text in quotes")
+		}
+		if l.class = strings.TrimSpace(l.class); !usertext.ValidName(l.class) {
+			return nil, errors.New("class " + usertext.NameAdvice(l.class))
+		}
+	}
+	return l, nil
+}
+
+// describe checks the line for every kind that can send it.
+func (l *line) describe(p *Prompt) error {
+	if err := refuseUnknown(l.keys, lineKeys()); err != nil {
+		return err
+	}
+	if value := l.keys["at_s"]; value != nil {
+		var ok bool
+		if p.AtS, ok = number(value); !ok || p.AtS < 0 || p.AtS > maxReplayS {
+			return fmt.Errorf("at_s must be the seconds from the group's start, from 0 to %d, not %.40s", maxReplayS, value)
+		}
+		p.flags |= hasTime
+	}
+	used := []string{"id", "class", "at_s"}
+	for i, kind := range Kinds {
+		if kind.fromLine == nil {
+			continue
+		}
+		s, err := kind.fromLine(l)
+		if err != nil {
+			return err
+		}
+		if s != nil {
+			if p.kinds == 0 {
+				s.describe(p)
+			}
+			p.kinds, used = p.kinds|1<<i, append(used, kind.lineKeys...)
+		}
+	}
+	if p.kinds == 0 {
+		return fmt.Errorf(`the line needs "prompt" or "messages", as in %s`, promptExample)
+	}
+	for _, key := range slices.Sorted(maps.Keys(l.keys)) {
+		if !slices.Contains(used, key) && !strings.HasPrefix(key, "_") {
+			return fmt.Errorf(`%s has no effect on this line, which has no "prompt", "messages" or "turns"; remove it`, key)
+		}
+	}
+	return nil
+}
+
+func refuseUnknown(keys map[string]json.RawMessage, known []string) error {
+	for _, key := range slices.Sorted(maps.Keys(keys)) {
+		if !slices.Contains(known, key) && !strings.HasPrefix(key, "_") {
+			return fmt.Errorf("unknown key %q; %s (a key of your own starts with _)", key, usertext.Suggest(key, known))
+		}
+	}
+	return nil
+}
+
+// number reads a finite number, with or without quotes.
+func number(value json.RawMessage) (float64, bool) {
+	n, err := strconv.ParseFloat(strings.Trim(string(value), `"`), 64)
+	return n, err == nil && n-n == 0
+}
+
+// text reads text that is not empty.
+func text(key string, value json.RawMessage) (string, error) {
+	var s string
+	if json.Unmarshal(value, &s) != nil || strings.TrimSpace(s) == "" {
+		return "", fmt.Errorf("%s must be text that is not empty", key)
+	}
+	return s, nil
+}
+
+// texts reads a list of 1 to most texts, or one alone, and adds up their bytes.
+func texts(key string, value json.RawMessage, most int) (list []string, bytes int, err error) {
+	if json.Unmarshal(value, &list) != nil {
+		list = make([]string, 1)
+		if json.Unmarshal(value, &list[0]) != nil {
+			return nil, 0, fmt.Errorf(`%s must be a list of texts, as in ["one", "two"]`, key)
+		}
+	}
+	if len(list) == 0 || len(list) > most {
+		return nil, 0, fmt.Errorf("%s must list 1 to %d texts, not %d", key, most, len(list))
+	}
+	for i, item := range list {
+		if strings.TrimSpace(item) == "" {
+			return nil, 0, fmt.Errorf("%s: text %d is empty", key, i+1)
+		}
+		bytes += len(item)
+	}
+	return list, bytes, nil
+}
+
+// encode writes a value that holds only text, lists, maps and checked JSON, and so cannot fail.
+func encode(value any) json.RawMessage {
+	encoded, _ := json.Marshal(value)
+	return encoded
+}
