@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/csv"
 	"errors"
+	"fmt"
 	"io"
 	"path/filepath"
 	"strconv"
@@ -41,6 +42,21 @@ func csvNumber(value float64) string {
 		return ""
 	}
 	return layout.Exact(value)
+}
+
+// WriteTable writes rows as CSV. A *float64 is a number, or an empty cell if nil, and all else is text.
+func WriteTable(w io.Writer, rows [][]any) error {
+	table := make([][]string, len(rows))
+	for i, row := range rows {
+		for _, cell := range row {
+			text := csvText(fmt.Sprint(cell))
+			if value, isNumber := cell.(*float64); isNumber {
+				text = layout.Optional(value, layout.Exact)
+			}
+			table[i] = append(table[i], text)
+		}
+	}
+	return csv.NewWriter(w).WriteAll(table)
 }
 
 // SpanNames lists the spans that a run's product marked.

@@ -66,9 +66,7 @@ func (r *Report) Write(w io.Writer, format string, screen layout.Screen) error {
 	case "text":
 		return r.tables(true).Text(w, screen)
 	case "json":
-		encoder := json.NewEncoder(w)
-		encoder.SetIndent("", "  ")
-		return encoder.Encode(r.Summary)
+		return WriteJSON(w, r.Summary)
 	case "html":
 		return r.html(w)
 	case "md":
@@ -81,4 +79,11 @@ func (r *Report) Write(w io.Writer, format string, screen layout.Screen) error {
 		return r.junit(w)
 	}
 	return fmt.Errorf("there is no report format %q", format)
+}
+
+// WriteJSON writes a value as every report for programs is written.
+func WriteJSON(w io.Writer, value any) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(value)
 }

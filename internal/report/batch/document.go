@@ -2,7 +2,6 @@ package batch
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"io"
 	"maps"
@@ -22,9 +21,7 @@ const named = 5
 func (b *Batch) Write(w io.Writer, format string, brief bool, screen layout.Screen) error {
 	switch format {
 	case "json":
-		encoder := json.NewEncoder(w)
-		encoder.SetIndent("", "  ")
-		return encoder.Encode(b)
+		return report.WriteJSON(w, b)
 	case "csv":
 		var dirs, spans []string
 		for _, u := range b.where((*Unit).hasRun) {

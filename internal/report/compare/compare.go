@@ -26,6 +26,7 @@ func compare(runs []*Run) (*Comparison, error) {
 		c.place(run)
 	}
 	c.Criteria, c.Differences = criteria(c.Setups), differences(c.Setups)
+	nameSetups(c.Setups, c.Differences)
 	for _, setup := range c.Setups {
 		setup.Spreads = spreads(setup)
 		if setup != c.Setups[0] {
@@ -41,7 +42,7 @@ func compare(runs []*Run) (*Comparison, error) {
 	}
 	for i := range c.Pairs {
 		// Bonferroni's share of the chance holds however the figures depend on each other.
-		c.Pairs[i].judge(alpha/float64(max(c.FiguresTested, 1)), c.Setups)
+		c.Pairs[i].judge(alpha / float64(max(c.FiguresTested, 1)))
 	}
 	return c, nil
 }
@@ -68,13 +69,11 @@ func (c *Comparison) place(run *Run) {
 	m := run.manifest
 	at := slices.IndexFunc(c.Setups, func(s *Setup) bool { return s.TestID == m.TestID && s.ConfigID == m.ConfigID })
 	if at < 0 {
-		at = len(c.Setups)
-		c.Setups = append(c.Setups, &Setup{Number: at + 1, TestID: m.TestID, ConfigID: m.ConfigID, Device: report.Device(m), Models: report.Models(m)})
+		c.Setups = append(c.Setups, newSetup(len(c.Setups)+1, run))
+	} else {
+		c.Setups[at].add(run)
 	}
-	c.Setups[at].Runs = append(c.Setups[at].Runs, run)
 }
-
-func (s *Setup) manifest() *manifest.Manifest { return s.Runs[0].manifest }
 
 // criteria lists the plans' own criteria, and the implicit ones that did not pass everywhere.
 func criteria(setups []*Setup) []Criterion {
@@ -102,7 +101,7 @@ func criteria(setups []*Setup) []Criterion {
 }
 
 func (c Criterion) bound() summary.Criterion {
-	return summary.Criterion{Group: c.Group, Min: c.Min, Max: c.Max}
+	return summary.Criterion{Group: c.Group, Metric: c.Metric, Min: c.Min, Max: c.Max}
 }
 
 func outcome(run *Run, c summary.Criterion) *Outcome {
@@ -110,13 +109,7 @@ func outcome(run *Run, c summary.Criterion) *Outcome {
 	if c.Value == nil {
 		return o
 	}
-	margin, bound := math.Inf(1), 0.0
-	if c.Max != nil {
-		margin, bound = *c.Max-*c.Value, *c.Max
-	}
-	if c.Min != nil && *c.Value-*c.Min < margin {
-		margin, bound = *c.Value-*c.Min, *c.Min
-	}
+	margin, bound := report.Margin(c)
 	o.Margin, o.MarginShare = summary.Number(margin), summary.Number(margin/math.Abs(bound))
 	return o
 }
@@ -190,6 +183,14 @@ func values(readings []reading) []float64 {
 		all[i] = r.value
 	}
 	return all
+}
+
+// level is the geometric mean of readings, or the plain mean where they have no ratio.
+func level(subject Subject, readings []reading) *float64 {
+	if traitsOf(subject.Metric).hasRatio && positive(readings) {
+		return summary.Number(math.Exp(logMean(readings)))
+	}
+	return summary.Number(mean(values(readings)))
 }
 
 func spreads(setup *Setup) (all []Spread) {

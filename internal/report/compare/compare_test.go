@@ -147,7 +147,7 @@ func TestWhatAFasterSetUpIsCalled(t *testing.T) {
 		says   string
 	}{
 		"one run a side": {1, nil, Unconfirmed, false, "unconfirmed: repeat"},
-		"repeats":        {3, nil, Better, true, "Set-up 2 is better in"},
+		"repeats":        {3, nil, Better, true, "mode1 is better in"},
 		"another model":  {3, otherModel, Better, true, "config.engines.main.model assistant smaller"},
 		"another test":   {3, func(r *reporttest.Run) { r.Manifest.Test.Seed = 2 }, Lower, false, "No winner: the tests differ"},
 		"another model on another board": {3, func(r *reporttest.Run) {
@@ -155,12 +155,13 @@ func TestWhatAFasterSetUpIsCalled(t *testing.T) {
 			r.Manifest.Config.Board.Module = "RK3588"
 		}, Lower, false, "No winner: both the model and the board differ"},
 		"another quantization": {3, engine(func(e *trace.Engine) { e.Quantization = "Q2_K" }), Better, true, "worse in none; quality not checked"},
-		"fast survivors":       {3, func(r *reporttest.Run) { r.Requests[3].Status = trace.StatusTimeout }, Better, false, "but not in failure_rate of B"},
+		"fast survivors":       {3, func(r *reporttest.Run) { r.Requests[3].Status = trace.StatusTimeout }, Lower, false, "mode1 was rejected"},
+		"other criteria":       {3, func(r *reporttest.Run) { r.Manifest.Test.Criteria[0].Max = new(7.0) }, Better, true, "Their criteria differ"},
 		"unfinished":           {3, func(r *reporttest.Run) { r.Unsealed = true }, Lower, false, "No winner: a run is unfinished"},
 		"voided": {3, func(r *reporttest.Run) {
 			r.Event(trace.Event{Kind: trace.EventVoid, Group: "B", Message: "camera died"})
 		},
-			Withheld, false, "did not run as declared in set-up 2"},
+			Withheld, false, "did not run as declared in mode1"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -183,7 +184,7 @@ func TestCriteriaComeFirstWithTheirMargins(t *testing.T) {
 	if slow.Result != summary.Fail || math.Abs(*slow.MarginShare+0.256) > 0.005 || fast.Result != summary.Pass || math.Abs(*fast.Margin-2.975) > 0.02 {
 		t.Errorf("got %+v and %+v", slow, fast)
 	}
-	criteria, differences, figures := strings.Index(text, "B tpot_ms.p50 max 8"), strings.Index(text, "config.board.power_mode mode0 mode1"), strings.Index(text, "ratio")
+	criteria, differences, figures := strings.Index(text, "B tpot_ms.p50 max 8 mode0 fail"), strings.Index(text, "config.board.power_mode mode0 mode1"), strings.Index(text, "ratio interval")
 	if !slices.IsSorted([]int{0, criteria, differences, figures}) || len(c.Differences) != 1 {
 		t.Errorf("out of order, or more than one difference: %.2000s", text)
 	}

@@ -2,36 +2,58 @@ package compare
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"io"
-	"math"
 	"slices"
 	"strconv"
 	"strings"
 
+	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/report"
 	"edgesoak/internal/report/layout"
 )
 
-// Formats lists what [Comparison.Write] can write.
-var Formats = []string{"text", "json", "md", "html"}
+// Formats lists what [Comparison.Write] can write. A gate can write JUnit too.
+var Formats = []string{"text", "json", "md", "html", "csv"}
 
 // Write writes the comparison; screen applies to text.
 func (c *Comparison) Write(w io.Writer, format string, screen layout.Screen) error {
 	switch format {
-	case "text":
-		return c.document().Text(w, screen)
-	case "md":
-		return c.document().Markdown(w)
-	case "html":
-		return c.document().HTML(w)
 	case "json":
-		encoder := json.NewEncoder(w)
-		encoder.SetIndent("", "  ")
-		return encoder.Encode(c)
+		return report.WriteJSON(w, c)
+	case "csv":
+		return report.WriteTable(w, c.rows())
 	}
-	return fmt.Errorf("there is no comparison format %q", format)
+	return c.document().Write(w, format, screen)
+}
+
+func simulated(is bool) string { return map[bool]string{true: "SIMULATED", false: "no"}[is] }
+
+// rows has one for each set-up of a ranking, or else for each figure of each pair, or of each repeat.
+func (c *Comparison) rows() (rows [][]any) {
+	mark := simulated(c.Simulated)
+	switch r := c.Ranking; {
+	case r != nil:
+		rows = [][]any{{"rank", "setup", "verdict", "runs", "group", "metric", "value", "ratio", "low", "high", "result", "reason", "simulated"}}
+		for _, s := range r.Rows {
+			rows = append(rows, []any{layout.Optional(s.Rank, layout.Exact), s.Name, s.Verdict, len(s.setup.Runs), r.Group, r.Metric, s.Value, s.Ratio, s.Low, s.High, s.Result, s.Reason, mark})
+		}
+	case len(c.Pairs) == 0:
+		rows = [][]any{{"run_id", "host", "verdict", "group", "metric", "point", "value", "simulated"}}
+		for _, run := range c.Setups[0].Runs {
+			for _, s := range run.subjects {
+				rows = append(rows, []any{run.RunID, run.manifest.Agent.Host, run.Verdict, s.Group, s.Metric, s.Point, new(run.readings[s].value), mark})
+			}
+		}
+	default:
+		rows = [][]any{{"baseline_setup", "setup", "verdict", "group", "metric", "point", "baseline", "value", "ratio", "low", "high", "result", "reason", "simulated"}}
+		for _, p := range c.Pairs {
+			for _, f := range p.Figures {
+				rows = append(rows, []any{p.base.Name, p.other.Name, p.other.Verdict, f.Group, f.Metric, f.Point, f.Baseline, f.Value, f.Ratio, f.Low, f.High, f.Result, f.Reason, mark})
+			}
+		}
+	}
+	return rows
 }
 
 func (c *Comparison) document() *layout.Document {
@@ -39,147 +61,149 @@ func (c *Comparison) document() *layout.Document {
 	runs := 0
 	for _, s := range c.Setups {
 		runs += len(s.Runs)
-		var verdicts []string
-		for _, run := range s.Runs {
-			verdicts = append(verdicts, run.RunID+" "+string(run.Verdict))
-		}
-		d.Summary = append(d.Summary, fmt.Sprintf("Set-up %d: %s (%s).", s.Number, strings.Trim(s.Device+", "+s.Models, ", "), strings.Join(verdicts, ", ")))
 	}
 	d.Subtitle = layout.Count(runs, "run") + " of " + layout.Count(len(c.Setups), "set-up")
-	switch len(c.Pairs) {
-	case 0:
-		d.Headline = "Repeats of one set-up: their spread is the noise"
-	case 1:
-		d.Headline = c.Pairs[0].conclusion()
-	default:
-		d.Headline = layout.Count(len(c.Pairs), "set-up") + " against set-up 1"
-		for _, p := range c.Pairs {
-			d.Summary = append(d.Summary, fmt.Sprintf("%d against 1. %s.", p.Setup, p.conclusion()))
-		}
+	c.answer(d)
+	if c.Ranking != nil {
+		d.Add("Ranking", c.Ranking.blocks()...)
+		d.Add("What differs", differenceTable(c.Differences, c.Setups))
+		return d
 	}
+	d.Add("Set-ups", c.setupTable())
 	d.Add("Criteria", c.criteriaTable())
-	d.Add("What differs", c.differenceTable())
+	d.Add("What differs", differenceTable(c.Differences, c.Setups))
 	for _, p := range c.Pairs {
 		var notes layout.List
+		if len(c.Pairs) > 1 {
+			headline, _ := p.answer()
+			notes = layout.List{{Label: "Result", Text: headline + "."}}
+		}
 		for _, note := range p.Notes {
 			notes = append(notes, layout.Item{Text: note, Tone: layout.Doubt})
 		}
-		d.Add(fmt.Sprintf("Set-up %d against set-up %d", p.Setup, p.Baseline), append([]layout.Block{notes}, c.figureTables(p)...)...)
+		d.Add(p.other.Name+" against "+p.base.Name, append([]layout.Block{notes, p.chart()}, c.figureTables(p)...)...)
 	}
 	if len(c.Pairs) == 0 {
-		d.Add("Spread of the repeats", spreadTable(c.Setups[0]))
+		d.Add("Spread of the runs", spreadTable(c.Setups[0]))
 	}
 	return d
 }
 
-func (p *Pair) conclusion() string {
-	counts := map[Finding]int{}
-	for _, f := range p.Figures {
-		counts[f.Result]++
+func (c *Comparison) setupTable() layout.Table {
+	table := layout.Table{Columns: []layout.Column{{Title: "set-up", Kind: layout.Prose}, {Title: "verdict"}, {Title: "runs", Kind: layout.Number}, {Title: "run ids", Kind: layout.Prose}}, Keys: 2}
+	for _, s := range c.Setups {
+		var ids []string
+		for _, run := range s.Runs {
+			ids = append(ids, run.RunID)
+		}
+		table.Rows = append(table.Rows, []layout.Cell{{Text: s.Name}, s.verdictCell(), {Text: strconv.Itoa(len(s.Runs))}, {Text: layout.Some(ids, 3), Tone: layout.Quiet}})
 	}
-	var text string
-	switch {
-	case p.NoWinner != "":
-		text = "No winner: " + p.NoWinner
-	case p.Winner != nil:
-		text = fmt.Sprintf("Set-up %d is better in %s and worse in none", *p.Winner, layout.Count(counts[Better]+counts[Worse], "figure"))
-	case counts[Better] > 0:
-		text = fmt.Sprintf("Mixed: set-up %d is better in %s and worse in %d", p.Setup, layout.Count(counts[Better], "figure"), counts[Worse])
-	case counts[Unconfirmed] > 0:
-		text = fmt.Sprintf("Beyond the noise in %s, but %s", layout.Count(counts[Unconfirmed], "figure"), Unconfirmed)
-	case counts[Higher]+counts[Lower] > 0:
-		text = "Neither is better; they differ in " + layout.Count(counts[Higher]+counts[Lower], "figure")
-	case counts[NoClearDifference] > 0:
-		text = "No clear difference"
-	default:
-		text = "No figure could be tested"
+	return table
+}
+
+// criteriaTable has a row for each criterion and set-up, and first the criteria that some set-up failed.
+func (c *Comparison) criteriaTable() layout.Table {
+	table := layout.Table{
+		Columns: slices.Concat(layout.Columns(layout.Prose, "criterion", "set-up"), layout.Columns(layout.Label, "result"), layout.Columns(layout.Number, "value", "margin", "n")),
+		Keys:    3, Note: "The margin is the room that is left to the limit.",
 	}
-	if slices.ContainsFunc(p.Notes, func(note string) bool { return strings.Contains(note, qualityNotChecked) }) {
-		text += "; " + qualityNotChecked
+	if slices.ContainsFunc(c.Setups, func(s *Setup) bool { return len(s.Runs) > 1 }) {
+		table.Note += " Of a set-up's runs, the worst is shown."
+	}
+	passes := func(c Criterion) int {
+		return map[bool]int{false: 1}[slices.ContainsFunc(c.Outcomes, func(o *Outcome) bool { return o != nil && o.Result == summary.Fail })]
+	}
+	for _, criterion := range slices.SortedStableFunc(slices.Values(c.Criteria), func(a, b Criterion) int { return passes(a) - passes(b) }) {
+		judged := criterion.bound()
+		name := report.CriterionGroup(judged) + " " + criterion.Metric + " " + report.CriterionLimit(judged)
+		for i, o := range criterion.Outcomes {
+			row := append(layout.Cells(name, c.Setups[i].Name), layout.Cell{Text: "not asked", Tone: layout.Quiet}, layout.Cell{}, layout.Cell{}, layout.Cell{})
+			if name = ""; o != nil {
+				judged.Value = o.Value
+				value := report.CriterionValue(judged, o.Value)
+				if value != "" {
+					value = strings.TrimSpace(value + " " + report.Unit(criterion.Metric))
+				}
+				row = append(append(row[:2], report.ResultCell(o.Result)), layout.Cells(value, report.MarginText(judged), layout.Optional(o.N, layout.Exact))...)
+			}
+			table.Rows = append(table.Rows, row)
+		}
+	}
+	return table
+}
+
+// differenceTable has a column for each of two set-ups, and a row for each of more.
+func differenceTable(differences []Difference, setups []*Setup) layout.Table {
+	const shown = 40
+	var table layout.Table
+	if more := len(differences) - shown; more > 0 {
+		differences, table.Note = differences[:shown], fmt.Sprintf("%d more, in the JSON format.", more)
+	}
+	if len(setups) == 2 {
+		table.Keys, table.Columns = 1, layout.Columns(layout.Prose, "key", setups[0].Name, setups[1].Name)
+		for _, d := range differences {
+			table.Rows = append(table.Rows, layout.Cells(d.Key, d.text(0), d.text(1)))
+		}
+		return table
+	}
+	table.Keys, table.Columns = 1, layout.Columns(layout.Prose, "set-up", "its own values")
+	for i, s := range setups {
+		var values []string
+		for _, d := range differences {
+			if !strings.Contains(d.Key, ".files.") || strings.HasSuffix(d.Key, "sha256") && d.Values[i] != nil {
+				values = append(values, strings.NewReplacer("config.", "", "engines.main.", "", "settings.", "").Replace(d.Key)+" = "+d.text(i))
+			}
+		}
+		if len(values) > 0 {
+			table.Rows = append(table.Rows, layout.Cells(s.Name, strings.Join(values, "; ")))
+		}
+	}
+	return table
+}
+
+func (d Difference) text(setup int) string {
+	text := *cmp.Or(d.Values[setup], new(layout.Missing))
+	if strings.HasSuffix(d.Key, "sha256") {
+		return layout.Clip(text, 13)
 	}
 	return text
 }
 
-func signedPercent(share float64) string {
-	if share > 0 {
-		return "+" + layout.Figure(100*share) + " %"
-	}
-	return layout.Figure(100*share) + " %"
-}
-
-func (c *Comparison) criteriaTable() layout.Table {
-	table := layout.Table{Columns: layout.Columns(layout.Label, "criterion"), Note: "The margin is the distance to the limit."}
-	for _, s := range c.Setups {
-		table.Columns = slices.Concat(table.Columns, layout.Columns(layout.Number, "set-up "+strconv.Itoa(s.Number), "margin"), layout.Columns(layout.Label, "result"))
-		if len(s.Runs) > 1 {
-			table.Note = "The margin is the distance to the limit. Of repeats, the worst is shown."
-		}
-	}
-	for _, criterion := range c.Criteria {
-		bound := criterion.bound()
-		row := layout.Cells(report.CriterionGroup(bound) + " " + criterion.Metric + " " + report.CriterionLimit(bound))
-		for _, o := range criterion.Outcomes {
-			if o == nil {
-				row = append(row, layout.Cell{}, layout.Cell{}, layout.Cell{Text: "not asked", Tone: layout.Quiet})
-				continue
-			}
-			value := report.CriterionValue(bound, o.Value)
-			if o.N != nil && o.Value != nil {
-				value += fmt.Sprintf(" (n %d)", *o.N)
-			}
-			margin := cmp.Or(layout.Optional(o.MarginShare, signedPercent), layout.Optional(o.Margin, func(m float64) string { return layout.Against(m, 0) }))
-			row = append(append(row, layout.Cells(value, margin)...), report.ResultCell(o.Result))
-		}
-		table.Rows = append(table.Rows, row)
-	}
-	return table
-}
-
-func (c *Comparison) differenceTable() layout.Table {
-	const shown = 40
-	table := layout.Table{Columns: layout.Columns(layout.Prose, "key")}
-	for _, s := range c.Setups {
-		table.Columns = append(table.Columns, layout.Column{Title: "set-up " + strconv.Itoa(s.Number), Kind: layout.Prose})
-	}
-	for _, difference := range c.Differences[:min(len(c.Differences), shown)] {
-		row := layout.Cells(difference.Key)
-		for _, value := range difference.Values {
-			text := *cmp.Or(value, new(layout.Missing))
-			if strings.HasSuffix(difference.Key, "sha256") {
-				text = layout.Clip(text, 13)
-			}
-			row = append(row, layout.Cell{Text: text})
-		}
-		table.Rows = append(table.Rows, row)
-	}
-	if more := len(c.Differences) - shown; more > 0 {
-		table.Note = fmt.Sprintf("%d more, in the JSON format.", more)
-	}
-	return table
-}
-
-func (s Subject) cells() []layout.Cell {
-	metric := s.Metric
-	if s.Point != "" {
-		metric = strings.Replace(metric, "power.", "", 1) + " at " + s.Point
-	}
-	return layout.Cells(s.Group, metric)
-}
-
-func (s Subject) write(value float64) string {
-	if strings.HasSuffix(s.Metric, "_bytes") {
-		return layout.Bytes(value)
-	}
-	return layout.Figure(value)
-}
-
 // layer names where a group's figures were taken, since layers never share a column.
-func (c *Comparison) layer(p Pair, group string) string {
-	g := cmp.Or(c.Setups[p.Baseline-1].group(group), c.Setups[p.Setup-1].group(group))
+func (p *Pair) layer(group string) string {
+	g := cmp.Or(p.base.group(group), p.other.group(group))
 	if g == nil || g.Via == "" {
 		return "The board, and repeats as a whole"
 	}
 	return "Layer " + g.Via + strings.TrimSuffix(": "+g.Boundary, ": ")
+}
+
+func (p *Pair) chart() layout.Intervals {
+	chart := layout.Intervals{Title: p.other.Name + " ÷ " + p.base.Name, Note: "a bar that misses the upright line is a clear difference", Ratios: true, Levels: []layout.Level{{Name: "equal", Value: 1}}}
+	for _, f := range p.Figures {
+		if f.Ratio != nil && f.Low != nil {
+			chart.Rows = append(chart.Rows, f.interval(f.Subject.String()))
+		}
+	}
+	return chart
+}
+
+func (f Figure) interval(name string) layout.Interval {
+	finding := f.finding()
+	return layout.Interval{Name: name, Low: *cmp.Or(f.Low, f.Ratio), Value: *f.Ratio, High: *cmp.Or(f.High, f.Ratio), Text: times(*f.Ratio) + " " + finding.Text, Tone: finding.Tone}
+}
+
+// finding also says which way an unconfirmed figure points.
+func (f Figure) finding() layout.Cell {
+	switch {
+	case f.Result == Unconfirmed && f.favours > 0:
+		return layout.Cell{Text: "ahead, unconfirmed", Tone: layout.Good}
+	case f.Result == Unconfirmed && f.favours < 0:
+		return layout.Cell{Text: "behind, unconfirmed", Tone: layout.Bad}
+	case f.Result == Unconfirmed:
+		return layout.Cell{Text: map[bool]string{true: "higher", false: "lower"}[*f.Ratio > 1] + ", unconfirmed", Tone: layout.Doubt}
+	}
+	return layout.Cell{Text: string(f.Result), Tone: cmp.Or(map[Finding]layout.Tone{Better: layout.Good, Worse: layout.Bad, Higher: layout.Doubt, Lower: layout.Doubt}[f.Result], layout.Quiet)}
 }
 
 func (c *Comparison) figureTables(p Pair) (blocks []layout.Block) {
@@ -190,13 +214,15 @@ func (c *Comparison) figureTables(p Pair) (blocks []layout.Block) {
 		if strings.HasSuffix(f.Metric, "failure_rate") && f.Baseline != nil && f.Value != nil && *f.Baseline+*f.Value == 0 {
 			continue
 		}
-		caption := c.layer(p, f.Group)
+		caption := p.layer(f.Group)
 		at := slices.IndexFunc(tables, func(t layout.Table) bool { return t.Caption == caption })
 		if at < 0 {
 			at = len(tables)
-			tables = append(tables, layout.Table{Caption: caption, Columns: slices.Concat(layout.Columns(layout.Label, "group", "figure"),
-				layout.Columns(layout.Number, "set-up "+strconv.Itoa(p.Baseline), "set-up "+strconv.Itoa(p.Setup), "ratio", "interval"),
-				layout.Columns(layout.Label, "", "result"))})
+			tables = append(tables, layout.Table{Caption: caption, Keys: 2, Cards: true, Columns: append([]layout.Column{{Title: "figure", Kind: layout.Prose}, {Title: "result"}},
+				layout.Columns(layout.Number, layout.Clip(p.base.Name, 12), layout.Clip(p.other.Name, 12), "ratio", "interval")...)})
+			if columns := tables[at].Columns; columns[2].Title == columns[3].Title {
+				columns[2].Title, columns[3].Title = "baseline", "this"
+			}
 		}
 		tables[at].Rows = append(tables[at].Rows, f.cells())
 		if reason := string(f.Result) + ": " + f.Reason; f.Reason != "" && !slices.Contains(affected[reason], f.Group) {
@@ -213,38 +239,38 @@ func (c *Comparison) figureTables(p Pair) (blocks []layout.Block) {
 		blocks = append(blocks, layout.Note(fmt.Sprintf("In %s, %s.", strings.Join(affected[reason], ", "), reason)))
 	}
 	if c.FiguresTested > 0 {
-		blocks = append(blocks, layout.Note(fmt.Sprintf("The ratio is set-up %d ÷ set-up %d. The %s hold together at %.0f %% confidence.",
-			p.Setup, p.Baseline, layout.Count(c.FiguresTested, "interval"), 100*c.Confidence)))
+		blocks = append(blocks, layout.Note(fmt.Sprintf("The result is that of %s, and the ratio is its figure over that of %s. The %s hold together at %.0f %% confidence.",
+			p.other.Name, p.base.Name, layout.Count(c.FiguresTested, "interval"), 100*c.Confidence)))
 	}
 	return blocks
 }
 
+func (s Subject) write(value float64) string {
+	if strings.HasSuffix(s.Metric, "_bytes") {
+		return layout.Bytes(value)
+	}
+	return layout.Figure(value)
+}
+
 func (f Figure) cells() []layout.Cell {
-	tone := cmp.Or(map[Finding]layout.Tone{Better: layout.Good, Worse: layout.Bad, Unconfirmed: layout.Doubt, Higher: layout.Doubt, Lower: layout.Doubt}[f.Result], layout.Quiet)
-	ratio := func(value float64) string { return layout.Against(value, 1) }
 	var interval string
-	var gauge *layout.Gauge
 	if f.Low != nil && f.High != nil {
-		if interval = ratio(*f.Low) + " to " + ratio(*f.High); *f.High > 100**f.Ratio {
+		if interval = layout.Against(*f.Low, 1) + " to " + layout.Against(*f.High, 1); *f.High > 100**f.Ratio {
 			interval = "very wide"
 		}
-		// From a half to double, with no difference in the middle.
-		place := func(ratio float64) float64 { return 0.5 + math.Log2(ratio)/2 }
-		gauge = &layout.Gauge{Low: place(*f.Low), Value: place(*f.Ratio), High: place(*f.High), Mark: 0.5}
 	}
-	return slices.Concat(f.Subject.cells(),
-		layout.Cells(layout.Optional(f.Baseline, f.write), layout.Optional(f.Value, f.write), layout.Optional(f.Ratio, layout.Figure), interval),
-		[]layout.Cell{{Tone: tone, Gauge: gauge}, {Text: string(f.Result), Tone: tone}})
+	return append([]layout.Cell{{Text: f.Subject.String()}, f.finding()},
+		layout.Cells(layout.Optional(f.Baseline, f.write), layout.Optional(f.Value, f.write), layout.Optional(f.Ratio, layout.Figure), interval)...)
 }
 
 func spreadTable(s *Setup) layout.Table {
 	table := layout.Table{
-		Columns: append(layout.Columns(layout.Label, "group", "figure"), layout.Columns(layout.Number, "runs", "least", "most", "spread")...),
+		Columns: append(layout.Columns(layout.Label, "figure"), layout.Columns(layout.Number, "runs", "least", "most", "spread")...),
 		Note:    "The spread is one standard deviation.",
 	}
 	for _, spread := range s.Spreads {
-		table.Rows = append(table.Rows, append(spread.cells(), layout.Cells(strconv.Itoa(len(spread.Values)),
-			spread.write(slices.Min(spread.Values)), spread.write(slices.Max(spread.Values)), layout.Optional(spread.Relative, layout.Percent))...))
+		table.Rows = append(table.Rows, layout.Cells(spread.Subject.String(), strconv.Itoa(len(spread.Values)),
+			spread.write(slices.Min(spread.Values)), spread.write(slices.Max(spread.Values)), layout.Optional(spread.Relative, layout.Percent)))
 	}
 	return table
 }

@@ -1,6 +1,7 @@
 package compare
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -20,19 +21,26 @@ const lengthTolerance = 0.10
 const qualityNotChecked = "quality not checked"
 
 func pair(base, other *Setup) Pair {
-	p := Pair{Baseline: base.Number, Setup: other.Number, NoWinner: noWinner(base, other), Notes: []string{}, Figures: []Figure{}}
+	p := Pair{Baseline: base.Number, Setup: other.Number, NoWinner: noWinner(base, other), Notes: []string{}, Figures: []Figure{}, base: base, other: other}
 	for _, subject := range subjects(base, other) {
 		p.Figures = append(p.Figures, figure(subject, base, other))
 	}
 	if from, to := quantizations(base), quantizations(other); from != to {
 		quality := qualityNotChecked + ": give prompts expect or forbid, and length = \"natural\""
-		if slices.ContainsFunc(p.Figures, func(f Figure) bool { return isQuality(f) && f.Baseline != nil && f.Value != nil }) {
+		p.qualityUnknown = !slices.ContainsFunc(p.Figures, func(f Figure) bool { return isQuality(f) && f.Baseline != nil && f.Value != nil })
+		if !p.qualityUnknown {
 			quality = "answer_pass_rate stands beside the speed"
 		}
 		p.Notes = append(p.Notes, fmt.Sprintf("Quantization %s against %s; %s.", to, from, quality))
 	}
 	if from, to := systemPoint(base), systemPoint(other); from != to && from != "" && to != "" {
 		p.Notes = append(p.Notes, fmt.Sprintf("The system meter is at %s against %s, so criteria on power do not measure the same thing.", to, from))
+	}
+	if base.TestID != other.TestID && base.load == other.load {
+		p.Notes = append(p.Notes, "Their criteria differ. That changes the verdicts, but no figure.")
+	}
+	if max(base.hosts(), other.hosts()) > 1 {
+		p.Notes = append(p.Notes, "The runs of a set-up come from several hosts, so the intervals also hold the differences between units.")
 	}
 	switch fewest := min(len(base.Runs), len(other.Runs)); {
 	case len(base.Runs)+len(other.Runs) == 2:
@@ -49,11 +57,11 @@ func noWinner(base, other *Setup) string {
 	a, b := base.manifest().Config, other.manifest().Config
 	hardware := func(b trace.Board) [4]string { return [4]string{b.Family, b.Module, b.Model, b.Arch} }
 	switch {
-	case base.TestID != other.TestID:
+	case base.load != other.load:
 		return "the tests differ"
 	case hardware(a.Board) != hardware(b.Board) && models(a) != models(b):
 		return "both the model and the board differ"
-	case slices.ContainsFunc(slices.Concat(base.Runs, other.Runs), func(r *Run) bool { return !r.Complete }):
+	case base.unfinished() || other.unfinished():
 		return "a run is unfinished"
 	}
 	return ""
@@ -99,13 +107,7 @@ func figure(subject Subject, base, other *Setup) Figure {
 	a, b := base.readings(subject), other.readings(subject)
 	t := traitsOf(subject.Metric)
 	hasRatio := t.hasRatio && positive(a) && positive(b)
-	level := func(readings []reading) *float64 {
-		if hasRatio {
-			return summary.Number(math.Exp(logMean(readings)))
-		}
-		return summary.Number(mean(values(readings)))
-	}
-	f := Figure{Subject: subject, Baseline: level(a), Value: level(b), Result: NotTested, better: t.better, repeated: min(len(a), len(b)) > 1}
+	f := Figure{Subject: subject, Baseline: level(subject, a), Value: level(subject, b), Result: NotTested, better: t.better, repeated: min(len(a), len(b)) > 1}
 	if f.Reason = obstacle(subject, base, other); f.Reason != "" {
 		f.Result, f.Baseline, f.Value = Withheld, nil, nil
 		return f
@@ -130,7 +132,7 @@ func figure(subject Subject, base, other *Setup) Figure {
 func obstacle(subject Subject, base, other *Setup) string {
 	for _, setup := range []*Setup{base, other} {
 		if !slices.ContainsFunc(setup.Runs, func(r *Run) bool { return !r.voided(subject.Group) }) {
-			return fmt.Sprintf("the group did not run as declared in set-up %d", setup.Number)
+			return "the group did not run as declared in " + setup.Name
 		}
 	}
 	a, b := base.group(subject.Group), other.group(subject.Group)
@@ -143,6 +145,8 @@ func obstacle(subject Subject, base, other *Setup) string {
 		return "the group starts " + a.Start + " against " + b.Start
 	case strings.Contains(subject.Metric, "max_gap_ms") && a.GapUnit != nil && b.GapUnit != nil && *a.GapUnit != *b.GapUnit:
 		return "chunk gaps are not token gaps"
+	case subject.Point == "" && strings.Contains(subject.Metric, "power.") && a.Power != nil && b.Power != nil && a.Power.Point != b.Power.Point:
+		return "the meter is at " + a.Power.Point + " against " + b.Power.Point
 	case !traitsOf(subject.Metric).wholeRequest:
 		return ""
 	}
@@ -178,58 +182,82 @@ func (s *Setup) outputLength(subject Subject) float64 {
 	return mean(medians)
 }
 
-// judge gives each figure its interval, at a chance alpha of missing the true ratio.
-func (p *Pair) judge(alpha float64, setups []*Setup) {
-	counts := map[Finding]int{}
-	for i := range p.Figures {
-		f := &p.Figures[i]
-		if !f.noise.known() || f.Ratio == nil {
-			continue
-		}
-		reach := math.Exp(studentCritical(alpha, f.noise.df) * math.Sqrt(f.noise.variance))
-		low, high := *f.Ratio/reach, *f.Ratio*reach
-		f.Low, f.High = summary.Number(low), summary.Number(high)
-		rose := low > 1
-		switch {
-		case !rose && high >= 1:
-			f.Result = NoClearDifference
-		case !f.repeated:
-			f.Result = Unconfirmed
-		case f.better == metrics.Neither || p.NoWinner != "":
-			f.Result = map[bool]Finding{true: Higher, false: Lower}[rose]
-		default:
-			f.Result = map[bool]Finding{true: Better, false: Worse}[rose == (f.better == metrics.Higher)]
-		}
-		counts[f.Result]++
-	}
-	winner, loser := setups[p.Setup-1], setups[p.Baseline-1]
-	if (counts[Better] > 0) == (counts[Worse] > 0) {
+// judge gives the figure its interval, at a chance alpha of missing the true ratio, and its result.
+func (f *Figure) judge(alpha float64) {
+	if !f.noise.known() || f.Ratio == nil {
 		return
 	}
-	if counts[Worse] > 0 {
-		winner, loser = loser, winner
+	reach := math.Exp(studentCritical(alpha, f.noise.df) * math.Sqrt(f.noise.variance))
+	low, high := *f.Ratio/reach, *f.Ratio*reach
+	f.Low, f.High = summary.Number(low), summary.Number(high)
+	if low <= 1 && high >= 1 {
+		f.Result = NoClearDifference
+		return
 	}
-	if p.NoWinner = p.handicap(winner, loser); p.NoWinner == "" {
-		p.Winner = &winner.Number
+	if f.favourNeither(); f.better != metrics.Neither {
+		f.favours = map[bool]int{true: 1, false: -1}[low > 1 == (f.better == metrics.Higher)]
+		if f.repeated {
+			f.Result = map[int]Finding{1: Better, -1: Worse}[f.favours]
+		}
 	}
 }
 
-// handicap keeps fast survivors, and fast wrong answers, from winning.
-func (p *Pair) handicap(winner, loser *Setup) string {
-	rejected := func(r *Run) bool { return r.Verdict == summary.Rejected }
-	if slices.ContainsFunc(winner.Runs, rejected) && !slices.ContainsFunc(loser.Runs, rejected) {
-		return fmt.Sprintf("set-up %d leads in the figures but was rejected", winner.Number)
+// favourNeither words a clear difference without praise.
+func (f *Figure) favourNeither() {
+	if f.favours, f.Result = 0, Unconfirmed; f.repeated {
+		f.Result = map[bool]Finding{true: Higher, false: Lower}[*f.Ratio > 1]
 	}
-	for _, f := range p.Figures {
-		if f.Baseline == nil || f.Value == nil {
+}
+
+// judge judges each figure, and names the winner if there is one.
+func (p *Pair) judge(alpha float64) {
+	sides := map[int][2]*Setup{1: {p.other, p.base}, -1: {p.base, p.other}}
+	ahead, confirmed := map[int]bool{}, map[int]bool{}
+	for i := range p.Figures {
+		f := &p.Figures[i]
+		if f.judge(alpha); f.favours == 0 {
 			continue
 		}
-		own, others := *f.Value, *f.Baseline
-		if winner.Number == p.Baseline {
-			own, others = others, own
+		ahead[f.favours], confirmed[f.favours] = true, confirmed[f.favours] || f.repeated
+		if leader, other := sides[f.favours][0], sides[f.favours][1]; p.NoWinner != "" || p.discredit(leader, other) != "" {
+			f.favourNeither()
+		} else {
+			f.Leader = &leader.Number
 		}
-		if isQuality(f) && own < others || strings.HasSuffix(f.Metric, "failure_rate") && own > others {
-			return fmt.Sprintf("set-up %d leads in the other figures but not in %s of %s", winner.Number, f.Metric, report.CriterionGroup(summary.Criterion{Group: f.Group}))
+	}
+	if p.NoWinner != "" || ahead[1] == ahead[-1] {
+		return
+	}
+	side := map[bool]int{true: 1, false: -1}[ahead[1]]
+	if p.NoWinner = p.handicap(sides[side][0], sides[side][1]); p.NoWinner == "" && confirmed[side] {
+		p.Winner = &sides[side][0].Number
+	}
+}
+
+// discredit says why no figure of a set-up may be praised. A rejection by
+// limits that the other was not held to, or that it failed too, is no reason.
+func (p *Pair) discredit(leader, other *Setup) string {
+	if leader.rejected() && (leader.broke() || !other.rejected() && leader.TestID == other.TestID) {
+		return leader.Name + " was rejected, and its figures do not make up for that"
+	}
+	if leader.Verdict == summary.Accepted {
+		return ""
+	}
+	return p.behindIn(leader, "failure_rate", metrics.Lower)
+}
+
+// handicap keeps fast survivors, and fast wrong answers, from winning.
+func (p *Pair) handicap(leader, other *Setup) string {
+	return cmp.Or(p.discredit(leader, other), p.behindIn(leader, "failure_rate", metrics.Lower), p.behindIn(leader, "answer_pass_rate", metrics.Higher))
+}
+
+func (p *Pair) behindIn(leader *Setup, metric string, better metrics.Direction) string {
+	for _, f := range p.Figures {
+		if f.Baseline == nil || f.Value == nil || *f.Baseline == *f.Value || !strings.HasSuffix(f.Metric, metric) {
+			continue
+		}
+		if laterIsAhead := *f.Value > *f.Baseline == (better == metrics.Higher); laterIsAhead != (leader == p.other) {
+			return fmt.Sprintf("%s leads in speed or cost, but not in %s of %s", leader.Name, f.Metric, report.CriterionGroup(summary.Criterion{Group: f.Group}))
 		}
 	}
 	return ""

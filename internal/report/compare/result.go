@@ -17,18 +17,27 @@ type Comparison struct {
 	Differences   []Difference `json:"differences"`
 	// Pairs hold each later set-up against the first.
 	Pairs []Pair `json:"pairs"`
+	// Ranking is given with --rank.
+	Ranking *Ranking `json:"ranking,omitempty"`
 }
 
 // Setup is the runs that share a test_id and a config_id: repeats of each other.
 type Setup struct {
-	Number   int    `json:"setup"`
-	TestID   string `json:"test_id"`
-	ConfigID string `json:"config_id"`
-	Device   string `json:"device"`
-	Models   string `json:"models"`
-	Runs     []*Run `json:"runs"`
+	Number int `json:"setup"`
+	// Name is the site file's, or else says what differs.
+	Name string `json:"name"`
+	// Verdict is the worst of the runs'.
+	Verdict  summary.Verdict `json:"verdict"`
+	TestID   string          `json:"test_id"`
+	ConfigID string          `json:"config_id"`
+	Device   string          `json:"device"`
+	Models   string          `json:"models"`
+	Runs     []*Run          `json:"runs"`
 	// Spreads are given when there are repeats.
 	Spreads []Spread `json:"spreads,omitempty"`
+
+	// load is equal for set-ups whose tests differ at most in their criteria.
+	load string
 }
 
 // Subject says which figure is meant.
@@ -84,6 +93,9 @@ type Pair struct {
 	NoWinner string   `json:"no_winner,omitempty"`
 	Notes    []string `json:"notes"`
 	Figures  []Figure `json:"figures"`
+
+	base, other    *Setup
+	qualityUnknown bool
 }
 
 // Figure is one figure in both set-ups of a pair. Over repeats, a value is the
@@ -98,17 +110,21 @@ type Figure struct {
 	High   *float64 `json:"high"`
 	Result Finding  `json:"result"`
 	Reason string   `json:"reason,omitempty"`
+	// Leader is the number of the set-up that is ahead beyond the noise, confirmed or not.
+	Leader *int `json:"leader"`
 
 	better   metrics.Direction
 	noise    noise
 	repeated bool
+	// favours is 1 if the later set-up is ahead, and -1 if the baseline is.
+	favours int
 }
 
 // Finding is what a figure says of a set-up against the baseline.
 type Finding string
 
 // The findings. Higher and Lower stand for Better and Worse where neither way
-// is better, or no winner may be named.
+// is better, no winner may be named, or the one ahead was rejected.
 const (
 	NoClearDifference Finding = "no clear difference"
 	Unconfirmed       Finding = "unconfirmed: repeat"
