@@ -1,4 +1,5 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+PREFIX  ?= /usr/local
 CACHE   ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/edgesoak
 GOBUILD  = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)'
 SUDO     = $(if $(filter 0,$(shell id -u)),,sudo)
@@ -18,13 +19,17 @@ LINT_VERSION = v2.15.0
 LINT         = $(CACHE)/golangci-lint-$(LINT_VERSION)/golangci-lint
 
 .DEFAULT_GOAL := help
-.PHONY: help build demo test test-race fuzz lint lint-go clean
+.PHONY: help build install demo test test-race fuzz lint lint-go clean
 
 help: ## List the targets
 	@grep -hE '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | awk -F':.*## ' '{ printf "  %-14s %s\n", $$1, $$2 }'
 
 build: ## Build bin/edgesoak for this machine
 	$(GOBUILD) -o bin/edgesoak ./cmd/edgesoak
+
+install: build ## Install edgesoak in PREFIX/bin (/usr/local; DESTDIR works too)
+	mkdir -p '$(DESTDIR)$(PREFIX)/bin'
+	install -m 755 bin/edgesoak '$(DESTDIR)$(PREFIX)/bin/edgesoak'
 
 demo: build ## Run a whole test on a simulated board and server (about a minute)
 	bin/edgesoak demo

@@ -14,9 +14,6 @@ import (
 	"edgesoak/internal/sys/alarm"
 )
 
-// version is set by the release build.
-var version = "dev"
-
 // globals are the flags that every verb takes.
 type globals struct {
 	sysroot string
