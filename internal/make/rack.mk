@@ -12,9 +12,10 @@ test-rack: build $(RACK_ENV)/bin/ansible-lint $(PROMETHEUS) ## Test the examples
 
 lint: lint-rack
 
+# It lints a copy, since it leaves a cache beside what it reads.
 lint-rack: $(RACK_ENV)/bin/ansible-lint ## Lint the Ansible role and playbook
-	cd docs/examples/rack && PATH="$(RACK_ENV)/bin:$$PATH" ANSIBLE_HOME=$(RACK_ENV)/home LC_ALL=C.UTF-8 \
-		ansible-lint --offline --nocolor --profile production --project-dir $(RACK_ENV) . </dev/null
+	copy=$$(mktemp -d) && trap 'rm -rf $$copy' EXIT && cp -r docs/examples/rack/. $$copy && cd $$copy && \
+		PATH="$(RACK_ENV)/bin:$$PATH" LC_ALL=C.UTF-8 ansible-lint --offline --nocolor --profile production rack.yml roles/edgesoak </dev/null
 
 $(RACK_ENV)/bin/ansible-lint:
 	$(if $(shell python3 -c 'import ensurepip' 2>/dev/null && echo yes),,$(call apt,python3-venv))

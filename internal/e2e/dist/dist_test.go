@@ -56,11 +56,12 @@ func TestLinuxBinariesAreStaticAndSmall(t *testing.T) {
 	}
 }
 
-func TestPackagesHoldCompletionsAndLicences(t *testing.T) {
+func TestPackagesHoldCompletionsExamplesAndLicences(t *testing.T) {
 	for _, arch := range []string{"arm64", "amd64"} {
 		root := unpack(t, arch)
 		rig.Run(t, root, nil, "dpkg-deb", "--field", built(t, "edgesoak_*_"+arch+".deb"), "Architecture").Want(0, arch)
 		rig.Run(t, root, nil, "cmp", "usr/bin/edgesoak", built(t, "edgesoak-linux-"+arch)).Want(0)
+		rig.Run(t, "../../..", nil, "diff", "-r", "docs/examples", filepath.Join(root, "usr/share/doc/edgesoak/docs/examples")).Want(0)
 		rig.Run(t, root, nil, "bash", "-c", ". usr/share/bash-completion/completions/edgesoak && complete -p edgesoak").Want(0)
 		rig.Run(t, root, nil, "cat", "usr/share/zsh/vendor-completions/_edgesoak", "usr/share/fish/vendor_completions.d/edgesoak.fish",
 			"usr/share/doc/edgesoak/third-party-licences").Want(0, "#compdef edgesoak", "complete -c edgesoak", "== github.com/klauspost/compress ==")

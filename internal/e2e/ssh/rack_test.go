@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -19,6 +20,8 @@ import (
 	"edgesoak/internal/e2e/rig"
 	"edgesoak/internal/sim/boardtest"
 )
+
+const zone = "sys/class/thermal/thermal_zone0/"
 
 // cable carries connections to a board's port, unless it is unplugged.
 type cable struct {
@@ -74,6 +77,7 @@ func (c *cable) unplug(unplugged bool) {
 }
 
 // dropWhileWaitedFor unplugs a cable for some seconds, once Ansible waits on the board with that sysroot.
+// Only then does the board cool enough for its group to start, so its run outlasts the outage.
 func dropWhileWaitedFor(t *testing.T, link *cable, sysroot string) {
 	waitedFor := func() bool {
 		commands, _ := filepath.Glob("/proc/[0-9]*/cmdline")
@@ -90,6 +94,9 @@ func dropWhileWaitedFor(t *testing.T, link *cable, sysroot string) {
 	link.unplug(true)
 	time.Sleep(4 * time.Second)
 	link.unplug(false)
+	if err := os.WriteFile(filepath.Join(sysroot, zone, "temp"), []byte("49000\n"), 0o644); err != nil && t.Context().Err() == nil {
+		t.Error(err)
+	}
 }
 
 func TestRackNamesTheHotUnitAndTheMissingOne(t *testing.T) {
@@ -97,7 +104,8 @@ func TestRackNamesTheHotUnitAndTheMissingOne(t *testing.T) {
 	rig.Furnish(t, laptop, binary, 3*time.Second, time.Second)
 	plan, err := os.ReadFile(filepath.Join(laptop, "plan.toml"))
 	rig.Must(t, err)
-	boardtest.Write(t, laptop, "plan.toml", string(plan)+"[[criterion]]\ngroup = 'E'\nmetric = 'temperature_c.max'\nmax = 80\n")
+	boardtest.Write(t, laptop, "plan.toml", strings.Replace(string(plan), "[[group]]", "[[group]]\ncooldown = { to_c = 90, timeout = '10m' }", 1)+
+		"[[criterion]]\ngroup = 'E'\nmetric = 'temperature_c.max'\nmax = 80\n")
 	boardtest.Write(t, laptop, "sites/hot.toml", "[environment]\nshelf = 'top'\n")
 	rig.Must(t, os.Mkdir(filepath.Join(laptop, "dist"), 0o755))
 	for _, platform := range []string{"amd64", "arm64"} {
@@ -105,26 +113,27 @@ func TestRackNamesTheHotUnitAndTheMissingOne(t *testing.T) {
 	}
 
 	hosts := map[string]any{}
-	for name, celsius := range map[string]string{"cool": "48000", "hot": "88000", "flaky": "49000"} {
+	for name, celsius := range map[string]string{"cool": "48000", "hot": "88000", "flaky": "99000"} {
 		b, sysroot := startBoard(t, openSSH), t.TempDir()
-		boardtest.Write(t, sysroot, "sys/class/thermal/thermal_zone0/type", "cpu-thermal\n")
-		boardtest.Write(t, sysroot, "sys/class/thermal/thermal_zone0/temp", celsius+"\n")
+		boardtest.Write(t, sysroot, zone+"type", "cpu-thermal\n")
+		boardtest.Write(t, sysroot, zone+"temp", celsius+"\n")
 		link := newCable(t, b.port)
 		host := map[string]any{
 			"ansible_port": link.port, "ansible_ssh_common_args": "-F " + b.config,
 			"edgesoak_dir": filepath.Join(b.dir, "it's a $folder"), "edgesoak_sysroot": sysroot,
 		}
 		if hosts[name] = host; name == "flaky" {
-			host["edgesoak_run_args"] = []string{"--repeat", "3"}
 			go dropWhileWaitedFor(t, link, sysroot)
 		}
 	}
 	dead := newCable(t, 0)
 	dead.unplug(true)
 	hosts["dead"] = map[string]any{"ansible_port": dead.port, "edgesoak_first_contact_s": 1}
+	python, err := exec.LookPath("python")
+	rig.Must(t, err)
 	inventory, err := json.Marshal(map[string]any{"all": map[string]any{"hosts": hosts, "vars": map[string]any{
-		"ansible_host": "127.0.0.1", "ansible_python_interpreter": "auto_silent", "ansible_pipelining": true,
-		"edgesoak_local": binary, "edgesoak_batch": "first", "edgesoak_first_contact_s": 120,
+		"ansible_host": "127.0.0.1", "ansible_python_interpreter": python, "ansible_pipelining": true,
+		"edgesoak_local": binary, "edgesoak_batch": "first", "edgesoak_first_contact_s": 60,
 		"edgesoak_files": []string{"prompts.jsonl", "server", "tiny.gguf"},
 	}}})
 	rig.Must(t, err)
@@ -134,8 +143,9 @@ func TestRackNamesTheHotUnitAndTheMissingOne(t *testing.T) {
 	rig.Must(t, err)
 	env := []string{"ANSIBLE_HOME=" + t.TempDir(), "ANSIBLE_REMOTE_TMP=" + t.TempDir(), "ANSIBLE_NOCOLOR=1", "LC_ALL=C.UTF-8"}
 	played := rig.Run(t, laptop, env, "ansible-playbook", "-i", "inventory.json", playbook).Want(2, "exit code 1;")
-	if _, after, _ := strings.Cut(played.Stdout, "Count the outage"); !strings.Contains(after, "ok: [flaky]") {
-		t.Errorf("no connection was lost:\n%s", played.Stdout)
+	t.Log(played.Stdout)
+	if _, after, _ := strings.Cut(played.Stdout, "Count a lost connection"); !strings.Contains(after, "ok: [flaky]") {
+		t.Error("no connection was lost")
 	}
 
 	results := filepath.Join(laptop, "results", "first")
@@ -149,17 +159,17 @@ func TestRackNamesTheHotUnitAndTheMissingOne(t *testing.T) {
 	rig.Run(t, results, nil, "cat", "batch.json").Decode(&batch)
 	verdicts := map[string]string{}
 	for _, unit := range batch.Units {
-		if verdicts[unit.Host] += unit.Verdict + " "; unit.Host == "dead" {
+		if verdicts[unit.Host] += unit.Verdict + " "; unit.RunID == "" {
 			continue
 		}
-		rig.Run(t, results, nil, binary, "verify", unit.RunID).Want(0, "whole")
-		if _, err := os.Stat(filepath.Join(results, unit.RunID, "site.toml")); (err == nil) != (unit.Host == "hot") {
+		rig.Run(t, results, nil, binary, "verify", filepath.Join(unit.Host, unit.RunID)).Want(0, "whole")
+		if _, err := os.Stat(filepath.Join(results, unit.Host, unit.RunID, "site.toml")); (err == nil) != (unit.Host == "hot") {
 			t.Errorf("the site file of %s: %v", unit.Host, err)
 		}
 	}
-	want := map[string]string{"cool": "accepted ", "hot": "rejected ", "flaky": "accepted accepted accepted ", "dead": "missing "}
+	want := map[string]string{"cool": "accepted ", "hot": "rejected ", "flaky": "accepted ", "dead": "missing "}
 	if diff := cmp.Diff(want, verdicts); diff != "" || batch.Verdict != "rejected" {
-		t.Errorf("the batch is %s\n%s\n%s", batch.Verdict, diff, played.Stdout)
+		t.Errorf("the batch is %s\n%s", batch.Verdict, diff)
 	}
 	rig.Run(t, results, nil, "grep", "-x", "1", "exit-code").Want(0)
 }

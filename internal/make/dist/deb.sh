@@ -1,5 +1,5 @@
 #!/bin/sh
-# Packs DIST/edgesoak-linux-ARCH as a .deb, with completions and the manual.
+# Packs DIST/edgesoak-linux-ARCH as a .deb, with completions, and the manual with its examples.
 # Usage, from the top of the repository: deb.sh VERSION ARCH DIST
 set -eu
 arch=$2 dist=$3
@@ -21,7 +21,8 @@ mkdir -p "$root/DEBIAN" "$root/usr/bin" "$share/doc/edgesoak/docs" \
 
 install -m 755 "$dist/edgesoak-linux-$arch" "$root/usr/bin/edgesoak"
 install -m 644 README.md "$share/doc/edgesoak"
-install -m 644 docs/*.md "$share/doc/edgesoak/docs"
+cp -R docs/. "$share/doc/edgesoak/docs"
+chmod -R u=rwX,go=rX "$share/doc"
 bin/edgesoak completion bash >"$share/bash-completion/completions/edgesoak"
 bin/edgesoak completion zsh >"$share/zsh/vendor-completions/_edgesoak"
 bin/edgesoak completion fish >"$share/fish/vendor_completions.d/edgesoak.fish"

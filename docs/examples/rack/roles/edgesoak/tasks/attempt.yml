@@ -15,17 +15,16 @@
       ignore_unreachable: true
       become: false
 
-- name: Try again after a lost connection
+- name: Count a lost connection
+  ansible.builtin.set_fact:
+    edgesoak_outages: "{{ edgesoak_outages | default(0) | int + 1 }}"
   when: not edgesoak_connected
-  block:
-    - name: Count the outage
-      ansible.builtin.set_fact:
-        edgesoak_outages: "{{ edgesoak_outages | default(0) | int + 1 }}"
 
-    - name: Stop trying a board that keeps dropping out
-      ansible.builtin.fail:
-        msg: the connection was lost {{ edgesoak_outages }} times
-      when: edgesoak_outages | int > edgesoak_max_outages | int
+- name: Stop trying a board that keeps dropping out
+  ansible.builtin.fail:
+    msg: the connection was lost {{ edgesoak_outages }} times
+  when: edgesoak_outages | default(0) | int > edgesoak_max_outages | int
 
-    - name: Begin the stage again
-      ansible.builtin.include_tasks: attempt.yml
+- name: Begin the stage again
+  ansible.builtin.include_tasks: attempt.yml
+  when: not edgesoak_connected

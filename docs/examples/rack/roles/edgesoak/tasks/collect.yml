@@ -33,7 +33,7 @@
 - name: Fetch them
   ansible.builtin.fetch:
     src: "{{ item }}"
-    dest: "{{ edgesoak_batch_path }}/{{ item | relpath(edgesoak_board_runs) }}"
+    dest: "{{ edgesoak_batch_path }}/{{ inventory_hostname }}/{{ item | relpath(edgesoak_board_runs) }}"
     flat: true
   loop: "{{ edgesoak_run_files }}"
   register: edgesoak_step
