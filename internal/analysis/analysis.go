@@ -19,7 +19,7 @@ import (
 )
 
 // Version rises whenever the same files would give another summary.
-const Version = 1
+const Version = 2
 
 // Request is an attempt with its figures worked out.
 type Request = metrics.Request

@@ -163,6 +163,9 @@ func describeRequests(plan *manifest.Group, requests []*Request, dropped int, wi
 		} else {
 			f.Classes[name] = new(metrics.Pool{Requests: members, WindowS: windowS, Cache: pool.Cache}.Figures())
 		}
+		if dropped > 0 {
+			f.Classes[name].SLOAttainment = nil // a dropped arrival has no class, so what the class was offered is not known
+		}
 	}
 	return f
 }

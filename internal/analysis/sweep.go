@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
@@ -25,12 +26,9 @@ func (a *analyser) describeSweep(name, over string) summary.Sweep {
 	sweep := summary.Sweep{Name: name, Over: over}
 	steps := a.test.Inside(name, manifest.RoleStep)
 	slices.SortStableFunc(steps, func(x, y manifest.Group) int { return cmp.Compare(load(x), load(y)) })
-	criteria := filter(a.test.Criteria, func(c manifest.Criterion) bool {
-		return c.Group == name || slices.ContainsFunc(steps, func(step manifest.Group) bool { return step.Name == c.Group })
-	})
 	for i, plan := range steps {
 		step := summary.Step{Group: plan.Name, Load: load(plan)}
-		step.Result, step.Reason = a.judgeStep(plan.Name, criteria)
+		step.Result, step.Reason = a.judgeStep(&plan)
 		if plan.Rate > 0 {
 			step.QueueGrows = backlogGrows(a.find(plan.Name).whole)
 		} else if i > 0 {
@@ -47,17 +45,44 @@ func (a *analyser) describeSweep(name, over string) summary.Sweep {
 	return sweep
 }
 
-func (a *analyser) judgeStep(name string, criteria []manifest.Criterion) (summary.Result, string) {
-	var checks []summary.Criterion
+// stepAttainment is the share of a step's arrivals that must meet its SLO, unless a criterion says otherwise.
+const stepAttainment = 0.95
+
+// stepChecks holds a step, or a companion of one, against the criteria on it at
+// any load of the sweep, and against the implicit ones that those do not replace.
+func (a *analyser) stepChecks(plan *manifest.Group) (checks []summary.Criterion) {
+	step := a.test.Outermost(plan)
+	suffix := strings.TrimPrefix(plan.Name, step.Name)
+	criteria := filter(a.test.Criteria, func(c manifest.Criterion) bool {
+		return c.Group == step.Parent+suffix ||
+			slices.ContainsFunc(a.test.Inside(step.Parent, manifest.RoleStep), func(other manifest.Group) bool { return c.Group == other.Name+suffix })
+	})
 	for _, criterion := range criteria {
-		checks = append(checks, a.check(criterion, name))
+		checks = append(checks, a.check(criterion, plan.Name))
 	}
 	for _, metric := range []string{"failure_rate", "dropped"} {
+		limit := 0.0
+		if bound := a.boundOn(step, metric); bound != nil {
+			limit = *bound.Max // a companion is allowed what its step is
+		}
 		if !slices.ContainsFunc(criteria, func(c manifest.Criterion) bool { return c.Metric == metric && c.Max != nil }) {
-			checks = append(checks, a.checkImplicit(name, metric, 0))
+			checks = append(checks, a.checkImplicit(plan.Name, metric, limit))
 		}
 	}
-	checks = append(checks, a.barren(a.find(name))...)
+	if plan.SLO != (manifest.SLO{}) && !slices.ContainsFunc(criteria, func(c manifest.Criterion) bool { return c.Metric == "slo_attainment" }) {
+		checks = append(checks, a.check(manifest.Criterion{Metric: "slo_attainment", Min: new(stepAttainment), MinSamples: new(0)}, plan.Name))
+	}
+	return append(checks, a.barren(a.find(plan.Name))...)
+}
+
+func (a *analyser) judgeStep(step *manifest.Group) (summary.Result, string) {
+	checks := a.stepChecks(step)
+	for _, companion := range a.test.Inside(step.Name, manifest.RoleCompanion) {
+		for _, c := range a.stepChecks(&companion) {
+			c.Metric += " of " + companion.Name
+			checks = append(checks, c)
+		}
+	}
 	result := worst(checks)
 	for _, c := range checks {
 		switch {

@@ -169,3 +169,31 @@ func TestARecordsEnergyCoversAllOfItsWork(t *testing.T) {
 	f.event(trace.Event{ElapsedMS: 19_500, Kind: trace.EventWorkEnd})
 	f.analyse().expect("", figures{"run.power.energy_j": 195})
 }
+
+func TestAStepMustMeetItsSLOAndCarryItsCompanion(t *testing.T) {
+	f := newFixture(t)
+	for i, name := range []string{"D/1", "D/2", "D/3"} {
+		f.plan(name, sweepStep(i+1, 0), slo(manifest.SLO{TTFTMS: new(200.0)}))
+		f.plan(name+"/Q", inside(manifest.RoleCompanion), decisions)
+		fromMS := 30e3 * float64(i)
+		for n := range 25 {
+			ttftMS := 100.0
+			if name == "D/2" && n >= 3 {
+				ttftMS = 300
+			}
+			f.reply(name, fromMS+1000*float64(n), ttftMS, 10, 10)
+		}
+		if name == "D/3" {
+			f.failure(name+"/Q", fromMS, fromMS+10, trace.StatusError, trace.ErrorHTTP)
+		} else {
+			f.decision(name+"/Q", fromMS, 10)
+		}
+	}
+	r := f.analyse()
+	r.expect("D/2", figures{"slo_attainment": 0.12})
+	r.expect("", figures{
+		"sweeps.0.highest_passing": "D/1",
+		"sweeps.0.steps.1.result":  "fail", "sweeps.0.steps.1.reason": "slo_attainment is 0.12, under 0.95",
+		"sweeps.0.steps.2.result": "fail", "sweeps.0.steps.2.reason": "failure_rate of D/3/Q is 1, over 0",
+	})
+}

@@ -126,7 +126,7 @@ func victim(kill summary.OOMKill) string {
 // warnOfUnprovenShare holds a share of successes to the rule for a share of
 // failures: n clean requests show only that under 3 in n go wrong.
 func (a *analyser) warnOfUnprovenShare(c summary.Criterion) {
-	if c.Result != summary.Pass || !strings.HasSuffix(c.Metric, "deadline_attainment") || !(orNaN(c.Min) < 1) {
+	if c.Result != summary.Pass || !strings.HasSuffix(c.Metric, "_attainment") || !(orNaN(c.Min) < 1) {
 		return
 	}
 	if need := math.Ceil(summary.Round(3 / (1 - *c.Min))); orNaN(c.N) < need {

@@ -22,6 +22,8 @@ type Request struct {
 	Turn, HTTPStatus           int
 	// Traits are those of its kind of request.
 	Traits *traits.Traits
+	// ViaProduct is set for a request through the product's own path.
+	ViaProduct bool
 	// Chunked is set unless each delivery is known to be one token.
 	Chunked                      bool
 	CutByMaxTokens, CutByContext bool
@@ -84,7 +86,7 @@ func FromRow(row *trace.Request, group *manifest.Group) *Request {
 		r.Status = trace.StatusError
 	}
 	if group != nil {
-		r.SLO = &group.SLO
+		r.SLO, r.ViaProduct = &group.SLO, group.Via == manifest.ViaProduct
 		if t := traitsOf(group.Kind); t.Requests {
 			r.Traits = t
 		}
@@ -164,8 +166,21 @@ func (r *Request) MissesGap() bool {
 
 func (r *Request) hasDeadline() bool { return r.SLO != nil && r.SLO.DeadlineMS != nil }
 
+// finishedAfter is the time that the deadline bounds. A product's user waits
+// for what follows the last text too, such as speech.
+func (r *Request) finishedAfter() (what string, ms float64) {
+	if r.ViaProduct {
+		return "completion", r.FromSchedule(Between(r.SentMS, r.DoneMS))
+	}
+	return "latency", r.FromSchedule(r.LatencyMS)
+}
+
 func (r *Request) missesDeadline() bool {
-	return r.hasDeadline() && !(r.FromSchedule(r.LatencyMS) <= *r.SLO.DeadlineMS)
+	if !r.hasDeadline() {
+		return false
+	}
+	_, ms := r.finishedAfter()
+	return !(ms <= *r.SLO.DeadlineMS)
 }
 
 // Qualifies reports whether the request counts as goodput: it succeeded and met
@@ -205,7 +220,8 @@ func (r *Request) Misses() []string {
 		over("max gap", r.MaxGapMS, *r.SLO.MaxGapMS)
 	}
 	if r.missesDeadline() {
-		over("latency"+since, r.FromSchedule(r.LatencyMS), *r.SLO.DeadlineMS)
+		what, ms := r.finishedAfter()
+		over(what+since, ms, *r.SLO.DeadlineMS)
 	}
 	return misses
 }

@@ -154,6 +154,12 @@ var requestFigures = []Figure{
 		Name: "qualifying", Better: Higher, Label: "within the SLO", Meaning: "requests that met every bound of the SLO", Advice: adviceLoad,
 		Evidence: on(Work, Timing, Schedule), Grows: true, Total: eachQualifying,
 	}, {
+		Name: "slo_attainment", Unit: Share, Better: Higher, Label: "SLO met", Meaning: "share of all arrivals that met the SLO", Advice: adviceLoad,
+		Evidence: on(Work, Timing, Schedule), Among: scheduled,
+		Fill: func(_ Pool, f *summary.Requests) {
+			f.SLOAttainment = Ratio(float64(f.Qualifying), float64(f.Scheduled))
+		},
+	}, {
 		Name: "deadline_attainment", Unit: Share, Better: Higher, Label: "within the deadline", Meaning: "share answered within the deadline", Advice: adviceWhole,
 		Applies: when(hasDeadline), Evidence: on(Work, Timing, Schedule, Length),
 		Share: func(r *Request) (bool, bool) { return r.hasDeadline(), r.Succeeded() && !r.missesDeadline() },

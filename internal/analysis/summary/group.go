@@ -99,6 +99,7 @@ type Requests struct {
 
 	FailureRate        *float64 `json:"failure_rate"`
 	DeadlineAttainment *float64 `json:"deadline_attainment"`
+	SLOAttainment      *float64 `json:"slo_attainment"`
 	AnswerPassRate     *float64 `json:"answer_pass_rate"`
 	AnswersChecked     int      `json:"answers_checked"`
 	Qualifying         int      `json:"qualifying"` // met every SLO bound
