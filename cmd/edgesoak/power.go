@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"runtime/debug"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -30,6 +31,7 @@ type powerResult struct {
 	*summary.Power
 	WindowS   float64            `json:"window_s"`
 	Alignment *derived.Alignment `json:"alignment,omitempty"`
+	Notes     []string           `json:"notes,omitempty"`
 }
 
 func powerVerb(*globals) *cobra.Command {
@@ -48,10 +50,15 @@ func powerVerb(*globals) *cobra.Command {
 	}
 	flags := command.Flags()
 	flags.StringVar(&f.Column, "column", "", "the `NAME` or number of the power column, or a tegrastats rail")
+	flags.StringVar(&f.Unit, "unit", "", "the power's `UNIT`, whatever the file says: W, mW, uW or kW")
+	flags.StringVar(&f.TimeColumn, "time-column", "", "the `NAME` or number of the time column")
+	flags.StringVar(&f.TimeUnit, "time-unit", "", "the time's `UNIT`, whatever the file says: ns, us, ms, s, min, h, days, mm:ss or hh:mm")
+	flags.StringVar(&f.Device, "device", "", "the `NAME` of one of several meters whose rows share the file")
 	flags.StringVar(&f.from, "from", "", "start at `TIME`, in the file's own time")
 	flags.StringVar(&f.to, "to", "", "end at `TIME`, in the file's own time")
 	flags.StringVar(&f.Point, "point", "", "the `POINT` at which the meter sat: wall, dc_input, battery or board_rail")
 	flags.BoolVar(&f.Averages, "averages", false, "each reading is the mean since the one before, not an instant")
+	flags.BoolVar(&f.Holds, "holds", false, "each reading lasts until the next row, as in a log of changes")
 	flags.Var((*durationFlag)(&f.MaxGap), "max-gap", "the longest time `D` between readings that is no gap (default three times the usual)")
 	flags.Var((*durationFlag)(&f.Interval), "interval", "the time `D` between the lines of a tegrastats log that has no times (default 1s)")
 	flags.StringVar(&f.run, "run", "", "align the log to the run in `DIR`")
@@ -76,6 +83,8 @@ func (f powerFlags) execute(path string, stdout, stderr io.Writer) error {
 	if err := f.check(); err != nil {
 		return badInput(err)
 	}
+	// Nearly all the memory is the packed log, which costs the collector nothing to keep.
+	defer debug.SetGCPercent(debug.SetGCPercent(40))
 	log, err := powerlog.Read(path, f.Options)
 	if err != nil {
 		return badInput(err)
@@ -87,7 +96,7 @@ func (f powerFlags) execute(path string, stdout, stderr io.Writer) error {
 	if err != nil {
 		return badInput(err)
 	}
-	var result powerResult
+	result := powerResult{Notes: log.Notes}
 	if f.run != "" {
 		if result.Alignment, window, err = f.addToRun(log, window, stderr); err != nil {
 			return err
@@ -134,6 +143,9 @@ func (r powerResult) print(w io.Writer, log *powerlog.Log, window powerlog.Windo
 	if log.Meter.Averages {
 		reading = "a mean"
 	}
+	if log.Holds() {
+		reading = "a held value about"
+	}
 	if r.Partial {
 		meter += " (only a part of the board)"
 	}
@@ -169,5 +181,5 @@ func coverageAdvice(log *powerlog.Log, window powerlog.Window) string {
 	if whole := log.Whole(); window.Share(whole) < summary.MinCoverage {
 		return "the log runs only from " + log.Describe(whole) + ", so keep --from and --to within that"
 	}
-	return "if the logger is meant to pause, raise --max-gap"
+	return "if the logger is meant to pause, raise --max-gap; if it writes a row only on a change, add --holds"
 }

@@ -3,6 +3,7 @@ package powerlog
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"math"
 	"path/filepath"
 	"slices"
@@ -20,6 +21,8 @@ const (
 	maxDrift = 1000e-6
 	// slowestPeriod is the longest time between readings that still resolves the markers.
 	slowestPeriod = 1.5
+	// A value that holds is repeated every heldPeriod seconds, and a search takes mostHeld of those.
+	heldPeriod, mostHeld = 0.5, 1e7
 )
 
 // Run is what alignment needs of a run.
@@ -105,9 +108,13 @@ func (l *Log) Align(run *Run, within Window, name string) (derived.Series, Windo
 		OffsetS: round(offset, 1e3), UncertaintyS: round(doubt, 1e3),
 		DriftPPM: round(drift*1e6, 10), DriftUncertaintyPPM: round(driftDoubt*1e6, 10),
 	}
-	for _, s := range l.samples {
-		// The readings just outside the run carry its edges.
-		if at := (s.s - origin) / (1 + drift); at >= -l.maxGapS && at <= run.seconds+l.maxGapS {
+	// The readings just outside the run carry its edges.
+	edge := l.maxGapS
+	if l.holds {
+		edge, series.Meter.PeriodMS = 3*l.readingPeriod(), 1000*l.readingPeriod()
+	}
+	for s := range l.readings(Window{origin - edge, origin + run.seconds*(1+drift) + edge}) {
+		if at := (s.s - origin) / (1 + drift); at >= -edge && at <= run.seconds+edge {
 			series.Readings = append(series.Readings, trace.PowerReading{
 				ElapsedMS: at * 1000, Meter: series.Meter.Name, Watts: s.watts, Volts: math.NaN(), Amps: math.NaN(), Status: s.status,
 			})
@@ -117,16 +124,22 @@ func (l *Log) Align(run *Run, within Window, name string) (derived.Series, Windo
 }
 
 func (l *Log) findMarkers(run *Run, within Window) (start, end match, err error) {
-	period := l.Meter.PeriodMS / 1000
+	period := l.readingPeriod()
 	between := run.end.middle() - run.start.middle()
 	if period > slowestPeriod {
 		return start, end, l.errorf(0, "has a reading every %g s, too few to show the sync markers; log one a second or more", period)
 	}
+	if l.holds && within.Seconds()/period > mostHeld {
+		return start, end, l.errorf(0, "runs from %s, which is too long to search; narrow it with --from and --to", l.Describe(within))
+	}
 	if !(between >= run.start.span().Seconds()/2) {
 		return start, end, fmt.Errorf("%s: its sync markers overlap", run.dir)
 	}
-	coarse := l.track(within, 0.5)
-	starts, ends := coarse.search(run.start), coarse.search(run.end)
+	var starts, ends []match
+	var coarse track
+	for coarse = range l.tracks(within, 0.5) {
+		starts, ends = coarse.search(run.start, starts), coarse.search(run.end, ends)
+	}
 	var pairs [][2]match
 	for _, s := range starts {
 		for _, e := range ends {
@@ -144,8 +157,32 @@ func (l *Log) findMarkers(run *Run, within Window) (start, end match, err error)
 		where := func(pair [2]match) string { return l.Describe(Window{pair[0].shift, pair[1].shift + run.seconds}) }
 		return start, end, l.errorf(0, "the sync markers fit both from %s and from %s, so nothing was added; narrow the search with --from and --to", where(pairs[0]), where(pairs[1]))
 	}
-	fine := l.track(within, 0.01)
-	return fine.refine(run.start, pairs[0][0]), fine.refine(run.end, pairs[0][1]), nil
+	return l.refine(run.start, pairs[0][0], within), l.refine(run.end, pairs[0][1], within), nil
+}
+
+func (l *Log) refine(m marker, rough match, within Window) match {
+	const margin = 5
+	near := Window{max(within.from, m.span().from+rough.shift-margin), min(within.to, m.span().to+rough.shift+margin)}
+	for fine := range l.tracks(near, 0.01) {
+		rough = fine.refine(m, rough)
+	}
+	return rough
+}
+
+// readingPeriod is the time between the readings that alignment uses.
+func (l *Log) readingPeriod() float64 {
+	if l.holds {
+		return min(l.Meter.PeriodMS/1000, heldPeriod)
+	}
+	return l.Meter.PeriodMS / 1000
+}
+
+// readings are the samples, with values that hold repeated within a window.
+func (l *Log) readings(within Window) iter.Seq[sample] {
+	if l.holds {
+		return l.held(within, l.readingPeriod())
+	}
+	return l.samples()
 }
 
 func whyNoMarkers(starts, ends int, between float64) string {

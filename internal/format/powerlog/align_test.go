@@ -175,3 +175,34 @@ func TestOpenRunNeedsBothMarkers(t *testing.T) {
 		}
 	}
 }
+
+func TestMarkersAreFoundWhereALongLogIsSearchedInParts(t *testing.T) {
+	random := rand.New(rand.NewPCG(5, 3))
+	s, meter := newScene(600, random), logger{offset: 12.3, period: 1, noise: 0.1}
+	// The first part ends about 65,000 readings in, which is inside the first marker.
+	l := mustParse(t, meter.write(s.watts, -65_000, 700, random), Options{})
+	if series, _, err := l.Align(s.run(), l.Whole(), ""); err != nil || math.Abs(series.Alignment.OffsetS-12.3) > series.Alignment.UncertaintyS {
+		t.Errorf("got %+v, %v", series.Alignment, err)
+	}
+}
+
+func TestALogOfChangesIsAligned(t *testing.T) {
+	s := newScene(600, rand.New(rand.NewPCG(6, 3)))
+	text := "time_s,power_w\n0,6\n"
+	for _, on := range s.busy {
+		text += fmt.Sprintf("%.3f,14\n%.3f,6\n", on.from+500, on.to+500)
+	}
+	l := mustParse(t, text+"2000,6\n", Options{Holds: true})
+	series, _, err := l.Align(s.run(), l.Whole(), "")
+	if err != nil || math.Abs(series.Alignment.OffsetS-500) > series.Alignment.UncertaintyS {
+		t.Fatalf("got %+v, %v", series.Alignment, err)
+	}
+	if first, last := series.Readings[0], series.Readings[len(series.Readings)-1]; first.ElapsedMS > 0 || last.ElapsedMS < 600_000 {
+		t.Errorf("the readings run from %+v to %+v", first, last)
+	}
+	for i, r := range series.Readings[1:] {
+		if step := r.ElapsedMS - series.Readings[i].ElapsedMS; step < 0 || step > 1.01*series.Meter.PeriodMS {
+			t.Fatalf("%+v comes %v ms after the reading before", r, step)
+		}
+	}
+}

@@ -21,7 +21,7 @@ func words(header string) []string {
 			}
 		}
 		// Tools that split names at their capitals make "m_w" of mW.
-		if last := len(split) - 1; last >= 0 && slices.Contains([]string{"mw", "uw", "µw", "kw", "ms", "us", "ns", "kwh", "mwh"}, split[last]+word) {
+		if last := len(split) - 1; last >= 0 && slices.Contains([]string{"mw", "uw", "µw", "kw", "ms", "us", "ns", "kwh", "mwh", "mv", "ma"}, split[last]+word) {
 			split[last] += word
 		} else {
 			split = append(split, word)
@@ -59,6 +59,30 @@ func powerUnit(word string) float64 {
 		return 1e3
 	}
 	return 0
+}
+
+func voltUnit(word string) float64 {
+	return map[string]float64{"v": 1, "volt": 1, "volts": 1, "mv": 1e-3, "millivolts": 1e-3}[word]
+}
+
+func ampUnit(word string) float64 {
+	return map[string]float64{"a": 1, "amp": 1, "amps": 1, "ma": 1e-3, "milliamps": 1e-3, "ua": 1e-6, "µa": 1e-6, "μa": 1e-6}[word]
+}
+
+// A USB tester also logs the voltages of its data lines.
+func isVolts(header string) bool {
+	return (lastUnit(header, voltUnit) != 0 || hasWord(header, "voltage vbus")) && !hasWord(header, "d dp dm dn cc shunt") && !isPower(header)
+}
+
+func isAmps(header string) bool {
+	return (lastUnit(header, ampUnit) != 0 || hasWord(header, "current ibus")) && !hasWord(header, otherQuantities) && !isPower(header) && !isTime(header) && !isVolts(header)
+}
+
+// isDeviceName reports whether a column may say whose reading a row is.
+func isDeviceName(header string) bool {
+	names := strings.Fields("index gpu id uuid name serial pci bus host hostname ip node address device plug outlet socket meter sensor channel")
+	split := words(header)
+	return len(split) > 0 && !slices.ContainsFunc(split, func(word string) bool { return !slices.Contains(names, word) })
 }
 
 // otherQuantities are words that make a column something else than active power.

@@ -29,16 +29,18 @@ func anyEarlyLine(text string, is func(line string) bool) bool {
 }
 
 // linesOf yields a format's lines with their numbers, and notes any others.
-func (l *Log) linesOf(file *usertext.File, is func(line string) bool) iter.Seq2[int, string] {
+func (l *Log) linesOf(text *pieces, is func(line string) bool) iter.Seq2[int, string] {
 	return func(yield func(int, string) bool) {
-		number, others, firstOther := 0, 0, 0
-		for line := range strings.Lines(file.Text) {
-			switch number++; {
-			case strings.TrimSpace(line) == "":
-			case !is(line):
-				others, firstOther = others+1, cmp.Or(firstOther, number)
-			case !yield(number, line):
-				return
+		others, firstOther := 0, 0
+		for piece, number := range text.all {
+			for line := range strings.Lines(piece) {
+				switch number++; {
+				case strings.TrimSpace(line) == "":
+				case !is(line):
+					others, firstOther = others+1, cmp.Or(firstOther, number)
+				case !yield(number, line):
+					return
+				}
 			}
 		}
 		if others > 0 {
@@ -67,94 +69,106 @@ func isSPL(line string) bool { return splFields(line) != nil }
 
 // readSPL reads the log of SPEC's PTDaemon, as MLPerf submissions hold it. Of
 // an analyser with several channels it takes the sum, which comes first.
-func (l *Log) readSPL(file *usertext.File, o Options) error {
+func (l *Log) readSPL(text *pieces, o Options) error {
 	if o.Column != "" && usertext.Fold(o.Column) != "watts" {
 		return l.errorf(0, "this is an MLPerf log, whose only power is Watts; leave --column out")
 	}
 	l.Meter.Name, l.Meter.Driver, l.Meter.Point = "Watts", "mlperf", "wall"
-	table := &usertext.Table{Separator: ','}
-	var times []string
+	top := &usertext.Table{Separator: ','}
+	for line := range strings.Lines(text.top) {
+		if fields := splFields(line); fields != nil {
+			top.Rows = append(top.Rows, usertext.Row{Cells: fields[3:]})
+		}
+	}
+	values := numbersOf(top, 0)
+	times := &clock{Log: l, numbers: values, knownOrder: true}
+	var fields []string
 	width := 0
 	// A line that ends at the watts, where the first went on, was cut off inside them.
 	whole := func(line string) bool {
-		cells := len(splFields(line))
-		width = cmp.Or(width, cells)
-		return cells > 4 || cells == 4 && width == 4
+		fields = splFields(line)
+		width = cmp.Or(width, len(fields))
+		return len(fields) > 4 || len(fields) == 4 && width == 4
 	}
-	for number, line := range l.linesOf(file, whole) {
-		fields := splFields(line)
-		times = append(times, strings.TrimSpace(fields[1]))
-		table.Rows = append(table.Rows, usertext.Row{Line: number, Cells: fields[3:]})
-	}
-	notation := table.Notation(0)
-	for _, row := range table.Rows {
-		watts, err := parseWatts(row.Cells[0], notation)
+	for number := range l.linesOf(text, whole) {
+		watts, err := values.parse(fields[3], parseWatts)
 		if err != nil {
-			return l.errorf(row.Line, "Watts: %w", err)
+			return l.errorf(number, "Watts: %w", err)
 		}
 		// The daemon writes -1 or -2 for a sample that failed.
 		if watts == -1 || watts == -2 {
 			watts = math.NaN()
 		}
-		l.samples = append(l.samples, sample{watts: watts, line: row.Line})
+		r := record{fieldLine: float64(number), fieldValue: watts, fieldFactor: 1}
+		if err := times.read(strings.TrimSpace(fields[1]), &r); err != nil {
+			return err
+		}
+		l.records.add(r)
 	}
-	return l.setTimes(times, 0, notation)
+	return cmp.Or(text.err, times.finish())
 }
 
+// isTegrastats asks for a number after RAM, which the header of a table made from such a log lacks.
 func isTegrastats(line string) bool {
-	_, rest, ok := strings.Cut(line, "RAM")
-	return ok && strings.Contains(rest, "MB") && strings.Contains(rest, "CPU") && strings.Contains(rest, "%")
+	_, rest, _ := strings.Cut(line, "RAM")
+	used, rest, _ := strings.Cut(rest, "/")
+	return isDigits(strings.TrimSpace(used)) && strings.Contains(rest, "MB") && strings.Contains(rest, "CPU") && strings.Contains(rest, "%")
 }
 
 // tegraRails returns the present power of each rail in a line. A rail is a name
 // followed by "now/mean" in milliwatts; the mean is since the tool began, and is not used.
-func tegraRails(line string) (rails []board.Rail, watts map[string]float64) {
-	watts = map[string]float64{}
+func tegraRails(line string) (rails []board.Rail, milliwatts map[string]float64) {
+	milliwatts = map[string]float64{}
 	fields := strings.Fields(line)
 	for i := 1; i < len(fields); i++ {
 		now, mean, _ := strings.Cut(strings.ReplaceAll(fields[i], "mW", ""), "/")
 		mean, _, _ = strings.Cut(mean, "/")
-		milliwatts, errNow := strconv.ParseUint(now, 10, 32)
+		value, errNow := strconv.ParseUint(now, 10, 32)
 		if _, errMean := strconv.ParseUint(mean, 10, 32); errNow == nil && errMean == nil && fields[i-1] != "NC" {
-			rails, watts[fields[i-1]] = append(rails, board.Rail{Label: fields[i-1]}), float64(milliwatts)/1000
+			rails, milliwatts[fields[i-1]] = append(rails, board.Rail{Label: fields[i-1]}), float64(value)
 		}
 	}
-	return rails, watts
+	return rails, milliwatts
 }
 
-func (l *Log) readTegrastats(file *usertext.File, o Options) error {
+func (l *Log) readTegrastats(text *pieces, o Options) error {
 	var chosen []board.Rail
-	var times []string
-	for number, line := range l.linesOf(file, isTegrastats) {
+	times := &clock{Log: l, numbers: numbers{notation: usertext.DecimalPoint}, knownOrder: true}
+	counted := false
+	for number, line := range l.linesOf(text, isTegrastats) {
 		before, after, _ := strings.Cut(line, "RAM")
-		rails, watts := tegraRails(after)
+		before = strings.Trim(before, " \t\u00a0:-\"")
+		rails, milliwatts := tegraRails(after)
 		if chosen == nil {
 			var err error
 			if chosen, err = l.chooseRails(rails, o.Column, number); err != nil {
 				return err
 			}
+			counted = before == ""
 		}
-		s := sample{line: number}
+		r := record{fieldLine: float64(number), fieldFactor: 1e-3}
 		for _, rail := range chosen {
-			if value, ok := watts[rail.Label]; ok {
-				s.watts += value
+			if value, ok := milliwatts[rail.Label]; ok {
+				r[fieldValue] += value
 			} else {
-				s.watts = math.NaN()
+				r[fieldValue] = math.NaN()
 			}
 		}
-		l.samples, times = append(l.samples, s), append(times, strings.Trim(before, " \t\u00a0:-\""))
+		if counted {
+			r[fieldTime] = float64(l.records.len()) * cmp.Or(o.Interval, time.Second).Seconds()
+		} else if err := times.read(before, &r); err != nil {
+			return err
+		}
+		l.records.add(r)
 	}
-	if times[0] != "" {
-		return l.setTimes(times, 0, usertext.DecimalPoint)
+	if !counted {
+		return cmp.Or(text.err, times.finish())
 	}
 	if o.Interval == 0 {
 		l.note("the lines have no times, so they were taken to be 1 s apart, as tegrastats logs by default; give another with --interval")
 	}
 	l.scale = timescale{unit: 1, counted: true}
-	for i := range l.samples {
-		l.samples[i].s = float64(i) * cmp.Or(o.Interval, time.Second).Seconds()
-	}
-	return nil
+	return text.err
 }
 
 func (l *Log) chooseRails(rails []board.Rail, choice string, line int) ([]board.Rail, error) {

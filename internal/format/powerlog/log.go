@@ -6,10 +6,13 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
+	"io"
 	"math"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"edgesoak/internal/analysis/energy"
@@ -23,17 +26,33 @@ const MaxBytes = 128 << 20
 
 // Options hold what a file does not say of itself. Each has a default.
 type Options struct {
-	Column string // a column, a rail, or one of several meters
-	Point  string
-	// Averages is true when a reading is the mean of the span that ends at it.
-	Averages bool
+	Column     string // a column, a rail, or one of several meters
+	Device     string // one of several meters
+	TimeColumn string
+	// Unit and TimeUnit replace what the file says.
+	Unit, TimeUnit string
+	Point          string
+	// Averages is true when a reading is the mean of the span that ends at it, and Holds when it lasts until the next.
+	Averages, Holds bool
 	// Interval is the time between the lines of a tegrastats log that has no times.
 	Interval time.Duration
 	// MaxGap is the longest time between two readings that is no gap.
 	MaxGap time.Duration
 }
 
-// Log is one series of readings in time order.
+func (o Options) check() error {
+	switch {
+	case o.Unit != "" && powerUnit(strings.ToLower(o.Unit)) == 0:
+		return fmt.Errorf("--unit %q is not W, mW, uW or kW", o.Unit)
+	case o.TimeUnit != "" && timeUnit(o.TimeUnit) == 0 && o.TimeUnit != minutesSeconds && o.TimeUnit != hoursMinutes:
+		return fmt.Errorf("--time-unit %q is not ns, us, ms, s, min, h, days, mm:ss or hh:mm", o.TimeUnit)
+	case o.Averages && o.Holds:
+		return errors.New("--averages and --holds contradict each other; give one")
+	}
+	return nil
+}
+
+// Log is one series of readings.
 type Log struct {
 	Path   string
 	Source trace.File
@@ -41,71 +60,129 @@ type Log struct {
 	// Notes tell what was assumed or left out.
 	Notes []string
 
-	samples []sample
-	scale   timescale
-	maxGapS float64
-}
-
-type sample struct {
-	s, watts float64 // seconds since the timescale's origin
-	status   string
-	line     int
+	records     store
+	statuses    []string // the first is none
+	scale       timescale
+	newestFirst bool
+	holds       bool
+	// With a tickS above 0, the readings that share a time are spread over it. Most ticks have perTick.
+	tickS, perTick float64
+	maxGapS        float64
+	whole          Window
 }
 
 // Read reads a log in any of the formats. Its errors name the file.
 func Read(path string, o Options) (*Log, error) {
-	file, err := usertext.Read(path, MaxBytes)
+	if err := o.check(); err != nil {
+		return nil, err
+	}
+	file, err := usertext.Open(path, MaxBytes)
 	if err != nil {
 		return nil, err
 	}
-	return parse(file, o)
+	defer file.Close()
+	return parse(path, file, o)
 }
 
-func parse(file *usertext.File, o Options) (*Log, error) {
-	sum := sha256.Sum256(file.Raw)
-	l := &Log{Path: file.Path, Source: trace.File{Name: filepath.Base(file.Path), Bytes: int64(len(file.Raw)), SHA256: hex.EncodeToString(sum[:])}}
-	read := l.readCSV
-	switch {
-	case anyEarlyLine(file.Text, isSPL):
-		read = l.readSPL
-	case anyEarlyLine(file.Text, isTegrastats):
-		read = l.readTegrastats
+// pieces is a file's text. Its top is at hand, to tell the format by.
+type pieces struct {
+	stream   *usertext.Stream
+	top      string
+	openLine int // the number of a last line that has no line end
+	err      error
+}
+
+// all yields each piece with the number of lines above it, once. A fault ends it, and is left in err.
+func (p *pieces) all(yield func(text string, linesAbove int) bool) {
+	for text, above := p.top, 0; yield(text, above); {
+		if strings.TrimSpace(text) != "" && !strings.HasSuffix(text, "\n") {
+			p.openLine = above + strings.Count(text, "\n") + 1
+		}
+		var err error
+		if text, above, err = p.stream.Next(); err != nil {
+			if !errors.Is(err, io.EOF) {
+				p.err = err
+			}
+			return
+		}
 	}
-	if err := read(file, o); err != nil {
+}
+
+func parse(path string, in io.Reader, o Options) (*Log, error) {
+	hash := sha256.New()
+	text := &pieces{stream: usertext.NewStream(path, io.TeeReader(in, hash), MaxBytes)}
+	var err error
+	if text.top, _, err = text.stream.Next(); err != nil {
 		return nil, err
 	}
+	l := &Log{Path: path, statuses: []string{"", "invalid"}, holds: o.Holds}
+	read, isTable := l.readCSV, false
+	switch {
+	case anyEarlyLine(text.top, isSPL):
+		read = l.readSPL
+	case anyEarlyLine(text.top, isTegrastats):
+		read = l.readTegrastats
+	default:
+		isTable = true
+	}
+	if !isTable && o.Unit+o.TimeUnit+o.TimeColumn+o.Device != "" {
+		return nil, l.errorf(0, "this kind of log fixes its own units and times; leave out --unit, --time-unit, --time-column and --device")
+	}
+	if err := read(text, o); err != nil {
+		return nil, err
+	}
+	l.Source = trace.File{Name: filepath.Base(path), Bytes: text.stream.Bytes(), SHA256: hex.EncodeToString(hash.Sum(nil))}
 	if o.Interval > 0 && !l.scale.counted {
 		l.note("the file has its own times, so --interval is not used")
 	}
-	if err := l.order(); err != nil {
+	l.Meter.Point, l.Meter.Averages = cmp.Or(o.Point, l.Meter.Point, trace.Unknown), o.Averages
+	period, err := l.order()
+	if err != nil {
 		return nil, err
 	}
-	period := medianStep(l.samples)
 	if period == 0 {
-		return nil, l.errorf(0, "needs readings at two different times at least, and has %d in all", len(l.samples))
+		return nil, l.errorf(0, "needs readings at two different times at least, and has %d in all; if another column holds the times, choose it with --time-column", l.records.len())
 	}
-	l.Meter.Point, l.Meter.Averages = cmp.Or(o.Point, l.Meter.Point, trace.Unknown), o.Averages
 	l.Meter.PeriodMS, l.maxGapS = max(math.Round(period*1e6)/1e3, 0.001), cmp.Or(o.MaxGap.Seconds(), 3*period)
-	for i := range l.samples {
-		l.samples[i].judge(l.Meter.Point)
+	if l.holds {
+		l.maxGapS = cmp.Or(o.MaxGap.Seconds(), math.Inf(1))
 	}
+	l.survey()
 	return l, nil
 }
 
-// judge names the gap that a value stands for, if any.
-func (s *sample) judge(point string) {
-	switch {
-	case math.IsInf(s.watts, 0) || math.Abs(s.watts) == 9.9e37:
-		s.watts, s.status = math.NaN(), trace.PowerClipped
-	case !(math.Abs(s.watts) < 1e30):
-		s.watts, s.status = math.NaN(), cmp.Or(s.status, "invalid")
-	case s.status != "":
-	case s.watts < -0.05 && point != "battery":
-		s.status = "negative"
-	default:
-		s.status = trace.PowerOK
+// survey finds the log's ends, and flags a power that no board draws.
+func (l *Log) survey() {
+	const leastWatts, mostWatts = 0.25, 500
+	var sizes median
+	l.whole.from = math.Inf(1)
+	for s := range l.samples() {
+		l.whole = Window{min(l.whole.from, s.s), s.s}
+		if s.status == trace.PowerOK {
+			sizes.add(math.Abs(s.watts))
+		}
+	}
+	const fix = "if the file's unit is wrong, give the real one with --unit"
+	switch usual := sizes.value(); {
+	case sizes.seen == 0 || l.Meter.Driver != "csv":
+	case usual > mostWatts:
+		l.note("the readings are about %.4g W, and no board draws so much; %s", usual, fix)
+	case usual < leastWatts && !l.Meter.Partial:
+		l.note("the readings are about %.4g W, and no board draws so little; %s", usual, fix)
 	}
 }
+
+// statusCode numbers the name of a gap.
+func (l *Log) statusCode(name string) float64 {
+	const mostNames = 64
+	if name != "" && len(l.statuses) < mostNames && !slices.Contains(l.statuses, name) {
+		l.statuses = append(l.statuses, strings.Clone(name))
+	}
+	return float64(max(1, slices.Index(l.statuses, name)))
+}
+
+// Holds reports whether each reading lasts until the next.
+func (l *Log) Holds() bool { return l.holds }
 
 func (l *Log) errorf(line int, format string, args ...any) error {
 	place := l.Path
@@ -117,82 +194,6 @@ func (l *Log) errorf(line int, format string, args ...any) error {
 
 func (l *Log) note(format string, args ...any) {
 	l.Notes = append(l.Notes, fmt.Sprintf(format, args...))
-}
-
-// order turns a log round that has its newest reading first. Any other step
-// back is a clock that was set, or two logs in one, and sorting would mix them.
-func (l *Log) order() error {
-	if n := len(l.samples); n > 0 && l.samples[n-1].s < l.samples[0].s &&
-		slices.IsSortedFunc(l.samples, func(a, b sample) int { return cmp.Compare(b.s, a.s) }) {
-		slices.Reverse(l.samples)
-	}
-	for i := 1; i < len(l.samples); i++ {
-		if back := l.samples[i-1].s - l.samples[i].s; back > 0 {
-			return l.errorf(l.samples[i].line, "the time goes back by %g s from the reading before; sort the rows by time, "+
-				"or split the file here if the logger restarted or its clock was set", math.Round(back*1e6)/1e6)
-		}
-	}
-	if l.scale.kind != elapsed {
-		l.spread()
-	}
-	return nil
-}
-
-// spread shares each tick among its readings where the clock is coarser than
-// the logging, as with whole seconds at ten lines a second.
-func (l *Log) spread() {
-	var starts []int
-	for i, s := range l.samples {
-		if i == 0 || s.s != l.samples[i-1].s {
-			starts = append(starts, i)
-		}
-	}
-	if len(starts) < 2 || len(starts)*4 > len(l.samples)*3 {
-		return
-	}
-	tick := medianStep(l.samples)
-	starts = append(starts, len(l.samples))
-	var sizes []float64
-	for i := 1; i < len(starts); i++ {
-		sizes = append(sizes, float64(starts[i]-starts[i-1]))
-	}
-	usual := median(slices.Clone(sizes))
-	for g, size := range sizes {
-		span, slots, skipped := tick, size, 0.0
-		if g+1 < len(sizes) {
-			span = min(tick, l.samples[starts[g+1]].s-l.samples[starts[g]].s)
-		}
-		// The log began and ended inside a tick.
-		if g == 0 || g == len(sizes)-1 {
-			slots = max(size, usual)
-		}
-		if g == 0 {
-			skipped = slots - size
-		}
-		for i := range int(size) {
-			l.samples[starts[g]+i].s += span * (skipped + float64(i)) / slots
-		}
-	}
-	l.note("several readings share each time, so they were spread evenly over its %g s", tick)
-}
-
-func median(values []float64) float64 {
-	if len(values) == 0 {
-		return 0
-	}
-	slices.Sort(values)
-	return values[(len(values)-1)/2]
-}
-
-// medianStep is the usual time from one reading to the next at another time.
-func medianStep(samples []sample) float64 {
-	var steps []float64
-	for i := 1; i < len(samples); i++ {
-		if step := math.Abs(samples[i].s - samples[i-1].s); step > 0 {
-			steps = append(steps, step)
-		}
-	}
-	return median(steps)
 }
 
 // Window is a stretch of a log, in its own seconds.
@@ -207,7 +208,7 @@ func (w Window) Share(other Window) float64 {
 }
 
 // Whole returns the window from the first reading to the last.
-func (l *Log) Whole() Window { return Window{l.samples[0].s, l.samples[len(l.samples)-1].s} }
+func (l *Log) Whole() Window { return l.whole }
 
 // Window reads two times written as the file writes its own. One that is "" is the log's end.
 func (l *Log) Window(from, to string) (Window, error) {
@@ -241,8 +242,14 @@ func (l *Log) Power(w Window) *summary.Power {
 	integrator := energy.NewIntegrator(l.Meter)
 	integrator.MaxSpanMS = l.maxGapS*1000 + 0.001
 	tally := integrator.Over(energy.Windows{{FromMS: w.from * 1000, ToMS: w.to * 1000}})
-	for _, s := range l.samples {
+	var last sample
+	for s := range l.samples() {
+		// A value that holds is a level line up to the next, and then a step.
+		if l.holds && last.status != "" && s.s-last.s <= l.maxGapS {
+			integrator.Add(s.s*1000, last.watts, last.status)
+		}
 		integrator.Add(s.s*1000, s.watts, s.status)
+		last = s
 	}
 	return tally.Power()
 }

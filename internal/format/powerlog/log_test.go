@@ -6,16 +6,10 @@ import (
 	"strings"
 	"testing"
 	"time"
-
-	"edgesoak/internal/format/usertext"
 )
 
 func parseText(text string, o Options) (*Log, error) {
-	decoded, err := usertext.Decode([]byte(text))
-	if err != nil {
-		return nil, err
-	}
-	return parse(&usertext.File{Path: "wall.csv", Raw: []byte(text), Text: decoded}, o)
+	return parse("wall.csv", strings.NewReader(text), o)
 }
 
 func mustParse(t *testing.T, text string, o Options) *Log {

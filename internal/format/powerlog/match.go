@@ -1,7 +1,9 @@
 package powerlog
 
 import (
+	"iter"
 	"math"
+	"slices"
 	"sort"
 
 	"edgesoak/internal/record/syncmark"
@@ -32,31 +34,44 @@ func (m marker) load(from, to float64) float64 {
 type track struct {
 	s, watts []float64
 	period   float64
+	// A search starts from these readings; the others belong to the parts on either side.
+	start, end int
 }
 
-// track averages a log that is faster than finest, which bounds the work of a search.
-func (l *Log) track(within Window, finest float64) track {
-	period := l.Meter.PeriodMS / 1000
-	group := max(1, int(finest/period))
-	t := track{period: period * float64(group)}
-	var s, watts, first float64
-	n := 0
-	for _, sample := range l.samples {
-		// A clipped reading still shows that the load was on.
-		if sample.s < within.from || sample.s > within.to || math.IsNaN(sample.watts) || sample.status != trace.PowerOK && sample.status != trace.PowerClipped {
-			continue
-		}
-		if n == 0 || sample.s-first > 2*t.period {
-			s, watts, n, first = 0, 0, 0, sample.s
-		}
-		if s, watts, n = s+sample.s, watts+sample.watts, n+1; n == group {
-			if s /= float64(n); l.Meter.Averages {
-				s -= period / 2
+// tracks yields the log in parts that overlap by more than a marker, so that a long one is never held whole.
+// It averages a log that is faster than finest, which bounds the work of a search.
+func (l *Log) tracks(within Window, finest float64) iter.Seq[track] {
+	const partReadings, overlap = 1 << 16, 1 << 9
+	return func(yield func(track) bool) {
+		period := l.readingPeriod()
+		group := max(1, int(finest/period))
+		t := track{period: period * float64(group)}
+		var s, watts, first float64
+		n := 0
+		for sample := range l.readings(within) {
+			// A clipped reading still shows that the load was on.
+			if sample.s < within.from || sample.s > within.to || math.IsNaN(sample.watts) || sample.status != trace.PowerOK && sample.status != trace.PowerClipped {
+				continue
 			}
-			t.s, t.watts, n = append(t.s, s), append(t.watts, watts/float64(n)), 0
+			if n == 0 || sample.s-first > 2*t.period {
+				s, watts, n, first = 0, 0, 0, sample.s
+			}
+			if s, watts, n = s+sample.s, watts+sample.watts, n+1; n == group {
+				if s /= float64(n); l.Meter.Averages {
+					s -= period / 2
+				}
+				t.s, t.watts, n = append(t.s, s), append(t.watts, watts/float64(n)), 0
+			}
+			if len(t.s) == partReadings {
+				if t.end = partReadings - overlap; !yield(t) {
+					return
+				}
+				t.s, t.watts, t.start = slices.Delete(t.s, 0, t.end-overlap), slices.Delete(t.watts, 0, t.end-overlap), overlap
+			}
 		}
+		t.end = len(t.s)
+		yield(t)
 	}
-	return t
 }
 
 // likeness is the correlation of the readings with a marker that is shifted onto
@@ -92,12 +107,11 @@ const (
 	peakWidth = 2.0
 )
 
-// search returns, in order, every place where the readings look like the marker.
-func (t track) search(m marker) []match {
-	var found []match
+// search adds to found, in order, every place where the readings look like the marker.
+func (t track) search(m marker, found []match) []match {
 	span, next := m.span(), math.Inf(-1)
 	// Stepping from each reading passes over holes in the log, however long.
-	for _, s := range t.s {
+	for _, s := range t.s[t.start:t.end] {
 		start := s - span.from - t.period - 0.2*span.Seconds()
 		for step := 0.0; step <= t.period+0.2*span.Seconds(); step += searchStep {
 			shift := start + step

@@ -17,6 +17,7 @@ type stamp struct {
 	eitherOrder bool
 	seconds     float64 // since midnight, or since the hour
 	noHours     bool    // a spreadsheet's mm:ss.0
+	twoParts    bool    // 10:30 alone, which may be hours and minutes, or minutes and seconds
 	zone        int     // seconds east of UTC
 	hasZone     bool
 }
@@ -30,7 +31,10 @@ var compactPattern = sync.OnceValue(func() *regexp.Regexp {
 })
 
 // parseStamp reads a time of day, with or without a date before it.
-func parseStamp(text string) (s stamp, ok bool) {
+func parseStamp(text string) (stamp, bool) { return parseStampAs(text, "") }
+
+// parseStampAs takes a time of two parts in the given form, and else as hours and minutes.
+func parseStampAs(text, form string) (s stamp, ok bool) {
 	text = strings.ToUpper(strings.Join(strings.Fields(strings.Trim(text, "'[]")), " "))
 	m := clockPattern().FindStringSubmatch(text)
 	if m == nil {
@@ -43,7 +47,8 @@ func parseStamp(text string) (s stamp, ok bool) {
 		return n
 	}
 	hours, minutes, seconds := number(2), number(3), number(4)
-	if s.noHours = m[4] == "" && m[5] != ""; s.noHours {
+	s.twoParts = m[1]+m[4]+m[5]+m[6]+m[7]+m[8] == ""
+	if s.noHours = m[4] == "" && m[5] != "" || s.twoParts && form == minutesSeconds; s.noHours {
 		hours, minutes, seconds = 0, hours, minutes
 	}
 	if m[6] != "" {

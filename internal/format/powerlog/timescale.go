@@ -2,7 +2,6 @@ package powerlog
 
 import (
 	"errors"
-	"fmt"
 	"math"
 	"strconv"
 	"strings"
@@ -31,7 +30,8 @@ type timescale struct {
 	dayFirst   bool
 	zone       int
 	hasZone    bool
-	counted    bool // the file has no times, and its lines were counted
+	form       string // of a time with two parts
+	counted    bool   // the file has no times, and its lines were counted
 }
 
 // spreadsheetZero is 1899-12-30, from which spreadsheets count their dates in days.
@@ -39,150 +39,42 @@ const spreadsheetZero = -25569 * day
 
 // timeUnit returns the seconds in the unit that a word names, or 0.
 func timeUnit(word string) float64 {
-	for unit, words := range map[float64]string{
-		1e-9: " ns nanos nanoseconds ", 1e-6: " us µs μs usec micros microseconds ", 1e-3: " ms msec msecs millis milliseconds ",
-		1: " s sec secs second seconds ", 60: " min mins minute minutes ", 3600: " h hr hrs hour hours ", day: " day days ",
-	} {
-		if word != "" && strings.Contains(words, " "+word+" ") {
-			return unit
-		}
+	switch word {
+	case "ns", "nanos", "nanoseconds":
+		return 1e-9
+	case "us", "µs", "μs", "usec", "micros", "microseconds":
+		return 1e-6
+	case "ms", "msec", "msecs", "millis", "milliseconds":
+		return 1e-3
+	case "s", "sec", "secs", "second", "seconds":
+		return 1
+	case "min", "mins", "minute", "minutes":
+		return 60
+	case "h", "hr", "hrs", "hour", "hours":
+		return 3600
+	case "day", "days":
+		return day
 	}
 	return 0
 }
 
-// setTimes gives each sample the time in its cell. The unit is the header's, or 0.
-func (l *Log) setTimes(cells []string, unit float64, notation usertext.Notation) error {
-	if len(cells) == 0 {
-		return nil
-	}
-	if _, ok := parseStamp(cells[0]); ok {
-		return l.setStamps(cells)
-	}
-	for i, cell := range cells {
-		number, word := cutUnit(cell)
-		if own := timeUnit(word); own != 0 && (i == 0 || own == unit) {
-			cell, unit = number, own
-		}
-		value, err := notation.Parse(cell)
-		if err == nil && !(math.Abs(value) < 1e19) {
-			err = fmt.Errorf("%.40q is not a number", cell)
-		}
-		if err != nil {
-			return l.errorf(l.samples[i].line, "the time %w; write seconds, a Unix time, or a date and time such as 2025-03-17 07:12:49", err)
-		}
-		l.samples[i].s = value
-	}
-	return l.scaleNumbers(unit)
+func spreadsheetDate(days float64) string {
+	return time.Unix(int64(days)*day+spreadsheetZero, 0).UTC().Format(time.DateOnly)
 }
 
-// scaleNumbers turns counts into seconds. Their size tells a Unix time and its unit.
-func (l *Log) scaleNumbers(unit float64) error {
-	first, step := l.samples[0].s, medianStep(l.samples)
-	scale := timescale{unit: unit}
+// seconds returns a record's time.
+func (t timescale) seconds(r *record) float64 {
 	switch {
-	case unit != 0:
-	case first >= 1e17:
-		scale.unit = 1e-9
-	case first >= 1e14:
-		scale.unit = 1e-6
-	case first >= 1e13:
-		return l.errorf(l.samples[0].line, "the time %.0f may be a date without its separators; write it as in 2025-03-17 07:12:49", first)
-	case first >= 1e11:
-		scale.unit = 1e-3
-	case first > 36500 && first < 73000 && step > 0 && step < 0.002:
-		scale.unit = day
-		l.note("the times were taken as a spreadsheet's dates, in days")
-	case math.Abs(first) < 1 && step > 0 && step < 2e-4:
-		return l.errorf(0, "the times are %.2g apart, which may be days or seconds; name the unit in the header, as in time_s or time_days", step)
-	default:
-		scale.unit = 1
-		if first < 1e9 {
-			l.note("the header gives the time no unit, so it was taken as seconds; name another as in time_ms")
-		}
+	case t.unit != 0:
+		return t.count(r[fieldTime])
+	case t.dayFirst:
+		return r[fieldMidnightDayFirst] - float64(t.origin) + r[fieldTime]
 	}
-	if scale.unit == day && first > 36500 {
-		scale.zero = spreadsheetZero
-	}
-	if start := first*scale.unit + scale.zero; start >= 9e8 && start < 1e11 {
-		scale.kind, scale.origin, scale.hasZone = dated, int64(start), scale.zero == 0
-	}
-	l.scale = scale
-	for i := range l.samples {
-		l.samples[i].s = scale.count(l.samples[i].s)
-	}
-	return nil
+	return r[fieldMidnight] - float64(t.origin) + r[fieldTime]
 }
 
 func (t timescale) count(value float64) float64 {
 	return math.Round((value*t.unit+t.zero-float64(t.origin))*1e6) / 1e6
-}
-
-func (l *Log) setStamps(cells []string) error {
-	stamps := make([]stamp, len(cells))
-	for i, cell := range cells {
-		var ok bool
-		if stamps[i], ok = parseStamp(cell); !ok || stamps[i].hasDate != stamps[0].hasDate || stamps[i].hasZone != stamps[0].hasZone {
-			return l.errorf(l.samples[i].line, "%.40q is not a time written like the first, %.40q", cell, cells[0])
-		}
-	}
-	if !stamps[0].hasDate {
-		l.setTimesOfDay(stamps)
-		return nil
-	}
-	monthFirst, badMonthFirst := dayStarts(stamps, false)
-	dayFirst, badDayFirst := dayStarts(stamps, true)
-	if badMonthFirst >= 0 && badDayFirst >= 0 {
-		bad := max(badMonthFirst, badDayFirst)
-		return l.errorf(l.samples[bad].line, "%.40q is no date, or has its day and month in another order than those above", cells[bad])
-	}
-	l.scale = timescale{kind: dated, zone: stamps[0].zone, hasZone: stamps[0].hasZone, dayFirst: badMonthFirst >= 0}
-	if badMonthFirst < 0 && badDayFirst < 0 && stamps[0].eitherOrder {
-		// A log that passes midnight moves on by a day, not by a month.
-		span := func(starts []int64) float64 { return math.Abs(float64(starts[len(starts)-1] - starts[0])) }
-		l.scale.dayFirst = span(dayFirst) < span(monthFirst) || span(dayFirst) == span(monthFirst) && strings.Contains(cells[0][:min(3, len(cells[0]))], ".")
-	}
-	starts := monthFirst
-	if l.scale.dayFirst {
-		starts = dayFirst
-	}
-	l.scale.origin = starts[0]
-	for i, s := range stamps {
-		l.samples[i].s = float64(starts[i]-starts[0]) + s.seconds
-	}
-	return nil
-}
-
-// dayStarts returns each stamp's midnight, or the index of the first stamp that has none.
-func dayStarts(stamps []stamp, dayFirst bool) (starts []int64, bad int) {
-	for i, s := range stamps {
-		start, ok := s.midnight(dayFirst)
-		if !ok {
-			return nil, i
-		}
-		starts = append(starts, start)
-	}
-	return starts, -1
-}
-
-// setTimesOfDay follows a clock past midnight, in either direction.
-func (l *Log) setTimesOfDay(stamps []stamp) {
-	l.scale = timescale{kind: timeOfDay}
-	turn, turned := float64(day), 0.0
-	if stamps[0].noHours {
-		turn = 3600
-	}
-	for i, s := range stamps {
-		if i > 0 {
-			// Only a step from the very end of the dial to its very start is a turn.
-			switch step := s.seconds - stamps[i-1].seconds; {
-			case step < -turn*0.9:
-				turned += turn
-			case step > turn*0.9:
-				turned -= turn
-			}
-		}
-		l.samples[i].s = s.seconds + turned
-	}
 }
 
 // moment reads a time that a user gives for a log which covers whole.
@@ -194,7 +86,7 @@ func (t timescale) moment(text string, whole Window) (float64, error) {
 	if d, err := time.ParseDuration(strings.ReplaceAll(text, " ", "")); err == nil && t.kind == elapsed {
 		return d.Seconds(), nil
 	}
-	s, ok := parseStamp(text)
+	s, ok := parseStampAs(text, t.form)
 	if !ok || s.hasDate && t.kind != dated {
 		return 0, notTime
 	}
