@@ -98,6 +98,7 @@ func TestConversionsFollowTheInterval(t *testing.T) {
 		{"ina226", "35ms", "0x4527", 35.2},
 		{"ina226", "75ms", "0x46DF", 75.264},
 		{"ina226", "100ms", "0x4577", 100.352},
+		{"ina228", "100ms", "0x0000", 16 * (4.120 + 2.074)},
 		{"ina226", "5s", "0x47FF", 5 * 64 * 2 * 8.244},
 	} {
 		synctest.Test(t, func(t *testing.T) {
@@ -124,11 +125,13 @@ func TestAnotherChipIsNeverWrittenTo(t *testing.T) {
 		drivers   []string
 		says      string
 	}{
-		{"INA226", map[byte]uint16{0: 0x4127, 0xFE: 0x5449, 0xFF: 0x2261}, chips[:1], `driver = "ina226"`},
+		{"INA226", map[byte]uint16{0: 0x4127, 0xFE: 0x5449, 0xFF: 0x2261}, []string{"ina219", "ina228", "ina238"}, `driver = "ina226"`},
 		{"INA219", map[byte]uint16{0: 0x399F}, chips[1:], `driver = "ina219"`},
 		{"INA260", map[byte]uint16{0: 0x6127, 0xFE: 0x5449, 0xFF: 0x2270}, chips, "INA260"},
 		{"INA3221", map[byte]uint16{0: 0x7127, 0xFE: 0x5449, 0xFF: 0x3220}, chips, "hwmon"},
-		{"INA228", map[byte]uint16{0x3E: 0x5449, 0x3F: 0x2281}, chips, "INA228"},
+		{"INA228", map[byte]uint16{0x3E: 0x5449, 0x3F: 0x2281}, []string{"ina219", "ina226", "ina238"}, `driver = "ina228"`},
+		{"INA238", map[byte]uint16{0x3E: 0x5449, 0x3F: 0x2381}, chips[:3], `driver = "ina238"`},
+		{"INA237", map[byte]uint16{0x3E: 0x5449}, chips, "hwmon"},
 		{"SQ52201", map[byte]uint16{0: 0x4127, 0xFE: 0x190F}, chips, "maker_id = 0x190F"},
 		{"INA231", map[byte]uint16{0: 0x4127}, chips, "check the address"},
 		{"PWM controller", map[byte]uint16{0: 0x1111, 1: 0x0404, 2: 0xE2E2, 4: 0xE8E8, 5: 0xE0E0}, chips, "check the address"},

@@ -42,6 +42,12 @@ type Config struct {
 	Parity   string `toml:"parity"` // none, even or odd
 	StopBits *int   `toml:"stop_bits"`
 
+	// URL is a smart plug's address, with no path.
+	URL  string `toml:"url"`
+	User string `toml:"user"`
+	// PasswordEnv names the environment variable that holds the plug's password.
+	PasswordEnv string `toml:"password_env"`
+
 	// VoltRange and AmpRange fix an analyser's ranges.
 	VoltRange *float64 `toml:"volt_range"`
 	AmpRange  *float64 `toml:"amp_range"`
@@ -121,6 +127,7 @@ var keyHints = map[string]string{
 	"shunt_ohms": "the resistor's marking gives it (R100 is 0.1, R010 is 0.01), and no register does",
 	"interval":   `how often the meter sends or is polled, such as "1s"`,
 	"port":       "a path such as /dev/serial/by-id/usb-meter",
+	"url":        `the plug's address, such as "http://192.168.1.50"`,
 	"pattern":    `a regular expression with a named group, such as 'P=(?P<watts>\S+)'`,
 }
 

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"edgesoak/power/internal/ina"
+	"edgesoak/power/internal/plug"
 	"edgesoak/power/internal/scpi"
 )
 
@@ -21,13 +22,19 @@ type driver struct {
 func drivers() []driver {
 	const ms = time.Millisecond
 	chipKeys, port := []string{"bus", "address", "shunt_ohms"}, []string{"port"}
+	plugKeys := []string{"user", "password_env", "lag"}
 	framing := func(more ...string) []string {
 		return append([]string{"baud", "data_bits", "parity", "stop_bits"}, more...)
 	}
 	return []driver{
 		{"ina219", chipKeys, []string{"max_amps"}, pointDCInput, 10 * ms, chip{ina.INA219}},
 		{"ina226", chipKeys, []string{"max_amps", "maker_id"}, pointDCInput, 10 * ms, chip{ina.INA226}},
+		{"ina228", chipKeys, []string{"max_amps"}, pointDCInput, 10 * ms, chip{ina.INA228}},
+		{"ina238", chipKeys, []string{"max_amps"}, pointDCInput, 10 * ms, chip{ina.INA238}},
 		{"hwmon", nil, []string{"path", "bus", "address", "rails", "shunt_ohms"}, pointRail, 10 * ms, kernelFiles{}},
+		{piDriver, nil, nil, pointRail, 100 * ms, piFirmware{}},
+		{"shelly", []string{"url"}, plugKeys, pointWall, time.Second, smartPlug{plug.Shelly, "turn its eco mode off"}},
+		{"tasmota", []string{"url"}, plugKeys, pointWall, time.Second, smartPlug{plug.Tasmota, "that its HTTP API is on (SetOption128 1)"}},
 		{"pzem004t", port, framing("address"), pointWall, time.Second,
 			serial{9600, pzem, "check that it is on mains, that its 5 V pin is fed, that RX and TX are crossed, and the address"}},
 		{"sdm120", port, framing("address"), pointWall, time.Second,

@@ -25,7 +25,7 @@ func Inspect(ctx context.Context, c Config, o Options) (Inspection, error) {
 		return Inspection{}, c.named(err)
 	}
 	d, _ := c.driver()
-	ctx, cancel := context.WithTimeoutCause(ctx, 2*duration(c.Interval)+3*patience, errHung)
+	ctx, cancel := context.WithTimeoutCause(ctx, 4*duration(c.Interval)+3*patience, errHung)
 	defer cancel()
 	var info source.Info
 	done := make(chan answer, 1)
@@ -52,8 +52,8 @@ func Inspect(ctx context.Context, c Config, o Options) (Inspection, error) {
 // then each other rail alone. A board whose rails make no known total has only
 // the single ones, and each of those describes itself as partial.
 func OnBoard(b *board.Board) []Config {
-	rails := slices.DeleteFunc(b.Rails(), func(r board.Rail) bool { return r.Label == "" })
 	var configs []Config
+	rails := slices.DeleteFunc(b.Rails(), func(r board.Rail) bool { return r.Label == "" })
 	add := func(c Config) {
 		c.Driver, c.Point = "hwmon", pointRail
 		c.Name = strings.Map(func(r rune) rune {
@@ -77,6 +77,9 @@ func OnBoard(b *board.Board) []Config {
 		if dir, err := filepath.Rel(b.Root(), r.Dir); err == nil && (len(total) != 1 || r != total[0]) {
 			add(Config{Name: r.Label, Path: "/" + filepath.ToSlash(dir), Rails: []string{r.Label}})
 		}
+	}
+	if b.Module() == "pi5" {
+		configs = append(configs, Config{Name: "pmic", Driver: piDriver})
 	}
 	return configs
 }

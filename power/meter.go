@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"net/http"
 	"sync"
 	"time"
 
@@ -27,7 +28,8 @@ type Options struct {
 	// OpenI2C stands in for /dev/i2c-N when it is not nil.
 	OpenI2C func(bus int) (i2c.BusCloser, error)
 
-	openPort func(serialport.Settings) (serialport.Port, error)
+	openPort      func(serialport.Settings) (serialport.Port, error)
+	plugTransport http.RoundTripper
 }
 
 func (o Options) withDefaults() Options {
@@ -47,7 +49,7 @@ func (o Options) withDefaults() Options {
 const (
 	// patience is how long a driver may overrun two periods before it counts as hung.
 	patience = 4 * time.Second
-	// openTime is how long a meter has to give its first sound answer.
+	// openTime is the least time that a meter has to give its first sound answer.
 	openTime = 3 * time.Second
 )
 
@@ -97,13 +99,13 @@ func open(ctx context.Context, c Config, o Options) (*Meter, error) {
 		return nil, err
 	}
 	d, _ := c.driver()
-	src, info, err := d.open(c, o)
+	src, info, err := d.open(ctx, c, o)
 	if err != nil {
 		return nil, err
 	}
 	m := &Meter{clock: o.Clock, info: info, lag: duration(c.Lag), description: trace.Meter{
 		Name: cmp.Or(c.Name, c.Driver), Driver: c.Driver, Point: cmp.Or(c.Point, d.point),
-		PeriodMS: trace.Millis(info.Period), Averages: info.Averages,
+		PeriodMS: trace.Millis(info.Period), Averages: info.Averages, FilterMS: trace.Millis(info.Filter),
 		Accuracy: cmp.Or(c.Accuracy, info.Accuracy), Partial: info.Partial, Settings: info.Settings,
 	}}
 	if m.stuckAfter = info.StuckAfter; c.StuckAfter != "" {
@@ -112,7 +114,7 @@ func open(ctx context.Context, c Config, o Options) (*Meter, error) {
 		m.stuckJoules = 3 * info.CounterStep
 	}
 	m.serve(src)
-	m.first = m.firstAnswer(ctx)
+	m.first = firstAnswer(ctx, func() answer { return m.next(ctx, 2*info.Period+3*patience) })
 	if !source.Answered(m.first.err) {
 		m.Close()
 		return nil, cmp.Or(ctx.Err(), d.explain(c, m.first.err))
@@ -163,17 +165,22 @@ func (m *Meter) next(ctx context.Context, limit time.Duration) answer {
 	}
 }
 
-func (m *Meter) firstAnswer(ctx context.Context) answer {
+// firstAnswer asks until a meter answers. Many reset when their port is opened:
+// they send noise and miss the first request. So there are always two tries, and
+// a meter is never given up at its first silence.
+func firstAnswer(ctx context.Context, ask func() answer) answer {
 	deadline := time.Now().Add(openTime)
-	for {
-		a := m.next(ctx, 2*m.info.Period+3*patience)
-		switch source.Status(a.err) {
-		case source.NoReply, source.Garbage, source.BrownOut:
-			if ctx.Err() == nil && time.Now().Before(deadline) {
-				continue
-			}
+	for tries, silences := 1, 0; ; tries++ {
+		a := ask()
+		status := source.Status(a.err)
+		if status == source.NoReply {
+			silences++
 		}
-		return a
+		mayRecover := status == source.NoReply || status == source.Garbage || status == source.BrownOut
+		mayRetry := time.Now().Before(deadline) || tries == 1 || status == source.NoReply && silences == 1
+		if !mayRecover || !mayRetry || ctx.Err() != nil {
+			return a
+		}
 	}
 }
 

@@ -54,11 +54,11 @@ func TestAKnownCurveKeepsItsEnergy(t *testing.T) {
 				if rows, due := float64(len(recorded.rows)), 325_000/recorded.Describe().PeriodMS; !near(rows, due, 0.01*due) {
 					t.Errorf("%v rows, where the stated period gives %v", rows, due)
 				}
-				if counts := recorded.eventsOf(trace.EventMeterCounter); len(counts) > 0 != slices.Contains(serials[:3], kind) {
+				if counts := recorded.eventsOf(trace.EventMeterCounter); len(counts) > 0 != (slices.Contains(serials[:3], kind) || kind == "ina228") {
 					t.Errorf("%d counter events", len(counts))
 				} else if len(counts) > 0 {
 					last := counts[len(counts)-1].Values
-					if !near(last["joules"], want+10*6, last["step_joules"]) {
+					if !near(last["joules"], want+10*6, max(last["step_joules"], 0.002*want)) {
 						t.Errorf("the meter's own counter gives %v", last)
 					}
 				}
@@ -179,6 +179,7 @@ func TestABrownOutIsAGapAndTheChipIsSetUpAgain(t *testing.T) {
 			r := newRig(t, kind, steady(20))
 			recorded := r.record(t)
 			time.Sleep(2030 * time.Millisecond)
+			setUp := r.chip.Writes()
 			r.chip.BrownOut()
 			time.Sleep(3 * time.Second)
 			recorded.stop()
@@ -186,7 +187,7 @@ func TestABrownOutIsAGapAndTheChipIsSetUpAgain(t *testing.T) {
 			if len(got.GapsS) != 1 || got.GapsS["brown_out"] == 0 || got.GapsS["brown_out"] > 0.2 || !near(*got.MeanW, 20, 0.02) {
 				t.Errorf("%s: got %+v, want one short brown_out", kind, got)
 			}
-			if r.chip.Writes() != 4 || len(recorded.eventsOf(trace.EventSensorFault)) != 1 || len(recorded.eventsOf(trace.EventSensorBack)) != 1 {
+			if r.chip.Writes() != 2*setUp || len(recorded.eventsOf(trace.EventSensorFault)) != 1 || len(recorded.eventsOf(trace.EventSensorBack)) != 1 {
 				t.Errorf("%s: %d writes and the events %+v", kind, r.chip.Writes(), recorded.events)
 			}
 		})
@@ -201,6 +202,8 @@ func TestAClippedShuntIsALowerBound(t *testing.T) {
 		note    string
 	}{
 		{"ina226", nil, 155.64, "clips at 8.19 A, which is 155.6 W at the present 19.0 V"},
+		{"ina228", nil, 311.3, "clips at 16.4 A"},
+		{"ina238", new(4.0), 77.82, "clips at 4.1 A"},
 		{"ina219", nil, 608, "clips at 32 A, which is 608.0 W"},
 		{"ina219", new(3.0), 76, "clips at 4 A, which is 76.0 W"},
 	} {

@@ -1,12 +1,18 @@
 package power
 
 import (
+	"bufio"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/creack/pty"
+	"golang.org/x/sys/unix"
 
 	simmeter "edgesoak/internal/sim/meter"
 	"edgesoak/trace"
@@ -73,5 +79,33 @@ func TestAWrongPortGetsTheLikelyFix(t *testing.T) {
 	for port, says := range map[string]string{file: "is not a serial port", filepath.Dir(file): "is not a serial port", file + "2": "there is no port"} {
 		_, err := Open(t.Context(), serialConfig("pzem004t", port), bareOptions(t))
 		wantError(t, err, "meter m (pzem004t)", says)
+	}
+}
+
+func TestParityIsChecked(t *testing.T) {
+	meter, port, err := pty.Open()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer meter.Close()
+	defer port.Close()
+	// A pty has no parity bit, so the meter sends what a UART's driver makes of a damaged first digit of 124.5.
+	var damaged atomic.Bool
+	go func() {
+		for polls := bufio.NewScanner(meter); polls.Scan(); {
+			fmt.Fprint(meter, map[bool]string{false: "1", true: "\x00"}[damaged.Load()], "24.5\r\n")
+		}
+	}()
+	config := Config{Driver: "line", Port: port.Name(), Interval: "50ms", Poll: "P?\n", Pattern: `(?P<watts>[\d.]+)`, Parity: "even"}
+	recorded := record(t, mustOpen(t, config, bareOptions(t)))
+	settings, err := unix.IoctlGetTermios(int(port.Fd()), unix.TCGETS)
+	if err != nil || settings.Iflag&(unix.INPCK|unix.IGNPAR) != unix.INPCK {
+		t.Errorf("got %+v, %v; want INPCK without IGNPAR", settings, err)
+	}
+	recorded.await(t, trace.PowerOK)
+	damaged.Store(true)
+	recorded.await(t, "garbage")
+	if recorded.stop(); slices.ContainsFunc(recorded.rows, func(row trace.PowerReading) bool { return row.Watts == 24.5 }) {
+		t.Error("a damaged line passed")
 	}
 }

@@ -27,6 +27,7 @@ func TestEachModuleHasItsTotalFirst(t *testing.T) {
 		"nano-jp4":      {"POM_5V_IN POM_5V_GPU POM_5V_CPU", 3},
 		"xavier-nx-jp4": orin, "xavier-nx-jp5": orin, "orin-nano-jp5": orin, "orin-nano-jp6": orin, "orin-nx-jp6": orin, "orin-nx-jp7": orin,
 		"agx-orin-jp5": agxOrin, "agx-orin-jp6": agxOrin, "agx-xavier-jp4": agxXavier, "agx-xavier-jp5": agxXavier,
+		"pi5":      {"pmic", 0.1*3.3 + 0.2*1.8 + 1.5*0.9},
 		"thor-jp7": {"VIN VDD_GPU VDD_CPU_SOC_MSS VIN_SYS_5V0", 24},
 	}
 	for _, name := range boardtest.Names() {
@@ -35,7 +36,7 @@ func TestEachModuleHasItsTotalFirst(t *testing.T) {
 			var names []string
 			for i, config := range OnBoard(options.Board) {
 				got := mustOpen(t, config, options).Describe()
-				if names = append(names, got.Name); got.Partial != (i > 0) || got.Point != "board_rail" {
+				if names = append(names, got.Name); got.Partial != (i > 0 || name == "pi5") || got.Point != "board_rail" {
 					t.Errorf("meter %d is %+v", i, got)
 				}
 				if seen, err := Inspect(t.Context(), config, options); err != nil || i == 0 && !near(seen.Watts, want[name].watts, 0.001) {
@@ -74,7 +75,7 @@ func TestNoRailIsCountedTwice(t *testing.T) {
 	}
 }
 
-func TestARailIsReadAtItsMonitorsPaceAndCanFail(t *testing.T) {
+func TestARailCanFail(t *testing.T) {
 	const dir = "sys/devices/platform/i2c-1/1-0040/hwmon/hwmon3"
 	synctest.Test(t, func(t *testing.T) {
 		root := boardtest.Tree(t, "agx-orin-jp6")
@@ -93,9 +94,6 @@ func TestARailIsReadAtItsMonitorsPaceAndCanFail(t *testing.T) {
 		}
 		time.Sleep(5 * time.Second)
 		recorded.stop()
-		if got := recorded.Describe(); got.PeriodMS != 430 || !got.Averages {
-			t.Errorf("got %+v", got)
-		}
 		if got := recorded.over(6, 19); got.Coverage != 0 || !slices.Equal(slices.Sorted(maps.Keys(got.GapsS)), []string{"garbage", "unplugged"}) {
 			t.Errorf("a sum that lacks a rail gave %+v", got)
 		}

@@ -98,7 +98,7 @@ func (hostEnd) Close() error { return nil }
 type rig struct {
 	config  Config
 	options Options
-	chip    *simchip.Chip
+	chip    simchip.Monitor
 	serial  *simmeter.Meter
 
 	mu    sync.Mutex
@@ -107,7 +107,7 @@ type rig struct {
 }
 
 var (
-	chips   = []string{"ina219", "ina226"}
+	chips   = []string{"ina219", "ina226", "ina228", "ina238"}
 	serials = []string{"pzem004t", "sdm120", "wattsup", "wt310", "gpm8213", "smartpower3"}
 )
 
@@ -128,8 +128,18 @@ func serialConfig(kind, port string) Config {
 
 func newRig(t *testing.T, kind string, watts func() float64) *rig {
 	r := &rig{options: bareOptions(t)}
-	if start, ok := map[string]func(context.Context, float64, simchip.Load) *simchip.Chip{"ina219": simchip.INA219, "ina226": simchip.INA226}[kind]; ok {
-		r.chip = start(t.Context(), 0.01, func() (float64, float64) { return 19, watts() / 19 })
+	load := func() (float64, float64) { return 19, watts() / 19 }
+	switch kind {
+	case "ina219":
+		r.chip = simchip.INA219(t.Context(), 0.01, load)
+	case "ina226":
+		r.chip = simchip.INA226(t.Context(), 0.01, load)
+	case "ina228":
+		r.chip = simchip.INA228(t.Context(), 0.01, load)
+	case "ina238":
+		r.chip = simchip.INA238(t.Context(), 0.01, load)
+	}
+	if r.chip != nil {
 		r.config, r.options.OpenI2C = chipConfig(kind, 0.01), simchip.Bus{0x41: r.chip}.Open
 		return r
 	}

@@ -56,7 +56,9 @@ func (t serial) dial(c Config, o Options) (*serialport.Link, source.Info, error)
 	return link, info, err
 }
 
-func (t serial) open(c Config, o Options) (source.Source, source.Info, error) { return t.dial(c, o) }
+func (t serial) open(_ context.Context, c Config, o Options) (source.Source, source.Info, error) {
+	return t.dial(c, o)
+}
 
 func (t serial) peek(ctx context.Context, c Config, o Options) (source.Reading, source.Info, error) {
 	link, info, err := t.dial(c, o)
@@ -64,11 +66,14 @@ func (t serial) peek(ctx context.Context, c Config, o Options) (source.Reading, 
 		return source.Empty(), info, err
 	}
 	defer link.Close()
-	reading, err := link.Peek(ctx)
-	if !source.Answered(err) {
-		err = t.explain(c, err)
+	a := firstAnswer(ctx, func() (a answer) {
+		a.Reading, a.err = link.Peek(ctx)
+		return a
+	})
+	if !source.Answered(a.err) {
+		a.err = t.explain(c, a.err)
 	}
-	return reading, info, err
+	return a.Reading, info, a.err
 }
 
 func (t serial) explain(c Config, err error) error {

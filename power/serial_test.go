@@ -96,8 +96,9 @@ func TestProtocolVectors(t *testing.T) {
 			":NUM:NORM:VAL?\r\n": "127.58E+00,240.02E-03,17.688E+00,30.622E+00,59.993E+00,0.5776E+00,24.997E+00,NAN\r\n",
 		}, "ok", 17.688, 127.58, 0.24002},
 
-		"Watts Up capture": {serialConfig("wattsup", "p"), stream("#d,-,18,972,2277,433,5,0,70035,5602,973,2280,435,972,2274,432,95,0,0,500,1020;\r\n"), "ok", 97.2, 227.7, 0.433},
-		"Watts Up sparse":  {serialConfig("wattsup", "p"), stream("\x00#h,-,18,W,V;\r\n#d,-,18,610,1186,545,45,_,_,_,610,_,_,_,_,_,94,_,_,_,_;"), "ok", 61, 118.6, 0.545},
+		"Watts Up capture":   {serialConfig("wattsup", "p"), stream("#d,-,18,972,2277,433,5,0,70035,5602,973,2280,435,972,2274,432,95,0,0,500,1020;\r\n"), "ok", 97.2, 227.7, 0.433},
+		"Watts Up 16 fields": {serialConfig("wattsup", "p"), stream("#d,-,16,972,2277,433,5,0,70035,5602,973,2280,435,972,2274,432,95,0,0;\r\n"), "ok", 97.2, 227.7, 0.433},
+		"Watts Up sparse":    {serialConfig("wattsup", "p"), stream("\x00#h,-,18,W,V;\r\n#d,-,18,610,1186,545,45,_,_,_,610,_,_,_,_,_,94,_,_,_,_;"), "ok", 61, 118.6, 0.545},
 
 		"SmartPower output": {smartPower, stream(smartPowerLine), "ok", 0.075, 5.011, 0.015},
 		"SmartPower input":  {smartPowerInput, stream(smartPowerLine), "ok", 1.052, 19.143, 0.055},
@@ -224,4 +225,39 @@ func TestAnAnalyserThatListsOtherItemsIsSetUpAgain(t *testing.T) {
 			t.Errorf("got %+v", got)
 		}
 	})
+}
+
+func TestAMeterThatResetsWhenItsPortOpensIsAskedAgain(t *testing.T) {
+	polled := Config{Driver: "line", Port: "p", Interval: "1s", Poll: "P?\n", Pattern: `P=(?P<watts>\S+)`}
+	started := Config{Driver: "line", Port: "p", Interval: "1s", Start: "GO\n", Pattern: `P=(?P<watts>\S+)`}
+	for _, c := range []struct {
+		config  Config
+		banner  string
+		inspect bool
+	}{{polled, "", false}, {polled, "", true}, {polled, "boot\n", true}, {started, "", false}, {started, "rst:0x1\nboot\n", false}} {
+		synctest.Test(t, func(t *testing.T) {
+			wire, options := newCable(), bareOptions(t)
+			options.openPort = func(serialport.Settings) (serialport.Port, error) { return hostEnd{wire}, nil }
+			go func() {
+				deafUntil, banner := time.Now().Add(1500*time.Millisecond), time.After(100*time.Millisecond)
+				for {
+					select {
+					case <-t.Context().Done():
+						return
+					case <-banner:
+						_ = wire.send(wire.toHost, []byte(c.banner))
+					case <-wire.toMeter:
+						if time.Now().After(deafUntil) {
+							_ = wire.send(wire.toHost, []byte("P=12.5\nP=12.5\n"))
+						}
+					}
+				}
+			}()
+			if !c.inspect {
+				mustOpen(t, c.config, options)
+			} else if seen, err := Inspect(t.Context(), c.config, options); err != nil || seen.Watts != 12.5 {
+				t.Errorf("Inspect = %+v, %v", seen, err)
+			}
+		})
+	}
 }

@@ -7,9 +7,11 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"edgesoak/power/internal/hwmon"
 	"edgesoak/power/internal/ina"
+	"edgesoak/power/internal/pmic"
 	"edgesoak/power/internal/source"
 )
 
@@ -18,11 +20,22 @@ type transport interface {
 	// check finds faults in the keys that only this kind of meter has.
 	check(Config) error
 	// open may set the meter up.
-	open(Config, Options) (source.Source, source.Info, error)
+	open(context.Context, Config, Options) (source.Source, source.Info, error)
 	// peek takes one reading and changes nothing in the meter.
 	peek(context.Context, Config, Options) (source.Reading, source.Info, error)
 	// explain adds the likely fix to the fault of a meter that opened and did not answer.
 	explain(Config, error) error
+}
+
+// readOnce is the peek of a meter that opening does not change.
+func readOnce(ctx context.Context, t transport, c Config, o Options) (source.Reading, source.Info, error) {
+	meter, info, err := t.open(ctx, c, o)
+	if err != nil {
+		return source.Empty(), info, err
+	}
+	defer meter.Close()
+	reading, err := meter.Next(ctx)
+	return reading, info, err
 }
 
 // chip is a monitor that this program drives over I2C.
@@ -45,6 +58,7 @@ func (t chip) options(c Config, o Options) ina.Options {
 	options := ina.Options{
 		Model: t.model(), Bus: *c.Bus, Address: *c.Address, ShuntOhms: *c.ShuntOhms, MaxAmps: or(c.MaxAmps, 0), MakerID: c.MakerID,
 		Interval: cmp.Or(duration(c.Interval), o.Interval), Roots: []string{o.Board.Root()}, OpenBus: o.OpenI2C,
+		Bidirectional: c.Point == pointBattery,
 	}
 	if o.OpenI2C == nil {
 		// A real bus belongs to the real kernel, whatever tree stands in for the board.
@@ -53,7 +67,7 @@ func (t chip) options(c Config, o Options) ina.Options {
 	return options
 }
 
-func (t chip) open(c Config, o Options) (source.Source, source.Info, error) {
+func (t chip) open(_ context.Context, c Config, o Options) (source.Source, source.Info, error) {
 	return ina.Open(t.options(c, o))
 }
 
@@ -86,7 +100,7 @@ func (kernelFiles) check(c Config) error {
 	return nil
 }
 
-func (kernelFiles) open(c Config, o Options) (source.Source, source.Info, error) {
+func (kernelFiles) open(_ context.Context, c Config, o Options) (source.Source, source.Info, error) {
 	options := hwmon.Options{Board: o.Board, Path: c.Path, Labels: c.Rails, ShuntOhms: or(c.ShuntOhms, 0), Interval: cmp.Or(duration(c.Interval), o.Interval)}
 	if c.Bus != nil {
 		options.Device = fmt.Sprintf("%d-%04x", *c.Bus, *c.Address)
@@ -98,13 +112,30 @@ func (kernelFiles) open(c Config, o Options) (source.Source, source.Info, error)
 }
 
 func (t kernelFiles) peek(ctx context.Context, c Config, o Options) (source.Reading, source.Info, error) {
-	sum, info, err := t.open(c, o)
-	if err != nil {
-		return source.Empty(), info, err
-	}
-	defer sum.Close()
-	reading, err := sum.Next(ctx)
-	return reading, info, err
+	return readOnce(ctx, t, c, o)
 }
 
 func (kernelFiles) explain(_ Config, err error) error { return err }
+
+const piDriver = "pi5_pmic"
+
+// piFirmware is a Raspberry Pi 5's power chip, which only the firmware can read.
+type piFirmware struct{}
+
+func (piFirmware) check(c Config) error {
+	if c.Point != "" && c.Point != pointRail {
+		return keyError("point", "must be %s: the power chip sees only a part of the board", pointRail)
+	}
+	return nil
+}
+
+func (piFirmware) open(_ context.Context, c Config, o Options) (source.Source, source.Info, error) {
+	// Changes of the clocks wait on the same mailbox, so it is not kept busy.
+	return pmic.Open(o.Board.Root(), cmp.Or(duration(c.Interval), max(o.Interval, 250*time.Millisecond)))
+}
+
+func (t piFirmware) peek(ctx context.Context, c Config, o Options) (source.Reading, source.Info, error) {
+	return readOnce(ctx, t, c, o)
+}
+
+func (piFirmware) explain(_ Config, err error) error { return err }

@@ -106,6 +106,9 @@ func (w *watch) warnOf(row trace.PowerReading) {
 	if full := w.info.FullScaleAmps; full > 0 && math.Abs(row.Amps) > 0.8*full {
 		warn("meter_near_ceiling", "read %.3g A of the %.3g A that its shunt can show, and its averaging can hide clipped peaks; fit a smaller shunt", row.Amps, full)
 	}
+	if step := w.info.StepWatts; step >= 1 && math.Abs(row.Watts) < 50*step {
+		warn("meter_coarse", "reads %g W in steps of %g W, so each reading may be off by more than 1 %% from rounding alone; on a Tasmota plug, set WattRes 2", row.Watts, step)
+	}
 	spacing := row.ElapsedMS - w.last.ElapsedMS
 	if w.last.Status != trace.PowerOK || spacing < 1.75*w.description.PeriodMS {
 		w.slow = 0

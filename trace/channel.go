@@ -70,8 +70,11 @@ type Meter struct {
 	PeriodMS float64 `json:"period_ms"`
 	// Averages is true when a reading is the mean of the period that ends at
 	// it, and false when it is an instant.
-	Averages bool   `json:"averages"`
-	Accuracy string `json:"accuracy,omitempty"` // as its maker states it
+	Averages bool `json:"averages"`
+	// FilterMS is the time constant of a meter whose readings trail the power
+	// through a first-order filter, as an INA3221's do. Others have 0.
+	FilterMS float64 `json:"filter_ms,omitempty"`
+	Accuracy string  `json:"accuracy,omitempty"` // as its maker states it
 	// Partial marks a rail that feeds only a part of the board.
 	Partial bool `json:"partial,omitempty"`
 	// Settings hold what decides the readings, such as the shunt: no ports or paths.

@@ -66,7 +66,7 @@ func (p *Product) FrontSpec() (inference.Spec, error) {
 	return inference.Spec{Name: ProductSubject, Kind: p.Kind, URL: p.URL, Model: p.Model, APIKey: key, ReadyTimeout: p.ReadyTimeout}, err
 }
 
-// KeyVariables names the variables that hold the plan's API keys.
+// KeyVariables names the variables that hold the plan's API keys and passwords.
 func (p *Plan) KeyVariables() []string {
 	var names []string
 	for _, engine := range p.Engines {
@@ -74,6 +74,9 @@ func (p *Plan) KeyVariables() []string {
 	}
 	if p.Product != nil {
 		names = append(names, p.Product.APIKeyEnv)
+	}
+	for _, meter := range p.Meters {
+		names = append(names, meter.PasswordEnv)
 	}
 	slices.Sort(names)
 	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return name == "" })

@@ -106,7 +106,9 @@ func (g *Integrator) addInstant(now reading) {
 		return
 	}
 	if last.status == trace.PowerOK && now.status == trace.PowerOK {
-		g.share(segment{last.ms, now.ms, last.watts, now.watts, trace.PowerOK})
+		// A first-order filter shows y where the power is y + τ·dy/dt.
+		lagW := g.meter.FilterMS * (now.watts - last.watts) / (now.ms - last.ms)
+		g.share(segment{last.ms, now.ms, last.watts + lagW, now.watts + lagW, lagW, trace.PowerOK})
 		return
 	}
 	middle := (last.ms + now.ms) / 2
@@ -122,7 +124,7 @@ func (g *Integrator) silence(fromMS, toMS float64) {
 }
 
 func (g *Integrator) flat(fromMS, toMS float64, r reading) {
-	g.share(segment{fromMS, toMS, r.watts, r.watts, r.status})
+	g.share(segment{fromMS, toMS, r.watts, r.watts, 0, r.status})
 }
 
 func (g *Integrator) share(s segment) {
@@ -136,7 +138,9 @@ func (g *Integrator) share(s segment) {
 // segment is a stretch in which power moves along one line, or is not known.
 type segment struct {
 	fromMS, toMS, fromW, toW float64
-	status                   string
+	// lagW is the part of both that a filter hid. It enters the energy, but is too noisy for a peak.
+	lagW   float64
+	status string
 }
 
 func (s segment) wattsAt(ms float64) float64 {
@@ -175,7 +179,7 @@ func (t *Tally) add(s segment) {
 				t.each[t.next+i].coveredMS += to - from
 				t.each[t.next+i].milliJ += milliJ
 			}
-			t.maxW = max(t.maxW, fromW, toW)
+			t.maxW = max(t.maxW, fromW-s.lagW, toW-s.lagW)
 			continue
 		}
 		if t.gapsMS == nil {
@@ -202,6 +206,10 @@ func (t *Tally) Power() *summary.Power {
 		power.MeanW = summary.Number(t.milliJ / t.coveredMS)
 	}
 	power.MaxW = summary.Number(t.maxW)
+	// A filter's readings can stay below the mean of a short burst.
+	if t.meter.FilterMS > 0 && t.coveredMS > 0 {
+		power.MaxW = summary.Number(max(t.maxW, t.milliJ/t.coveredMS))
+	}
 	if power.Coverage >= summary.MinCoverage {
 		power.EnergyJ = summary.Number(t.milliJ / t.coveredMS * totalMS / 1000)
 	}

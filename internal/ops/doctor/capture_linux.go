@@ -13,6 +13,7 @@ import (
 	"edgesoak/board"
 	"edgesoak/internal/sys/nvpmodel"
 	"edgesoak/internal/sys/sysfs"
+	"edgesoak/internal/sys/vcio"
 )
 
 // captured names, by folder, the files that tell what a board is and has. The
@@ -41,7 +42,7 @@ var captured = []struct{ dir, files string }{
 
 const cpuClockFiles = "scaling_governor scaling_min_freq scaling_setspeed scaling_available_governors scaling_available_frequencies cpuinfo_m??_freq"
 
-const railFiles = "name label samples update_interval in?_label rail_name_?"
+const railFiles = "name label samples update_interval in?_label rail_name_? of_node/shunt-resistor of_node/ti,shunt-gain"
 
 // Capture copies the board's files that edgesoak reads into dir, which must be
 // new or empty, for use as a sysroot. It returns how many there are.
@@ -76,6 +77,14 @@ func Capture(sysroot, dir string) (int, error) {
 	}
 	if _, hasRelease := files["etc/nv_tegra_release"]; !hasRelease && details["l4t"] != "" {
 		files["var/lib/dpkg/status"] = "Package: nvidia-l4t-core\nVersion: " + details["l4t"] + "\n"
+	}
+	if firmware, err := vcio.Open(b.Root()); err == nil {
+		defer firmware.Close()
+		for _, command := range []string{"pmic_read_adc", "get_throttled"} {
+			if answer, err := firmware.Ask(command); err == nil {
+				files["dev/vcio/"+command] = string(answer)
+			}
+		}
 	}
 	files["CAPTURE.txt"] = note
 	for name, text := range files {

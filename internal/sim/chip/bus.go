@@ -5,8 +5,18 @@ import (
 	"periph.io/x/conn/v3/physic"
 )
 
+// Monitor is a simulated chip of any kind.
+type Monitor interface {
+	Write(message []byte) error
+	Read(message []byte) error
+	BrownOut()
+	Unplug(unplugged bool)
+	Stall(stalled bool)
+	Writes() int
+}
+
 // Bus is an I2C bus with chips on it, by address.
-type Bus map[uint16]*Chip
+type Bus map[uint16]Monitor
 
 // Open returns the bus whatever its number, as power.Options.OpenI2C would.
 func (b Bus) Open(int) (i2c.BusCloser, error) { return b, nil }

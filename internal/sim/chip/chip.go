@@ -1,5 +1,6 @@
-// Package chip simulates INA219 and INA226 current monitors register by
-// register: conversion times, averaging, ready flags, clipping and resets.
+// Package chip simulates INA219, INA226, INA228 and INA238 current monitors register
+// by register: conversion times, averaging, ready flags, clipping and resets. Its
+// INA3221 is the kernel's view of one.
 //
 // It shares no code with the driver, so that a slip in one shows in the other.
 package chip
@@ -30,7 +31,7 @@ const (
 	regLimit
 )
 
-// Chip is one monitor. It converts until the context that made it ends.
+// Chip is an INA219 or an INA226. It converts until the context that made it ends.
 type Chip struct {
 	model
 	shuntOhms float64
@@ -70,10 +71,7 @@ func (c *Chip) reset() {
 
 func (c *Chip) configure(config uint16) {
 	c.registers[regConfig], c.ready = config&c.configBits|c.resetConfig&^c.configBits, false
-	select {
-	case c.restart <- struct{}{}:
-	default:
-	}
+	signal(c.restart)
 }
 
 // sample returns the load in counts. Each sample clips on its own, so a mean can hide it.
@@ -84,39 +82,18 @@ func (c *Chip) sample(config uint16) (shunt, bus float64) {
 }
 
 func (c *Chip) convert(ctx context.Context) {
-	// A few samples stand for the chip's many, and none come faster than a scheduler can keep.
-	const mostSamples, shortestStep = 16, 5 * time.Millisecond
-	timer := time.NewTimer(0)
-	defer timer.Stop()
-	began := time.Now()
-conversions:
-	for {
+	keepConverting(ctx, c.restart, func() (time.Duration, func() (float64, float64)) {
 		c.mu.Lock()
+		defer c.mu.Unlock()
 		config := c.registers[regConfig]
-		c.mu.Unlock()
-		length := max(c.conversion(config), shortestStep)
-		samples := min(length/shortestStep, mostSamples)
-		var shunt, bus float64
-		for i := range samples {
-			timer.Reset(time.Until(began.Add(length * (i + 1) / samples)))
-			select {
-			case <-ctx.Done():
-				return
-			case <-c.restart:
-				began = time.Now()
-				continue conversions
-			case <-timer.C:
-			}
-			s, b := c.sample(config)
-			shunt, bus = shunt+s, bus+b
-		}
-		began = began.Add(length)
+		return c.conversion(config), func() (float64, float64) { return c.sample(config) }
+	}, func(shunt, bus float64) {
 		c.mu.Lock()
-		if len(c.restart) == 0 && !c.stalled && config&7 == 7 {
-			c.finish(shunt/float64(samples), bus/float64(samples))
+		defer c.mu.Unlock()
+		if len(c.restart) == 0 && !c.stalled && c.registers[regConfig]&7 == 7 {
+			c.finish(shunt, bus)
 		}
-		c.mu.Unlock()
-	}
+	})
 }
 
 func (c *Chip) finish(shunt, bus float64) {

@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"math"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -30,9 +31,6 @@ type Options struct {
 	Interval  time.Duration
 }
 
-// defaultMicroohms is the shunt that the kernel assumes when nobody has told it.
-const defaultMicroohms = 10000
-
 // Sum is the power of some rails.
 type Sum struct {
 	Options
@@ -45,22 +43,7 @@ type rail struct {
 	board.Rail
 	volts, amps, power, shunt *sysfs.File
 	scale                     float64 // corrects for a shunt that the kernel has wrong
-	kernelOhms                float64
-}
-
-// chipFacts returns the shunt voltage at which a chip clips, and its accuracy.
-func chipFacts(chip string) (fullScaleVolts float64, accuracy string) {
-	switch chip {
-	case "ina219", "ina220":
-		return 0.32, "±0.5 % of the current and of the voltage, plus the shunt's tolerance"
-	case "ina226":
-		return 0.0819175, "±0.1 % of the current and of the voltage, plus the shunt's tolerance"
-	case "ina230", "ina231":
-		return 0.0819175, ""
-	case "ina3221":
-		return 0.1638, "not stated for the board; the chip's steps are 8 mV on the rail and 40 µV on its shunt"
-	}
-	return 0, ""
+	facts
 }
 
 // Open finds the rails and opens their files.
@@ -75,17 +58,22 @@ func Open(o Options) (*Sum, source.Info, error) {
 	for _, r := range s.rails {
 		chosen, names = append(chosen, r.Rail), append(names, cmp.Or(r.Label, r.Chip))
 		// A monitor that is slower than the interval sets the pace, and each value is then a mean.
-		if ms, err := sysfs.Int(filepath.Join(r.Dir, "update_interval")); err == nil && ms < 60_000 && time.Duration(ms)*time.Millisecond >= info.Period {
-			info.Period, info.Averages = time.Duration(ms)*time.Millisecond, true
+		if r.update >= info.Period {
+			info.Period, info.Averages = r.update, true
 		}
 	}
 	first := s.rails[0]
-	fullScaleVolts, accuracy := chipFacts(first.Chip)
-	info.Accuracy, info.Partial = cmp.Or(accuracy, "not stated"), board.TotalRails(chosen) == nil
+	// A filter's output moves all the time, so it is read at the interval.
+	if !slices.ContainsFunc(s.rails, func(r *rail) bool { return !r.filters || r.update != first.update }) {
+		info.Period, info.Averages, info.Filter = o.Interval, false, first.update
+	}
+	info.Accuracy, info.Partial = cmp.Or(first.accuracy, "not stated"), board.TotalRails(chosen) == nil
 	info.Settings["rails"] = strings.Join(names, " + ")
 	if added := first.Label == "" || o.ShuntOhms > 0; added && first.kernelOhms > 0 {
-		info.Settings["shunt_ohms"] = fmt.Sprint(cmp.Or(o.ShuntOhms, first.kernelOhms))
-		info.FullScaleAmps = fullScaleVolts / first.kernelOhms * first.scale
+		if o.ShuntOhms > 0 || first.Microohms != "" {
+			info.Settings["shunt_ohms"] = fmt.Sprint(cmp.Or(o.ShuntOhms, first.kernelOhms))
+		}
+		info.FullScaleAmps = first.fullScaleVolts / first.kernelOhms * first.scale
 		if o.ShuntOhms == 0 && math.Round(first.kernelOhms*1e6) == defaultMicroohms {
 			info.Notes = []string{"the kernel assumes its default shunt of 0.01 Ω; set shunt_ohms to the real one, since an R100 would read 10 times too high"}
 		}
@@ -101,7 +89,7 @@ func (s *Sum) open() error {
 		return err
 	}
 	for _, found := range chosen {
-		r := &rail{Rail: found, scale: 1}
+		r := &rail{Rail: found, scale: 1, facts: factsOf(found)}
 		s.rails = append(s.rails, r)
 		if err := r.open(s.ShuntOhms, len(chosen)); err != nil {
 			s.Close()
@@ -112,12 +100,9 @@ func (s *Sum) open() error {
 }
 
 func (r *rail) open(shuntOhms float64, among int) error {
-	if microohms, err := sysfs.Int(filepath.Join(r.Dir, r.Microohms)); err == nil {
-		r.kernelOhms = float64(microohms) / 1e6
-	}
 	if shuntOhms > 0 {
 		if r.kernelOhms <= 0 || among > 1 {
-			return errors.New("shunt_ohms applies only to a single rail whose driver shows the shunt that it assumes; leave it out")
+			return errors.New("shunt_ohms applies only to a single rail for which the shunt that the kernel assumes is known; leave it out")
 		}
 		r.scale = r.kernelOhms / shuntOhms
 	}
@@ -208,9 +193,9 @@ func (r *rail) read(standIn bool) (source.Reading, error) {
 		}
 	}
 	shuntVolts := one.Amps * r.kernelOhms
-	fullScale, _ := chipFacts(r.Chip)
+	fullScale := r.fullScaleVolts
 	if r.shunt != nil && fullScale > 0 {
-		shuntVolts = value(&r.shunt, r.ShuntMillivolts, 1e3)
+		shuntVolts = math.Abs(value(&r.shunt, r.ShuntMillivolts, 1e3)) + r.shuntShortfall
 	}
 	one.Watts, one.Amps = one.Watts*r.scale, one.Amps*r.scale
 	if fault == nil && fullScale > 0 && math.Abs(shuntVolts) >= fullScale*0.999 {

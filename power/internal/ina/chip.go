@@ -1,10 +1,12 @@
 package ina
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"time"
 
@@ -21,6 +23,8 @@ type Options struct {
 	MaxAmps      float64 // 0 takes the widest range
 	MakerID      *int
 	Interval     time.Duration
+	// Bidirectional leaves the energy register unread, since it counts up whichever way the current flows.
+	Bidirectional bool
 	// Roots are the file systems whose sys/ tells what the kernel owns.
 	Roots   []string
 	OpenBus func(bus int) (i2c.BusCloser, error)
@@ -32,12 +36,13 @@ type Chip struct {
 	bus i2c.BusCloser
 	// periph hands the kernel bare addresses, so its buffers must not be on a stack that can move.
 	out [3]byte
-	in  [2]byte
+	in  [5]byte
 
 	config     uint16
+	settings   []setting
 	conversion time.Duration
 	period     time.Duration
-	found      []uint16  // configuration and calibration, to put back
+	found      []setting // to put back
 	lastReady  time.Time // when the newest conversion was seen, or a first one begun
 }
 
@@ -71,24 +76,42 @@ func Open(o Options) (*Chip, source.Info, error) {
 	if err != nil {
 		return nil, source.Info{}, err
 	}
-	timingBits, conversion := o.Model.timing(o.Interval)
-	c.config, c.conversion = rangeBits|timingBits|modeContinuous, conversion
-	c.period = max(conversion, o.Interval.Round(conversion))
-	if c.found, err = c.readAll(regConfig, regCal); err == nil {
+	c.settings, c.conversion = o.Model.setup(rangeBits, o.Interval)
+	c.config, c.period = valueOf(c.settings, regConfig), max(c.conversion, o.Interval.Round(c.conversion))
+	if err = c.remember(); err == nil {
 		err = c.setUp()
 	}
 	if err != nil {
 		c.bus.Close()
 		return nil, source.Info{}, err
 	}
-	info := source.Info{Period: c.period, Averages: true, Accuracy: o.Model.accuracy, FullScaleAmps: fullScale, Settings: map[string]string{
+	info := source.Info{Period: c.period, Averages: true, Accuracy: o.Model.accuracy, FullScaleAmps: fullScale, CounterStep: c.energyLSB(), Settings: map[string]string{
 		"shunt_ohms": strconv.FormatFloat(o.ShuntOhms, 'g', -1, 64),
 		"config":     fmt.Sprintf("0x%04X", c.config),
 	}}
+	if o.Model.modeReg != regConfig {
+		info.Settings["adc_config"] = fmt.Sprintf("0x%04X", valueOf(c.settings, o.Model.modeReg))
+	}
 	if o.MakerID != nil {
 		info.Accuracy = "not stated: a look-alike of the INA226"
 	}
 	return c, info, nil
+}
+
+func valueOf(settings []setting, register byte) uint16 {
+	return settings[slices.IndexFunc(settings, func(s setting) bool { return s.register == register })].value
+}
+
+// remember reads the registers that are about to be written.
+func (c *Chip) remember() error {
+	for _, s := range c.settings {
+		value, err := c.read(s.register)
+		if err != nil {
+			return err
+		}
+		c.found = append(c.found, setting{s.register, value})
+	}
+	return nil
 }
 
 // Peek reads the chip as it is set up now, and writes nothing.
@@ -99,37 +122,38 @@ func Peek(o Options) (reading source.Reading, fullScaleAmps float64, err error) 
 	}
 	defer c.bus.Close()
 	_, fullScaleAmps, _ = o.Model.Range(o.ShuntOhms, o.MaxAmps)
-	r, err := c.readAll(regConfig, regShunt, regBus)
+	r, err := c.readAll(regConfig, o.Model.modeReg)
 	if err != nil {
 		return source.Empty(), 0, err
 	}
-	if c.config = r[regConfig]; c.config&modeBits != modeContinuous {
+	if c.config = r[0]; r[1]&o.Model.modeBits != o.Model.modeBits {
 		return source.Empty(), fullScaleAmps, source.Gapf(source.Invalid, "the %s answers but is not converting; a run starts it", o.Model.Name)
 	}
-	reading, err = c.decode(r[regShunt], r[regBus])
+	shunt, bus, err := c.readResults()
+	if err != nil {
+		return source.Empty(), 0, err
+	}
+	reading, err = c.decode(shunt, bus)
 	return reading, fullScaleAmps, err
 }
 
 func (c *Chip) setUp() error {
 	c.lastReady = time.Now()
-	return c.program(c.config, c.Model.cal)
+	return c.program(c.settings)
 }
 
 // program is the only place that writes. It checks the chip's owner and ID each
 // time, since a driver can be bound, or a plug moved, while a run goes on.
-func (c *Chip) program(config, cal uint16) error {
+func (c *Chip) program(settings []setting) error {
 	if err := c.checkUnowned(); err != nil {
 		return err
 	}
 	if err := c.Model.identify(c); err != nil {
 		return err
 	}
-	for _, w := range []struct {
-		register byte
-		value    uint16
-	}{{regCal, cal}, {regConfig, config}} {
-		c.out[0] = w.register
-		binary.BigEndian.PutUint16(c.out[1:], w.value)
+	for _, s := range settings {
+		c.out[0] = s.register
+		binary.BigEndian.PutUint16(c.out[1:], s.value)
 		if err := c.tx(c.out[:], nil); err != nil {
 			return err
 		}
@@ -152,9 +176,25 @@ func (c *Chip) Next(ctx context.Context) (source.Reading, error) {
 		sum.Watts, sum.Volts, sum.Amps = sum.Watts+r.Watts, sum.Volts+r.Volts, sum.Amps+r.Amps
 		if !r.At.Before(end) {
 			r.Watts, r.Volts, r.Amps = sum.Watts/n, sum.Volts/n, sum.Amps/n
+			if lsb := c.energyLSB(); lsb > 0 {
+				// The reading is good without it.
+				if counts, err := c.readResult(c.Model.energy); err == nil {
+					r.Joules = float64(counts) * lsb
+				}
+			}
 			return r, clipped
 		}
 	}
+}
+
+// energyLSB returns the joules in one count of the energy register, or 0 if that is not read.
+func (c *Chip) energyLSB() float64 {
+	if c.Model.energy.bytes == 0 || c.Bidirectional {
+		return 0
+	}
+	// With cal228, one count of the current register is one of the shunt register.
+	lsb, _ := c.Model.scale(c.config)
+	return 16 * 3.2 * lsb / c.ShuntOhms
 }
 
 // convert waits for the next conversion and reads it.
@@ -163,24 +203,35 @@ func (c *Chip) convert(ctx context.Context) (source.Reading, error) {
 	if late != nil && source.Status(late) != source.Stuck {
 		return source.Empty(), late
 	}
-	// The settings are read after the values, so that they vouch for them.
-	r, err := c.readAll(regShunt, regBus, regConfig, regCal)
-	if err != nil {
+	shunt, bus, err := c.readResults()
+	if err == nil {
+		// The settings are read after the values, so that they vouch for them.
+		err = c.checkSettings()
+	}
+	if err = cmp.Or(err, late); err != nil {
 		return source.Empty(), err
 	}
-	if config, cal := r[2], r[3]; config != c.config || cal != c.Model.cal {
-		if err := c.setUp(); err != nil {
-			return source.Empty(), err
-		}
-		return source.Empty(), source.Gapf(source.BrownOut, "the %s lost its settings (configuration 0x%04X, calibration %d) and was set up again; "+
-			"its supply dipped, or another program uses it", c.Model.Name, config, cal)
-	}
-	if late != nil {
-		return source.Empty(), late
-	}
-	reading, err := c.decode(r[0], r[1])
+	reading, err := c.decode(shunt, bus)
 	reading.At = c.lastReady
 	return reading, err
+}
+
+// checkSettings sets the chip up again if it has lost a setting.
+func (c *Chip) checkSettings() error {
+	for _, s := range c.settings {
+		if s.register == c.Model.clearReg {
+			continue // reading it would take the next conversion's flag
+		}
+		value, err := c.read(s.register)
+		if err != nil {
+			return err
+		}
+		if value != s.value {
+			return cmp.Or(c.setUp(), source.Gapf(source.BrownOut, "the %s lost its settings (register %d holds 0x%04X) and was set up again; "+
+				"its supply dipped, or another program uses it", c.Model.Name, s.register, value))
+		}
+	}
+	return nil
 }
 
 // awaitReady follows the chip's own clock, which can be a tenth off ours. It
@@ -204,6 +255,9 @@ func (c *Chip) awaitReady(ctx context.Context) error {
 			}
 			return err
 		}
+		if flags&c.Model.latchBit != c.Model.latchBit {
+			break // the chip was reset, and its flag will not stay up
+		}
 		look = time.Now().Add(step)
 	}
 	return source.Gapf(source.Stuck, "the %s answers but finishes no conversion; switch its supply off and on", c.Model.Name)
@@ -211,16 +265,17 @@ func (c *Chip) awaitReady(ctx context.Context) error {
 
 // decode works from the shunt and bus registers. They need no calibration,
 // keep the sign, and show clipping, which the overflow flag does not.
-func (c *Chip) decode(shunt, bus uint16) (source.Reading, error) {
-	counts := float64(int16(shunt))
+func (c *Chip) decode(shunt, bus int64) (source.Reading, error) {
+	lsb, fullScale := c.Model.scale(c.config)
+	counts := float64(shunt)
 	r := source.Empty()
-	r.Volts = float64(bus>>c.Model.busShift) * c.Model.busLSB
-	r.Amps = counts * c.Model.shuntLSB / c.ShuntOhms
+	r.Volts = float64(bus) * c.Model.busLSB
+	r.Amps = counts * lsb / c.ShuntOhms
 	if r.Volts < 0.1 {
-		return r, source.Gapf(source.Invalid, "the %s sees no bus voltage; join the grounds and, on an INA226, wire VBUS to the load's supply", c.Model.Name)
+		return r, source.Gapf(source.Invalid, "the %s sees no bus voltage; join the grounds and wire VBUS, if it has that pin, to the load's supply", c.Model.Name)
 	}
 	r.Watts = r.Volts * r.Amps
-	if math.Abs(counts) >= float64(c.Model.fullScale(c.config)) {
+	if math.Abs(counts) >= float64(fullScale) {
 		return r, source.Gapf(source.Clipped, "the current is at or over the %.3g A that the shunt can show; fit a smaller shunt", math.Abs(r.Amps))
 	}
 	return r, nil
@@ -228,7 +283,7 @@ func (c *Chip) decode(shunt, bus uint16) (source.Reading, error) {
 
 // Close leaves the chip set up as it was found, if it can still be reached.
 func (c *Chip) Close() error {
-	_ = c.program(c.found[0], c.found[1])
+	_ = c.program(c.found)
 	return c.bus.Close()
 }
 
@@ -241,12 +296,31 @@ func (c *Chip) tx(out, in []byte) error {
 	return nil
 }
 
-func (c *Chip) read(register byte) (uint16, error) {
-	c.out[0] = register
-	if err := c.tx(c.out[:1], c.in[:]); err != nil {
+// readResult reads a register of any width, high byte first.
+func (c *Chip) readResult(r result) (int64, error) {
+	c.out[0] = r.register
+	if err := c.tx(c.out[:1], c.in[:r.bytes]); err != nil {
 		return 0, err
 	}
-	return binary.BigEndian.Uint16(c.in[:]), nil
+	var value int64
+	for _, b := range c.in[:r.bytes] {
+		value = value<<8 | int64(b)
+	}
+	return value >> r.shift, nil
+}
+
+func (c *Chip) readResults() (shunt, bus int64, err error) {
+	if shunt, err = c.readResult(c.Model.shunt); err == nil {
+		bus, err = c.readResult(c.Model.bus)
+	}
+	// The shunt's top bit is its sign.
+	unused := 64 - 8*c.Model.shunt.bytes + c.Model.shunt.shift
+	return shunt << unused >> unused, bus, err
+}
+
+func (c *Chip) read(register byte) (uint16, error) {
+	value, err := c.readResult(result{register, 2, 0})
+	return uint16(value), err
 }
 
 func (c *Chip) readAll(registers ...byte) ([]uint16, error) {

@@ -30,10 +30,15 @@ func (c *Chip) otherChip(maker, die uint16) string {
 		return `a Silergy look-alike of the INA226: use driver = "ina226" with maker_id = 0x190F`
 	}
 	// The newer monitors keep their IDs elsewhere.
-	if maker, err := c.read(0x3E); err == nil && maker == makerTI {
-		return "an INA228 or one of its family: bind the kernel's ina238 driver and use the hwmon driver"
+	if maker, err := c.read(reg228Maker); err != nil || maker != makerTI {
+		return ""
 	}
-	return ""
+	switch die, _ := c.read(reg228Die); die >> 4 {
+	case 0x228, 0x238:
+		return fmt.Sprintf(`an INA%X: use driver = "ina%[1]X"`, die>>4)
+	default:
+		return fmt.Sprintf("a relative of the INA228 with the die ID 0x%04X: bind the kernel's ina238 driver and use the hwmon driver", die)
+	}
 }
 
 func (c *Chip) refuse(found string) error {
@@ -77,9 +82,10 @@ func identify219(c *Chip) error {
 	if config == reset219 {
 		return nil
 	}
+	_, fullScale := c.Model.scale(config)
 	// Some program has changed the configuration, so the rest must be what an INA219 can hold.
 	if config == 0 || config>>14 != 0 || bus&4 != 0 || float64(bus>>3)*c.Model.busLSB > 26.5 ||
-		cal&1 != 0 || cal == 0 && current != 0 || max(shunt, -shunt) > c.Model.fullScale(config) {
+		cal&1 != 0 || cal == 0 && current != 0 || max(shunt, -shunt) > fullScale {
 		return c.refuse(fmt.Sprintf("a part whose registers no INA219 can hold (configuration 0x%04X): check the address and the driver", config))
 	}
 	return nil

@@ -1,7 +1,7 @@
-// Package ina drives Texas Instruments' INA219 and INA226 current monitors.
+// Package ina drives Texas Instruments' INA219, INA226, INA228 and INA238 current monitors.
 //
-// Scales, fields and conversion times are those of the data sheets, SBOS448G
-// and SBOS547B.
+// Scales, fields and conversion times are those of the data sheets: SBOS448G,
+// SBOS547B, SLYS021 and SLYS025B.
 package ina
 
 import (
@@ -10,6 +10,7 @@ import (
 	"time"
 )
 
+// The registers of the INA219 and INA226.
 const (
 	regConfig  = 0x00
 	regShunt   = 0x01
@@ -21,7 +22,6 @@ const (
 	regMaker   = 0xFE
 	regDie     = 0xFF
 
-	modeBits       = 7
 	modeContinuous = 7 // shunt and bus
 )
 
@@ -29,22 +29,43 @@ const (
 type Model struct {
 	Name     string
 	accuracy string
-	shuntLSB float64 // volts
-	busLSB   float64
-	busShift int
-	// cal makes the current register equal the shunt register, so it fits
-	// whatever the shunt is. A reset clears it.
-	cal uint16
+	// shunt and bus are the registers of the results; energy has no bytes in a chip without one.
+	shunt, bus, energy result
+	busLSB             float64 // volts
 	// readyBit of readyReg is set by each conversion, and cleared by reading clearReg.
 	readyReg, clearReg byte
 	readyBit           uint16
+	latchBit           uint16 // of readyReg, in a chip that needs it for that
 	// ranges are the configuration bits of each shunt range, narrowest first.
 	ranges []uint16
-	// fullScale is the count at which the shunt register sticks under a configuration.
-	fullScale func(config uint16) int
-	// timing gives the bits, and the time of one conversion, that suit an interval.
-	timing   func(interval time.Duration) (uint16, time.Duration)
+	// scale gives the shunt register's step in volts under a configuration, and the count at which it sticks.
+	scale func(config uint16) (lsb float64, fullScale int)
+	// setup gives the registers to write, in order, for a range and an interval, and the time of one conversion.
+	setup func(rangeBits uint16, interval time.Duration) ([]setting, time.Duration)
+	// The chip converts the shunt and the bus without a pause when modeReg has all of modeBits.
+	modeReg  byte
+	modeBits uint16
 	identify func(*Chip) error
+}
+
+// result is a register whose value stands above its lowest shift bits.
+type result struct {
+	register     byte
+	bytes, shift int
+}
+
+type setting struct {
+	register byte
+	value    uint16
+}
+
+// olderSetup is the setup of the INA219 and INA226. Their cal makes the current
+// register equal the shunt register, so it fits whatever the shunt is. A reset clears it.
+func olderSetup(cal uint16, timing func(time.Duration) (uint16, time.Duration)) func(uint16, time.Duration) ([]setting, time.Duration) {
+	return func(rangeBits uint16, interval time.Duration) ([]setting, time.Duration) {
+		timingBits, conversion := timing(interval)
+		return []setting{{regCal, cal}, {regConfig, rangeBits | timingBits | modeContinuous}}, conversion
+	}
 }
 
 // INA219 describes that chip.
@@ -52,12 +73,13 @@ func INA219() Model {
 	const bus32V = 1 << 13
 	return Model{
 		Name: "INA219", accuracy: "±0.5 % of the current, ±0.5 % of the voltage and up to ±200 µV on the shunt, plus the shunt's tolerance",
-		shuntLSB: 10e-6, busLSB: 4e-3, busShift: 3, cal: 4096,
+		shunt: result{regShunt, 2, 0}, bus: result{regBus, 2, 3}, busLSB: 4e-3,
 		readyReg: regBus, readyBit: 1 << 1, clearReg: regPower,
-		ranges:    []uint16{bus32V, bus32V | 1<<11, bus32V | 2<<11, bus32V | 3<<11},
-		fullScale: func(config uint16) int { return 4000 << (config >> 11 & 3) },
-		timing:    timing219,
-		identify:  identify219,
+		ranges:  []uint16{bus32V, bus32V | 1<<11, bus32V | 2<<11, bus32V | 3<<11},
+		scale:   func(config uint16) (float64, int) { return 10e-6, 4000 << (config >> 11 & 3) },
+		setup:   olderSetup(4096, timing219),
+		modeReg: regConfig, modeBits: modeContinuous,
+		identify: identify219,
 	}
 }
 
@@ -65,12 +87,13 @@ func INA219() Model {
 func INA226() Model {
 	return Model{
 		Name: "INA226", accuracy: "±0.1 % of the current, ±0.1 % of the voltage and ±10 µV on the shunt, plus the shunt's tolerance",
-		shuntLSB: 2.5e-6, busLSB: 1.25e-3, cal: 2048,
+		shunt: result{regShunt, 2, 0}, bus: result{regBus, 2, 0}, busLSB: 1.25e-3,
 		readyReg: regMask, readyBit: 1 << 3, clearReg: regMask,
-		ranges:    []uint16{0x4000}, // the reserved bits, as they read back
-		fullScale: func(uint16) int { return math.MaxInt16 },
-		timing:    timing226,
-		identify:  identify226,
+		ranges:  []uint16{0x4000}, // the reserved bits, as they read back
+		scale:   func(uint16) (float64, int) { return 2.5e-6, math.MaxInt16 },
+		setup:   olderSetup(2048, timing226),
+		modeReg: regConfig, modeBits: modeContinuous,
+		identify: identify226,
 	}
 }
 
@@ -86,30 +109,35 @@ func timing219(interval time.Duration) (uint16, time.Duration) {
 	return oneBusSample | uint16(8+code)<<3, (micros[code] + micros[0]) * time.Microsecond
 }
 
-// timing226 finds the setting nearest to the interval that spends at least half
-// its time on the shunt, in at least 16 samples spread over the conversion.
-func timing226(interval time.Duration) (bits uint16, conversion time.Duration) {
+func timing226(interval time.Duration) (uint16, time.Duration) {
+	averages, bus, shunt, conversion := nearestTiming(interval, [8]time.Duration{140, 204, 332, 588, 1100, 2116, 4156, 8244})
+	return averages<<9 | bus<<6 | shunt<<3, conversion
+}
+
+// nearestTiming finds the codes nearest to the interval that spend at least half
+// the time on the shunt, in at least 16 samples spread over the conversion.
+func nearestTiming(interval time.Duration, micros [8]time.Duration) (averages, bus, shunt uint16, conversion time.Duration) {
 	// Longer conversions would be slow to show a reset, and hide more clipped peaks.
 	interval = min(interval, time.Second)
-	micros := []time.Duration{140, 204, 332, 588, 1100, 2116, 4156, 8244}
-	averages := []time.Duration{1, 4, 16, 64, 128, 256, 512, 1024}
-	for a := 2; a < len(averages); a++ {
-		for shunt := range micros {
-			for bus := range shunt + 1 {
-				if t := averages[a] * (micros[shunt] + micros[bus]) * time.Microsecond; bits == 0 || (t-interval).Abs() < (conversion-interval).Abs() {
-					bits, conversion = uint16(a<<9|bus<<6|shunt<<3), t
+	counts := [8]time.Duration{1, 4, 16, 64, 128, 256, 512, 1024}
+	for a := uint16(2); a < 8; a++ {
+		for s := range uint16(8) {
+			for b := range s + 1 {
+				if t := counts[a] * (micros[s] + micros[b]) * time.Microsecond; conversion == 0 || (t-interval).Abs() < (conversion-interval).Abs() {
+					averages, bus, shunt, conversion = a, b, s, t
 				}
 			}
 		}
 	}
-	return bits, conversion
+	return averages, bus, shunt, conversion
 }
 
 // Range returns the configuration bits of the narrowest range that holds
 // maxAmps, or of the widest when that is 0, and the current at which it clips.
 func (m Model) Range(shuntOhms, maxAmps float64) (bits uint16, fullScaleAmps float64, err error) {
 	for _, bits = range m.ranges {
-		fullScaleAmps = float64(m.fullScale(bits)) * m.shuntLSB / shuntOhms
+		lsb, fullScale := m.scale(bits)
+		fullScaleAmps = float64(fullScale) * lsb / shuntOhms
 		if maxAmps > 0 && maxAmps < fullScaleAmps {
 			return bits, fullScaleAmps, nil
 		}

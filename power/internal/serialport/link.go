@@ -55,7 +55,7 @@ func (l *Link) connect() error {
 		port.Close()
 		return fmt.Errorf("flush %s: %w", l.settings.Path, err)
 	}
-	l.wire = &Wire{port: port}
+	l.wire = &Wire{port: port, parity: l.settings.Parity != 'N'}
 	return nil
 }
 

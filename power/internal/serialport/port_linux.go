@@ -36,11 +36,27 @@ func OpenPort(s Settings) (Port, error) {
 			ReadTimeout: 100 * time.Millisecond, // without one, a read that lost a race would block Close
 		})
 	}
+	if err == nil && s.Parity != 'N' {
+		if err = checkParity(watch); err != nil {
+			port.Close()
+		}
+	}
 	if err != nil {
 		unix.Close(watch)
 		return nil, explainOpen(s.Path, err)
 	}
 	return &tty{port, watch}, nil
+}
+
+// checkParity makes a byte with the wrong parity arrive as NUL. tarm/serial sets
+// no INPCK, which lets such a byte pass, and sets IGNPAR, which would drop it unseen.
+func checkParity(fd int) error {
+	settings, err := unix.IoctlGetTermios(fd, unix.TCGETS)
+	if err != nil {
+		return err
+	}
+	settings.Iflag = settings.Iflag&^(unix.IGNPAR|unix.PARMRK) | unix.INPCK
+	return unix.IoctlSetTermios(fd, unix.TCSETS, settings)
 }
 
 func explainOpen(path string, err error) error {

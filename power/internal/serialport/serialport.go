@@ -37,6 +37,7 @@ const (
 // Wire is a port with the bytes that have arrived and not been used.
 type Wire struct {
 	port    Port
+	parity  bool // a NUL stands for a damaged byte
 	pending []byte
 	arrived time.Time
 	inStep  bool
@@ -113,9 +114,12 @@ func (w *Wire) Frame(ctx context.Context, timeout time.Duration, find func(pendi
 }
 
 // Line waits for the next line that is not blank, and returns it without the
-// terminator, line ends and NULs around it.
+// terminator, line ends and NULs around it. With parity, a NUL spoils its line.
 func (w *Wire) Line(ctx context.Context, timeout time.Duration, terminator string) (string, error) {
-	const padding = "\r\n\x00"
+	padding := "\r\n\x00"
+	if w.parity {
+		padding = "\r\n"
+	}
 	w.pending = bytes.TrimLeft(w.pending, padding)
 	line, err := w.Frame(ctx, timeout, func(pending []byte) ([]byte, int) {
 		for at := 0; ; {
@@ -129,5 +133,8 @@ func (w *Wire) Line(ctx context.Context, timeout time.Duration, terminator strin
 			}
 		}
 	})
+	if w.parity && bytes.IndexByte(line, 0) >= 0 {
+		return "", source.Gapf(source.Garbage, "a byte of the line %.60q has the wrong parity", line)
+	}
 	return string(line), err
 }

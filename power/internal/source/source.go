@@ -24,12 +24,16 @@ type Source interface {
 type Info struct {
 	Period   time.Duration
 	Averages bool
+	// Filter is the time constant of a meter that smooths its readings, or 0.
+	Filter   time.Duration
 	Accuracy string
 	Partial  bool
 	Settings map[string]string
 	Notes    []string
 	// StuckAfter is how long equal readings can last on a working meter; 0 is for ever.
 	StuckAfter time.Duration
+	// StepWatts is the resolution, where it can be coarse enough to matter.
+	StepWatts float64
 	// CounterStep is the resolution, in joules, of the meter's energy counter, if it has one.
 	CounterStep float64
 	// FullScaleAmps is where the readings clip, if that is known.

@@ -16,7 +16,8 @@ import (
 
 const (
 	recordStart = "#d,"
-	fieldCount  = 18
+	// Units without USB leave out the last two fields.
+	allFields, fewerFields = 18, 16
 	// maxWatts is more than any socket that the meter fits can carry.
 	maxWatts = 4000
 	// counterStep is a tenth of a watt-hour.
@@ -74,13 +75,14 @@ func (m meter) Peek(ctx context.Context, w *serialport.Wire) (source.Reading, er
 // parse is strict about every field, because a record has no checksum.
 func parse(record string) (source.Reading, error) {
 	fields := strings.Split(record, ",")
-	sound := strings.HasPrefix(record, recordStart) && len(fields) == 3+fieldCount && fields[2] == strconv.Itoa(fieldCount)
-	var values [fieldCount]float64
-	for i := 0; sound && i < fieldCount; i++ {
+	count := len(fields) - 3
+	sound := strings.HasPrefix(record, recordStart) && (count == allFields || count == fewerFields) && fields[2] == strconv.Itoa(count)
+	var values [allFields]float64
+	for i := 0; sound && i < count; i++ {
 		values[i] = math.NaN()
 		if text := strings.TrimSpace(fields[3+i]); text != "_" {
-			count, err := strconv.ParseUint(text, 10, 32)
-			values[i], sound = float64(count), err == nil
+			value, err := strconv.ParseUint(text, 10, 32)
+			values[i], sound = float64(value), err == nil
 		}
 	}
 	r := source.Empty()
