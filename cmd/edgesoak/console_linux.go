@@ -55,7 +55,7 @@ func (c *console) progress(status headless.Status) {
 	c.post(func() {
 		if c.live {
 			c.draw(progressLine(status))
-		} else if stage := stageOf(status); stage != c.stage {
+		} else if stage := stageOf(status); stage != c.stage && status.Search == "" { // a search says a line for each run
 			c.stage = stage
 			fmt.Fprintln(c.out, stage)
 		}

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"edgesoak/internal/plan"
+	"edgesoak/internal/record/seriesfile"
 	"edgesoak/internal/run"
 	"edgesoak/internal/run/series"
 	"edgesoak/internal/sim/demo"
@@ -16,12 +17,13 @@ func init() { verbs = append(verbs, demoVerb) }
 func demoVerb(*globals) *cobra.Command {
 	var out string
 	command := &cobra.Command{
-		Use:   "demo [llamacpp|ardana]",
+		Use:   "demo [llamacpp|ardana|search]",
 		Short: "Run a whole test on a simulated board and server, in about a minute",
 		Long: "Demo runs cold, warm, long, shared and sustained load against a simulated server, on a simulated\n" +
 			"fanless board that heats up and throttles. 'demo ardana' sweeps a decision server past its limit.\n" +
+			"'demo search' takes two minutes to find the threads and power mode that use the least energy.\n" +
 			"It needs no model, server or hardware. Its figures say nothing about this machine.",
-		ValidArgs: []string{plan.KindLlamaCpp, plan.KindArdana},
+		ValidArgs: []string{plan.KindLlamaCpp, plan.KindArdana, demo.KindSearch},
 		Args:      takesChoice,
 		RunE: func(command *cobra.Command, args []string) error {
 			rig, err := demo.Start(append(args, plan.KindLlamaCpp)[0])
@@ -31,6 +33,9 @@ func demoVerb(*globals) *cobra.Command {
 			defer rig.Close()
 			options := run.Options{Out: out, Sysroot: rig.Sysroot, OpenI2C: rig.Bus.Open}
 			return withSession(command.Context(), rig.Plan, options, func(ctx context.Context, s *session) series.Outcome {
+				if rig.Search != nil {
+					return s.runSeries(ctx, series.Search(rig.Search, seriesfile.Source{Sysroot: rig.Sysroot}, out))
+				}
 				return s.conclude(run.Test(ctx, rig.Plan, s.options))
 			})
 		},

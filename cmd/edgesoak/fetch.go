@@ -13,6 +13,7 @@ import (
 	"edgesoak/internal/format/usertext"
 	"edgesoak/internal/ops/remote"
 	"edgesoak/internal/ops/verify"
+	"edgesoak/internal/record/seriesfile"
 )
 
 func init() { verbs = append(verbs, fetchVerb) }
@@ -25,7 +26,7 @@ func fetchVerb(*globals) *cobra.Command {
 		Use:   "fetch USER@HOST[:DIR]",
 		Short: "Bring runs home from a board with the system's ssh and scp",
 		Long: "Copy the runs in DIR (default: runs, in the user's home) that are new or have grown,\n" +
-			"live ones too, and verify them. DIR may also be one run. A copy is never replaced\n" +
+			"live ones too, and verify them. DIR may also be one run or search. A copy is never replaced\n" +
 			"by a worse one, and nothing on the board is changed. Prints the folders it wrote.",
 		Example: "  edgesoak fetch nvidia@jetson\n  edgesoak fetch nvidia@jetson:kiosk/runs --out results",
 		Args:    takes(1, 1, "one board, as USER@HOST[:DIR]"),
@@ -94,6 +95,17 @@ func tellFetched(fetched remote.Result) int {
 		return exitOK
 	}
 	fmt.Println(folder)
+	if seriesfile.IsSearch(fetched.Folder) {
+		result := verify.Search(fetched.Folder)
+		fmt.Fprintf(os.Stderr, "%s: %s, %s", folder, fetched.Outcome, result.Text())
+		switch {
+		case result.Condition == verify.Damaged:
+			return exitUsage
+		case result.Condition == verify.Incomplete && result.Ended:
+			return exitInconclusive
+		}
+		return exitOK
+	}
 	result, err := verify.Folder(fetched.Folder)
 	if err != nil {
 		fmt.Fprintf(os.Stderr, "%s: %s, but not verified: %s\n", folder, fetched.Outcome, usertext.SafeLine(err.Error()))

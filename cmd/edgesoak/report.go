@@ -9,8 +9,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"edgesoak/internal/record/rundirs"
+	"edgesoak/internal/record/seriesfile"
 	"edgesoak/internal/report"
 	"edgesoak/internal/report/batch"
+	"edgesoak/internal/report/search"
 )
 
 func init() { verbs = append(verbs, reportVerb) }
@@ -21,7 +23,8 @@ func reportVerb(*globals) *cobra.Command {
 		Short: "Give a run's figures and verdict, or those of a batch of units",
 		Long: "Reads a run's folder, finished or not, and writes the report to stdout. It never changes\n" +
 			"the folder, and exits as the verdict does. Several runs, or a folder of them, make a batch:\n" +
-			"a row for each, the unit that is unlike the rest, and the worst exit code.",
+			"a row for each, the unit that is unlike the rest, and the worst exit code. A search's folder\n" +
+			"gives its winner and its ranking.",
 		Example: "  edgesoak report runs/RUN_ID --brief\n  edgesoak report runs/RUN_ID --format html > report.html\n" +
 			"  edgesoak report rack --expect unit1,unit2,unit3",
 		Args: takes(1, many, "a RUN folder, such as runs/RUN_ID, or several"),
@@ -32,6 +35,9 @@ func reportVerb(*globals) *cobra.Command {
 	command.RunE = func(_ *cobra.Command, args []string) error {
 		if *brief && !slices.Contains([]string{"text", "md", "html"}, format.name) {
 			return badInput(fmt.Errorf("--brief is for text, md and html, not %s", format.name))
+		}
+		if len(args) == 1 && seriesfile.IsSearch(args[0]) {
+			return reportSearch(args[0], format.name, *brief)
 		}
 		if dirs := rundirs.Expand(args...); len(dirs) == 1 && !command.Flags().Changed("expect") {
 			return reportRun(dirs[0], format.name, *brief)
@@ -55,6 +61,18 @@ func reportRun(dir, format string, brief bool) error {
 		return setupFailed(err)
 	}
 	return resultExit(run.Summary)
+}
+
+func reportSearch(dir, format string, brief bool) error {
+	found, err := search.Read(dir)
+	if err != nil {
+		return badInput(err)
+	}
+	result := found.Report()
+	if err := result.Write(os.Stdout, format, brief, screen()); err != nil {
+		return setupFailed(err)
+	}
+	return verdictExit(string(result.Verdict))
 }
 
 func reportBatch(paths, expected []string, format string, brief bool) error {

@@ -91,7 +91,7 @@ func exitOf(outcome series.Outcome) error {
 
 // runSeries makes the runs that are left of a repeat or a search, new or resumed.
 func (s *session) runSeries(ctx context.Context, runs *series.Series) series.Outcome {
-	return runs.Run(ctx, series.Host{Options: s.options, Conclude: s.conclude})
+	return runs.Run(ctx, series.Host{Options: s.options, Conclude: s.conclude, ShowSearch: s.showSearch})
 }
 
 func (s *session) running() {

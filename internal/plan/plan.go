@@ -149,6 +149,8 @@ type loader struct {
 	shownDir string
 	// builtin holds the files of a plan that is not on disk.
 	builtin map[string]string
+	// root is the plan with the site laid over it, and site is nil without one.
+	root, site *table
 
 	workload requestSettings
 	slo      manifest.SLO
@@ -165,6 +167,7 @@ func (l *loader) load(file *usertext.File, o Options) (*Plan, error) {
 	}
 	l.plan = Plan{Dir: dir, Files: map[string][]byte{}, lengthPlaces: map[string]place{}}
 	root := l.parse(file, dir)
+	l.root = root
 	if len(file.Raw) > 0 {
 		l.plan.Files["plan.toml"] = file.Raw
 	}
@@ -205,6 +208,7 @@ func (l *loader) read(root *table, path string) {
 	l.slo = readSLO(root.table("slo"), manifest.SLO{})
 	l.readGroups(root)
 	l.readCriteria(root)
+	root.get("search") // only LoadSearch reads it
 	root.finish()
 
 	if !l.needsLoad || root.misspelt {

@@ -12,7 +12,7 @@ import (
 var siteTables = []string{"power", "probe", "board", "require", "limits", "live", "environment"}
 
 // testTables say what is asked, which has to be the same on every device.
-var testTables = []string{"name", "seed", "user", "product", "workload", "slo", "idle", "telemetry", "background", "group", "criterion"}
+var testTables = []string{"name", "seed", "user", "product", "workload", "slo", "idle", "telemetry", "background", "group", "criterion", "search"}
 
 // applySite lays a site file over the plan. Each value keeps its own file and line.
 func (l *loader) applySite(root *table, path string) error {
@@ -26,7 +26,7 @@ func (l *loader) applySite(root *table, path string) error {
 	}
 	l.plan.Files["site.toml"] = file.Raw
 	site := l.parse(file, dir)
-	if site == nil {
+	if l.site = site; site == nil {
 		return nil
 	}
 	if len(site.fields) == 0 {

@@ -25,8 +25,8 @@ type csvRow struct {
 	board   *during
 }
 
-// csvText keeps a spreadsheet from taking text for a formula.
-func csvText(text string) string {
+// CSVText keeps a spreadsheet from taking text for a formula.
+func CSVText(text string) string {
 	// Nearly all text is printable ASCII, and this runs for every cell of a day's requests.
 	if strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' }) {
 		text = usertext.SafeLines(text)
@@ -86,7 +86,7 @@ func WriteCSV(w io.Writer, dirs, spans []string) error {
 
 func (r *run) csvColumns(spans []string) []column[csvRow] {
 	text := func(name string, of func(csvRow) string) column[csvRow] {
-		return label(name, func(x csvRow) string { return csvText(of(x)) })
+		return label(name, func(x csvRow) string { return CSVText(of(x)) })
 	}
 	value := func(name string, of func(csvRow) float64) column[csvRow] {
 		return number(name, func(x csvRow) string { return csvNumber(of(x)) })

@@ -78,8 +78,11 @@ func record(ctx context.Context, p *plan.Plan, o Options, what recording) (dir s
 	}
 
 	stopInstruments := r.startInstruments(ctx)
-	if err = errors.Join(boardErr, meterErr, probeErr); err == nil {
-		err = what.body(ctx, r)
+	rigErr := errors.Join(meterErr, probeErr)
+	if err = errors.Join(boardErr, rigErr); err == nil {
+		if err = what.body(ctx, r); errors.As(err, new(RigError)) {
+			rigErr = err
+		}
 	}
 	end := r.endOf(ctx, err)
 	stopInstruments()
@@ -93,6 +96,8 @@ func record(ctx context.Context, p *plan.Plan, o Options, what recording) (dir s
 		return dir, nil
 	case boardErr != nil:
 		return dir, SetupError{boardErr} // a search asks what kind it is
+	case rigErr != nil:
+		return dir, SetupError{RigError{rigErr}}
 	}
 	return dir, SetupError{&end}
 }

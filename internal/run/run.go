@@ -34,6 +34,9 @@ type Options struct {
 	// Live, unless nil, is shown every row as it is recorded.
 	Live *live.Monitor
 
+	// Check, unless nil, can refuse the board and its instruments before any server starts.
+	Check func(manifest.Manifest) error
+
 	Say      func(message string)
 	Progress func(headless.Status)
 	// Running is called once the set-up can no longer fail.
@@ -59,6 +62,14 @@ func (e *ending) Error() string { return e.message }
 type SetupError struct{ error }
 
 func (e SetupError) Unwrap() error { return e.error }
+
+// RigError is a failed set-up that no other model or server flag would mend: a
+// meter, a sensor, or what the plan requires of the board.
+type RigError struct{ Err error }
+
+func (e RigError) Error() string { return e.Err.Error() }
+
+func (e RigError) Unwrap() error { return e.Err }
 
 // runner is one run of a plan: its servers, and the course of its groups.
 type runner struct {

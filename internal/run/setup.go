@@ -34,7 +34,14 @@ func (r *runner) setUp(ctx context.Context) error {
 }
 
 func (r *runner) checkBoard(context.Context) error {
-	return errors.Join(unmet(r.plan.Require.UnmetByBoard(r.rec.manifest.Config.Board)), analysis.CheckSensors(&r.rec.manifest))
+	err := errors.Join(unmet(r.plan.Require.UnmetByBoard(r.rec.manifest.Config.Board)), analysis.CheckSensors(&r.rec.manifest))
+	if err == nil && r.rec.Check != nil {
+		err = r.rec.Check(r.rec.manifest)
+	}
+	if err != nil {
+		return RigError{err}
+	}
+	return nil
 }
 
 func unmet(requirements []string) error {

@@ -34,6 +34,22 @@ func (t Time) screensAnother(left int) bool {
 	return t.fits(float64(float64(left)*t.Screen)+min(t.Whole, t.reserve())) || t.Spent+t.Screen <= firstRoundShare*(t.Budget-t.reserve())
 }
 
+// Project returns the runs that a usual search of so many candidates makes: in
+// its first round, in all its rounds, and of the whole plan.
+func (t Time) Project(candidates int) (first, screens, wholes int) {
+	for ; first < candidates && (first == 0 || t.screensAnother(candidates-first)); first++ {
+		t.Spent += t.Screen
+	}
+	// Later rounds take about two thirds as many runs again.
+	for screens = first; first > 1 && screens < first+max(4, first*2/3) && t.fits(t.Screen+t.reserve()); screens++ {
+		t.Spent += t.Screen
+	}
+	if first > 0 && t.fits(t.LeastWhole) {
+		wholes = 1
+	}
+	return first, screens, wholes
+}
+
 // Step is a run to make.
 type Step struct {
 	Candidate int

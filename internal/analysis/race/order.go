@@ -32,11 +32,12 @@ func Spread(candidates []int, levels func(candidate int) []int, seed int64) []in
 	}
 	rand.New(rand.NewPCG(uint64(seed), 0)).Shuffle(len(left), func(i, j int) { left[i], left[j] = left[j], left[i] })
 
+	const lookAhead = 256 // keeps a large grid quick
 	used := make([]int, len(numbers))
 	order := make([]int, 0, len(left))
 	for len(left) > 0 {
 		best, least := 0, -1
-		for i, e := range left {
+		for i, e := range left[:min(len(left), lookAhead)] {
 			uses := 0
 			for _, p := range e.pairs {
 				uses += used[p]

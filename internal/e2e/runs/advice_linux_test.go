@@ -129,7 +129,7 @@ func TestAWrongCommandLineSaysWhatIsRight(t *testing.T) {
 	for line, says := range map[string]string{
 		"report": "needs one RUN", "report a b": `"b" is one too many`, "compare a": "two or more RUN", "verify": "RUN",
 		"fetch": "USER@HOST", "power": "FILE", "goodput": "FILE", "mark": "first-visible", "status now": "no arguments",
-		"sim": "llama-server", "demo foo": "llamacpp, ardana", "init foo": "openai", "record --duration 5": "such as",
+		"sim": "llama-server", "demo foo": "llamacpp, ardana, search", "init foo": "openai", "record --duration 5": "such as",
 	} {
 		b.edgesoak(strings.Fields(line)...).Want(2, says)
 	}

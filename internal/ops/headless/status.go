@@ -11,6 +11,8 @@ import (
 // Status is what a run tells about itself. What is not known is nil.
 type Status struct {
 	Folder string `json:"folder"`
+	// Search names the run that a search is at. Folder is then the search's.
+	Search string `json:"search,omitempty"`
 	// Phase is a word or two for people: "starting", "idle", "running", "analysing".
 	Phase     string `json:"phase"`
 	Group     string `json:"group"`
@@ -66,6 +68,7 @@ func (s Status) Text() string {
 		return text.String()
 	}
 	row("run", s.Folder, simulated)
+	row("search", s.Search)
 	row("state", s.Phase, onlyIf(s.Stopping, "stopping"), seconds(s.ElapsedS)+" so far", fmt.Sprintf("pid %d", s.PID))
 	progress := fmt.Sprintf("%d requests", s.Done)
 	if s.Total > 0 {

@@ -36,12 +36,17 @@ type Result struct {
 }
 
 // Fetch brings the runs that are new or have grown into the folder out, and
-// calls done for every run on the board.
+// calls done for every run on the board, and for a search after its runs.
 func Fetch(ctx context.Context, link Link, out string, done func(Result)) error {
 	runs, err := link.list(ctx)
 	if err != nil {
 		return err
 	}
+	fetchAll(ctx, link, runs, out, done)
+	return nil
+}
+
+func fetchAll(ctx context.Context, link Link, runs []remoteRun, out string, done func(Result)) {
 	for _, run := range runs {
 		name := path.Base(run.path)
 		if !filepath.IsLocal(name) || name == "." || strings.Contains(name, `\`) {
@@ -49,14 +54,16 @@ func Fetch(ctx context.Context, link Link, out string, done func(Result)) error 
 			continue
 		}
 		result := Result{Folder: filepath.Join(out, name), Outcome: Unchanged}
-		if wanted(run, result.Folder) {
+		if run.search {
+			folder := result.Folder
+			result = fetchSearch(ctx, link, run.path, folder, func() { fetchAll(ctx, link, run.runs, folder, done) })
+		} else if wanted(run, result.Folder) {
 			result = fetchRun(ctx, link, run, result.Folder)
 		}
 		if done(result); ctx.Err() != nil {
 			break
 		}
 	}
-	return nil
 }
 
 // wanted reports whether the board may have something that the local folder lacks.

@@ -21,7 +21,7 @@ send() {
 	for file in "$1"/* "$1"/.[!.]*; do
 		case $file in *"$newline"*) continue ;; esac
 		if [ -d "$file" ] && [ ! -L "$file" ]; then
-			(send "$file") || exit 1
+			[ "$flat" = yes ] || (send "$file") || exit 1
 		elif [ -f "$file" ]; then
 			printf '\r\n--%s\r\nName: %s/\r\n\r\n' "$boundary" "$file"
 			cat "$file" || exit 1
@@ -39,6 +39,11 @@ func copyScriptFor(dir, boundary string) string {
 // copyByShell is like scp, for a board that has only a shell. Images with
 // dropbear often have no sftp-server, and some have no scp either.
 func (l Link) copyByShell(ctx context.Context, path, to string) error {
+	return l.receive(ctx, "flat=no ", path, to)
+}
+
+// receive runs copyScript after settings. With flat=yes it leaves out the folders inside.
+func (l Link) receive(ctx context.Context, settings, path, to string) error {
 	boundary := rand.Text()
 	stream, sent := io.Pipe()
 	unpacked := make(chan error, 1)
@@ -50,7 +55,7 @@ func (l Link) copyByShell(ctx context.Context, path, to string) error {
 		stream.CloseWithError(err)
 		unpacked <- err
 	}()
-	err := l.shell(ctx, copyScriptFor(path, boundary), sent)
+	err := l.shell(ctx, settings+copyScriptFor(path, boundary), sent)
 	sent.Close()
 	return errors.Join(err, <-unpacked)
 }

@@ -66,6 +66,9 @@ type Link struct {
 type remoteRun struct {
 	path  string
 	sizes map[string]int64
+	// A search has runs of its own.
+	search bool
+	runs   []remoteRun
 }
 
 // listScript prints lines that begin with listMark, because login scripts print too.
@@ -83,12 +86,20 @@ list() (
 	done
 	exit 0
 )
+search() (
+	[ -f "$1/series.json" ] || exit 1
+	case $1 in *"$newline"*) exit 1 ;; esac
+	cd "$1" || exit 1
+	say search "$PWD"
+	for run in ./*; do list "$run"; done
+	say searched
+)
 newline='
 '
 CDPATH=
 if cd "$dir" 2>/dev/null; then
-	list . || for run in ./*; do list "$run"; done
-	for run in runs/*; do [ -f "$run/events.jsonl.zst" ] && say below && break; done
+	list . || search . || for run in ./*; do list "$run" || search "$run"; done
+	for run in runs/*; do [ -f "$run/events.jsonl.zst" -o -f "$run/series.json" ] && say below && break; done
 	say end
 else
 	say absent
@@ -128,6 +139,7 @@ func (l Link) list(ctx context.Context) ([]remoteRun, error) {
 
 func parseList(text string) ([]remoteRun, error) {
 	var runs []remoteRun
+	search := -1 // the one whose runs are being listed
 	for line := range strings.Lines(text) {
 		_, line, marked := strings.Cut(strings.TrimRight(line, "\r\n"), listMark)
 		switch kind, rest, _ := strings.Cut(line, " "); {
@@ -139,7 +151,12 @@ func parseList(text string) ([]remoteRun, error) {
 		case kind == "end":
 			return runs, nil
 		case kind == "run":
-			runs = append(runs, remoteRun{rest, map[string]int64{}})
+			runs = append(runs, remoteRun{path: rest, sizes: map[string]int64{}})
+		case kind == "search":
+			search, runs = len(runs), append(runs, remoteRun{path: rest, sizes: map[string]int64{}, search: true})
+		case kind == "searched" && search >= 0:
+			runs[search].runs = slices.Clone(runs[search+1:])
+			search, runs = -1, runs[:search+1]
 		case kind == "file" && len(runs) > 0:
 			digits, name, _ := strings.Cut(rest, " ")
 			if size, err := strconv.ParseInt(digits, 10, 64); err == nil {

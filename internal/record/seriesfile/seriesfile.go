@@ -37,6 +37,7 @@ const (
 const (
 	EndDone        = "done"
 	EndStopped     = "stopped"
+	EndBudget      = "budget"
 	EndSetupFailed = "setup_failed"
 )
 
@@ -50,7 +51,10 @@ type Series struct {
 	Agent    manifest.Agent `json:"agent"`
 	Source   Source         `json:"source"`
 	// Repeats is the number of runs that a repeat is to make.
-	Repeats int `json:"repeats,omitempty"`
+	Repeats int     `json:"repeats,omitempty"`
+	Search  *Search `json:"search,omitempty"`
+	// SpentS is the time that a search has taken, without any in which it was cut off or stopped.
+	SpentS float64 `json:"spent_s,omitempty"`
 	// StartC is the temperature before the first run; nil without a sensor.
 	StartC *float64 `json:"start_temperature_c"`
 	Runs   []Run    `json:"runs"`
@@ -76,6 +80,13 @@ type Run struct {
 	ID string `json:"run_id"`
 	// Ended is false while it goes on, and after it was cut off.
 	Ended bool `json:"ended"`
+
+	// The rest belongs to a search.
+	Candidate *int   `json:"candidate,omitempty"`
+	Stage     string `json:"stage,omitempty"`
+	Round     int    `json:"round,omitempty"` // of screening, from 1
+	// Void says why the run's failure is not the candidate's, as when a meter is missing.
+	Void string `json:"void,omitempty"`
 }
 
 // RepeatPath is where a repeat keeps its file, among the runs in out.
@@ -133,6 +144,9 @@ func (s *Series) check() error {
 		if !filepath.IsLocal(run.ID) || strings.ContainsAny(run.ID, `/\`) {
 			return fmt.Errorf("%q cannot name a run's folder", run.ID)
 		}
+	}
+	if s.Kind == KindSearch {
+		return s.Search.check(s.Runs)
 	}
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"edgesoak/internal/plan"
@@ -19,18 +20,27 @@ func Unfinished(dir, sysroot string) (found []*Series, err error) {
 	paths, err := seriesfile.Find(dir)
 	for _, path := range paths {
 		file, readErr := seriesfile.Read(path)
-		if readErr != nil || file.End != "" {
+		if readErr != nil || !resumable(file, filepath.Dir(path) == filepath.Clean(dir)) {
 			err = errors.Join(err, readErr)
 			continue
 		}
-		p, loadErr := reload(file.Source, sysroot)
-		if loadErr != nil {
+		s := &Series{path: path, file: file}
+		if loadErr := s.reload(sysroot); loadErr != nil {
 			err = errors.Join(err, fmt.Errorf("the %s in %s cannot go on: %w", file.Kind, path, loadErr))
 			continue
 		}
-		found = append(found, &Series{Plan: p, path: path, file: file})
+		found = append(found, s)
 	}
 	return found, err
+}
+
+// resumable holds for a series that was cut off. A search that was stopped, or
+// that could not go on, only goes on when its own folder is named.
+func resumable(file *seriesfile.Series, named bool) bool {
+	if file.Source.Plan == "" && file.Source.Model == "" {
+		return false // the demo, whose simulated board has gone
+	}
+	return file.End == "" || named && (file.End == seriesfile.EndStopped || file.End == seriesfile.EndSetupFailed)
 }
 
 // Describe says in a few words what the series is and how far it has come.
@@ -42,32 +52,35 @@ func (s *Series) Describe() string {
 }
 
 // reload refuses a plan that has changed, since its runs could not be compared with the earlier ones.
-func reload(source seriesfile.Source, sysroot string) (p *plan.Plan, err error) {
+func (s *Series) reload(sysroot string) (err error) {
+	source := s.file.Source
 	switch {
 	case sameFolder(source.Sysroot, sysroot):
 	case source.Sysroot == "":
-		return nil, errors.New("it ran on the real board; leave out --sysroot")
+		return errors.New("it ran on the real board; leave out --sysroot")
 	default:
-		return nil, fmt.Errorf("it ran on a simulated board; add --sysroot %s", source.Sysroot)
+		return fmt.Errorf("it ran on a simulated board; add --sysroot %s", source.Sysroot)
 	}
 	switch {
 	case source.Model != "":
-		p, err = plan.ForModel(source.Model)
-	case source.Plan != "":
-		p, err = plan.Load(source.Plan, plan.Options{Site: source.Site})
+		s.Plan, err = plan.ForModel(source.Model)
+	case s.file.Search != nil:
+		if s.grid, err = plan.LoadSearch(source.Plan, plan.Options{Site: source.Site}); err == nil {
+			s.Plan = s.grid.Plan
+		}
 	default:
-		err = errors.New("it has no plan file; start it again")
+		s.Plan, err = plan.Load(source.Plan, plan.Options{Site: source.Site})
 	}
 	if err != nil {
-		return nil, err
+		return err
 	}
-	now := hashes(p)
+	now := hashes(s.Plan)
 	for _, name := range slices.Sorted(maps.Keys(source.SHA256)) {
 		if now[name] != source.SHA256[name] {
-			return nil, fmt.Errorf("a file has changed since it began; put it back from the copy %s in one of its run folders, or start again", name)
+			return fmt.Errorf("a file has changed since it began; put it back from the copy %s in one of its run folders, or start again", name)
 		}
 	}
-	return p, nil
+	return nil
 }
 
 func sameFolder(a, b string) bool {

@@ -16,6 +16,7 @@ import (
 	"edgesoak/internal/ops/headless"
 	"edgesoak/internal/plan"
 	"edgesoak/internal/record/seriesfile"
+	"edgesoak/internal/report/search"
 	"edgesoak/internal/run"
 )
 
@@ -24,6 +25,9 @@ type Series struct {
 	Plan *plan.Plan
 	path string // of its file
 	file *seriesfile.Series
+	// These belong to a search.
+	grid  *plan.Search
+	spent func() float64
 }
 
 // Host is what a series needs from the verb that runs it.
@@ -32,6 +36,8 @@ type Host struct {
 	run.Options
 	// Conclude analyses a run that has ended, and shows its report.
 	Conclude func(dir string, runErr error) Outcome
+	// ShowSearch shows the report of a search that has ended.
+	ShowSearch func(dir string, result *search.Report)
 }
 
 // Outcome is how a run or a series ended.
@@ -99,11 +105,17 @@ func (s *Series) Run(ctx context.Context, host Host) Outcome {
 			s.file.StartC = &celsius
 		}
 	}
+	if s.grid != nil {
+		return s.search(ctx, host)
+	}
 	return s.repeat(ctx, host)
 }
 
 // save writes the series' file. If it cannot, the runs still go on: each has its own record.
 func (s *Series) save(host Host) {
+	if s.spent != nil {
+		s.file.SpentS = s.spent()
+	}
 	if err := seriesfile.Write(s.path, s.file); err != nil {
 		host.Say(fmt.Sprintf("%v; the %s goes on, but could not be resumed from here", err, s.file.Kind))
 	}
@@ -148,5 +160,8 @@ func (s *Series) rest(ctx context.Context, host Host, folder string, lastRun tim
 		startC = *s.file.StartC
 	}
 	host.Progress(headless.Status{Folder: folder, Phase: "cooling"})
+	if lastRun == 0 {
+		host.Running() // it is resumed, and whoever waits for that need not sit through the rest
+	}
 	run.Rest(ctx, host.Options, startC, lastRun)
 }

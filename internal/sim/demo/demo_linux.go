@@ -5,10 +5,12 @@ package demo
 import (
 	"context"
 	_ "embed" // the plans
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"time"
 
@@ -25,13 +27,19 @@ var (
 	llamaPlan []byte
 	//go:embed ardana.toml
 	ardanaPlan []byte
+	//go:embed search.toml
+	searchPlan string
 )
+
+// KindSearch is the demo of a search. The others are named after their engine.
+const KindSearch = "search"
 
 const decision = `{"state": "The pump is rattling.", "questions": {"fault": {"type": "noul", "instructions": "Is something broken?"}}}`
 
 // Rig is a running simulation.
 type Rig struct {
 	Plan    *plan.Plan
+	Search  *plan.Search // of KindSearch
 	Sysroot string
 	Bus     chip.Bus
 
@@ -41,7 +49,7 @@ type Rig struct {
 	running sync.WaitGroup
 }
 
-// Start builds the rig for a kind of engine in a temporary folder.
+// Start builds the rig for a kind of demo in a temporary folder.
 func Start(kind string) (*Rig, error) {
 	dir, err := os.MkdirTemp("", "edgesoak-demo-")
 	if err != nil {
@@ -49,27 +57,32 @@ func Start(kind string) (*Rig, error) {
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	rig := &Rig{dir: dir, Sysroot: filepath.Join(dir, "board"), stop: stop}
-	if err := errors.Join(rig.startDevices(ctx), rig.loadPlan(kind)); err != nil {
+	if err := errors.Join(rig.startDevices(ctx, kind), rig.loadPlan(kind)); err != nil {
 		rig.Close()
 		return nil, fmt.Errorf("set up the simulation: %w", err)
 	}
 	return rig, nil
 }
 
-func (r *Rig) startDevices(ctx context.Context) error {
+func (r *Rig) startDevices(ctx context.Context, kind string) error {
 	const (
 		supplyVolts      = 19
 		shuntOhms        = 0.01
 		supplyEfficiency = 0.85
 		supplyOwnWatts   = 0.5
 	)
-	board, err := thermal.New(r.Sysroot, thermal.Options{TimeConstant: 28 * time.Second})
+	enclosure, otherWatts := 28*time.Second, 0.0
+	if kind == KindSearch {
+		// A search warms the board up and lets it cool several times. Its product has a display.
+		enclosure, otherWatts = 6*time.Second, 8
+	}
+	board, err := thermal.New(r.Sysroot, thermal.Options{TimeConstant: enclosure})
 	if err != nil {
 		return err
 	}
 	r.running.Go(func() { board.Run(ctx) })
 	r.Bus = chip.Bus{0x41: chip.INA226(ctx, shuntOhms, func() (volts, amps float64) {
-		return supplyVolts, board.Watts() / supplyVolts
+		return supplyVolts, (board.Watts() + otherWatts) / supplyVolts
 	})}
 	if r.wall, err = meter.New("pzem004t", func() float64 { return board.Watts()/supplyEfficiency + supplyOwnWatts }); err != nil {
 		return err
@@ -79,8 +92,12 @@ func (r *Rig) startDevices(ctx context.Context) error {
 
 func (r *Rig) loadPlan(kind string) error {
 	text, program := llamaPlan, "llama-server"
-	if kind == plan.KindArdana {
+	switch kind {
+	case plan.KindArdana:
 		text, program = ardanaPlan, "ardana"
+	case KindSearch:
+		command, _ := json.Marshal(append(child.Self(), "sim", program)) // JSON's list of texts is TOML's too
+		text = []byte(strings.Replace(searchPlan, `"llama-server"`, string(command), 1))
 	}
 	path := filepath.Join(r.dir, "plan.toml")
 	// Under sudo the server runs as the plain user, who must be able to read all this.
@@ -92,6 +109,12 @@ func (r *Rig) loadPlan(kind string) error {
 		tinymodel.Write(filepath.Join(r.dir, "model.gguf")),
 	)
 	if err != nil {
+		return err
+	}
+	if kind == KindSearch {
+		if r.Search, err = plan.LoadSearch(path, plan.Options{}); err == nil {
+			r.Plan = r.Search.Plan
+		}
 		return err
 	}
 	if r.Plan, err = plan.Load(path, plan.Options{}); err != nil {

@@ -107,6 +107,7 @@ func (e *engine) run(ctx context.Context) {
 		if time.Since(due) > catchUp {
 			due = time.Now()
 		}
+		cost, load = e.options.onThreads(cost, load)
 		due = e.board.Work(due, cost, load)
 		e.advance(stepping)
 	}

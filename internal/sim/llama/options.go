@@ -27,6 +27,7 @@ const help = `----- common params -----
 --sim-load D                  time to load the model (default: 300ms)
 --sim-prefill D               time for each prompt token (default: 300us)
 --sim-token D                 time for each generated token (default: 10ms)
+--sim-threads N               those times are for N threads; fewer are slower, and load the board less
 --sim-answer N                tokens in an answer that no limit cuts (default: 48)
 --sim-reasoning N             tokens of reasoning before it (default: 0)
 --sim-backend NAME            what holds the weights (default: CPU)
@@ -59,6 +60,7 @@ type options struct {
 	help, version           bool
 
 	load, prefill, token time.Duration
+	pacedThreads         int
 	answer, reasoning    int
 	backend, board       string
 	failLoad, ignoreTerm bool
@@ -114,6 +116,7 @@ func parseOptions(args []string) (options, error) {
 	flags.DurationVar(&o.load, "sim-load", 300*time.Millisecond, "")
 	flags.DurationVar(&o.prefill, "sim-prefill", 300*time.Microsecond, "")
 	flags.DurationVar(&o.token, "sim-token", 10*time.Millisecond, "")
+	number(&o.pacedThreads, 0, "sim-threads")
 	number(&o.answer, 48, "sim-answer")
 	number(&o.reasoning, 0, "sim-reasoning")
 	text(&o.backend, "CPU", "sim-backend")
@@ -145,6 +148,15 @@ func parseOptions(args []string) (options, error) {
 		o.slots, o.unified = 4, true
 	}
 	return o, nil
+}
+
+// onThreads scales a step's time and load to the threads that do it.
+func (o options) onThreads(cost time.Duration, load float64) (time.Duration, float64) {
+	if o.threads < 1 || o.threads >= o.pacedThreads {
+		return cost, load
+	}
+	share := float64(o.threads) / float64(o.pacedThreads)
+	return time.Duration(float64(cost) / (0.1 + 0.9*share)), load * (0.2 + 0.8*share)
 }
 
 // slotContext is a slot's share of the context, in steps of 256 tokens.

@@ -1,0 +1,204 @@
+package plan
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2"
+
+	"edgesoak/internal/format/usertext"
+	"edgesoak/internal/record/manifest"
+	"edgesoak/internal/record/seriesfile"
+)
+
+// Candidate returns the whole plan on one candidate's set-up. Its site.toml
+// stands alone: with it, "run" makes the same run.
+func (s *Search) Candidate(candidate int) (*Plan, error) {
+	if candidate == s.Size() {
+		return s.Plan, nil
+	}
+	chosen := map[int]*node{}
+	for i, level := range s.Levels(candidate) {
+		chosen[i] = s.values[i][level]
+	}
+	p, site, faults := s.variant(chosen)
+	if len(faults) > 0 {
+		return nil, faults.sorted()
+	}
+	text, err := toml.Marshal(site)
+	if err != nil {
+		return nil, fmt.Errorf("write the site file of %s: %w", s.Label(candidate), err)
+	}
+	p.Files = maps.Clone(p.Files)
+	p.Files["site.toml"] = fmt.Appendf(nil, "# %s\n# Use it with: edgesoak run PLAN --site THIS_FILE\n\n%s", usertext.SafeLine(s.Label(candidate)), text)
+	return p, nil
+}
+
+// variant reads the engines and [board] again with some settings changed, and
+// gives the content of a site file that does the same. No file is read again, so
+// one that is edited during a search changes nothing.
+func (s *Search) variant(chosen map[int]*node) (p *Plan, site map[string]any, faults Faults) {
+	l := &loader{plan: *s.Plan}
+	root := l.table("", &node{s.root.at, maps.Clone(s.root.fields)})
+	var varied []string // keys of the engine
+	for i, setting := range s.Vary {
+		value := chosen[i]
+		switch outer, name, nested := strings.Cut(setting.Key, "."); {
+		case value == nil:
+		case slices.Contains(BoardKeys, setting.Key):
+			root.copyOf("board").fields[setting.Key] = value
+		case isFlag(setting.Key):
+			engine := engineTable(root, s.engine)
+			engine.fields["args"], varied = &node{value.place, withFlag(engine.items("args"), setting.Key, value)}, append(varied, "args")
+		case nested:
+			engineTable(root, s.engine).copyOf(outer).fields[name], varied = value, append(varied, outer)
+		default:
+			engineTable(root, s.engine).fields[setting.Key], varied = value, append(varied, setting.Key)
+		}
+	}
+	l.plan.Engines, l.plan.Require = nil, readRequire(root.table("require"))
+	l.readBoard(root.table("board"))
+	l.readEngines(root)
+	if len(l.faults) > 0 {
+		return &l.plan, nil, l.faults
+	}
+	return &l.plan, s.siteOf(root, varied), nil
+}
+
+// copyOf replaces an inner table by a copy that may be changed, or adds an empty one.
+func (t *table) copyOf(key string) *table {
+	inner := t.table(key)
+	fields := map[string]*node{}
+	maps.Copy(fields, inner.fields)
+	t.fields[key] = &node{inner.at, fields}
+	return t.table(key)
+}
+
+func engineTable(root *table, name string) *table {
+	if name == manifest.DefaultEngine && root.has("engine") {
+		return root.copyOf("engine")
+	}
+	return root.copyOf("engines").copyOf(name)
+}
+
+// siteOf holds the user's site file, the varied keys, and the merged args and
+// [board]. Its paths are absolute, so that it can be kept anywhere.
+func (s *Search) siteOf(root *table, varied []string) map[string]any {
+	site, theirs := map[string]any{}, &table{l: root.l}
+	if s.site != nil {
+		theirs = root.l.table("", &node{s.site.at, maps.Clone(s.site.fields)})
+	}
+	for key, n := range theirs.fields {
+		if key != "engine" && key != "engines" {
+			site[key] = root.siteValue(key, n, key != "environment")
+		}
+	}
+	if root.has("board") {
+		site["board"] = root.siteValue("board", root.fields["board"], false)
+	}
+	further := map[string]any{}
+	for _, engine := range root.l.plan.Engines {
+		merged, keys := engineTable(root, engine.Name), theirs.table("engines").table(engine.Name).keys()
+		isMain := engine.Name == manifest.DefaultEngine && root.has("engine")
+		if isMain {
+			keys = theirs.table("engine").keys()
+		}
+		if engine.Name == s.engine {
+			keys = slices.Concat(keys, varied, []string{"model", "args"})
+		}
+		resolved := map[string]any{"model": engine.Model, "binary": engine.Command, "args": append([]string{}, engine.Args...)}
+		launch := map[string]any{}
+		for _, key := range keys {
+			if value, ok := resolved[key]; ok && merged.has(key) {
+				launch[key] = value
+			} else if merged.has(key) {
+				launch[key] = root.siteValue(key, merged.fields[key], false)
+			}
+		}
+		switch {
+		case len(launch) == 0:
+		case isMain:
+			site["engine"] = launch
+		default:
+			further[engine.Name], site["engines"] = launch, further
+		}
+	}
+	return site
+}
+
+// sitePaths are the keys of a site's tables that name a file.
+var sitePaths = []string{"port", "path", "textfile"}
+
+func (t *table) siteValue(key string, n *node, hasPaths bool) any {
+	switch value := n.value.(type) {
+	case map[string]*node:
+		fields := map[string]any{}
+		for key, field := range value {
+			fields[key] = t.siteValue(key, field, hasPaths)
+		}
+		return fields
+	case []*node:
+		items := make([]any, len(value))
+		for i, item := range value {
+			items[i] = t.siteValue(key, item, hasPaths)
+		}
+		return items
+	case string:
+		if hasPaths && slices.Contains(sitePaths, key) {
+			return (&table{l: t.l, at: n.place}).absolute(key, value)
+		}
+	}
+	return n.value
+}
+
+// isFlag tells a flag from a value such as -1.
+func isFlag(word string) bool {
+	_, err := strconv.ParseFloat(word, 64)
+	return strings.HasPrefix(word, "-") && err != nil
+}
+
+// flagNames lists llama-server's flags that are worth varying and have more than one name.
+var flagNames = [][]string{
+	{"-t", "--threads"}, {"-tb", "--threads-batch"}, {"-c", "--ctx-size"}, {"-np", "--parallel"},
+	{"-b", "--batch-size"}, {"-ub", "--ubatch-size"}, {"-ngl", "--gpu-layers", "--n-gpu-layers"},
+	{"-ctk", "--cache-type-k"}, {"-ctv", "--cache-type-v"}, {"-fa", "--flash-attn"}, {"-C", "--cpu-mask"},
+	{"-kvu", "--kv-unified"}, {"-nkvo", "--no-kv-offload"}, {"-cb", "--cont-batching"}, {"-cram", "--cache-ram"},
+	{"-md", "--model-draft"}, {"-cmoe", "--cpu-moe"}, {"-ncmoe", "--n-cpu-moe"},
+}
+
+func sameFlag(a, b string) bool {
+	a, b = strings.ReplaceAll(a, "_", "-"), strings.ReplaceAll(b, "_", "-")
+	return a == b || slices.ContainsFunc(flagNames, func(names []string) bool { return slices.Contains(names, a) && slices.Contains(names, b) })
+}
+
+// withFlag sets a flag in args, in the place and the spelling that it has
+// there, if it has. True gives it alone, and false leaves it out.
+func withFlag(args []*node, flag string, value *node) []*node {
+	word := func(n *node) string { return seriesfile.ValueText(n.value) }
+	kept, at, joined := []*node{}, -1, false
+	for i := 0; i < len(args); i++ {
+		name, _, hasValue := strings.Cut(word(args[i]), "=")
+		if !sameFlag(name, flag) {
+			kept = append(kept, args[i])
+			continue
+		}
+		if flag, at, joined = name, len(kept), hasValue; !joined && i+1 < len(args) && !isFlag(word(args[i+1])) {
+			i++
+		}
+	}
+	if at < 0 {
+		at = len(kept)
+	}
+	switch {
+	case value.value == false:
+		return kept
+	case value.value == true:
+		return slices.Insert(kept, at, &node{value.place, flag})
+	case joined:
+		return slices.Insert(kept, at, &node{value.place, flag + "=" + word(value)})
+	}
+	return slices.Insert(kept, at, &node{value.place, flag}, &node{value.place, word(value)})
+}

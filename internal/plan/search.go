@@ -1,0 +1,191 @@
+package plan
+
+import (
+	"cmp"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"edgesoak/internal/format/usertext"
+	"edgesoak/internal/record/manifest"
+	"edgesoak/internal/record/seriesfile"
+)
+
+// Search is a plan's [search], with what it takes to make each candidate's plan.
+type Search struct {
+	seriesfile.Search
+	Plan *Plan
+
+	engine string    // the name of the one whose settings are varied
+	values [][]*node // of each setting
+	root   *table    // the plan, with the site laid over it
+	site   *table    // nil without one
+}
+
+// LoadSearch is [Load] for a plan with a [search], which only this reads.
+func LoadSearch(path string, o Options) (*Search, error) {
+	file, err := usertext.Read(path, maxPlanBytes)
+	if err != nil {
+		return nil, err
+	}
+	l := &loader{needsLoad: true}
+	p, err := l.load(file, o)
+	if err != nil {
+		return nil, err
+	}
+	s := &Search{Plan: p, root: l.root, site: l.site}
+	if l.readSearch(s, l.root.table("search")); len(l.faults) > 0 {
+		return nil, l.faults.sorted()
+	}
+	return s, nil
+}
+
+func (l *loader) readSearch(s *Search, t *table) {
+	if !t.present() {
+		if !t.misspelt {
+			l.root.fault("", `the plan has no [search]; add one with group = "B" and minimize = "power.j_per_token", and a [search.vary] with lists such as "-t" = [2, 4]`)
+		}
+		return
+	}
+	test := &l.plan.Test
+	s.Group, s.Maximize = t.text("group", ""), t.has("maximize")
+	s.Metric = cmp.Or(t.text("minimize", ""), t.text("maximize", ""))
+	s.BudgetS = t.duration("budget", 0, time.Second, maxDuration).Seconds()
+	vary := t.table("vary")
+	vary.title = "[search.vary]"
+	t.finish()
+	if !t.has("group") && len(test.Groups) == 1 {
+		s.Group = test.Groups[0].Name
+	} else {
+		t.need("group", `"B"`)
+	}
+	if t.has("minimize") {
+		t.refuse("cannot go with minimize: a search has one objective, and the rest are criteria", "maximize")
+	} else if !s.Maximize {
+		t.need("minimize", `"power.j_per_token", or a maximize`)
+	}
+	if len(l.faults) > 0 {
+		return
+	}
+	t.fields["metric"] = cmp.Or(t.fields["minimize"], t.fields["maximize"]) // so that a fault names its line
+	l.checkCriterion(t, manifest.Criterion{Group: s.Group, Metric: s.Metric, MinSamples: new(1)})
+	named := test.Named(s.Group)
+	if len(named) > 0 && named[0].Name != s.Group && s.Metric != "capacity" {
+		t.fault("group", "%s has several steps, and an objective is one figure; name one step, such as %q", s.Group, named[0].Name)
+	}
+	if len(l.faults) > 0 {
+		return
+	}
+	s.Criteria, s.engine = append([]manifest.Criterion{}, test.Criteria...), l.engineBehind(named)
+	s.AnswerChecks = slices.ContainsFunc(test.Groups, func(g manifest.Group) bool { return g.AnswerChecks })
+	for i := range test.Groups {
+		if len(named) == 0 {
+			break // the idle baseline comes first
+		}
+		if s.Hot = s.Hot || sustained(&test.Groups[i]); test.Groups[i].Name == named[0].Name {
+			break
+		}
+	}
+	if l.readVary(s, vary); len(l.faults) == 0 {
+		l.checkValues(s)
+	}
+}
+
+// engineBehind names the engine of the search's group, or else the plan's first.
+func (l *loader) engineBehind(groups []manifest.Group) string {
+	if len(groups) > 0 {
+		groups = append(groups, l.plan.Test.Inside(groups[0].Name, manifest.RolePart)...)
+	}
+	for _, group := range groups {
+		if group.Engine != "" {
+			return group.Engine
+		}
+	}
+	if len(l.plan.Engines) > 0 {
+		return l.plan.Engines[0].Name
+	}
+	return ""
+}
+
+func (l *loader) readVary(s *Search, t *table) {
+	// Without quotes, TOML takes env.NAME for a key of a table env.
+	for _, outer := range []string{"env", "options"} {
+		if n := t.fields[outer]; n != nil && l.table("", n).present() {
+			for name, inner := range l.table("", n).fields {
+				t.fields[outer+"."+name] = inner
+			}
+			delete(t.fields, outer)
+		}
+	}
+	if len(t.fields) == 0 && !t.misspelt {
+		t.fault("", `there is nothing to vary; list the values to try, as in model = ["q4_0.gguf", "q8_0.gguf"]`)
+	}
+	for _, key := range t.keys() {
+		onEngine := key == "model" || key == "binary" || isFlag(key) || strings.HasPrefix(key, "env.") || strings.HasPrefix(key, "options.")
+		switch {
+		case !onEngine && !slices.Contains(BoardKeys, key):
+			t.fault(key, `unknown key %q; %s; a server's flag is written in quotes, as in "-t"`, key,
+				usertext.Suggest(key, append([]string{"model", "binary", "env.NAME", "options.NAME"}, BoardKeys...)))
+		case onEngine && s.engine == "":
+			t.fault(key, "%s needs an [engine], and the plan has none", key)
+		case isFlag(key) && (flagOf(key) != key || strings.Trim(key, "-") == ""):
+			t.fault(key, `%q is not a flag alone; its values go in the list, as in "-t" = [2, 4]`, key)
+		case isFlag(key) && slices.ContainsFunc(s.Vary, func(other seriesfile.Setting) bool { return sameFlag(other.Key, key) }):
+			t.fault(key, "%s is another name of a flag above; keep one of them", key)
+		case len(t.items(key)) == 0:
+			t.fault(key, "%s lists no value", key)
+		case len(t.items(key)) > maxValues:
+			t.fault(key, "%s lists more than %d values", key, maxValues)
+		default:
+			s.Vary, s.values = append(s.Vary, readSetting(t, key)), append(s.values, t.items(key))
+		}
+	}
+	if s.Size() > seriesfile.MaxCandidates {
+		t.fault("", "the values make more than %d combinations; vary fewer settings at a time", seriesfile.MaxCandidates)
+	}
+}
+
+const maxValues = 200
+
+func readSetting(t *table, key string) seriesfile.Setting {
+	setting := seriesfile.Setting{Key: key}
+	seen := map[string]bool{}
+	for _, item := range t.items(key) {
+		switch item.value.(type) {
+		case string, int64, float64, bool:
+		default:
+			if key != "binary" { // which may have a wrapper before it
+				t.wrongType("each of "+key, item, "text, a number, true or false")
+			}
+		}
+		value := t.freeValue(key, item)
+		if text := seriesfile.ValueText(value); seen[text] {
+			t.faultAt(item.place, "%s lists %s twice", key, text)
+		} else {
+			seen[text] = true
+		}
+		setting.Values = append(setting.Values, value)
+	}
+	return setting
+}
+
+// checkValues tries each value alone on the plan's own set-up. That also shows
+// which candidate is the plan's own.
+func (l *loader) checkValues(s *Search) {
+	isCandidate := true
+	for i, values := range s.values {
+		own := -1
+		for level, value := range values {
+			p, _, faults := s.variant(map[int]*node{i: value})
+			l.faults = append(l.faults, faults...)
+			if reflect.DeepEqual(p.Engines, s.Plan.Engines) && reflect.DeepEqual(p.Board, s.Plan.Board) {
+				own = level
+			}
+		}
+		s.Own, isCandidate = s.Own*len(values)+own, isCandidate && own >= 0
+	}
+	if !isCandidate {
+		s.Own = s.Size()
+	}
+}

@@ -1,0 +1,126 @@
+package series
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"edgesoak/internal/format/usertext"
+	"edgesoak/internal/ops/knobs"
+	"edgesoak/internal/plan"
+	"edgesoak/internal/record/seriesfile"
+	"edgesoak/internal/report/layout"
+	"edgesoak/internal/report/search"
+	"edgesoak/internal/sys/child"
+)
+
+// BoardError is a candidate's setting that the board cannot take.
+type BoardError struct{ error }
+
+func (e BoardError) Unwrap() error { return e.error }
+
+// Check finds what would cost a search its night, while someone is there to read
+// it. It starts nothing and changes nothing on the board. Candidates in a power
+// mode that needs a reboot are taken out.
+func (s *Series) Check(sysroot string, say func(string)) error {
+	var faults []error
+	boards, seen := map[string]error{}, map[string]bool{}
+	first := func(text string) bool {
+		defer func() { seen[text] = true }()
+		return !seen[text]
+	}
+	for id := range s.grid.Size() {
+		p, err := s.grid.Candidate(id)
+		if err != nil {
+			return err
+		}
+		key, _ := json.Marshal(p.Board) // it is plain data
+		err, checked := boards[string(key)]
+		if !checked {
+			err = knobs.Check(sysroot, p.Board)
+			boards[string(key)] = err
+		}
+		switch _, needsReboot := errors.AsType[*knobs.RebootError](err); {
+		case needsReboot && s.file.Search.WhySkipped(id) == "":
+			if s.file.Search.Skip(id, err.Error()); first(err.Error()) {
+				say("left untested: " + err.Error())
+			}
+		case err != nil && !needsReboot && first(err.Error()):
+			faults = append(faults, BoardError{err})
+		}
+		for _, engine := range p.Engines {
+			if engine.Kind != plan.KindLlamaCpp || engine.Model == "" || !first(engine.Model) {
+				continue
+			}
+			if _, err := os.Stat(engine.Model); err != nil {
+				say(fmt.Sprintf("warning: the candidates with the model %s will fail: %v", engine.Model, errors.Unwrap(err)))
+			}
+		}
+	}
+	return errors.Join(append(faults, s.checkPrograms())...)
+}
+
+// checkPrograms finds a missing key or program, which would fail every candidate alike.
+func (s *Series) checkPrograms() error {
+	user, err := child.LookupUser(s.Plan.User)
+	if err != nil {
+		return err
+	}
+	varied := slices.ContainsFunc(s.grid.Vary, func(v seriesfile.Setting) bool { return v.Key == "binary" || v.Key == "env.PATH" })
+	for _, engine := range s.Plan.Engines {
+		if _, err := s.Plan.EngineSpec(engine); err != nil {
+			return err
+		}
+		if engine.URL == "" && !varied {
+			if _, err := (child.Spec{Command: engine.Command, Dir: s.Plan.Dir, Env: engine.Env, User: user}).LookPath(); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// DryRun lists a search's candidates in the order of the first round, and the time that it may take.
+func (s *Series) DryRun(w io.Writer) error {
+	var text strings.Builder
+	line := func(format string, args ...any) {
+		text.WriteString(usertext.SafeLine(fmt.Sprintf(format, args...)) + "\n")
+	}
+	length := func(seconds float64) string { return layout.Duration(1000 * seconds) }
+	order, clock := s.order(), s.usualTime()
+	first, screens, wholes := clock.Project(len(order))
+	line("%s, for %s:", layout.Count(s.grid.Size(), "candidate"), search.Goal(s.file.Search))
+	for place, id := range order {
+		var notes string
+		if id == s.grid.Own {
+			notes += "  (the plan's own set-up)"
+		}
+		if place >= first {
+			notes += "  (may not fit the budget)"
+		}
+		line("%5d  %s%s", place+1, s.grid.Label(id), notes)
+	}
+	for _, skip := range s.file.Search.Skipped {
+		for _, id := range skip.Candidates {
+			line("    -  %s  (untested: %s)", s.grid.Label(id), skip.Reason)
+		}
+	}
+	line("")
+	line("Projected time: about %s, if the first to be confirmed passes.", length(float64(screens)*clock.Screen+float64(wholes)*clock.Whole))
+	line("  %s of about %s each, with loading and a pause", layout.Count(screens, "short run"), length(clock.Screen))
+	line("  %s of the whole plan, of about %s each, with loading and cooling down", layout.Count(wholes, "run"), length(clock.Whole))
+	if clock.Budget > 0 {
+		line("It ends at its budget of %s.", length(clock.Budget))
+	}
+	if wholes == 0 && len(order) > 0 {
+		line("The budget is too short for the whole plan, so there can be no confirmed winner.")
+	}
+	line("This takes the board to give %d tokens/s, %d s to the first token and %d s to load a model. 'edgesoak run PLAN --trial' measures them.",
+		usualTokensPerS, usualPromptS, usualLoadS)
+	_, err := io.WriteString(w, text.String())
+	return err
+}
