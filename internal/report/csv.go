@@ -49,7 +49,7 @@ func WriteTable(w io.Writer, rows [][]any) error {
 	table := make([][]string, len(rows))
 	for i, row := range rows {
 		for _, cell := range row {
-			text := csvText(fmt.Sprint(cell))
+			text := CSVText(fmt.Sprint(cell))
 			if value, isNumber := cell.(*float64); isNumber {
 				text = layout.Optional(value, layout.Exact)
 			}
