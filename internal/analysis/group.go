@@ -59,7 +59,10 @@ func (a *analyser) describeGroup(g *group) summary.Group {
 	a.addServerCounters(&out, g)
 	a.divideEnergy(&out.Figures, g.whole)
 	a.addTool(&out, g)
-	out.Voided = a.voids(plan, out.Cache)
+	out.Voided = append(a.voids(plan, out.Cache), wrongLength(plan, &out.Requests)...)
+	if plan.AnswerChecks {
+		out.FailedChecks = failedChecks(g.whole.requests)
+	}
 
 	switch {
 	case g.steady != nil:
@@ -150,7 +153,7 @@ func describeRequests(plan *manifest.Group, requests []*Request, dropped int, wi
 		pool.Cache = cmp.Or(plan.Cache, manifest.CacheObserve)
 	}
 	pool.Dropped = dropped
-	f.Requests = pool.Figures()
+	f.Requests, f.ByTurn = pool.Figures(), byTurn(pool)
 	classes := map[string][]*Request{}
 	for _, r := range requests {
 		if r.Class != "" {

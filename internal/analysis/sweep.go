@@ -20,7 +20,12 @@ func (a *analyser) describeSweeps() {
 	}
 }
 
-func load(plan manifest.Group) float64 { return cmp.Or(plan.Rate, float64(plan.Concurrency)) }
+func load(plan manifest.Group) float64 {
+	if plan.Sweep == manifest.SweepLength {
+		return float64(plan.InputTokens)
+	}
+	return cmp.Or(plan.Rate, float64(plan.Concurrency))
+}
 
 func (a *analyser) describeSweep(name, over string) summary.Sweep {
 	sweep := summary.Sweep{Name: name, Over: over}
@@ -31,7 +36,7 @@ func (a *analyser) describeSweep(name, over string) summary.Sweep {
 		step.Result, step.Reason = a.judgeStep(&plan)
 		if plan.Rate > 0 {
 			step.QueueGrows = backlogGrows(a.find(plan.Name).whole)
-		} else if i > 0 {
+		} else if i > 0 && over != manifest.SweepLength {
 			step.QueueGrows = onlyWaits(a.Summary.Group(steps[i-1].Name), a.Summary.Group(plan.Name), load(plan)/load(steps[i-1]))
 		}
 		if step.Result == summary.Pass {

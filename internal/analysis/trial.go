@@ -79,8 +79,8 @@ func whyNoSample(path string, g *summary.Group) string {
 	if g.Success == 0 {
 		return "no request succeeded"
 	}
-	if metric.Class() != "" && g.Classes[metric.Class()] == nil {
-		return "" // two requests cannot meet every class
+	if metric.Class() != "" && g.Classes[metric.Class()] == nil || metric.Turn() > 0 {
+		return "" // two requests cannot meet every class and turn
 	}
 	return whyUnmarked(metric, g)
 }
@@ -135,7 +135,7 @@ func mixShare(plan *manifest.Group, class string) float64 {
 // intervalMS is the time from one finished request of a group to the next.
 func intervalMS(g *group) float64 {
 	if g.plan.Rate > 0 {
-		return max(1000/g.plan.Rate, busyMS(g))
+		return max(1000/g.plan.Rate/float64(max(g.plan.Turns, 1)), busyMS(g))
 	}
 	return max(busyMS(g), (busyMS(g)+g.plan.ThinkMS)/clients(g.plan))
 }
@@ -201,6 +201,8 @@ func (a *analyser) sampledShare(plan *manifest.Group, metric metrics.Metric, for
 		share = max(0, min(windowMS, wholeMS-most(rule.OverMS, orNaN(rule.AfterMS)))) / wholeMS
 	}
 	switch class := metric.Class(); {
+	case metric.Turn() > 0:
+		return math.NaN() // the manifest does not say how long each conversation is
 	case class == "":
 	case len(plan.Mix) > 0:
 		share *= mixShare(plan, class)

@@ -184,6 +184,9 @@ func (l *loader) mostSamples(group manifest.Group, metric metrics.Metric) (most 
 	if arrivals := group.Rate*group.DurationMS/1000 + 1; group.Arrival == "constant" && group.DurationMS > 0 && arrivals < float64(most) {
 		most, limit = min(most, int(arrivals)*max(group.Turns, 1)), "duration"
 	}
+	if metric.Turn() > 0 && most < math.MaxInt32 {
+		return most / metric.Turn(), limit // each conversation sends the earlier turns too
+	}
 	prompts := l.plan.Inputs.Select(group)
 	if most == math.MaxInt32 || !prompts.FromFile || group.Turns > 1 || group.Cache == manifest.CacheHit {
 		return most, limit

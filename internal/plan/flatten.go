@@ -131,7 +131,7 @@ func (f *flattener) spellOut(d *declared) {
 		switch d.Sweep {
 		case "rate":
 			step.Rate = value
-		case "input_tokens":
+		case manifest.SweepLength:
 			step.InputTokens = int(value)
 		default:
 			step.Concurrency = int(value)

@@ -110,7 +110,7 @@ func (d *declared) sweepable(key string, read func(string, *node, float64, float
 		return 0
 	}
 	if _, swept := d.t.fields[key].value.([]*node); swept {
-		if d.Sweep == "input_tokens" {
+		if d.Sweep == manifest.SweepLength {
 			d.t.fault(key, "a group sweeps one thing, and input_tokens is a list already; give %s one value", key)
 		}
 		d.Sweep, d.steps = key, values

@@ -11,6 +11,7 @@ import (
 	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/record/manifest"
+	"edgesoak/internal/record/traits"
 	"edgesoak/internal/report/layout"
 )
 
@@ -24,25 +25,34 @@ func ttftOf(r *analysis.Request) float64    { return r.TTFTMS }
 func tpotOf(r *analysis.Request) float64    { return r.TPOTMS }
 func latencyOf(r *analysis.Request) float64 { return r.LatencyMS }
 
-// chartedMeasures are those on the timeline.
-var chartedMeasures = [...]measure{
-	{"TTFT", "ttft_ms", manifest.KindChat, "sent to first answer text", ttftOf},
-	{"Token pace (TPOT)", "tpot_ms", manifest.KindChat, "first to last text, per token", tpotOf},
-	{"Decision latency", "latency_ms", manifest.KindDecision, "dispatch to the last byte of the body", latencyOf},
+// chartedMeasures are those on the timeline, for each kind of request that the run has.
+func (r *run) chartedMeasures() (measures []measure) {
+	for _, kind := range r.kinds() {
+		if gives := traits.Of(kind); gives.Whole() {
+			title := strings.ToUpper(gives.Noun[:1]) + gives.Noun[1:] + " latency"
+			measures = append(measures, measure{title, "latency_ms", kind, "dispatch to the last byte of the body", latencyOf})
+		} else {
+			measures = append(measures, measure{"TTFT", "ttft_ms", kind, "sent to first answer text", ttftOf},
+				measure{"Token pace (TPOT)", "tpot_ms", kind, "first to last text, per token", tpotOf})
+		}
+	}
+	return measures
 }
-
-var chatLatency = measure{"Latency", "latency_ms", manifest.KindChat, "sent to last text", latencyOf}
 
 func isKnown(value float64) bool { return !math.IsNaN(value) }
 
 func (r *run) addDistributions(d *layout.Document, attempts []attempt) {
-	groups := r.started(func(g *summary.Group) bool { return g.Kind == manifest.KindChat || g.Kind == manifest.KindDecision })
+	groups := r.started(func(g *summary.Group) bool { return traits.Of(g.Kind).Requests })
 	if len(groups) > 0 {
 		d.Add("Distributions", layout.Note("Successes only, pooled over clients, outliers kept. Percentiles are exact, by nearest rank."))
 	}
 	for _, g := range groups {
 		var plots layout.Plots
-		for _, m := range append(chartedMeasures[:], chatLatency) {
+		measures := r.chartedMeasures()
+		if traits.Of(g.Kind).Streams {
+			measures = append(measures, measure{"Latency", "latency_ms", g.Kind, "sent to last text", latencyOf})
+		}
+		for _, m := range measures {
 			var samples []float64
 			for _, a := range attempts {
 				if a.Group == g.Name && m.kind == g.Kind && a.Succeeded() && isKnown(m.of(a.Request)) {

@@ -8,6 +8,7 @@ import (
 
 	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/record/manifest"
 	"edgesoak/internal/report/layout"
 	"edgesoak/trace"
 )
@@ -32,7 +33,7 @@ func (r *run) html(w io.Writer) error {
 	}
 	notable.board = r.follower.finish()
 	t.addGroups(r)
-	t.addRequests(attempts)
+	t.addRequests(r, attempts)
 	t.addEvents(r)
 	t.addLimits(r)
 
@@ -47,6 +48,8 @@ func (r *run) html(w io.Writer) error {
 	}
 	d.Add(r.warningsTitle(), r.warnings(), layout.Paragraph(r.notMeasured()))
 	r.addLayers(d, false)
+	r.addConversations(d, true)
+	d.Add("Prompts that failed a check", r.failedChecks(false))
 	d.Add("Repeats and steady state", r.steadyState(false)...)
 	for _, sweep := range r.Sweeps {
 		d.Add("Sweep of "+sweep.Name, r.sweepTable(sweep), r.loadCurves(sweep))
@@ -60,7 +63,10 @@ func (r *run) html(w io.Writer) error {
 }
 
 func (r *run) loadCurves(sweep summary.Sweep) (plots layout.Plots) {
-	steps, decisions := r.sweepSteps(sweep)
+	if sweep.Over == manifest.SweepLength {
+		return r.lengthCurves(sweep)
+	}
+	steps, gives := r.sweepSteps(sweep)
 	slices.SortFunc(steps, func(a, b summary.Step) int { return cmp.Compare(a.Load, b.Load) })
 	var loads layout.Values
 	var levels []layout.Level
@@ -73,29 +79,20 @@ func (r *run) loadCurves(sweep summary.Sweep) (plots layout.Plots) {
 			levels = append(levels, layout.Level{Name: "queue grows", Value: step.Load, Limit: true})
 		}
 	}
-	// curves takes pairs of a name and a metric.
-	curves := func(title, unit string, lines ...[2]string) {
-		plot := layout.Plot{Title: title, Unit: unit, X: loads, Levels: levels, XUnit: map[string]string{"rate": "arrivals a second", "concurrency": "clients"}[sweep.Over]}
-		for _, line := range lines {
-			series := layout.Series{Name: line[0]}
-			for _, step := range steps {
-				series.Values = append(series.Values, lookUp(r.Group(step.Group), line[1]))
-			}
-			if slices.ContainsFunc(series.Values, isKnown) {
-				plot.Series = append(plot.Series, series)
-			}
-		}
-		if len(plot.Series) > 0 {
+	xUnit := map[string]string{"rate": "arrivals a second", "concurrency": "clients"}[sweep.Over]
+	curves := func(title, unit string, lines ...line) {
+		for _, plot := range curve(title, xUnit, unit, loads, func(i int, path string) float64 { return lookUp(r.Group(steps[i].Group), path) }, lines...) {
+			plot.Levels = levels
 			plots = append(plots, plot)
 		}
 	}
-	curves("TTFT against load", "ms", [2]string{"p50", "ttft_ms.p50"}, [2]string{"p95", "ttft_ms.p95"})
-	curves("Latency against load", "ms", [2]string{"p50", "latency_ms.p50"}, [2]string{"p95", "latency_ms.p95"},
-		[2]string{"p95 from schedule", "latency_from_schedule_ms.p95"})
-	if decisions {
-		curves("Goodput against load", "decisions/s", [2]string{"all", "requests_per_s"}, [2]string{"within the SLO", "goodput_requests_per_s"})
+	curves("TTFT against load", "ms", line{"p50", "ttft_ms.p50"}, line{"p95", "ttft_ms.p95"})
+	curves("Latency against load", "ms", line{"p50", "latency_ms.p50"}, line{"p95", "latency_ms.p95"},
+		line{"p95 from schedule", "latency_from_schedule_ms.p95"})
+	if gives.Whole() {
+		curves("Goodput against load", gives.Noun+"s/s", line{"all", "requests_per_s"}, line{"within the SLO", "goodput_requests_per_s"})
 	} else {
-		curves("Goodput against load", "tokens/s", [2]string{"all", "tokens_per_s"}, [2]string{"within the SLO", "goodput_tokens_per_s"})
+		curves("Goodput against load", "tokens/s", line{"all", "tokens_per_s"}, line{"within the SLO", "goodput_tokens_per_s"})
 	}
 	return plots
 }

@@ -9,6 +9,7 @@ import (
 
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/record/manifest"
+	"edgesoak/internal/record/traits"
 	"edgesoak/internal/report/layout"
 	"edgesoak/trace"
 )
@@ -48,20 +49,32 @@ func (r *run) started(keep func(*summary.Group) bool) (groups []*summary.Group) 
 func (r *run) addLayers(d *layout.Document, screen bool) {
 	d.Add("Engine alone", r.engineTools()...)
 	for _, via := range []string{manifest.ViaServer, manifest.ViaProduct} {
-		for _, kind := range []string{manifest.KindChat, manifest.KindDecision} {
+		for _, kind := range r.kinds() {
 			groups := r.started(func(g *summary.Group) bool { return g.Via == via && g.Kind == kind })
 			rows := slices.DeleteFunc(windows(groups...), func(w window) bool { return screen && w.steady() })
 			title, table := "Server", r.chatTable(rows)
 			if via == manifest.ViaProduct {
 				title = "Product path"
 			}
-			if kind == manifest.KindDecision {
-				title, table = title+": decisions", r.decisionTable(rows)
+			if gives := traits.Of(kind); gives.Whole() {
+				title, table = title+": "+gives.Noun+"s", r.wholeTable(rows, gives)
 			}
 			table.Note = r.boundaries(via, kind, rows)
 			d.Add(title, append([]layout.Block{table, waitTable(rows)}, r.asides(groups, screen)...)...)
 		}
 	}
+}
+
+// kinds lists the kinds of request that the run has, those that stream first.
+func (r *run) kinds() (kinds []string) {
+	for _, streams := range []bool{true, false} {
+		for _, g := range r.Groups {
+			if gives := traits.Of(g.Kind); gives.Requests && gives.Streams == streams && !slices.Contains(kinds, g.Kind) {
+				kinds = append(kinds, g.Kind)
+			}
+		}
+	}
+	return kinds
 }
 
 func p50(d *summary.Distribution) string {
@@ -143,15 +156,17 @@ func (r *run) chatTable(rows []window) layout.Table {
 	)
 }
 
-func (r *run) decisionTable(rows []window) layout.Table {
+// wholeTable is for replies that arrive in one piece.
+func (r *run) wholeTable(rows []window, gives traits.Traits) layout.Table {
 	return tabulate(rows, label("group", windowName), label("load", r.load), number("n/sent", outcomes),
 		number("latency p50", func(w window) string { return p50(w.LatencyMS) }),
 		number("p95", func(w window) string { return p95(w.LatencyMS) }),
 		number("p99", func(w window) string { return p99(w.LatencyMS) }),
-		number("decisions/s", func(w window) string { return figure(w.RequestsPerS) }),
+		number(gives.Noun+"s/s", func(w window) string { return figure(w.RequestsPerS) }),
 		number("good", func(w window) string { return r.goodput(w, w.GoodputRequestsPerS) }),
 		number("questions/s", func(w window) string { return figure(w.QuestionsPerS) }),
 		number("rows/s", func(w window) string { return figure(w.RowsPerS) }),
+		number("inputs/s", func(w window) string { return figure(w.InputsPerS) }),
 	)
 }
 
@@ -176,7 +191,7 @@ func (r *run) boundaries(via, kind string, rows []window) string {
 	}
 	text := fmt.Sprintf("In ms, from %s: TTFT to first answer text, latency to last. TPOT: first to last text, per token. %s: a reply's longest wait.",
 		start, map[string]string{"gap": "Gap", "chunk gap": "Chunk gap"}[gapName(rows...)])
-	if kind == manifest.KindDecision {
+	if traits.Of(kind).Whole() {
 		text = "In ms, from dispatch to the last byte of the body."
 	}
 	if slices.ContainsFunc(rows, func(w window) bool { return r.goodput(w, w.GoodputRequestsPerS) != "" }) {
@@ -233,7 +248,7 @@ func (r *run) asides(groups []*summary.Group, screen bool) []layout.Block {
 			}
 			return cmp.Or(figure(g.Server.PromptTokensPerS), layout.Missing) + "/" + cmp.Or(figure(g.Server.DecodeTokensPerS), layout.Missing)
 		}),
-		each("By class, p50 ms of TTFT or of a decision", func(g *summary.Group) string {
+		each("By class, p50 ms of TTFT or of a whole reply", func(g *summary.Group) string {
 			if screen {
 				return ""
 			}
@@ -342,17 +357,20 @@ func driftHeat(d *summary.Drift) (text string) {
 	return text
 }
 
-// sweepSteps returns the steps that ran, and whether they are decisions.
-func (r *run) sweepSteps(sweep summary.Sweep) (steps []summary.Step, decisions bool) {
+// sweepSteps returns the steps that ran, and what their requests give.
+func (r *run) sweepSteps(sweep summary.Sweep) (steps []summary.Step, gives traits.Traits) {
 	for _, step := range sweep.Steps {
 		if g := r.Group(step.Group); g != nil && g.State != summary.StateNotStarted {
-			steps, decisions = append(steps, step), g.Kind == manifest.KindDecision
+			steps, gives = append(steps, step), traits.Of(g.Kind)
 		}
 	}
-	return steps, decisions
+	return steps, gives
 }
 
 func (r *run) sweepTable(sweep summary.Sweep) layout.Table {
+	if sweep.Over == manifest.SweepLength {
+		return r.lengthTable(sweep)
+	}
 	steps, _ := r.sweepSteps(sweep)
 	table := tabulate(steps,
 		number(sweep.Over, func(s summary.Step) string { return layout.Exact(s.Load) }),

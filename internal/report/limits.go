@@ -31,7 +31,7 @@ func (r *run) chartOf(c summary.Criterion) (title string, scale float64) {
 		return "Memory", perMiB
 	}
 	if g := r.Group(c.Group); g != nil {
-		for _, m := range chartedMeasures {
+		for _, m := range r.chartedMeasures() {
 			if m.metric == metric.Figure() && m.kind == g.Kind {
 				return m.title + " at the " + g.Via, 1
 			}

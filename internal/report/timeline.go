@@ -240,9 +240,9 @@ func (r *run) tripLevels() (levels []layout.Level) {
 
 // addRequests draws a dot for each request, in a panel of its own layer. A part
 // has the colour of the group that it repeats, so that drift shows.
-func (t *timeline) addRequests(attempts []attempt) {
+func (t *timeline) addRequests(r *run, attempts []attempt) {
 	for _, via := range []string{manifest.ViaServer, manifest.ViaProduct} {
-		for _, m := range chartedMeasures {
+		for _, m := range r.chartedMeasures() {
 			p := t.panel(layout.Panel{Title: m.title + " at the " + via, Note: m.boundary, Unit: "ms", Dots: true})
 			lines := map[string]*thinner{}
 			for _, a := range attempts {

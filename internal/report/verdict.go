@@ -19,6 +19,8 @@ func (r *run) tables(screen bool) *layout.Document {
 	d := r.opening(false)
 	d.Add("Failures", r.failures(), r.oomKills())
 	r.addLayers(d, screen)
+	r.addConversations(d, false)
+	d.Add("Prompts that failed a check", r.failedChecks(screen))
 	d.Add("Repeats and steady state", r.steadyState(screen)...)
 	for _, sweep := range r.Sweeps {
 		d.Add("Sweep of "+sweep.Name, r.sweepTable(sweep))

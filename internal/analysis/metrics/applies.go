@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"edgesoak/internal/analysis/summary"
@@ -24,6 +25,7 @@ type GroupTraits struct {
 	Deadline     bool // its SLO has one
 	AnswerChecks bool
 	Shared       bool // another group loads the board at the same time
+	Turns        int  // of its longest conversation
 	// The names that exist. Where a list is nil, any name passes.
 	Classes, Meters, Probes []string
 }
@@ -41,6 +43,7 @@ func TraitsOf(t *manifest.Test, group *manifest.Group) GroupTraits {
 		Steady:       t.Outermost(group).Steady != nil,
 		Deadline:     group.SLO.DeadlineMS != nil,
 		AnswerChecks: group.AnswerChecks,
+		Turns:        group.Turns,
 		Shared:       len(t.SharedWith(group)) > 0,
 	}
 	if len(group.Mix) > 0 {
@@ -63,6 +66,10 @@ func (g GroupTraits) keys(mapName string) []string {
 	switch mapName {
 	case "classes":
 		keys = g.Classes
+	case "by_turn":
+		for turn := range max(min(g.Turns, 10), 1) { // enough for a hint
+			keys = append(keys, strconv.Itoa(turn+1))
+		}
 	case "meters":
 		keys = g.Meters
 	case "probes":
@@ -81,7 +88,7 @@ func when(conditions ...Condition) []Condition { return conditions }
 
 // Applies returns nil if such a group can have the figure, and otherwise says why it never will.
 func (m Metric) Applies(g GroupTraits) error {
-	conditions := when(steadyRule, classExists)
+	conditions := when(steadyRule, classExists, turnExists)
 	if m.inRequests {
 		conditions = append(conditions, sendsRequests)
 	}
@@ -130,11 +137,24 @@ func classExists(m Metric, g GroupTraits) string {
 	return cmp.Or(unless(m.class == "" || traits.Of(g.Kind).Requests, "the group has no prompt classes of its own"), exists("class", m.class, g.Classes))
 }
 
+func turnExists(m Metric, g GroupTraits) string {
+	return cmp.Or(unless(m.turn == 0 || g.Turns > 0, "the group plays no conversations of its own"),
+		unless(m.turn <= g.Turns, fmt.Sprintf("its longest conversation has %d turns", g.Turns)))
+}
+
+func converses(_ Metric, g GroupTraits) string {
+	return unless(g.Turns > 0 || g.Kind == kindRepeat, "the group plays no conversations")
+}
+
+func hasInputs(_ Metric, g GroupTraits) string {
+	return unless(traits.Of(g.Kind).Inputs || g.Kind == kindRepeat, "only embeddings and reranks have inputs")
+}
+
 func meterExists(m Metric, g GroupTraits) string { return exists("meter", m.name, g.Meters) }
 func probeExists(m Metric, g GroupTraits) string { return exists("probe", m.name, g.Probes) }
 
 func noClass(m Metric, _ GroupTraits) string {
-	return unless(m.class == "", "a dropped arrival has no class")
+	return unless(m.class == "" && m.turn == 0, "a dropped arrival has no class or turn")
 }
 
 func sendsRequests(_ Metric, g GroupTraits) string {
@@ -173,7 +193,7 @@ func hasDeadline(_ Metric, g GroupTraits) string {
 }
 
 func checksAnswers(_ Metric, g GroupTraits) string {
-	return unless(g.AnswerChecks, "none of the group's prompts has expect or forbid")
+	return unless(g.AnswerChecks, "none of the group's prompts has expect, forbid or expect_json")
 }
 
 func aboveIdle(_ Metric, g GroupTraits) string {

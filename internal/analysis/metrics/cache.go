@@ -37,9 +37,11 @@ func fillCache(p Pool, f *summary.Requests) {
 			continue
 		}
 		cached, input = cached+r.CachedTokens, input+r.InputTokens
-		if r.cacheHit(p.Cache) {
+		switch {
+		case r.ConversationTurn > 1 && !p.LaterTurn: // it is meant to find its history, whatever the plan declares
+		case r.cacheHit(p.Cache):
 			cache.Hits++
-		} else {
+		default:
 			cache.Misses++
 		}
 	}

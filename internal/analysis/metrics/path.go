@@ -6,6 +6,7 @@ import (
 	"math"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -20,7 +21,8 @@ type Metric struct {
 	path   []string
 	steady bool
 	class  string
-	// figure is the path without its "steady" and "classes.NAME" prefixes.
+	turn   int // of a conversation
+	// figure is the path without its "steady", "classes.NAME" and "by_turn.N" prefixes.
 	figure []string
 	// name is the key that stands for NAME in the row.
 	name       string
@@ -55,11 +57,16 @@ func Parse(path string) (Metric, error) {
 		if !ok {
 			return Metric{}, fmt.Errorf("%w %q", ErrUnknown, path)
 		}
-		// The steady window and each class hold the group's figures again.
+		// The steady window, each class and each turn hold the group's figures again.
 		if t == reflect.TypeFor[summary.Steady]() || t == reflect.TypeFor[summary.Requests]() {
 			m.steady = m.path[0] == "steady"
 			if pattern[0] == "classes" {
 				m.class = key
+			}
+			if pattern[0] == "by_turn" {
+				if m.turn, _ = strconv.Atoi(key); m.turn < 1 || strconv.Itoa(m.turn) != key {
+					return Metric{}, fmt.Errorf("%w %q: turns count from 1, as in by_turn.2.ttft_ms.p50", ErrUnknown, path)
+				}
 			}
 			m.figure, m.name, pattern = m.path[i+1:], "", nil
 		}
@@ -172,6 +179,9 @@ func (m Metric) Steady() bool { return m.steady || m.Figure() == "drift" }
 // Class is the prompt class that the metric is limited to, if any.
 func (m Metric) Class() string { return m.class }
 
+// Turn is the turn of a conversation that the metric is limited to, or 0.
+func (m Metric) Turn() int { return m.turn }
+
 // Name is the meter, probe, process, span or cause that the path names, if any.
 func (m Metric) Name() string { return m.name }
 
@@ -239,6 +249,9 @@ func (m Metric) Meaning() string {
 	}
 	if word, ok := statistics[m.Statistic()]; ok && !strings.HasSuffix(m.Row.Name, ".coverage") {
 		words = append(words, word)
+	}
+	if m.turn > 0 {
+		words = append(words, "in turn "+strconv.Itoa(m.turn))
 	}
 	if m.Steady() {
 		words = append(words, "once steady")

@@ -17,6 +17,8 @@ type Pool struct {
 	WindowS float64
 	// Cache is the declared state of the prompt cache; it is empty where there is none.
 	Cache string
+	// LaterTurn is set when all are one turn of conversations, and not the first.
+	LaterTurn bool
 }
 
 // Figures works out every figure of the requests.
@@ -110,7 +112,9 @@ func (f *Figure) samples(requests []*Request) (samples []float64) {
 }
 
 // Selects reports whether a request of the metric's group and window enters the figure.
-func (m Metric) Selects(r *Request) bool { return m.class == "" || r.Class == m.class }
+func (m Metric) Selects(r *Request) bool {
+	return (m.class == "" || r.Class == m.class) && (m.turn == 0 || int(r.ConversationTurn) == m.turn)
+}
 
 // Samples returns those behind a distribution, in the order of the requests, and nil for any other figure.
 func (m Metric) Samples(requests []*Request) []float64 {
@@ -142,6 +146,10 @@ func tokensCounted(requests []*Request) bool {
 
 func anyQuestions(requests []*Request) bool {
 	return slices.ContainsFunc(requests, func(r *Request) bool { return r.Traits.Questions })
+}
+
+func anyInputs(requests []*Request) bool {
+	return slices.ContainsFunc(requests, func(r *Request) bool { return r.Traits.Inputs })
 }
 
 func fillErrors(p Pool, f *summary.Requests) {

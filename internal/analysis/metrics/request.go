@@ -28,6 +28,8 @@ type Request struct {
 	Chunked                      bool
 	CutByMaxTokens, CutByContext bool
 	AnswerChecked, AnswerPassed  bool
+	// These are 0 outside a conversation, and where the kind has no inputs.
+	ConversationTurn, UnsentTurns, Inputs uint16
 
 	// Points on the run's clock.
 	LaunchMS, ScheduledMS, SentMS, FirstTokenMS, DoneMS float64
@@ -97,6 +99,11 @@ func FromRow(row *trace.Request, group *manifest.Group) *Request {
 	r.InputTokens, r.CachedTokens = orNaN(row.InputTokens), orNaN(row.CachedTokens)
 	if row.AnswerPass != nil {
 		r.AnswerChecked, r.AnswerPassed = true, *row.AnswerPass
+	}
+	small := func(n int) uint16 { return uint16(min(max(n, 0), math.MaxUint16)) }
+	r.ConversationTurn, r.UnsentTurns = small(row.ConversationTurn), small(row.UnsentTurns)
+	if row.Inputs != nil {
+		r.Inputs = small(*row.Inputs)
 	}
 	r.Questions, r.Rows = orNaN(row.Questions), orNaN(row.Rows)
 	if r.Traits.Streams {

@@ -69,6 +69,10 @@ var requestFigures = []Figure{
 		Name: "input_tokens", Label: "input tokens", Meaning: "tokens in a prompt", Advice: advicePrompts,
 		Evidence: on(Work, PromptCounts), Sample: func(r *Request) float64 { return r.InputTokens }, Timed: "the server's count",
 	}, {
+		Name: "cached_tokens", Label: "cached tokens", Meaning: "tokens of a prompt that came from the cache", Advice: adviceCache,
+		Applies: when(streams), Evidence: on(Work, CacheCounts),
+		Sample: func(r *Request) float64 { return r.CachedTokens }, Timed: "the server's count",
+	}, {
 		Name: "output_tokens", Label: "output tokens", Meaning: "tokens in a reply", Advice: advicePrompts,
 		Applies: when(streams), Evidence: on(Work, TokenCounts, Length),
 		Sample: func(r *Request) float64 { return r.OutputTokens }, Timed: "the server's count",
@@ -139,6 +143,9 @@ var requestFigures = []Figure{
 		Advice:  "Give the server a larger context, or shorten the prompts.",
 		Applies: when(streams), Evidence: on(Work, TokenCounts), Total: func(r *Request) float64 { return one(r.Succeeded() && r.CutByContext) },
 	}, {
+		Name: "unsent_turns", Better: Lower, Label: "unsent turns", Meaning: "turns never sent, because an earlier one failed", Advice: adviceFailures,
+		Applies: when(converses), Evidence: on(Work), Total: func(r *Request) float64 { return float64(r.UnsentTurns) },
+	}, {
 		Name: "started", Label: "started", Meaning: "arrivals that found a free slot", Advice: adviceLoad,
 		Evidence: on(Work), Grows: true, Total: each,
 	}, {
@@ -197,6 +204,12 @@ var requestFigures = []Figure{
 		Name: "questions_per_s", Unit: PerSecond, Better: Higher, Label: "questions/s", Meaning: "questions decided in a second", Advice: advicePace,
 		Applies: when(asksQuestions), Evidence: on(Work, Timing), Given: anyQuestions, Rate: questions,
 	}, {
+		Name: "inputs", Label: "inputs", Meaning: "texts embedded, or documents ranked", Advice: adviceLonger,
+		Applies: when(hasInputs), Evidence: on(Work), Grows: true, Given: anyInputs, Total: inputs,
+	}, {
+		Name: "inputs_per_s", Unit: PerSecond, Better: Higher, Label: "inputs/s", Meaning: "texts embedded, or documents ranked, in a second", Advice: advicePace,
+		Applies: when(hasInputs), Evidence: on(Work, Timing), Given: anyInputs, Rate: inputs,
+	}, {
 		Name: "rows", Label: "rows", Meaning: "rows that the model scored", Advice: adviceLonger,
 		Applies: when(asksQuestions), Evidence: on(Work), Grows: true, Given: anyQuestions, Total: rows,
 	}, {
@@ -223,6 +236,7 @@ func eachQualifying(r *Request) float64 { return one(r.Qualifies()) }
 func successTokens(r *Request) float64  { return only(r.Succeeded(), r.OutputTokens) }
 func questions(r *Request) float64      { return only(r.Traits.Questions && r.Succeeded(), r.Questions) }
 func rows(r *Request) float64           { return only(r.Traits.Questions && r.Succeeded(), r.Rows) }
+func inputs(r *Request) float64         { return only(r.Succeeded(), float64(r.Inputs)) }
 func scheduled(f *summary.Requests) int { return f.Scheduled }
 
 func withStatus(status trace.Status) func(*Request) float64 {

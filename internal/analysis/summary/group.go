@@ -12,7 +12,7 @@ type Group struct {
 	Name   string `json:"name"`
 	Role   string `json:"role"` // single, step, repeat, part or companion
 	Parent string `json:"parent,omitempty"`
-	Kind   string `json:"kind,omitempty"` // chat, decision or tool; empty for a repeat
+	Kind   string `json:"kind,omitempty"` // a kind of request, or tool; empty for a repeat
 	Via    string `json:"via,omitempty"`  // engine, server or product
 	Engine string `json:"engine,omitempty"`
 	// Loop is "closed" or "open". A closed loop hides demand when the server slows.
@@ -39,6 +39,9 @@ type Group struct {
 	Tool     map[string]*Repeats `json:"tool,omitempty"`
 	ToolRuns []ToolRun           `json:"tool_runs,omitempty"`
 
+	// FailedChecks names the prompts whose answers failed their checks most often.
+	FailedChecks []FailedCheck `json:"failed_checks,omitempty"`
+
 	Steady *Steady `json:"steady"`
 	// SteadyNote says why a group with a steady rule has no window.
 	SteadyNote string `json:"steady_note,omitempty"`
@@ -52,6 +55,18 @@ type Figures struct {
 	Requests
 	Board
 	Classes map[string]*Requests `json:"classes"`
+	// ByTurn goes by the turn of a conversation, from "1".
+	ByTurn map[string]*Requests `json:"by_turn,omitempty"`
+}
+
+// FailedCheck counts the answers to one prompt, or to one turn of it.
+type FailedCheck struct {
+	PromptID string `json:"prompt_id"`
+	Turn     int    `json:"conversation_turn,omitempty"`
+	Failed   int    `json:"failed"`
+	Checked  int    `json:"checked"`
+	// CutByMaxTokens counts those of the failed answers that max_tokens ended.
+	CutByMaxTokens int `json:"cut_by_max_tokens"`
 }
 
 // Steady holds a group's figures inside its steady window.
@@ -96,6 +111,8 @@ type Requests struct {
 	Scheduled int `json:"scheduled"`
 	Started   int `json:"started"`
 	Dropped   int `json:"dropped"`
+	// UnsentTurns were left of conversations in which a turn failed.
+	UnsentTurns int `json:"unsent_turns"`
 
 	FailureRate        *float64 `json:"failure_rate"`
 	DeadlineAttainment *float64 `json:"deadline_attainment"`
@@ -115,6 +132,7 @@ type Requests struct {
 	StartupMS             *Distribution            `json:"startup_ms"`
 	ColdWaitMS            *Distribution            `json:"cold_wait_ms"`
 	InputTokens           *Distribution            `json:"input_tokens"`
+	CachedTokens          *Distribution            `json:"cached_tokens"`
 	OutputTokens          *Distribution            `json:"output_tokens"`
 	Spans                 map[string]*Distribution `json:"spans"`
 	GapUnit               *string                  `json:"gap_unit"` // token or chunk
@@ -130,6 +148,10 @@ type Requests struct {
 	Rows          *int     `json:"rows"`
 	QuestionsPerS *float64 `json:"questions_per_s"`
 	RowsPerS      *float64 `json:"rows_per_s"`
+
+	// Inputs are texts embedded, or documents ranked.
+	Inputs     *int     `json:"inputs"`
+	InputsPerS *float64 `json:"inputs_per_s"`
 
 	Server *ServerTimings `json:"server_timings"`
 	Cache  *Cache         `json:"cache"`

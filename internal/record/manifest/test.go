@@ -59,6 +59,13 @@ const (
 // OrderSpread sends a group's classes in proportion from the first request on.
 const OrderSpread = "spread"
 
+// SweepLength is the sweep over the length of made-up prompts, and
+// LengthTolerance is the share by which they may miss it.
+const (
+	SweepLength     = "input_tokens"
+	LengthTolerance = 0.02
+)
+
 // Group is one reported stretch of load. Durations are in milliseconds.
 type Group struct {
 	Name   string `json:"name"`

@@ -10,6 +10,7 @@ import (
 	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/record/manifest"
+	"edgesoak/internal/record/traits"
 	"edgesoak/trace"
 )
 
@@ -113,12 +114,12 @@ func usualMetrics(g *summary.Group, plan *manifest.Group) (paths []string) {
 		}
 	case plan.Cold:
 		paths = []string{"startup_ms.p50", "cold_wait_ms.p50"}
-	case g.Kind == manifest.KindChat:
+	case traits.Of(g.Kind).Streams:
 		paths = []string{"ttft_ms.p50", "ttft_ms.p95", "first_visible_ms.p50", "tpot_ms.mean", "max_gap_ms.p50", "latency_ms.p50", "tokens_per_s"}
 		if bounded {
 			paths = append(paths, "goodput_tokens_per_s")
 		}
-	case g.Kind == manifest.KindDecision:
+	case traits.Of(g.Kind).Whole():
 		paths = []string{"latency_ms.p50", "latency_ms.p95", "latency_from_schedule_ms.p95", "requests_per_s"}
 		if bounded {
 			paths = append(paths, "goodput_requests_per_s")
@@ -183,8 +184,8 @@ func (run *Run) outputLength(subject Subject) (float64, bool) {
 	return sum, sum > 0
 }
 
-// traits are what a comparison must know of a metric.
-type traits struct {
+// metricTraits are what a comparison must know of a metric.
+type metricTraits struct {
 	better metrics.Direction
 	// hasRatio is false for temperatures, shares and counts.
 	hasRatio bool
@@ -192,10 +193,10 @@ type traits struct {
 	wholeRequest bool
 }
 
-func traitsOf(path string) traits {
+func traitsOf(path string) metricTraits {
 	metric, err := metrics.Parse(path)
 	if err != nil {
-		return traits{}
+		return metricTraits{}
 	}
-	return traits{metric.Better(), metric.Unit().HasRatio(), metric.Row.WholeReply && metric.Statistic() != "n"}
+	return metricTraits{metric.Better(), metric.Unit().HasRatio(), metric.Row.WholeReply && metric.Statistic() != "n"}
 }

@@ -106,7 +106,7 @@ func TestMadeUpPromptsHaveTheirLengthAndShareNoPrefix(t *testing.T) {
 				c, openings := traffic.Source(group).Client(), map[string]bool{}
 				for range group.Requests {
 					text := c.Next().Call.Text
-					if math.Abs(float64(count(text)-target)) > LengthTolerance*float64(target) || openings[text[:5]] {
+					if math.Abs(float64(count(text)-target)) > manifest.LengthTolerance*float64(target) || openings[text[:5]] {
 						t.Fatalf("%s: %d tokens for %d: %s", name, count(text), target, text)
 					}
 					openings[text[:5]] = true

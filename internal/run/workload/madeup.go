@@ -12,9 +12,6 @@ import (
 	"edgesoak/trace"
 )
 
-// LengthTolerance is how far a made-up prompt may be from its input_tokens.
-const LengthTolerance = 0.02
-
 // madeUpPrompts is an endless set for a group with input_tokens.
 func madeUpPrompts(_ *Inputs, group manifest.Group) *promptSet {
 	if group.InputTokens == 0 {
@@ -149,7 +146,7 @@ func fit(target, guess, slack, tries int, count func(size int) (int, error)) (in
 		}
 	}
 	switch {
-	case float64(abs(best.tokens-target)) <= max(LengthTolerance*float64(target), 1):
+	case float64(abs(best.tokens-target)) <= max(manifest.LengthTolerance*float64(target), 1):
 		return best.size, nil
 	case below.size == 0:
 		return 0, fmt.Errorf("the shortest prompt already has %d tokens with the model's chat template; ask for at least that", best.tokens)

@@ -1,0 +1,78 @@
+package analysis
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+
+	"edgesoak/internal/analysis/metrics"
+	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/record/manifest"
+)
+
+// byTurn gives the figures of each turn of a group's conversations; nil if it has none.
+func byTurn(all metrics.Pool) map[string]*summary.Requests {
+	turns := map[int][]*Request{}
+	for _, r := range all.Requests {
+		if r.ConversationTurn > 0 {
+			turns[int(r.ConversationTurn)] = append(turns[int(r.ConversationTurn)], r)
+		}
+	}
+	if len(turns) == 0 {
+		return nil
+	}
+	figures := map[string]*summary.Requests{}
+	for turn, members := range turns {
+		pool := metrics.Pool{Requests: members, WindowS: all.WindowS, Cache: all.Cache, LaterTurn: turn > 1}
+		if pool.LaterTurn {
+			pool.Cache = manifest.CacheObserve // the plan declares only how a conversation starts
+		}
+		figures[strconv.Itoa(turn)] = new(pool.Figures())
+	}
+	return figures
+}
+
+// failedChecks names the prompts whose answers failed most often.
+func failedChecks(requests []*Request) []summary.FailedCheck {
+	const listed = 20
+	type key struct {
+		prompt string
+		turn   int
+	}
+	counts := map[key]*summary.FailedCheck{}
+	for _, r := range requests {
+		if k := (key{r.PromptID, int(r.ConversationTurn)}); r.Succeeded() && r.AnswerChecked && !r.AnswerPassed {
+			if counts[k] == nil {
+				counts[k] = &summary.FailedCheck{PromptID: k.prompt, Turn: k.turn}
+			}
+			if counts[k].Failed++; r.CutByMaxTokens {
+				counts[k].CutByMaxTokens++
+			}
+		}
+	}
+	var failed []summary.FailedCheck
+	for _, r := range requests {
+		if count := counts[key{r.PromptID, int(r.ConversationTurn)}]; count != nil && r.Succeeded() && r.AnswerChecked {
+			count.Checked++
+		}
+	}
+	for _, count := range counts {
+		failed = append(failed, *count)
+	}
+	slices.SortFunc(failed, func(a, b summary.FailedCheck) int {
+		return cmp.Or(cmp.Compare(b.Failed, a.Failed), cmp.Compare(a.PromptID, b.PromptID), cmp.Compare(a.Turn, b.Turn))
+	})
+	return slices.Clone(failed[:min(len(failed), listed)])
+}
+
+// wrongLength says so if a group's made-up prompts did not have their length.
+// A product adds text of its own, so there the count says nothing.
+func wrongLength(plan *manifest.Group, figures *summary.Requests) []string {
+	wanted, counted := float64(plan.InputTokens), metrics.Median(figures.InputTokens)
+	if wanted > 0 && plan.Via == manifest.ViaServer && math.Abs(counted-wanted) > max(1, manifest.LengthTolerance*wanted) {
+		return []string{fmt.Sprintf("the server counted %s tokens in a prompt, although the plan declares input_tokens = %d", exact(counted), plan.InputTokens)}
+	}
+	return nil
+}

@@ -1,0 +1,184 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/record/manifest"
+	"edgesoak/internal/report/layout"
+)
+
+// addConversations shows how the wait and the cache change from turn to turn.
+func (r *run) addConversations(d *layout.Document, charts bool) {
+	for _, g := range r.started(func(g *summary.Group) bool { return len(g.ByTurn) > 1 }) {
+		var rows []window
+		var turns layout.Values
+		for turn := 1; len(rows) < len(g.ByTurn) && turn <= 1000; turn++ {
+			if figures := g.ByTurn[strconv.Itoa(turn)]; figures != nil {
+				rows, turns = append(rows, window{strconv.Itoa(turn), g, &summary.Figures{Requests: *figures}}), append(turns, float64(turn))
+			}
+		}
+		blocks := []layout.Block{turnTable(g, rows, charts)}
+		if charts {
+			at := func(i int, path string) float64 { return lookUp(g, "by_turn."+rows[i].name+"."+path) }
+			blocks = append(blocks, slices.Concat(
+				curve("TTFT by turn", "turn", "ms", turns, at, line{"p50", "ttft_ms.p50"}, line{"p95", "ttft_ms.p95"}),
+				curve("Prompt by turn", "turn", "tokens", turns, at, line{"all, p50", "input_tokens.p50"}, line{"from the cache, p50", "cached_tokens.p50"}),
+			))
+		}
+		d.Add("Conversations of "+g.Name, blocks...)
+	}
+}
+
+func turnTable(g *summary.Group, rows []window, whole bool) layout.Table {
+	const shown = 10
+	note := "In ms and tokens. Each turn carries the server's own answers as its history."
+	if !whole && len(rows) > shown {
+		rows = append(rows[:shown-1:shown-1], rows[len(rows)-1])
+		note += " The HTML and JSON reports have every turn."
+	}
+	table := tabulate(rows, number("turn", windowName), number("n/sent", outcomes),
+		number("TTFT p50", func(w window) string { return p50(w.TTFTMS) }),
+		number("p95", func(w window) string { return p95(w.TTFTMS) }),
+		number("TPOT p50", func(w window) string { return p50(w.TPOTMS) }),
+		number("input p50", func(w window) string { return tokensP50(w.InputTokens) }),
+		number("cached p50", func(w window) string { return tokensP50(w.CachedTokens) }),
+		number("answers passed", func(w window) string { return share(w.AnswerPassRate) }),
+	)
+	if table.Note = note; g.UnsentTurns > 0 {
+		table.Caption = fmt.Sprintf("Never sent, because an earlier turn failed: %s.", layout.Count(g.UnsentTurns, "turn"))
+	}
+	return table
+}
+
+func tokensP50(d *summary.Distribution) string {
+	if d == nil {
+		return ""
+	}
+	return layout.Exact(d.P50)
+}
+
+// line is one curve of a plot: its name, and the path of its metric.
+type line struct{ name, path string }
+
+// curve draws the lines that have any value. It gives no plot if none has.
+func curve(title, xUnit, unit string, x layout.Values, at func(i int, path string) float64, lines ...line) layout.Plots {
+	plot := layout.Plot{Title: title, Unit: unit, X: x, XUnit: xUnit}
+	for _, line := range lines {
+		series := layout.Series{Name: line.name}
+		for i := range x {
+			series.Values = append(series.Values, at(i, line.path))
+		}
+		if slices.ContainsFunc(series.Values, isKnown) {
+			plot.Series = append(plot.Series, series)
+		}
+	}
+	if len(plot.Series) == 0 {
+		return nil
+	}
+	return layout.Plots{plot}
+}
+
+// lengthTable is the table of a sweep over the length of the prompt.
+func (r *run) lengthTable(sweep summary.Sweep) layout.Table {
+	steps, _ := r.sweepSteps(sweep)
+	of := func(path string, write func(float64) string) func(summary.Step) string {
+		return func(s summary.Step) string {
+			if value := lookUp(r.Group(s.Group), path); isKnown(value) {
+				return write(value)
+			}
+			return ""
+		}
+	}
+	table := tabulate(steps, number("tokens", func(s summary.Step) string { return layout.Exact(s.Load) }),
+		label("result", func(summary.Step) string { return "" }),
+		number("counted", of("input_tokens.p50", layout.Exact)),
+		number("TTFT p50", of("ttft_ms.p50", layout.Figure)),
+		number("TPOT p50", of("tpot_ms.p50", layout.Figure)),
+		number("peak RSS", of("peak_process_rss_bytes", layout.Bytes)),
+		number("J/request", of("power.j_per_request", layout.Figure)),
+		prose("", func(s summary.Step) string { return s.Reason }),
+	)
+	for i, step := range steps {
+		table.Rows[i][1] = ResultCell(step.Result)
+	}
+	if table.Note = "Times in ms. Counted: the server's own count of a prompt, median."; sweep.HighestPassing != nil {
+		table.Caption = "Longest prompts that passed: " + *sweep.HighestPassing + "."
+	}
+	return table
+}
+
+func (r *run) lengthCurves(sweep summary.Sweep) layout.Plots {
+	steps, _ := r.sweepSteps(sweep)
+	var lengths layout.Values
+	for _, step := range steps {
+		lengths = append(lengths, step.Load)
+	}
+	at := func(i int, path string) float64 {
+		value := lookUp(r.Group(steps[i].Group), path)
+		if strings.HasSuffix(path, "_bytes") {
+			return value / (1 << 20)
+		}
+		return value
+	}
+	against := func(what, unit string, lines ...line) layout.Plots {
+		return curve(what+" against prompt length", "input tokens", unit, lengths, at, lines...)
+	}
+	return slices.Concat(
+		against("TTFT", "ms", line{"p50", "ttft_ms.p50"}, line{"p95", "ttft_ms.p95"}),
+		against("TPOT", "ms", line{"p50", "tpot_ms.p50"}, line{"p95", "tpot_ms.p95"}),
+		against("Memory", "MiB", line{"peak RSS", "peak_process_rss_bytes"}, line{"peak GPU memory", "peak_gpu_memory_bytes"}),
+		against("Energy", "J a request", line{"all", "power.j_per_request"}, line{"above idle", "power.j_per_request_above_idle"}),
+	)
+}
+
+// failedChecks names the prompts whose answers failed, with what was wrong the first time.
+func (r *run) failedChecks(screen bool) layout.Table {
+	type key struct {
+		group, prompt string
+		turn          int
+	}
+	type row struct {
+		key
+		summary.FailedCheck
+	}
+	var rows []row
+	for _, g := range r.started(func(g *summary.Group) bool { return g.Role != string(manifest.RoleRepeat) }) {
+		for _, check := range g.FailedChecks {
+			rows = append(rows, row{key{g.Name, check.PromptID, check.Turn}, check})
+		}
+	}
+	const onScreen = 5
+	note := ""
+	if screen && len(rows) > onScreen {
+		slices.SortStableFunc(rows, func(a, b row) int { return cmp.Compare(b.Failed, a.Failed) })
+		rows, note = rows[:onScreen], "These failed most often; the HTML report lists more."
+	}
+	faults, wanted := map[key]string{}, map[key]bool{}
+	for _, x := range rows {
+		wanted[x.key] = true
+	}
+	if len(wanted) > 0 {
+		for request := range r.record.Requests() {
+			if k := (key{request.Group, request.PromptID, request.ConversationTurn}); wanted[k] && len(request.AnswerFaults) > 0 {
+				faults[k] = layout.Clip(strings.Join(request.AnswerFaults, "; "), maxMessage)
+				if delete(wanted, k); len(wanted) == 0 {
+					break
+				}
+			}
+		}
+	}
+	table := tabulate(rows, label("group", func(x row) string { return x.group }),
+		label("prompt", func(x row) string { return layout.Clip(x.prompt, 40) + labelled(", turn ", some(x.turn), "") }),
+		number("failed", func(x row) string { return fmt.Sprintf("%d of %d", x.Failed, x.Checked) }),
+		prose("why", func(x row) string {
+			return joinKnown("; ", faults[x.key], labelled("max_tokens cut ", some(x.CutByMaxTokens), " of them short"))
+		}),
+	)
+	table.Note = note
+	return table
+}
