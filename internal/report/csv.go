@@ -177,6 +177,9 @@ func (r *run) csvColumns(spans []string) []column[csvRow] {
 			}
 			return ""
 		}),
+		text("conversation_id", func(x csvRow) string { return x.ConversationID }),
+		number("conversation_turn", func(x csvRow) string { return some(x.ConversationTurn) }),
+		number("inputs", func(x csvRow) string { return count(x.Inputs) }),
 	}
 	for _, name := range spans {
 		columns = append(columns, number("span_"+usertext.SafeLine(name)+"_ms", func(x csvRow) string {

@@ -193,7 +193,7 @@ func hasDeadline(_ Metric, g GroupTraits) string {
 }
 
 func checksAnswers(_ Metric, g GroupTraits) string {
-	return unless(g.AnswerChecks, "none of the group's prompts has expect, forbid or expect_json")
+	return unless(g.AnswerChecks, "none of the group's prompts has expect or forbid")
 }
 
 func aboveIdle(_ Metric, g GroupTraits) string {

@@ -21,6 +21,7 @@ var kinds = map[string]Traits{
 	"chat":      {Noun: "chat", Requests: true, Streams: true},
 	"decision":  {Noun: "decision", Requests: true, Questions: true},
 	"embedding": {Noun: "embedding", Requests: true, Inputs: true},
+	"rerank":    {Noun: "rerank", Requests: true, Inputs: true},
 }
 
 // Of returns the traits of a group's kind. They are all false for a kind that sends no requests.

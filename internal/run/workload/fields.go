@@ -19,14 +19,14 @@ var ownedFields = map[string]string{
 	"stream": "", "stream_options": "", "n": "", "timings_per_token": "", "return_progress": "", "id_slot": "",
 }
 
-// commonFields are well-known fields of a chat. Servers ignore a name that they
+// commonFields are well-known fields of a request. Servers ignore a name that they
 // do not know, so a near miss of these is refused; any other name is passed on.
 var commonFields = []string{
 	"temperature", "top_k", "top_p", "min_p", "top_a", "typical_p", "top_n_sigma", "tfs_z", "seed", "stop", "stop_token_ids", "samplers",
 	"repeat_penalty", "repetition_penalty", "repeat_last_n", "presence_penalty", "frequency_penalty", "length_penalty",
 	"mirostat", "mirostat_tau", "mirostat_eta", "logit_bias", "grammar", "grammar_lazy", "json_schema", "response_format",
 	"min_keep", "min_tokens", "n_keep", "logprobs", "top_logprobs", "tools", "tool_choice", "parallel_tool_calls",
-	"chat_template", "chat_template_kwargs", "reasoning_format", "reasoning_effort", "reasoning_budget",
+	"chat_template", "chat_template_kwargs", "reasoning_format", "reasoning_effort", "reasoning_budget", "top_n",
 }
 
 // CheckField refuses a field of a request that a user may not set, or has

@@ -15,7 +15,7 @@ import (
 )
 
 // Kinds is the table of workloads. The first is the default.
-var Kinds = []*Kind{&chatKind, &decisionKind, &embeddingKind}
+var Kinds = []*Kind{&chatKind, &decisionKind, &embeddingKind, &rerankKind}
 
 // Kind is one sort of request.
 type Kind struct {

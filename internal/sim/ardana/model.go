@@ -89,6 +89,9 @@ type response struct {
 // tokens takes four bytes for a token.
 func tokens(request *systemone.Request) int { return len(request.State)/4 + 1 }
 
+// Answer is the reply of a model of that name, for another simulator of the same API.
+func Answer(name string, request *systemone.Request) any { return model{profile: name}.answer(request) }
+
 // answer gives probabilities that follow from the request's text alone.
 func (m model) answer(request *systemone.Request) response {
 	reply := response{Model: m.profile, Answers: map[string]map[string]any{}}

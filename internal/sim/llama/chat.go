@@ -13,6 +13,7 @@ import (
 )
 
 type chatRequest struct {
+	structure
 	Messages            []message
 	Stream              bool
 	MaxTokens           int   `json:"max_tokens"`
@@ -34,8 +35,11 @@ type exchange struct {
 	task    *task
 	faults  []fault
 	finish  string // "stop" if the last token is the end of the text, which is counted but not sent
-	begun   bool
-	memory  [][]byte
+	// pieces are the tokens of an answer in JSON, and tool is the function that it calls, if any.
+	pieces []string
+	tool   string
+	begun  bool
+	memory [][]byte
 }
 
 func (s *server) chat(w http.ResponseWriter, r *http.Request) {
@@ -73,7 +77,8 @@ func (x *exchange) prepare(ctx context.Context, prompt []int32) {
 		length = min(length, limit)
 	}
 	x.finish = "length"
-	if natural := x.options.reasoning + x.options.answer + 1; natural <= length && !x.request.IgnoreEOS {
+	x.tool, x.pieces = x.request.pieces()
+	if natural := x.options.reasoning + cmp.Or(len(x.pieces), x.options.answer) + 1; natural <= length && !x.request.IgnoreEOS {
 		length, x.finish = natural, "stop"
 	}
 	holdAt := -1
@@ -108,18 +113,36 @@ func (x *exchange) answer() {
 		if step.PredictedN == x.task.length && x.finish == "stop" {
 			break
 		}
-		field, nth := "content", step.PredictedN-1-x.options.reasoning
-		if nth < 0 {
-			field, nth = "reasoning_content", step.PredictedN-1
-		} else {
-			whole.WriteString(answerPiece(words, nth))
+		delta := object{"reasoning_content": answerPiece(words, step.PredictedN-1)}
+		if nth := step.PredictedN - 1 - x.options.reasoning; nth >= 0 {
+			piece := answerPiece(words, nth)
+			if x.pieces != nil {
+				piece = x.pieces[nth%len(x.pieces)]
+			}
+			whole.WriteString(piece)
+			delta = x.answerDelta(piece, nth)
 		}
-		x.sendDelta(object{field: answerPiece(words, nth)}, nil, step, x.request.TimingsPerToken)
+		x.sendDelta(delta, nil, step, x.request.TimingsPerToken)
 		if !x.strike(step.PredictedN) {
 			return
 		}
 	}
+	if x.tool != "" && x.finish == "stop" {
+		x.finish = "tool_calls"
+	}
 	x.end(step, whole.String())
+}
+
+// answerDelta delivers a token as text, or as the next piece of a tool call.
+func (x *exchange) answerDelta(piece string, nth int) object {
+	if x.tool == "" {
+		return object{"content": piece}
+	}
+	call := object{"index": 0, "function": object{"arguments": piece}}
+	if nth == 0 {
+		call = object{"index": 0, "id": fmt.Sprint("call-", x.id), "type": "function", "function": object{"name": x.tool, "arguments": piece}}
+	}
+	return object{"tool_calls": []object{call}}
 }
 
 // strike plays the faults that are due after so many tokens, and reports whether the reply goes on.

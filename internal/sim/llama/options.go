@@ -24,6 +24,8 @@ const help = `----- common params -----
 --host HOST, --port PORT, --api-key KEY, --metrics, --no-slots
 
 ----- simulation -----
+It answers chats, embeddings, reranks and decisions. A chat with tools calls the first,
+one with a schema gets JSON that meets it, and an image costs 64 tokens.
 --sim-load D                  time to load the model (default: 300ms)
 --sim-prefill D               time for each prompt token (default: 300us)
 --sim-token D                 time for each generated token (default: 10ms)
@@ -47,7 +49,7 @@ FAULT is KIND[,KEY=N]...
   refuse   HTTP status=N (default: 503)
   empty    the model says nothing
   after=N  once N tokens are out (default: 3); 0 is before any reply
-  request=N, from=N, every=N   which chat requests of this process, counted from 1 (default: all)
+  request=N, from=N, every=N   which requests of this process, counted from 1 (default: all)
 `
 
 type options struct {
@@ -70,8 +72,9 @@ type options struct {
 // Real flags that make no difference here.
 const (
 	ignoredValues = "ngl gpu-layers n-gpu-layers tb threads-batch fit cram cache-ram lv verbosity fa flash-attn s seed temp " +
-		"top-k top-p min-p n n-predict to timeout threads-http cache-reuse chat-template reasoning reasoning-budget prio poll C cpu-mask"
-	ignoredSwitches = "no-warmup warmup mmap no-mmap mlock jinja no-jinja slots no-webui no-ui cb cont-batching offline context-shift no-context-shift"
+		"top-k top-p min-p n n-predict to timeout threads-http cache-reuse chat-template reasoning reasoning-budget prio poll C cpu-mask pooling mm mmproj"
+	ignoredSwitches = "no-warmup warmup mmap no-mmap mlock jinja no-jinja slots no-webui no-ui cb cont-batching offline context-shift no-context-shift " +
+		"embedding embeddings rerank reranking"
 )
 
 func parseOptions(args []string) (options, error) {

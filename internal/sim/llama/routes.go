@@ -13,7 +13,7 @@ import (
 // build is how a client tells that this server is not a real one.
 const build = "b0-simulated"
 
-const maxRequest = 16 << 20
+const maxRequest = 64 << 20
 
 type object = map[string]any
 
@@ -74,6 +74,12 @@ func (s *server) route(route string, w http.ResponseWriter, r *http.Request) {
 		}
 	case "POST /v1/chat/completions", "POST /chat/completions":
 		s.chat(w, r)
+	case "POST /v1/embeddings":
+		s.embeddings(w, r)
+	case "POST /v1/rerank", "POST /rerank":
+		s.rerank(w, r)
+	case "POST /v1/systemone":
+		s.decide(w, r)
 	default:
 		refuse(w, http.StatusNotFound, "not_found_error", "File Not Found")
 	}

@@ -2,6 +2,7 @@ package llama
 
 import (
 	"encoding/json"
+	"fmt"
 	"hash/crc32"
 	"strings"
 )
@@ -13,7 +14,10 @@ const answerText = "This answer comes from a simulated model . Switch the unit o
 // wordBytes is how much of a word one token holds; it gives English about 1.3 tokens a word.
 const wordBytes = 6
 
-const beginOfText = 1
+const (
+	beginOfText = 1
+	imageTokens = 64
+)
 
 var specialTokens = []string{"<|im_start|>", "<|im_end|>"}
 
@@ -24,10 +28,15 @@ type message struct {
 
 // text returns a message's content, which is a string or a list of parts.
 func (m message) text() (text string) {
-	var parts []struct{ Text string }
+	var parts []struct {
+		Text  string
+		Image struct{ URL string } `json:"image_url"`
+	}
 	if json.Unmarshal(m.Content, &text) != nil && json.Unmarshal(m.Content, &parts) == nil {
 		for _, part := range parts {
-			text += part.Text
+			if text += part.Text; part.Image.URL != "" {
+				text += strings.Repeat(fmt.Sprintf(" %05x ", crc32.ChecksumIEEE([]byte(part.Image.URL))>>12), imageTokens)
+			}
 		}
 	}
 	return text
