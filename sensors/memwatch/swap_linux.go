@@ -56,11 +56,13 @@ func (a activity) values() map[string]float64 {
 // swapMeter turns running totals into events. Each page is in exactly one:
 // that of a process where a hook saw it, else the one with no process.
 type swapMeter struct {
-	hooked struct{ swapOut, swapIn, stalls bool }
-	nested bool
-	forget func(pid int) error
+	stallsHooked bool
+	nested       bool
+	forget       func(pid int) error
 
-	system    activity
+	system activity
+	// ahead is what the hooks have counted and the kernel's totals do not show yet.
+	ahead     activity
 	processes map[int]*process
 }
 
@@ -71,19 +73,19 @@ type process struct {
 
 // report returns the events for what happened since the last report.
 func (m *swapMeter) report(nowMS float64, system activity, usage map[int]bpf.Usage) []trace.Event {
-	rest := system.since(m.system)
-	m.system = m.system.plus(rest)
-	if m.hooked.swapOut {
-		rest.swapOut = 0
+	counted, changes := system.since(m.system), m.changes(usage)
+	m.system = m.system.plus(counted)
+	hooked := m.ahead
+	for _, c := range changes {
+		hooked = hooked.plus(c.activity)
 	}
-	if m.hooked.swapIn {
-		rest.swapIn = 0
-	}
-	if m.hooked.stalls {
+	// From Linux 6.0 a hook fires once for a folio, which may be 512 pages, and
+	// does not say how many. The others are known only from the kernel's totals.
+	rest := counted.since(hooked)
+	if m.ahead = hooked.since(counted); m.stallsHooked {
 		rest.stalls = 0
 	}
 
-	changes := m.changes(usage)
 	var events []trace.Event
 	for _, c := range changes {
 		if c.pid == 0 || len(events) == maxNamed {

@@ -59,7 +59,7 @@ func Start(clock trace.Clock, onEvent func(trace.Event)) *Watcher {
 	w.swap = swapMeter{nested: nested, system: w.totals.activity, processes: map[int]*process{}}
 	if hooks != nil {
 		w.swap.forget = hooks.Forget
-		w.swap.hooked.swapOut, w.swap.hooked.swapIn, w.swap.hooked.stalls = hooks.SwapOut, hooks.SwapIn, hooks.Stalls
+		w.swap.stallsHooked = hooks.Stalls
 	}
 	w.reason = w.explain(hooksErr, logErr)
 	go w.watch()
@@ -184,7 +184,7 @@ func (w *Watcher) look() {
 		seen.logged, dropped = w.log.Read()
 	}
 	if w.hooks != nil {
-		seen.marked, dropped = w.hooks.Victims()
+		seen.marked = w.hooks.Victims()
 	}
 	if !w.ledger.has.counter {
 		w.ledger.missed += dropped // with a counter, the ledger knows exactly how many kills it missed

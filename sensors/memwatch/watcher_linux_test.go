@@ -38,8 +38,7 @@ func TestEachPageIsInExactlyOneEvent(t *testing.T) {
 		forgotten = append(forgotten, pid)
 		return nil
 	}
-	m.hooked.swapOut = true // and no kprobe for swap-in, as on a Jetson
-	usage := map[int]bpf.Usage{}
+	usage := map[int]bpf.Usage{} // with no kprobe for swap-in, as on a Jetson
 	for pid := range 21 {
 		usage[pid] = bpf.Usage{SwapOutPages: uint64(pid + 1), Name: [16]byte{'h', 'o', 'g'}}
 	}
@@ -59,6 +58,20 @@ func TestEachPageIsInExactlyOneEvent(t *testing.T) {
 	}
 	if len(forgotten) != 20 || len(m.processes) != 1 {
 		t.Errorf("forgot %v, and kept %d", forgotten, len(m.processes))
+	}
+}
+
+// A huge page of 2 MiB is one event of the hook, and 512 pages in pswpout.
+func TestTheRestOfAFolioHasNoProcess(t *testing.T) {
+	m := swapMeter{nested: true, processes: map[int]*process{}}
+	events := m.report(1, activity{swapOut: 512}, map[int]bpf.Usage{7: {SwapOutPages: 1}})
+	if len(events) != 2 || events[0].Values["swap_out_pages"] != 1 || events[1].Values["swap_out_pages"] != 511 || events[1].Labels != nil {
+		t.Errorf("got %+v", events)
+	}
+	// A hook that is read a moment after the totals is ahead of them, which makes no page count twice.
+	usage := map[int]bpf.Usage{7: {SwapOutPages: 11}}
+	if events := append(m.report(2, activity{swapOut: 515}, usage), m.report(3, activity{swapOut: 522}, usage)...); len(events) != 1 {
+		t.Errorf("got %+v", events)
 	}
 }
 

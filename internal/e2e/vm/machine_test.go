@@ -32,14 +32,15 @@ type machine struct {
 
 // boot starts a machine whose first process is the guest's test program.
 // Its two processors share one thread, since on a busy host two threads mostly wait for each other.
+// A third is offline, for the test that needs a hole among them.
 func boot(t *testing.T, guestArgs []string, qemuArgs ...string) *machine {
 	t.Helper()
 	reader, writer := io.Pipe()
 	qemu, err := child.Start(child.Spec{Stdout: writer, Stderr: writer, Command: append([]string{
-		"qemu-system-aarch64", "-M", "virt", "-accel", "tcg,thread=single", "-cpu", "cortex-a72", "-smp", "2", "-m", "512",
+		"qemu-system-aarch64", "-M", "virt", "-accel", "tcg,thread=single", "-cpu", "cortex-a72", "-smp", "3", "-m", "512",
 		"-nic", "none", "-display", "none", "-monitor", "none", "-serial", "stdio", "-no-reboot",
 		"-kernel", filepath.Join(*kernel, "vmlinuz"), "-initrd", initrd(t),
-		"-append", "console=ttyAMA0 quiet loglevel=1 panic=-1 cryptomgr.notests rdinit=/bin/guest.test -- " + strings.Join(guestArgs, " "),
+		"-append", "console=ttyAMA0 quiet loglevel=1 panic=-1 maxcpus=2 cryptomgr.notests rdinit=/bin/guest.test -- " + strings.Join(guestArgs, " "),
 	}, qemuArgs...)})
 	if err != nil {
 		t.Fatal(err)

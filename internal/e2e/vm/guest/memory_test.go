@@ -16,9 +16,18 @@ func init() { roles["hog"] = hog }
 
 // hog writes to every page of 24 MiB twice. The bytes are not zero, because
 // recent kernels leave zero pages out of their swap counts.
-func hog([]string) {
+// With an argument it asks for huge pages.
+func hog(huge []string) {
 	memory, err := unix.Mmap(-1, 0, 24<<20, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_ANON|unix.MAP_PRIVATE)
 	must(err)
+	if len(huge) > 0 {
+		must(unix.Madvise(memory, unix.MADV_HUGEPAGE))
+		for i := range memory {
+			memory[i] = 1
+		}
+		must(unix.Madvise(memory, unix.MADV_PAGEOUT))
+		return
+	}
 	for range 2 {
 		for i := 0; i < len(memory); i += os.Getpagesize() {
 			memory[i]++
@@ -42,7 +51,7 @@ func cage(t *testing.T, limit string) (join string) {
 func withSwap(t *testing.T) {
 	t.Helper()
 	load(t, "zram")
-	// Huge pages would be counted once by a hook and 512 times by the kernel.
+	// A hook sees a huge page once, so only without them do a process's counts equal the kernel's.
 	shell(t, `echo never >/sys/kernel/mm/transparent_hugepage/enabled
 		echo 256M >/sys/block/zram0/disksize; mkswap /dev/zram0; swapon /dev/zram0`)
 	t.Cleanup(func() { shell(t, "swapoff /dev/zram0; echo 1 >/sys/block/zram0/reset") })

@@ -135,6 +135,40 @@ func TestTheVictimIsNotTheCurrentTask(t *testing.T) {
 	}
 }
 
+// A power mode takes cores offline, and may leave a hole among them or bring one back during a run.
+func TestKillsAreSeenOnEveryCore(t *testing.T) {
+	const cpu = "/sys/devices/system/cpu/cpu"
+	t.Cleanup(func() { shell(t, "echo 1 >"+cpu+"0/online; echo 1 >"+cpu+"1/online; echo 0 >"+cpu+"2/online") })
+	for _, test := range []struct{ name, before, during string }{
+		{"a core that comes online later", "", "echo 1 >" + cpu + "2/online; "},
+		{"a hole", "echo 1 >" + cpu + "2/online; echo 0 >" + cpu + "1/online", ""},
+		{"no first core", "echo 1 >" + cpu + "1/online; echo 0 >" + cpu + "0/online", ""},
+	} {
+		seen := runWatch(t, nil, test.before, test.during+cage(t, "16M")+"; exec taskset -c 2 "+self+" hog")
+		kills := eventsOf(seen.Events, trace.EventOOMKill)
+		if len(kills) != 1 || kills[0].Reason != "ebpf" || kills[0].PID != seen.Deaths[0].PID || len(eventsOf(seen.Events, trace.EventWarning)) > 0 {
+			t.Errorf("with %s: %+v", test.name, seen)
+		}
+	}
+}
+
+// A hook fires once for a huge page, which the kernel counts as 512.
+func TestHugePagesThatSwapAreAllCounted(t *testing.T) {
+	withSwap(t)
+	write(t, "/sys/kernel/mm/transparent_hugepage/enabled", "madvise")
+	before := vmstat(t)
+	seen := runWatch(t, nil, "", "exec "+self+" hog huge")
+	after := vmstat(t)
+	got, want := total(eventsOf(seen.Events, trace.EventSwap), "swap_out_pages"), after["pswpout"]-before["pswpout"]
+	t.Logf("events %v, pswpout %v, thp_swpout %v", got, want, after["thp_swpout"]-before["thp_swpout"])
+	if after["thp_swpout"] == before["thp_swpout"] && !strings.HasPrefix(shell(t, "uname -r"), "5.") { // arm64 split them before 6.0
+		t.Error("no huge page was swapped whole, so this shows nothing")
+	}
+	if want < 1000 || math.Abs(got-want) > want/100 {
+		t.Errorf("the events hold %v pages, and the kernel counted %v", got, want)
+	}
+}
+
 func TestHooksCountSwapAsTheKernelDoes(t *testing.T) {
 	withSwap(t)
 	join := cage(t, "22M")

@@ -13,6 +13,8 @@ import (
 	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/asm"
 	"golang.org/x/sys/unix"
+
+	"edgesoak/internal/sys/sysfs"
 )
 
 // openTracefs returns the root of tracefs. Where nobody has mounted it, it
@@ -110,7 +112,7 @@ func (h *Hooks) attach(kind ebpf.ProgramType, instructions asm.Instructions, eve
 
 	// The event is opened on one processor, but its program runs on all of them.
 	event.Size = unix.PERF_ATTR_SIZE_VER1
-	fd, err := unix.PerfEventOpen(event, -1, 0, -1, unix.PERF_FLAG_FD_CLOEXEC)
+	fd, err := unix.PerfEventOpen(event, -1, onlineCPU(), -1, unix.PERF_FLAG_FD_CLOEXEC)
 	if err != nil {
 		return fmt.Errorf("open the perf event: %w", err)
 	}
@@ -120,4 +122,10 @@ func (h *Hooks) attach(kind ebpf.ProgramType, instructions asm.Instructions, eve
 	}
 	h.events = append(h.events, fd)
 	return nil
+}
+
+// onlineCPU returns a processor that is online, which the first need not be.
+func onlineCPU() int {
+	first, _, _ := sysfs.CutInt([]byte(sysfs.Text("/sys/devices/system/cpu/online")))
+	return int(first)
 }

@@ -1,15 +1,14 @@
 package bpf
 
 import (
-	"encoding/binary"
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
-	"time"
+	"slices"
 
 	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/asm"
-	"github.com/cilium/ebpf/perf"
 	"golang.org/x/sys/unix"
 )
 
@@ -18,10 +17,12 @@ import (
 type Hooks struct {
 	SwapOut, SwapIn, Stalls bool
 
-	events  []int
-	maps    []*ebpf.Map
-	usage   *ebpf.Map
-	victims *perf.Reader
+	events []int
+	maps   []*ebpf.Map
+	usage  *ebpf.Map
+	// victims holds a process id by its stamp. A perf buffer would need a ring for
+	// each core, and power modes take cores offline and bring them back.
+	victims *ebpf.Map
 }
 
 // Victim is a task that the OOM killer marked. The kernel also marks tasks
@@ -32,6 +33,7 @@ type Victim struct {
 }
 
 const (
+	maxVictims   = 256 // between two looks
 	maxProcesses = 512
 	maxStalled   = 512 // threads in reclaim at once
 )
@@ -41,7 +43,8 @@ const (
 func Attach() (*Hooks, error) {
 	defer liftMemoryLock()()
 	h := &Hooks{}
-	records, err := h.newMap(&ebpf.MapSpec{Type: ebpf.PerfEventArray})
+	var err error
+	h.victims, err = h.newMap(&ebpf.MapSpec{Type: ebpf.Hash, KeySize: 8, ValueSize: 4, MaxEntries: maxVictims})
 	switch {
 	case errors.Is(err, unix.EPERM) && os.Geteuid() != 0:
 		return nil, errors.New("eBPF needs root")
@@ -52,7 +55,7 @@ func Attach() (*Hooks, error) {
 	case err != nil:
 		return nil, fmt.Errorf("make an eBPF map: %w", err)
 	}
-	if err := h.attachAll(records); err != nil {
+	if err := h.attachAll(); err != nil {
 		h.Close()
 		if errors.Is(err, os.ErrPermission) && os.Geteuid() != 0 {
 			return nil, errors.New("eBPF needs root")
@@ -82,18 +85,14 @@ func (h *Hooks) newMap(spec *ebpf.MapSpec) (*ebpf.Map, error) {
 	return table, err
 }
 
-func (h *Hooks) attachAll(records *ebpf.Map) error {
+func (h *Hooks) attachAll() error {
 	tracefs, err := openTracefs()
 	if err != nil {
 		return err
 	}
 	defer tracefs.Close()
-	if h.victims, err = perf.NewReader(records, os.Getpagesize()); err != nil {
-		return fmt.Errorf("open the perf buffer: %w", err)
-	}
-	h.victims.SetDeadline(time.Now()) // reads never wait
 	err = h.onTracepoint(tracefs, "oom/mark_victim", func(layout format) (asm.Instructions, error) {
-		return reportVictim(layout, records)
+		return reportVictim(layout, h.victims)
 	})
 	if err == nil {
 		h.attachCounters(tracefs)
@@ -132,22 +131,18 @@ func (h *Hooks) attachCounters(tracefs *os.File) {
 	}
 }
 
-// Victims returns those marked since the last call, and how many records the
-// kernel had no room for. It does not wait.
-func (h *Hooks) Victims() (victims []Victim, lost int) {
-	for {
-		record, err := h.victims.Read()
-		if err != nil {
-			return victims, lost
-		}
-		lost += int(record.LostSamples)
-		if sample := record.RawSample; len(sample) >= victimSize {
-			victims = append(victims, Victim{
-				StampNS: int64(binary.NativeEndian.Uint64(sample)),
-				PID:     int(binary.NativeEndian.Uint32(sample[8:])),
-			})
-		}
+// Victims returns those marked since the last call, in that order. It does not wait.
+func (h *Hooks) Victims() (victims []Victim) {
+	var stampNS int64
+	var pid uint32
+	for entries := h.victims.Iterate(); entries.Next(&stampNS, &pid); {
+		victims = append(victims, Victim{PID: int(pid), StampNS: stampNS})
 	}
+	for _, victim := range victims {
+		_ = h.victims.Delete(victim.StampNS) // it was just seen, and nothing else deletes
+	}
+	slices.SortFunc(victims, func(a, b Victim) int { return cmp.Compare(a.StampNS, b.StampNS) })
+	return victims
 }
 
 // Usage returns each process's totals, by its id in the initial PID namespace.
@@ -171,9 +166,6 @@ func (h *Hooks) Forget(pid int) error { return h.usage.Delete(uint32(pid)) }
 func (h *Hooks) Close() {
 	for _, fd := range h.events {
 		unix.Close(fd)
-	}
-	if h.victims != nil {
-		h.victims.Close()
 	}
 	for _, table := range h.maps {
 		table.Close()

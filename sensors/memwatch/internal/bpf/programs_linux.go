@@ -17,7 +17,7 @@ type Usage struct {
 	Name         [16]byte
 }
 
-// The layout of Usage, and of a victim's record.
+// The layout of Usage.
 const (
 	swapOutOffset = 0
 	swapInOffset  = 8
@@ -25,8 +25,6 @@ const (
 	stallNSOffset = 24
 	nameOffset    = 32
 	usageSize     = 48
-
-	victimSize = 12 // a stamp of eight bytes, then a process id
 )
 
 // finish returns 1, since 0 would hide the event from anyone else who traces it.
@@ -47,33 +45,32 @@ func callMap(helper asm.BuiltinFunc, table *ebpf.Map) asm.Instructions {
 	}
 }
 
-// reportVictim sends a record for each task that the OOM killer marks.
-func reportVictim(layout format, records *ebpf.Map) (asm.Instructions, error) {
+// reportVictim notes each task that the OOM killer marks.
+func reportVictim(layout format, victims *ebpf.Map) (asm.Instructions, error) {
 	pid, err := layout.word("pid")
 	if err != nil {
 		return nil, err
 	}
-	const record, thisCPU = -16, 0xffffffff
+	const stamp, process = -8, -12
 	return slices.Concat(asm.Instructions{
-		asm.Mov.Reg(asm.R6, asm.R1),
-		asm.LoadMem(asm.R7, asm.R6, pid, asm.Word),
+		asm.LoadMem(asm.R7, asm.R1, pid, asm.Word),
 		// The field names a thread. One that marks itself is replaced by its process.
 		asm.FnGetCurrentPidTgid.Call(),
 		asm.Mov.Reg32(asm.R1, asm.R0),
-		asm.JNE.Reg(asm.R1, asm.R7, "send"),
+		asm.JNE.Reg(asm.R1, asm.R7, "note"),
 		asm.RSh.Imm(asm.R0, 32),
 		asm.Mov.Reg(asm.R7, asm.R0),
 
-		asm.FnKtimeGetNs.Call().WithSymbol("send"),
-		asm.StoreMem(asm.RFP, record, asm.R0, asm.DWord),
-		asm.StoreMem(asm.RFP, record+8, asm.R7, asm.Word),
-		asm.Mov.Reg(asm.R1, asm.R6),
-		asm.LoadMapPtr(asm.R2, records.FD()),
-		asm.LoadImm(asm.R3, thisCPU, asm.DWord),
-		asm.Mov.Reg(asm.R4, asm.RFP),
-		asm.Add.Imm(asm.R4, record),
-		asm.Mov.Imm(asm.R5, victimSize),
-		asm.FnPerfEventOutput.Call(),
+		asm.FnKtimeGetNs.Call().WithSymbol("note"),
+		asm.StoreMem(asm.RFP, stamp, asm.R0, asm.DWord),
+		asm.StoreMem(asm.RFP, process, asm.R7, asm.Word),
+		asm.LoadMapPtr(asm.R1, victims.FD()),
+		asm.Mov.Reg(asm.R2, asm.RFP),
+		asm.Add.Imm(asm.R2, stamp),
+		asm.Mov.Reg(asm.R3, asm.RFP),
+		asm.Add.Imm(asm.R3, process),
+		asm.Mov.Imm(asm.R4, 0),
+		asm.FnMapUpdateElem.Call(),
 	}, finish()), nil
 }
 
