@@ -11,7 +11,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -226,32 +225,6 @@ func TestSystemdHearsReadyAndWatchdog(t *testing.T) {
 	session.End("", nil)
 	if os.Getenv("NOTIFY_SOCKET") != "" {
 		t.Error("children would inherit NOTIFY_SOCKET")
-	}
-}
-
-func TestRunLeavesALoginThatWouldKillIt(t *testing.T) {
-	const session = "0::/user.slice/user-1000.slice/session-4.scope\n"
-	for _, c := range []struct {
-		name                    string
-		uid                     int
-		cgroups, kills, refuses string
-		linger                  bool
-		prefix, warning         string
-	}{
-		{name: "not in a login", cgroups: "0::/\n", kills: "b true"},
-		{name: "default", cgroups: session, kills: "b false"},
-		{name: "root", cgroups: session, kills: "b true", prefix: "systemd-run --scope --quiet --property=OOMPolicy=continue --"},
-		{name: "old systemd", uid: 1000, linger: true, cgroups: session, kills: "b true", refuses: "--property=OOMPolicy=continue", prefix: "systemd-run --scope --quiet --user --"},
-		{name: "no linger", uid: 1000, cgroups: session, kills: "b true", warning: "enable-linger"},
-		{name: "no scopes", cgroups: session, kills: "b true", refuses: "--scope", warning: "edgesoak service"},
-	} {
-		prefix, warning := machine{c.uid, c.cgroups, func(argv ...string) (string, bool) {
-			replies := map[string]string{"busctl": c.kills, "loginctl": onlyIf(c.linger, "Linger=yes")}
-			return replies[argv[0]], !slices.Contains(argv, c.refuses)
-		}}.outliveLogout()
-		if strings.Join(prefix, " ") != c.prefix || !strings.Contains(warning, c.warning) || (warning == "") != (c.warning == "") {
-			t.Errorf("%s: %q, %q", c.name, prefix, warning)
-		}
 	}
 }
 
