@@ -57,6 +57,7 @@ func runVerb(global *globals) *cobra.Command {
 	}
 	addOutFlag(command, &flags.out)
 	addDetachFlag(command, &flags.detach)
+	resumeAfterReset(command, global)
 	set := command.Flags()
 	set.StringVar(&flags.site, "site", "", "take this device's servers, meters, probes, limits and environment from `FILE`")
 	set.StringVar(&flags.model, "model", "", "run a short built-in plan on `FILE.gguf` with llama-server, in place of a PLAN")

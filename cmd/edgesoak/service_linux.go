@@ -28,10 +28,10 @@ func serviceVerb(flags *globals) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "service PLAN",
 		Short: "Print or install a systemd unit that runs a plan once, at the next boot",
-		Long: "Print a systemd unit that runs PLAN once at the next boot, or install it. The unit\n" +
-			"disables itself before the load starts, so no verdict, crash or brown-out makes it\n" +
-			"loop. Servers run as the plan's user, or else as the user who called this. The plan's\n" +
-			"programs and files are checked now, and the unit keeps this shell's PATH.",
+		Long: "Print a systemd unit that runs PLAN once at the next boot, or install it. If the\n" +
+			"board resets during the run, the next boot does 'edgesoak resume', at most three times,\n" +
+			"so nothing makes it loop. Servers run as the plan's user, or else as the user who called\n" +
+			"this. The plan's programs and files are checked now, and the unit keeps this shell's PATH.",
 		Example: "  edgesoak service plan.toml\n  sudo edgesoak service plan.toml --install\n  sudo edgesoak service --uninstall",
 		Args: func(_ *cobra.Command, args []string) error {
 			if (uninstall && len(args) != 0) || (!uninstall && len(args) != 1) {
@@ -133,7 +133,14 @@ func serviceUnit(checked *plan.Plan, planPath, site, out, sysroot string) (unit 
 			arg.path = filepath.Join(here, arg.path)
 		}
 		service.Args, service.Needs = append(service.Args, arg.flag+arg.path), append(service.Needs, arg.path)
+		switch arg.flag {
+		case "--out=":
+			service.Tidy = []string{"resume", arg.path, "--no-load"}
+		case "--sysroot=":
+			service.Tidy = append(service.Tidy, arg.flag+arg.path)
+		}
 	}
+	service.Args = append(service.Args, "--"+bootFlag)
 	// The service is root, for eBPF, and takes this user as a run under sudo would.
 	user, err := child.LookupUser("")
 	if err != nil {

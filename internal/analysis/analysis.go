@@ -107,6 +107,7 @@ func Read(dir string, watchers ...Watcher) (*Run, error) {
 	readers.Wait()
 
 	a.describeRecord()
+	a.readCutNote()
 	a.describeGroups()
 	if m.Mode == manifest.ModeTrial {
 		a.project() // it has not applied the loads of a sweep, and so can say nothing of them

@@ -2,7 +2,6 @@ package analysis
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -49,6 +48,7 @@ func (a *analyser) judge() {
 			s.Criteria[i].Result, s.Criteria[i].Reason = summary.Undecided, "the manifest has changed, so this may not be the limit that was frozen"
 		}
 	}
+	s.Criteria = append(s.Criteria, a.resetCriteria()...)
 
 	switch worst(s.Criteria) {
 	case summary.Fail:
@@ -211,7 +211,7 @@ func (a *analyser) whyUnfinished() string {
 	var why string
 	switch record.EndReason {
 	case "":
-		return fmt.Sprintf("the record has no end and is read up to %s: the run is still going, was cut off, or is not wholly copied", at)
+		return a.whyCut(at)
 	case "done":
 		if len(record.Damage) > 0 {
 			return "the run finished, but this copy of its record is not whole"

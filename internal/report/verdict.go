@@ -94,6 +94,9 @@ func (r *run) unfinished() []layout.Block {
 		return nil
 	}
 	state := "The folder is not sealed: the run is still going, was cut off, or is half copied."
+	if r.Reset != nil || r.Record.Killed {
+		state = "The run was cut off, so its folder has no seal."
+	}
 	if message := r.Record.EndMessage; r.Record.EndReason != "" {
 		if strings.Contains(r.VerdictNote, message) {
 			message = ""
@@ -121,7 +124,7 @@ func (r *run) unfinished() []layout.Block {
 	for _, fault := range r.Record.Damage {
 		damage = append(damage, layout.Item{Tone: layout.Bad, Text: fault})
 	}
-	return []layout.Block{layout.Paragraph(state), layout.Paragraph(last), layout.Paragraph(strings.Join(progress, " ")), damage}
+	return []layout.Block{layout.Paragraph(state), layout.Paragraph(last), layout.Paragraph(strings.Join(progress, " ")), damage, resetEvidence(r.Reset)}
 }
 
 // moment lists what is known of the board at one time.

@@ -36,7 +36,7 @@ func reasons(s *summary.Summary) (all []finding) {
 			all = append(all, finding{whyFailed(s, c), c})
 		}
 	}
-	if !s.Complete && s.Record.EndReason != "max_temperature" {
+	if !s.Complete && s.Record.EndReason != "max_temperature" && (s.Reset == nil || !s.Reset.Rejects()) {
 		all = append(all, finding{Item: whyUnfinished(s)})
 	}
 	for _, c := range listed {
@@ -75,6 +75,8 @@ func whyFailed(s *summary.Summary, c summary.Criterion) layout.Item {
 	item := layout.Item{Tone: layout.Bad, Text: sentence(CriterionWords(c)), Then: cmp.Or(advice(c.Metric), "Remove the cause, and run again.")}
 	words, implicit := implicitFailures[c.Metric]
 	switch g := s.Group(c.Group); {
+	case c.Metric == "resets":
+		return whyCut(s)
 	case implicit:
 		item.Text, item.Then = sentence(words.what+labelled(" in ", c.Group, "")+labelled(": ", layout.Clip(c.Reason, maxMessage), "")), words.next
 	case c.Metric == "engine_exits" && c.Value != nil:
@@ -153,9 +155,12 @@ func failedRequests(g *summary.Group) (text, next string) {
 }
 
 func whyUnfinished(s *summary.Summary) layout.Item {
+	if s.Reset != nil || s.Record.Killed {
+		return whyCut(s)
+	}
 	note := strings.TrimPrefix(s.VerdictNote, summary.EngineOnly+"; ")
 	next := map[string]string{
-		"":             "If it is still going, wait: 'edgesoak status' says how long. If this is a copy, fetch it again. If it was cut off, run it again.",
+		"":             "If it is still going, wait: 'edgesoak status' says how long. If this is a copy, fetch it again. If it was cut off, 'sudo edgesoak resume' on the board tells why.",
 		"done":         "Fetch the folder again, and check it with 'edgesoak verify'.",
 		"stopped":      "Run the plan again and let it finish. With --detach it goes on after you log out.",
 		"setup_failed": "Mend what the message names, check with 'edgesoak doctor PLAN', and run again.",

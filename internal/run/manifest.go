@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"edgesoak/internal/ops/reset"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/trace"
 )
@@ -39,7 +40,7 @@ func (r *recorder) draftManifest(mode string) manifest.Manifest {
 		Mode:              mode,
 		TestStartUTC:      start.Format(time.RFC3339Nano),
 		MonotonicOriginNS: r.clock.OriginNS(),
-		BootID:            orUnknown(os.ReadFile("/proc/sys/kernel/random/boot_id")),
+		BootID:            reset.BootID(r.Sysroot),
 		Simulated:         r.Sysroot != "" || r.OpenI2C != nil,
 		Agent:             Agent(r.Version),
 

@@ -2,7 +2,11 @@
 // which criteria name its figures. A figure with no source is nil, never zero.
 package summary
 
-import "encoding/json"
+import (
+	"encoding/json"
+
+	"edgesoak/internal/record/cutnote"
+)
 
 // Format is the version of the layout of summary.json.
 const Format = 1
@@ -72,10 +76,12 @@ type Summary struct {
 
 	OOMKills []OOMKill `json:"oom_events"`
 	// Swap holds the kernel's swap and reclaim counts by process, where a hook gives them.
-	Swap   map[string]map[string]float64 `json:"swap_by_process,omitempty"`
-	Record Record                        `json:"record"`
-	Agent  *Agent                        `json:"agent"`
-	Trial  *Trial                        `json:"trial,omitempty"`
+	Swap map[string]map[string]float64 `json:"swap_by_process,omitempty"`
+	// Reset is set once "edgesoak resume" has found that a reset cut the run off.
+	Reset  *cutnote.Note `json:"reset"`
+	Record Record        `json:"record"`
+	Agent  *Agent        `json:"agent"`
+	Trial  *Trial        `json:"trial,omitempty"`
 }
 
 // Group returns the named group, or nil.
@@ -106,7 +112,7 @@ const (
 
 // Criterion is one bound with the figure that it was held against. An
 // implicit one may bound something that is no metric path: "warmup_failures",
-// "cold_launch_failures", "restart_failures", "tool_failures", "max_temperature_c", "conditions".
+// "cold_launch_failures", "restart_failures", "tool_failures", "max_temperature_c", "resets", "conditions".
 type Criterion struct {
 	Group   string   `json:"group"` // WholeRun is the empty string
 	Metric  string   `json:"metric"`
@@ -155,6 +161,8 @@ type Record struct {
 	EndReason  string   `json:"end_reason"`
 	EndMessage string   `json:"end_message,omitempty"`
 	Damage     []string `json:"damage"`
+	// Killed is true where edgesoak is known to have died while the board stayed up.
+	Killed bool `json:"killed,omitempty"`
 	// Last holds the newest readings in the record.
 	Last Moment `json:"last"`
 }

@@ -28,8 +28,8 @@ func TestSystemdTakesTheUnit(t *testing.T) {
 	}
 	run("systemctl", "--root", root, "is-enabled", "edgesoak").Want(0, "enabled")
 
-	// The unit's first command, aimed at the test's root, must disarm it.
-	_, first, _ := strings.Cut(printed, "\nExecStartPre=")
+	// What the unit does after any end, aimed at the test's root, must disarm it.
+	_, first, _ := strings.Cut(printed, "\nExecStopPost=-")
 	first, _, _ = strings.Cut(first, "\n")
 	run(append(strings.Fields(first), "--root", root)...).Want(0)
 	run("systemctl", "--root", root, "is-enabled", "edgesoak").Want(1, "disabled")

@@ -26,7 +26,8 @@ const unitTitle = "# Written by 'edgesoak service'."
 // Service describes a run at the next boot. Its paths are absolute.
 type Service struct {
 	Binary string
-	Args   []string
+	// Args start the run, and Tidy puts the board right after it, however it ended.
+	Args, Tidy []string
 	// Dir is the working folder.
 	Dir string
 	// Needs are files and folders whose file systems must be mounted first.
@@ -37,7 +38,7 @@ type Service struct {
 
 // Unit returns the systemd unit. It fails for text that a unit cannot hold.
 func (s Service) Unit() (string, error) {
-	for _, text := range slices.Concat([]string{s.Binary, s.Dir}, s.Args, s.Needs, s.Env) {
+	for _, text := range slices.Concat([]string{s.Binary, s.Dir}, s.Args, s.Tidy, s.Needs, s.Env) {
 		if !utf8.ValidString(text) || strings.ContainsFunc(text, unicode.IsControl) {
 			return "", fmt.Errorf("a unit cannot hold %q: rename it without control characters", text)
 		}
@@ -49,11 +50,14 @@ func (s Service) Unit() (string, error) {
 		return "", fmt.Errorf("a unit cannot name a folder that ends in a space or backslash: rename %q", s.Dir)
 	}
 	// Only command lines expand variables.
-	command := strings.ReplaceAll(quoteWords(append([]string{s.Binary}, s.Args...)), "$", "$$")
+	command := func(args []string) string {
+		return strings.ReplaceAll(quoteWords(append([]string{s.Binary}, args...)), "$", "$$")
+	}
 	// Versions of systemd differ in how they read a backslash here, and local disks are mounted by then anyway.
 	needs := slices.DeleteFunc(slices.Clone(s.Needs), func(path string) bool { return strings.ContainsAny(path, `"\`) })
 	return fmt.Sprintf(unitTitle+` Install it as /etc/systemd/system/%[1]s.
 # Each 'systemctl enable edgesoak' gives one run, at the next boot.
+# If the board goes down during it, the boot after that does 'edgesoak resume'.
 
 [Unit]
 Description=edgesoak acceptance run
@@ -63,10 +67,12 @@ RequiresMountsFor=%[2]s
 
 [Service]
 Type=notify
-# Disabled on disk before the load starts, so that a brown-out cannot cause a loop.
-ExecStartPre=/bin/systemctl --no-reload disable %[1]s
-ExecStartPre=/bin/sync
+# Each start is counted on disk before the load. It resumes at most %[7]d times, so that a brown-out cannot cause a loop.
 ExecStart=%[3]s
+# Only a reset keeps these from running.
+ExecStopPost=-/bin/systemctl --no-reload disable %[1]s
+ExecStopPost=-/bin/sync
+ExecStopPost=-%[8]s
 WorkingDirectory=%[4]s
 Environment=%[5]s
 EnvironmentFile=-%[6]s
@@ -85,7 +91,7 @@ LimitMEMLOCK=infinity
 
 [Install]
 WantedBy=multi-user.target
-`, UnitName, quoteWords(needs), command, strings.ReplaceAll(s.Dir, "%", "%%"), quoteWords(s.Env), SecretsFile), nil
+`, UnitName, quoteWords(needs), command(s.Args), strings.ReplaceAll(s.Dir, "%", "%%"), quoteWords(s.Env), SecretsFile, MaxResumes, command(s.Tidy)), nil
 }
 
 func quoteWords(words []string) string {
@@ -141,6 +147,7 @@ func Install(sysroot, unit string) error {
 	if err != nil {
 		return withSudoAdvice(err)
 	}
+	_ = os.Remove(filepath.Join(realRoot(sysroot), startsFile)) // an old arming may still be counting
 	if err := systemctl(sysroot, "enable"); err != nil {
 		return err
 	}
@@ -159,6 +166,7 @@ func Uninstall(sysroot string) (bool, error) {
 	if err := systemctl(sysroot, "disable"); err != nil {
 		return false, err
 	}
+	_ = os.Remove(filepath.Join(realRoot(sysroot), startsFile)) // there is none before the first start
 	return true, withSudoAdvice(os.Remove(path))
 }
 

@@ -42,6 +42,8 @@ type Options struct {
 	Sysroot string
 	// OwnerUID may stop the run, as may root and whoever started it.
 	OwnerUID int
+	// NoRun claims the board for other work, and leaves the last run's status as it is.
+	NoRun bool
 }
 
 // Session is a run's claim on its board.
@@ -82,7 +84,7 @@ func Begin(ctx context.Context, o Options) (context.Context, *Session, error) {
 	ctx, s.stop = context.WithCancelCause(ctx)
 	s.systemd = newNotifier()
 	// A simulated board in a terminal is often a temporary one, and its user has seen how it ended.
-	if o.Sysroot == "" || Detached() || s.systemd.socket != "" {
+	if !o.NoRun && (o.Sysroot == "" || Detached() || s.systemd.socket != "") {
 		s.last = &lastRun{path: s.board.lastPath(os.Geteuid())}
 	}
 	go s.serve()

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"edgesoak/internal/format/usertext"
+	"edgesoak/internal/record/cutnote"
 	"edgesoak/trace"
 )
 
@@ -36,6 +37,8 @@ type Result struct {
 	Samples  int `json:"samples"`
 	// Summary says what became of the check of summary.json.
 	Summary string `json:"summary"`
+	// Cut says why a run with no seal ended, where "edgesoak resume" has noted it.
+	Cut *cutnote.Note `json:"cut,omitempty"`
 }
 
 // Folder checks one run. It fails only for what is no run, or cannot be read.
@@ -53,6 +56,7 @@ func Folder(dir string) (Result, error) {
 		count(record.Power())
 		count(record.Log())
 		result.State = record.State()
+		result.readCutNote(record)
 	}
 	if result.Sealed {
 		var fault *trace.Fault
@@ -74,6 +78,19 @@ func Folder(dir string) (Result, error) {
 	return result, nil
 }
 
+func (r *Result) readCutNote(record *trace.Record) {
+	var m struct {
+		RunID string `json:"run_id"`
+	}
+	err := record.Manifest(&m)
+	if r.HasSeal || err != nil {
+		return
+	}
+	if r.Cut, err = cutnote.Read(r.Folder, m.RunID); err != nil {
+		r.Faults = append(r.Faults, trace.Fault{File: cutnote.File, Kind: trace.FaultDamaged, Detail: err.Error()})
+	}
+}
+
 func count[T any](rows iter.Seq[T]) (n int) {
 	for range rows {
 		n++
@@ -87,6 +104,8 @@ func (r Result) Headline() string {
 	switch {
 	case r.Condition == Whole:
 		return fmt.Sprintf("whole: sealed, %v, %d requests, %d samples", length, r.Requests, r.Samples)
+	case r.Condition == Incomplete && r.Cut != nil:
+		return fmt.Sprintf("incomplete: %s; readable up to %v", usertext.SafeLine(r.Cut.What()), length)
 	case r.Condition == Incomplete && !r.HasSeal:
 		return fmt.Sprintf("incomplete: no seal (still running, cut off, or half copied); readable up to %v", length)
 	}

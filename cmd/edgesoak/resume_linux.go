@@ -1,0 +1,194 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/format/usertext"
+	"edgesoak/internal/ops/headless"
+	"edgesoak/internal/ops/knobs"
+	"edgesoak/internal/ops/live"
+	"edgesoak/internal/ops/reset"
+	"edgesoak/internal/plan"
+	"edgesoak/internal/report"
+	"edgesoak/internal/run"
+	"edgesoak/internal/run/series"
+	"edgesoak/internal/sys/child"
+)
+
+func init() { verbs = append(verbs, resumeVerb) }
+
+// resumer is one call of resume.
+type resumer struct {
+	dir, sysroot   string
+	noLoad, detach bool
+	// dirTyped makes a folder that is missing an error.
+	dirTyped bool
+	// plan is known only under the unit. Its on_end hears of a reset that nothing follows.
+	plan *plan.Plan
+}
+
+func resumeVerb(global *globals) *cobra.Command {
+	var r resumer
+	command := &cobra.Command{
+		Use:   "resume [DIR]",
+		Short: "After a reset or a kill: restore the board, explain the cut run, and go on",
+		Long: "Resume restores any board setting that a dead run left. Beside each run in DIR (default runs) that\n" +
+			"was cut off it notes why, from what the board remembers of its last reset, and prints that folder.\n" +
+			"Then it goes on with an unfinished repeat or search, and exits as that does; with none it exits 0.\n" +
+			"A cut run is never continued. Use sudo, and do it before the next reboot erases the evidence.",
+		Args: takes(0, 1, "one DIR of runs"),
+		RunE: func(command *cobra.Command, args []string) error {
+			r.dir, r.sysroot = "runs", global.sysroot
+			if len(args) > 0 {
+				r.dir, r.dirTyped = args[0], true
+			}
+			return r.resume(command.Context())
+		},
+	}
+	addDetachFlag(command, &r.detach)
+	command.Flags().BoolVar(&r.noLoad, "no-load", false, "only restore and explain; leave a repeat or a search for later")
+	return command
+}
+
+func (r resumer) resume(ctx context.Context) error {
+	unfinished, _ := series.Unfinished(r.dir, r.sysroot) // asked again once the board is ours
+	if len(unfinished) == 0 || r.noLoad {
+		return r.onlyTidy(ctx)
+	}
+	if r.detach && !headless.Detached() {
+		return detach()
+	}
+	return withSession(ctx, unfinished[0].Plan, run.Options{Sysroot: r.sysroot}, r.goOn)
+}
+
+func (r resumer) onlyTidy(ctx context.Context) error {
+	_, claim, err := headless.Begin(ctx, headless.Options{Sysroot: r.sysroot, OwnerUID: os.Geteuid(), NoRun: true})
+	if err != nil {
+		return setupFailed(err)
+	}
+	claim.Running()
+	say := func(message string) { fmt.Fprintln(os.Stderr, usertext.SafeLines(message)) }
+	restored, lastCut, err := r.tidy(say)
+	claim.End("", nil)
+	if r.plan != nil && lastCut.Folder != "" {
+		r.tellOnEnd(lastCut, say)
+	}
+	info, statErr := os.Stat(r.dir)
+	isFolder := statErr == nil && info.IsDir()
+	if isFolder && !r.noLoad {
+		_, stuck := series.Unfinished(r.dir, r.sysroot)
+		err = errors.Join(err, stuck)
+	}
+	switch {
+	case err != nil:
+		return setupFailed(err)
+	case restored || lastCut.Folder != "":
+	case !isFolder && r.dirTyped:
+		return badInput(fmt.Errorf("%s is not a folder; name the one that --out named", r.dir))
+	default:
+		say("The board's settings are its own, and no run in " + r.dir + " is newly cut off.")
+	}
+	return nil
+}
+
+// goOn ends as the last series does, unless an earlier one went badly.
+func (r resumer) goOn(ctx context.Context, s *session) (outcome series.Outcome) {
+	_, _, err := r.tidy(s.console.say)
+	unfinished, stuck := series.Unfinished(r.dir, r.sysroot)
+	if err = errors.Join(err, stuck); err != nil {
+		s.console.say(err.Error()) // if the board is still changed, the first run fails on that
+	}
+	outcome = series.Outcome{Complete: true}
+	for _, one := range unfinished {
+		if ctx.Err() != nil {
+			break
+		}
+		if s.options.User, err = child.LookupUser(one.Plan.User); err != nil {
+			return series.Outcome{SetupFailed: true, Err: err}
+		}
+		s.console.say("going on with " + one.Describe())
+		if next := s.runSeries(ctx, one); outcome.Err == nil && verdictExit(string(outcome.Verdict)) == nil {
+			outcome = next
+		}
+	}
+	return outcome
+}
+
+func (r resumer) tellOnEnd(cut series.Outcome, say func(string)) {
+	ending := live.Ending{Verdict: string(summary.Inconclusive), Folder: cut.Folder, ExitCode: exitInconclusive}
+	if cut.Verdict == summary.Rejected {
+		ending.Verdict, ending.ExitCode = string(summary.Rejected), exitRejected
+	}
+	user, err := child.LookupUser(r.plan.User)
+	if err == nil {
+		err = live.OnEnd(r.plan.Live, user, ending)
+	}
+	if err != nil {
+		say(err.Error())
+	}
+}
+
+// tidy restores the board and explains the cut runs.
+func (r resumer) tidy(say func(string)) (restored bool, lastCut series.Outcome, err error) {
+	restored, restoreErr := knobs.Restore(r.sysroot, say)
+	if restored && restoreErr == nil {
+		say("restored the board's settings, which a run had left changed")
+	}
+	cuts, err := reset.Explain(r.dir, r.sysroot)
+	for _, cut := range cuts {
+		name := filepath.Base(cut.Dir)
+		if cut.Note == nil {
+			say(name + " has no end, but is from another host or --sysroot; run resume there")
+			continue
+		}
+		result, reportErr := report.Read(cut.Dir, "html")
+		if lastCut = (series.Outcome{Folder: cut.Dir}); reportErr == nil {
+			lastCut.Verdict = result.Verdict
+			say(fmt.Sprintf("%s is %s: %s", name, cmp.Or(result.Verdict, "cut off"), result.VerdictNote))
+			reportErr = result.Save()
+		}
+		if reportErr != nil {
+			say(fmt.Sprintf("%v; 'edgesoak report' can still make the report", reportErr))
+		}
+		fmt.Println(cut.Dir)
+	}
+	return restored, lastCut, errors.Join(restoreErr, err)
+}
+
+// bootFlag is what the systemd unit adds to run or search.
+const bootFlag = "resume-after-reset"
+
+// resumeAfterReset gives a verb that flag. The unit runs one command line at
+// each boot until it has ended once, and only the first time is a new start.
+func resumeAfterReset(command *cobra.Command, global *globals) {
+	atBoot := command.Flags().Bool(bootFlag, false, "for the systemd unit: resume if this arming has started before")
+	_ = command.Flags().MarkHidden(bootFlag) // it was just added
+	start := command.RunE
+	command.RunE = func(command *cobra.Command, args []string) error {
+		if !*atBoot {
+			return start(command, args)
+		}
+		earlier, err := headless.CountStart(global.sysroot)
+		if err != nil {
+			return setupFailed(err)
+		}
+		if earlier == 0 {
+			return start(command, args)
+		}
+		r := resumer{dir: command.Flag("out").Value.String(), sysroot: global.sysroot, noLoad: earlier > headless.MaxResumes}
+		// A plan that no longer loads must not keep the board from being restored.
+		r.plan, _ = plan.Load(command.Flags().Arg(0), plan.Options{Site: command.Flag("site").Value.String()})
+		if r.noLoad {
+			fmt.Fprintf(os.Stderr, "The board has gone down %d times, so no more load is sent. 'edgesoak resume %s' goes on by hand.\n", earlier, usertext.SafeLine(r.dir))
+		}
+		return r.resume(command.Context())
+	}
+}
