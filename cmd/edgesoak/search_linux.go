@@ -56,6 +56,7 @@ func searchVerb(global *globals) *cobra.Command {
 	set.StringVar(&out, "out", "runs", "make the search's folder in `DIR`")
 	set.StringVar(&site, "site", "", "take this device's servers, meters, probes, limits and environment from `FILE`")
 	set.BoolVar(&dryRun, "dry-run", false, "list the candidates and the projected time, and run nothing")
+	resumeAfterReset(command, global)
 	return command
 }
 

@@ -18,13 +18,14 @@ import (
 	"edgesoak/internal/ops/knobs"
 	"edgesoak/internal/plan"
 	"edgesoak/internal/sys/child"
+	"edgesoak/power"
 )
 
 func init() { verbs = append(verbs, serviceVerb) }
 
 func serviceVerb(flags *globals) *cobra.Command {
 	var out, site string
-	var install, uninstall bool
+	var install, uninstall, asSearch bool
 	command := &cobra.Command{
 		Use:   "service PLAN",
 		Short: "Print or install a systemd unit that runs a plan once, at the next boot",
@@ -44,13 +45,18 @@ func serviceVerb(flags *globals) *cobra.Command {
 				return uninstallService(flags.sysroot)
 			}
 			p, err := plan.Load(args[0], plan.Options{Site: site})
+			verb := "run"
+			if err == nil && (asSearch || p.HasSearch && !command.Flags().Changed("search")) {
+				verb = "search"
+				_, err = plan.LoadSearch(args[0], plan.Options{Site: site})
+			}
 			if err != nil {
 				return badInput(err)
 			}
 			if err := checkForBoot(command.Context(), p, flags.sysroot, install); err != nil {
 				return setupFailed(fmt.Errorf("%s would not run at boot:\n%w", args[0], err))
 			}
-			unit, err := serviceUnit(p, args[0], site, out, flags.sysroot)
+			unit, err := serviceUnit(p, verb, args[0], site, out, flags.sysroot)
 			if err != nil {
 				return badInput(err)
 			}
@@ -69,6 +75,7 @@ func serviceVerb(flags *globals) *cobra.Command {
 	command.Flags().StringVar(&out, "out", "runs", "make the run's folder in `DIR`")
 	command.Flags().StringVar(&site, "site", "", "take this device's settings from `FILE`")
 	command.Flags().BoolVar(&install, "install", false, "write the unit and arm it for the next boot (needs root)")
+	command.Flags().BoolVar(&asSearch, "search", false, "search, as is the default for a plan with a [search]; --search=false runs it once")
 	command.Flags().BoolVar(&uninstall, "uninstall", false, "remove the unit")
 	command.MarkFlagsMutuallyExclusive("install", "uninstall")
 	return command
@@ -115,7 +122,7 @@ func unitPath() string {
 	return strings.Join(folders, ":")
 }
 
-func serviceUnit(checked *plan.Plan, planPath, site, out, sysroot string) (unit string, err error) {
+func serviceUnit(checked *plan.Plan, verb, planPath, site, out, sysroot string) (unit string, err error) {
 	var service headless.Service
 	if service.Binary, err = os.Executable(); err != nil {
 		return "", err
@@ -124,7 +131,8 @@ func serviceUnit(checked *plan.Plan, planPath, site, out, sysroot string) (unit 
 	if err != nil {
 		return "", err
 	}
-	service.Dir, service.Args = checked.Dir, []string{"run"}
+	service.Dir, service.Args = checked.Dir, []string{verb}
+	service.Network = slices.ContainsFunc(checked.Meters, func(meter power.Config) bool { return meter.URL != "" })
 	for _, arg := range []struct{ flag, path string }{{"", planPath}, {"--out=", cmp.Or(out, ".")}, {"--site=", site}, {"--sysroot=", sysroot}} {
 		if arg.path == "" {
 			continue

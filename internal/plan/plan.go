@@ -23,6 +23,8 @@ type Plan struct {
 	User string // who children run as under root; empty for SUDO_USER
 
 	Test manifest.Test
+	// HasSearch is true for a plan that [LoadSearch] is meant for.
+	HasSearch bool
 
 	Engines     []Engine // [engine] first, then in file order
 	Product     *Product
@@ -208,7 +210,7 @@ func (l *loader) read(root *table, path string) {
 	l.slo = readSLO(root.table("slo"), manifest.SLO{})
 	l.readGroups(root)
 	l.readCriteria(root)
-	root.get("search") // only LoadSearch reads it
+	l.plan.HasSearch = root.get("search") != nil // only LoadSearch reads it
 	root.finish()
 
 	if !l.needsLoad || root.misspelt {

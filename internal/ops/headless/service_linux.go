@@ -18,7 +18,7 @@ import (
 // UnitName is the name under which the unit must be installed: it disables itself by it.
 const UnitName = "edgesoak.service"
 
-// SecretsFile may hold NAME=value lines for the service, such as the variable of an api_key_env.
+// SecretsFile may hold NAME=value lines for the service, such as the variable of an api_key_env or a password_env.
 const SecretsFile = "/etc/edgesoak.env"
 
 const unitTitle = "# Written by 'edgesoak service'."
@@ -34,6 +34,8 @@ type Service struct {
 	Needs []string
 	// Env holds NAME=value pairs.
 	Env []string
+	// Network makes the run wait for the network, as a smart plug needs.
+	Network bool
 }
 
 // Unit returns the systemd unit. It fails for text that a unit cannot hold.
@@ -62,7 +64,7 @@ func (s Service) Unit() (string, error) {
 [Unit]
 Description=edgesoak acceptance run
 # The board's power mode and the product's own services come first.
-After=multi-user.target
+After=multi-user.target%[9]s
 RequiresMountsFor=%[2]s
 
 [Service]
@@ -91,7 +93,7 @@ LimitMEMLOCK=infinity
 
 [Install]
 WantedBy=multi-user.target
-`, UnitName, quoteWords(needs), command(s.Args), strings.ReplaceAll(s.Dir, "%", "%%"), quoteWords(s.Env), SecretsFile, MaxResumes, command(s.Tidy)), nil
+`, UnitName, quoteWords(needs), command(s.Args), strings.ReplaceAll(s.Dir, "%", "%%"), quoteWords(s.Env), SecretsFile, MaxResumes, command(s.Tidy), onlyIf(s.Network, " network-online.target\nWants=network-online.target")), nil
 }
 
 func quoteWords(words []string) string {
@@ -116,7 +118,7 @@ func CheckSecret(sysroot, variable string) error {
 			return nil
 		}
 	}
-	return fmt.Errorf("api_key_env names %s, which the service reads from %s; add the line %[1]s=KEY there", variable, SecretsFile)
+	return fmt.Errorf("api_key_env or password_env names %s, which the service reads from %s; add the line %[1]s=KEY there", variable, SecretsFile)
 }
 
 // UnitPath returns where the unit goes on the system whose root is sysroot.
