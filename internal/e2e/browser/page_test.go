@@ -114,7 +114,7 @@ func TestReportPage(t *testing.T) {
 	}
 
 	t.Log("gaps are gaps")
-	for chart := 1; chart <= 4; chart++ {
+	for chart := 1; chart <= 5; chart++ {
 		script := fmt.Sprintf("%s[%d]", timeline, chart)
 		if during, after := inked(b, script, run.Outage[0]+400, run.Outage[1]-400), inked(b, script, run.Outage[1], run.Outage[1]+5000); during > 0 || after < 20 {
 			t.Errorf("chart %d has %d pixels of line in the outage and %d after it", chart, during, after)

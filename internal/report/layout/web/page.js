@@ -193,35 +193,39 @@ function sharedTime(timeline) {
 
 /** One finger marks a stretch to zoom to, as the mouse does, and two pinch. @param {uPlot} chart */
 function zoomByTouch(chart) {
-  /** @param {TouchEvent} event */
-  const places = (event) => Array.from(event.touches, ({ clientX }) => clientX - chart.over.getBoundingClientRect().left);
-  /** @type {number[]} */
-  let starts = [];
-  /** @type {number[]} */
-  let times = [];
-  /** @param {number} left @param {number} width */
-  const mark = (left, width) => chart.setSelect({ left, width, top: 0, height: chart.over.clientHeight }, false);
-  chart.over.addEventListener("touchstart", (event) => {
-    starts = places(event);
-    times = starts.map((x) => chart.posToVal(x, "x"));
+  const { over } = chart;
+  /** Where each finger began, as a time, and where it is. @type {Map<number, {time: number, x: number}>} */
+  const fingers = new Map();
+  /** @param {PointerEvent} event */
+  const place = (event) => Math.min(Math.max(event.clientX - over.getBoundingClientRect().left, 0), over.clientWidth);
+  /** @param {number} from @param {number} to */
+  const mark = (from, to) => chart.setSelect({ left: Math.min(from, to), width: Math.abs(to - from), top: 0, height: over.clientHeight }, false);
+  const forget = () => {
+    fingers.clear();
     mark(0, 0);
-  }, { passive: true });
-  chart.over.addEventListener("touchmove", (event) => {
-    const now = places(event).map((x) => Math.min(Math.max(x, 0), chart.over.clientWidth));
-    // A move that cannot be cancelled is scrolling the page.
-    if (now.length !== starts.length || !event.cancelable) return mark(0, 0);
-    if (now.length === 1) return mark(Math.min(starts[0], now[0]), Math.abs(now[0] - starts[0]));
-    event.preventDefault();
-    const perPixel = (times[1] - times[0]) / (now[1] - now[0]);
-    const min = times[0] - now[0] * perPixel;
-    if (perPixel > 0 && perPixel < Infinity) show({ min, max: min + chart.over.clientWidth * perPixel });
-  }, { passive: false });
-  chart.over.addEventListener("touchend", () => {
-    const { left, width } = chart.select;
-    starts = [];
-    mark(0, 0);
-    if (width > 20) show({ min: chart.posToVal(left, "x"), max: chart.posToVal(left + width, "x") });
+  };
+  over.addEventListener("pointerdown", (event) => {
+    if (event.pointerType === "touch") fingers.set(event.pointerId, { time: chart.posToVal(place(event), "x"), x: place(event) });
   });
+  over.addEventListener("pointermove", (event) => {
+    const finger = fingers.get(event.pointerId);
+    if (!finger) return;
+    finger.x = place(event);
+    const [a, b] = fingers.values();
+    if (!b) return mark(chart.valToPos(a.time, "x"), a.x);
+    const perPixel = (b.time - a.time) / (b.x - a.x);
+    mark(0, 0);
+    if (perPixel > 0 && perPixel < Infinity) show({ min: a.time - a.x * perPixel, max: a.time + (over.clientWidth - a.x) * perPixel });
+  });
+  over.addEventListener("pointerup", (event) => {
+    const finger = fingers.get(event.pointerId);
+    if (!finger) return;
+    const [dragged, time] = [fingers.size === 1 && Math.abs(place(event) - chart.valToPos(finger.time, "x")) > 20, chart.posToVal(place(event), "x")];
+    forget();
+    if (dragged) show({ min: Math.min(finger.time, time), max: Math.max(finger.time, time) });
+  });
+  // The browser cancels a finger that scrolls the page.
+  over.addEventListener("pointercancel", forget);
 }
 
 /** Lets the keyboard hide and show a series, as a click in the legend does. @param {uPlot} chart */
