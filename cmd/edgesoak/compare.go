@@ -70,10 +70,11 @@ func (f *compareFlags) compare(dirs []string) error {
 	case len(dirs) == 1 && rundirs.IsRun(dirs[0]):
 		return badInput(fmt.Errorf("compare needs two or more RUN folders, and %s is only one", dirs[0]))
 	}
-	comparison, err := compare.Folders(dirs)
-	if err == nil && f.rank != nil {
-		err = comparison.RankBy(*f.rank)
+	read := compare.Folders
+	if f.rank != nil {
+		read = func(dirs []string) (*compare.Comparison, error) { return compare.Ranked(dirs, *f.rank) }
 	}
+	comparison, err := read(dirs)
 	if err != nil {
 		return badInput(err)
 	}

@@ -84,7 +84,7 @@ func Tightest(s *summary.Summary) (tightest *summary.Criterion) {
 	return tightest
 }
 
-// CriterionWords says how a criterion stands: "B ttft_ms.p95 is 195 ms, over its limit of 150 ms".
+// CriterionWords says how a criterion stands: "B tpot_ms.p50 (time per token) is 95 ms, over its limit of 80 ms".
 func CriterionWords(c summary.Criterion) string {
 	subject, unit := joinKnown(" ", c.Group, c.Metric), labelled(" ", Unit(c.Metric), "")
 	margin, bound := Margin(c)
@@ -101,7 +101,7 @@ func CriterionWords(c summary.Criterion) string {
 	if strings.HasSuffix(c.Metric, "_bytes") && layout.Bytes(*c.Value) != layout.Bytes(bound) {
 		value, limit = layout.Bytes(*c.Value), layout.Bytes(bound)
 	}
-	return subject + " is " + value + ", " + side + " its limit of " + limit
+	return subject + Gloss(c.Metric) + " is " + value + ", " + side + " its limit of " + limit
 }
 
 // listedCriteria returns those that the table shows, failures first, and counts

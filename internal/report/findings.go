@@ -19,6 +19,9 @@ func (r *run) findings() (list layout.List) {
 	all, more := reasons(r.Summary), 0
 	death, lastWords := r.firstDeath()
 	for _, f := range all {
+		if followsFromDeaths(r.Summary, f.criterion) && len(list) > 0 {
+			continue
+		}
 		f.Then = "Next: " + f.Then
 		if death != nil && (f.criterion.Metric == "engine_exits" || f.criterion.Metric == "restart_failures") {
 			f.Text += " " + deathWords(death, lastWords)
@@ -44,6 +47,16 @@ func (r *run) findings() (list layout.List) {
 		list = append(list, layout.Item{Tone: layout.Doubt, Text: "A server died. " + deathWords(death, lastWords), Quote: lastWords, Moment: instant("server exit", death.ElapsedMS)})
 	}
 	return list
+}
+
+// followsFromDeaths reports whether a criterion counts only requests that a server took with it, in a run that fails for that anyway.
+func followsFromDeaths(s *summary.Summary, c summary.Criterion) bool {
+	g := s.Group(c.Group)
+	return c.Implicit && c.Metric == "failure_rate" && c.Result == summary.Fail && g != nil &&
+		g.Errors[string(trace.ErrorEngineExit)]+g.Errors[string(trace.ErrorOOMKill)] == g.Attempts-g.Success &&
+		slices.ContainsFunc(s.Criteria, func(c summary.Criterion) bool {
+			return c.Result == summary.Fail && (c.Metric == "engine_exits" || c.Metric == "oom_kills")
+		})
 }
 
 func instant(name string, ms float64) *layout.Span {

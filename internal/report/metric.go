@@ -15,6 +15,15 @@ func Unit(path string) string {
 	return metric.Symbol()
 }
 
+// Gloss says in brackets what a metric means, to stand after its path.
+func Gloss(path string) string {
+	metric, err := metrics.Parse(path)
+	if err != nil {
+		return ""
+	}
+	return labelled(" (", metric.Row.Meaning, ")")
+}
+
 // Amount writes a metric's value with its unit.
 func Amount(path string, value float64) string {
 	if Unit(path) == string(metrics.Bytes) {

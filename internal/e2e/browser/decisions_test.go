@@ -43,10 +43,7 @@ func TestEachFirstScreenSaysWhatToDo(t *testing.T) {
 		run.WriteAt(t, filepath.Join(rack, run.Manifest.RunID))
 	}
 	q4, q8, f16 := repeats(t, "Q4_0", 10), repeats(t, "Q8_0", 18), repeats(t, "F16", 30)
-	ranked := must(compare.Folders(rundirs.Expand(f16, q8, q4)))
-	if err := ranked.RankBy(compare.Subject{Group: "B", Metric: "tpot_ms.p50"}); err != nil {
-		t.Fatal(err)
-	}
+	ranked := must(compare.Ranked(rundirs.Expand(f16, q8, q4), compare.Subject{Group: "B", Metric: "tpot_ms.p50"}))
 	single := func(run *reporttest.Run) *report.Report { return must(report.Read(run.Write(t), "html")) }
 
 	b := newTab(t)

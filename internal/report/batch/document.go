@@ -79,7 +79,10 @@ func (b *Batch) opening() *layout.Document {
 	outliers := b.Outliers()
 	d.Findings = append(d.Findings, outliers...)
 	if b.Verdict == summary.Accepted && len(outliers) == 0 {
-		d.Findings = append(d.Findings, layout.Item{Tone: layout.Good, Text: "No unit is unlike the rest." + b.leastMargin(), Then: "Next: keep these runs as the reference for later batches."})
+		d.Findings = append(d.Findings, layout.Item{Tone: layout.Good, Text: "No unit is unlike the rest." + b.leastMargin(), Then: "Next: Keep these runs as the reference for later batches."})
+	}
+	if odd := b.where(func(u *Unit) bool { return u.hasRun() && (u.Outlier || u.Reason != "") }); len(odd) > 0 {
+		d.Summary = append(d.Summary, "A unit's own report has the evidence: edgesoak report "+odd[0].Dir)
 	}
 	d.Summary = append(d.Summary, cautions(runs)...)
 	return d
@@ -99,24 +102,16 @@ func (b *Batch) leastMargin() string {
 func troubled(units []*Unit) (list layout.List) {
 	first := units[0]
 	if first.Verdict == Missing || len(units) > 3 {
-		item := layout.Item{Label: names(units), Tone: first.verdict().Tone, Text: string(first.Verdict) + ". " + first.name + ": " + first.Reason, Then: next(first)}
+		item := layout.Item{Label: names(units), Tone: first.verdict().Tone, Text: string(first.Verdict) + ". " + first.name + ": " + first.Reason, Then: "Next: " + first.Next}
 		if first.Verdict == Missing {
 			item.Text = "missing: no run arrived."
 		}
 		return layout.List{item}
 	}
 	for _, u := range units {
-		list = append(list, layout.Item{Label: u.name, Tone: u.verdict().Tone, Text: string(u.Verdict) + ". " + u.Reason, Then: next(u)})
+		list = append(list, layout.Item{Label: u.name, Tone: u.verdict().Tone, Text: string(u.Verdict) + ". " + u.Reason, Then: "Next: " + u.Next})
 	}
 	return list
-}
-
-func next(u *Unit) string {
-	text := "Next: " + strings.TrimPrefix(u.Next, "Next: ")
-	if u.hasRun() {
-		text += " 'edgesoak report " + u.Dir + "' has the evidence."
-	}
-	return text
 }
 
 func names(units []*Unit) string {
@@ -133,13 +128,13 @@ func (b *Batch) Outliers() (list layout.List) {
 	outliers := b.where(func(u *Unit) bool { return u.Outlier })
 	slices.SortStableFunc(outliers, func(a, b *Unit) int { return cmp.Compare(b.Unlike[0].size, a.Unlike[0].size) })
 	for _, u := range outliers[:min(len(outliers), shown)] {
-		item := layout.Item{Label: u.name, Tone: layout.Doubt, Text: u.unlikeness(2), Then: "Next: swap its place and its supply with a good unit's and run both again, to see whether the difference follows the unit."}
+		item := layout.Item{Label: u.name, Tone: layout.Doubt, Text: u.unlikeness(2), Then: "Next: Swap its place and its supply with a good unit's and run both again, to see whether the difference follows the unit."}
 		if u.Unlike[0].Metric == hottest && u.Unlike[0].Value > u.Unlike[0].Others {
-			item.Then = "Next: check its heat sink, thermal pad and fan, and the air where it stands."
+			item.Then = "Next: Check its heat sink, thermal pad and fan, and the air where it stands."
 		}
 		if keys := b.setUpDiffers(u); len(keys) > 0 {
 			item.Text += " Its set-up differs too: " + layout.Some(keys, 2) + "."
-			item.Then = "Next: give it the same set-up as the others, and run it again."
+			item.Then = "Next: Give it the same set-up as the others, and run it again."
 		}
 		list = append(list, item)
 	}

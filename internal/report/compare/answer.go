@@ -15,9 +15,9 @@ import (
 )
 
 const (
-	nextRepeat   = "Next: repeat them ('edgesoak run PLAN --repeat 3'), and compare again."
-	nextChoose   = "Next: choose the figure that matters most to the product, and use --rank GROUP:METRIC."
-	nextSameTest = "Next: run one plan to its end on each, and change one thing at a time."
+	nextRepeat   = "Next: Repeat them ('edgesoak run PLAN --repeat 3'), and compare again."
+	nextChoose   = "Next: Choose the figure that matters most to the product, and use --rank GROUP:METRIC."
+	nextSameTest = "Next: Run one plan to its end on each, and change one thing at a time."
 )
 
 // answer fills the verdict box: the verdicts, then who leads, by how much, and how sure that is.
@@ -47,6 +47,13 @@ func (c *Comparison) answer(d *layout.Document) {
 			if s.Verdict == verdict {
 				d.Tone, troubles = cmp.Or(d.Tone, s.verdictCell().Tone), append(troubles, s.trouble()...)
 			}
+		}
+	}
+	// Among many, of which one passed, the next step is to choose, and not to mend the others.
+	if slices.ContainsFunc(c.Setups, func(s *Setup) bool { return s.Verdict == summary.Accepted }) && len(c.Setups) > 2 {
+		d.Tone = ""
+		for i := range troubles {
+			troubles[i].Then = ""
 		}
 	}
 	d.Findings = append(troubles[:min(len(troubles), shown)], leads...)
@@ -92,7 +99,7 @@ func (c *Comparison) verdicts() string {
 func (s *Setup) repeatsOrUnits() (string, layout.List) {
 	if s.hosts() == 1 {
 		return "repeats of one set-up, whose spread is the noise", layout.List{{
-			Text: "There is nothing else to hold them against.", Then: "Next: change one thing, repeat that too, and compare both folders.",
+			Text: "There is nothing else to hold them against.", Then: "Next: Change one thing, repeat that too, and compare both folders.",
 		}}
 	}
 	var units []*batch.Unit
@@ -170,7 +177,7 @@ func (p *Pair) advantage(leader, other *Setup) (item layout.Item, figures int, s
 		low, high = 1/high, 1/low
 	}
 	item = layout.Item{Tone: layout.Good, Text: fmt.Sprintf("%s %s in %s: %s against %s for %s (the factor is %s to %s). It is ahead in %s",
-		leader.Name, chief.lead(), chief.Subject, chief.amount(own), chief.amount(others), other.Name, layout.Against(low, 1), layout.Against(high, 1), layout.Count(figures, "figure"))}
+		leader.Name, chief.lead(), chief.explained(), chief.amount(own), chief.amount(others), other.Name, layout.Against(low, 1), layout.Against(high, 1), layout.Count(figures, "figure"))}
 	if chief.repeated {
 		item.Text += fmt.Sprintf(", confirmed by %d and %d runs.", len(leader.Runs), len(other.Runs))
 	} else {
@@ -206,7 +213,7 @@ func (p *Pair) answer() (string, layout.List) {
 	}
 	switch survivor := map[bool]*Setup{true: p.other, false: p.base}[p.base.rejected()]; {
 	case p.NoWinner != "" && p.base.rejected() != p.other.rejected() && p.base.TestID == p.other.TestID && survivor.Verdict == summary.Accepted:
-		return "only " + survivor.Name + " meets the plan", layout.List{{Text: "No winner: " + p.NoWinner + "."}}
+		return "only " + survivor.Name + " meets the plan", layout.List{{Text: "No winner: " + p.NoWinner + ".", Then: "Next: Go on with " + survivor.Name + ", or mend the other and compare again."}}
 	case p.NoWinner != "":
 		return "no winner", layout.List{{Tone: layout.Doubt, Text: "No winner: " + p.NoWinner + ".", Then: nextSameTest}}
 	case mixed && p.has(Unconfirmed):
@@ -221,14 +228,14 @@ func (p *Pair) answer() (string, layout.List) {
 		return fmt.Sprintf("%s is better in %s, and still not good enough", leader.Name, layout.Count(figures, "figure")), leads
 	case leader != nil:
 		return fmt.Sprintf("%s is better in %s and worse in none", leader.Name, layout.Count(figures, "figure")),
-			then("Next: prefer " + leader.Name + ", if its answers are good enough for the product.")
+			then("Next: Prefer " + leader.Name + ", if its answers are good enough for the product.")
 	case p.base.rejected() != p.other.rejected() && survivor.Verdict == summary.Accepted:
 		return "only " + survivor.Name + " meets its plan", nil
 	case p.has(Higher) || p.has(Lower) || p.has(Unconfirmed):
-		return "neither leads", layout.List{{Text: "They differ only in figures that make neither better.", Then: "Next: choose by those, in the table below."}}
+		return "neither leads", layout.List{{Text: "They differ only in figures that make neither better.", Then: "Next: Choose by those, in the table below."}}
 	case p.has(NoClearDifference):
 		return "no clear difference", layout.List{{
-			Text: "No figure differs by more than the noise. That does not show that they are equal.", Then: "Next: to show that they are within 10 % of each other, repeat both and use --gate 10%.",
+			Text: "No figure differs by more than the noise. That does not show that they are equal.", Then: "Next: To show that they are within 10 % of each other, repeat both and use --gate 10%.",
 		}}
 	}
 	return "no figure could be tested", layout.List{{Tone: layout.Doubt, Text: "The runs have too few requests to show their noise.", Then: nextRepeat}}

@@ -64,7 +64,7 @@ func TestSingleRunsHaveAnUnconfirmedLeader(t *testing.T) {
 		return func(r *reporttest.Run) { quantized(name)(r); r.Manifest.Test.Criteria[0].Max = new(100.0) }
 	}
 	c := folders(t, side(t, "slow", 1, 30, noLimit("Q8_0")), side(t, "fast", 1, 10, noLimit("Q4_0")))
-	text(t, c, "Both accepted: q4_0 leads, unconfirmed", "q4_0 is 3.00× as fast in B tpot_ms.mean: 10.0 ms against 30.0 ms for q8_0", "Next: repeat", "B tpot_ms.mean ahead, unconfirmed")
+	text(t, c, "Both accepted: q4_0 leads, unconfirmed", "q4_0 is 3.00× as fast in B tpot_ms.mean (time per token): 10.0 ms against 30.0 ms for q8_0", "Next: Repeat", "B tpot_ms.mean ahead, unconfirmed")
 	if f := find(t, c.Pairs[0], "tpot_ms.mean", ""); f.Result != Unconfirmed || *f.Leader != 2 || c.Pairs[0].Winner != nil {
 		t.Errorf("got %+v", f)
 	}
@@ -85,7 +85,8 @@ func TestSixSetUpsHaveARowEach(t *testing.T) {
 			t.Errorf("a line is too wide or has two results: %q", line)
 		}
 	}
-	if err := c.RankBy(Subject{Group: "B", Metric: "tpot_ms.p50"}); err != nil {
+	c, err := Ranked(rundirs.Expand(dirs...), Subject{Group: "B", Metric: "tpot_ms.p50"})
+	if err != nil {
 		t.Fatal(err)
 	}
 	text(t, c, "6 threads leads in B tpot_ms.p50", "Repeats confirm", "1 6 threads accepted 10.0 ms", "2 3 threads", "3 5 threads", "4 1 thread", "- 4 threads rejected 8.03 ms", "- 2 threads rejected")

@@ -70,18 +70,23 @@ func (c *Comparison) document() *layout.Document {
 		return d
 	}
 	d.Add("Set-ups", c.setupTable())
+	if len(c.Pairs) == 1 {
+		d.Add("Ratios", c.Pairs[0].chart())
+	}
 	d.Add("Criteria", c.criteriaTable())
 	d.Add("What differs", differenceTable(c.Differences, c.Setups))
 	for _, p := range c.Pairs {
 		var notes layout.List
+		var chart layout.Intervals
 		if len(c.Pairs) > 1 {
+			chart = p.chart()
 			headline, _ := p.answer()
 			notes = layout.List{{Label: "Result", Text: headline + "."}}
 		}
 		for _, note := range p.Notes {
 			notes = append(notes, layout.Item{Text: note, Tone: layout.Doubt})
 		}
-		d.Add(p.other.Name+" against "+p.base.Name, append([]layout.Block{notes, p.chart()}, c.figureTables(p)...)...)
+		d.Add(p.other.Name+" against "+p.base.Name, append([]layout.Block{notes, chart}, c.figureTables(p)...)...)
 	}
 	if len(c.Pairs) == 0 {
 		d.Add("Spread of the runs", spreadTable(c.Setups[0]))
@@ -190,7 +195,7 @@ func (p *Pair) chart() layout.Intervals {
 
 func (f Figure) interval(name string) layout.Interval {
 	finding := f.finding()
-	return layout.Interval{Name: name, Low: *cmp.Or(f.Low, f.Ratio), Value: *f.Ratio, High: *cmp.Or(f.High, f.Ratio), Text: times(*f.Ratio) + " " + finding.Text, Tone: finding.Tone}
+	return layout.Interval{Name: name, Low: *cmp.Or(f.Low, f.Ratio), Value: *f.Ratio, High: *cmp.Or(f.High, f.Ratio), Text: times(*f.Ratio) + ": " + finding.Text, Tone: finding.Tone}
 }
 
 // finding also says which way an unconfirmed figure points.

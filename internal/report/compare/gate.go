@@ -1,6 +1,7 @@
 package compare
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -63,11 +64,16 @@ func GateFolders(baseline, candidate string, tolerance float64, subjects []Subje
 	var sides [2][]*Run
 	for i, path := range []string{baseline, candidate} {
 		for _, dir := range rundirs.Expand(path) {
-			s, m, err := report.Summarize(dir)
+			run, err := readNamed(dir, func(s *summary.Summary) []Subject {
+				if len(subjects) > 0 {
+					return subjects
+				}
+				return usualGateFigures(s)
+			})
 			if err != nil {
 				return nil, err
 			}
-			run := &Run{RunID: s.RunID, Dir: dir, Verdict: s.Verdict, Complete: s.Complete, summary: s, manifest: m, readings: map[Subject]reading{}}
+			m := run.manifest
 			if err := admit(run, slices.Concat(sides[:]...)); err != nil {
 				return nil, err
 			}
@@ -86,44 +92,41 @@ func gate(base, candidate *Setup, tolerance float64, subjects []Subject) (*Gate,
 		Baseline: base, New: candidate, Differences: differences([]*Setup{base, candidate}), Figures: []GateFigure{},
 	}
 	runs := slices.Concat(base.Runs, candidate.Runs)
-	directions := map[Subject]metrics.Direction{}
 	if len(subjects) == 0 {
-		subjects = usualGateFigures(runs)
-		for _, subject := range subjects {
-			directions[subject] = metrics.Lower
-		}
-	} else {
-		for _, subject := range subjects {
-			better, err := take(subject, runs)
-			if err != nil {
-				return nil, err
-			}
-			directions[subject] = better
+		for _, run := range runs {
+			subjects = append(subjects, slices.DeleteFunc(usualGateFigures(run.summary), func(s Subject) bool { return !run.has(s) })...)
 		}
 	}
-	comparable, figures := g.checkSides(), len(directions)
+	directions := map[Subject]metrics.Direction{}
+	for _, subject := range subjects {
+		better, err := checkNamed(subject, runs)
+		if err != nil {
+			return nil, err
+		}
+		directions[subject] = better
+	}
+	barred, figures := g.checkSides(), len(directions)
 	if figures == 0 {
 		g.note(summary.Undecided, "The runs have none of the usual figures.", "Name some with --metric GROUP:METRIC.")
 	}
 	for _, subject := range subjects {
 		if better, due := directions[subject]; due {
 			delete(directions, subject) // one that is named twice counts once
-			f := g.judge(subject, better, figures, comparable)
+			f := g.judge(subject, better, figures, barred)
+			if doubt := cmp.Or(candidate.doubt(subject), base.doubt(subject)); doubt != "" && f.Result == summary.Pass {
+				f.Result, f.Reason, f.next = summary.Undecided, doubt, leaveOut
+			}
 			g.Figures, g.Result = append(g.Figures, f), worse(g.Result, f.Result)
 		}
 	}
 	return g, nil
 }
 
-// usualGateFigures takes each group's medians and its joules a token, where any run has them.
-func usualGateFigures(runs []*Run) (subjects []Subject) {
-	for _, run := range runs {
-		for i, g := range run.summary.Groups {
-			for _, path := range []string{"ttft_ms.p50", "tpot_ms.p50", "latency_ms.p50", "power.j_per_token"} {
-				if subject := (Subject{Group: g.Name, Metric: path}); run.take(subject, &run.summary.Groups[i]) && !slices.Contains(subjects, subject) {
-					subjects = append(subjects, subject)
-				}
-			}
+// usualGateFigures are each group's medians and its joules a token, whether or not it has them.
+func usualGateFigures(s *summary.Summary) (subjects []Subject) {
+	for _, g := range s.Groups {
+		for _, path := range []string{"ttft_ms.p50", "tpot_ms.p50", "latency_ms.p50", "power.j_per_token"} {
+			subjects = append(subjects, Subject{Group: g.Name, Metric: path})
 		}
 	}
 	return subjects
@@ -142,7 +145,7 @@ func (g *Gate) note(result summary.Result, text, next string) {
 }
 
 // checkSides notes what decides the gate whatever the figures, and says why the figures cannot be compared, if so.
-func (g *Gate) checkSides() (obstacle string) {
+func (g *Gate) checkSides() string {
 	for _, item := range g.New.trouble() {
 		g.note(map[bool]summary.Result{true: summary.Fail, false: summary.Undecided}[g.New.rejected()], "The new side is "+item.Text, item.Then)
 	}
@@ -185,7 +188,6 @@ func (g *Gate) judge(subject Subject, better metrics.Direction, figures int, bar
 	a, b := g.Baseline.readings(subject), g.New.readings(subject)
 	f := GateFigure{Subject: subject, Baseline: level(subject, a), Value: level(subject, b), Result: summary.Undecided}
 	sign := map[metrics.Direction]float64{metrics.Lower: 1, metrics.Higher: -1}[better]
-	const leaveOut = "Mend that, or choose other figures with --metric."
 	switch why := obstacle(subject, g.Baseline, g.New); {
 	case barred != "":
 		f.Reason = barred
@@ -220,7 +222,10 @@ func (g *Gate) judge(subject Subject, better metrics.Direction, figures int, bar
 	return f
 }
 
-const moreRuns = "Make more runs on each side ('edgesoak run PLAN --repeat 5'), on a board that does nothing else."
+const (
+	moreRuns = "Make more runs on each side ('edgesoak run PLAN --repeat 5'), on a board that does nothing else."
+	leaveOut = "Mend that, or choose other figures with --metric."
+)
 
 // judgeZeros is for a figure with no ratio, such as a count that should be 0. It decides only where the sides do not overlap.
 func (f GateFigure) judgeZeros(base, candidate []float64, sign float64) GateFigure {

@@ -47,7 +47,7 @@ func changeWords(change float64) string {
 
 // words says how a figure changed: "B tpot_ms.p50 is 98.0 % worse: 19.8 ms against 10.0 ms".
 func (f GateFigure) words() string {
-	text := f.Subject.String() + " is " + cmp.Or(f.amount(f.Value), "not known") + " against " + cmp.Or(f.amount(f.Baseline), "no value")
+	text := f.explained() + " is " + cmp.Or(f.amount(f.Value), "not known") + " against " + cmp.Or(f.amount(f.Baseline), "no value")
 	if f.Change != nil {
 		text += ", " + changeWords(*f.Change)
 	}
@@ -80,10 +80,10 @@ func (g *Gate) document() *layout.Document {
 		d.Headline = "GATE INCONCLUSIVE: these runs cannot tell"
 	default:
 		d.Headline = "GATE PASSED: no figure is worse by more than " + tolerance
-		d.Findings = layout.List{{Tone: layout.Good, Text: "The closest: " + passed[0].words(), Then: "Next: go ahead, and keep the same baseline, so that small losses cannot add up."}}
+		d.Findings = layout.List{{Tone: layout.Good, Text: "The closest: " + passed[0].words(), Then: "Next: Go ahead, and keep the same baseline, so that small losses cannot add up."}}
 	}
 	if len(failed) > 0 {
-		d.Findings = append(d.Findings, layout.Item{Tone: layout.Bad, Text: failed[0].words(), Then: "Next: undo what changed since the baseline. If the loss is meant, make these runs the baseline."})
+		d.Findings = append(d.Findings, layout.Item{Tone: layout.Bad, Text: failed[0].words(), Then: "Next: Undo what changed since the baseline. If the loss is meant, make these runs the baseline."})
 	} else if len(open) > 0 && open[0].next != "" {
 		d.Findings = append(d.Findings, layout.Item{Tone: layout.Doubt, Text: open[0].words(), Then: "Next: " + open[0].next})
 	}
@@ -96,7 +96,7 @@ func (g *Gate) document() *layout.Document {
 		Keys: 2, Cards: true, Note: "A change above 0 is for the worse. A figure passes when 'at most', its one-sided 95 % bound, is within " + tolerance + ".",
 		Columns: append(layout.Columns(layout.Label, "result", "figure"), layout.Columns(layout.Number, "baseline", "new", "change", "at most")...),
 	}
-	chart := layout.Intervals{Title: "Change for the worse, in %", Note: "from the least to the most that it may be", Levels: []layout.Level{{Name: "none"}, {Name: "tolerance", Value: 100 * g.Tolerance, Limit: true}}}
+	chart := layout.Intervals{Title: "Change for the worse, in %", Note: "from the least to the most that it may be", Levels: []layout.Level{{}, {Name: "tolerance", Value: 100 * g.Tolerance, Limit: true}}}
 	var reasons []string
 	for _, f := range slices.Concat(failed, open, passed) {
 		result := report.ResultCell(f.Result)

@@ -23,11 +23,12 @@ func noisy(random *rand.Rand, slowness float64, onlyTPOT bool) *Run {
 		}
 		return value * (1 + 0.02*random.NormFloat64())
 	}
-	g := summary.Group{Name: "B", Kind: manifest.KindChat, State: summary.StateDone}
-	g.TTFTMS, g.TPOTMS = &summary.Distribution{P50: around(300, !onlyTPOT)}, &summary.Distribution{P50: around(50, true)}
-	g.LatencyMS, g.Power = &summary.Distribution{P50: around(3000, !onlyTPOT)}, &summary.Power{JPerToken: new(around(0.6, !onlyTPOT)), Coverage: 1}
-	s := &summary.Summary{Complete: true, Verdict: summary.Accepted, Groups: []summary.Group{g}}
-	return &Run{Verdict: s.Verdict, Complete: true, summary: s, manifest: &manifest.Manifest{}, readings: map[Subject]reading{}}
+	s := &summary.Summary{Complete: true, Verdict: summary.Accepted, Groups: []summary.Group{{Name: "B"}}}
+	run := &Run{Verdict: s.Verdict, Complete: true, summary: s, manifest: &manifest.Manifest{}, readings: map[Subject]reading{}}
+	for _, subject := range usualGateFigures(s) {
+		run.readings[subject] = reading{value: around(100, !onlyTPOT || subject.Metric == "tpot_ms.p50")}
+	}
+	return run
 }
 
 func TestTheGateOver200Pairs(t *testing.T) {
@@ -91,7 +92,7 @@ func TestWhatDecidesTheGate(t *testing.T) {
 		"the same":                   {3, 10, nil, nil, summary.Pass, "GATE PASSED"},
 		"faster":                     {3, 5, nil, nil, summary.Pass, "-50 %"},
 		"one new run":                {1, 10, nil, nil, summary.Pass, "1 new run against a baseline of 3"},
-		"twice as slow":              {3, 20, nil, nil, summary.Fail, "B tpot_ms.p50 is 20.1 ms against 10.0 ms, 100 % worse"},
+		"twice as slow":              {3, 20, nil, nil, summary.Fail, "B tpot_ms.p50 (time per token) is 20.1 ms against 10.0 ms, 100 % worse"},
 		"slower with other criteria": {3, 20, noCriteria, nil, summary.Fail, "The criteria have changed"},
 		"the same, other criteria":   {3, 10, noCriteria, nil, summary.Pass, "The criteria have changed"},
 		"at the tolerance":           {3, 10.99, nil, nil, summary.Undecided, "Make more runs"},

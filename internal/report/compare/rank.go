@@ -37,17 +37,25 @@ type Standing struct {
 	figure Figure
 }
 
-// RankBy adds the ranking by a figure.
-func (c *Comparison) RankBy(subject Subject) error {
-	var runs []*Run
-	for _, s := range c.Setups {
-		runs = append(runs, s.Runs...)
+// Ranked is [Folders], with the set-ups in order of one figure.
+func Ranked(dirs []string, subject Subject) (*Comparison, error) {
+	runs := make([]*Run, len(dirs))
+	for i, dir := range dirs {
+		var err error
+		if runs[i], err = readNamed(dir, func(*summary.Summary) []Subject { return []Subject{subject} }); err != nil {
+			return nil, err
+		}
 	}
-	better, err := take(subject, runs)
-	if err == nil {
-		c.Ranking = rank(c.Setups, subject, better)
+	c, err := compare(runs)
+	if err != nil {
+		return nil, err
 	}
-	return err
+	better, err := checkNamed(subject, runs)
+	if err != nil {
+		return nil, err
+	}
+	c.Ranking = rank(c.Setups, subject, better)
+	return c, nil
 }
 
 func rank(setups []*Setup, subject Subject, better metrics.Direction) *Ranking {
@@ -107,7 +115,7 @@ func (r *Ranking) lead() (headline string, finding layout.Item) {
 	if first.Rank == nil {
 		return "none can be ranked", layout.Item{Tone: layout.Doubt, Text: fmt.Sprintf("No set-up that finished and was not rejected has %s.", r.Subject)}
 	}
-	text := fmt.Sprintf("%s has %s of %s", first.Name, r.Subject, r.amount(first.Value))
+	text := fmt.Sprintf("In %s, %s has %s", r.explained(), first.Name, r.amount(first.Value))
 	if len(r.Rows) == 1 || r.Rows[1].Rank == nil {
 		return first.Name + " is the only one to rank", layout.Item{Text: text + "."}
 	}
@@ -118,20 +126,22 @@ func (r *Ranking) lead() (headline string, finding layout.Item) {
 			return "no leader can be named", layout.Item{Tone: layout.Doubt, Text: fmt.Sprintf("%s. But %s cannot be held against it: %s.", text, row.Name, row.Reason), Then: nextSameTest}
 		}
 	}
-	pair := pair(second.setup, first.setup)
-	if handicap := pair.handicap(first.setup, second.setup); handicap != "" {
-		return "no leader can be named", layout.Item{Tone: layout.Doubt, Text: text + ". But " + handicap + ".", Then: "Next: add a criterion for that, and run again."}
+	both := pair(second.setup, first.setup)
+	if handicap := both.handicap(first.setup, second.setup); handicap != "" {
+		return "no leader can be named", layout.Item{Tone: layout.Doubt, Text: text + ". But " + handicap + ".", Then: "Next: Add a criterion for that, and run again."}
 	}
 	if second.Ratio != nil {
 		text += ": the first " + second.figure.lead()
 	}
 	unsure := slices.IndexFunc(r.Rows[1:], func(row *Standing) bool { return row.Rank != nil && row.Result != Worse })
-	switch {
+	switch doubt := first.setup.doubt(r.Subject); {
+	case doubt != "":
+		return first.Name + " is first, but in doubt", layout.Item{Tone: layout.Doubt, Text: text + ". But " + doubt + ".", Then: "Next: Mend that, and run it again."}
 	case unsure < 0:
-		return first.Name + " leads", layout.Item{Tone: layout.Good, Text: text + ". Repeats confirm its lead over every other.", Then: "Next: run it for as long as the product must last, on more than one unit."}
+		return first.Name + " leads", layout.Item{Tone: layout.Good, Text: text + ". Repeats confirm its lead over every other.", Then: "Next: Run it for as long as the product must last, on more than one unit."}
 	case r.Rows[1+unsure].Result == NoClearDifference:
 		return first.Name + " is first, but not clearly", layout.Item{
-			Tone: layout.Doubt, Text: fmt.Sprintf("%s. Its lead over %s is within the noise.", text, r.Rows[1+unsure].Name), Then: "Next: choose between them by another figure, or make more repeats of both.",
+			Tone: layout.Doubt, Text: fmt.Sprintf("%s. Its lead over %s is within the noise.", text, r.Rows[1+unsure].Name), Then: "Next: Choose between them by another figure, or make more repeats of both.",
 		}
 	}
 	return first.Name + " leads, unconfirmed", layout.Item{Tone: layout.Doubt, Text: text + ". Without repeats that is " + string(Unconfirmed) + ".", Then: nextRepeat}

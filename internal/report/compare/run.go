@@ -25,6 +25,8 @@ type Run struct {
 	manifest *manifest.Manifest
 	subjects []Subject
 	readings map[Subject]reading
+	// doubts say what the record fails to show for a figure that the user named.
+	doubts map[Subject]string
 }
 
 // Folders compares the runs in the folders, which it reads one at a time.

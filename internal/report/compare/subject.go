@@ -7,9 +7,11 @@ import (
 	"slices"
 	"strings"
 
+	"edgesoak/internal/analysis"
 	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/format/usertext"
+	"edgesoak/internal/record/manifest"
 	"edgesoak/internal/report"
 	"edgesoak/internal/report/layout"
 )
@@ -41,29 +43,31 @@ func (s Subject) amount(value *float64) string {
 	return layout.Optional(value, func(v float64) string { return report.Amount(s.Metric, v) })
 }
 
-// take adds a figure that the user named to each run that has it, and returns which way it is better.
-func take(subject Subject, runs []*Run) (metrics.Direction, error) {
-	var names []string
-	var exists, measured bool
-	for _, run := range runs {
-		for _, g := range run.summary.Groups {
-			names = append(names, g.Name)
-		}
-		if g := run.figuresOf(subject.Group); g != nil {
-			exists, measured = true, run.take(subject, g) || measured
-		}
+// explained adds what the figure means, for a reader who has not seen the plan.
+func (s Subject) explained() string { return s.String() + report.Gloss(s.Metric) }
+
+// readNamed reads a run with the figures that named gives for it, beside the usual ones.
+func readNamed(dir string, named func(*summary.Summary) []Subject) (*Run, error) {
+	analysed, err := analysis.Read(dir)
+	if err != nil {
+		return nil, err
 	}
-	slices.Sort(names)
-	switch better := direction(subject, runs); {
-	case !exists:
-		return 0, fmt.Errorf("no run has a group %q; %s", subject.Group, usertext.Suggest(subject.Group, slices.Compact(names)))
-	case better == metrics.Neither:
-		return 0, fmt.Errorf("neither more nor less of %s is better; choose another metric", subject.Metric)
-	case !measured && !slices.ContainsFunc(runs, func(r *Run) bool { return !r.Complete || r.Verdict == summary.Rejected }):
-		return 0, fmt.Errorf("no run has a sound value of %s; 'edgesoak report RUN --format json' shows what there is", subject)
-	default:
-		return better, nil
+	run := reduce(dir, analysed)
+	run.doubts = map[Subject]string{}
+	for _, subject := range named(run.summary) {
+		// The spread of the repeats stands in for a least number of samples.
+		checked := analysed.Check(manifest.Criterion{Metric: subject.Metric, MinSamples: new(1)}, subject.Group)
+		g := run.figuresOf(subject.Group)
+		if checked.Value == nil || checked.Result != summary.Pass && g != nil && report.Sound(g, subject.Metric) == nil {
+			continue
+		}
+		taken := run.readings[subject]
+		if g != nil && g.Power != nil { // a figure of power has its noise under the meter's point
+			taken = cmp.Or(taken, run.readings[Subject{subject.Group, subject.Metric, g.Power.Point}])
+		}
+		run.readings[subject], run.doubts[subject] = reading{*checked.Value, taken.within}, checked.Reason
 	}
+	return run, nil
 }
 
 func (run *Run) figuresOf(name string) *summary.Group {
@@ -77,20 +81,38 @@ func (run *Run) figuresOf(name string) *summary.Group {
 	}
 }
 
-func (run *Run) take(subject Subject, g *summary.Group) bool {
-	if _, has := run.readings[subject]; has {
-		return true
+// doubt says why a figure could not pass a criterion in some run, whatever the limit.
+func (s *Setup) doubt(subject Subject) (why string) {
+	for _, run := range s.Runs {
+		why = cmp.Or(why, run.doubts[subject])
 	}
-	value := report.Sound(g, subject.Metric)
-	if value == nil || g.State == summary.StateNotStarted {
-		return false
+	return why
+}
+
+func (run *Run) has(subject Subject) bool { _, has := run.readings[subject]; return has }
+
+// checkNamed refuses a figure that the user cannot have meant, and returns which way it is better.
+func checkNamed(subject Subject, runs []*Run) (metrics.Direction, error) {
+	var names []string
+	var exists, measured, troubled bool
+	for _, run := range runs {
+		for _, g := range run.summary.Groups {
+			names = append(names, g.Name)
+		}
+		exists, measured = exists || run.figuresOf(subject.Group) != nil, measured || run.has(subject)
+		troubled = troubled || !run.Complete || run.Verdict == summary.Rejected
 	}
-	taken := reading{value: *value}
-	if g.Power != nil { // the same figure may be there under its meter's point, with its noise
-		taken = cmp.Or(run.readings[Subject{subject.Group, subject.Metric, g.Power.Point}], taken)
+	slices.Sort(names)
+	switch better := direction(subject, runs); {
+	case !exists && !measured:
+		return 0, fmt.Errorf("no run has a group %q with that figure; %s", subject.Group, usertext.Suggest(subject.Group, slices.Compact(names)))
+	case better == metrics.Neither:
+		return 0, fmt.Errorf("neither more nor less of %s is better; choose another metric", subject.Metric)
+	case !measured && !troubled:
+		return 0, fmt.Errorf("no run has a sound value of %s; 'edgesoak report RUN --format json' shows what there is", subject)
+	default:
+		return better, nil
 	}
-	run.readings[subject] = taken
-	return true
 }
 
 // direction is the metric's own. Where it has none, whoever names watts wants fewer, and a criterion tells the rest.

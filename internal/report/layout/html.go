@@ -222,6 +222,8 @@ func (w *htmlWriter) table(t Table) {
 			class := classes[t.Columns[c].Kind]
 			if c < t.Keys {
 				class += " key"
+			} else if cell.Text == Missing && cell.Tone == Quiet {
+				class += " missing"
 			}
 			w.put(`<td class="%s"`, strings.TrimSpace(class+" "+string(cell.Tone)))
 			if shape == "cards" && titled(t, c) && t.Columns[c].Title != "" {

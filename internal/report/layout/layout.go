@@ -5,6 +5,7 @@ package layout
 import (
 	"fmt"
 	"io"
+	"slices"
 )
 
 // Tone says how a piece of text bears on the result.
@@ -57,6 +58,19 @@ func (d *Document) add(section Section, blocks []Block) {
 	if len(section.Blocks) > 0 {
 		d.Sections = append(d.Sections, section)
 	}
+}
+
+// written returns the sections that hold more than charts, which only HTML shows.
+func (d *Document) written() []Section {
+	return slices.DeleteFunc(slices.Clone(d.Sections), func(s Section) bool {
+		return !slices.ContainsFunc(s.Blocks, func(b Block) bool {
+			switch b.(type) {
+			case Paragraph, Note, List, Table:
+				return true
+			}
+			return false
+		})
+	})
 }
 
 // Block is a [Paragraph], [Note], [List], [Table], [Timeline], [Plots], [Scatter] or [Intervals].

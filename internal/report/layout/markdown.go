@@ -24,7 +24,7 @@ func (d *Document) Markdown(w io.Writer) error {
 	for _, line := range d.Summary {
 		markdownParagraph(&out, "", line)
 	}
-	for _, section := range d.Sections {
+	for _, section := range d.written() {
 		if level := "###"; section.Title != "" {
 			if section.Nested {
 				level += "#"

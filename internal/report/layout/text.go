@@ -48,7 +48,7 @@ func (d *Document) Text(w io.Writer, screen Screen) error {
 	for _, line := range d.Summary {
 		out.wrapped("", indent, line, "")
 	}
-	for _, section := range d.Sections {
+	for _, section := range d.written() {
 		out.line("")
 		if section.Title != "" {
 			out.wrapped("", "", section.Title, bold)
