@@ -80,6 +80,10 @@ type Call struct {
 	// Nonce is what a server with no switch for its cache finds in front of the
 	// prompt under "miss". The turns of a conversation share one; 0 picks a new one.
 	Nonce uint32
+	// Conversation names the conversation that the call is a turn of, and Images are the files of
+	// the images in Messages. Neither is sent to a server: they are for a program that stands in for one.
+	Conversation string
+	Images       []string
 	// Timeout covers the whole request, from before connecting; 0 means none.
 	Timeout time.Duration
 	// Ready, if set, is called once, when the request has been put together. The

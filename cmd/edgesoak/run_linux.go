@@ -23,6 +23,7 @@ type runFlags struct {
 	out, site, model string
 	detach, trial    bool
 	repeat           int
+	inputTokens      []int
 }
 
 func runVerb(global *globals) *cobra.Command {
@@ -50,7 +51,7 @@ func runVerb(global *globals) *cobra.Command {
 				if flags.repeat == 1 {
 					return s.conclude(run.Test(ctx, p, s.options))
 				}
-				source := seriesfile.Source{Plan: append(args, "")[0], Site: flags.site, Model: flags.model, Sysroot: global.sysroot}
+				source := seriesfile.Source{Plan: append(args, "")[0], Site: flags.site, Model: flags.model, InputTokens: flags.inputTokens, Sysroot: global.sysroot}
 				return s.runSeries(ctx, series.Repeat(p, source, flags.out, flags.repeat))
 			})
 		},
@@ -61,6 +62,7 @@ func runVerb(global *globals) *cobra.Command {
 	set := command.Flags()
 	set.StringVar(&flags.site, "site", "", "take this device's servers, meters, probes, limits and environment from `FILE`")
 	set.StringVar(&flags.model, "model", "", "run a short built-in plan on `FILE.gguf` with llama-server, in place of a PLAN")
+	set.IntSliceVar(&flags.inputTokens, "input-tokens", nil, "with --model, measure made-up prompts of these `LENGTHS`, such as 128,512,2048")
 	set.BoolVar(&flags.trial, "trial", false, "send two requests a group, and project the full run's time, disk and samples")
 	set.IntVar(&flags.repeat, "repeat", 1, "make `N` runs with a cool-down between them, to learn their spread")
 	return command
@@ -88,7 +90,9 @@ func (f runFlags) loadPlan(args []string) (*plan.Plan, error) {
 	case f.model != "" && (len(args) > 0 || f.site != ""):
 		return nil, errors.New("--model brings its own plan; leave out PLAN and --site, or name the model in the plan")
 	case f.model != "":
-		return plan.ForModel(f.model)
+		return plan.ForModel(f.model, f.inputTokens...)
+	case len(f.inputTokens) > 0:
+		return nil, errors.New("--input-tokens goes with --model; in a plan, give a group input_tokens = [128, 512, 2048]")
 	case len(args) == 0:
 		return nil, errors.New("run needs a PLAN ('edgesoak init' writes one), or --model FILE.gguf")
 	case strings.EqualFold(filepath.Ext(args[0]), ".gguf"):

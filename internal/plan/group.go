@@ -17,6 +17,7 @@ const (
 	maxSteps       = 50
 	maxRequests    = 10_000_000
 	maxClients     = 4096
+	minInputTokens = 16
 	maxInputTokens = 1 << 18
 	// Groups with neither requests nor duration get these.
 	defaultRequests     = 20
@@ -54,7 +55,7 @@ func (l *loader) readGroup(t *table, taken map[string]place) *declared {
 	d.Classes, d.Mix = t.texts("classes"), readMix(t.table("mix"))
 	w := l.workload.override(t)
 	d.MaxTokens, d.FixedLength, d.Sampling, d.TimeoutMS = w.maxTokens, w.fixed, w.sampling, trace.Millis(w.timeout)
-	d.Order, d.InputTokens = w.order, int(d.sweepable("input_tokens", t.integerAt, 16, maxInputTokens))
+	d.Order, d.InputTokens = w.order, int(d.sweepable("input_tokens", t.integerAt, minInputTokens, maxInputTokens))
 	d.SLO = readSLO(t.table("slo"), l.slo)
 	d.readLoop()
 	t.refuse("is set once, in [workload]; a group picks its prompts with classes or mix", "prompts", "decisions")

@@ -209,6 +209,7 @@ func (l *loader) read(root *table, path string) {
 	l.readWorkload(root.table("workload"))
 	l.slo = readSLO(root.table("slo"), manifest.SLO{})
 	l.readGroups(root)
+	l.checkLengths()
 	l.readCriteria(root)
 	l.plan.HasSearch = root.get("search") != nil // only LoadSearch reads it
 	root.finish()

@@ -142,22 +142,3 @@ func (l *loader) checkClasses(d *declared, kind *workload.Kind, prompts workload
 		unsuited("request", "", "of the file")
 	}
 }
-
-// LengthFault words a problem with a group's input_tokens, with the line that sets it.
-func (p *Plan) LengthFault(group manifest.Group, problem string) error {
-	name := group.Name
-	if group.Role == manifest.RoleStep {
-		name = group.Parent
-	}
-	at := p.lengthPlaces[cmp.Or(group.Source, name)]
-	return Faults{{at.file, at.line, fmt.Sprintf("group %s: input_tokens = %d: %s", group.Name, group.InputTokens, problem)}}
-}
-
-// CheckLength refuses made-up prompts that leave no room for their answer in a context of so many tokens.
-func (p *Plan) CheckLength(group manifest.Group, context int) error {
-	if group.InputTokens == 0 || group.InputTokens+group.MaxTokens <= context {
-		return nil
-	}
-	return p.LengthFault(group, fmt.Sprintf("with max_tokens = %d that is beyond the context, which holds %d tokens for each request; "+
-		"raise the context (for llama.cpp raise -c or lower -np), or ask for less", group.MaxTokens, context))
-}

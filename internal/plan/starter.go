@@ -131,9 +131,33 @@ concurrency = 2
 requests = 8
 `
 
+// lengthSweep has one slot, whose context just holds the longest prompt and its answer.
+const lengthSweep = `# The built-in plan of "edgesoak run --model --input-tokens". It has no criteria, so
+# it measures and gives no verdict.
+name = %q
+
+[engine]
+kind = "llamacpp"
+binary = "llama-server"
+model = %s
+args = ["-c", "%d", "-np", "1"]
+
+[idle]
+duration = "5s"
+
+[[group]]
+name = "depth"
+input_tokens = %s
+max_tokens = 32
+length = "fixed"
+timeout = "30m"
+requests = 5
+`
+
 // ForModel returns a plan of a few minutes for one GGUF file, with the starter
-// prompts, llama-server from PATH and no criteria.
-func ForModel(gguf string) (*Plan, error) {
+// prompts, llama-server from PATH and no criteria. With inputTokens it sweeps over
+// made-up prompts of those lengths instead.
+func ForModel(gguf string, inputTokens ...int) (*Plan, error) {
 	model, err := filepath.Abs(gguf)
 	if err != nil {
 		return nil, err
@@ -142,7 +166,15 @@ func ForModel(gguf string) (*Plan, error) {
 		return nil, fmt.Errorf("%s: no such file; --model takes the path of a .gguf file", gguf)
 	}
 	quoted, _ := json.Marshal(model) // JSON's escapes are TOML's too
-	text := fmt.Sprintf(firstLook, usertext.SafeName(strings.TrimSuffix(filepath.Base(model), filepath.Ext(model)), "model"), quoted)
+	name := usertext.SafeName(strings.TrimSuffix(filepath.Base(model), filepath.Ext(model)), "model")
+	text := fmt.Sprintf(firstLook, name, quoted)
+	if len(inputTokens) > 0 {
+		lengths := slices.Compact(slices.Sorted(slices.Values(inputTokens)))
+		if len(lengths) > maxSteps || lengths[0] < minInputTokens || slices.Max(lengths) > maxInputTokens {
+			return nil, fmt.Errorf("--input-tokens takes up to %d lengths from %d to %d, as in 128,512,2048", maxSteps, minInputTokens, maxInputTokens)
+		}
+		text = fmt.Sprintf(lengthSweep, name, quoted, (slices.Max(lengths)*103/100+64+255)/256*256, strings.ReplaceAll(fmt.Sprint(lengths), " ", ", "))
+	}
 	l := &loader{needsLoad: true, builtin: map[string]string{"prompts.jsonl": string(StarterPrompts())}}
 	return l.load(&usertext.File{Path: "plan.toml", Raw: []byte(text), Text: text}, Options{})
 }

@@ -76,21 +76,23 @@ func (c Config) path(name string) string {
 
 // Call has the fields of inference.Call, where they are described.
 type Call struct {
-	ID          string
-	Messages    json.RawMessage
-	Text        string
-	Route       string
-	Body        []byte
-	Validate    func(body []byte, row *trace.Request) error
-	MaxTokens   int
-	FixedLength bool
-	Sampling    map[string]any
-	Seed        int64
-	Cache       string
-	FollowUp    bool
-	Nonce       uint32
-	Timeout     time.Duration
-	Ready       func()
+	ID           string
+	Messages     json.RawMessage
+	Text         string
+	Route        string
+	Body         []byte
+	Validate     func(body []byte, row *trace.Request) error
+	MaxTokens    int
+	FixedLength  bool
+	Sampling     map[string]any
+	Seed         int64
+	Cache        string
+	FollowUp     bool
+	Nonce        uint32
+	Conversation string
+	Images       []string
+	Timeout      time.Duration
+	Ready        func()
 }
 
 // post returns the call as a request for one route.

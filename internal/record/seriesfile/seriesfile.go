@@ -66,10 +66,11 @@ type Series struct {
 // Source says where the plan came from, so that it can be loaded again. Its
 // paths are absolute.
 type Source struct {
-	Plan    string `json:"plan,omitempty"`
-	Site    string `json:"site,omitempty"`
-	Model   string `json:"model,omitempty"` // of "run --model", which has no plan file
-	Sysroot string `json:"sysroot,omitempty"`
+	Plan        string `json:"plan,omitempty"`
+	Site        string `json:"site,omitempty"`
+	Model       string `json:"model,omitempty"`        // of "run --model", which has no plan file
+	InputTokens []int  `json:"input_tokens,omitempty"` // that go with Model
+	Sysroot     string `json:"sysroot,omitempty"`
 	// SHA256 holds the hash of the plan and of each file that it brings, by its name in a run folder.
 	SHA256 map[string]string `json:"sha256"`
 }

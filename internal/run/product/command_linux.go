@@ -106,6 +106,15 @@ func (c *Command) warn(code, message string) {
 // timeout if call.Timeout passes. serverURL is the address of the engine that is to answer.
 func (c *Command) Do(ctx context.Context, call inference.Call, serverURL string) trace.Request {
 	child.Prepare()
+	// Putting a request together is not the product's time, and with images it takes long.
+	var line []byte
+	var env []string
+	var err error
+	if c.spec.Resident {
+		line, err = encodeQuestion(call, serverURL)
+	} else {
+		env = c.callEnvironment(call)
+	}
 	if call.Ready != nil {
 		call.Ready()
 	}
@@ -120,10 +129,13 @@ func (c *Command) Do(ctx context.Context, call inference.Call, serverURL string)
 	}
 
 	var reply answer
-	if c.spec.Resident {
-		c.current().ask(ctx, call, serverURL, &row, &reply)
-	} else {
-		c.runOnce(ctx, call, serverURL, &row, &reply)
+	switch {
+	case err != nil:
+		fail(&row, trace.ErrorTransport, "write the request: %v", err)
+	case c.spec.Resident:
+		c.current().ask(ctx, call, line, &row, &reply)
+	default:
+		c.runOnce(ctx, call, c.childSpec(serverURL, env...), &row, &reply)
 	}
 	if row.DoneMS == 0 {
 		row.DoneMS = c.clock.Now()

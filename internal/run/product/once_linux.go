@@ -18,7 +18,7 @@ import (
 const linger = 500 * time.Millisecond
 
 // runOnce runs a process for one request.
-func (c *Command) runOnce(ctx context.Context, call inference.Call, serverURL string, row *trace.Request, reply *answer) {
+func (c *Command) runOnce(ctx context.Context, call inference.Call, spec child.Spec, row *trace.Request, reply *answer) {
 	stdout, theirs, err := c.spec.User.Pipe()
 	if err != nil {
 		fail(row, trace.ErrorTransport, "%v", err)
@@ -26,7 +26,6 @@ func (c *Command) runOnce(ctx context.Context, call inference.Call, serverURL st
 	}
 	defer stdout.Close()
 	stderr := &printout{log: c.spec.Log}
-	spec := c.childSpec(serverURL, c.callEnvironment(call)...)
 	spec.Stdin, spec.Stdout, spec.Stderr, spec.Linger = strings.NewReader(call.Text), theirs, stderr, linger
 	process, err := child.Start(spec)
 	theirs.Close()
@@ -107,10 +106,22 @@ func (c *Command) callEnvironment(call inference.Call) []string {
 		"EDGESOAK_MAX_TOKENS=" + strconv.Itoa(call.MaxTokens),
 		"EDGESOAK_SEED=" + strconv.FormatInt(call.Seed, 10),
 	}
-	if sampling, err := json.Marshal(call.Sampling); err == nil && len(call.Sampling) > 0 {
+	if call.Conversation != "" {
+		env = append(env, "EDGESOAK_CONVERSATION_ID="+call.Conversation)
+	}
+	if len(call.Images) > 0 {
+		env = append(env, "EDGESOAK_IMAGES="+strings.Join(call.Images, "\n"))
+	}
+	if sampling, err := json.Marshal(call.Sampling); len(sampling) > maxVariable {
+		c.warn("product_fields", fmt.Sprintf("the fields of request %s do not fit a variable, so the product got none; a resident product gets them all", call.ID))
+	} else if err == nil && len(call.Sampling) > 0 {
 		env = append(env, "EDGESOAK_SAMPLING="+string(sampling))
 	}
-	if chat := chatOf(call); len(chat) > maxVariable {
+	chat := chatOf(call)
+	if len(chat) > maxVariable && len(call.Images) > 0 {
+		chat = withoutImages(chat)
+	}
+	if len(chat) > maxVariable {
 		c.warn("product_messages", fmt.Sprintf("the messages of request %s do not fit a variable, so the product got only the last one from the user; a resident product gets them all", call.ID))
 	} else if chat != nil {
 		env = append(env, "EDGESOAK_MESSAGES="+string(chat))

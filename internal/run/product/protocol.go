@@ -4,32 +4,55 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"slices"
 
 	"edgesoak/inference"
 )
 
 // question is the line that a resident product reads for each request.
 type question struct {
-	ID        string          `json:"id"`
-	Prompt    string          `json:"prompt"`
-	Messages  json.RawMessage `json:"messages,omitempty"`
-	MaxTokens int             `json:"max_tokens"`
-	Seed      int64           `json:"seed"`
-	Sampling  map[string]any  `json:"sampling,omitempty"`
-	ServerURL string          `json:"server_url,omitempty"`
+	ID           string          `json:"id"`
+	Prompt       string          `json:"prompt"`
+	Messages     json.RawMessage `json:"messages,omitempty"`
+	Conversation string          `json:"conversation_id,omitempty"`
+	Images       []string        `json:"images,omitempty"`
+	MaxTokens    int             `json:"max_tokens"`
+	Seed         int64           `json:"seed"`
+	Sampling     map[string]any  `json:"sampling,omitempty"`
+	ServerURL    string          `json:"server_url,omitempty"`
 }
 
 // chatOf returns a call's messages if there is more to them than its Text.
 func chatOf(call inference.Call) json.RawMessage {
 	var messages []struct{}
-	if json.Unmarshal(call.Messages, &messages) != nil || len(messages) < 2 {
+	if len(call.Images) == 0 && (json.Unmarshal(call.Messages, &messages) != nil || len(messages) < 2) {
 		return nil
 	}
 	return call.Messages
 }
 
+// withoutImages leaves out the images of a chat, for a product that gets them as files.
+func withoutImages(chat json.RawMessage) json.RawMessage {
+	var messages []map[string]json.RawMessage
+	if json.Unmarshal(chat, &messages) != nil {
+		return chat
+	}
+	for _, message := range messages {
+		var parts []map[string]json.RawMessage
+		if json.Unmarshal(message["content"], &parts) == nil && parts != nil {
+			parts = slices.DeleteFunc(parts, func(part map[string]json.RawMessage) bool { return part["image_url"] != nil })
+			message["content"], _ = json.Marshal(parts) // it came from JSON
+		}
+	}
+	chat, _ = json.Marshal(messages)
+	return chat
+}
+
 func encodeQuestion(call inference.Call, serverURL string) ([]byte, error) {
-	q := question{ID: call.ID, Prompt: call.Text, Messages: chatOf(call), MaxTokens: call.MaxTokens, Seed: call.Seed, Sampling: call.Sampling, ServerURL: serverURL}
+	q := question{
+		ID: call.ID, Prompt: call.Text, Messages: chatOf(call), Conversation: call.Conversation, Images: call.Images,
+		MaxTokens: call.MaxTokens, Seed: call.Seed, Sampling: call.Sampling, ServerURL: serverURL,
+	}
 	var line bytes.Buffer
 	encoder := json.NewEncoder(&line)
 	encoder.SetEscapeHTML(false)

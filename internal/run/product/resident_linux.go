@@ -192,14 +192,9 @@ func (c *Command) WaitIdle(ctx context.Context) error {
 	return nil
 }
 
-func (r *resident) ask(ctx context.Context, call inference.Call, serverURL string, row *trace.Request, reply *answer) {
+func (r *resident) ask(ctx context.Context, call inference.Call, line []byte, row *trace.Request, reply *answer) {
 	if r == nil {
 		fail(row, trace.ErrorTransport, "the product has not been started")
-		return
-	}
-	line, err := encodeQuestion(call, serverURL)
-	if err != nil {
-		fail(row, trace.ErrorTransport, "write the request: %v", err)
 		return
 	}
 	x := &exchange{row: row, reply: reply, done: make(chan struct{})}

@@ -63,7 +63,7 @@ func (s *Series) reload(sysroot string) (err error) {
 	}
 	switch {
 	case source.Model != "":
-		s.Plan, err = plan.ForModel(source.Model)
+		s.Plan, err = plan.ForModel(source.Model, source.InputTokens...)
 	case s.file.Search != nil:
 		if s.grid, err = plan.LoadSearch(source.Plan, plan.Options{Site: source.Site}); err == nil {
 			s.Plan = s.grid.Plan

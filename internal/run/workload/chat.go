@@ -40,6 +40,7 @@ type chat struct {
 	sent        int
 	history     []json.RawMessage
 	bytes       int      // of the text in history
+	imagePaths  []string // of the images in history
 	openCalls   []string // the ids of the tool calls in the last answer
 	inputTokens int      // of the last turn
 }
@@ -119,8 +120,11 @@ func (c *chat) request(s *Source, call *inference.Call) (int, error) {
 		if *user, err = c.images.attach(*user, t.images); err != nil {
 			return 0, err
 		}
+		for _, name := range t.images {
+			c.imagePaths = append(c.imagePaths, imagePath(c.images.dir, name))
+		}
 	}
-	call.Messages, call.Text = jsonList(c.history), t.text
+	call.Messages, call.Text, call.Images = jsonList(c.history), t.text, c.imagePaths
 	call.MaxTokens, call.Sampling = cmp.Or(t.maxTokens, call.MaxTokens), merged(call.Sampling, t.fields)
 	if c.sent == len(c.turns) {
 		c.history = nil // no later turn needs it, and it may hold images

@@ -93,7 +93,7 @@ func (l *line) describe(p *Prompt) error {
 		}
 	}
 	if p.kinds == 0 {
-		return fmt.Errorf(`the line needs "prompt" or "messages", as in %s`, promptExample)
+		return fmt.Errorf(`the line needs "prompt" or "messages", as in %s; other requests need %s`, promptExample, otherNeeds())
 	}
 	for _, key := range slices.Sorted(maps.Keys(l.keys)) {
 		if !slices.Contains(used, key) && !strings.HasPrefix(key, "_") {
@@ -101,6 +101,16 @@ func (l *line) describe(p *Prompt) error {
 		}
 	}
 	return nil
+}
+
+func otherNeeds() string {
+	var needs []string
+	for _, kind := range Kinds[1:] {
+		if kind.Needs != "" {
+			needs = append(needs, kind.Needs+" ("+kind.Name+")")
+		}
+	}
+	return strings.Join(needs, ", or ")
 }
 
 func refuseUnknown(keys map[string]json.RawMessage, known []string) error {

@@ -171,7 +171,7 @@ func (c *Client) Next() Request {
 	r.client, r.Class = c, s.selection.Class(s.selection.set.prompts[c.index])
 	if c.turn++; c.conversation != "" {
 		r.ConversationID, r.ConversationTurn = c.conversation, c.turn
-		r.Call.FollowUp, r.Call.Nonce = c.turn > 1, c.nonce
+		r.Call.Conversation, r.Call.FollowUp, r.Call.Nonce = c.conversation, c.turn > 1, c.nonce
 	}
 	if tokens, counted := s.traffic.tokens[s.countKey(c.index)]; counted && c.turn == 1 && s.selection.FromFile {
 		r.InputTokens = &tokens
