@@ -174,25 +174,28 @@ func (r *runner) probe(ctx context.Context) error {
 	return nil
 }
 
-// probeServer asks as the first group that goes to s would, if there is one.
+// probeServer sends s one request of each form that the groups will: a server
+// that was started without embeddings or vision is a fault of the set-up.
 func (r *runner) probeServer(ctx context.Context, s *server) error {
 	const probeTokens = 16
+	probed := map[string]bool{}
 	for _, group := range r.plan.Test.Groups {
 		if group.Role == manifest.RoleRepeat || group.Kind == manifest.KindTool {
 			continue
 		}
 		sender := r.newSender(group)
-		if sender.path[0] != s {
+		form := sender.source.Form()
+		if sender.path[0] != s || probed[form] {
 			continue
 		}
+		probed[form] = true
 		running, err := sender.bringUp(ctx)
 		if err == nil {
 			err = sender.sendWarmup(ctx, running, probeTokens)
 		}
 		if err != nil {
-			return fmt.Errorf("%s failed the probe request: %w", s.Title(), err)
+			return fmt.Errorf("%s failed the probe request: %w (the request was: %s)", s.Title(), err, form)
 		}
-		return nil
 	}
 	return nil
 }

@@ -74,8 +74,8 @@ func (r *Report) checkPlan(ctx context.Context, b *board.Board, p *plan.Plan) {
 		r.check("plan", nil, fmt.Sprintf("%s (groups: %d, criteria: %d)", p.Name, len(p.Test.Groups), len(p.Test.Criteria)))
 	}
 	for _, warning := range p.Warnings {
- r.warn("prompts", warning.String())
-}
+		r.warn("prompts", warning.String())
+	}
 	r.checkBoardSettings(b, p)
 	if unmet := p.Require.UnmetByBoard(r.Board); len(unmet) > 0 {
 		r.check("require", errors.New(strings.Join(unmet, "\n")), "")

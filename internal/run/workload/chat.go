@@ -22,10 +22,29 @@ var chatKind = Kind{
 	lineKeys: slices.Concat([]string{"messages", "turns", "system"}, turnKeys),
 	fromLine: readChat,
 	own:      madeUpPrompts,
-	warmup:   func() script { return plainChat(warmupText) },
+	warmup:   warmUpChat,
 }
 
 const warmupText = "Name three colours."
+
+// warmUpChat adds the group's last image, if it has any: a vision encoder has a first use too.
+func warmUpChat(s *Source) script {
+	c := plainChat(warmupText)
+	for _, index := range slices.Backward(s.selection.indexes) {
+		if s.selection.set.prompts[index].flags&hasImages == 0 {
+			continue
+		}
+		_, opened, _ := s.open(index, 0) // it was read without a fault before
+		withImages := opened.(*chat)
+		for _, t := range withImages.turns {
+			if len(t.images) > 0 {
+				c.images, c.turns[0].images = withImages.images, t.images[:1]
+			}
+		}
+		break
+	}
+	return c
+}
 
 // chat is a prompt of one turn, or a conversation.
 type chat struct {

@@ -20,7 +20,7 @@ var embeddingKind = Kind{
 	Needs:    `"input" or "prompt"`,
 	lineKeys: []string{"input", "fields"},
 	fromLine: readEmbedding,
-	warmup:   func() script { return embed([]string{warmupText}, len(warmupText), nil) },
+	warmup:   func(*Source) script { return embed([]string{warmupText}, len(warmupText), nil) },
 }
 
 // maxInputs keeps a reply within the 32 MiB that is read of one.

@@ -16,7 +16,7 @@ var rerankKind = Kind{
 	Needs:    `"query" and "documents"`,
 	lineKeys: []string{"query", "documents", "fields"},
 	fromLine: readRerank,
-	warmup: func() script {
+	warmup: func(*Source) script {
 		const document = "Red, green and blue."
 		return rerank(warmupText, []string{document}, len(warmupText)+len(document), nil)
 	},

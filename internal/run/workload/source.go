@@ -12,6 +12,7 @@ import (
 
 	"edgesoak/inference"
 	"edgesoak/internal/record/manifest"
+	"edgesoak/internal/record/traits"
 	"edgesoak/trace"
 )
 
@@ -50,10 +51,18 @@ type Source struct {
 func (t *Traffic) Source(group manifest.Group) *Source {
 	s := &Source{traffic: t, group: group, selection: t.inputs.Select(group), firsts: map[string]any{}}
 	s.cycle = newPromptCycle(s.selection, group, t.trial)
-	if s.selection.Count(func(p Prompt) bool { return p.flags&hasImages != 0 }) > 0 {
+	if traits.Of(group.Kind).Streams && s.selection.Count(func(p Prompt) bool { return p.flags&hasImages != 0 }) > 0 {
 		s.imageBytes = t.inputs.Prompts.images.mostBytes
 	}
 	return s
+}
+
+// Form words what a server must be able to take from the group, such as "chat with images".
+func (s *Source) Form() string {
+	if s.imageBytes > 0 {
+		return s.group.Kind + " with images"
+	}
+	return s.group.Kind
 }
 
 // ImageTime is how long a slow board may need to read and encode the images of one request.
@@ -232,7 +241,7 @@ func (s *Source) unmeasured(index int32) Request {
 func (s *Source) Warmups() []Request {
 	const mostTried = 16
 	if warmup := s.selection.kind.warmup; warmup != nil {
-		return []Request{s.request(warmup(), "warmup", 0)}
+		return []Request{s.request(warmup(s), "warmup", 0)}
 	}
 	var requests []Request
 	for _, index := range s.selection.indexes[:min(s.selection.Len(), mostTried)] {

@@ -38,7 +38,7 @@ type Kind struct {
 	own func(in *Inputs, group manifest.Group) *promptSet
 	// warmup returns a request that is in no prompt set, and so leaves no
 	// measured prompt in a cache. Without it, the group's own prompts are sent.
-	warmup func() script
+	warmup func(*Source) script
 }
 
 // script is one prompt on its way through a client: a single request, or a
