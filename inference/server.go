@@ -279,6 +279,15 @@ func (s *Server) CountTokens(ctx context.Context, call Call) (int, bool) {
 // idle, so ctx should have a deadline.
 func (s *Server) WaitIdle(ctx context.Context) error { return s.driver.WaitIdle(ctx) }
 
+// ShowsWork reports whether the server says when it is busy, so that the time
+// which [Server.WaitIdle] takes is a measure of its work.
+func (s *Server) ShowsWork(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
+	defer cancel()
+	monitor, ok := s.driver.(interface{ ShowsWork(context.Context) bool })
+	return ok && monitor.ShowsWork(ctx)
+}
+
 // Resident reports whether the model is in memory, if the server says.
 func (s *Server) Resident(ctx context.Context) (loaded, known bool) {
 	unloader, ok := s.driver.(driver.Unloader)

@@ -27,7 +27,7 @@ const (
 	// EventGroupStart follows the group's first warm-up. Parts and companions
 	// have one pair of edges each, around all their turns.
 	EventGroupStart EventKind = "group_start"
-	// EventGroupEnd has the Reason "done", "steady" or "cut" (the run ended first).
+	// EventGroupEnd has the Reason "done", "steady", "lost" (a step of a range ended early) or "cut" (the run ended first).
 	EventGroupEnd EventKind = "group_end"
 	// EventCycleEnd closes one whole round of a repeated Group.
 	EventCycleEnd EventKind = "cycle_end"

@@ -57,6 +57,10 @@ type Request struct {
 	ErrorCode  ErrorCode `json:"error_code,omitempty"`
 	Error      string    `json:"error,omitempty"`
 	HTTPStatus int       `json:"http_status,omitempty"`
+	// Abandoned is set, with [StatusCancelled], if the plan had its user give up.
+	Abandoned bool `json:"abandoned,omitempty"`
+	// ServerIdleMS is when the server was next seen idle after that, where it could be asked.
+	ServerIdleMS *float64 `json:"server_idle_ms,omitempty"`
 
 	InputTokens  *int `json:"input_tokens"` // the whole prompt, cached part included
 	CachedTokens *int `json:"cached_tokens"`

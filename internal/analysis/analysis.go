@@ -66,6 +66,7 @@ type analyser struct {
 	idle, all *scope
 	scopes    []*scope
 	telemetry *telemetry
+	backlogs  stalls // found when first needed
 }
 
 // A Watcher shares the analysis's pass over the telemetry. It gets the run with
@@ -94,8 +95,14 @@ func Read(dir string, watchers ...Watcher) (*Run, error) {
 	}
 
 	var readers sync.WaitGroup
+	if hasRanges(a.test) {
+		a.journal = readEvents(record)
+		a.spellOutRanges() // the requests name its steps
+	}
 	readers.Go(a.readRequests)
-	a.journal = readEvents(record)
+	if a.journal == nil {
+		a.journal = readEvents(record)
+	}
 	a.listGroups()
 	a.findSteadyWindows()
 	readers.Wait()

@@ -31,6 +31,10 @@ func (a *analyser) figuresOf(name string) *summary.Group {
 
 // targets names each group that a criterion is held against.
 func (a *analyser) targets(criterion manifest.Criterion) []string {
+	// The steps of a range are meant to fail, so it is judged once. Deaths count in any of them.
+	if a.Summary.Range(criterion.Group) != nil && criterion.Metric != "oom_kills" && criterion.Metric != "engine_exits" {
+		return []string{criterion.Group}
+	}
 	var names []string
 	for _, plan := range a.test.Named(criterion.Group) {
 		names = append(names, plan.Name)
@@ -49,6 +53,9 @@ func (a *analyser) check(criterion manifest.Criterion, name string) summary.Crit
 		out.Reason = "this version of edgesoak does not know the metric"
 		return out
 	}
+	if parent, _, _ := strings.Cut(name, "/"); a.Summary.Range(parent) != nil && a.find(name) == nil {
+		return a.checkRange(criterion, a.Summary.Range(parent), name)
+	}
 	g := a.figuresOf(name)
 	reading := metric.Lookup(g)
 	out.N, out.MinSamples = reading.N, metric.SamplesNeeded(criterion.Max, criterion.MinSamples)
@@ -65,7 +72,7 @@ func (a *analyser) check(criterion manifest.Criterion, name string) summary.Crit
 			out.Result = summary.Fail
 		}
 	default:
-		if out.Reason = a.missingEvidence(a.claimOn(metric, g, reading, out.MinSamples)); out.Reason == "" {
+		if out.Reason = cmp.Or(a.missingEvidence(a.claimOn(metric, g, reading, out.MinSamples)), a.stallMayFlatter(criterion, metric, name)); out.Reason == "" {
 			out.Result = summary.Pass
 		}
 	}
@@ -85,6 +92,9 @@ func (a *analyser) excuse(criterion manifest.Criterion, metric metrics.Metric, f
 	g := a.find(figures.Name)
 	if g == nil {
 		return ""
+	}
+	if why := a.stallExcuse(criterion, metric, g, *reading.Value); why != "" {
+		return why
 	}
 	unfinished := slices.ContainsFunc(g.whole.requests, (*Request).Unfinished)
 	if unfinished && strings.Contains(criterion.Metric, "j_per_") {
@@ -112,7 +122,7 @@ func (a *analyser) excuse(criterion manifest.Criterion, metric metrics.Metric, f
 	if unfinished && holds(func(s *scope) ([]*Request, int) { return s.requests, s.dropped }) {
 		return "only requests that were interrupted or cancelled breach it"
 	}
-	if ownLateness(figures) != nil && metric.Needs(metrics.Schedule) && holds((*scope).withoutStalls) {
+	if ownLateness(figures) != nil && metric.Needs(metrics.Schedule) && holds((*scope).onSchedule) {
 		return "it would hold if edgesoak itself had not fallen behind its schedule"
 	}
 	return ""
@@ -132,6 +142,8 @@ func (a *analyser) whyNull(metric metrics.Metric, g *summary.Group, reading metr
 		return fmt.Sprintf("readings cover only %s of the window", percent(reading.Coverage))
 	case metric.OfRequests() && g.Attempts == 0:
 		return "no request was sent"
+	case g.Attempts > 0 && g.Abandoned == g.Attempts:
+		return "every request was abandoned; lower the share of cancel, or raise its after"
 	case g.Attempts > 0 && g.Success == 0:
 		return "no request succeeded"
 	}
@@ -164,8 +176,11 @@ func (a *analyser) named(plan *manifest.Group, matches func(manifest.Criterion) 
 }
 
 // judged is false for a sweep step that no criterion names, and for what runs
-// beside one: they are there to find the limit.
+// beside one: they are there to find the limit. So are all the steps of a range.
 func (a *analyser) judged(plan *manifest.Group) bool {
+	if a.test.Outermost(plan).Range != nil {
+		return false
+	}
 	return a.test.Outermost(plan).Role != manifest.RoleStep || a.named(plan, func(manifest.Criterion) bool { return true }) != nil
 }
 
@@ -183,11 +198,13 @@ func (a *analyser) checkImplicit(name, metric string, limit float64) summary.Cri
 // implicitCriteria keep fast survivors from passing for a healthy device.
 func (a *analyser) implicitCriteria(plan *manifest.Group) []summary.Criterion {
 	var criteria []summary.Criterion
+	figures := a.figuresOf(plan.Name)
 	for _, metric := range []string{"failure_rate", "dropped"} {
 		bound := a.boundOn(plan, metric)
 		partBound := slices.ContainsFunc(a.test.Inside(plan.Name, manifest.RolePart), func(part manifest.Group) bool { return a.boundOn(&part, metric) != nil })
 		switch {
 		case plan.Kind == manifest.KindTool || partBound:
+		case metric == "failure_rate" && figures.Abandoned > 0 && figures.Abandoned == figures.Attempts:
 		case bound == nil:
 			criteria = append(criteria, a.checkImplicit(plan.Name, metric, 0))
 		case plan.Role == manifest.RoleCompanion && bound.Group != plan.Name:

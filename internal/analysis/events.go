@@ -29,6 +29,7 @@ type journal struct {
 	// ownCPU holds its CPU time from the last report before any load, and pulses the times when edgesoak loaded the cores on purpose.
 	ownCPU []cpuReading
 	pulses []edges
+	stalls stalls
 }
 
 type cpuReading struct{ atMS, cpuMS float64 }
@@ -133,6 +134,11 @@ func (j *journal) add(e trace.Event) {
 		j.ownCPU = append(j.ownCPU, cpuReading{e.ElapsedMS, value(e, "cpu_ms")})
 	case trace.EventSyncPulse:
 		j.pulses = append(j.pulses, edges{value(e, "on_ms"), value(e, "off_ms")})
+	case trace.EventStall:
+		// Searches rely on their order, which only damage could break.
+		if s, n := (stall{value(e, "since_ms"), e.ElapsedMS, e.Values["late_ms"]}), len(j.stalls); s.fromMS < s.toMS && (n == 0 || j.stalls[n-1].toMS <= s.fromMS) {
+			j.stalls = append(j.stalls, s)
+		}
 	case trace.EventRunEnd:
 		j.end = e
 	case trace.EventServerExit:

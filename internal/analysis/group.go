@@ -72,6 +72,9 @@ func (a *analyser) describeGroup(g *group) summary.Group {
 	case g.window != nil:
 		out.SteadyNote = g.window.whyNot()
 	}
+	if why := a.stallVoid(g); why != "" {
+		out.Voided = append(out.Voided, why)
+	}
 	return out
 }
 

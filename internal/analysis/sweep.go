@@ -24,7 +24,7 @@ func load(plan manifest.Group) float64 {
 	if plan.Sweep == manifest.SweepLength {
 		return float64(plan.InputTokens)
 	}
-	return cmp.Or(plan.Rate, float64(plan.Concurrency))
+	return plan.Load()
 }
 
 func (a *analyser) describeSweep(name, over string) summary.Sweep {
@@ -47,6 +47,7 @@ func (a *analyser) describeSweep(name, over string) summary.Sweep {
 		}
 		sweep.Steps = append(sweep.Steps, step)
 	}
+	a.describeCapacity(&sweep)
 	return sweep
 }
 
@@ -81,6 +82,9 @@ func (a *analyser) stepChecks(plan *manifest.Group) (checks []summary.Criterion)
 }
 
 func (a *analyser) judgeStep(step *manifest.Group) (summary.Result, string) {
+	if step.Range != nil {
+		return a.judgeRangeStep(step)
+	}
 	checks := a.stepChecks(step)
 	for _, companion := range a.test.Inside(step.Name, manifest.RoleCompanion) {
 		for _, c := range a.stepChecks(&companion) {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"edgesoak/internal/analysis/capacity"
 	"edgesoak/internal/analysis/energy"
 	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
@@ -162,6 +163,9 @@ func (a *analyser) forecast(g *group, earlier map[string]forecast) forecast {
 	}
 	hostMS, interval := earlier[plan.Parent].durationMS, intervalMS(g)
 	switch {
+	case plan.Range != nil:
+		ms, requests := capacity.ExpectedMS(plan, busyMS(g))
+		return forecast{ms, requests}
 	case plan.Role == manifest.RolePart:
 		cycleMS, _ := cycle(plan.Parent)
 		cycles := hostMS / cycleMS

@@ -92,7 +92,8 @@ func (a *analyser) barren(g *group) []summary.Criterion {
 			Implicit: true, Result: summary.Fail, Reason: failed[0].Message,
 		}}
 	}
-	if figures.Success > 0 || figures.Attempts == 0 || slices.ContainsFunc(g.whole.requests, (*Request).Unfinished) {
+	if figures.Success > 0 || figures.Attempts == figures.Abandoned || slices.ContainsFunc(g.whole.requests, (*Request).Unfinished) ||
+		slices.ContainsFunc(g.whole.requests, a.spoiltByStall) {
 		return nil
 	}
 	return []summary.Criterion{{
@@ -115,9 +116,9 @@ func (a *analyser) failures() []summary.Criterion {
 			*criteria[i].Value++
 			continue
 		}
-		criteria = append(criteria, summary.Criterion{
+		criteria = append(criteria, a.excuseFailure(summary.Criterion{
 			Group: e.Group, Metric: metric, Max: new(0.0), Value: new(1.0), Implicit: true, Result: summary.Fail, Reason: e.Message,
-		})
+		}, e.ElapsedMS))
 	}
 	limit := a.Manifest.Config.Limits.MaxTemperatureC
 	var peak *float64
@@ -223,6 +224,8 @@ func (a *analyser) whyUnfinished() string {
 		why = "the run was stopped after " + at
 	case "max_temperature":
 		why = "the temperature limit stopped the run after " + at
+	case "no_temperature":
+		why = "the loss of the temperature stopped the run after " + at
 	case "disk":
 		why = "the disk stopped the run after " + at
 	default:

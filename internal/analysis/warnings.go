@@ -150,6 +150,7 @@ func (a *analyser) warnOfGroup(g *group, figures *summary.Group) {
 		}
 	}
 	a.warnOfLateness(g, figures)
+	a.warnOfStalls(g)
 	if figures.Drift != nil && figures.Drift.BaselineThrottled {
 		a.addWarning("baseline_throttled", name, "the baseline of the drift (%s) was itself throttled, so the drift understates the loss", figures.Drift.Baseline)
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"edgesoak/internal/analysis/capacity"
 	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/format/usertext"
 	"edgesoak/internal/record/manifest"
@@ -83,6 +84,13 @@ func (l *loader) checkCriterion(t *table, c manifest.Criterion) {
 		if problem := l.obstacle(group, metric); problem != "" {
 			t.fault("metric", "group %s: %s", c.Group, problem)
 			return
+		}
+		if group.Range != nil {
+			if group.Requests > 0 {
+				group.Requests = max(group.Requests, capacity.RequestsNeeded(&group))
+			}
+			group.DurationMS = 0 // a step runs on, at a rate that is not known yet
+			checkCapacity(t, c, group.Range)
 		}
 		need := metric.SamplesNeeded(c.Max, c.MinSamples)
 		if most, limit := l.mostSamples(group, metric); metric.OfRequests() && most < need {

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 
 	"edgesoak/internal/format/usertext"
@@ -71,6 +72,8 @@ func (f *flattener) source(host *declared, key, name string) *declared {
 		is = "a tool"
 	case d.Cold:
 		is = "cold"
+	case d.Range != nil:
+		is = "a range"
 	case d.Sweep != "":
 		is = "a sweep"
 	default:
@@ -108,13 +111,14 @@ func (f *flattener) canAccompany(host *declared, name string) bool {
 // turn of its own. One with no length that is named in a with does not.
 func (f *flattener) settleLength(d *declared) bool {
 	if d.t.has("requests") || d.t.has("duration") || d.Role == manifest.RoleRepeat {
+		d.Requests = cmp.Or(d.Requests, d.replayRequests)
 		return true
 	}
 	if slices.ContainsFunc(f.declared, func(host *declared) bool { return slices.Contains(host.with, d.Name) }) {
 		d.t.refuse("needs a turn of its own, and this group only runs alongside another; give it requests or a duration", "cooldown")
 		return false
 	}
-	if d.Requests = defaultRequests; d.Cold || d.Kind == manifest.KindTool {
+	if d.Requests = cmp.Or(d.replayRequests, defaultRequests); d.Cold || d.Kind == manifest.KindTool {
 		d.Requests = defaultSlowRequests
 	}
 	d.Requests = max(d.Requests, d.mostClients())
@@ -122,12 +126,12 @@ func (f *flattener) settleLength(d *declared) bool {
 }
 
 func (f *flattener) spellOut(d *declared) {
-	if d.Sweep == "" {
+	if d.Sweep == "" || d.Range != nil {
 		f.add(d.Group, d.with)
 	}
 	for _, value := range d.steps {
 		step := d.Group
-		step.Name, step.Role, step.Parent = d.Name+"/"+numberText(value), manifest.RoleStep, d.Name
+		step.Name, step.Role, step.Parent = manifest.StepName(d.Name, value), manifest.RoleStep, d.Name
 		switch d.Sweep {
 		case "rate":
 			step.Rate = value

@@ -31,6 +31,8 @@ type declared struct {
 	t            *table
 	steps        []float64 // of a sweep
 	repeat, with []string
+	// replayRequests is how many a replay has, if it is sent to its end.
+	replayRequests int
 }
 
 var openKeys = []string{"rate", "arrival", "max_in_flight"}
@@ -58,6 +60,7 @@ func (l *loader) readGroup(t *table, taken map[string]place) *declared {
 	d.Order, d.InputTokens = w.order, int(d.sweepable("input_tokens", t.integerAt, minInputTokens, maxInputTokens))
 	d.SLO = readSLO(t.table("slo"), l.slo)
 	d.readLoop()
+	d.readCancel()
 	t.refuse("is set once, in [workload]; a group picks its prompts with classes or mix", "prompts", "decisions")
 	t.refuse("is set once, in [workload], or by a prompt itself", "system", "system_file")
 	for _, key := range []string{"prompts", "decisions", "system", "system_file"} {
@@ -84,16 +87,21 @@ func (d *declared) readLoop() {
 	d.ThinkMS = trace.Millis(t.duration("think", 0, 0, 24*time.Hour))
 	d.Concurrency = int(d.sweepable("concurrency", t.integerAt, 1, maxClients))
 	d.Rate = d.sweepable("rate", t.numberAt, 0.0001, 10_000)
-	arrival, inFlight := t.choice("arrival", "poisson", "poisson", "constant"), t.integer("max_in_flight", 16, 1, maxClients)
-	if t.has("rate") {
+	arrival, inFlight := t.choice("arrival", "poisson", "poisson", "constant", manifest.ArrivalReplay), t.integer("max_in_flight", 16, 1, maxClients)
+	if t.has("rate") || arrival == manifest.ArrivalReplay {
 		d.Arrival, d.MaxInFlight = arrival, inFlight
 	} else {
 		d.Concurrency = max(d.Concurrency, 1)
 	}
 }
 
-// sweepable reads a number, or a list of them as the steps of a sweep.
+// sweepable reads a number, a list of them as the steps of a sweep, or a range.
 func (d *declared) sweepable(key string, read func(string, *node, float64, float64) (float64, bool), least, most float64) float64 {
+	if n := d.t.get(key); n != nil {
+		if _, isRange := n.value.(map[string]*node); isRange {
+			return d.readRange(key, least, most)
+		}
+	}
 	var values []float64
 	items := d.t.items(key)
 	if len(items) > maxSteps || len(items) == 0 && d.t.has(key) {

@@ -22,8 +22,8 @@ func (l *loader) asLoad(d *declared) {
 	d.Via = cmp.Or(d.Via, manifest.ViaServer)
 	engine := l.engineOf(d, d.Via == manifest.ViaServer)
 
-	if t.has("rate") {
-		t.refuse("is for a closed loop, and rate makes an open one; keep one of them", "concurrency")
+	if d.openLoop() {
+		t.refuse("is for a closed loop, and "+d.opener()+" makes an open one; keep one of them", "concurrency")
 	} else {
 		t.refuse("is for an open loop; add a rate in requests a second", openKeys...)
 	}
@@ -62,7 +62,7 @@ func (d *declared) checkCold(engine *Engine, product *Product) {
 	case engine != nil && engine.URL != "":
 		t.fault("start", "a cold start is a new server process, and %s attaches to a running one by url; let edgesoak start it, or drop the group", engine.title())
 	}
-	t.refuse("does not apply to a cold group, which starts a new server for one request at a time", "rate", "warmup", "steady")
+	t.refuse("does not apply to a cold group, which starts a new server for one request at a time", "rate", "arrival", "warmup", "steady")
 	if d.Concurrency > 1 || d.Sweep == "concurrency" {
 		t.fault("concurrency", "a cold group starts a new server for one request at a time, so its concurrency is 1")
 	}

@@ -102,8 +102,11 @@ func (l *loader) selectPrompts(d *declared, kind *workload.Kind) {
 	if d.Cold {
 		d.Turns = min(d.Turns, 1)
 	}
-	if t.has("rate") && d.Turns == 0 && (file != nil || !prompts.FromFile) {
-		t.refuse("is for a closed loop, or between the turns of a conversation, and rate makes an open loop; keep one of them", "think")
+	if d.Arrival == manifest.ArrivalReplay {
+		l.settleReplay(d, prompts)
+	}
+	if d.openLoop() && d.Turns == 0 && (file != nil || !prompts.FromFile) {
+		t.refuse("is for a closed loop, or between the turns of a conversation, and "+d.opener()+" makes an open loop; keep one of them", "think")
 	}
 	d.AnswerChecks = !d.FixedLength && prompts.Count(workload.Prompt.HasChecks) > 0
 	l.plan.Test.StarterPrompts = l.plan.Test.StarterPrompts || prompts.HasText(file, starterPrefix, starterTexts)

@@ -73,7 +73,7 @@ func (r *run) addDistributions(d *layout.Document, attempts []attempt) {
 
 func (r *run) describe(g *summary.Group) string {
 	text := joinKnown(" ", sentence(joinKnown(", ", "Via the "+g.Via, words(g.Start), labelled("", g.Loop, " loop"),
-		fmt.Sprintf("%d of %d succeeded", g.Success, g.Attempts))), labelled("Timed: ", sentence(g.Boundary), ""))
+		fmt.Sprintf("%d of %d succeeded", g.Success, g.Attempts-g.Abandoned))), labelled("Timed: ", sentence(g.Boundary), ""))
 	if c := g.Cache; c != nil {
 		text += fmt.Sprintf(" Prompt cache: declared %s, observed %s.", c.Declared, c.Observed)
 	}

@@ -51,7 +51,7 @@ func (r *run) failures() layout.Table {
 	// A repeat's counts are those of its parts.
 	for _, g := range r.started(func(g *summary.Group) bool { return g.Role != string(manifest.RoleRepeat) }) {
 		for _, kind := range failureCounts(g) {
-			rows = append(rows, row{key{g.Name, kind.name}, kind.value, g.Attempts})
+			rows = append(rows, row{key{g.Name, kind.name}, kind.value, g.Attempts - g.Abandoned})
 			if kind.name != string(trace.ErrorInterrupted) { // those have no line in the record
 				wanted[key{g.Name, kind.name}] = true
 			}
@@ -60,7 +60,7 @@ func (r *run) failures() layout.Table {
 	messages := map[key]string{}
 	if len(wanted) > 0 {
 		for request := range r.record.Requests() {
-			if k := (key{request.Group, failureKind(request.Status, request.ErrorCode, request.HTTPStatus)}); wanted[k] {
+			if k := (key{request.Group, failureKind(request.Status, request.ErrorCode, request.HTTPStatus)}); wanted[k] && !request.Abandoned {
 				messages[k] = layout.Clip(request.Error, maxMessage)
 				if delete(wanted, k); len(wanted) == 0 {
 					break

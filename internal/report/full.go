@@ -39,6 +39,7 @@ func (r *run) html(w io.Writer) error {
 
 	d := r.opening(true)
 	d.Add("Failures", r.failures(), r.oomKills())
+	d.Add("Users who gave up", r.abandoned())
 	if leads := r.leads(); len(leads) > 0 {
 		d.Add("What to look at next", leads, layout.Note("These are leads from patterns in the record, not diagnoses. Change one thing at a time."))
 	}

@@ -106,7 +106,7 @@ func withN(text string, d *summary.Distribution, w window) string {
 	return text
 }
 
-func outcomes(w window) string { return fmt.Sprintf("%d/%d", w.Success, w.Attempts) }
+func outcomes(w window) string { return fmt.Sprintf("%d/%d", w.Success, w.Attempts-w.Abandoned) }
 
 // load says how a group was driven, in a word or two.
 func (r *run) load(w window) string {
@@ -316,7 +316,7 @@ func (r *run) steadyState(screen bool) []layout.Block {
 	}) {
 		var parts []string
 		if g.Role == string(manifest.RoleRepeat) {
-			parts = append(parts, fmt.Sprintf("%d of %d requests succeeded", g.Success, g.Attempts))
+			parts = append(parts, fmt.Sprintf("%d of %d requests succeeded", g.Success, g.Attempts-g.Abandoned))
 		}
 		if s := g.Steady; s != nil {
 			parts = append(parts, fmt.Sprintf("steady from %s to %s", layout.Clock(s.StartMS), layout.Clock(s.EndMS)))
@@ -378,6 +378,7 @@ func (r *run) sweepTable(sweep summary.Sweep) layout.Table {
 		number("latency p50", func(s summary.Step) string { return p50(r.Group(s.Group).LatencyMS) }),
 		number("p95", func(s summary.Step) string { return p95(r.Group(s.Group).LatencyMS) }),
 		number("n", func(s summary.Step) string { return strconv.Itoa(r.Group(s.Group).Success) }),
+		number("SLO met", func(s summary.Step) string { return stepAttainment(sweep, r.Group(s.Group)) }),
 		number("good requests/s", func(s summary.Step) string { return figure(r.Group(s.Group).GoodputRequestsPerS) }),
 		prose("", func(s summary.Step) string {
 			if s.QueueGrows {
@@ -401,6 +402,9 @@ func (r *run) sweepTable(sweep summary.Sweep) layout.Table {
 	}
 	if sweep.QueueGrowsAt != nil {
 		grows = "From " + *sweep.QueueGrowsAt + " the queue only grows."
+	}
+	if sweep.Capacity != nil {
+		highest = capacityWords(sweep)
 	}
 	table.Caption = strings.Join([]string{highest, grows}, " ")
 	return table

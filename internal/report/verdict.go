@@ -18,6 +18,7 @@ import (
 func (r *run) tables(screen bool) *layout.Document {
 	d := r.opening(false)
 	d.Add("Failures", r.failures(), r.oomKills())
+	d.Add("Users who gave up", r.abandoned())
 	r.addLayers(d, screen)
 	r.addConversations(d, false)
 	d.Add("Prompts that failed a check", r.failedChecks(screen))

@@ -84,7 +84,7 @@ func whyFailed(s *summary.Summary, c summary.Criterion) layout.Item {
 		item.Then = "Read its last output (all of it is in engine.log.zst), then try another build of the server, or a smaller context."
 	case c.Metric == "oom_kills" && c.Value != nil:
 		item.Text = "The kernel ran out of memory and killed a process " + howOften(int(*c.Value)) + labelled(" in ", c.Group, "") + "."
-	case g != nil && g.Success < g.Attempts && (c.Metric == "failure_rate" || c.Metric == "success"):
+	case g != nil && g.Success < g.Attempts-g.Abandoned && (c.Metric == "failure_rate" || c.Metric == "success"):
 		item.Text, item.Then = failedRequests(g)
 		if !c.Implicit {
 			item.Text = sentence(CriterionWords(c)) + " " + item.Text
@@ -130,7 +130,7 @@ func failedRequests(g *summary.Group) (text, next string) {
 	for _, kind := range kinds {
 		parts = append(parts, fmt.Sprintf("%d with %s", kind.value, words(kind.name)))
 	}
-	text = fmt.Sprintf("In %s, %d of %d requests failed%s.", g.Name, g.Attempts-g.Success, g.Attempts, labelled(": ", layout.Some(parts, 3), ""))
+	text = fmt.Sprintf("In %s, %d of %d requests failed%s.", g.Name, g.Attempts-g.Abandoned-g.Success, g.Attempts-g.Abandoned, labelled(": ", layout.Some(parts, 3), ""))
 	var commonest string
 	if len(kinds) > 0 {
 		commonest = kinds[0].name

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"edgesoak/internal/analysis/capacity"
 	"edgesoak/internal/plan"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/trace"
@@ -32,6 +33,9 @@ func plannedLength(p *plan.Plan, trial bool) time.Duration {
 		groupMS := eachMS * float64(group.Requests)
 		if group.DurationMS > 0 && (group.Requests == 0 || group.DurationMS < groupMS) {
 			groupMS = group.DurationMS
+		}
+		if group.Range != nil {
+			groupMS, _ = capacity.ExpectedMS(&group, min(group.TimeoutMS, slowRequestMS))
 		}
 		totalMS += groupMS
 	}

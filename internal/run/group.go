@@ -21,6 +21,7 @@ const trialRequests = 2
 const (
 	groupDone   = "done"
 	groupSteady = "steady"
+	groupLost   = "lost"
 	groupCut    = "cut"
 )
 
@@ -32,6 +33,7 @@ type groupTree struct {
 	sender     *sender // nil for a repeat
 	parts      []*groupTree
 	companions []*groupTree
+	watch      *stepWatch // ends a step of a range
 }
 
 func (r *runner) newGroupTree(group manifest.Group) *groupTree {
@@ -59,9 +61,9 @@ func (tree *groupTree) each(visit func(*groupTree)) {
 	}
 }
 
-// runGroup runs a single group, a step of a sweep, or a repeat.
-func (r *runner) runGroup(ctx context.Context, group manifest.Group) {
-	top := r.newGroupTree(group)
+// runTree runs a single group, a step of a sweep or range, or a repeat.
+func (r *runner) runTree(ctx context.Context, top *groupTree) {
+	group := top.group
 	var streams uint64
 	top.each(func(tree *groupTree) {
 		if tree.group.Rate > 0 {
@@ -100,12 +102,17 @@ func (r *runner) runGroup(ctx context.Context, group manifest.Group) {
 		r.rec.heat.follow(steady.NewTracker(*group.Steady, startMS, group.Role == manifest.RoleRepeat), func() { stopSending(errSteady) })
 		defer r.rec.heat.follow(nil, nil)
 	}
+	span := stretch{requests: requests, length: length}
+	if top.watch != nil {
+		span = stretch{}
+		top.watch.begin(stopSending)
+	}
 	top.each(func(tree *groupTree) {
 		r.journal.event(trace.Event{ElapsedMS: startMS, Kind: trace.EventGroupStart, Group: tree.group.Name})
 	})
-	r.progress.begin("running", group.Name, requests, length)
+	r.progress.begin("running", group.Name, span.requests, length)
 
-	r.sendWithCompanions(ctx, sending, top, stretch{requests: requests, length: length})
+	r.sendWithCompanions(ctx, sending, top, span)
 
 	reason := groupDone
 	switch {
@@ -113,6 +120,8 @@ func (r *runner) runGroup(ctx context.Context, group manifest.Group) {
 		reason = groupCut
 	case errors.Is(context.Cause(sending), errSteady):
 		reason = groupSteady
+	case errors.Is(context.Cause(sending), errLost):
+		reason = groupLost
 	}
 	endMS := r.journal.clock.Now()
 	top.each(func(tree *groupTree) {

@@ -6,7 +6,10 @@ import (
 	"context"
 	"time"
 
+	"edgesoak/internal/analysis/capacity"
+	"edgesoak/internal/record/manifest"
 	"edgesoak/internal/run/load"
+	"edgesoak/internal/run/workload"
 	"edgesoak/internal/sys/alarm"
 	"edgesoak/trace"
 )
@@ -37,13 +40,26 @@ func (s *sender) send(ctx, sending context.Context, span stretch) {
 	})
 }
 
-func (s *sender) openLoop(ctx, sending context.Context, span stretch, stop func()) {
-	// A companion's turns are stretches of one schedule: an arrival at the start
-	// of each would be more load than its rate.
-	schedule := load.Poisson(s.group.Rate, s.plan.Test.Seed, s.stream<<32+uint64(s.turn))
-	if s.group.Arrival == "constant" {
-		schedule = load.Constant(s.group.Rate, s.scheduledFor)
+// schedule gives an open loop's arrivals from here on, and for a replay the number of the first.
+// A companion's turns are stretches of one schedule: an arrival at the start of
+// each would be more load than its rate.
+func (s *sender) schedule() (_ load.Schedule, first int) {
+	rate, seed, stream := s.group.Rate, s.plan.Test.Seed, s.stream<<32+uint64(s.turn)
+	switch {
+	case s.group.Arrival == manifest.ArrivalReplay:
+		// Go by what was sent, not by the time: a turn may end between an arrival's time and its dispatch.
+		return load.Replay(s.source.Times()[s.arrivals:], s.scheduledFor), s.arrivals
+	case s.group.Arrival == "constant":
+		return load.Constant(rate, s.scheduledFor), 0
+	case s.group.Range != nil:
+		// A short step's arrivals would be a tenth above or below its rate by chance, and so would the capacity.
+		rate *= load.Poisson(1, seed, stream).MeanWait(capacity.PlannedArrivals(&s.group))
 	}
+	return load.Poisson(rate, seed, stream), 0
+}
+
+func (s *sender) openLoop(ctx, sending context.Context, span stretch, stop func()) {
+	schedule, first := s.schedule()
 	defer s.diagnoses.Wait()
 	start, startMS := time.Now(), s.journal.clock.Now()
 	onClock := func(due time.Time) float64 { return trace.Millis(trace.Duration(startMS) + due.Sub(start)) }
@@ -51,16 +67,23 @@ func (s *sender) openLoop(ctx, sending context.Context, span stretch, stop func(
 	ended := make(chan time.Time, 1)
 	context.AfterFunc(sending, func() { ended <- time.Now() })
 	loop := load.Open{Schedule: schedule, MaxInFlight: s.group.MaxInFlight, Arrivals: s.source.Arrivals(span.requests), Duration: span.length}
+	client := func(int) *workload.Client { return s.source.Client() }
+	if s.group.Arrival == manifest.ArrivalReplay {
+		loop.Arrivals, client = span.requests, func(n int) *workload.Client { return s.source.ClientAt(first + n) }
+	}
 	// A turn can end at any moment, and must not have taken an arrival from beyond its end.
 	if s.turn == 0 {
 		loop.Lead = s.lead()
 	}
 	budget := newTurnBudget(start, span)
-	loop.Run(sending,
-		func(due time.Time) { s.playArrival(ctx, sending, s.source.Client(), onClock(due), budget, stop) },
+	s.arrivals += loop.Run(sending,
+		func(n int, due time.Time) { s.playArrival(ctx, sending, client(n), onClock(due), budget, stop) },
 		func(due time.Time) {
 			s.journal.event(trace.Event{ElapsedMS: onClock(due), Kind: trace.EventDropped, Group: s.group.Name,
 				Values: map[string]float64{"late_ms": trace.Millis(time.Since(due))}})
+			if s.observe != nil {
+				s.observe(nil)
+			}
 		})
 	if span.requests == 0 {
 		// The quiet after the last arrival is part of the load that was asked for.

@@ -78,7 +78,7 @@ func (p *progress) finished(request *trace.Request) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.status.Done++
-	if request.Status != trace.StatusSuccess {
+	if request.Status != trace.StatusSuccess && !request.Abandoned {
 		p.status.Failed++
 	} else if request.FirstContentMS != nil {
 		p.ttftMS = *request.FirstContentMS - request.SentMS

@@ -30,6 +30,9 @@ func (s *sender) measure(ctx context.Context, c *workload.Client, running instan
 	if s.group.Role != manifest.RoleCompanion {
 		s.progress.finished(&request)
 	}
+	if s.observe != nil {
+		s.observe(&request)
+	}
 	return request
 }
 
@@ -56,11 +59,7 @@ func (s *sender) attempt(ctx context.Context, running instances, q workload.Requ
 		}
 		s.journal.note(send)
 	}
-	engineURL := ""
-	if s.product != nil && s.engine != nil {
-		engineURL = s.engine.http.URL()
-	}
-	request := s.path[0].do(ctx, call, engineURL)
+	request := s.do(ctx, call, known.Group != trace.WarmupGroup)
 
 	request.ID, request.Group, request.Turn = call.ID, known.Group, known.Turn
 	request.ScheduledMS, request.LaunchMS, request.ReadyMS = known.ScheduledMS, known.LaunchMS, known.ReadyMS

@@ -125,10 +125,13 @@ func (r *runner) runGroups(ctx context.Context) {
 		if group.Role == manifest.RolePart || group.Role == manifest.RoleCompanion {
 			continue
 		}
-		if group.Kind == manifest.KindTool {
+		switch {
+		case group.Kind == manifest.KindTool:
 			r.runTool(ctx, group)
-		} else {
-			r.runGroup(ctx, group)
+		case group.Role == manifest.RoleRange:
+			r.runRange(ctx, group)
+		default:
+			r.runTree(ctx, r.newGroupTree(group))
 		}
 	}
 	r.rec.loadDone = ctx.Err() == nil

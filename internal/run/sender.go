@@ -34,14 +34,19 @@ type sender struct {
 	// sharesEngine is set if another group may load the engine at the same time.
 	sharesEngine bool
 
+	// observe, unless nil, gets the outcome of each measured request, and nil for each dropped arrival.
+	observe func(*trace.Request)
+	// measured counts the requests that the group's cancel has chosen among.
+	measured atomic.Int64
 	// clients are those of a closed loop. They last from one turn to the next.
 	clients []*workload.Client
 	// turn is set between turns, when nothing is being sent.
 	turn int
 	// stream keeps apart the random arrivals of open loops that run together.
 	stream uint64
-	// scheduledFor is how long an open loop has had arrivals, over its turns so far.
+	// scheduledFor is how long an open loop has had arrivals, over its turns so far, and arrivals how many.
 	scheduledFor time.Duration
+	arrivals     int
 	// needsDrain is set by a request that may have left work in the server.
 	needsDrain atomic.Bool
 	// diagnoses counts the failed arrivals whose cause is still being looked for.
@@ -220,14 +225,17 @@ func (s *sender) record(running instances, request *trace.Request) {
 	s.journal.request(*request)
 }
 
-// drain waits for the servers to finish what failed requests left behind.
-func (s *sender) drain(ctx context.Context) {
+// drain waits for the servers to finish what failed requests left behind, and
+// reports whether it saw them all idle.
+func (s *sender) drain(ctx context.Context) (idle bool) {
 	const leastPatience = 2 * time.Minute // a prefill that has begun runs to its end
 	s.recovery.Wait()
 	if !s.needsDrain.Swap(false) {
-		return
+		return false
 	}
+	idle = true
 	for _, server := range s.path {
-		server.Drain(ctx, s.group.Name, max(trace.Duration(s.group.TimeoutMS), leastPatience))
+		idle = server.Drain(ctx, s.group.Name, max(trace.Duration(s.group.TimeoutMS), leastPatience)) && idle
 	}
+	return idle
 }

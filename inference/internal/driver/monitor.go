@@ -3,6 +3,7 @@ package driver
 import (
 	"context"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -48,6 +49,15 @@ func (m *monitor) WaitIdle(ctx context.Context) error {
 		}
 	}
 	return ctx.Err()
+}
+
+// ShowsWork reports whether busy has anything to go by.
+func (m *monitor) ShowsWork(ctx context.Context) bool {
+	if m.client.JSON(ctx, "/slots"+m.router.Load().query(), nil, new([]struct{})) == nil {
+		return true
+	}
+	metrics := m.metrics(ctx)
+	return slices.ContainsFunc(busyGauges, func(gauge string) bool { _, has := metrics[gauge]; return has })
 }
 
 func (m *monitor) busy(ctx context.Context) bool {

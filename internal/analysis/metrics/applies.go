@@ -24,6 +24,9 @@ type GroupTraits struct {
 	Steady       bool // it has a steady rule, or runs inside a group that has one
 	Deadline     bool // its SLO has one
 	AnswerChecks bool
+	Range        bool // its load is searched for
+	Cancels      bool // some of its users give up
+	LoneClient   bool // no other request is ever open on its server
 	Shared       bool // another group loads the board at the same time
 	Turns        int  // of its longest conversation
 	// The names that exist. Where a list is nil, any name passes.
@@ -43,6 +46,9 @@ func TraitsOf(t *manifest.Test, group *manifest.Group) GroupTraits {
 		Steady:       t.Outermost(group).Steady != nil,
 		Deadline:     group.SLO.DeadlineMS != nil,
 		AnswerChecks: group.AnswerChecks,
+		Range:        group.Range != nil,
+		Cancels:      group.Cancel != nil,
+		LoneClient:   group.Concurrency == 1 && group.Range == nil && !t.SharesEngine(group),
 		Turns:        group.Turns,
 		Shared:       len(t.SharedWith(group)) > 0,
 	}
@@ -56,6 +62,7 @@ func TraitsOf(t *manifest.Test, group *manifest.Group) GroupTraits {
 		for _, part := range t.Inside(group.Name, manifest.RolePart) {
 			g.Deadline = g.Deadline || part.SLO.DeadlineMS != nil
 			g.AnswerChecks = g.AnswerChecks || part.AnswerChecks
+			g.Cancels = g.Cancels || part.Cancel != nil
 		}
 	}
 	return g
@@ -187,6 +194,18 @@ func openLoop(_ Metric, g GroupTraits) string {
 }
 
 func cold(_ Metric, g GroupTraits) string { return unless(g.Cold, `the group needs start = "cold"`) }
+
+func isRange(_ Metric, g GroupTraits) string {
+	return unless(g.Range, "the group needs a range of loads, as in rate = { from = 0.1, to = 5 }")
+}
+
+func cancels(_ Metric, g GroupTraits) string {
+	return unless(g.Cancels, `the group needs users who give up, as in cancel = { share = 0.2, after = "2s" }`)
+}
+
+func loneClient(_ Metric, g GroupTraits) string {
+	return unless(g.LoneClient, "it can be told only with one client and no companion on the same engine")
+}
 
 func hasDeadline(_ Metric, g GroupTraits) string {
 	return unless(g.Deadline, "the group's slo has no deadline")

@@ -98,6 +98,8 @@ func (m Metric) noteRequests(reading *Reading, requests *summary.Requests, key s
 	case !m.inRequests || key != m.Figure() || key == "spans" || m.Row.Sample != nil && key == m.Row.Name:
 	case m.Row.Among != nil:
 		reading.N = new(m.Row.Among(requests))
+	case m.Row.Unit == Share:
+		reading.N = new(requests.Attempts - requests.Abandoned)
 	default:
 		reading.N = new(requests.Attempts)
 	}

@@ -80,7 +80,7 @@ func (s *sum) add(r *Request) {
 		s.amount += s.row.Total(r)
 	case s.row.Rate != nil:
 		s.amount += s.row.Rate(r)
-	default:
+	case !r.Abandoned:
 		counted, within := s.row.Share(r)
 		s.amount, s.counted = s.amount+one(counted && within), s.counted+one(counted)
 	}

@@ -28,6 +28,8 @@ type Request struct {
 	Chunked                      bool
 	CutByMaxTokens, CutByContext bool
 	AnswerChecked, AnswerPassed  bool
+	// Abandoned has the status cancelled, but was planned.
+	Abandoned bool
 	// These are 0 outside a conversation, and where the kind has no inputs.
 	ConversationTurn, UnsentTurns, Inputs uint16
 
@@ -35,6 +37,7 @@ type Request struct {
 	LaunchMS, ScheduledMS, SentMS, FirstTokenMS, DoneMS float64
 	// Durations. A failed request keeps those that it got as far as.
 	TTFTMS, TPOTMS, MaxGapMS, LatencyMS, FirstVisibleMS, StartupMS float64
+	BusyAfterAbandonMS                                             float64
 	Spans                                                          []Span
 
 	InputTokens, CachedTokens, OutputTokens, Questions, Rows float64
@@ -71,7 +74,7 @@ func NewRequest(id string) *Request {
 	nan := math.NaN()
 	return &Request{
 		ID: id, Traits: streamed, Chunked: true, LaunchMS: nan, ScheduledMS: nan, SentMS: nan, FirstTokenMS: nan, DoneMS: nan,
-		TTFTMS: nan, TPOTMS: nan, MaxGapMS: nan, LatencyMS: nan, FirstVisibleMS: nan, StartupMS: nan,
+		TTFTMS: nan, TPOTMS: nan, MaxGapMS: nan, LatencyMS: nan, FirstVisibleMS: nan, StartupMS: nan, BusyAfterAbandonMS: nan,
 		InputTokens: nan, CachedTokens: nan, OutputTokens: nan, Questions: nan, Rows: nan, PacedTokens: nan,
 	}
 }
@@ -95,6 +98,7 @@ func FromRow(row *trace.Request, group *manifest.Group) *Request {
 	}
 	r.LaunchMS, r.ScheduledMS, r.SentMS, r.DoneMS = orNaN(row.LaunchMS), orNaN(row.ScheduledMS), row.SentMS, max(row.DoneMS, row.SentMS)
 	r.LatencyMS = Between(r.SentMS, orNaN(row.LastContentMS))
+	r.Abandoned, r.BusyAfterAbandonMS = row.Abandoned && r.Status == trace.StatusCancelled, Between(r.DoneMS, orNaN(row.ServerIdleMS))
 	r.StartupMS = Between(r.LaunchMS, orNaN(row.ReadyMS))
 	r.InputTokens, r.CachedTokens = orNaN(row.InputTokens), orNaN(row.CachedTokens)
 	if row.AnswerPass != nil {
@@ -147,7 +151,7 @@ func (r *Request) Succeeded() bool { return r.Status == trace.StatusSuccess }
 // Unfinished is true of a request that the user or the record's end cut off,
 // which says nothing about the device.
 func (r *Request) Unfinished() bool {
-	return r.Status == trace.StatusCancelled || r.ErrorCode == trace.ErrorInterrupted
+	return r.Status == trace.StatusCancelled && !r.Abandoned || r.ErrorCode == trace.ErrorInterrupted
 }
 
 // LatenessMS is how long after its schedule an open loop's request was sent.
@@ -205,6 +209,8 @@ func (r *Request) Misses() []string {
 		return []string{"failed"}
 	case r.Status == trace.StatusTimeout:
 		return []string{"timed out"}
+	case r.Abandoned:
+		return []string{"abandoned"}
 	case !r.Succeeded():
 		return []string{string(r.Status)}
 	}

@@ -22,6 +22,10 @@ var groupFigures = []Figure{
 	{Name: "window_s", Unit: Seconds, Label: "window", Meaning: "first dispatch to last outcome", Advice: adviceWindow, Evidence: on(Work), Grows: true},
 	{Name: "steady_window_start_elapsed_ms", Unit: ClockPoint, Label: "steady from", Meaning: "when the steady window opened", Advice: adviceCooling, Evidence: on(Work)},
 	{Name: "steady_window_end_elapsed_ms", Unit: ClockPoint, Label: "steady until", Meaning: "when the steady window closed", Advice: adviceWindow, Evidence: on(Work), Grows: true},
+	{
+		Name: "capacity", Better: Higher, Label: "capacity", Meaning: "highest load that keeps the SLO",
+		Advice: "Use a smaller model or a higher power mode, ask for shorter replies, or relax the SLO.", Applies: when(isRange), Evidence: on(Work, Timing),
+	},
 	serverCounter("prompt_tokens", Count, "prompt tokens that the server computed"),
 	serverCounter("prompt_s", Seconds, "time that the server spent on prompts"),
 	serverCounter("predicted_tokens", Count, "tokens that the server generated"),

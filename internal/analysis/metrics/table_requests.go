@@ -114,19 +114,27 @@ var requestFigures = []Figure{
 		Evidence: on(Work), Total: withStatus(trace.StatusError),
 	}, {
 		Name: "cancelled", Better: Lower, Label: "cancelled", Meaning: "requests that the run's end cut off", Advice: "Let the run finish.",
-		Evidence: on(Work), Total: withStatus(trace.StatusCancelled),
+		Evidence: on(Work), Total: func(r *Request) float64 { return one(r.Status == trace.StatusCancelled && !r.Abandoned) },
+	}, {
+		Name: "abandoned", Better: Lower, Label: "abandoned", Meaning: "requests whose user gave up", Advice: adviceWhole,
+		Applies: when(cancels), Evidence: on(Work, Timing), Total: func(r *Request) float64 { return one(r.Abandoned) },
+	}, {
+		Name: "busy_after_abandon_ms", Unit: Millis, Better: Lower, Label: "busy after giving up", Meaning: "time that the server went on working for a user who had left",
+		Advice:  "A prompt that has begun is worked through: lower the server's batch size, or shorten the prompts.",
+		Applies: when(cancels, loneClient), Evidence: on(Work, Timing),
+		Sample: func(r *Request) float64 { return r.BusyAfterAbandonMS }, OfAttempts: true, Timed: "user gone to server seen idle",
 	}, {
 		Name: "errors.NAME", Better: Lower, Label: "errors", Meaning: "requests that ended in this error", Advice: adviceFailures,
 		Evidence: on(Work), Fill: fillErrors,
 	}, {
 		Name: "error_shares.NAME", Unit: Share, Better: Lower, Label: "error share", Meaning: "share of requests that ended in this error", Advice: adviceFailures,
-		Evidence: on(Work), Fill: func(_ Pool, f *summary.Requests) { f.ErrorShares = shares(f.Errors, f.Attempts) },
+		Evidence: on(Work), Fill: func(_ Pool, f *summary.Requests) { f.ErrorShares = shares(f.Errors, f.Attempts-f.Abandoned) },
 	}, {
 		Name: "http_errors.NAME", Better: Lower, Label: "HTTP errors", Meaning: "requests that got this HTTP status", Advice: adviceFailures,
 		Evidence: on(Work), Fill: fillHTTPErrors,
 	}, {
 		Name: "http_error_shares.NAME", Unit: Share, Better: Lower, Label: "HTTP error share", Meaning: "share of requests that got this HTTP status", Advice: adviceFailures,
-		Evidence: on(Work), Fill: func(_ Pool, f *summary.Requests) { f.HTTPErrorShares = shares(f.HTTPErrors, f.Attempts) },
+		Evidence: on(Work), Fill: func(_ Pool, f *summary.Requests) { f.HTTPErrorShares = shares(f.HTTPErrors, f.Attempts-f.Abandoned) },
 	}, {
 		Name: "timeout_share", Unit: Share, Better: Lower, Label: "timeout share", Meaning: "share of requests that timed out", Advice: adviceWhole,
 		Evidence: on(Work, Timing), Share: func(r *Request) (bool, bool) { return true, r.Status == trace.StatusTimeout },
@@ -162,9 +170,9 @@ var requestFigures = []Figure{
 		Evidence: on(Work, Timing, Schedule), Grows: true, Total: eachQualifying,
 	}, {
 		Name: "slo_attainment", Unit: Share, Better: Higher, Label: "SLO met", Meaning: "share of all arrivals that met the SLO", Advice: adviceLoad,
-		Evidence: on(Work, Timing, Schedule), Among: scheduled,
+		Evidence: on(Work, Timing, Schedule), Among: offered,
 		Fill: func(_ Pool, f *summary.Requests) {
-			f.SLOAttainment = Ratio(float64(f.Qualifying), float64(f.Scheduled))
+			f.SLOAttainment = Ratio(float64(f.Qualifying), float64(offered(f)))
 		},
 	}, {
 		Name: "deadline_attainment", Unit: Share, Better: Higher, Label: "within the deadline", Meaning: "share answered within the deadline", Advice: adviceWhole,
@@ -238,6 +246,7 @@ func questions(r *Request) float64      { return only(r.Traits.Questions && r.Su
 func rows(r *Request) float64           { return only(r.Traits.Questions && r.Succeeded(), r.Rows) }
 func inputs(r *Request) float64         { return only(r.Succeeded(), float64(r.Inputs)) }
 func scheduled(f *summary.Requests) int { return f.Scheduled }
+func offered(f *summary.Requests) int   { return f.Scheduled - f.Abandoned }
 
 func withStatus(status trace.Status) func(*Request) float64 {
 	return func(r *Request) float64 { return one(r.Status == status) }

@@ -32,6 +32,9 @@ type Group struct {
 	StartMS *float64 `json:"start_elapsed_ms" metric:"-"`
 	EndMS   *float64 `json:"end_elapsed_ms" metric:"-"`
 
+	// Capacity is the load of the highest step of a range that held. Only that step has it.
+	Capacity *float64 `json:"capacity,omitempty"`
+
 	Figures
 	// Counters are the server's own totals between the group's edges.
 	Counters *ServerCounters `json:"server_counters"`
@@ -98,6 +101,8 @@ type Requests struct {
 	Timeout   int `json:"timeout"`
 	Error     int `json:"error"`
 	Cancelled int `json:"cancelled"`
+	// Abandoned were ended by the plan's cancel. They enter no share.
+	Abandoned int `json:"abandoned"`
 	// Errors count by error code, HTTPErrors by status. Shares are of all attempts.
 	Errors          map[string]int     `json:"errors"`
 	ErrorShares     map[string]float64 `json:"error_shares"`
@@ -125,6 +130,7 @@ type Requests struct {
 	TPOTMS                *Distribution            `json:"tpot_ms"`
 	MaxGapMS              *Distribution            `json:"max_gap_ms"`
 	LatencyMS             *Distribution            `json:"latency_ms"`
+	BusyAfterAbandonMS    *Distribution            `json:"busy_after_abandon_ms,omitempty"`
 	CompleteMS            *Distribution            `json:"complete_ms"`
 	FirstVisibleMS        *Distribution            `json:"first_visible_ms"`
 	LatencyFromScheduleMS *Distribution            `json:"latency_from_schedule_ms"`

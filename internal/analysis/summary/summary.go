@@ -84,12 +84,15 @@ type Summary struct {
 	Trial  *Trial        `json:"trial,omitempty"`
 }
 
-// Group returns the named group, or nil.
+// Group returns the named group, or nil. A range stands for its step at capacity.
 func (s *Summary) Group(name string) *Group {
 	for i := range s.Groups {
 		if s.Groups[i].Name == name {
 			return &s.Groups[i]
 		}
+	}
+	if sweep := s.Range(name); sweep != nil && sweep.Finished && sweep.HighestPassing != nil && *sweep.HighestPassing != name {
+		return s.Group(*sweep.HighestPassing)
 	}
 	return nil
 }
@@ -219,6 +222,8 @@ type Sweep struct {
 	HighestPassing *string `json:"highest_passing"`
 	// QueueGrowsAt names the lowest step at which more load only adds waiting.
 	QueueGrowsAt *string `json:"queue_grows_at"`
+	// Capacity is set if the steps were chosen from a range.
+	*Capacity
 }
 
 // Step is one load of a sweep; its figures are those of its Group.

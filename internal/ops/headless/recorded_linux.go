@@ -18,7 +18,11 @@ func (s Status) withRecord() Status {
 	}
 	s.Simulated, s.ElapsedS = s.Simulated || m.Simulated, record.State().UpToMS/1000
 	for event := range record.Events() {
-		if group := m.Test.Find(event.Group); event.Kind == trace.EventGroupStart && group != nil && m.Test.Host(group) == nil {
+		if event.Kind != trace.EventGroupStart {
+			continue
+		}
+		m.Test.AddStep(event.Group)
+		if group := m.Test.Find(event.Group); group != nil && m.Test.Host(group) == nil {
 			s.Group, s.Total = group.Name, group.Requests
 		}
 	}

@@ -36,7 +36,7 @@ type runInfo struct {
 
 // The values of the label "status".
 var outcomes = [...]string{
-	string(trace.StatusSuccess), string(trace.StatusTimeout), string(trace.StatusError), string(trace.StatusCancelled),
+	string(trace.StatusSuccess), string(trace.StatusTimeout), string(trace.StatusError), string(trace.StatusCancelled), "abandoned",
 }
 
 type group struct {
@@ -167,7 +167,11 @@ func (m *Monitor) Request(request *trace.Request) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	g := m.group(request.Group)
-	if outcome := slices.Index(outcomes[:], string(request.Status)); outcome >= 0 {
+	status := string(request.Status)
+	if request.Abandoned {
+		status = "abandoned"
+	}
+	if outcome := slices.Index(outcomes[:], status); outcome >= 0 {
 		g.requests[outcome]++
 	}
 	if request.Status == trace.StatusSuccess {

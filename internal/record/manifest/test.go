@@ -73,6 +73,7 @@ type Group struct {
 	Parent string `json:"parent,omitempty"`
 	Source string `json:"source,omitempty"` // the group that a part or companion copies
 	Sweep  string `json:"sweep,omitempty"`  // of a step: "concurrency", "rate" or "input_tokens"
+	Range  *Range `json:"range,omitempty"`  // of a range and its steps
 
 	Kind   string `json:"kind,omitempty"` // empty for a repeat
 	Via    string `json:"via,omitempty"`
@@ -107,13 +108,24 @@ type Group struct {
 	Concurrency int     `json:"concurrency,omitempty"`
 	ThinkMS     float64 `json:"think_ms,omitempty"`
 	Rate        float64 `json:"rate,omitempty"`
-	Arrival     string  `json:"arrival,omitempty"` // "poisson" or "constant"
+	Arrival     string  `json:"arrival,omitempty"` // "poisson", "constant", or "replay", whose Rate is its mean
 	MaxInFlight int     `json:"max_in_flight,omitempty"`
+
+	Cancel *Cancel `json:"cancel,omitempty"`
 
 	Background []string    `json:"background,omitempty"`
 	Cooldown   *Cooldown   `json:"cooldown,omitempty"`
 	Steady     *SteadyRule `json:"steady_window_rule"`
 	SLO        SLO         `json:"slo"`
+}
+
+// ArrivalReplay is an open loop that sends each prompt once, at its own time.
+const ArrivalReplay = "replay"
+
+// Cancel has a share of the requests abandoned, if they are still open after a time.
+type Cancel struct {
+	Share   float64 `json:"share"`
+	AfterMS float64 `json:"after_ms"`
 }
 
 // Cooldown makes a group wait until the board is at or below a temperature.

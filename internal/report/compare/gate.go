@@ -177,7 +177,7 @@ func (s *Setup) failureRate(group string) float64 {
 	var failed, attempts float64
 	for _, run := range s.Runs {
 		if g := run.summary.Group(group); g != nil && g.FailureRate != nil {
-			failed, attempts = failed+*g.FailureRate*float64(g.Attempts), attempts+float64(g.Attempts)
+			failed, attempts = failed+*g.FailureRate*float64(g.Attempts-g.Abandoned), attempts+float64(g.Attempts-g.Abandoned)
 		}
 	}
 	return summary.Round(failed / max(attempts, 1))

@@ -36,6 +36,8 @@ func (w *worker) serve(due time.Time) {
 
 func (w *worker) send(int) { w.serve(time.Now()) }
 
+func (w *worker) arrive(_ int, due time.Time) { w.serve(due) }
+
 func (w *worker) drop(due time.Time) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -86,7 +88,7 @@ func TestAnOpenRequestOutlivesTheSendingTime(t *testing.T) {
 func TestOverloadGrowsTheQueueThenDrops(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var w worker
-		Open{Schedule: Constant(15, 0), MaxInFlight: 16, Duration: 20 * time.Second}.Run(t.Context(), w.serve, w.drop)
+		Open{Schedule: Constant(15, 0), MaxInFlight: 16, Duration: 20 * time.Second}.Run(t.Context(), w.arrive, w.drop)
 		if scheduled := len(w.latencies) + w.dropped; scheduled != 300 {
 			t.Errorf("started + dropped = %d, want 300", scheduled)
 		}
@@ -105,7 +107,7 @@ func TestPoissonArrivalsAgreeWithQueueingTheory(t *testing.T) {
 	for seed := range int64(5) {
 		synctest.Test(t, func(t *testing.T) {
 			var w worker
-			Open{Schedule: Poisson(5, seed, 0), MaxInFlight: 16, Arrivals: 1500}.Run(t.Context(), w.serve, w.drop)
+			Open{Schedule: Poisson(5, seed, 0), MaxInFlight: 16, Arrivals: 1500}.Run(t.Context(), w.arrive, w.drop)
 			var sum time.Duration
 			for _, latency := range w.latencies {
 				sum += latency
@@ -121,7 +123,7 @@ func TestRepliesDoNotMoveArrivals(t *testing.T) {
 	arrivals := func(seed int64, slots int) (due []time.Time) {
 		synctest.Test(t, func(t *testing.T) {
 			var w worker
-			Open{Schedule: Poisson(30, seed, 0), MaxInFlight: slots, Arrivals: 200}.Run(t.Context(), w.serve, w.drop)
+			Open{Schedule: Poisson(30, seed, 0), MaxInFlight: slots, Arrivals: 200}.Run(t.Context(), w.arrive, w.drop)
 			due = w.due
 		})
 		return due
@@ -149,7 +151,7 @@ func TestOnlyTheDueTimeDecidesADrop(t *testing.T) {
 	for took, wantDropped := range map[time.Duration]int{service - lead/2: 0, service + lead/2: 5} {
 		synctest.Test(t, func(t *testing.T) {
 			var w worker
-			Open{Schedule: Constant(10, 0), MaxInFlight: 1, Arrivals: 10, Lead: lead}.Run(t.Context(), func(due time.Time) {
+			Open{Schedule: Constant(10, 0), MaxInFlight: 1, Arrivals: 10, Lead: lead}.Run(t.Context(), func(_ int, due time.Time) {
 				if time.Sleep(time.Until(due)); !time.Now().Equal(due) {
 					t.Errorf("an arrival left %v after its time", time.Since(due))
 				}

@@ -10,8 +10,30 @@ import (
 	"edgesoak/internal/sys/alarm"
 )
 
-// Schedule gives the wait from one arrival to the next, in seconds.
+// Schedule gives the wait from one arrival to the next, in seconds. An infinite one ends it.
 type Schedule func() float64
+
+// MeanWait uses up n arrivals, and returns the mean of their waits.
+func (s Schedule) MeanWait(n int) (seconds float64) {
+	n = min(n, 100_000) // more are as good as exact
+	for range n {
+		seconds += s()
+	}
+	return seconds / float64(n)
+}
+
+// Replay has an arrival at each of the times, which are in order, and then ends.
+// They count from elapsed before the schedule's start. One that has passed is due at once.
+func Replay(times []time.Duration, elapsed time.Duration) Schedule {
+	return func() float64 {
+		if len(times) == 0 {
+			return math.Inf(1)
+		}
+		wait := max(0, times[0]-elapsed)
+		times, elapsed = times[1:], elapsed+wait
+		return wait.Seconds()
+	}
+}
 
 // Constant spaces arrivals evenly, from one that is due at once. A schedule
 // that has already run for a while goes on from there.
@@ -43,9 +65,9 @@ type Open struct {
 }
 
 // Run calls send, in a goroutine of its own, for each arrival that finds a
-// free slot, and drop for each that does not. Both are told when it is due.
-// Run returns when every open request has ended.
-func (o Open) Run(sending context.Context, send, drop func(due time.Time)) {
+// free slot, and drop for each that does not. Both are told when it is due, and
+// send its number, from 0. Run returns how many there were, when every open request has ended.
+func (o Open) Run(sending context.Context, send func(n int, due time.Time), drop func(due time.Time)) (arrivals int) {
 	var open sync.WaitGroup
 	defer open.Wait()
 	slots := make(chan struct{}, o.MaxInFlight)
@@ -54,15 +76,17 @@ func (o Open) Run(sending context.Context, send, drop func(due time.Time)) {
 	// Times are offsets from one start, so that a late wake-up moves no later arrival.
 	start, seconds, arrival := time.Now(), 0.0, alarm.New()
 	for n := 0; o.Arrivals == 0 || n < o.Arrivals; n++ {
-		seconds += o.Schedule()
+		if seconds += o.Schedule(); math.IsInf(seconds, 0) {
+			return n
+		}
 		offset := time.Duration(seconds * float64(time.Second)).Round(time.Microsecond)
 		if o.Duration > 0 && offset >= o.Duration {
-			return
+			return n
 		}
 		// A slot that is free early stays free, but only the time itself can decide on a drop.
 		due := start.Add(offset)
 		if !arrival.Wait(sending, due.Add(-o.Lead)) || full() && !arrival.Wait(sending, due) {
-			return
+			return n
 		}
 		if full() {
 			drop(due)
@@ -70,8 +94,9 @@ func (o Open) Run(sending context.Context, send, drop func(due time.Time)) {
 		}
 		slots <- struct{}{}
 		open.Go(func() {
-			send(due)
+			send(n, due)
 			<-slots
 		})
 	}
+	return o.Arrivals
 }

@@ -1,0 +1,75 @@
+package analysis
+
+import (
+	"edgesoak/internal/analysis/energy"
+	"edgesoak/internal/analysis/metrics"
+	"edgesoak/internal/analysis/summary"
+)
+
+// drop is an arrival that found no free slot, lateMS after it was due.
+type drop struct{ dueMS, lateMS float64 }
+
+// toleratedLatenessMS is how late edgesoak may be without changing the load.
+func toleratedLatenessMS(latency *summary.Distribution) float64 {
+	const lateMS, lateShare = 10, 0.05
+	return most(lateMS, lateShare*metrics.Median(latency))
+}
+
+func (s *scope) toleratedLatenessMS() float64 {
+	return toleratedLatenessMS(metrics.Distribute(s.requests, func(r *Request) float64 { return r.LatencyMS }))
+}
+
+// countDrops tells apart the drops that may be edgesoak's own doing. After a
+// stall all overdue arrivals want a slot at once, and those that get one keep
+// it for longer than they would have.
+func (s *scope) countDrops(drops []drop) {
+	if s.dropped = len(drops); s.dropped == 0 {
+		return
+	}
+	tolerated := s.toleratedLatenessMS()
+	var overstays []energy.Window
+	for _, r := range s.requests {
+		if late := r.LatenessMS(); late > tolerated {
+			overstays = append(overstays, energy.Window{FromMS: r.DoneMS - late, ToMS: r.DoneMS})
+		}
+	}
+	overstayed := energy.Union(overstays...)
+	s.ownDrops = len(filter(drops, func(d drop) bool { return d.lateMS > tolerated || overstayed.Contains(d.dueMS) }))
+}
+
+// onSchedule returns the scope's requests and drops as if edgesoak had kept to its schedule.
+func (s *scope) onSchedule() (requests []*Request, dropped int) {
+	tolerated := s.toleratedLatenessMS()
+	for _, r := range s.requests {
+		if r.LatenessMS() > tolerated {
+			r = new(*r)
+			r.ScheduledMS = r.SentMS
+		}
+		requests = append(requests, r)
+	}
+	return requests, s.dropped - s.ownDrops
+}
+
+// ownLateness is nil where lateness may be the server's: the dispatcher waits
+// for no reply, but it does wait for the warm-up after a restart.
+func ownLateness(figures *summary.Group) *summary.Distribution {
+	if orNaN(figures.UnplannedExits) > 0 {
+		return nil
+	}
+	return figures.LatenessMS
+}
+
+func (a *analyser) warnOfLateness(g *group, figures *summary.Group) {
+	warn := func(format string, args ...any) {
+		a.addWarning("load_generator_late", figures.Name, "edgesoak itself "+format+", so the server got a different load than planned", args...)
+	}
+	switch late := ownLateness(figures); {
+	case late == nil:
+	case g.whole.ownDrops > 0:
+		warn("fell behind its schedule, which may account for %d of the %s", g.whole.ownDrops, plural(g.whole.dropped, "dropped arrival"))
+	case late.P95 > toleratedLatenessMS(figures.LatencyMS):
+		warn("sent requests late (p95 %s)", duration(late.P95))
+	case late.Max > most(longStallMS, metrics.Median(figures.LatencyMS)):
+		warn("was held up for %s", duration(late.Max))
+	}
+}

@@ -1,0 +1,42 @@
+package report
+
+import (
+	"fmt"
+
+	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/report/layout"
+)
+
+// capacityWords says what a range of loads found.
+func capacityWords(sweep summary.Sweep) string {
+	found := sweep.Capacity
+	load := func(value float64) string {
+		switch {
+		case sweep.Over == "rate":
+			return layout.Exact(value) + " arrivals a second"
+		case value == 1:
+			return "1 client"
+		}
+		return layout.Exact(value) + " clients"
+	}
+	kept := fmt.Sprintf("%s %% of the requests within the SLO", layout.Exact(summary.Round(100*found.Attainment)))
+	switch {
+	case found.Load == nil && found.Finished:
+		return fmt.Sprintf("%s has no capacity in its range: not even %s kept %s.", sweep.Name, load(found.From), kept)
+	case found.Load == nil:
+		return fmt.Sprintf("The capacity of %s is not known: the search did not finish, and no step was shown to keep %s.", sweep.Name, kept)
+	case !found.Finished:
+		return fmt.Sprintf("%s carries at least %s with %s. The search did not finish.", sweep.Name, load(*found.Load), kept)
+	case found.FirstFailing == nil:
+		return fmt.Sprintf("%s carries at least %s with %s. That is the top of its range: raise to.", sweep.Name, load(*found.Load), kept)
+	}
+	return fmt.Sprintf("%s carries %s with %s, and not %s.", sweep.Name, load(*found.Load), kept, layout.Exact(*found.FirstFailing))
+}
+
+// stepAttainment is the share that decides a step of a range. Other sweeps leave it out.
+func stepAttainment(sweep summary.Sweep, step *summary.Group) string {
+	if sweep.Capacity == nil || step.SLOAttainment == nil {
+		return ""
+	}
+	return layout.Percent(*step.SLOAttainment)
+}

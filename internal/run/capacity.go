@@ -1,0 +1,112 @@
+//go:build linux
+
+package run
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+
+	"edgesoak/internal/analysis/capacity"
+	"edgesoak/internal/analysis/metrics"
+	"edgesoak/internal/record/manifest"
+	"edgesoak/trace"
+)
+
+var errLost = errors.New("the step cannot reach its attainment")
+
+// runRange runs steps until the capacity of a group is found. What it decides
+// here only picks the next load: the analysis judges each step again from the record.
+func (r *runner) runRange(ctx context.Context, group manifest.Group) {
+	if r.trial {
+		r.runTree(ctx, r.newStep(group, group.Range.From))
+		return
+	}
+	var wanted []float64
+	for _, criterion := range r.plan.Test.Criteria {
+		if criterion.Group == group.Name && criterion.Metric == "capacity" && criterion.Min != nil {
+			wanted = append(wanted, *criterion.Min)
+		}
+	}
+	bracket := capacity.NewBracket(&group)
+	for load := bracket.Next(wanted...); load > 0; load = bracket.Next(wanted...) {
+		tree := r.newStep(group, load)
+		tree.watch = newStepWatch(tree, r.journal.clock)
+		if r.runTree(ctx, tree); ctx.Err() != nil || tree.isBroken() {
+			return
+		}
+		bracket.Add(load, tree.watch.held())
+		step := tree.watch.step
+		r.journal.say(fmt.Sprintf("group %s: %d of %d requests met the SLO", tree.group.Name, step.Offered-step.Missed, step.Offered))
+	}
+}
+
+// newStep is a range's tree at one load. Every step gets the same prompts, from the first on.
+func (r *runner) newStep(group manifest.Group, load float64) *groupTree {
+	name, test := manifest.StepName(group.Name, load), r.plan.Test
+	test.AddStep(name)
+	tree := r.newGroupTree(group)
+	tree.each(func(inner *groupTree) {
+		inner.group = *test.Find(name + strings.TrimPrefix(inner.group.Name, group.Name))
+		inner.sender.group = inner.group
+	})
+	return tree
+}
+
+// stepWatch counts a step's outcomes as they come, and ends the step when they have shown enough.
+type stepWatch struct {
+	clock      trace.Clock
+	attainment float64
+
+	mu         sync.Mutex
+	step       *capacity.Step
+	companions []*capacity.Tally
+	startMS    float64
+	stop       context.CancelCauseFunc
+}
+
+func newStepWatch(tree *groupTree, clock trace.Clock) *stepWatch {
+	w := &stepWatch{clock: clock, attainment: tree.group.Range.Attainment, step: capacity.NewStep(&tree.group)}
+	tree.sender.observe = func(row *trace.Request) { w.count(&w.step.Tally, &tree.group, row) }
+	for _, companion := range tree.companions {
+		tally := new(capacity.Tally)
+		w.companions = append(w.companions, tally)
+		companion.sender.observe = func(row *trace.Request) { w.count(tally, &companion.group, row) }
+	}
+	return w
+}
+
+// begin comes before the step's first request.
+func (w *stepWatch) begin(stop context.CancelCauseFunc) { w.startMS, w.stop = w.clock.Now(), stop }
+
+// count takes a request's outcome, or nil for an arrival that was dropped.
+func (w *stepWatch) count(tally *capacity.Tally, group *manifest.Group, row *trace.Request) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	switch {
+	case row == nil:
+		tally.Add(false)
+	case row.Status != trace.StatusCancelled:
+		request := metrics.FromRow(row, group)
+		if tally.Add(request.Qualifies()); tally == &w.step.Tally {
+			w.step.AddWait(request.FromSchedule(request.DoneMS - request.SentMS))
+		}
+	}
+	switch w.step.State(w.clock.Now() - w.startMS) {
+	case capacity.Lost:
+		w.stop(errLost)
+	case capacity.Over:
+		w.stop(nil)
+	}
+}
+
+// held may be asked once the step has ended.
+func (w *stepWatch) held() bool {
+	held := w.step.Offered > 0 && w.step.Keeps(w.attainment)
+	for _, tally := range w.companions {
+		held = held && tally.Keeps(w.attainment)
+	}
+	return held
+}
