@@ -127,7 +127,7 @@ func TestRepeatsThatAreStoppedWhileRestingAreUnfinished(t *testing.T) {
 func TestAWrongCommandLineSaysWhatIsRight(t *testing.T) {
 	b := newBench(t)
 	for line, says := range map[string]string{
-		"report": "needs one RUN", "report a b": `"b" is one too many`, "compare a": "two or more RUN", "verify": "RUN",
+		"report": "needs a RUN", "goodput a b": `"b" is one too many`, "compare": "two or more RUN", "compare a b --gate 10": "such as 10%", "verify": "RUN",
 		"fetch": "USER@HOST", "power": "FILE", "goodput": "FILE", "mark": "first-visible", "status now": "no arguments",
 		"sim": "llama-server", "demo foo": "llamacpp, ardana, search", "init foo": "openai", "record --duration 5": "such as",
 	} {

@@ -17,7 +17,6 @@ const (
 	heads       = 2
 	headSize    = embedding / heads
 	feedForward = 256
-	blocks      = 4
 	alignment   = 32
 
 	chatTemplate = "{% for m in messages %}<|im_start|>{{ m['role'] }}\n{{ m['content'] }}<|im_end|>\n{% endfor %}" +
@@ -35,9 +34,12 @@ const (
 )
 
 // Write writes the model to path. The same bytes come out every time.
-func Write(path string) error {
+func Write(path string) error { return WriteDeep(path, 4) }
+
+// WriteDeep writes a model of so many blocks. Each takes a quarter of a megabyte, and its share of the time.
+func WriteDeep(path string, blocks int) error {
 	tokens, kinds, firstWord := vocabulary()
-	var f file
+	f := file{blocks: blocks}
 	f.describe(tokens, kinds)
 	f.weigh(len(tokens), firstWord)
 	return os.WriteFile(path, f.bytes(), 0o644)
@@ -75,6 +77,7 @@ func vocabulary() (tokens []string, kinds []uint32, firstWord int) {
 type file struct {
 	keys, descriptors, data []byte
 	keyCount, tensorCount   uint64
+	blocks                  int
 }
 
 var order = binary.LittleEndian
@@ -104,7 +107,7 @@ func (f *file) describe(tokens []string, kinds []uint32) {
 	text("general.name", "edgesoak tiny model")
 	number("llama.context_length", 8192)
 	number("llama.embedding_length", embedding)
-	number("llama.block_count", blocks)
+	number("llama.block_count", f.blocks)
 	number("llama.feed_forward_length", feedForward)
 	number("llama.attention.head_count", heads)
 	number("llama.attention.head_count_kv", 1)
@@ -167,7 +170,7 @@ func (f *file) weigh(tokens, firstWord int) {
 		}
 		return noise(embedding)
 	})
-	for block := range blocks {
+	for block := range f.blocks {
 		prefix := fmt.Sprintf("blk.%d.", block)
 		f.tensor(prefix+"attn_norm", embedding, 1, one)
 		f.tensor(prefix+"attn_q", embedding, embedding, inward)
