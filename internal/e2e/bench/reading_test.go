@@ -19,7 +19,7 @@ import (
 func TestReading(t *testing.T) {
 	dir := generateDays(t, 1)
 	for _, format := range []string{"text", "html", "csv"} {
-		seconds, mebibytes := timeReport(t, dir, format)
+		seconds, mebibytes := timeVerb(t, "report", dir, "--format", format)
 		figure{"report --format " + format + " on a day's record", "s", seconds}.alone(atMost(10, "s"))
 		figure{"Its peak RSS", "MiB", mebibytes}.alone(atMost(200, "MiB"))
 	}
@@ -27,7 +27,7 @@ func TestReading(t *testing.T) {
 
 // TestTenDays keeps the day's number of requests, to show that memory does not follow the telemetry.
 func TestTenDays(t *testing.T) {
-	seconds, mebibytes := timeReport(t, generateDays(t, 10), "text")
+	seconds, mebibytes := timeVerb(t, "report", generateDays(t, 10))
 	figure{"report on ten days with as many requests", "s", seconds}.alone(atMost(100, "s"))
 	figure{"Its peak RSS", "MiB", mebibytes}.alone(atMost(200, "MiB"))
 }
@@ -38,10 +38,10 @@ func generateDays(t *testing.T, days time.Duration) string {
 	return dir
 }
 
-// timeReport asks time(1), since a child of ours would be charged with this process's peak.
-func timeReport(t *testing.T, dir, format string) (seconds, mebibytes float64) {
+// timeVerb asks time(1), since a child of ours would be charged with this process's peak.
+func timeVerb(t *testing.T, args ...string) (seconds, mebibytes float64) {
 	var printed strings.Builder
-	command := exec.Command("time", "--quiet", "--format", "%e %M", *binary, "report", dir, "--format", format)
+	command := exec.Command("time", append([]string{"--quiet", "--format", "%e %M", *binary}, args...)...)
 	command.Stderr = &printed
 	err := command.Run()
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.ExitCode() == 1 {

@@ -4,13 +4,15 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"iter"
 	"math"
 	"strconv"
 	"strings"
 
-	"edgesoak/internal/analysis"
+	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/format/usertext"
 	"edgesoak/internal/record/manifest"
+	"edgesoak/trace"
 )
 
 // MaxFileBytes bounds a file from another tool.
@@ -21,20 +23,63 @@ const maxNumber = 1e12
 
 // foreign is a file from elsewhere, whatever its format.
 type foreign struct {
-	format   string
-	windowS  float64 // NaN if the file does not say
-	slo      manifest.SLO
-	chunked  bool
+	format  string
+	windowS float64 // NaN if the file does not say
+	slo     manifest.SLO
+	chunked bool
+	// unit is what an attempt's place counts: "line", "request" or "index".
+	unit     string
 	attempts []attempt
+	// extras has an entry for each attempt of a format that tells more.
+	extras []extra
 }
 
-// attempt is one request of such a file.
+// attempt is one request of such a file. It is small, since there may be millions.
 type attempt struct {
-	*analysis.Request
-	// place finds it in the file, and message is why it failed, if the file says.
-	place, message string
+	id                                  string
+	ttftMS, maxGapMS, latencyMS, tokens float64
+	place                               int32
+	outcome                             outcome
 	// gapUnknown tells a file with no gaps from a reply with no gap.
 	gapUnknown bool
+}
+
+// outcome is an index into statuses.
+type outcome uint8
+
+const (
+	failed outcome = iota
+	succeeded
+	timedOut
+	cancelled
+)
+
+var statuses = [...]trace.Status{failed: trace.StatusError, succeeded: trace.StatusSuccess, timedOut: trace.StatusTimeout, cancelled: trace.StatusCancelled}
+
+type extra struct {
+	inputTokens, tpotMS float64
+	// message is why the request failed.
+	message string
+}
+
+func (f *foreign) place(a *attempt) string { return f.unit + " " + strconv.Itoa(int(a.place)) }
+
+// requests yields each attempt by its index, always in the same Request.
+func (f *foreign) requests(slo *manifest.SLO) iter.Seq2[int, *metrics.Request] {
+	return func(yield func(int, *metrics.Request) bool) {
+		r := metrics.NewRequest("")
+		r.SLO = slo
+		for i := range f.attempts {
+			a := &f.attempts[i]
+			r.ID, r.Status, r.TTFTMS, r.MaxGapMS, r.LatencyMS, r.OutputTokens = a.id, statuses[a.outcome], a.ttftMS, a.maxGapMS, a.latencyMS, a.tokens
+			if f.extras != nil {
+				r.InputTokens, r.TPOTMS = f.extras[i].inputTokens, f.extras[i].tpotMS
+			}
+			if !yield(i, r) {
+				return
+			}
+		}
+	}
 }
 
 func parse(file *usertext.File) (*foreign, error) {
@@ -97,6 +142,10 @@ func (o object) text(keys ...string) (cell string, found bool) {
 // decode reads the file's one JSON value. A bare list is taken as the requests.
 func decode(file *usertext.File) (object, error) {
 	text := withoutNonFinite(file.Text)
+	// A decoder holds several copies of the text, so it only serves what is unusual or wrong.
+	if top := (object{}); strings.HasPrefix(strings.TrimSpace(text), "{") && json.Unmarshal([]byte(text), &top) == nil {
+		return top, nil
+	}
 	decoder := json.NewDecoder(strings.NewReader(text))
 	var value json.RawMessage
 	if err := decoder.Decode(&value); err != nil {
@@ -105,7 +154,7 @@ func decode(file *usertext.File) (object, error) {
 		}
 		return nil, fmt.Errorf("%s: the JSON is empty or cut short; copy the file again", file.Path)
 	}
-	if rest := strings.TrimLeft(text[decoder.InputOffset():], " \t\n"); rest != "" {
+	if rest := strings.TrimLeft(text[decoder.InputOffset():], " \t\r\n"); rest != "" {
 		return nil, fmt.Errorf("%s:%d: more follows the first JSON value; keep one result a file", file.Path, usertext.LineAt(text, len(text)-len(rest)))
 	}
 	if value[0] == '[' {

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"iter"
 	"math"
 	"os"
 	"slices"
@@ -42,8 +43,9 @@ type Result struct {
 	Unfinished bool `json:"unfinished"`
 	// Pool holds all requests. Over several groups it has no distributions and no SLO.
 	Pool
-	Groups  []Pool `json:"groups,omitempty"`
-	Details []Line `json:"requests"`
+	Groups []Pool `json:"groups,omitempty"`
+	// lines yields each request, for the field "requests".
+	lines iter.Seq[Line]
 }
 
 // Pool is the goodput of requests that share a window.
@@ -74,7 +76,7 @@ func Read(path string, o Options) (*Result, error) {
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
 		return readRun(path, o)
 	}
-	file, err := usertext.Read(path, MaxFileBytes)
+	file, err := usertext.ReadLarge(path, MaxFileBytes)
 	if err != nil {
 		return nil, err
 	}
@@ -91,13 +93,19 @@ func (r *Result) apply(own manifest.SLO, o Options) *manifest.SLO {
 }
 
 func pool(requests []*analysis.Request, slo *manifest.SLO, windowS float64) Pool {
-	p := Pool{SLO: slo, WindowS: summary.Number(windowS), IDs: []string{}, Requests: metrics.Pool{Requests: requests, WindowS: windowS}.Figures()}
-	for _, request := range requests {
+	p := Pool{SLO: slo, WindowS: summary.Number(windowS), Requests: metrics.Pool{Requests: requests, WindowS: windowS}.Figures()}
+	p.IDs = qualifying(slices.Values(requests), p.Qualifying)
+	return p
+}
+
+func qualifying(requests iter.Seq[*metrics.Request], count int) []string {
+	ids := make([]string, 0, count)
+	for request := range requests {
 		if request.Qualifies() {
-			p.IDs = append(p.IDs, request.ID)
+			ids = append(ids, request.ID)
 		}
 	}
-	return p
+	return ids
 }
 
 func line(r *analysis.Request) Line {
@@ -121,15 +129,22 @@ func readFile(file *usertext.File, o Options) (*Result, error) {
 	if err := f.check(slo, o); err != nil {
 		return nil, fmt.Errorf("%s: %w", file.Path, err)
 	}
-	requests := make([]*analysis.Request, len(f.attempts))
-	for i, a := range f.attempts {
-		a.SLO, requests[i] = slo, a.Request
-		r.Details = append(r.Details, line(a.Request))
-		if a.message != "" {
-			r.Details[i].Misses[0] += ": " + a.message
+	r.lines = func(yield func(Line) bool) {
+		for i, request := range f.requests(slo) {
+			l := line(request)
+			if f.extras != nil && f.extras[i].message != "" {
+				l.Misses[0] += ": " + f.extras[i].message
+			}
+			if !yield(l) {
+				return
+			}
 		}
 	}
-	if r.Pool = pool(requests, slo, f.windowS); !f.chunked {
+	all := func(yield func(*metrics.Request) bool) {
+		f.requests(slo)(func(_ int, request *metrics.Request) bool { return yield(request) })
+	}
+	r.Pool = Pool{SLO: slo, WindowS: summary.Number(f.windowS), Requests: metrics.StreamFigures(all, f.windowS)}
+	if r.IDs = qualifying(all, r.Qualifying); !f.chunked {
 		r.GapUnit = nil // a worksheet does not say
 	}
 	return r, nil
@@ -145,27 +160,42 @@ func (f *foreign) check(slo *manifest.SLO, o Options) error {
 	case !(f.windowS > 0):
 		return errors.New("does not say how long the test took; give --window, such as --window 20s, or a windowSeconds (for vLLM, duration) above 0")
 	}
-	places := map[string]string{}
+	if first, again := f.repeatedID(); again != nil {
+		return fmt.Errorf("%s: the id %.40q is also that of %s; give each request its own", f.place(again), again.id, f.place(first))
+	}
 	for _, a := range f.attempts {
-		if first, twice := places[a.ID]; twice {
-			return fmt.Errorf("%s: the id %.40q is also that of %s; give each request its own", a.place, a.ID, first)
-		}
-		places[a.ID] = a.place
 		missing := ""
 		switch {
-		case !a.Succeeded():
-		case slo.TTFTMS != nil && math.IsNaN(a.TTFTMS):
+		case a.outcome != succeeded:
+		case slo.TTFTMS != nil && math.IsNaN(a.ttftMS):
 			missing = ttftField[0]
 		case slo.MaxGapMS != nil && a.gapUnknown:
 			missing = gapField[0]
-		case slo.DeadlineMS != nil && math.IsNaN(a.LatencyMS):
+		case slo.DeadlineMS != nil && math.IsNaN(a.latencyMS):
 			missing = latencyField[0]
 		}
 		if missing != "" {
-			return fmt.Errorf("%s: the request succeeded but has no %s to hold against the bound; add it, in milliseconds", a.place, missing)
+			return fmt.Errorf("%s: the request succeeded but has no %s to hold against the bound; add it, in milliseconds", f.place(&a), missing)
 		}
 	}
 	return nil
+}
+
+// repeatedID finds the first attempt whose id an earlier one has. Sorting takes far less memory than a map.
+func (f *foreign) repeatedID() (first, again *attempt) {
+	order := make([]int32, len(f.attempts))
+	for i := range order {
+		order[i] = int32(i)
+	}
+	slices.SortFunc(order, func(a, b int32) int {
+		return cmp.Or(cmp.Compare(f.attempts[a].id, f.attempts[b].id), cmp.Compare(a, b))
+	})
+	for i := 1; i < len(order); i++ {
+		if a, b := &f.attempts[order[i-1]], &f.attempts[order[i]]; a.id == b.id && (again == nil || b.place < again.place) {
+			first, again = a, b
+		}
+	}
+	return first, again
 }
 
 func readRun(dir string, o Options) (*Result, error) {
@@ -192,11 +222,13 @@ func readRun(dir string, o Options) (*Result, error) {
 		slo := r.apply(plan.SLO, o)
 		for _, request := range requests {
 			request.SLO = slo
-			r.Details = append(r.Details, line(request))
 		}
 		r.Groups = append(r.Groups, groupPool(run.Summary.Group(plan.Name), requests, slo))
 		chosen = append(chosen, requests...)
 		windows[outer.Name] = windowOf(run.Summary.Group(outer.Name))
+	}
+	r.lines = func(yield func(Line) bool) {
+		slices.Values(chosen)(func(request *metrics.Request) bool { return yield(line(request)) })
 	}
 	switch {
 	case o.Group != "" && len(test.Named(o.Group)) == 0:

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -163,7 +164,7 @@ func FuzzFile(f *testing.F) {
 		if err := errors.Join(r.JSON(io.Discard), r.Text(io.Discard, layout.Screen{})); err != nil {
 			t.Fatal(err)
 		}
-		if len(r.IDs) > r.Success || len(r.Details) != r.Attempts || r.TokensPerS != nil && *r.GoodputTokensPerS > *r.TokensPerS {
+		if len(r.IDs) > r.Success || len(slices.Collect(r.lines)) != r.Attempts || r.TokensPerS != nil && *r.GoodputTokensPerS > *r.TokensPerS {
 			t.Errorf("the accounts do not add up: %+v", r.Pool)
 		}
 	})

@@ -1,6 +1,8 @@
 package goodput
 
 import (
+	"bufio"
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
@@ -8,16 +10,33 @@ import (
 	"slices"
 	"strings"
 
+	"edgesoak/internal/record/manifest"
 	"edgesoak/internal/report"
 	"edgesoak/internal/report/layout"
 	"edgesoak/trace"
 )
 
-// JSON writes the result for programs.
+// JSON writes the result for programs. The requests follow one by one, since there may be millions.
 func (r *Result) JSON(w io.Writer) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(r)
+	head, err := json.MarshalIndent(r, "", "  ")
+	if err != nil {
+		return err
+	}
+	// A bufio.Writer keeps its first error for Flush.
+	out, before := bufio.NewWriter(w), "\n    "
+	_, _ = out.Write(bytes.TrimSuffix(head, []byte("\n}")))
+	_, _ = out.WriteString(",\n  \"requests\": [")
+	for l := range r.lines {
+		text, err := json.MarshalIndent(l, "    ", "  ")
+		if err != nil {
+			return err
+		}
+		_, _ = out.WriteString(before)
+		_, _ = out.Write(text)
+		before = ",\n    "
+	}
+	_, _ = out.WriteString("\n  ]\n}\n")
+	return out.Flush()
 }
 
 // Text writes each request, then the totals, which a long list would otherwise scroll away.
@@ -34,17 +53,40 @@ func (r *Result) Text(w io.Writer, screen layout.Screen) error {
 	if len(pools) == 0 {
 		pools = []Pool{r.Pool}
 	}
+	if err := d.Text(w, screen); err != nil {
+		return err
+	}
 	for _, p := range pools {
-		title := "Requests"
-		if p.Name != "" {
-			title = "Group " + p.Name + ", via the " + p.Via
+		if err := r.writePool(w, screen, p); err != nil {
+			return err
 		}
-		d.Add(title, r.table(p), layout.Paragraph(p.totals()))
 	}
 	if len(pools) > 1 {
-		d.Add("All these groups", layout.Paragraph(r.totals()))
+		return layout.Section{Title: "All these groups", Blocks: []layout.Block{layout.Paragraph(r.totals())}}.Text(w, screen)
 	}
-	return d.Text(w, screen)
+	return nil
+}
+
+// writePool writes a long list as several tables, so that it is never all in memory.
+func (r *Result) writePool(w io.Writer, screen layout.Screen, p Pool) error {
+	const mostRows = 5000
+	title, table := "Requests", emptyTable(p)
+	if p.Name != "" {
+		title = "Group " + p.Name + ", via the " + p.Via
+	}
+	for l := range r.lines {
+		if l.Group != p.Name {
+			continue
+		}
+		if len(table.Rows) == mostRows {
+			if err := (layout.Section{Title: title, Blocks: []layout.Block{table}}).Text(w, screen); err != nil {
+				return err
+			}
+			title, table.Caption, table.Rows = "", "", nil
+		}
+		table.Rows = append(table.Rows, l.cells(p.SLO))
+	}
+	return layout.Section{Title: title, Blocks: []layout.Block{table, layout.Paragraph(p.totals())}}.Text(w, screen)
 }
 
 func rate(value *float64) string {
@@ -73,29 +115,26 @@ func (p *Pool) totals() string {
 	return fmt.Sprintf("%s in %s s: %s.", text, cmp.Or(rate(p.WindowS), "unknown"), p.rates())
 }
 
-func (r *Result) table(p Pool) layout.Table {
+func emptyTable(p Pool) layout.Table {
 	gap := "max gap ms"
 	if p.GapUnit != nil && *p.GapUnit == trace.GapChunk {
 		gap = "max chunk gap ms"
 	}
-	table := layout.Table{
+	return layout.Table{
 		Caption: "Bounds: " + cmp.Or(report.SLO(*p.SLO), "none, so every success qualifies; give --ttft or --max-gap") + ".",
 		Columns: slices.Concat(layout.Columns(layout.Label, "id"), layout.Columns(layout.Number, "TTFT ms", gap, "latency ms", "tokens"),
 			layout.Columns(layout.Label, "qualifies"), layout.Columns(layout.Prose, "why")),
 	}
+}
+
+func (l Line) cells(slo *manifest.SLO) []layout.Cell {
 	against := func(value, bound *float64) string {
 		return layout.Optional(value, func(v float64) string { return layout.Against(v, *cmp.Or(bound, new(0.0))) })
 	}
-	for _, l := range r.Details {
-		if l.Group != p.Name {
-			continue
-		}
-		verdict, why := layout.Cell{Text: "no", Tone: layout.Bad}, layout.Clip(strings.Join(l.Misses, "; "), 200)
-		if l.Qualifies {
-			verdict, why = layout.Cell{Text: "yes", Tone: layout.Good}, "met every bound"
-		}
-		table.Rows = append(table.Rows, append(layout.Cells(layout.Clip(l.ID, 40), against(l.TTFTMS, p.SLO.TTFTMS), against(l.MaxGapMS, p.SLO.MaxGapMS),
-			against(l.LatencyMS, p.SLO.DeadlineMS), layout.Optional(l.Tokens, layout.Exact)), verdict, layout.Cell{Text: why}))
+	verdict, why := layout.Cell{Text: "no", Tone: layout.Bad}, layout.Clip(strings.Join(l.Misses, "; "), 200)
+	if l.Qualifies {
+		verdict, why = layout.Cell{Text: "yes", Tone: layout.Good}, "met every bound"
 	}
-	return table
+	return append(layout.Cells(layout.Clip(l.ID, 40), against(l.TTFTMS, slo.TTFTMS), against(l.MaxGapMS, slo.MaxGapMS),
+		against(l.LatencyMS, slo.DeadlineMS), layout.Optional(l.Tokens, layout.Exact)), verdict, layout.Cell{Text: why})
 }

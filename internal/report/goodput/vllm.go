@@ -9,10 +9,8 @@ import (
 	"strconv"
 	"strings"
 
-	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/format/usertext"
-	"edgesoak/trace"
 )
 
 // parseVLLM reads the detailed result of vLLM's serving benchmark, whose times are in seconds.
@@ -47,33 +45,33 @@ func parseVLLM(top object) (*foreign, error) {
 		return nil, err
 	}
 
-	f := &foreign{format: "vLLM", windowS: window, chunked: true}
+	f := &foreign{format: "vLLM", unit: "index", windowS: window, chunked: true}
 	for i := range ttfts {
 		nan := math.NaN()
-		a := attempt{Request: metrics.NewRequest(strconv.Itoa(i)), place: "index " + strconv.Itoa(i)}
-		a.Status, a.TTFTMS, a.OutputTokens = trace.StatusError, summary.Round(1000**cmp.Or(ttfts[i], &nan)), *cmp.Or(outputs[i], &nan)
+		a := attempt{id: strconv.Itoa(i), place: int32(i), ttftMS: summary.Round(1000 * *cmp.Or(ttfts[i], &nan)), maxGapMS: nan, latencyMS: nan, tokens: *cmp.Or(outputs[i], &nan)}
+		more := extra{inputTokens: nan, tpotMS: nan}
 		if inputs != nil {
-			a.InputTokens = *cmp.Or(inputs[i], &nan)
+			more.inputTokens = *cmp.Or(inputs[i], &nan)
 		}
-		err := cmp.Or(checkNumber("ttfts", a.TTFTMS, false), checkNumber("output_lens", a.OutputTokens, true), checkNumber("input_lens", a.InputTokens, true))
+		err := cmp.Or(checkNumber("ttfts", a.ttftMS, false), checkNumber("output_lens", a.tokens, true), checkNumber("input_lens", more.inputTokens, true))
 		// A traceback ends with its cause.
 		switch message := strings.TrimSpace(*cmp.Or(failures[i], new(""))); {
 		case message != "":
-			a.message, a.TTFTMS = message[strings.LastIndexByte(message, '\n')+1:], nan
-		case !(a.OutputTokens > 0): // vLLM counts no tokens for a failure, and may give it no message
-			a.message, a.TTFTMS = "no output", nan
+			more.message, a.ttftMS = message[strings.LastIndexByte(message, '\n')+1:], nan
+		case !(a.tokens > 0): // vLLM counts no tokens for a failure, and may give it no message
+			more.message, a.ttftMS = "no output", nan
 		default:
-			a.Status, err = trace.StatusSuccess, cmp.Or(err, a.addGaps(gaps[i]))
+			a.outcome, err = succeeded, cmp.Or(err, a.addGaps(gaps[i], &more))
 		}
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", a.place, err)
+			return nil, fmt.Errorf("%s: %w", f.place(&a), err)
 		}
-		f.attempts = append(f.attempts, a)
+		f.attempts, f.extras = append(f.attempts, a), append(f.extras, more)
 	}
 	return f, nil
 }
 
-func (a *attempt) addGaps(seconds []*float64) error {
+func (a *attempt) addGaps(seconds []*float64, more *extra) error {
 	var sum, longest float64
 	for _, gap := range seconds {
 		if gap == nil {
@@ -84,11 +82,11 @@ func (a *attempt) addGaps(seconds []*float64) error {
 		}
 		sum, longest = sum+*gap, max(longest, *gap)
 	}
-	a.LatencyMS = summary.Round(a.TTFTMS + 1000*sum)
+	a.latencyMS = summary.Round(a.ttftMS + 1000*sum)
 	if len(seconds) > 0 {
-		a.MaxGapMS = summary.Round(1000 * longest)
-		if a.OutputTokens > 1 {
-			a.TPOTMS = summary.Round(1000 * sum / (a.OutputTokens - 1))
+		a.maxGapMS = summary.Round(1000 * longest)
+		if a.tokens > 1 {
+			more.tpotMS = summary.Round(1000 * sum / (a.tokens - 1))
 		}
 	}
 	return nil

@@ -10,10 +10,8 @@ import (
 	"strconv"
 	"strings"
 
-	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/format/usertext"
-	"edgesoak/trace"
 )
 
 // The fields of a worksheet, each with the names that it goes by. Letter case
@@ -49,33 +47,34 @@ func (o object) row(names []string) (string, bool, usertext.Notation) {
 }
 
 // addAttempt reads one request. Its errors go on from the place of the row.
-func (f *foreign) addAttempt(r row, place string) error {
+func (f *foreign) addAttempt(r row, place int) error {
 	id, _, _ := r(idField)
 	_, hasGap, _ := r(gapField)
-	a := attempt{Request: metrics.NewRequest(cmp.Or(id, strconv.Itoa(len(f.attempts)+1))), place: place, gapUnknown: !hasGap}
+	// A copy, since the id would keep its whole row in memory.
+	a := attempt{id: cmp.Or(strings.Clone(id), strconv.Itoa(len(f.attempts)+1)), place: int32(place), gapUnknown: !hasGap}
 	switch outcome, _, _ := r(successField); strings.ToLower(strings.TrimSpace(outcome)) {
 	case "true", "t", "yes", "y", "1", "1.0", "ok", "success", "wahr", "vrai", "verdadero":
-		a.Status = trace.StatusSuccess
+		a.outcome = succeeded
 	case "false", "f", "no", "n", "0", "0.0", "fail", "failed", "failure", "error", "falsch", "faux", "falso":
-		a.Status = trace.StatusError
+		a.outcome = failed
 	case "timeout":
-		a.Status = trace.StatusTimeout
+		a.outcome = timedOut
 	case "cancelled":
-		a.Status = trace.StatusCancelled
+		a.outcome = cancelled
 	case "":
 		return errors.New("success is empty; write true or false, or delete the row if it holds totals, units or a note")
 	default:
 		return fmt.Errorf("success is %.40q; write true or false", outcome)
 	}
 	var faults [4]error
-	a.TTFTMS, faults[0] = r.number(ttftField, false)
-	a.MaxGapMS, faults[1] = r.number(gapField, false)
-	a.LatencyMS, faults[2] = r.number(latencyField, false)
-	a.OutputTokens, faults[3] = r.number(tokensField, true)
+	a.ttftMS, faults[0] = r.number(ttftField, false)
+	a.maxGapMS, faults[1] = r.number(gapField, false)
+	a.latencyMS, faults[2] = r.number(latencyField, false)
+	a.tokens, faults[3] = r.number(tokensField, true)
 	if err := cmp.Or(faults[:]...); err != nil {
 		return err
 	}
-	if a.Succeeded() && math.IsNaN(a.OutputTokens) {
+	if a.outcome == succeeded && math.IsNaN(a.tokens) {
 		return errors.New("the request succeeded but has no tokens; give its count")
 	}
 	f.attempts = append(f.attempts, a)
@@ -107,7 +106,7 @@ func (f *foreign) addSettings(r row) error {
 }
 
 func parseWorksheet(top object) (*foreign, error) {
-	f := &foreign{format: "worksheet", windowS: math.NaN()}
+	f := &foreign{format: "worksheet", unit: "request", windowS: math.NaN()}
 	var requests []json.RawMessage
 	if json.Unmarshal(top["requests"], &requests) != nil {
 		return nil, errors.New(`"requests" is not a list`)
@@ -115,24 +114,69 @@ func parseWorksheet(top object) (*foreign, error) {
 	if err := f.addSettings(top.row); err != nil {
 		return nil, err
 	}
+	f.attempts = make([]attempt, 0, len(requests))
 	for i, text := range requests {
 		var request object
-		place := "request " + strconv.Itoa(i+1)
 		err := json.Unmarshal(text, &request)
 		if err == nil {
-			err = cmp.Or(f.addSettings(request.row), f.addAttempt(request.row, place))
+			err = cmp.Or(f.addSettings(request.row), f.addAttempt(request.row, i+1))
 		}
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", place, err)
+			return nil, fmt.Errorf("request %d: %w", i+1, err)
 		}
 	}
 	return f, nil
 }
 
-func parseCSV(file *usertext.File) (*foreign, error) {
-	table, err := file.Table(func(cells []string) bool {
+// surveyCSV finds the header, checks every row and counts them. The table keeps
+// only the few rows that show how its numbers are written.
+func surveyCSV(file *usertext.File) (table *usertext.Table, rows int, err error) {
+	isHeader := func(cells []string) bool {
 		return usertext.FindColumn(cells, tokensField...) >= 0 && usertext.FindColumn(cells, successField...) >= 0
+	}
+	if table = cmp.Or(file.FindHeader(isHeader), file.FindHeader(nil)); table == nil {
+		_, err := file.Table(isHeader) // says what is wrong
+		return nil, 0, err
+	}
+	shown, hasComma := make([]bool, len(table.Header)), make([]bool, len(table.Header))
+	err = eachRow(file, table, func(row usertext.Row) error {
+		telling := rows == 0
+		for c, cell := range row.Cells {
+			if !shown[c] && usertext.NotationOf(cell) != usertext.UnknownNotation {
+				shown[c], telling = true, true
+			}
+			if !hasComma[c] && strings.Contains(cell, ",") {
+				hasComma[c], telling = true, true
+			}
+		}
+		if rows++; telling {
+			table.Rows = append(table.Rows, row)
+		}
+		return nil
 	})
+	return table, rows, err
+}
+
+// eachRow visits the rows that the table would hold, one at a time.
+func eachRow(file *usertext.File, table *usertext.Table, visit func(usertext.Row) error) (fault error) {
+	one := *table
+	err := usertext.EachRow(file.Text, table.Separator, func(row usertext.Row) bool {
+		if one.Rows = nil; row.Line > table.HeaderLine {
+			fault = one.Add(row)
+		}
+		if len(one.Rows) > 0 {
+			fault = visit(one.Rows[0])
+		}
+		return fault == nil
+	})
+	if err != nil {
+		return fmt.Errorf("%s: %w", file.Path, err)
+	}
+	return fault
+}
+
+func parseCSV(file *usertext.File) (*foreign, error) {
+	table, rows, err := surveyCSV(file)
 	if err != nil {
 		return nil, err
 	}
@@ -157,22 +201,22 @@ func parseCSV(file *usertext.File) (*foreign, error) {
 			columns[names[0]] = column{at, table.Notation(at)}
 		}
 	}
-	f := &foreign{format: "CSV", windowS: math.NaN()}
+	f := &foreign{format: "CSV", unit: "line", windowS: math.NaN(), attempts: make([]attempt, 0, rows)}
 	if err := f.addTitleSettings(file, table); err != nil {
 		return nil, err
 	}
-	for _, line := range table.Rows {
+	return f, eachRow(file, table, func(line usertext.Row) error {
 		cells := func(names []string) (string, bool, usertext.Notation) {
 			if c, ok := columns[names[0]]; ok {
 				return line.Cells[c.at], true, c.notation
 			}
 			return "", false, usertext.DecimalPoint
 		}
-		if err := cmp.Or(f.addSettings(cells), f.addAttempt(cells, "line "+strconv.Itoa(line.Line))); err != nil {
-			return nil, fmt.Errorf("%s:%d: %w", file.Path, line.Line, err)
+		if err := cmp.Or(f.addSettings(cells), f.addAttempt(cells, line.Line)); err != nil {
+			return fmt.Errorf("%s:%d: %w", file.Path, line.Line, err)
 		}
-	}
-	return f, nil
+		return nil
+	})
 }
 
 // addTitleSettings reads lines above the header such as "windowSeconds,20" or "# ttftSloMs: 300".
@@ -187,7 +231,7 @@ func (f *foreign) addTitleSettings(file *usertext.File, table *usertext.Table) e
 			if usertext.FindColumn([]string{line[:at]}, names...) < 0 {
 				return "", false, usertext.DecimalPoint
 			}
-			return strings.Trim(line[at+1:], separator+`" `), true, usertext.UnknownNotation
+			return strings.Trim(line[at+1:], separator+"\" \r"), true, usertext.UnknownNotation
 		})
 		if err != nil {
 			return fmt.Errorf("%s:%d: %w", file.Path, i+1, err)

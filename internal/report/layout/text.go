@@ -31,9 +31,13 @@ type textWriter struct {
 	columns int
 }
 
+func (s Screen) writer() *textWriter {
+	return &textWriter{color: s.Color, columns: min(max(cmp.Or(s.Columns, maxColumns), minColumns), maxColumns)}
+}
+
 // Text writes the document for a terminal.
 func (d *Document) Text(w io.Writer, screen Screen) error {
-	out := textWriter{color: screen.Color, columns: min(max(cmp.Or(screen.Columns, maxColumns), minColumns), maxColumns)}
+	out := screen.writer()
 	mark := ""
 	if d.Simulated {
 		mark = gutter + "SIMULATED"
@@ -49,16 +53,26 @@ func (d *Document) Text(w io.Writer, screen Screen) error {
 		out.wrapped("", indent, line, "")
 	}
 	for _, section := range d.written() {
-		out.line("")
-		if section.Title != "" {
-			out.wrapped("", "", section.Title, bold)
-		}
-		for _, block := range section.Blocks {
-			out.block(block)
-		}
+		out.section(section)
 	}
 	_, err := io.WriteString(w, out.String())
 	return err
+}
+
+// Text writes one more section after a document that is too long to hold.
+func (s Section) Text(w io.Writer, screen Screen) error {
+	out := screen.writer()
+	out.section(s)
+	_, err := io.WriteString(w, out.String())
+	return err
+}
+
+func (w *textWriter) section(s Section) {
+	w.line("")
+	w.wrapped("", "", s.Title, bold)
+	for _, block := range s.Blocks {
+		w.block(block)
+	}
 }
 
 func (w *textWriter) block(block Block) {
@@ -187,8 +201,10 @@ func (w *textWriter) line(text string) { w.WriteString(strings.TrimRight(text, "
 
 const bold Tone = "bold"
 
+var colorCodes = map[Tone]string{Good: "32", Bad: "31", Doubt: "33", Quiet: "2", bold: "1"}
+
 func (w *textWriter) paint(text string, tone Tone) string {
-	code := map[Tone]string{Good: "32", Bad: "31", Doubt: "33", Quiet: "2", bold: "1"}[tone]
+	code := colorCodes[tone]
 	if !w.color || code == "" || text == "" {
 		return text
 	}
