@@ -1,10 +1,12 @@
-BENCHMARKS = record size memory stamps busy lateness throughput reading powerlog tendays
+BENCHMARKS = record size memory stamps busy lateness throughput search reading powerlog tendays
 BENCH     ?= $(filter-out tendays,$(BENCHMARKS))
 PAIRS     ?= 300
 
 GUIDELLM_VERSION = 0.8.1
 AIPERF_VERSION   = 0.13.0
 VEGETA_VERSION   = v12.13.0
+OPTUNA_VERSION   = 5.0.0
+OPTUNA       = $(CACHE)/optuna-$(OPTUNA_VERSION)
 GUIDELLM     = $(CACHE)/guidellm-$(GUIDELLM_VERSION)
 AIPERF       = $(CACHE)/aiperf-$(AIPERF_VERSION)
 VEGETA       = $(CACHE)/vegeta-$(VEGETA_VERSION)
@@ -19,13 +21,13 @@ for-bench = $(if $(filter $(1),$(BENCH)),$(2))
 bench: build $(call for-bench,memory throughput,llama-cpp) ## Measure cost and exactness beside other tools (BENCH=NAMES, MODEL=FILE.gguf, PAIRS=N)
 	$(if $(filter-out $(BENCHMARKS),$(BENCH)),$(error BENCH takes one or more of: $(BENCHMARKS)))
 	-@$(MAKE) --silent --keep-going build $(call for-bench,record size,$(DEBIAN_PEERS)) $(call for-bench,lateness,$(VEGETA)/vegeta) \
-		$(call for-bench,stamps busy,$(GUIDELLM)/bin/guidellm $(AIPERF)/bin/aiperf)
+		$(call for-bench,search,$(OPTUNA)/bin/optuna) $(call for-bench,stamps busy,$(GUIDELLM)/bin/guidellm $(AIPERF)/bin/aiperf)
 	$(call for-bench,size,GOARCH=arm64 $(GOBUILD) -o bin/arm64/edgesoak ./cmd/edgesoak)
 	$(if $(call for-bench,reading powerlog tendays,yes),$(call apt,time))
 	CGO_ENABLED=0 go test -c -tags bench -o bin/bench.test ./internal/e2e/bench
 	@PATH="$(LLAMA_DIR)/bin:$$PATH" bin/bench.test -test.v -test.timeout 3h -test.run '(?i)^Test($(subst $() ,|,$(strip $(BENCH))))$$' \
 		-binary $(abspath bin/edgesoak) -arm64 $(abspath bin/arm64/edgesoak) -model '$(abspath $(MODEL))' -pairs $(PAIRS) -debian $(DEBIAN_PEERS) \
-		-guidellm $(GUIDELLM)/bin/guidellm -aiperf $(AIPERF)/bin/aiperf -vegeta $(VEGETA)/vegeta
+		-guidellm $(GUIDELLM)/bin/guidellm -aiperf $(AIPERF)/bin/aiperf -vegeta $(VEGETA)/vegeta -optuna $(OPTUNA)/bin/python
 
 $(DEBIAN_PEERS):
 	$(call unpack,collectd-core prometheus-node-exporter)
@@ -41,3 +43,16 @@ $(GUIDELLM)/bin/guidellm:
 $(AIPERF)/bin/aiperf:
 	python3 -m venv $(AIPERF)
 	$(AIPERF)/bin/pip install --quiet --disable-pip-version-check aiperf==$(AIPERF_VERSION)
+
+$(OPTUNA)/bin/optuna:
+	python3 -m venv $(OPTUNA)
+	$(OPTUNA)/bin/pip install --quiet --disable-pip-version-check optuna==$(OPTUNA_VERSION)
+
+.PHONY: lint-bench
+
+lint: lint-bench
+
+lint-bench: python-tools ## Lint and type-check the benchmarks' Python
+	$(PYTHON_ENV)/bin/ruff check --no-cache --line-length 120 --select E,F,W,B,I,UP,ANN internal/e2e/bench
+	$(PYTHON_ENV)/bin/ruff format --no-cache --line-length 120 --check internal/e2e/bench
+	$(PYTHON_ENV)/bin/mypy --strict --ignore-missing-imports --cache-dir $(PYTHON_ENV)/cache internal/e2e/bench/tpe.py

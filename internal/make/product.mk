@@ -2,7 +2,9 @@ EXAMPLE      = docs/examples/product
 PYTHON_TOOLS = ruff==0.17.8 mypy==2.5.0
 PYTHON_ENV   = $(CACHE)/python-$(subst ==,-,$(subst $() ,-,$(PYTHON_TOOLS)))
 
-.PHONY: lint-examples example-tools
+.PHONY: lint-examples example-tools python-tools
+
+python-tools: $(PYTHON_ENV)/bin/mypy
 
 lint: lint-examples
 
