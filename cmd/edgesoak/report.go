@@ -36,8 +36,8 @@ func reportVerb(*globals) *cobra.Command {
 		if *brief && !slices.Contains([]string{"text", "md", "html"}, format.name) {
 			return badInput(fmt.Errorf("--brief is for text, md and html, not %s", format.name))
 		}
-		if len(args) == 1 && seriesfile.IsSearch(args[0]) {
-			return reportSearch(args[0], format.name, *brief)
+		if dirs := rundirs.ExpandToSearches(args...); len(dirs) == 1 && seriesfile.IsSearch(dirs[0]) && !command.Flags().Changed("expect") {
+			return reportSearch(dirs[0], format.name, *brief)
 		}
 		if dirs := rundirs.Expand(args...); len(dirs) == 1 && !command.Flags().Changed("expect") {
 			return reportRun(dirs[0], format.name, *brief)

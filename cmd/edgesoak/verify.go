@@ -26,7 +26,7 @@ func verifyVerb(*globals) *cobra.Command {
 		Args: takes(1, many, "one or more RUN folders"),
 		RunE: func(_ *cobra.Command, folders []string) error {
 			code := exitOK
-			for _, folder := range rundirs.Expand(folders...) {
+			for _, folder := range rundirs.ExpandToSearches(folders...) {
 				condition, err := verifyOne(folder, asJSON)
 				if err != nil {
 					return setupFailed(err)

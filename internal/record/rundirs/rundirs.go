@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"edgesoak/internal/record/seriesfile"
 	"edgesoak/trace"
 )
 
@@ -55,4 +56,17 @@ func Expand(paths ...string) (runs []string) {
 		runs = append(runs, found...)
 	}
 	return runs
+}
+
+// ExpandToSearches is like [Expand], but gives a search's folder in place of the runs in it.
+func ExpandToSearches(paths ...string) (found []string) {
+	for _, path := range paths {
+		for _, dir := range Expand(path) {
+			if parent := filepath.Dir(dir); dir != path && seriesfile.IsSearch(parent) {
+				dir = parent
+			}
+			found = append(found, dir)
+		}
+	}
+	return slices.Compact(found)
 }
