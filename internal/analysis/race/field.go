@@ -164,6 +164,8 @@ func (f *field) doubt(a, b *entrant) float64 {
 	return doubt
 }
 
+func (f *field) clearlyAhead(a, b *entrant) bool { return b.score-a.score > f.doubt(a, b) }
+
 // wholeScore is the objective of e's run of the whole plan, as a score.
 func (f *field) wholeScore(e *entrant) float64 { return f.scale.score(e.whole.Value) }
 

@@ -7,8 +7,9 @@ import (
 	"edgesoak/internal/sim/landscape"
 )
 
+const seeds = 100
+
 func TestTheSearchFindsTheBestInAQuarterOfTheTime(t *testing.T) {
-	const seeds = 100
 	for name, budget := range map[string]float64{"no budget": 0, "a budget": landscape.QuarterS} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -35,5 +36,22 @@ func TestTheSearchFindsTheBestInAQuarterOfTheTime(t *testing.T) {
 				t.Error("want 95 % within 3 %, the best beaten in at most 2 %, and at most 12 h")
 			}
 		})
+	}
+}
+
+func TestHalfThatTimeStillFindsItMostly(t *testing.T) {
+	good := 0
+	for seed := range uint64(seeds) {
+		l := landscape.New(seed)
+		winner, _ := l.Search(seed, landscape.QuarterS/2)
+		if winner >= 0 && l.Good(winner) {
+			good++
+		}
+		if winner >= 0 && l.Forbidden(winner) || l.Spent > landscape.QuarterS/2 {
+			t.Fatalf("seed %d: %d wins after %v s", seed, winner, l.Spent)
+		}
+	}
+	if t.Logf("%d of %d within 3 %%", good, seeds); good < seeds*80/100 {
+		t.Error("want 80 %")
 	}
 }

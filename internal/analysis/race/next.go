@@ -19,7 +19,7 @@ func (t Time) fits(seconds float64) bool { return t.Budget == 0 || t.Spent+secon
 // reserve is the time that the short runs leave for the whole plan.
 func (t Time) reserve() float64 {
 	switch {
-	case t.Budget >= 4*t.Whole:
+	case t.Budget >= 3*t.Whole:
 		return 2 * t.Whole // the first to try may fail
 	case t.Budget >= t.LeastWhole+t.Screen:
 		return max(t.LeastWhole, min(t.Whole, t.Budget*3/4))
@@ -27,17 +27,20 @@ func (t Time) reserve() float64 {
 	return 0
 }
 
+// Where the budget cannot hold every candidate, these shares of the time for short
+// runs have gone when the evenly spread ones end, and when the first round does.
+const spreadShare, firstRoundShare = 0.45, 0.8
+
 // screensAnother reports whether the first round goes on with so many
-// candidates left. If not all of them fit, it leaves time to race those that did.
-func (t Time) screensAnother(left int) bool {
-	const firstRoundShare = 0.7
-	return t.fits(float64(float64(left)*t.Screen)+min(t.Whole, t.reserve())) || t.Spent+t.Screen <= firstRoundShare*(t.Budget-t.reserve())
+// candidates left, while it may take a share of the time for short runs.
+func (t Time) screensAnother(left int, share float64) bool {
+	return t.fits(float64(float64(left)*t.Screen)+t.reserve()) || t.Spent+t.Screen <= share*(t.Budget-t.reserve())
 }
 
 // Project returns the runs that a usual search of so many candidates makes: in
 // its first round, in all its rounds, and of the whole plan.
 func (t Time) Project(candidates int) (first, screens, wholes int) {
-	for ; first < candidates && (first == 0 || t.screensAnother(candidates-first)); first++ {
+	for ; first < candidates && (first == 0 || t.screensAnother(candidates-first, firstRoundShare)); first++ {
 		t.Spent += t.Screen
 	}
 	// Later rounds take about two thirds as many runs again.
@@ -57,60 +60,71 @@ type Step struct {
 }
 
 // Next returns the run to make after these trials, or false if there is none to
-// make. OutOfTime then says whether more budget would have been used.
+// make. outOfTime then says whether more budget would have been used.
 func (r *Race) Next(trials []Trial, t Time) (step Step, more, outOfTime bool) {
 	f := r.field(trials)
 	finalist := f.finalist()
-	if len(f.accepted) == 0 && f.undecided < mostUndecided {
-		round, lastRound := 0, 0
-		for _, trial := range trials {
-			if !trial.Cut || trial.Round == Whole {
-				round, lastRound = max(round, trial.Round), trial.Round
-			}
+	fresh := slices.DeleteFunc(slices.Clone(r.Order), func(id int) bool { return !f.open(f.entrants[id]) || len(f.entrants[id].screens) > 0 })
+	switch {
+	case f.undecided >= mostUndecided:
+		return Step{}, false, false
+	case len(f.accepted) > 0:
+		// With a winner in hand, a run is only started if it is likely to finish.
+		if finalist != nil && t.fits(t.Whole) {
+			return Step{finalist.id, Whole}, true, false
 		}
-		fresh := slices.DeleteFunc(slices.Clone(r.Order), func(id int) bool { return !f.open(f.entrants[id]) || len(f.entrants[id].screens) > 0 })
-		switch {
-		case len(fresh) == 0:
-		case finalist == nil:
-			return Step{fresh[0], 1}, t.fits(0), !t.fits(0)
-		case round == 1 && lastRound == 1 && t.screensAnother(len(fresh)):
-			return Step{fresh[0], 1}, true, false
+		if len(fresh) > 0 && t.fits(t.Screen) {
+			return Step{f.promising(fresh), 1}, true, false
 		}
-		// Once the whole plan has been tried, it is enough to keep the time for one more try.
-		reserve := t.reserve()
-		if slices.ContainsFunc(trials, func(trial Trial) bool { return trial.Round == Whole }) {
-			reserve = min(reserve, t.Whole)
-		}
-		if lastRound > 1 && t.fits(t.Screen+reserve) {
-			earlier := slices.DeleteFunc(slices.Clone(trials), func(trial Trial) bool { return trial.Round == lastRound })
-			for _, id := range r.field(earlier).lineUp(lastRound) {
-				if e := f.entrants[id]; e.out == "" && !slices.ContainsFunc(e.screens, func(screen Trial) bool { return screen.Round == lastRound }) {
-					return Step{id, lastRound}, true, false
-				}
-			}
-		}
-		// A round is only worth starting if it can compare two.
-		if next := f.lineUp(round + 1); len(next) > 0 && t.fits(float64(2*t.Screen)+reserve) {
-			return Step{next[0], round + 1}, true, false
-		}
-	}
-	if finalist == nil {
+		return Step{}, false, finalist != nil || len(fresh) > 0
+	case finalist == nil && len(fresh) > 0:
+		return Step{fresh[0], 1}, t.fits(0), !t.fits(0)
+	case finalist == nil:
 		return Step{}, false, false
 	}
-	// With a winner in hand, a further run is only started if it is likely to finish.
-	need := t.LeastWhole
-	if len(f.accepted) > 0 {
-		need = t.Whole
+	if step, more := f.nextScreen(trials, fresh, t); more {
+		return step, true, false
 	}
-	return Step{finalist.id, Whole}, t.fits(need), !t.fits(need)
+	return Step{finalist.id, Whole}, t.fits(t.LeastWhole), !t.fits(t.LeastWhole)
+}
+
+// nextScreen returns the next short run, unless it is time for the whole plan.
+func (f *field) nextScreen(trials []Trial, fresh []int, t Time) (step Step, more bool) {
+	round, lastRound, reserve := 0, 0, t.reserve()
+	for _, trial := range trials {
+		if !trial.Cut || trial.Round == Whole {
+			round, lastRound = max(round, trial.Round), trial.Round
+		}
+		if trial.Round == Whole {
+			reserve = min(reserve, t.Whole) // it is now enough to keep the time for one more try
+		}
+	}
+	switch {
+	case len(fresh) == 0 || round > 1 || lastRound != 1:
+	case t.screensAnother(len(fresh), spreadShare):
+		return Step{fresh[0], 1}, true
+	case t.screensAnother(len(fresh), firstRoundShare):
+		return Step{f.promising(fresh), 1}, true
+	}
+	if lastRound > 1 && t.fits(t.Screen+reserve) {
+		earlier := slices.DeleteFunc(slices.Clone(trials), func(trial Trial) bool { return trial.Round == lastRound })
+		for _, id := range f.field(earlier).lineUp(lastRound) {
+			if e := f.entrants[id]; e.out == "" && !slices.ContainsFunc(e.screens, func(screen Trial) bool { return screen.Round == lastRound }) {
+				return Step{id, lastRound}, true
+			}
+		}
+	}
+	// A round is only worth starting if it can compare two.
+	if next := f.lineUp(round + 1); len(next) > 0 && t.fits(float64(2*t.Screen)+reserve) {
+		return Step{next[0], round + 1}, true
+	}
+	return Step{}, false
 }
 
 // finalist is the candidate to give the whole plan next, if any.
 func (f *field) finalist() *entrant {
 	winner := f.winner()
 	switch {
-	case f.undecided >= mostUndecided:
-		return nil
 	case winner == nil && len(f.ranked) > 0:
 		return f.ranked[0]
 	case winner == nil || !known(winner.score):
@@ -120,11 +134,11 @@ func (f *field) finalist() *entrant {
 				return e
 			}
 		}
-	case f.Hot && len(f.accepted) < mostFinalists && len(f.ranked) > 0:
-		// One that did better cool than the winner did hot may also suffer less from the heat.
-		if rival := f.ranked[0]; rival.score < f.wholeScore(winner)-f.pairError() {
-			return rival
-		}
+	case len(f.ranked) == 0:
+	case f.clearlyAhead(f.ranked[0], winner):
+		return f.ranked[0] // it was screened after the winner had passed
+	case f.Hot && len(f.accepted) < mostFinalists && f.ranked[0].score < f.wholeScore(winner)-f.pairError():
+		return f.ranked[0] // it did better cool than the winner did hot, and may suffer less from the heat
 	}
 	return nil
 }

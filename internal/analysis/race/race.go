@@ -14,6 +14,8 @@ import "math"
 type Race struct {
 	// Order lists every candidate that may run, in the order of the first round.
 	Order []int
+	// Levels gives a candidate's value of each setting, as an index.
+	Levels func(candidate int) []int
 	// Size is the number of candidates, those that cannot run included.
 	Size int
 	// Own is the plan's own set-up. If it is no candidate it is Size, and runs only for comparison.

@@ -49,12 +49,12 @@ func (r *Race) Result(trials []Trial) Result {
 			result.Standings = append(result.Standings, s)
 		}
 	}
-	// Without a winner, those still in the race lead the table.
+	// Those still in the race stand next to the winner.
 	place := func(s Standing) (int, float64) {
 		e := f.entrants[s.Candidate]
 		place := slices.Index([]State{Winner, Tied, Beaten, Rejected, Failed, Untested}, s.State)
 		if s.State == Untested && f.open(e) && known(e.score) {
-			place = 0
+			place = min(len(f.accepted), 1)
 		}
 		switch {
 		case known(e.score):
@@ -105,8 +105,10 @@ func (f *field) judge(e, best *entrant) (State, string) {
 	}
 	gap := fmt.Sprintf("%s %s in %s", f.gapText(f.scale.value(e.score), f.scale.value(best.score)), whom, runs)
 	switch {
-	case e.score-best.score > f.doubt(e, best):
+	case f.clearlyAhead(best, e):
 		return Beaten, gap
+	case f.clearlyAhead(e, best):
+		return Untested, gap + ", but unconfirmed: it has not been through the whole plan"
 	case best.whole == nil:
 		return Untested, "still in the race: " + gap
 	case e.suspect:

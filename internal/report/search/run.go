@@ -89,6 +89,12 @@ func (s *Search) whyOut(run *analysis.Run, whole bool) (race.State, string) {
 	if result.Record.EndReason == "setup_failed" {
 		return race.Failed, "it did not start: " + oneLine(result.Record.EndMessage)
 	}
+	// Where the board cannot tell a brown-out from a pulled plug, the set-up is not trusted either.
+	if reset := result.Reset; reset != nil && reset.Rejects() {
+		return race.Rejected, oneLine(result.VerdictNote)
+	} else if reset != nil {
+		return race.Failed, oneLine(result.VerdictNote)
+	}
 	judged := *result
 	judged.Criteria = slices.DeleteFunc(slices.Concat(result.Criteria, s.healthChecks(run)), func(c summary.Criterion) bool {
 		return c.Result != summary.Fail || !whole && !c.Implicit

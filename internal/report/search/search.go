@@ -52,7 +52,7 @@ func (s *Search) Race() (*race.Race, []race.Trial) {
 	for i, run := range s.Runs {
 		trials[i] = run.Trial
 	}
-	return &race.Race{Size: s.Size(), Own: s.Own, Maximize: s.Maximize, Hot: s.Hot}, trials
+	return &race.Race{Size: s.Size(), Levels: s.Levels, Own: s.Own, Maximize: s.Maximize, Hot: s.Hot}, trials
 }
 
 func (s *Search) whyNotRun(candidate int) string {

@@ -140,7 +140,7 @@ func (l *Landscape) Search(seed uint64, budgetS float64) (winner int, result rac
 	for id := range ids {
 		ids[id] = id
 	}
-	r := race.Race{Size: Size, Own: l.random.IntN(Size), Order: race.Spread(ids, LevelsOf, int64(seed))}
+	r := race.Race{Size: Size, Levels: LevelsOf, Own: l.random.IntN(Size), Order: race.Spread(ids, LevelsOf, int64(seed))}
 	var trials []race.Trial
 	for {
 		step, more, _ := r.Next(trials, l.Time(budgetS))
