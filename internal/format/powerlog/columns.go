@@ -64,7 +64,7 @@ func (s *sheet) valuesOf(column int) (values []string, returns int) {
 	last := ""
 	for _, row := range s.Rows {
 		switch cell := row.Cells[column]; {
-		case cell == "" || cell == last || row.Short:
+		case cell == "" || cell == last || row.Short || isBareTotal(row):
 			continue
 		case slices.Contains(values, cell):
 			returns++
@@ -79,6 +79,17 @@ func (s *sheet) valuesOf(column int) (values []string, returns int) {
 }
 
 const mostDevices = 20
+
+// isTotal reports whether a row is labelled as a spreadsheet's totals are.
+func isTotal(row usertext.Row) bool {
+	label := row.Cells[0]
+	return len(label) < 12 && slices.Contains([]string{"total", "totals", "sum", "summe", "mean", "average"}, strings.ToLower(strings.TrimRight(label, ":")))
+}
+
+// isBareTotal tells such a row from one of a meter named "total", which has a time beside its value.
+func isBareTotal(row usertext.Row) bool {
+	return isTotal(row) && len(slices.DeleteFunc(slices.Clone(row.Cells), func(cell string) bool { return !hasDigit(cell) })) < 2
+}
 
 // deviceColumn finds the column that tells several meters' rows apart, or returns -1.
 func (s *sheet) deviceColumn(choice string) int {

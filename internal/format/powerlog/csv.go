@@ -111,7 +111,7 @@ func (s *sheet) isChosen(row usertext.Row) bool {
 		return true
 	}
 	name := row.Cells[s.device]
-	if name != "" && !row.Short && len(s.devices) < mostDevices && !slices.Contains(s.devices, name) {
+	if name != "" && !row.Short && len(s.devices) < mostDevices && !slices.Contains(s.devices, name) && !isBareTotal(row) {
 		s.devices = append(s.devices, strings.Clone(name))
 	}
 	if s.deviceName == "" {
@@ -130,7 +130,7 @@ func (s *sheet) withoutFooter(rows []usertext.Row, openLine int) []usertext.Row 
 		number, _ := cutUnit(row.Cells[s.time])
 		isNumber := hasDigit(number) && strings.Trim(number, "0123456789.,+-eE \u00a0\u202f'") == ""
 		cut := row.Short && (!rows[0].Short || row.Cells[s.power] == "") || row.Line == openLine && s.looksCut(row, rows[end-2])
-		if !cut && (isStamp || isNumber) {
+		if !cut && (isStamp || isNumber) && (!isTotal(row) || isTotal(rows[0])) {
 			break
 		}
 		if len(rows)-end == footerRows {

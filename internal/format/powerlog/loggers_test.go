@@ -84,6 +84,8 @@ func TestOtherLoggersFiles(t *testing.T) {
 		"a table of tegrastats":   {steady("Time (ms),RAM (MB),CPU (%),VDD_IN (mW)", "%d000,2100,12,8000"), Options{}, 240, ""},
 		"no header":               {poller, Options{}, refused, `--column from 1 ("198.51.100.7"), 2 ("1763625600"), 3 ("8.0")`},
 		"no header, by number":    {poller, Options{Column: "3"}, 240, "taken as watts"},
+		"no header, with totals":  {poller + "Total,54672394065,248.0,1271\n", Options{Column: "3"}, 240, "line 32"},
+		"a history with totals":   {history + "Total,57,\n", Options{}, 240, "line 6"},
 		"no header, with spaces":  {steady("", "%d  8000"), Options{Column: "2", TimeColumn: "1", Unit: "mW", TimeUnit: "s"}, 240, ""},
 		"no header, two plugs":    {steady("", "a,17636256%02[1]d,8\nb,17636256%02[1]d,9"), Options{Column: "3"}, refused, "--device"},
 		"spaces":                  {steady("Date Time Power (mW)", "2025-11-20 08:00:%02d   8000"), Options{}, 240, ""},
