@@ -191,6 +191,13 @@ func FuzzParse(f *testing.F) {
 	for _, s := range spellings() {
 		f.Add(s.text, s.column, s.from)
 	}
+	for _, text := range []string{
+		"t voltage_V current_A\n0 5 1\n1 5 1\n2 5", "Time (s),Power (mW)\n0,0,800,5\n1,0,800,5\n2,0,8", "a,1763625600,8\nb,1763625600,9\na,1763625601,8\n",
+		"entity_id,state,last_changed\np,4,2025-11-20T08:00:00Z\np,5,2025-11-20T08:10:00Z\n", "Date,Time (mm:ss),W\n45981,0.5,1\n45981,0.6,1\n",
+	} {
+		f.Add(text, "", "")
+		f.Add(text, "3", "")
+	}
 	f.Fuzz(func(t *testing.T, text, column, from string) {
 		l, err := parseText(text, Options{Column: column})
 		if err != nil {

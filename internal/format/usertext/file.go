@@ -10,7 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"strings"
 	"unicode/utf16"
@@ -33,46 +32,35 @@ func Read(path string, limit int64) (*File, error) { return read(path, limit, fa
 func ReadLarge(path string, limit int64) (*File, error) { return read(path, limit, true) }
 
 func read(path string, limit int64, inPlace bool) (*File, error) {
-	raw, err := readAtMost(path, limit)
-	if err != nil {
-		var pathError *fs.PathError
-		if errors.As(err, &pathError) {
-			err = pathError.Err
-		}
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	text, err := decode(raw, inPlace)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return &File{Path: path, Raw: raw, Text: text}, nil
-}
-
-func readAtMost(path string, limit int64) ([]byte, error) {
-	file, err := os.Open(path)
+	file, err := Open(path, limit)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
+	raw, err := readAtMost(file, limit)
+	if err != nil {
+		return nil, named(path, err)
+	}
+	text, err := Decode(raw)
+	if err != nil {
+		return nil, named(path, err)
+	}
+	return &File{Path: path, Raw: raw, Text: text}, nil
+}
+
+func readAtMost(file *os.File, limit int64) ([]byte, error) {
 	info, err := file.Stat()
 	if err != nil {
 		return nil, err
 	}
-	if info.IsDir() {
-		return nil, errors.New("is a folder, not a file")
-	}
-	tooLarge := fmt.Errorf("is larger than the limit of %s", sizeText(limit))
-	if info.Size() > limit {
-		return nil, tooLarge
-	}
 	// A pipe has no size, so the read is bounded too.
 	var raw bytes.Buffer
-	raw.Grow(int(info.Size()) + bytes.MinRead)
+	raw.Grow(int(min(info.Size(), limit)) + bytes.MinRead)
 	if _, err := raw.ReadFrom(io.LimitReader(file, limit+1)); err != nil {
 		return nil, err
 	}
 	if int64(raw.Len()) > limit {
-		return nil, tooLarge
+		return nil, overLimit(limit)
 	}
 	return raw.Bytes(), nil
 }

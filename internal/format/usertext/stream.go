@@ -30,7 +30,7 @@ type Stream struct {
 	lines   int              // in the pieces so far
 }
 
-// Open opens a file for [NewStream]. Its errors name the file.
+// Open opens a file of at most limit bytes. Its errors name the file.
 func Open(path string, limit int64) (*os.File, error) {
 	file, err := os.Open(path)
 	if err != nil {

@@ -46,31 +46,37 @@ var errUnknownPath = errors.New("check the url and the driver")
 
 // get decodes the JSON at path. Its errors hold no password and nothing of the reply.
 func (c *client) get(ctx context.Context, path string, into any) error {
-	reply, body, err := c.send(ctx, path)
-	if err == nil && reply.StatusCode == http.StatusUnauthorized && c.login != nil && c.login.challenged(reply.Header.Get("WWW-Authenticate")) {
-		reply, body, err = c.send(ctx, path)
+	reply, err := c.send(ctx, path)
+	if err == nil && reply.status == http.StatusUnauthorized && c.login != nil && c.login.challenged(reply.challenge) {
+		reply, err = c.send(ctx, path)
 	}
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
 		return source.Gapf(source.NoReply, "nothing came for %s", replyTimeout)
 	case err != nil:
 		return source.Gapf(source.NoReply, "%s", c.withoutPassword(err))
-	case reply.StatusCode == http.StatusUnauthorized || reply.StatusCode == http.StatusForbidden:
+	case reply.status == http.StatusUnauthorized || reply.status == http.StatusForbidden:
 		return c.loginRefused()
-	case reply.StatusCode == http.StatusTooManyRequests || reply.StatusCode == http.StatusServiceUnavailable:
-		return source.Gapf(source.NoReply, "the plug is busy (HTTP %d)", reply.StatusCode)
-	case reply.StatusCode != http.StatusOK:
-		return source.Gapf(source.Refused, "the device answers %s with HTTP %d; %w", path, reply.StatusCode, errUnknownPath)
-	case len(body) > maxReply || json.Unmarshal(body, into) != nil:
+	case reply.status == http.StatusTooManyRequests || reply.status == http.StatusServiceUnavailable:
+		return source.Gapf(source.NoReply, "the plug is busy (HTTP %d)", reply.status)
+	case reply.status != http.StatusOK:
+		return source.Gapf(source.Refused, "the device answers %s with HTTP %d; %w", path, reply.status, errUnknownPath)
+	case len(reply.body) > maxReply || json.Unmarshal(reply.body, into) != nil:
 		return source.Gapf(source.Garbage, "the answer to %s is not such a plug's; check the url and the driver", path)
 	}
 	return nil
 }
 
-func (c *client) send(ctx context.Context, path string) (*http.Response, []byte, error) {
+type response struct {
+	status    int
+	challenge string
+	body      []byte
+}
+
+func (c *client) send(ctx context.Context, path string) (response, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.URL+path+c.query, nil)
 	if err != nil {
-		return nil, nil, err
+		return response{}, err
 	}
 	if c.login != nil {
 		if header := c.login.header(path); header != "" {
@@ -79,11 +85,11 @@ func (c *client) send(ctx context.Context, path string) (*http.Response, []byte,
 	}
 	reply, err := c.http.Do(request)
 	if err != nil {
-		return nil, nil, err
+		return response{}, err
 	}
 	defer reply.Body.Close()
 	body, err := io.ReadAll(io.LimitReader(reply.Body, maxReply+1))
-	return reply, body, err
+	return response{reply.StatusCode, reply.Header.Get("WWW-Authenticate"), body}, err
 }
 
 func (c *client) loginRefused() error {

@@ -24,10 +24,10 @@ type Options struct {
 }
 
 // Make finds out how one maker's plug is read.
-type Make func(context.Context, *client) (model, error)
+type Make func(context.Context, *client) (Model, error)
 
-// model is what a plug's first answers have shown.
-type model struct {
+// Model is what a plug's first answers have shown.
+type Model struct {
 	read func(context.Context) (source.Reading, error)
 	// stepWatts and stepJoules are the resolutions; stepJoules is 0 without a counter.
 	stepWatts, stepJoules float64
@@ -39,7 +39,7 @@ const replyTimeout = 3 * time.Second
 
 // Plug is an open plug.
 type Plug struct {
-	model
+	Model
 	client  *client
 	pace    source.Pace
 	lag     time.Duration
@@ -53,7 +53,7 @@ func Open(ctx context.Context, identify Make, o Options) (*Plug, source.Info, er
 	// A plug that saves power on Wi-Fi can miss the first request.
 	for range 2 {
 		limited, cancel := context.WithTimeout(ctx, replyTimeout)
-		p.model, err = identify(limited, p.client)
+		p.Model, err = identify(limited, p.client)
 		if cancel(); source.Status(err) != source.NoReply {
 			break
 		}

@@ -15,7 +15,7 @@ const (
 )
 
 // Shelly is the [Make] of Shelly's plugs, of every generation.
-func Shelly(ctx context.Context, c *client) (model, error) {
+func Shelly(ctx context.Context, c *client) (Model, error) {
 	var identity struct {
 		Gen  int    `json:"gen"`
 		Type string `json:"type"`
@@ -23,16 +23,16 @@ func Shelly(ctx context.Context, c *client) (model, error) {
 	c.login = nil
 	switch err := c.get(ctx, shellyIdentity, &identity); {
 	case err != nil:
-		return model{}, err
+		return Model{}, err
 	case identity.Gen >= 2:
 		return shellyGen2(ctx, c)
 	case identity.Type != "":
 		return shellyGen1(ctx, c)
 	}
-	return model{}, source.Gapf(source.Refused, "the device does not name itself as a Shelly does; check the url and the driver")
+	return Model{}, source.Gapf(source.Refused, "the device does not name itself as a Shelly does; check the url and the driver")
 }
 
-func shellyGen1(ctx context.Context, c *client) (model, error) {
+func shellyGen1(ctx context.Context, c *client) (Model, error) {
 	const joulesPerWattMinute = 60
 	if c.Password != "" {
 		c.login = basic{c.User, c.Password}
@@ -66,9 +66,9 @@ func shellyGen1(ctx context.Context, c *client) (model, error) {
 		return r, nil
 	}
 	if _, err := read(ctx); !source.Answered(err) {
-		return model{}, err
+		return Model{}, err
 	}
-	return model{read: read, stepWatts: 0.01, stepJoules: joulesPerWattMinute}, nil
+	return Model{read: read, stepWatts: 0.01, stepJoules: joulesPerWattMinute}, nil
 }
 
 // component is the status of a Switch or a PM1.
@@ -78,7 +78,7 @@ type component struct {
 	AEnergy                  struct{ Total *float64 } // Wh
 }
 
-func shellyGen2(ctx context.Context, c *client) (model, error) {
+func shellyGen2(ctx context.Context, c *client) (Model, error) {
 	if c.Password != "" {
 		c.login = &digest{user: c.User, password: c.Password}
 	}
@@ -93,9 +93,9 @@ func shellyGen2(ctx context.Context, c *client) (model, error) {
 		err = errNoMeter
 	}
 	if err != nil {
-		return model{}, err
+		return Model{}, err
 	}
-	m := model{stepWatts: 0.1, notes: []string{"of a Shelly with several outlets, this is the first"}}
+	m := Model{stepWatts: 0.1, notes: []string{"of a Shelly with several outlets, this is the first"}}
 	if first.AEnergy.Total != nil {
 		m.stepJoules = 3.6
 	}

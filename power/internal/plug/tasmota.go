@@ -22,7 +22,7 @@ const (
 type tasmotaEnergy struct{ Power, Voltage, Current, Total json.RawMessage }
 
 // Tasmota is the [Make] of plugs with that firmware.
-func Tasmota(ctx context.Context, c *client) (model, error) {
+func Tasmota(ctx context.Context, c *client) (Model, error) {
 	// Old firmware takes the password only here.
 	if c.Password != "" {
 		c.query = "&user=" + url.QueryEscape(c.User) + "&password=" + url.QueryEscape(c.Password)
@@ -34,9 +34,9 @@ func Tasmota(ctx context.Context, c *client) (model, error) {
 		first, err = askTasmota(ctx, c, path)
 	}
 	if err != nil {
-		return model{}, err
+		return Model{}, err
 	}
-	m := model{stepWatts: step(first.Power), notes: []string{"a Tasmota plug is only as right as its calibration"}}
+	m := Model{stepWatts: step(first.Power), notes: []string{"a Tasmota plug is only as right as its calibration"}}
 	if m.stepWatts >= 1 {
 		m.notes = append(m.notes, "whole watts are too coarse for a small board; type WattRes 2 in the plug's console")
 	}
