@@ -87,3 +87,21 @@ func TestFaultyDecisions(t *testing.T) {
 		wantOnly(t, faultsOf(t, map[string]string{"plan.toml": base + "engine = 'decider'", "refund.json": body}, Options{}), want[0], want[1])
 	}
 }
+
+func TestFaultyTraffic(t *testing.T) {
+	const start = "[engine]\nmodel = 'm.gguf'\n[workload]\nprompts = 'prompts.jsonl'\n[[group]]\nname = 'B'\n"
+	for text, want := range map[string][2]string{
+		start + "request = 'rerank'":                                                          {"plan.toml:7", `from prompts.jsonl:1 on; each needs "query" and "documents"`},
+		start + "request = 'embeding'":                                                        {"plan.toml:7", `did you mean "embedding"`},
+		start + "request = 'embedding'\nmax_tokens = 5":                                       {"plan.toml:8", "does not apply to embeddings"},
+		start + "request = 'decision'":                                                        {"plan.toml:5", "nothing to send; list request files"},
+		start + "input_tokens = [64, 128]\nconcurrency = [1, 2]":                              {"plan.toml:8", "sweeps one thing"},
+		start + "input_tokens = 64\nclasses = ['short']":                                      {"plan.toml:8", "cannot go with input_tokens"},
+		start + "rate = 1\nthink = '1s'":                                                      {"plan.toml:8", "between the turns of a conversation"},
+		start + criterion("B", "by_turn.2.ttft_ms.p50", "max = 1"):                            {"plan.toml:9", "plays no conversations"},
+		start + criterion("B", "inputs_per_s", "min = 1"):                                     {"plan.toml:9", "only embeddings and reranks"},
+		strings.Replace(start, "prompts = 'prompts.jsonl'", "decisions = ['refund.json']", 1): {"plan.toml:5", `with request = "decision"`},
+	} {
+		wantOnly(t, faultsOf(t, map[string]string{"plan.toml": text}, Options{}), want[0], want[1])
+	}
+}
