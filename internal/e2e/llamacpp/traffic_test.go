@@ -56,12 +56,17 @@ func TestMadeUpPromptsHaveTheirLength(t *testing.T) {
 func TestASchemaIsObeyedInTheOrderWritten(t *testing.T) {
 	f := newFolder(t)
 	f.write("prompts.jsonl", `{"prompt": "aa bb", "expect_json": true}`)
-	o := f.run(engineTable + `
+	// The server runs the template's opening of an answer through the grammar, which fails with this model's tokenizer.
+	f.write("plain.jinja", "{% for m in messages %}{{ m.content }}{% endfor %}")
+	o := f.run(strings.Replace(engineTable, `"-t"`, `"--chat-template-file", "plain.jinja", "-t"`, 1) + `
 [workload]
 prompts = "prompts.jsonl"
-max_tokens = 200
+max_tokens = 400
 
-[workload.sampling.json_schema]
+[workload.sampling.response_format]
+type = "json_schema"
+
+[workload.sampling.response_format.json_schema.schema]
 type = "object"
 properties = { zebra = { const = 1 }, mole = { const = 2 }, ant = { const = 3 } }
 required = ["ant", "mole", "zebra"]

@@ -9,6 +9,9 @@ import (
 	"strings"
 )
 
+// speakers are all who speak in the ShareGPT files that are about.
+var speakers = []string{"human", "user", "system", "gpt", "chatgpt", "assistant", "model", "bot", "bing", "bard", "function_call", "observation", "tool"}
+
 // fromShareGPT makes a conversation of the human's messages. The recorded
 // answers are left out, because the server under test gives its own.
 func fromShareGPT(keys map[string]json.RawMessage) (map[string]json.RawMessage, error) {
@@ -26,9 +29,9 @@ func fromShareGPT(keys map[string]json.RawMessage) (map[string]json.RawMessage, 
 	var turns []map[string]any
 	for i, message := range messages {
 		said := cmp.Or(message.Value, message.Content)
-		switch from := strings.ToLower(cmp.Or(message.From, message.Role)); {
-		case from == "":
-			return nil, fmt.Errorf(`message %d does not say who wrote it, as "from": "human" does`, i+1)
+		switch from := strings.ToLower(strings.TrimSpace(cmp.Or(message.From, message.Role))); {
+		case !slices.Contains(speakers, from):
+			return nil, fmt.Errorf(`message %d is from %.40q; "from" must be "human", "gpt" or "system"`, i+1, from)
 		case strings.TrimSpace(said) == "":
 		case from == "system":
 			line["system"] = encode(said)

@@ -68,9 +68,6 @@ func findTable(text string, named bool) (*table, *Fault) {
 		}
 	}
 	if best != nil {
-		if len(best.header) == 1 {
-			best.separator = 0 // a comma in the only column is part of the prompt
-		}
 		return best, best.checkHeader()
 	}
 	for _, separator := range []byte(separators) {
@@ -86,6 +83,9 @@ func (t *table) width() int { return len(t.header) }
 func findHeader(text string, separator byte, titleRows int) (found *table) {
 	eachRow(text, separator, record{line: 1}, func(at record, cells []string, err error) bool {
 		t := &table{separator: separator, header: cells, body: after(text, at)}
+		if err == nil && strings.IndexByte(text[at.start:at.end], separator) < 0 {
+			t.separator = 0 // a comma in the only column is part of the prompt
+		}
 		for _, cell := range cells {
 			t.keys = append(t.keys, columnKey(cell))
 		}
@@ -104,8 +104,8 @@ func after(text string, row record) record {
 
 func columnKey(title string) string {
 	for _, key := range lineKeys() {
-		// A question mark or a full stop makes it a prompt, and _ a column of the user's own.
-		if usertext.Fold(title) == usertext.Fold(key) && !strings.ContainsAny(title, "?.!") && !strings.HasPrefix(title, "_") {
+		// Punctuation makes it a prompt or several titles, and _ a column of the user's own.
+		if usertext.Fold(title) == usertext.Fold(key) && !strings.ContainsAny(title, "?.!"+separators) && !strings.HasPrefix(title, "_") {
 			return key
 		}
 	}
