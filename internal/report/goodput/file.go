@@ -8,6 +8,7 @@ import (
 	"math"
 	"strconv"
 	"strings"
+	"sync"
 
 	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/format/usertext"
@@ -117,20 +118,31 @@ func (o *object) UnmarshalJSON(text []byte) error {
 	}
 	*o = object{}
 	for key, value := range raw {
-		folded := usertext.Fold(key)
-		if other, twice := (*o)[folded]; twice && string(other) != string(value) {
-			return fmt.Errorf("has %.40q twice, spelled two ways; keep one", folded)
+		name := usertext.Fold(key)
+		if other, twice := (*o)[name]; twice && string(other) != string(value) {
+			return fmt.Errorf("has %.40q twice, spelled two ways; keep one", name)
 		}
-		(*o)[folded] = value
+		(*o)[name] = value
 	}
 	return nil
+}
+
+var foldedNames sync.Map
+
+// folded remembers the folded form of a field's name, which is asked for in every row.
+func folded(name string) string {
+	known, ok := foldedNames.Load(name)
+	if !ok {
+		known, _ = foldedNames.LoadOrStore(name, usertext.Fold(name))
+	}
+	return known.(string)
 }
 
 // text returns the first of the keys that the object has, as a table's cell would hold it.
 func (o object) text(keys ...string) (cell string, found bool) {
 	for _, key := range keys {
-		if raw, ok := o[usertext.Fold(key)]; ok {
-			if json.Unmarshal(raw, &cell) != nil {
+		if raw, ok := o[folded(key)]; ok {
+			if isNumber := raw[0] <= '9' && raw[0] != '"'; isNumber || json.Unmarshal(raw, &cell) != nil {
 				cell = string(raw)
 			}
 			return cell, true
