@@ -65,7 +65,7 @@ func watchedIn(group string) []watched {
 func figuresOf(s *summary.Summary) (figures []figure) {
 	groups := []*summary.Group{s.Run.AsGroup(summary.WholeRun), s.Idle.AsGroup(summary.IdleGroup)}
 	for i, g := range s.Groups {
-		if g.State == summary.StateDone && len(g.Voided) == 0 && g.Role != string(manifest.RoleRepeat) {
+		if g.State == summary.StateDone && len(g.Voided) == 0 && g.Role != string(manifest.RoleRepeat) && s.Range(g.Parent) == nil {
 			groups = append(groups, &s.Groups[i])
 		}
 	}

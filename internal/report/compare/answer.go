@@ -114,7 +114,7 @@ func (s *Setup) repeatsOrUnits() (string, layout.List) {
 // prominence puts the figures that people choose by before the others, and larger differences first.
 func (f Figure) prominence() float64 {
 	size := math.Abs(math.Log(*f.Ratio))
-	for _, usual := range []string{"tpot_ms.mean", "ttft_ms.p50", "latency_ms.p50", "cold_wait_ms.p50", "j_per_token", "j_per_request"} {
+	for _, usual := range []string{capacity, "tpot_ms.mean", "ttft_ms.p50", "latency_ms.p50", "cold_wait_ms.p50", "j_per_token", "j_per_request"} {
 		if strings.HasSuffix(f.Metric, usual) {
 			return 100 + size
 		}

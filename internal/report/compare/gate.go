@@ -113,7 +113,11 @@ func gate(base, candidate *Setup, tolerance float64, subjects []Subject) (*Gate,
 		if better, due := directions[subject]; due {
 			delete(directions, subject) // one that is named twice counts once
 			f := g.judge(subject, better, figures, barred)
-			if doubt := cmp.Or(candidate.doubt(subject), base.doubt(subject)); doubt != "" && f.Result == summary.Pass {
+			doubt := cmp.Or(candidate.doubt(subject), base.doubt(subject))
+			if len(candidate.readings(subject)) < len(candidate.Runs) {
+				doubt = cmp.Or(doubt, notInEveryRun)
+			}
+			if doubt != "" && f.Result == summary.Pass {
 				f.Result, f.Reason, f.next = summary.Undecided, doubt, leaveOut
 			}
 			g.Figures, g.Result = append(g.Figures, f), worse(g.Result, f.Result)
@@ -123,13 +127,17 @@ func gate(base, candidate *Setup, tolerance float64, subjects []Subject) (*Gate,
 }
 
 // usualGateFigures are each group's medians and its joules a token, whether or not it has them.
+// A range of loads has other steps in every run, so its capacity stands for them.
 func usualGateFigures(s *summary.Summary) (subjects []Subject) {
 	for _, g := range s.Groups {
+		if s.Range(g.Parent) != nil {
+			continue
+		}
 		for _, path := range []string{"ttft_ms.p50", "tpot_ms.p50", "latency_ms.p50", "power.j_per_token"} {
 			subjects = append(subjects, Subject{Group: g.Name, Metric: path})
 		}
 	}
-	return subjects
+	return append(subjects, capacities(s)...)
 }
 
 func worse(a, b summary.Result) summary.Result {
@@ -150,8 +158,9 @@ func (g *Gate) checkSides() string {
 		g.note(map[bool]summary.Result{true: summary.Fail, false: summary.Undecided}[g.New.rejected()], "The new side is "+item.Text, item.Then)
 	}
 	if g.New.Verdict == summary.Measured { // with no criteria, nothing else would notice fast survivors
-		for _, group := range g.New.Runs[0].summary.Groups {
-			if own, usual := g.New.failureRate(group.Name), g.Baseline.failureRate(group.Name); own > usual {
+		s := g.New.Runs[0].summary
+		for _, group := range s.Groups {
+			if own, usual := g.New.failureRate(group.Name), g.Baseline.failureRate(group.Name); own > usual && s.Range(group.Parent) == nil {
 				g.note(summary.Undecided, fmt.Sprintf("In %s, %s of the new side's requests failed, and %s of the baseline's. The figures are of the survivors alone.",
 					group.Name, layout.Percent(own), layout.Percent(usual)), "Find why they fail, or allow it with a criterion on failure_rate.")
 			}
@@ -195,8 +204,8 @@ func (g *Gate) judge(subject Subject, better metrics.Direction, figures int, bar
 	case why != "":
 		f.Reason, f.next = why, leaveOut
 		return f
-	case len(a) == 0 || len(b) < len(g.New.Runs):
-		f.Reason, f.next = "not every run has a sound value of it", leaveOut
+	case len(a) == 0 || len(b) == 0:
+		f.Reason, f.next = notInEveryRun, leaveOut
 		return f
 	case !positive(a) || !positive(b):
 		return f.judgeZeros(values(a), values(b), sign)
@@ -223,8 +232,9 @@ func (g *Gate) judge(subject Subject, better metrics.Direction, figures int, bar
 }
 
 const (
-	moreRuns = "Make more runs on each side ('edgesoak run PLAN --repeat 5'), on a board that does nothing else."
-	leaveOut = "Mend that, or choose other figures with --metric."
+	notInEveryRun = "not every run has a sound value of it"
+	moreRuns      = "Make more runs on each side ('edgesoak run PLAN --repeat 5'), on a board that does nothing else."
+	leaveOut      = "Mend that, or choose other figures with --metric."
 )
 
 // judgeZeros is for a figure with no ratio, such as a count that should be 0. It decides only where the sides do not overlap.

@@ -59,7 +59,32 @@ func reduce(dir string, analysed *analysis.Run) *Run {
 			run.addGroup(g, gathered)
 		}
 	}
+	run.addCapacities(analysed)
 	return run
+}
+
+// addCapacities takes what each range of loads found. The steps on the way there
+// differ from run to run, so they are then left out of the test that is compared.
+func (run *Run) addCapacities(analysed *analysis.Run) {
+	for _, subject := range capacities(run.summary) {
+		if found := analysed.Check(manifest.Criterion{Metric: capacity}, subject.Group); found.Result == summary.Pass && found.Value != nil {
+			run.subjects, run.readings[subject] = append(run.subjects, subject), reading{value: *found.Value}
+		}
+		if frozen := new(manifest.Manifest); analysed.Record.Manifest(frozen) == nil {
+			run.manifest = frozen
+		}
+	}
+}
+
+const capacity = "capacity"
+
+func capacities(s *summary.Summary) (subjects []Subject) {
+	for _, sweep := range s.Sweeps {
+		if sweep.Capacity != nil {
+			subjects = append(subjects, Subject{Group: sweep.Name, Metric: capacity})
+		}
+	}
+	return subjects
 }
 
 // addGroup takes a group's usual figures, from its steady window if it has
@@ -200,5 +225,5 @@ func traitsOf(path string) metricTraits {
 	if err != nil {
 		return metricTraits{}
 	}
-	return metricTraits{metric.Better(), metric.Unit().HasRatio(), metric.Row.WholeReply && metric.Statistic() != "n"}
+	return metricTraits{metric.Better(), metric.Unit().HasRatio() || path == capacity, metric.Row.WholeReply && metric.Statistic() != "n"}
 }

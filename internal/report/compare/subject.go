@@ -58,7 +58,7 @@ func readNamed(dir string, named func(*summary.Summary) []Subject) (*Run, error)
 		// The spread of the repeats stands in for a least number of samples.
 		checked := analysed.Check(manifest.Criterion{Metric: subject.Metric, MinSamples: new(1)}, subject.Group)
 		g := run.figuresOf(subject.Group)
-		if checked.Value == nil || checked.Result != summary.Pass && g != nil && report.Sound(g, subject.Metric) == nil {
+		if checked.Value == nil || checked.Result != summary.Pass && (g == nil || report.Sound(g, subject.Metric) == nil) {
 			continue
 		}
 		taken := run.readings[subject]
@@ -99,13 +99,13 @@ func checkNamed(subject Subject, runs []*Run) (metrics.Direction, error) {
 		for _, g := range run.summary.Groups {
 			names = append(names, g.Name)
 		}
-		exists, measured = exists || run.figuresOf(subject.Group) != nil, measured || run.has(subject)
+		exists, measured = exists || run.figuresOf(subject.Group) != nil || run.summary.Range(subject.Group) != nil, measured || run.has(subject)
 		troubled = troubled || !run.Complete || run.Verdict == summary.Rejected
 	}
 	slices.Sort(names)
 	switch better := direction(subject, runs); {
-	case !exists && !measured:
-		return 0, fmt.Errorf("no run has a group %q with that figure; %s", subject.Group, usertext.Suggest(subject.Group, slices.Compact(names)))
+	case !exists:
+		return 0, fmt.Errorf("no run has a group %q; %s", subject.Group, usertext.Suggest(subject.Group, slices.Compact(names)))
 	case better == metrics.Neither:
 		return 0, fmt.Errorf("neither more nor less of %s is better; choose another metric", subject.Metric)
 	case !measured && !troubled:
