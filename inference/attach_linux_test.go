@@ -28,6 +28,8 @@ func TestThePlansModelMustBeTheOneServed(t *testing.T) {
 		{plan: "m.gguf", listed: `{"id":"gemma-m.gguf"}`, refused: "it serves gemma-m.gguf"},
 		{plan: "c", listed: `{"id":"b","owned_by":"library"},{"id":"a","owned_by":"library"}`, refused: "it serves a, b,"},
 		{plan: "Qwen3", listed: `{"id":"qwen3:8b"},{"id":"qwen3:latest"}`, recorded: "qwen3:latest"},
+		{plan: "smol", listed: `{"id":"bob/smol:latest"},{"id":"smol:latest"}`, recorded: "smol:latest"},
+		{plan: "smol", listed: `{"id":"bob/smol"},{"id":"eve/smol"}`, refused: "could be any of bob/smol, eve/smol"},
 		{plan: "m", listed: `{"id":"/models/m.gguf"}`, recorded: "m.gguf"},
 		{plan: "models/m.gguf", listed: `{"id":"m.gguf"}`, recorded: "m.gguf"},
 		{plan: "second", listed: `{"id":"first","aliases":["first","second"]}`, recorded: "first"},
@@ -47,6 +49,43 @@ func TestThePlansModelMustBeTheOneServed(t *testing.T) {
 			(engine.Settings["models_listed"] == "a, b") != strings.HasSuffix(c.warned, "a, b") {
 			t.Errorf("%+v: got %+v, warned %q", c, engine, warnings)
 		}
+	}
+}
+
+func TestWhatAServerIsKnownToIgnoreIsForeseen(t *testing.T) {
+	for _, c := range []struct {
+		owner string
+		call  inference.Call
+		want  string
+	}{
+		{"rkllama", inference.Call{Cache: "miss"}, "a cache file for each distinct prompt"},
+		{"rkllama", inference.Call{Cache: "observe"}, ""},
+		{"MLC-LLM", inference.Call{FixedLength: true}, `length = "fixed" will not hold`},
+		{"vllm", inference.Call{Cache: "miss", FixedLength: true}, ""},
+	} {
+		address := scripted(t, map[string]string{"/v1/models": `{"data":[{"id":"m","owned_by":"` + c.owner + `"}]}`}, nil)
+		doubts := started(t, inference.Spec{Kind: "openai", URL: address}).Foresee(c.call)
+		if len(doubts) != min(len(c.want), 1) || !strings.Contains(strings.Join(doubts, ""), c.want) {
+			t.Errorf("%+v: %q", c, doubts)
+		}
+	}
+}
+
+// Such a server must go on working as any other of kind "openai".
+func TestOllamasRoutesAreTrustedOnlyIfTheyWork(t *testing.T) {
+	server := started(t, inference.Spec{Kind: "openai", URL: scripted(t, map[string]string{
+		"/v1/models": `{"data":[{"id":"m"}]}`, "/api/version": `{"version":"0.5.1"}`, "/api/tags": `{"models":[{"name":"m"}]}`, "/api/ps": `{"models":[]}`,
+	}, nil)})
+	identify(t, server)
+	if _, known := server.Resident(t.Context()); known || server.Restore(t.Context()) != nil {
+		t.Error("its empty list of loaded models is believed")
+	}
+}
+
+func TestAFactInAnUnknownFormStaysUnknown(t *testing.T) {
+	address := scripted(t, map[string]string{"/health": "{}", "/props": `{"build_info": {"number": 20000}, "total_slots": 2}`}, nil)
+	if engine := identify(t, started(t, inference.Spec{Kind: "llamacpp", URL: address})); engine.Build != trace.Unknown || *engine.Slots != 2 {
+		t.Errorf("%+v", engine)
 	}
 }
 

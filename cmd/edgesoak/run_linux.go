@@ -61,8 +61,8 @@ func runVerb(global *globals) *cobra.Command {
 	resumeAfterReset(command, global)
 	set := command.Flags()
 	set.StringVar(&flags.site, "site", "", "take this device's servers, meters, probes, limits and environment from `FILE`")
-	set.StringVar(&flags.model, "model", "", "run a short built-in plan on `FILE.gguf` with llama-server, in place of a PLAN")
 	set.IntSliceVar(&flags.inputTokens, "input-tokens", nil, "with --model, measure made-up prompts of these `LENGTHS`, such as 128,512,2048")
+	set.StringVar(&flags.model, "model", "", "run a short built-in plan on `MODEL`, a .gguf file for llama-server or a name in Ollama's store, in place of a PLAN")
 	set.BoolVar(&flags.trial, "trial", false, "send two requests a group, and project the full run's time, disk and samples")
 	set.IntVar(&flags.repeat, "repeat", 1, "make `N` runs with a cool-down between them, to learn their spread")
 	return command

@@ -59,8 +59,8 @@ func (d *declared) checkCold(engine *Engine, product *Product) {
 		}
 	case engine == nil && d.Via == manifest.ViaProduct:
 		t.fault("start", "a cold start is a new process of an engine or of a resident product command, and the plan has neither; a command that starts for each request has its start-up in every group")
-	case engine != nil && engine.URL != "":
-		t.fault("start", "a cold start is a new server process, and %s attaches to a running one by url; let edgesoak start it, or drop the group", engine.title())
+	case engine != nil && engine.URL != "" && engine.Kind != KindOllama: // Ollama can be told to unload its model
+		t.fault("start", `a cold start is a new server process, and %s attaches to a running one by url; let edgesoak start it, or drop the group; if it is Ollama, set kind = "ollama"`, engine.title())
 	}
 	t.refuse("does not apply to a cold group, which starts a new server for one request at a time", "rate", "arrival", "warmup", "steady")
 	if d.Concurrency > 1 || d.Sweep == "concurrency" {

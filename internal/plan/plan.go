@@ -53,6 +53,7 @@ const (
 	KindLlamaCpp = "llamacpp"
 	KindArdana   = "ardana"
 	KindOpenAI   = "openai"
+	KindOllama   = "ollama"
 	KindCommand  = "command"
 )
 
@@ -71,6 +72,8 @@ type Engine struct {
 	APIKeyEnv        string
 	ReadyTimeout     time.Duration // 0 for a URL, unless the plan sets it
 	ReuseConnections bool
+	// Options go with every request to Ollama.
+	Options map[string]any
 }
 
 // Product is the product's own path in front of the engine.

@@ -23,6 +23,7 @@ func (l *loader) settleRequests(d *declared, engine *Engine) {
 		d.Kind = manifest.KindDecision
 	}
 	d.Kind = cmp.Or(d.Kind, workload.Kinds[0].Name)
+	d.checkOllamaRequests(engine)
 	kind, gives := workload.Find(d.Kind), traits.Of(d.Kind)
 	t.refuse(fmt.Sprintf("does not apply to %ss", gives.Noun), kind.ForeignKeys()...)
 	if gives.Streams {

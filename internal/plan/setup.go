@@ -53,7 +53,7 @@ func (t *table) readyTimeout() time.Duration {
 	return t.duration("ready_timeout", fallback, time.Millisecond, 24*time.Hour)
 }
 
-var defaultPrograms = map[string]string{KindLlamaCpp: "llama-server", KindArdana: "ardana"}
+var defaultPrograms = map[string]string{KindLlamaCpp: "llama-server", KindArdana: "ardana", KindOllama: "ollama"}
 
 func (l *loader) readEngine(name string, t *table) {
 	e := Engine{
@@ -68,6 +68,7 @@ func (l *loader) readEngine(name string, t *table) {
 		ReadyTimeout: t.readyTimeout(),
 	}
 	e.ReuseConnections = t.flag("reuse_connections", e.Kind == KindArdana)
+	e.Options = readOptions(t, e.Kind)
 	t.finish()
 
 	switch {
@@ -80,6 +81,8 @@ func (l *loader) readEngine(name string, t *table) {
 		t.need("url", `"http://127.0.0.1:11434"`)
 	case e.Kind == KindArdana:
 		t.need("model", `"decider:2b"`)
+	case e.Kind == KindOllama:
+		t.need("model", `"qwen3:1.7b"`)
 	default:
 		t.need("model", `"models/assistant.gguf"`)
 	}

@@ -80,6 +80,9 @@ func replaceLaunch(ours *node, theirs *table) {
 	if theirs.has("kind") && (kindOf(engine) == KindArdana) != (kindOf(theirs) == KindArdana) {
 		theirs.fault("kind", "a site cannot swap a chat server for a decision server, or the reverse: that is another test")
 	}
+	if theirs.has("kind") && kindOf(theirs) != KindOllama {
+		delete(engine.fields, "options")
+	}
 	// Starting and attaching exclude each other, so the site's choice clears the plan's.
 	if theirs.has("url") {
 		for _, key := range []string{"binary", "args", "env"} {

@@ -56,7 +56,7 @@ func (p *Plan) EngineSpec(e Engine) (inference.Spec, error) {
 	}
 	return inference.Spec{
 		Name: e.Name, Kind: e.Kind, Command: e.Command, Model: e.Model, URL: e.URL, APIKey: key,
-		Dir: p.Dir, Args: e.Args, Env: env, ReadyTimeout: e.ReadyTimeout, User: p.User, NewConnections: !e.ReuseConnections,
+		Dir: p.Dir, Args: e.Args, Env: env, Options: e.Options, ReadyTimeout: e.ReadyTimeout, User: p.User, NewConnections: !e.ReuseConnections,
 	}, err
 }
 

@@ -96,10 +96,7 @@ const firstLook = `# The built-in plan of "edgesoak run --model". It has no crit
 name = %q
 
 [engine]
-kind = "llamacpp"
-binary = "llama-server"
-model = %s
-args = ["-c", "4096", "-np", "2"]
+%s
 
 [workload]
 prompts = "prompts.jsonl"
@@ -137,10 +134,7 @@ const lengthSweep = `# The built-in plan of "edgesoak run --model --input-tokens
 name = %q
 
 [engine]
-kind = "llamacpp"
-binary = "llama-server"
-model = %s
-args = ["-c", "%d", "-np", "1"]
+%s
 
 [idle]
 duration = "5s"
@@ -154,27 +148,48 @@ timeout = "30m"
 requests = 5
 `
 
-// ForModel returns a plan of a few minutes for one GGUF file, with the starter
-// prompts, llama-server from PATH and no criteria. With inputTokens it sweeps over
-// made-up prompts of those lengths instead.
-func ForModel(gguf string, inputTokens ...int) (*Plan, error) {
-	model, err := filepath.Abs(gguf)
-	if err != nil {
-		return nil, err
-	}
-	if info, err := os.Stat(model); err != nil || info.IsDir() {
-		return nil, fmt.Errorf("%s: no such file; --model takes the path of a .gguf file", gguf)
-	}
-	quoted, _ := json.Marshal(model) // JSON's escapes are TOML's too
-	name := usertext.SafeName(strings.TrimSuffix(filepath.Base(model), filepath.Ext(model)), "model")
-	text := fmt.Sprintf(firstLook, name, quoted)
-	if len(inputTokens) > 0 {
-		lengths := slices.Compact(slices.Sorted(slices.Values(inputTokens)))
+// ForModel returns a plan of a few minutes, with the starter prompts and no criteria,
+// for a GGUF file and llama-server from PATH, or for a model of Ollama's. With
+// inputTokens it sweeps over made-up prompts of those lengths instead.
+func ForModel(model string, inputTokens ...int) (*Plan, error) {
+	lengths, context, slots := slices.Compact(slices.Sorted(slices.Values(inputTokens))), 2048, 2
+	if len(lengths) > 0 {
 		if len(lengths) > maxSteps || lengths[0] < minInputTokens || slices.Max(lengths) > maxInputTokens {
 			return nil, fmt.Errorf("--input-tokens takes up to %d lengths from %d to %d, as in 128,512,2048", maxSteps, minInputTokens, maxInputTokens)
 		}
-		text = fmt.Sprintf(lengthSweep, name, quoted, (slices.Max(lengths)*103/100+64+255)/256*256, strings.ReplaceAll(fmt.Sprint(lengths), " ", ", "))
+		context, slots = (slices.Max(lengths)*103/100+64+255)/256*256, 1
+	}
+	name, engine, err := engineFor(model, context, slots)
+	if err != nil {
+		return nil, err
+	}
+	text := fmt.Sprintf(firstLook, usertext.SafeName(name, "model"), engine)
+	if len(lengths) > 0 {
+		text = fmt.Sprintf(lengthSweep, usertext.SafeName(name, "model"), engine, strings.ReplaceAll(fmt.Sprint(lengths), " ", ", "))
 	}
 	l := &loader{needsLoad: true, builtin: map[string]string{"prompts.jsonl": string(StarterPrompts())}}
 	return l.load(&usertext.File{Path: "plan.toml", Raw: []byte(text), Text: text}, Options{})
+}
+
+// engineFor returns a name for the run, and the keys of an [engine] whose slots each have this context.
+func engineFor(model string, context, slots int) (name, keys string, err error) {
+	path, err := filepath.Abs(model)
+	if err != nil {
+		return "", "", err
+	}
+	if info, err := os.Stat(path); err == nil && !info.IsDir() {
+		const llamaEngine = "kind = \"llamacpp\"\nbinary = \"llama-server\"\nmodel = %s\nargs = [\"-c\", \"%d\", \"-np\", \"%d\"]"
+		return strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)), fmt.Sprintf(llamaEngine, quote(path), context*slots, slots), nil
+	}
+	if strings.EqualFold(filepath.Ext(model), ".gguf") || strings.IndexAny(model, "./~") == 0 {
+		return "", "", fmt.Errorf("%s: no such file; --model takes the path of a .gguf file, or the name of a model of Ollama's", model)
+	}
+	keys, err = ollamaEngine(model, context)
+	return model, keys, err
+}
+
+// quote writes a text for TOML, whose escapes include JSON's.
+func quote(text string) []byte {
+	quoted, _ := json.Marshal(text) // a string always encodes
+	return quoted
 }

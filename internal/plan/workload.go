@@ -136,6 +136,10 @@ func readSampling(t *table) map[string]any {
 	for _, key := range t.keys() {
 		if err := workload.CheckField(key, "sampling"); err != nil {
 			t.fault(key, "%v", err)
+		} else if word, isWord := t.fields[key].value.(string); key == "seed" && isWord {
+			if word != "none" {
+				t.fault(key, `seed must be a number, or "none" to leave it out of the requests`)
+			}
 		} else if slices.Contains([]string{"temperature", "top_k", "top_p", "min_p", "seed"}, key) {
 			t.optionalNumber(key, -1, 1<<32)
 		}

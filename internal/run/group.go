@@ -34,6 +34,8 @@ type groupTree struct {
 	parts      []*groupTree
 	companions []*groupTree
 	watch      *stepWatch // ends a step of a range
+	// unloads is how often its engine had let go of its model when the group began.
+	unloads int
 }
 
 func (r *runner) newGroupTree(group manifest.Group) *groupTree {
@@ -270,17 +272,5 @@ func (tree *groupTree) isBroken() (broken bool) {
 func (tree *groupTree) drain(ctx context.Context) {
 	if tree.sender != nil {
 		tree.sender.drain(ctx)
-	}
-}
-
-// checkResident voids a warm group whose server has let go of its model.
-func (tree *groupTree) checkResident(ctx context.Context, when string) {
-	if tree.sender == nil || tree.group.Cold || ctx.Err() != nil {
-		return
-	}
-	if engine := tree.sender.engine; engine != nil {
-		if loaded, known := engine.http.Resident(ctx); known && !loaded {
-			tree.sender.journal.announce(trace.EventVoid, tree.group.Name, "model_unloaded", "the model was not loaded %s the group, so its requests were not all warm", when)
-		}
 	}
 }

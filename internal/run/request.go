@@ -23,8 +23,11 @@ func (s *sender) measure(ctx context.Context, c *workload.Client, running instan
 		return trace.Request{}
 	}
 	known := trace.Request{Group: s.group.Name, Turn: s.turn, ScheduledMS: scheduledMS}
-	if cold != nil && cold.PID != 0 {
-		known.LaunchMS, known.ReadyMS = &cold.LaunchMS, &cold.ReadyMS
+	if cold != nil {
+		known.LaunchMS = &cold.LaunchMS
+		if cold.PID != 0 {
+			known.ReadyMS = &cold.ReadyMS
+		}
 	}
 	request := s.attempt(ctx, running, next, known)
 	if s.group.Role != manifest.RoleCompanion {

@@ -153,6 +153,7 @@ func (r *runner) shutDown() {
 	for _, engine := range r.engines {
 		engine.Stop()
 	}
+	r.restoreModels()
 }
 
 func (r *runner) engine(name string) *server {

@@ -185,6 +185,15 @@ func (s *sender) sendCold(ctx context.Context, c *workload.Client) bool {
 	for _, server := range s.path {
 		server.Stop()
 	}
+	if s.engine != nil && s.engine.identity.Attached {
+		if err := s.engine.Unload(ctx); err != nil {
+			// The device is not to blame for another client.
+			if !s.broken.Swap(true) && ctx.Err() == nil {
+				s.journal.announce(trace.EventVoid, s.group.Name, "not_cold", "%v", err)
+			}
+			return false
+		}
+	}
 	if s.group.DropCaches && s.engine != nil {
 		if err := s.engine.http.DropCaches(); err != nil {
 			s.journal.once("drop_caches "+s.group.Name, func() {
@@ -207,12 +216,16 @@ func (s *sender) sendCold(ctx context.Context, c *workload.Client) bool {
 			launch.ReadyMS = instance.ReadyMS
 		}
 	}
+	if launch.PID == 0 { // an attached server, which loads its model with the request
+		launch.LaunchMS = s.journal.clock.Now()
+	}
 	s.measure(ctx, c, running, nil, &launch)
 	return !s.broken.Load()
 }
 
 // record writes a request's line, with the cause of its failure if a death is behind that.
 func (s *sender) record(running instances, request *trace.Request) {
+	s.checkWhole(request)
 	if request.Status == trace.StatusError {
 		broke := request.ErrorCode == trace.ErrorTransport || request.ErrorCode == trace.ErrorTruncated
 		// The engine comes first: a product fails because its engine did.

@@ -111,7 +111,7 @@ func (r *runner) noteServerWarnings(s *server) {
 	if s.http == nil {
 		return
 	}
-	for _, warning := range s.http.Warnings() {
+	for _, warning := range append(s.http.Warnings(), r.plan.Foresee(s.name, s.http)...) {
 		r.journal.once(s.subject+" "+warning, func() { r.journal.announce(trace.EventWarning, "", "engine_setup", "%s", warning) })
 	}
 }
@@ -146,6 +146,7 @@ func (r *runner) loadModels(ctx context.Context) error {
 		if err := r.reload(ctx, engine); err != nil {
 			return err
 		}
+		r.journal.noteOtherModels(ctx, engine)
 	}
 	return nil
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"edgesoak/trace"
 )
 
 // The GPU lines follow llama.cpp's format strings; they were not captured from a GPU.
@@ -43,6 +45,15 @@ load_tensors: loading model tensors
 load_tensors: offloaded 0/29 layers to GPU
 load_tensors:      Vulkan0 model buffer size =     0.00 MiB
 load_tensors:  Vulkan_Host model buffer size =  1918.35 MiB`, "CPU", map[string]string{"gpu_layers": "0/29"}},
+	{"b11669, which has load modes", `
+0.00.029.060 I load_tensors: loading model tensors, this can take a while... (load_mode = mmap+mlock)
+0.00.032.595 I load_tensors:   CPU_Mapped model buffer size =     1.46 MiB
+0.00.034.383 I llama_context: flash_attn            = auto
+0.00.037.688 I resolve_fused_ops: Flash Attention enabled
+0.00.045.650 I srv    load_model: initializing, n_slots = 1, n_ctx_slot = 256, kv_unified = 'false'
+0.00.046.000 I llama_context: n_batch               = 256`, "CPU", map[string]string{
+		"load_mode": "mmap+mlock", "mmap": "true", "gpu_layers": "0", "flash_attention": "enabled",
+	}},
 	{"a log that does not say", "device_info:\n  - CUDA0 : Orin (7620 MiB, 5120 MiB free)", "", nil},
 }
 
@@ -57,6 +68,36 @@ func TestTheLogTellsWhatIsReallyInUse(t *testing.T) {
 	for _, c := range startupLogs {
 		if log := readLog(c.log); log.backend() != c.backend || !maps.Equal(log.settings, c.settings) {
 			t.Errorf("%s: %q, %v", c.name, log.backend(), log.settings)
+		}
+	}
+}
+
+func TestASettingThatIsNotInForceIsNamed(t *testing.T) {
+	const log = `system_info: n_threads = 4 (n_threads_batch = 4) / 6
+load_tensors: loading model tensors, this can take a while... (mmap = true, direct_io = false)
+load_tensors: offloaded 20/29 layers to GPU
+load_tensors:        CUDA0 model buffer size =  1918.35 MiB
+llama_context: n_batch       = 512
+llama_context: n_ubatch      = 512
+llama_context: flash_attn    = disabled
+llama_context: kv_unified    = false
+llama_kv_cache: size =    4.00 MiB, K (f16):    2.00 MiB, V (f16):    2.00 MiB
+`
+	for _, c := range []struct{ args, logged, want string }{
+		{args: "-t 4 -c 1000 -np 2 -ngl 20 -fa off -ctk f16 -b 512"},
+		{args: "-t -1 -c 0 -np -1 -ngl auto -fa auto"},
+		{args: "--threads 6", want: "-t 6, but llama-server runs with a thread count of 4"},
+		{args: "-np 1", want: "a slot count of 2"},
+		{args: "-c 16384", want: "2 slot(s) of 512 tokens"},
+		{args: "-ngl 99", want: "20 of 29 layers"},
+		{args: "-fa on", want: "flash attention disabled"},
+		{args: "-ctv q8_0", want: "the V cache type f16"},
+		{args: "--mlock", logged: "warning: failed to mlock 1024-byte buffer", want: "locking the model in memory"},
+	} {
+		l := llama{config: Config{Args: strings.Fields(c.args)}, log: readLog(log + c.logged)}
+		doubts := l.readSettings(&trace.Engine{Settings: map[string]string{}, Backend: "CUDA", Slots: new(2), ContextPerSlot: new(512)})
+		if len(doubts) != min(len(c.want), 1) || !strings.Contains(strings.Join(doubts, ""), c.want) {
+			t.Errorf("%s: got %q, want %q", c.args, doubts, c.want)
 		}
 	}
 }

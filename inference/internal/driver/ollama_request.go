@@ -54,7 +54,19 @@ func (o *ollama) Do(ctx context.Context, call Call) trace.Request {
 		row.Server.PromptTokens = 0 // Ollama counts the cached ones too, and does not say how many they are
 	}
 	row.PromptCut = o.host.wasCut(ctx, call, fields, &row) // older versions ignore "truncate"
+	explainRepeats(&row)
 	return row
+}
+
+// explainRepeats gives the cause of a reply that Ollama broke off because the model was stuck.
+func explainRepeats(row *trace.Request) {
+	const repeats, longestToken = 30, 32
+	for size := 1; row.ErrorCode == trace.ErrorTruncated && size <= longestToken && size*repeats <= len(row.Answer); size++ {
+		if strings.HasSuffix(row.Answer, strings.Repeat(row.Answer[len(row.Answer)-size:], repeats)) {
+			row.Error += "; Ollama breaks off when the model repeats one token 30 times, which a repeat_penalty or a temperature may prevent"
+			return
+		}
+	}
 }
 
 // chatFields puts a call in the form of Ollama's own API.

@@ -249,6 +249,7 @@ func (o *openAI) Do(ctx context.Context, call Call) trace.Request {
 		row.PromptCut = o.cutter.wasCut(ctx, o.client, call, fields, &row)
 	} else if own, err := host.chatFields(sent); err == nil {
 		row.PromptCut = host.wasCut(ctx, call, own, &row)
+		explainRepeats(&row)
 	}
 	return row
 }

@@ -196,7 +196,7 @@ func fillSpans(p Pool, f *summary.Requests) {
 func fillPromptSpeed(p Pool, f *summary.Requests) {
 	var tokens, ms float64
 	for _, r := range p.Requests {
-		if r.Succeeded() && r.Server != nil {
+		if r.Succeeded() && r.Server != nil && r.Server.PromptTokens > 0 { // 0 is not known
 			tokens, ms = tokens+float64(r.Server.PromptTokens), ms+r.Server.PromptMS
 		}
 	}

@@ -24,7 +24,7 @@ var templates embed.FS
 
 // PlanKinds are the kinds of plan that [Draft] writes; the first is the usual one.
 func PlanKinds() []string {
-	return []string{plan.KindLlamaCpp, plan.KindArdana, plan.KindOpenAI, plan.KindCommand}
+	return []string{plan.KindLlamaCpp, plan.KindOllama, plan.KindArdana, plan.KindOpenAI, plan.KindCommand}
 }
 
 // PlanFile is the name of a drafted plan.

@@ -47,7 +47,7 @@ func CheckForBoot(ctx context.Context, p *plan.Plan) error {
 func (r *Report) checkPrograms(ctx context.Context, p *plan.Plan, owner *child.User) {
 	for _, engine := range p.Engines {
 		spec, err := p.EngineSpec(engine)
-		r.checkServer(ctx, "engine "+engine.Name, spec, err)
+		r.checkServer(ctx, p, "engine "+engine.Name, spec, err)
 	}
 	r.checkProduct(ctx, p, owner)
 	for _, task := range p.Background {
@@ -64,7 +64,7 @@ func (r *Report) checkPrograms(ctx context.Context, p *plan.Plan, owner *child.U
 	}
 }
 
-func (r *Report) checkServer(ctx context.Context, what string, spec inference.Spec, keyErr error) {
+func (r *Report) checkServer(ctx context.Context, p *plan.Plan, what string, spec inference.Spec, keyErr error) {
 	if keyErr != nil && !r.forBoot {
 		r.check(what, keyErr, "")
 		return
@@ -81,7 +81,7 @@ func (r *Report) checkServer(ctx context.Context, what string, spec inference.Sp
 	if r.check(what, err, passed); err != nil {
 		return
 	}
-	for _, warning := range server.Warnings() {
+	for _, warning := range append(server.Warnings(), p.Foresee(spec.Name, server)...) {
 		r.warn(what, warning)
 	}
 }
@@ -110,7 +110,7 @@ func (r *Report) checkProduct(ctx context.Context, p *plan.Plan, owner *child.Us
 		return
 	case p.Product.Kind == plan.KindOpenAI:
 		spec, err := p.Product.FrontSpec()
-		r.checkServer(ctx, "product", spec, err)
+		r.checkServer(ctx, p, "product", spec, err)
 	default:
 		_, err := product.NewCommand(product.Spec{Command: p.Product.Command, Dir: p.Dir, Env: p.Product.Env, User: owner}, trace.NewClock())
 		r.check("product", err, "its program is there")

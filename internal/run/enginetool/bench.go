@@ -58,6 +58,8 @@ var benchSettings = []benchSetting{
 	{flags: []string{"-ngl", "--gpu-layers", "--n-gpu-layers"}, identity: "gpu_layers"},
 	{flags: []string{"-fa", "--flash-attn"}, identity: "flash_attention"},
 	{flags: []string{"-mmp", "--mmap", "--no-mmap"}, identity: "mmap", switched: "0"},
+	{flags: []string{"-lm", "--load-mode"}, identity: "load_mode"},
+	{flags: []string{"-lzm", "--lazy-mode"}},
 	{flags: []string{"-nkvo", "--no-kv-offload"}, switched: "1"},
 	{flags: []string{"-nopo", "--no-op-offload"}, switched: "1"},
 	{flags: []string{"-dio", "--direct-io"}, switched: "1"},
@@ -97,6 +99,9 @@ func (s benchSetting) value(identity trace.Engine, serverArgs []string) string {
 			}
 		}
 	}
+	if s.flags[0] == "-lzm" {
+		return value // it takes only words
+	}
 	switch value {
 	case "on", "enabled", "true":
 		return "1"
@@ -131,8 +136,8 @@ func (t *Tool) benchArguments(identity trace.Engine) (runs [][]string, unmatched
 		}
 		for _, setting := range benchSettings {
 			value := setting.value(identity, t.engine.Args)
-			// Mapping is the default, and later builds have another flag for it.
-			if value != "" && !given(setting.flags...) && (setting.identity != "mmap" || value == "0") {
+			// Mapping is the default, and later builds have a load mode in its place.
+			if value != "" && !given(setting.flags...) && (setting.identity != "mmap" || value == "0" && identity.Settings["load_mode"] == "") {
 				args = append(args, setting.flags[0], value)
 			}
 		}

@@ -43,6 +43,10 @@ func TestBenchGetsTheServersSettings(t *testing.T) {
 			server: "--threads 6 -fa --no-mmap -ngl all -nkvo -ts 3,1",
 			want:   "-p 512 -n 128 -t 6 -ngl 999 -fa 1 -mmp 0 -nkvo 1 -ts 3/1",
 		},
+		"a build with load modes": {
+			identity: identity("mmap", "false", "load_mode", "none"), server: "-lm none -lzm off",
+			want: "-p 512 -n 128 -t 4 -ngl 29 -fa 1 -lm none -lzm off",
+		},
 		"nothing known": {server: "-md draft.gguf", want: "-p 512 -n 128", unmatched: "-t -ngl -fa -md"},
 		"the plan's own flags win": {
 			identity: identity("threads_batch", "8"), own: "--threads 2 -p 64",

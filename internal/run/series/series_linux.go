@@ -65,7 +65,11 @@ func (o Outcome) severity() int {
 }
 
 func newSeries(kind string, p *plan.Plan, source seriesfile.Source) *Series {
-	for _, path := range []*string{&source.Plan, &source.Site, &source.Model, &source.Sysroot} {
+	paths := []*string{&source.Plan, &source.Site, &source.Sysroot}
+	if source.Model != "" && p.Engines[0].Kind == plan.KindLlamaCpp { // Ollama's is a name
+		paths = append(paths, &source.Model)
+	}
+	for _, path := range paths {
 		if absolute, err := filepath.Abs(*path); err == nil && *path != "" {
 			*path = absolute
 		}

@@ -34,7 +34,7 @@ func (s *Supervisor) Reconnect(ctx context.Context, failed *Instance) error {
 		s.current.Store(nil)
 		return errors.Join(fmt.Errorf("%s did not come back", s.Title()), err)
 	case time.Since(began) > shortestAbsence || failed.Listener != 0 && !isRunning(failed.Listener):
-		s.current.Store(&Instance{Launch: launch, Listener: s.trackListener()})
+		s.current.Store(&Instance{Launch: launch, Listener: s.trackListener(), process: new(process)})
 	}
 	return nil
 }
@@ -53,12 +53,17 @@ func (s *Supervisor) trackListener() int {
 	return pid
 }
 
+func isLocal(address string) bool {
+	parsed, err := url.Parse(address)
+	return err == nil && (parsed.Hostname() == "localhost" || net.ParseIP(parsed.Hostname()).IsLoopback())
+}
+
 func localListener(address string) (pid int, err error) {
 	parsed, err := url.Parse(address)
 	if err != nil {
 		return 0, err
 	}
-	if host := parsed.Hostname(); host != "localhost" && !net.ParseIP(host).IsLoopback() {
+	if !isLocal(address) {
 		return 0, errors.New("its address is not a loopback one, so heat, power and memory may be another machine's")
 	}
 	port, err := strconv.Atoi(parsed.Port())

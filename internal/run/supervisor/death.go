@@ -42,9 +42,11 @@ func (s *Supervisor) oomCause(pid int) string {
 // so gives the request that cause. Set suspect if the failure looks like a
 // death: Diagnose then waits, since a connection breaks a moment before the exit is known.
 func (s *Supervisor) Diagnose(instance *Instance, request *trace.Request, suspect bool) bool {
+	return instance != nil && (s.diagnoseServer(instance, request, suspect) || s.diagnoseRunner(instance, request, suspect))
+}
+
+func (s *Supervisor) diagnoseServer(instance *Instance, request *trace.Request, suspect bool) bool {
 	switch {
-	case instance == nil:
-		return false
 	case !instance.Launched():
 		return suspect && s.diagnoseListener(instance.Listener, request)
 	case suspect:

@@ -10,13 +10,20 @@ import (
 )
 
 // Instance is one process of a launched server, or one stretch of time in which
-// an attached one could be reached. A new instance needs a new warm-up.
+// an attached one could be reached. A server that runs its model in a further
+// process has an instance for each of those. A new instance needs a new warm-up.
 // Its methods take nil for a server that is stopped.
 type Instance struct {
 	inference.Launch
 	// Listener is the process behind an attached server, or 0 if that cannot be found.
 	Listener int
 
+	*process
+	runner runner
+}
+
+// process is the state of the server itself, which instances may share.
+type process struct {
 	planned      atomic.Bool // we asked it to end
 	reconnecting atomic.Bool
 

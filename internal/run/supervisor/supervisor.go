@@ -62,6 +62,10 @@ type Supervisor struct {
 	current     atomic.Pointer[Instance]
 	command     atomic.Pointer[[]string]
 	untracked   sync.Once
+
+	unloads atomic.Int64
+	// What has been seen of a host's runners: that they can be found, and that they are its descendants.
+	seesRunners, runnersDescend atomic.Bool
 }
 
 // New starts nothing.
@@ -83,13 +87,17 @@ func (s *Supervisor) Command() []string {
 	return nil
 }
 
-// Ensure returns the running instance, after starting one if there is none.
+// Ensure returns the running instance, after starting one and loading its model if need be.
 // Until [Supervisor.Stop] or the end of ctx, the server is restarted when it dies.
 func (s *Supervisor) Ensure(ctx context.Context) (*Instance, error) {
 	s.starting.Lock()
 	defer s.starting.Unlock()
 	s.keepRunning = true
-	return s.start(ctx)
+	instance, err := s.start(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return s.loadModel(ctx, instance)
 }
 
 // StartCold follows [Supervisor.Stop]. Its instance is not restarted if it dies.
@@ -116,7 +124,7 @@ func (s *Supervisor) start(ctx context.Context) (*Instance, error) {
 	if launch.Command != nil {
 		s.command.Store(&launch.Command)
 	}
-	instance := &Instance{Launch: launch}
+	instance := &Instance{Launch: launch, process: new(process)}
 	if err != nil {
 		if launch.PID != 0 && ctx.Err() == nil {
 			s.noteExit(instance)
@@ -154,7 +162,7 @@ func (s *Supervisor) restartOnExit(ctx context.Context, instance *Instance, exit
 	alarm.Sleep(ctx, restartPause)
 	s.starting.Lock()
 	defer s.starting.Unlock()
-	if s.keepRunning && s.Current() == instance {
+	if current := s.Current(); s.keepRunning && current != nil && current.process == instance.process {
 		_, instance.restartErr = s.start(ctx)
 	}
 }

@@ -60,3 +60,27 @@ func scriptOf(args []string) string {
 	}
 	return ""
 }
+
+// FindByFile returns the living processes that were given flag, followed by a file of this name in any folder.
+func FindByFile(flag, name string) []int {
+	pids, _ := PIDs()
+	return slices.DeleteFunc(pids, func(pid int) bool {
+		args := strings.Split(sysfs.Text(Path(pid, "cmdline")), "\x00")
+		at := slices.Index(args, flag)
+		return at < 0 || at+1 == len(args) || filepath.Base(args[at+1]) != name
+	})
+}
+
+// Descends reports whether a process was started by ancestor, directly or not.
+func Descends(pid, ancestor int) bool {
+	for pid > 1 && ancestor > 0 {
+		stat, err := ReadStat(pid)
+		if err != nil {
+			return false
+		}
+		if pid = stat.Parent; pid == ancestor {
+			return true
+		}
+	}
+	return false
+}
