@@ -70,15 +70,7 @@ func newFolder(t *testing.T) folder {
 	return f
 }
 
-// words returns a prompt of count tokens for the tiny model. Variants differ from the first word on.
-func words(count, variant int) string {
-	list := make([]string, count)
-	for i := range list {
-		word := (variant*101 + i*7) % (26 * 26)
-		list[i] = string([]byte{'a' + byte(word/26), 'a' + byte(word%26)})
-	}
-	return strings.Join(list, " ")
-}
+var words = tinymodel.Words
 
 func (f folder) path(name string) string { return filepath.Join(f.dir, name) }
 

@@ -10,6 +10,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"os"
+	"strings"
 )
 
 const (
@@ -34,12 +35,36 @@ const (
 )
 
 // Write writes the model to path. The same bytes come out every time.
-func Write(path string) error { return WriteDeep(path, 4) }
+func Write(path string) error { return WriteDeep(path, usualBlocks) }
+
+const usualBlocks = 4
 
 // WriteDeep writes a model of so many blocks. Each takes a quarter of a megabyte, and its share of the time.
-func WriteDeep(path string, blocks int) error {
+func WriteDeep(path string, blocks int) error { return write(path, file{blocks: blocks}) }
+
+// WriteDecider writes the same model with the keys that make llama-server answer
+// /v1/systemone with it. Its decisions mean nothing.
+func WriteDecider(path string) error {
+	const template = "{{ state }}\n{{ instructions }}\n{% for o in options %}{{ o.key }}: {{ o.description }}\n{% endfor %}"
+	f := file{blocks: usualBlocks}
+	f.key("llama.decision.type", typeString, appendString(nil, "openjev"))
+	f.key("tokenizer.chat_template.systemone", typeString, appendString(nil, template))
+	f.key("tokenizer.ggml.add_space_prefix", typeBool, []byte{0}) // each letter must be one token
+	return write(path, f)
+}
+
+// Words returns a prompt of count tokens. Variants differ from the first word on.
+func Words(count, variant int) string {
+	words := make([]string, count)
+	for i := range words {
+		word := (variant*101 + i*7) % (26 * 26)
+		words[i] = string([]byte{'a' + byte(word/26), 'a' + byte(word%26)})
+	}
+	return strings.Join(words, " ")
+}
+
+func write(path string, f file) error {
 	tokens, kinds, firstWord := vocabulary()
-	f := file{blocks: blocks}
 	f.describe(tokens, kinds)
 	f.weigh(len(tokens), firstWord)
 	return os.WriteFile(path, f.bytes(), 0o644)
