@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"edgesoak/internal/ops/dashboard"
 	"edgesoak/internal/ops/headless"
 )
 
@@ -40,7 +41,7 @@ func statusVerb(flags *globals) *cobra.Command {
 		},
 	}
 	command.Flags().BoolVar(&asJSON, "json", false, "print JSON, one line for each status")
-	command.Flags().BoolVar(&watch, "watch", false, "refresh every second until the run ends")
+	command.Flags().BoolVar(&watch, "watch", false, "show trends and each criterion's figure too, every second until the run ends")
 	return command
 }
 
@@ -50,8 +51,12 @@ func statusPrinter(asJSON, watch bool) func(headless.Status) error {
 	}
 	live := watch && fancy(os.Stdout)
 	between := ""
+	var folder dashboard.Reader
 	return func(status headless.Status) error {
 		text := status.Text()
+		if watch && status.Running {
+			text = dashboard.Screen(status, folder.SoFar(status), time.Now())
+		}
 		if !live {
 			_, err := fmt.Print(between, text)
 			between = "\n"

@@ -61,6 +61,7 @@ type Session struct {
 
 	mu      sync.Mutex
 	status  Status
+	trends  trendBook
 	waiting []net.Conn // callers of stop
 	last    *lastRun
 }
@@ -107,6 +108,11 @@ func (s *Session) Update(change func(*Status)) {
 	defer s.mu.Unlock()
 	before := s.status
 	change(&s.status)
+	ttft := s.status.TTFTMS
+	if s.status.Done <= before.Done {
+		ttft = nil // it is still that of an earlier request
+	}
+	s.trends.add(time.Since(s.began), [3]*float64{ttft, s.status.Watts, s.status.TemperatureC})
 	if s.status.Folder == "" {
 		return
 	}
@@ -135,7 +141,7 @@ func (s *Session) End(verdict string, failure error) {
 	s.ending.Do(func() {
 		status := s.snapshot()
 		status.Running, status.Stopping, status.Phase, status.LeftS = false, false, "", nil
-		status.Ended, status.Verdict = true, verdict
+		status.Ended, status.Verdict, status.Trends = true, verdict, nil
 		if failure != nil {
 			status.Error = failure.Error()
 		}
@@ -159,6 +165,9 @@ func (s *Session) End(verdict string, failure error) {
 func (s *Session) snapshot() Status {
 	s.mu.Lock()
 	status := s.status
+	if status.Running {
+		status.Trends = s.trends.trends()
+	}
 	s.mu.Unlock()
 	for _, value := range []**float64{&status.LeftS, &status.TTFTMS, &status.Watts, &status.TemperatureC, &status.MemoryAvailableBytes} {
 		if *value != nil && (math.IsNaN(**value) || math.IsInf(**value, 0)) {

@@ -35,6 +35,7 @@ type Status struct {
 	PID           int     `json:"pid"`
 	ElapsedS      float64 `json:"elapsed_s"`
 	DiskFreeBytes *int64  `json:"disk_free_bytes"`
+	Trends        *Trends `json:"trends,omitempty"`
 	// Ended is false in a run that is gone without a word: killed, or crashed.
 	Ended   bool   `json:"ended"`
 	Verdict string `json:"verdict,omitempty"`

@@ -110,7 +110,7 @@ func (m *Monitor) Begin(run *manifest.Manifest, clock trace.Clock) {
 	m.now.groups = nil
 	// A counter that starts at 0 lets an alert see the very first failure.
 	for _, planned := range run.Test.Groups {
-		if planned.Role != manifest.RoleRepeat && planned.Tool == "" {
+		if planned.Role != manifest.RoleRepeat && planned.Role != manifest.RoleRange && planned.Tool == "" {
 			m.group(planned.Name)
 		}
 	}
