@@ -32,35 +32,42 @@ func Read(path string, limit int64) (*File, error) { return read(path, limit, fa
 func ReadLarge(path string, limit int64) (*File, error) { return read(path, limit, true) }
 
 func read(path string, limit int64, inPlace bool) (*File, error) {
-	file, err := Open(path, limit)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	raw, err := readAtMost(file, limit)
+	raw, err := readAtMost(path, limit)
 	if err != nil {
 		return nil, named(path, err)
 	}
-	text, err := Decode(raw)
+	text, err := decode(raw, inPlace)
 	if err != nil {
-		return nil, named(path, err)
+		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return &File{Path: path, Raw: raw, Text: text}, nil
 }
 
-func readAtMost(file *os.File, limit int64) ([]byte, error) {
+func readAtMost(path string, limit int64) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
 	info, err := file.Stat()
 	if err != nil {
 		return nil, err
 	}
+	if info.IsDir() {
+		return nil, errors.New("is a folder, not a file")
+	}
+	tooLarge := overLimit(limit)
+	if info.Size() > limit {
+		return nil, tooLarge
+	}
 	// A pipe has no size, so the read is bounded too.
 	var raw bytes.Buffer
-	raw.Grow(int(min(info.Size(), limit)) + bytes.MinRead)
+	raw.Grow(int(info.Size()) + bytes.MinRead)
 	if _, err := raw.ReadFrom(io.LimitReader(file, limit+1)); err != nil {
 		return nil, err
 	}
 	if int64(raw.Len()) > limit {
-		return nil, overLimit(limit)
+		return nil, tooLarge
 	}
 	return raw.Bytes(), nil
 }
