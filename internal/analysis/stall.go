@@ -239,11 +239,11 @@ func (a *analyser) findBacklogs() stalls {
 		if s.lateMS < longStallMS {
 			continue
 		}
-		if n := len(backlogs); n > 0 && s.fromMS <= backlogs[n-1].toMS {
-			backlogs[n-1].lateMS += s.toMS - s.fromMS
-			continue
-		}
 		backlog, overdue := stall{s.fromMS, s.toMS + catchUpMS, s.toMS - s.fromMS}, false
+		if n := len(backlogs) - 1; n >= 0 && s.fromMS <= backlogs[n].toMS { // the last one's queue is still there
+			backlog = stall{backlogs[n].fromMS, max(backlog.toMS, backlogs[n].toMS), backlog.lateMS + backlogs[n].lateMS}
+			backlogs, overdue = backlogs[:n], true
+		}
 		for ; next < len(a.Requests); next++ {
 			r := a.Requests[next]
 			if r.SentMS > backlog.toMS || r.SentMS > s.toMS+catchUpMS && !overdue {

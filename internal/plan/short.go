@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"edgesoak/internal/analysis/capacity"
 	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/record/manifest"
 )
@@ -128,6 +129,11 @@ func Length(test *manifest.Test, pace func(manifest.Group) float64) (expected, l
 			each = 1 / group.Rate
 		}
 		counted, timed := each*float64(group.Requests), group.DurationMS/1000
+		if group.Range != nil {
+			ms, _ := capacity.ExpectedMS(&group, 1000*pace(group))
+			expected += ms / 1000
+			continue // its steps can end early, so none of it is certain
+		}
 		expected += float64(group.Warmup)*pace(group) + min(cmp.Or(counted, timed), cmp.Or(timed, counted))
 		switch {
 		case group.Requests > 0:

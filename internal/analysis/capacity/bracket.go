@@ -86,12 +86,15 @@ func (b *Bracket) Next(wanted ...float64) float64 {
 	return middle
 }
 
-// ExpectedMS guesses how long a range takes, if its capacity is in the middle
-// and no step ends early. requestMS is the server's time for one request.
-// requests is the fewest that a step has.
+// ExpectedMS guesses how long a range takes, from the server's time for one
+// request. It errs on the slow side: no step ends early, and the server keeps up
+// only while it is busy for half of the time. requests is the fewest that a step has.
 func ExpectedMS(group *manifest.Group, requestMS float64) (ms, requests float64) {
 	b := NewBracket(group)
-	middle := math.Sqrt(b.from * b.to)
+	limit := math.Sqrt(b.from * b.to)
+	if !b.whole && requestMS > 0 {
+		limit = 500 / requestMS
+	}
 	for load := b.Next(); load > 0; load = b.Next() {
 		step := *group
 		eachMS := max(requestMS, (requestMS+group.ThinkMS)/load)
@@ -102,7 +105,7 @@ func ExpectedMS(group *manifest.Group, requestMS float64) (ms, requests float64)
 		}
 		n := plannedRequests(&step, eachMS)
 		ms, requests = ms+float64(n*eachMS), min(cmp.Or(requests, n), n)
-		b.Add(load, load <= middle)
+		b.Add(load, load <= limit)
 	}
 	return ms, requests
 }

@@ -99,7 +99,7 @@ func TestAStepRunsOnOrEndsEarlyAsItsEvidenceNeeds(t *testing.T) {
 func TestTheExpectedTimeCountsTheRequestsThatSlowStepsNeed(t *testing.T) {
 	group := rates(0.1, 10)
 	group.Requests, group.DurationMS = 0, 1000
-	_, tried := find(t, group, 1)
+	_, tried := find(t, group, 5)
 	var want float64
 	for _, rate := range tried {
 		want += 60 / rate * 1000

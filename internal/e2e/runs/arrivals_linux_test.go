@@ -87,7 +87,7 @@ func TestACapacityAtTheEndsOfItsRange(t *testing.T) {
 		r.want(unjudged.Verdict == "measured", "with no criterion it is %s", unjudged.Verdict)
 	})
 	t.Run("trial", func(t *testing.T) {
-		r := newBench(t).run(0, oneSlot("rate = { from = 0.01, to = 1 }")+wanted[:strings.Index(wanted, "min =")]+"min = 0.1\n", "--trial")
-		r.want(r.group("load/0.01").Attempts == 2 && *r.Trial.DurationS > 2000, "%+v", r.Trial)
+		r := newBench(t).run(0, oneSlot("rate = { from = 0.001, to = 0.1 }")+criterion("load", "capacity", "min = 0.01"), "--trial")
+		r.want(r.group("load/0.001").Attempts == 2 && *r.Trial.DurationS > 6000, "%+v", r.Trial)
 	})
 }
