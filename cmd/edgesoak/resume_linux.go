@@ -31,8 +31,6 @@ type resumer struct {
 	noLoad, detach bool
 	// dirTyped makes a folder that is missing an error.
 	dirTyped bool
-	// plan is known only under the unit. Its on_end hears of a reset that nothing follows.
-	plan *plan.Plan
 }
 
 func resumeVerb(global *globals) *cobra.Command {
@@ -76,10 +74,12 @@ func (r resumer) onlyTidy(ctx context.Context) error {
 	}
 	claim.Running()
 	say := func(message string) { fmt.Fprintln(os.Stderr, usertext.SafeLines(message)) }
-	restored, lastCut, err := r.tidy(say)
+	restored, explained, err := r.tidy(say)
 	claim.End("", nil)
-	if r.plan != nil && lastCut.Folder != "" {
-		r.tellOnEnd(lastCut, say)
+	for _, cut := range explained {
+		if err := runOnEnd(cut); err != nil {
+			say(err.Error())
+		}
 	}
 	info, statErr := os.Stat(r.dir)
 	isFolder := statErr == nil && info.IsDir()
@@ -90,7 +90,7 @@ func (r resumer) onlyTidy(ctx context.Context) error {
 	switch {
 	case err != nil:
 		return setupFailed(err)
-	case restored || lastCut.Folder != "":
+	case restored || len(explained) > 0:
 	case !isFolder && r.dirTyped:
 		return badInput(fmt.Errorf("%s is not a folder; name the one that --out named", r.dir))
 	default:
@@ -122,22 +122,28 @@ func (r resumer) goOn(ctx context.Context, s *session) (outcome series.Outcome) 
 	return outcome
 }
 
-func (r resumer) tellOnEnd(cut series.Outcome, say func(string)) {
-	ending := live.Ending{Verdict: string(summary.Inconclusive), Folder: cut.Folder, ExitCode: exitInconclusive}
-	if cut.Verdict == summary.Rejected {
+// runOnEnd tells the plan's on_end of a run whose own process could not.
+func runOnEnd(cut reset.Cut) error {
+	if cut.Manifest.PlanPath == "" {
+		return nil
+	}
+	p, err := plan.LoadForRecord(cut.Manifest.PlanPath, plan.Options{Site: cut.Manifest.SitePath})
+	if err != nil {
+		return fmt.Errorf("live.on_end is not run, since its plan no longer loads: %w", err)
+	}
+	user, err := child.LookupUser(p.User)
+	if err != nil {
+		return fmt.Errorf("live.on_end is not run: %w", err)
+	}
+	ending := live.Ending{Verdict: string(summary.Inconclusive), Folder: cut.Dir, ExitCode: exitInconclusive}
+	if result, _, err := report.Summarize(cut.Dir); err == nil && result.Verdict == summary.Rejected {
 		ending.Verdict, ending.ExitCode = string(summary.Rejected), exitRejected
 	}
-	user, err := child.LookupUser(r.plan.User)
-	if err == nil {
-		err = live.OnEnd(r.plan.Live, user, ending)
-	}
-	if err != nil {
-		say(err.Error())
-	}
+	return live.OnEnd(p.Live, user, ending)
 }
 
 // tidy restores the board and explains the cut runs.
-func (r resumer) tidy(say func(string)) (restored bool, lastCut series.Outcome, err error) {
+func (r resumer) tidy(say func(string)) (restored bool, explained []reset.Cut, err error) {
 	restored, restoreErr := knobs.Restore(r.sysroot, say)
 	if restored && restoreErr == nil {
 		say("restored the board's settings, which a run had left changed")
@@ -149,9 +155,9 @@ func (r resumer) tidy(say func(string)) (restored bool, lastCut series.Outcome, 
 			say(name + " has no end, but is from another host or --sysroot; run resume there")
 			continue
 		}
+		explained = append(explained, cut)
 		result, reportErr := report.Read(cut.Dir, "html")
-		if lastCut = (series.Outcome{Folder: cut.Dir}); reportErr == nil {
-			lastCut.Verdict = result.Verdict
+		if reportErr == nil {
 			say(fmt.Sprintf("%s is %s: %s", name, cmp.Or(result.Verdict, "cut off"), result.VerdictNote))
 			reportErr = result.Save()
 		}
@@ -160,7 +166,7 @@ func (r resumer) tidy(say func(string)) (restored bool, lastCut series.Outcome, 
 		}
 		fmt.Println(cut.Dir)
 	}
-	return restored, lastCut, errors.Join(restoreErr, err)
+	return restored, explained, errors.Join(restoreErr, err)
 }
 
 // bootFlag is what the systemd unit adds to run or search.
@@ -184,8 +190,6 @@ func resumeAfterReset(command *cobra.Command, global *globals) {
 			return start(command, args)
 		}
 		r := resumer{dir: command.Flag("out").Value.String(), sysroot: global.sysroot, noLoad: earlier > headless.MaxResumes}
-		// A plan that no longer loads must not keep the board from being restored.
-		r.plan, _ = plan.Load(command.Flags().Arg(0), plan.Options{Site: command.Flag("site").Value.String()})
 		if r.noLoad {
 			fmt.Fprintf(os.Stderr, "The board has gone down %d times, so no more load is sent. 'edgesoak resume %s' goes on by hand.\n", earlier, usertext.SafeLine(r.dir))
 		}

@@ -20,7 +20,9 @@ import (
 type Plan struct {
 	Name string
 	Dir  string // absolute; programs start here
-	User string // who children run as under root; empty for SUDO_USER
+	// Path and SitePath are absolute, and empty where there is no such file.
+	Path, SitePath string
+	User           string // who children run as under root; empty for SUDO_USER
 
 	Test manifest.Test
 	// HasSearch is true for a plan that [LoadSearch] is meant for.
@@ -175,6 +177,9 @@ func (l *loader) load(file *usertext.File, o Options) (*Plan, error) {
 	l.root = root
 	if len(file.Raw) > 0 {
 		l.plan.Files["plan.toml"] = file.Raw
+	}
+	if len(file.Raw) > 0 && l.builtin == nil {
+		l.plan.Path = filepath.Join(dir, filepath.Base(file.Path))
 	}
 	if root != nil && o.Site != "" {
 		if err := l.applySite(root, o.Site); err != nil {

@@ -24,6 +24,7 @@ func (l *loader) applySite(root *table, path string) error {
 	if err != nil {
 		return err
 	}
+	l.plan.SitePath = filepath.Join(dir, filepath.Base(path))
 	l.plan.Files["site.toml"] = file.Raw
 	site := l.parse(file, dir)
 	if l.site = site; site == nil {

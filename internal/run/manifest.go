@@ -63,6 +63,9 @@ func (r *recorder) draftManifest(mode string) manifest.Manifest {
 	if mode != manifest.ModeRecord {
 		m.Test = r.plan.Test
 	}
+	if len(r.plan.Live.OnEnd) > 0 {
+		m.PlanPath, m.SitePath = r.plan.Path, r.plan.SitePath
+	}
 	if r.systemMeter() != nil {
 		m.SystemPowerSource = &meters[0].Name
 	}

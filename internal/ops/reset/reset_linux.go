@@ -28,7 +28,8 @@ func BootID(sysroot string) string {
 
 // Cut is a run that has no end.
 type Cut struct {
-	Dir string
+	Dir      string
+	Manifest manifest.Manifest
 	// Note is nil for a run of another board, of which this one knows nothing.
 	Note *cutnote.Note
 }
@@ -65,7 +66,7 @@ func Explain(dir, sysroot string) (cuts []Cut, err error) {
 			err = errors.Join(err, fmt.Errorf("%s, but that could not be noted: %w", note.What(), writeErr))
 			continue
 		}
-		cuts = append(cuts, Cut{r.dir, note})
+		cuts = append(cuts, Cut{r.dir, r.Manifest, note})
 	}
 	return cuts, err
 }

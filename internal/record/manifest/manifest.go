@@ -48,6 +48,9 @@ type Manifest struct {
 	// Commands are the effective command lines, by engine. They hold ports and
 	// paths, so they stay out of Config.
 	Commands map[string][]string `json:"commands,omitempty"`
+	// PlanPath and SitePath let "edgesoak resume" find a plan's on_end. They are empty for a plan with none.
+	PlanPath string `json:"plan_path,omitempty"`
+	SitePath string `json:"site_path,omitempty"`
 
 	Test     Test   `json:"test"`
 	TestID   string `json:"test_id"`
