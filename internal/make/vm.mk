@@ -1,15 +1,28 @@
 KERNEL     ?= 6.1
 POWER_CUTS ?= 2
 VM          = $(CACHE)/vm-$(KERNEL)
+SYSTEMD     = $(CACHE)/vm-systemd
 
-.PHONY: test-vm lint-vm
-
-test-vm: build $(VM)/base.cpio ## Test the arm64 binary on a real arm64 kernel in QEMU (KERNEL=5.10|6.1|6.12, POWER_CUTS=N, RUN=PATTERN)
+# $(call vm-test,FLAGS,ARGS) builds the guest's programs, and runs the tests that boot them.
+define vm-test
 	$(call apt,qemu-system-arm cpio e2fsprogs)
 	GOARCH=arm64 $(GOBUILD) -o bin/arm64/edgesoak ./cmd/edgesoak
 	CGO_ENABLED=0 GOARCH=arm64 go test -c -trimpath -ldflags '-s -w' -tags vm -o bin/arm64/guest.test ./internal/e2e/vm/guest
-	PATH="$$PATH:/usr/sbin:/sbin" go test -count=1 -v -timeout 30m -tags vm -run '$(RUN)' ./internal/e2e/vm \
-		-args -kernel $(abspath $(VM)) -programs $(abspath bin/arm64) -native $(abspath bin/edgesoak) -power-cuts $(POWER_CUTS)
+	PATH="$$PATH:/usr/sbin:/sbin" go test -count=1 -v -timeout 30m -tags vm $(1) ./internal/e2e/vm \
+		-args -kernel $(abspath $(VM)) -programs $(abspath bin/arm64) -native $(abspath bin/edgesoak) $(2)
+endef
+
+.PHONY: test-vm test-boot lint-vm
+
+test-vm: build $(VM)/base.cpio ## Test the arm64 binary on a real arm64 kernel in QEMU (KERNEL=5.10|6.1|6.12, POWER_CUTS=N, RUN=PATTERN)
+	$(call vm-test,-run '$(RUN)' -skip '^TestBoot',-power-cuts $(POWER_CUTS))
+
+test-boot: build $(VM)/base.cpio $(SYSTEMD) ## Boot the unit under real systemd in QEMU, with power cuts, and log out of real logind (RUN=PATTERN)
+	$(call vm-test,-run '^TestBoot.*$(RUN)',-systemd $(abspath $(SYSTEMD)))
+
+$(SYSTEMD):
+	$(call apt,mmdebstrap debian-archive-keyring)
+	internal/e2e/vm/fetch-systemd.sh $@
 
 # The script's text, not its date, says whether a kernel in the cache is still good.
 $(VM)/base.cpio: $(if $(shell cmp -s internal/e2e/vm/fetch-kernel.sh $(VM)/fetched-by || echo stale),refetch-kernel)
@@ -21,6 +34,6 @@ $(VM)/base.cpio: $(if $(shell cmp -s internal/e2e/vm/fetch-kernel.sh $(VM)/fetch
 
 lint: lint-vm
 
-lint-vm: ## Lint the script that fetches the kernel
+lint-vm: ## Lint the scripts that fetch the kernel and systemd
 	$(call apt,shellcheck)
-	shellcheck internal/e2e/vm/fetch-kernel.sh
+	shellcheck internal/e2e/vm/*.sh

@@ -59,6 +59,9 @@ uname -srm`
 // collects orphans meanwhile, and powers off.
 func runMachine() {
 	defer func() { _ = unix.Reboot(unix.LINUX_REBOOT_CMD_POWER_OFF) }() // if not, the kernel panics when we exit
+	if len(os.Args) == 3 && os.Args[1] == "systemd" {
+		becomeSystemd(os.Args[2])
+	}
 	os.Setenv("PATH", "/bin")
 	os.Setenv("HOME", "/root")
 	for _, command := range []*exec.Cmd{

@@ -20,7 +20,7 @@ func init() { roles["soak"] = soak }
 // frozen until the power goes, it prints the time on the run's clock.
 func soak([]string) {
 	const dir = "/tmp/soak"
-	must(loadModules("virtio_pci", "virtio_blk", "crc32c_generic", "ext4"))
+	mountDisk()
 	must(writeTest(dir, "", `
 [[group]]
 name = "long"
@@ -35,7 +35,7 @@ metric = "ttft_ms.p50"
 max = 60000
 `))
 	// Through a pipe, it draws no live line into ours.
-	run := exec.Command("sh", "-ec", "until [ -e /dev/vda ]; do sleep 0.1; done; mount -t ext4 /dev/vda /mnt; edgesoak run plan.toml --out /mnt/runs 2>&1 | cat")
+	run := exec.Command("sh", "-ec", "edgesoak run plan.toml --out /mnt/runs 2>&1 | cat")
 	run.Dir, run.Stdout, run.Stderr = dir, os.Stdout, os.Stderr
 	must(run.Start())
 	go func() { panic(fmt.Sprint("the run ended: ", run.Wait())) }()
