@@ -73,19 +73,26 @@ func deathWords(death *trace.Event, lastWords []string) string {
 
 // firstDeath returns the first unplanned exit of a server, or nil, and the last lines that it printed.
 func (r *run) firstDeath() (*trace.Event, []string) {
-	// Its output may be read a little after its exit. A new server starts a second later at the earliest.
 	const lines, lateMS = 3, 500
 	at := slices.IndexFunc(r.analysed.Mishaps, func(e trace.Event) bool { return e.Kind == trace.EventServerExit })
 	if at < 0 {
 		return nil, nil
 	}
 	death := &r.analysed.Mishaps[at]
+	// Its output may be read a little after its exit, but what follows the next start is the next server's.
+	untilMS := death.ElapsedMS + lateMS
+	for e := range r.record.Events() {
+		if e.Kind == trace.EventServerStart && e.Source == death.Source && e.ElapsedMS >= death.ElapsedMS {
+			untilMS = min(untilMS, e.ElapsedMS)
+			break
+		}
+	}
 	var last []string
 	for line := range r.record.Log() {
 		head, text, _ := strings.Cut(strings.TrimPrefix(line, "["), "] ")
 		stamp, source, _ := strings.Cut(head, " ")
 		ms, err := strconv.ParseFloat(stamp, 64)
-		if err == nil && source == death.Source && ms <= death.ElapsedMS+lateMS && strings.TrimSpace(text) != "" {
+		if err == nil && source == death.Source && ms < untilMS+1 && strings.TrimSpace(text) != "" {
 			last = append(last[max(len(last)-lines+1, 0):], layout.Clip(text, maxMessage))
 		}
 	}

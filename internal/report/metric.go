@@ -29,6 +29,9 @@ func Amount(path string, value float64) string {
 	if Unit(path) == string(metrics.Bytes) {
 		return layout.Bytes(value)
 	}
+	if Unit(path) == "" {
+		return layout.Against(value, 0)
+	}
 	return joinKnown(" ", layout.Figure(value), Unit(path))
 }
 

@@ -160,35 +160,41 @@ func whyUnfinished(s *summary.Summary) layout.Item {
 	}
 	note := strings.TrimPrefix(s.VerdictNote, summary.EngineOnly+"; ")
 	next := map[string]string{
-		"":             "If it is still going, wait: 'edgesoak status' says how long. If this is a copy, fetch it again. If it was cut off, 'sudo edgesoak resume' on the board tells why.",
-		"done":         "Fetch the folder again, and check it with 'edgesoak verify'.",
-		"stopped":      "Run the plan again and let it finish. With --detach it goes on after you log out.",
-		"setup_failed": "Mend what the message names, check with 'edgesoak doctor PLAN', and run again.",
-		"disk":         "Free space or choose another disk with --out, and run again.",
+		"":               "If it is still going, wait: 'edgesoak status' says how long. If this is a copy, fetch it again. If it was cut off, 'sudo edgesoak resume' on the board tells why.",
+		"done":           "Fetch the folder again, and check it with 'edgesoak verify'.",
+		"stopped":        "Run the plan again and let it finish. With --detach it goes on after you log out.",
+		"setup_failed":   "Mend what the message names, check with 'edgesoak doctor PLAN', and run again.",
+		"no_temperature": "Check the temperature sensor with 'edgesoak doctor PLAN', and run again.",
+		"disk":           "Free space or choose another disk with --out, and run again.",
 	}[s.Record.EndReason]
 	return layout.Item{Tone: layout.Doubt, Text: capital(sentence(note)), Then: cmp.Or(next, "Mend what the message names, and run again.")}
 }
 
 func whyUndecided(s *summary.Summary, c summary.Criterion) layout.Item {
-	item := layout.Item{Tone: layout.Doubt, Text: sentence(joinKnown(" ", c.Group, c.Metric) + " could not be judged" + labelled(": ", c.Reason, ""))}
+	reason, next := c.Reason, "Supply what is missing or drop the criterion, check with 'edgesoak doctor PLAN', and run again."
 	says := func(words string) bool { return strings.Contains(c.Reason, words) }
-	switch g := s.Group(c.Group); {
-	case g != nil && len(g.Voided) > 0:
-		item.Then = "Restore what the plan declares for " + c.Group + ", and run again."
+	voided := s.Group(c.Group) != nil && len(s.Group(c.Group).Voided) > 0 && !says("edgesoak itself")
+	switch own := strings.LastIndex(c.Reason, "; "); {
+	case voided && says("server's cache"):
+		next = advice("cache.hits")
+	case voided:
+		next = "Remove that cause, so that " + c.Group + " runs as the plan declares, and run again."
+	case says("no steady window"):
+		next = "Give " + c.Group + " a longer duration, so that the board can settle."
+	case says("did not mark") || says("marked no"):
+		next = "Make the product report it with 'edgesoak mark', and run again."
+	case own >= 0: // such a reason ends with its own remedy
+		reason, next = c.Reason[:own], capital(sentence(c.Reason[own+2:]))
 	case c.Value != nil && c.N != nil && *c.N < c.MinSamples:
-		item.Then = fmt.Sprintf("Give %s more requests or more time, so that at least %d count.", c.Group, c.MinSamples)
-	case says("steady"):
-		item.Then = "Give " + c.Group + " a longer duration, so that the board can settle."
+		next = fmt.Sprintf("Give %s more requests or more time, so that at least %d count.", c.Group, c.MinSamples)
 	case says("clipped"):
-		item.Then = "Give the meter a wider range, such as a smaller shunt, and run again."
+		next = "Give the meter a wider range, such as a smaller shunt, and run again."
 	case says("cover"):
-		item.Then = "Check the meter's or sensor's connection (the warnings say when it was lost), and run again."
+		next = "Check the meter's or sensor's connection (the warnings say when it was lost), and run again."
 	case says("behind its schedule"):
-		item.Then = advice("lateness_ms.max")
-	case says("mark"):
-		item.Then = "Make the product report it with 'edgesoak mark', and run again."
-	default:
-		item.Then = "Supply what is missing or drop the criterion, check with 'edgesoak doctor PLAN', and run again."
+		next = advice("lateness_ms.max")
+	case says("no request succeeded"):
+		next = advice("failure_rate")
 	}
-	return item
+	return layout.Item{Tone: layout.Doubt, Text: sentence(joinKnown(" ", c.Group, c.Metric) + " could not be judged" + labelled(": ", reason, "")), Then: next}
 }
