@@ -71,7 +71,7 @@ func (l *loader) readSearch(s *Search, t *table) {
 	t.fields["metric"] = cmp.Or(t.fields["minimize"], t.fields["maximize"]) // so that a fault names its line
 	l.checkCriterion(t, manifest.Criterion{Group: s.Group, Metric: s.Metric, MinSamples: new(1)})
 	named := test.Named(s.Group)
-	if len(named) > 0 && named[0].Name != s.Group && s.Metric != "capacity" {
+	if len(named) > 0 && named[0].Name != s.Group {
 		t.fault("group", "%s has several steps, and an objective is one figure; name one step, such as %q", s.Group, named[0].Name)
 	}
 	if len(l.faults) > 0 {

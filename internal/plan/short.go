@@ -77,10 +77,14 @@ func shortGroup(group manifest.Group, objective bool) manifest.Group {
 	default:
 		group.Requests = fraction(group.Requests, 15, max(2, clients), 30)
 	}
+	var fewArrivalsMS float64
+	if group.Rate > 0 && group.Role != manifest.RoleRange {
+		fewArrivalsMS = 6000 / group.Rate
+	}
 	if objective {
-		group.DurationMS = fraction(group.DurationMS, 20, min(group.DurationMS/4, 60_000), 180_000)
+		group.DurationMS = fraction(group.DurationMS, 20, max(fewArrivalsMS, min(group.DurationMS/4, 60_000)), 180_000)
 	} else {
-		group.DurationMS = fraction(group.DurationMS, 30, min(group.DurationMS/8, 30_000), 60_000)
+		group.DurationMS = fraction(group.DurationMS, 30, max(fewArrivalsMS/2, min(group.DurationMS/8, 30_000)), 60_000)
 	}
 	return group
 }
@@ -97,6 +101,9 @@ func shortCriterion(test *manifest.Test, c manifest.Criterion, objective map[str
 		return c, true // the idle baseline
 	}
 	group, outer := &named[0], test.Outermost(&named[0])
+	if outer.Role == manifest.RoleRange {
+		return c, objective[outer.Name] // finding a capacity is never short
+	}
 	if !sustained(outer) {
 		return c, true
 	}
@@ -124,6 +131,11 @@ func shortCriterion(test *manifest.Test, c manifest.Criterion, objective map[str
 func Length(test *manifest.Test, pace func(manifest.Group) float64) (expected, least float64) {
 	expected, least = test.IdleMS/1000, test.IdleMS/1000
 	for _, group := range slices.DeleteFunc(slices.Clone(test.Groups), func(g manifest.Group) bool { return test.Host(&g) != nil }) {
+		if group.Role == manifest.RoleRange {
+			ms, _ := capacity.ExpectedMS(&group, 1000*pace(group))
+			expected += ms / 1000
+			continue
+		}
 		each := (pace(group) + group.ThinkMS/1000) / float64(max(1, group.Concurrency))
 		if group.Rate > 0 {
 			each = 1 / group.Rate

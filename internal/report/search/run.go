@@ -76,6 +76,8 @@ func (s *Search) readRun(entry seriesfile.Run) Run {
 	objective := analysed.Check(manifest.Criterion{Metric: metric, MinSamples: new(1)}, s.Group)
 	if objective.Result == summary.Pass {
 		run.Value, run.Samples = *objective.Value, objective.N
+	} else if sweep := result.Range(s.Group); sweep != nil && sweep.Finished && sweep.Load == nil && run.Out == "" {
+		run.Out, run.Passed, run.Reason = race.Rejected, false, s.Group+": "+objective.Reason
 	} else {
 		run.Reason = cmp.Or(run.Reason, fmt.Sprintf("%s %s lacks evidence: %s", s.Group, metric, objective.Reason))
 	}
