@@ -216,7 +216,6 @@ func TestAKilledSearchGoesOn(t *testing.T) {
 func TestCapacityCanBeTheObjective(t *testing.T) {
 	b := newBench(t)
 	b.setTemperature(50)
-	// No reply of the slow one can be in time, and the deadline is far from those of the quick one.
 	_, result := b.search(0, base()+`
 [[group]]
 name = "load"
@@ -224,13 +223,13 @@ classes = ["short"]
 max_tokens = 2
 concurrency = { from = 2, to = 3, attainment = 0.8 }
 requests = 20
-slo = { deadline = "1500ms" }
+slo = { deadline = "1m" }
 [search]
 maximize = "capacity"
 [search.vary]
-"--sim-token" = ["1ms", "800ms"]
+"--sim-fault" = [false, "refuse,from=4"]
 `, "--sysroot", "board")
-	wantStates(t, result, map[string]string{"--sim-token 1ms": "winner", "--sim-token 800ms": "rejected: not even the lowest load"})
+	wantStates(t, result, map[string]string{"no --sim-fault": "winner", "--sim-fault refuse,from=4": "rejected: not even the lowest load"})
 	if *result.Winner.Value != 3 {
 		t.Errorf("the capacity is %v", *result.Winner.Value)
 	}
