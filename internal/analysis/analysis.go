@@ -8,6 +8,7 @@ package analysis
 
 import (
 	"cmp"
+	"maps"
 	"math"
 	"slices"
 	"sync"
@@ -97,7 +98,7 @@ func Read(dir string, watchers ...Watcher) (*Run, error) {
 	var readers sync.WaitGroup
 	if hasRanges(a.test) {
 		a.journal = readEvents(record)
-		a.spellOutRanges() // the requests name its steps
+		m.SpellOutRanges(slices.Sorted(maps.Keys(a.journal.groups))) // the requests name its steps
 	}
 	readers.Go(a.readRequests)
 	if a.journal == nil {

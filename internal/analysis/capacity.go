@@ -3,7 +3,6 @@ package analysis
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -15,14 +14,6 @@ import (
 // hasRanges reports whether some groups of a test are only known from its events.
 func hasRanges(test *manifest.Test) bool {
 	return slices.ContainsFunc(test.Groups, func(g manifest.Group) bool { return g.Role == manifest.RoleRange })
-}
-
-// spellOutRanges puts the steps that ran in the place of each range. From here on it reads as a sweep.
-func (a *analyser) spellOutRanges() {
-	for _, name := range slices.Sorted(maps.Keys(a.journal.groups)) {
-		a.test.AddStep(name)
-	}
-	a.test.DropRanges()
 }
 
 // rangeSteps returns the steps of the named range in order of load, and nil for any other name.

@@ -30,7 +30,9 @@ func (g *heatGuard) check(celsius float64) *ending {
 	if celsius >= g.limitC {
 		return &ending{endTooHot, fmt.Sprintf("the board reached %.1f °C, and limits.max_temperature_c is %g", celsius, g.limitC)}
 	}
-	if !math.IsNaN(celsius) {
+	// A sensor that fails often reads 0 or -40 °C. A cold board gets there slowly.
+	const jumpC = 20
+	if failed := celsius <= 0 && g.lastC-celsius > jumpC; !failed && !math.IsNaN(celsius) {
 		g.missing, g.lastC = 0, celsius
 		return nil
 	}

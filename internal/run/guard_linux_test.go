@@ -20,6 +20,8 @@ func TestTheHeatGuardAllowsOnlyAShortGap(t *testing.T) {
 		"three seconds of gap":   {time.Second, []float64{90, nan, nan, nan, nan}, endNoTemperature},
 		"one of few samples":     {time.Minute, []float64{90, nan}, ""},
 		"two of few samples":     {time.Minute, []float64{90, nan, nan}, endNoTemperature},
+		"a jump to 0":            {time.Second, []float64{90, 0, 0, 0, 0}, endNoTemperature},
+		"a cold board":           {time.Second, []float64{10, 0, -5, -10, -20, -30}, ""},
 		"hot when it comes back": {time.Second, []float64{90, nan, 99}, endTooHot},
 	} {
 		guard, got := newHeatGuard(95, c.interval), ""

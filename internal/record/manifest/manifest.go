@@ -56,6 +56,9 @@ type Manifest struct {
 	TestID   string `json:"test_id"`
 	Config   Config `json:"config"`
 	ConfigID string `json:"config_id"`
+
+	// PlannedGroups keeps Test.Groups as they were frozen, once [Manifest.SpellOutRanges] has changed them.
+	PlannedGroups []Group `json:"-"`
 }
 
 // Agent is the build of edgesoak that made the run.

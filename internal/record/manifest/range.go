@@ -61,9 +61,14 @@ func (t *Test) AddStep(name string) bool {
 	return true
 }
 
-// DropRanges leaves only the steps of each range, so that it reads as a sweep.
-// A range that got to no step gets its lowest, which then shows as not started.
-func (t *Test) DropRanges() {
+// SpellOutRanges puts in the place of each range those of the named groups that are its steps,
+// so that it reads as a sweep. A range that got to no step gets its lowest, which shows as not started.
+func (m *Manifest) SpellOutRanges(names []string) {
+	t := &m.Test
+	m.PlannedGroups = t.Groups
+	for _, name := range names {
+		t.AddStep(name)
+	}
 	for _, group := range t.Groups {
 		if group.Role != RoleRange {
 			continue
@@ -75,4 +80,13 @@ func (t *Test) DropRanges() {
 			return g.Name == group.Name || g.Role == RoleCompanion && g.Parent == group.Name
 		})
 	}
+}
+
+// FrozenTest returns the test that TestID stands for. Two runs of it may have had other steps.
+func (m *Manifest) FrozenTest() Test {
+	test := m.Test
+	if m.PlannedGroups != nil {
+		test.Groups = m.PlannedGroups
+	}
+	return test
 }

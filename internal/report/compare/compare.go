@@ -130,7 +130,7 @@ func differences(setups []*Setup) []Difference {
 	values := map[string][]*string{}
 	for i, setup := range setups {
 		m := setup.manifest()
-		for key, value := range report.Flatten(map[string]any{"config": m.Config, "test": m.Test}) {
+		for key, value := range report.Flatten(map[string]any{"config": m.Config, "test": m.FrozenTest()}) {
 			if values[key] == nil {
 				values[key] = make([]*string, len(setups))
 			}

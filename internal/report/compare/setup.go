@@ -31,6 +31,7 @@ func (s *Setup) add(run *Run) {
 // loadID is the test_id without the criteria, which judge a run but do not change it.
 func loadID(m *manifest.Manifest) string {
 	bare := *m
+	bare.Test = m.FrozenTest()
 	bare.Test.Criteria = nil
 	if err := bare.Stamp(); err != nil {
 		return m.TestID
