@@ -227,9 +227,9 @@ slo = { deadline = "1m" }
 [search]
 maximize = "capacity"
 [search.vary]
-"--sim-fault" = [false, "refuse,from=4"]
+"--sim-fault" = [false, "refuse,from=6"]
 `, "--sysroot", "board")
-	wantStates(t, result, map[string]string{"no --sim-fault": "winner", "--sim-fault refuse,from=4": "rejected: not even the lowest load"})
+	wantStates(t, result, map[string]string{"no --sim-fault": "winner", "--sim-fault refuse,from=6": "rejected: not even the lowest load"})
 	if *result.Winner.Value != 3 {
 		t.Errorf("the capacity is %v", *result.Winner.Value)
 	}
