@@ -216,10 +216,10 @@ func TestAKilledSearchGoesOn(t *testing.T) {
 func TestCapacityCanBeTheObjective(t *testing.T) {
 	b := newBench(t)
 	b.setTemperature(50)
-	_, result := b.search(0, base()+`
+	_, result := b.search(0, base("--sim-prefill", "1us")+`
 [[group]]
 name = "load"
-classes = ["short"]
+classes = ["long"]
 max_tokens = 2
 concurrency = { from = 2, to = 3, attainment = 0.8 }
 requests = 20
@@ -227,9 +227,9 @@ slo = { deadline = "1m" }
 [search]
 maximize = "capacity"
 [search.vary]
-"--sim-fault" = [false, "refuse,from=6"]
+"-c" = [256, 4096] # too small for the prompt, and large enough
 `, "--sysroot", "board")
-	wantStates(t, result, map[string]string{"no --sim-fault": "winner", "--sim-fault refuse,from=6": "rejected: not even the lowest load"})
+	wantStates(t, result, map[string]string{"-c 4096": "winner", "-c 256": "rejected: not even the lowest load"})
 	if *result.Winner.Value != 3 {
 		t.Errorf("the capacity is %v", *result.Winner.Value)
 	}
