@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -17,6 +18,7 @@ import (
 
 var (
 	errPoweredOff = errors.New("-256 °C, the mark of a powered-off sensor")
+	errJumped     = errors.New("it jumped to 0 °C or below, as a broken sensor does")
 	errChecksum   = errors.New("the 1-Wire checksum failed")
 	errPowerOn    = errors.New("85 °C, which a 1-Wire sensor gives when it has lost power")
 )
@@ -43,11 +45,17 @@ func (s *Sampler) addZone(zone board.Zone) {
 			return errors.Is(err, syscall.EAGAIN) || errors.Is(err, syscall.ENODATA) || errors.Is(err, errPoweredOff)
 		}
 	}
+	lastC := math.NaN()
 	src.apply = func() error {
 		celsius, err := parseCelsius(f.data)
 		if err != nil {
 			return err
 		}
+		// Such a reading would blind the temperature limit. A cold board gets there slowly.
+		if celsius <= 0 && lastC-celsius > 20 {
+			return errJumped
+		}
+		lastC = celsius
 		s.row[column] = celsius
 		if zone.SoC {
 			s.raise(temperatureColumn, celsius)

@@ -185,7 +185,7 @@ func (s *Sampler) noteFailure(src *source, err error) {
 	switch {
 	case errors.Is(err, sysfs.ErrNoAnswer):
 		reason = "no_answer"
-	case errors.Is(err, sysfs.ErrNotNumber), errors.Is(err, errOutOfRange), errors.Is(err, errFormat):
+	case errors.Is(err, sysfs.ErrNotNumber), errors.Is(err, errOutOfRange), errors.Is(err, errJumped), errors.Is(err, errFormat):
 		reason = "invalid"
 	}
 	s.options.OnEvent(trace.Event{

@@ -144,7 +144,8 @@ func TestAnyHarmInventsNoRowAndHidesNoLoss(t *testing.T) {
 			}
 			s.put(t, name, data)
 		}
-		if state, missing := s.check(t); missing > 0 && !state.Damaged() {
+		gone := func(f Fault) bool { return f.Kind == FaultMissing && f.Detail == "is missing" }
+		if state, missing := s.check(t); missing > 0 && !state.Damaged() && !slices.ContainsFunc(state.Faults, gone) {
 			t.Fatalf("%d rows are lost without a word: %+v", missing, state)
 		}
 	})

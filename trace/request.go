@@ -73,7 +73,11 @@ type Request struct {
 	FirstDeliveryTokens int `json:"first_delivery_tokens,omitempty"`
 	// LastDeliveryTokens is the server's running total at the last delivery of
 	// text. It leaves out an end-of-text token, which is counted but not sent.
-	LastDeliveryTokens int    `json:"last_delivery_tokens,omitempty"`
+	LastDeliveryTokens int `json:"last_delivery_tokens,omitempty"`
+	// FirstDeliveryBytes and TextBytes are the text in the first delivery and in
+	// all. They are set where no running count says how the tokens were delivered.
+	FirstDeliveryBytes int    `json:"first_delivery_bytes,omitempty"`
+	TextBytes          int    `json:"text_bytes,omitempty"`
 	MaxTokens          int    `json:"max_tokens,omitempty"`
 	FinishReason       string `json:"finish_reason,omitempty"`
 

@@ -14,7 +14,7 @@ type State struct {
 	// Provisional is true when the record ends before the manifest was frozen.
 	Provisional bool `json:"provisional"`
 	// UpToMS is the time up to which the record is read: its end, or else the
-	// last checkpoint that its files satisfy.
+	// last checkpoint that its files satisfy. A file that is gone from a sealed folder does not count.
 	UpToMS float64 `json:"up_to_ms"`
 	Faults []Fault `json:"faults"`
 }

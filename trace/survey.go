@@ -98,7 +98,7 @@ func (r *Record) findCheckpoints(layouts [streamCount]layout) (usable, newest Ev
 		case EventCheckpoint:
 			newest = event
 			r.checkManifest(event)
-			if satisfied(event, layouts) {
+			if r.satisfied(event, layouts) {
 				usable, r.eventLines = event, number
 			}
 		case EventRunEnd:
@@ -121,9 +121,11 @@ func (r *Record) checkManifest(checkpoint Event) {
 }
 
 // satisfied leaves the log out: no figure comes from it, so its loss costs none.
-func satisfied(checkpoint Event, layouts [streamCount]layout) bool {
+// Nor does a file that is gone from a sealed folder hold back the others.
+func (r *Record) satisfied(checkpoint Event, layouts [streamCount]layout) bool {
 	for s, key := range streamKeys[:logStream] {
-		if checkpoint.Values[key] > float64(layouts[s].arrived) {
+		gone := r.state.HasSeal && r.hasFault(streamFiles[s], FaultMissing)
+		if !gone && checkpoint.Values[key] > float64(layouts[s].arrived) {
 			return false
 		}
 	}

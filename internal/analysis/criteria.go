@@ -2,7 +2,6 @@ package analysis
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -129,6 +128,7 @@ func (a *analyser) excuse(criterion manifest.Criterion, metric metrics.Metric, f
 }
 
 func (a *analyser) whyNull(metric metrics.Metric, g *summary.Group, reading metrics.Reading) string {
+	c := a.claimOn(metric, g, reading, 0)
 	var why string
 	for _, source := range metric.Row.Evidence {
 		why = cmp.Or(why, a.sensors.lacks(source, metric.Name(), a.test.Find(g.Name)))
@@ -136,10 +136,12 @@ func (a *analyser) whyNull(metric metrics.Metric, g *summary.Group, reading metr
 	switch {
 	case metric.Steady() && g.Steady == nil:
 		return "no steady window: " + cmp.Or(g.SteadyNote, "the group has no steady rule")
+	case reading.Coverage < summary.MinCoverage:
+		return a.whyUncovered(metric, c.scope, reading.Coverage)
 	case why != "":
 		return why
-	case reading.Coverage < summary.MinCoverage:
-		return fmt.Sprintf("readings cover only %s of the window", percent(reading.Coverage))
+	case (metric.Needs(metrics.SensorTemperature) || metric.Needs(metrics.SensorTrip)) && a.telemetry.heat.firstLoss != "":
+		return a.telemetry.heat.firstLoss
 	case metric.OfRequests() && g.Attempts == 0:
 		return "no request was sent"
 	case g.Attempts > 0 && g.Abandoned == g.Attempts:
@@ -147,7 +149,7 @@ func (a *analyser) whyNull(metric metrics.Metric, g *summary.Group, reading metr
 	case g.Attempts > 0 && g.Success == 0:
 		return "no request succeeded"
 	}
-	return cmp.Or(whyUnmarked(metric, g), "the figure was not measured")
+	return cmp.Or(whyUnmarked(metric, g), whyNoPace(metric.Row, c.successes()), "the figure was not measured")
 }
 
 // whyUnmarked explains a null figure that only the product's marks could give.

@@ -23,6 +23,8 @@ type journal struct {
 	swap   map[string]map[string]float64
 	rare   map[trace.EventKind][]trace.Event
 	meters map[string]*meterLog
+	// faulty holds the channels and meters that had a fault at any time.
+	faulty map[string]bool
 	// agent is the newest report of edgesoak's own cost.
 	agent *trace.Event
 	end   trace.Event
@@ -63,6 +65,7 @@ func readEvents(record *trace.Record) *journal {
 	j := &journal{
 		groups: map[string]*groupLog{}, idle: edges{math.NaN(), math.NaN()}, workEndMS: math.NaN(), marks: map[string]*marks{},
 		swap: map[string]map[string]float64{}, rare: map[trace.EventKind][]trace.Event{}, meters: map[string]*meterLog{},
+		faulty: map[string]bool{},
 	}
 	for event := range record.Events() {
 		j.add(event)
@@ -150,6 +153,9 @@ func (j *journal) add(e trace.Event) {
 	case trace.EventSensorFault, trace.EventWarning, trace.EventCooldown, trace.EventClockStep, trace.EventSuspend:
 		if since := value(e, "since_ms"); e.Kind == trace.EventSensorFault && known(since) {
 			j.meter(e.Source).doubt(since, e.ElapsedMS)
+		}
+		if e.Kind == trace.EventSensorFault {
+			j.faulty[e.Source] = true
 		}
 		if len(j.rare[e.Kind]) < maxNotices {
 			j.rare[e.Kind] = append(j.rare[e.Kind], e)

@@ -132,7 +132,10 @@ func (a *analyser) describeFigures(s *scope) summary.Figures {
 // lostOutcomes is true where damage took rows of the scope. Their time and
 // energy remain, so any rate of the rest would be wrong.
 func (a *analyser) lostOutcomes(s *scope) bool {
-	return a.damaged(trace.RequestsFile) && slices.ContainsFunc(s.requests, func(r *Request) bool { return r.ErrorCode == trace.ErrorInterrupted })
+	gone := slices.ContainsFunc(a.Record.State().Faults, func(f trace.Fault) bool {
+		return f.File == trace.RequestsFile && f.Kind == trace.FaultMissing && f.Bytes == 0
+	})
+	return (gone || a.damaged(trace.RequestsFile)) && slices.ContainsFunc(s.requests, func(r *Request) bool { return r.ErrorCode == trace.ErrorInterrupted })
 }
 
 func (a *analyser) damaged(file string) bool {
@@ -188,7 +191,7 @@ func (a *analyser) addServerCounters(out *summary.Group, g *group) {
 		PredictedTokens: summary.Number(c.sums[2]), PredictedS: summary.Number(c.sums[3]),
 	}
 	// A product that answered without the server left its counters as they were.
-	if tokens := c.sums[2]; out.Tokens == nil && traits.Of(g.plan.Kind).Streams && tokens > 0 && !a.lostOutcomes(g.whole) {
+	if tokens := c.sums[2]; out.Tokens == nil && traits.Of(g.plan.Kind).Streams && tokens > 0 && !a.lostOutcomes(g.whole) && falseCounts(g.whole.requests) == "" {
 		out.Tokens, out.TokensPerS = metrics.Whole[int](tokens), metrics.Rate(tokens, g.whole.windowS())
 		switch out.Qualifying {
 		case 0:

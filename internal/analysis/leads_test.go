@@ -1,6 +1,7 @@
 package analysis
 
 import (
+	"strings"
 	"testing"
 
 	"edgesoak/internal/record/manifest"
@@ -56,7 +57,7 @@ func TestEachPatternIsNamed(t *testing.T) {
 			for range 4 {
 				f.failure("D", 23000, 23100, trace.StatusError, trace.ErrorHTTP).Class = "long"
 			}
-		}, "", ""},
+		}, "", "no_success"},
 		"product": {even, second(900, 2000, viaProduct), "product_path", "900 ms through the product"},
 		"a quick product that fails": {even, func(f *fixture) {
 			second(50, 2000, viaProduct)(f)
@@ -79,7 +80,7 @@ func TestEachPatternIsNamed(t *testing.T) {
 			r := f.analyse()
 			if c.code == "" {
 				r.expectLeads()
-				r.expectWarnings()
+				r.expectWarnings(strings.Fields(c.says)...)
 			} else if r.expectLeads(c.code); !t.Failed() {
 				r.expectText(r.Leads[0].Evidence+r.Leads[0].Next, c.says)
 			}

@@ -146,6 +146,9 @@ func (m *meter) add(reading trace.PowerReading) {
 	if reading.Status == trace.PowerOK && m.log.stuck.Contains(reading.ElapsedMS) {
 		reading.Status = "stuck"
 	}
+	if (reading.Status == trace.PowerOK || reading.Status == "stuck") && m.readsNothing(reading.Watts) {
+		reading.Status = gapNoDraw
+	}
 	m.integrator.Add(reading.ElapsedMS, reading.Watts, reading.Status)
 }
 

@@ -24,12 +24,20 @@ func TestOneStreamedRequest(t *testing.T) {
 		change func(*trace.Request)
 		tpot   float64
 	}{
-		"one token in the first delivery":  {func(*trace.Request) {}, 40},
-		"three in the first":               {func(r *trace.Request) { r.FirstDeliveryTokens = 3 }, 50},
-		"an end token after the last text": {func(r *trace.Request) { r.OutputTokens, r.LastDeliveryTokens = new(6), 5 }, 100},
-		"one delivery":                     {func(r *trace.Request) { r.GapsMS = nil }, nan},
-		"no count":                         {func(r *trace.Request) { r.OutputTokens = nil }, nan},
-		"a count of one":                   {func(r *trace.Request) { r.OutputTokens = new(1) }, nan},
+		"a running count":                        {func(r *trace.Request) { r.LastDeliveryTokens = 11 }, 40},
+		"three in every chunk":                   {func(r *trace.Request) { r.OutputTokens, r.FirstDeliveryBytes, r.TextBytes = new(12), 12, 48 }, 44.444444},
+		"three in every chunk, and an end token": {func(r *trace.Request) { r.OutputTokens, r.FirstDeliveryBytes, r.TextBytes = new(13), 12, 48 }, 44.444444},
+		"most of the text in the first chunk":    {func(r *trace.Request) { r.OutputTokens, r.FirstDeliveryBytes, r.TextBytes = new(12), 36, 48 }, nan},
+		"little of the text in the first chunk":  {func(r *trace.Request) { r.OutputTokens, r.FirstDeliveryBytes, r.TextBytes = new(11), 4, 44 }, 40},
+		"no even split, and no sizes":            {func(r *trace.Request) { r.OutputTokens = new(9) }, nan},
+		"an end token and no running count":      {func(r *trace.Request) { r.OutputTokens, r.FinishReason = new(5), "stop" }, 133.333333},
+		"two deliveries in the first read":       {func(r *trace.Request) { r.OutputTokens, r.GapsMS = new(5), []float64{0, 350, 50} }, 200},
+		"more than max_tokens":                   {func(r *trace.Request) { r.OutputTokens, r.MaxTokens = new(400), 16 }, nan},
+		"three in the first":                     {func(r *trace.Request) { r.FirstDeliveryTokens = 3 }, 50},
+		"an end token after the last text":       {func(r *trace.Request) { r.OutputTokens, r.LastDeliveryTokens = new(6), 5 }, 100},
+		"one delivery":                           {func(r *trace.Request) { r.GapsMS = nil }, nan},
+		"no count":                               {func(r *trace.Request) { r.OutputTokens = nil }, nan},
+		"a count of one":                         {func(r *trace.Request) { r.OutputTokens = new(1) }, nan},
 	} {
 		row := base
 		c.change(&row)

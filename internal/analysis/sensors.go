@@ -52,6 +52,21 @@ func CheckSensors(m *manifest.Manifest) error {
 	return errors.Join(problems...)
 }
 
+// SensorDoubts lists the criteria that can fail on this board, but never pass.
+func SensorDoubts(m *manifest.Manifest) (doubts []string) {
+	s := sensors{m}
+	for _, criterion := range m.Test.Criteria {
+		metric, err := metrics.Parse(criterion.Metric)
+		if err != nil || !metric.Needs(metrics.SensorThrottle) || metric.Name() != "" || s.lacks(metrics.SensorThrottle, "", nil) != "" {
+			continue
+		}
+		if why := s.heatUnwatched(); why != "" {
+			doubts = append(doubts, fmt.Sprintf("the criterion %s of %s cannot pass: %s", criterion.Metric, groupLabel(criterion.Group), why))
+		}
+	}
+	return doubts
+}
+
 func groupLabel(name string) string {
 	switch name {
 	case summary.WholeRun:

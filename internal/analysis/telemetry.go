@@ -51,6 +51,7 @@ type step struct {
 type telemetry struct {
 	series []series
 	trips  []trip
+	heat   *heatScreen
 	rowMS  float64
 	// beforeKills is the state of the board just before each OOM kill.
 	beforeKills []summary.Moment
@@ -60,6 +61,8 @@ type trip struct {
 	column int
 	tempC  float64
 }
+
+func staleMS(periodMS float64) float64 { return max(2.5*periodMS, 1000) }
 
 func kindOf(channel trace.Channel) (kind seriesKind, wanted bool) {
 	switch channel.Role {
@@ -85,10 +88,10 @@ func kindOf(channel trace.Channel) (kind seriesKind, wanted bool) {
 }
 
 func (a *analyser) newTelemetry() *telemetry {
-	t := &telemetry{}
+	t := &telemetry{heat: a.newHeatScreen()}
 	add := func(role trace.Role, subject string, kind seriesKind, column int, periodMS float64) {
 		periodMS = max(periodMS, a.Manifest.TelemetryIntervalMS)
-		t.series = append(t.series, series{role, subject, kind, column, periodMS, max(2.5*periodMS, 1000), math.NaN(), math.NaN()})
+		t.series = append(t.series, series{role, subject, kind, column, periodMS, staleMS(periodMS), math.NaN(), math.NaN()})
 	}
 	columns := a.Record.Columns()
 	var zonePeriodMS, rssPeriodMS, throttlePeriodMS float64
@@ -150,6 +153,7 @@ func (a *analyser) readTelemetry(watchers []Watcher) {
 		visitors = append(visitors, watcher(a.Run))
 	}
 	eachSample(a.Record, func(sample trace.Sample) {
+		t.heat.screen(sample)
 		for _, visit := range visitors {
 			visit(sample)
 		}
@@ -173,7 +177,10 @@ func (t *telemetry) advance(steps []step, sample trace.Sample) []step {
 		v := math.NaN()
 		switch {
 		case s.column >= 0:
-			v = sample.Values[s.column]
+			// With the hottest zone lost, a cooler one's reading is not the chip's.
+			if cell := sample.Values[s.column]; possible(s.role, cell) && !(s.role == trace.RoleTemperature && cell < t.heat.lostC) {
+				v = cell
+			}
 		case s.role == roleRow:
 			v = 1
 		case s.role == metrics.RoleHeadroom:
@@ -191,6 +198,9 @@ func (t *telemetry) advance(steps []step, sample trace.Sample) []step {
 		steps = append(steps, step{series: i})
 		next := &steps[len(steps)-1]
 		s.stepTo(next, ms, v)
+		if s.role == trace.RoleTemperature && known(t.heat.lostC) || s.role == metrics.RoleHeadroom && t.heat.tripLost {
+			next.fromMS = next.toMS // it can breach a bound, but vouches for no time
+		}
 		switch s.role {
 		case trace.RoleProcessRSS:
 			totalRSS = plus(totalRSS, v)

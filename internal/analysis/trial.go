@@ -69,6 +69,9 @@ func (a *analyser) project() {
 			})
 		}
 	}
+	for _, g := range a.groups {
+		a.warnOfClassesAhead(g.plan, math.Floor(summary.Round(forecasts[g.plan.Name].requests)))
+	}
 }
 
 // whyNoSample is empty unless the trial shows that more requests would not give a metric either.

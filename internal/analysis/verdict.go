@@ -43,6 +43,8 @@ func (a *analyser) judge() {
 		}
 	}
 	s.Criteria = append(s.Criteria, a.failures()...)
+	s.Criteria = append(s.Criteria, a.nothingMeasured()...)
+	s.Criteria = append(s.Criteria, a.limitUnwatched()...)
 	if a.damaged(trace.ManifestFile) {
 		for i := range s.Criteria {
 			s.Criteria[i].Result, s.Criteria[i].Reason = summary.Undecided, "the manifest has changed, so this may not be the limit that was frozen"

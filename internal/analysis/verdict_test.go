@@ -131,8 +131,11 @@ func TestInterruptedAndCancelledRequestsBreachNothing(t *testing.T) {
 		"complete": false, "record.sealed": false, "record.read_to_elapsed_ms": 20000, "record.damage": "[]",
 		"record.last.power_w": 12.5, "record.last.temperature_c": 80,
 	})
-	undecided := []string{"B deadline_attainment inconclusive", "B tokens_per_s inconclusive", "B success inconclusive"}
-	r.expectVerdict(summary.Inconclusive, append(undecided, "B failure_rate inconclusive")...)
+	undecided := []string{
+		"B ttft_ms.p50 inconclusive", "B deadline_attainment inconclusive", "B tokens_per_s inconclusive", "B success inconclusive",
+		"B failure_rate inconclusive", "B dropped inconclusive",
+	}
+	r.expectVerdict(summary.Inconclusive, undecided...)
 	r.expectText(r.VerdictNote, "read up to 20 s")
 	r.expectLeads()
 

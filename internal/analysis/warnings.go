@@ -34,6 +34,7 @@ func (a *analyser) warn() {
 		a.addWarning("record_damaged", "", "%s", damage)
 	}
 	a.warnOfEvents()
+	a.warnOfFalseTemperatures()
 	a.warnOfBusyIdle()
 	for _, c := range a.Summary.Criteria {
 		if c.Result != summary.Fail && orNaN(c.Upper95) > orNaN(c.Max) {
@@ -141,10 +142,13 @@ func (a *analyser) warnOfGroup(g *group, figures *summary.Group) {
 	}
 	// Parts speak for their repeat.
 	if g.plan.Role != manifest.RoleRepeat {
+		a.warnOfEvidence(g, figures)
 		if figures.CutByContext > 0 {
 			a.addWarning("context_full", name, "%d of %d replies stopped short of max_tokens because the context was full", figures.CutByContext, figures.Success)
 		}
-		uncounted := filter(g.whole.requests, func(r *Request) bool { return known(r.FirstTokenMS) && !known(r.OutputTokens) && !r.Unfinished() })
+		uncounted := filter(g.whole.requests, func(r *Request) bool {
+			return known(r.FirstTokenMS) && !known(r.OutputTokens) && !r.FalseCount && !r.Unfinished()
+		})
 		if figures.OutputTokens != nil && len(uncounted) > 0 {
 			a.addWarning("tokens_uncounted", name, "%s came with no token count, so the token totals are too low or not given", plural(len(uncounted), "response"))
 		}
@@ -195,6 +199,8 @@ func (a *analyser) warnOfMeters() {
 			case power == nil:
 			case power.Clipped:
 				a.addWarning("power_clipped", g.Name, "meter %s was over its range for %s, so its peak is only a lower bound", m.Name, duration(1000*power.GapsS[trace.PowerClipped]))
+			case power.Coverage < summary.MinCoverage && power.GapsS[gapNoDraw] > 0:
+				a.addWarning("power_gap", g.Name, "no energy is given: for %s, %s", duration(1000*power.GapsS[gapNoDraw]), noDraw(m))
 			case power.Coverage < summary.MinCoverage:
 				a.addWarning("power_gap", g.Name, "meter %s covers only %s of the window%s, so no energy is given", m.Name, percent(power.Coverage), gapNames(power))
 			}

@@ -258,7 +258,13 @@ func (r *run) asides(groups []*summary.Group, screen bool) []layout.Block {
 			}
 			return joinKnown(", ", classes...)
 		}),
-		each("Within the deadline", func(g *summary.Group) string { return share(g.DeadlineAttainment) }),
+		each("Within the deadline", func(g *summary.Group) string {
+			if g.DeadlineAttainment == nil || g.Dropped == 0 {
+				return share(g.DeadlineAttainment)
+			}
+			return fmt.Sprintf("%s of those sent, but %d of %d arrivals were dropped (%s of all met the SLO)",
+				share(g.DeadlineAttainment), g.Dropped, g.Scheduled, share(g.SLOAttainment))
+		}),
 		each("Answer checks passed", func(g *summary.Group) string {
 			return labelled("", share(g.AnswerPassRate), fmt.Sprintf(" (n %d)", g.AnswersChecked))
 		}),
@@ -391,6 +397,9 @@ func (r *run) sweepTable(sweep summary.Sweep) layout.Table {
 		table.Rows[i][1] = ResultCell(step.Result)
 	}
 	met := "had no failure and no drop"
+	if plan := r.manifest.Test.Find(sweep.Steps[0].Group); plan != nil && plan.SLO != (manifest.SLO{}) {
+		met = "met the SLO, with no failure and no drop"
+	}
 	if slices.ContainsFunc(r.Criteria, func(c summary.Criterion) bool {
 		return !c.Implicit && slices.ContainsFunc(steps, func(s summary.Step) bool { return s.Group == c.Group })
 	}) {
@@ -400,6 +409,18 @@ func (r *run) sweepTable(sweep summary.Sweep) layout.Table {
 	if sweep.HighestPassing != nil {
 		highest = "Highest step that " + met + ": " + *sweep.HighestPassing + "."
 	}
+	var open []string
+	for _, step := range sweep.Steps {
+		if step.Result == summary.Pass {
+			open = nil // only those above the highest pass could change the answer
+		} else if step.Result == summary.Undecided {
+			open = append(open, step.Group)
+		}
+	}
+	if open != nil && sweep.HighestPassing == nil {
+		highest = "No step is shown to pass yet."
+	}
+	highest += labelled(" Too little evidence to judge ", strings.Join(open, ", "), ".")
 	if sweep.QueueGrowsAt != nil {
 		grows = "From " + *sweep.QueueGrowsAt + " the queue only grows."
 	}

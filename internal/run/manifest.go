@@ -61,7 +61,12 @@ func (r *recorder) draftManifest(mode string) manifest.Manifest {
 		},
 	}
 	if mode != manifest.ModeRecord {
-		m.Test = r.plan.Test
+		m.Test, m.PromptClasses = r.plan.Test, map[string]map[string]int{}
+		for _, group := range m.Test.Groups {
+			if firsts := r.plan.Inputs.FirstRequests(group); len(firsts) > 1 {
+				m.PromptClasses[group.Name] = firsts
+			}
+		}
 	}
 	if len(r.plan.Live.OnEnd) > 0 {
 		m.PlanPath, m.SitePath = r.plan.Path, r.plan.SitePath

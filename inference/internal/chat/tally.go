@@ -23,6 +23,9 @@ type tally struct {
 	// The running totals at the first delivery, at the last of the opening
 	// ones, and at the last of all.
 	atFirst, atOpening, atLast float64
+	// The answer text in the opening deliveries, and in all. hidden is set by a delivery whose size is not known.
+	openingBytes, textBytes int
+	hidden                  bool
 	// uneven is set once the total has moved by other than one between deliveries.
 	uneven bool
 }
@@ -52,8 +55,9 @@ func (t *tally) add(c *chunk, arrivedMS float64) {
 	}
 	t.deliveries++
 	t.lastMS, t.atLast = arrivedMS, total
+	t.textBytes, t.hidden = t.textBytes+len(c.content), t.hidden || c.reasoning || c.toolCall
 	if arrivedMS == t.firstMS {
-		t.opening, t.atOpening = t.deliveries, total
+		t.opening, t.atOpening, t.openingBytes = t.deliveries, total, t.textBytes
 	}
 }
 
@@ -108,6 +112,9 @@ func (t *tally) fill(row *trace.Request) {
 	}
 	if oneEach {
 		t.atOpening = float64(t.opening)
+	}
+	if t.atFirst == absent && t.output != absent && !oneEach && !t.hidden {
+		row.FirstDeliveryBytes, row.TextBytes = t.openingBytes, t.textBytes
 	}
 	if t.atOpening > 1 {
 		row.FirstDeliveryTokens = int(t.atOpening)

@@ -41,6 +41,8 @@ type Figure struct {
 	Given func([]*Request) bool
 	// Among is the n of a figure that is no distribution. The default is the attempts.
 	Among func(*summary.Requests) int
+	// Expected, if set, says which successes should give a Sample. Nearly all of them must, for a pass.
+	Expected func(*Request) bool
 	// OfAttempts takes a Sample from failed requests too.
 	OfAttempts bool
 

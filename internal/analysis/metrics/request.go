@@ -3,6 +3,7 @@ package metrics
 import (
 	"fmt"
 	"math"
+	"slices"
 	"sync"
 	"unique"
 
@@ -30,6 +31,11 @@ type Request struct {
 	AnswerChecked, AnswerPassed  bool
 	// Abandoned has the status cancelled, but was planned.
 	Abandoned bool
+	// FullLength is set when the reply is shown to have reached max_tokens.
+	FullLength bool
+	// What is wrong with the record of it: a token count that cannot be true,
+	// deliveries that leave the time per token open, times that are out of order.
+	FalseCount, PaceOpen, Disordered bool
 	// These are 0 outside a conversation, and where the kind has no inputs.
 	ConversationTurn, UnsentTurns, Inputs uint16
 
@@ -101,6 +107,15 @@ func FromRow(row *trace.Request, group *manifest.Group) *Request {
 	r.Abandoned, r.BusyAfterAbandonMS = row.Abandoned && r.Status == trace.StatusCancelled, Between(r.DoneMS, orNaN(row.ServerIdleMS))
 	r.StartupMS = Between(r.LaunchMS, orNaN(row.ReadyMS))
 	r.InputTokens, r.CachedTokens = orNaN(row.InputTokens), orNaN(row.CachedTokens)
+	if !(r.InputTokens > 0) {
+		r.InputTokens = math.NaN()
+	}
+	if r.CachedTokens < 0 || r.CachedTokens > r.InputTokens {
+		r.CachedTokens = math.NaN()
+	}
+	r.Disordered = !inOrder(r.LaunchMS, orNaN(row.ReadyMS)) || !inOrder(r.LaunchMS, row.SentMS, row.DoneMS) ||
+		!inOrder(row.SentMS, orNaN(row.FirstTokenMS), orNaN(row.FirstContentMS), orNaN(row.LastContentMS)) ||
+		slices.ContainsFunc(row.GapsMS, func(gap float64) bool { return gap < 0 })
 	if row.AnswerPass != nil {
 		r.AnswerChecked, r.AnswerPassed = true, *row.AnswerPass
 	}
@@ -123,26 +138,23 @@ func (r *Request) readStream(row *trace.Request) {
 	}
 	r.TTFTMS = Between(r.SentMS, orNaN(row.FirstContentMS))
 	r.FirstVisibleMS = Between(r.SentMS, orNaN(row.FirstVisibleMS))
-	r.OutputTokens, r.Chunked = orNaN(row.OutputTokens), row.GapUnit != trace.GapToken
-	if len(row.GapsMS) > 0 {
-		r.MaxGapMS = 0
-		for _, gap := range row.GapsMS {
-			r.MaxGapMS = max(r.MaxGapMS, summary.Round(gap))
-		}
-		delivered := r.OutputTokens
-		if row.LastDeliveryTokens > 0 {
-			delivered = float64(row.LastDeliveryTokens)
-		}
-		if paced := delivered - float64(max(1, row.FirstDeliveryTokens)); paced > 0 {
-			r.PacedTokens = paced
-			r.TPOTMS = summary.Round(Between(r.FirstTokenMS, orNaN(row.LastContentMS)) / paced)
+	r.Chunked = row.GapUnit != trace.GapToken
+	r.readCounts(row)
+	r.readPace(row)
+	r.readLength(row)
+}
+
+// inOrder passes over the moments that are not known.
+func inOrder(moments ...float64) bool {
+	latestMS := math.Inf(-1)
+	for _, ms := range moments {
+		if ms < latestMS {
+			return false
+		} else if known(ms) {
+			latestMS = ms
 		}
 	}
-	// A server gives one reason for both limits; only the count tells them apart.
-	if r.Succeeded() && (row.FinishReason == "length" || row.FinishReason == "limit") {
-		r.CutByContext = r.OutputTokens < float64(row.MaxTokens)
-		r.CutByMaxTokens = !r.CutByContext
-	}
+	return true
 }
 
 // Succeeded reports whether the attempt is a success.

@@ -14,7 +14,9 @@ const (
 	TokenCounts  Source = "output token counts"
 	PromptCounts Source = "prompt token counts"
 	// Length is the length of replies that the plan fixes.
-	Length       Source = "the length of replies"
+	Length Source = "the length of replies"
+	// Deadline is that length too, but only where the SLO has a deadline.
+	Deadline     Source = "the length of replies under a deadline"
 	Marks        Source = "the product's marks"
 	Answers      Source = "answer checks"
 	ServerTimers Source = "the server's own timers"

@@ -34,12 +34,12 @@ var requestFigures = []Figure{
 	}, {
 		Name: "tpot_ms", Unit: Millis, Better: Lower, Label: "TPOT", Meaning: "time per token", Advice: advicePace,
 		Applies: when(streams), Evidence: on(Work, Timing, TokenCounts),
-		Sample: func(r *Request) float64 { return r.TPOTMS }, Timed: "first to last text, per token",
+		Sample: func(r *Request) float64 { return r.TPOTMS }, Expected: streamedOverTime, Timed: "first to last text, per token",
 	}, {
 		Name: "max_gap_ms", Unit: Millis, Better: Lower, Label: "max gap", Meaning: "longest pause in a reply",
 		Advice:  "Another request's prompt stops the stream: lower the server's batch size, or the load.",
 		Applies: when(streams), Evidence: on(Work, Timing),
-		Sample: func(r *Request) float64 { return r.MaxGapMS }, Timed: "longest wait between deliveries",
+		Sample: func(r *Request) float64 { return r.MaxGapMS }, Expected: streamedOverTime, Timed: "longest wait between deliveries",
 	}, {
 		Name: "latency_ms", Unit: Millis, Better: Lower, Label: "latency", Meaning: "wait for the whole reply", Advice: adviceWhole,
 		Evidence: on(Work, Timing, Length), WholeReply: true,
@@ -51,12 +51,12 @@ var requestFigures = []Figure{
 	}, {
 		Name: "latency_from_schedule_ms", Unit: Millis, Better: Lower, Label: "latency from schedule", Meaning: "wait from the scheduled arrival", Advice: adviceWhole,
 		Applies: when(openLoop), Evidence: on(Work, Timing, Schedule, Length), WholeReply: true,
-		Sample: func(r *Request) float64 { return summary.Round(r.LatencyMS + r.LatenessMS()) }, Timed: "scheduled arrival to the last text or byte",
+		Sample: func(r *Request) float64 { return summary.Round(r.LatencyMS + r.LatenessMS()) }, Expected: hasSchedule, Timed: "scheduled arrival to the last text or byte",
 	}, {
 		// Lateness is edgesoak's own, whatever became of the request.
 		Name: "lateness_ms", Unit: Millis, Better: Lower, Label: "lateness", Meaning: "how late edgesoak sent a request",
 		Advice: "Leave a core free for edgesoak, or lower the rate.", Applies: when(openLoop), Evidence: on(Work),
-		Sample: (*Request).LatenessMS, OfAttempts: true, Timed: "scheduled arrival to dispatch",
+		Sample: (*Request).LatenessMS, OfAttempts: true, Expected: hasSchedule, Timed: "scheduled arrival to dispatch",
 	}, {
 		Name: "startup_ms", Unit: Millis, Better: Lower, Label: "startup", Meaning: "launch to ready", Advice: adviceLaunch,
 		Applies: when(cold), Evidence: on(Work, Timing),
@@ -86,14 +86,14 @@ var requestFigures = []Figure{
 		Sample: serverTime(func(s *trace.ServerTimings) float64 { return s.PredictedMS }), Timed: "its timer, from the first token",
 	}, {
 		Name: "server_timings.tpot_ms", Unit: Millis, Better: Lower, Label: "server's own TPOT", Meaning: "the server's own time per token", Advice: advicePace,
-		Applies: when(streams), Evidence: on(Work, ServerTimers, TokenCounts),
-		Sample: serverTime(serverTPOT), Timed: "its decode time, per token",
+		Applies: when(streams), Evidence: on(Work, ServerTimers),
+		Sample: serverTime(serverTPOT), Expected: streamedOverTime, Timed: "its decode time, per token",
 	}, {
 		Name: "server_timings.prompt_tokens_per_s", Unit: PerSecond, Better: Higher, Label: "prompt tokens/s", Meaning: "the server's own speed on prompts", Advice: advicePace,
 		Applies: when(notRepeat, streams), Evidence: on(Work, ServerTimers), Fill: fillPromptSpeed,
 	}, {
 		Name: "server_timings.decode_tokens_per_s", Unit: PerSecond, Better: Higher, Label: "decode tokens/s", Meaning: "the server's own speed on replies", Advice: advicePace,
-		Applies: when(notRepeat, streams), Evidence: on(Work, ServerTimers, TokenCounts), Fill: fillDecodeSpeed,
+		Applies: when(notRepeat, streams), Evidence: on(Work, ServerTimers), Fill: fillDecodeSpeed,
 	}, {
 		Name: "spans.NAME", Unit: Millis, Better: Lower, Label: "span", Meaning: "time in one step of the product", Advice: "Shorten that step of the product.",
 		Applies: when(notRepeat, viaProduct), Evidence: on(Work, Marks), Fill: fillSpans, Timed: "as the product marked it",
@@ -122,7 +122,8 @@ var requestFigures = []Figure{
 		Name: "busy_after_abandon_ms", Unit: Millis, Better: Lower, Label: "busy after giving up", Meaning: "time that the server went on working for a user who had left",
 		Advice:  "A prompt that has begun is worked through: lower the server's batch size, or shorten the prompts.",
 		Applies: when(cancels, loneClient), Evidence: on(Work, Timing),
-		Sample: func(r *Request) float64 { return r.BusyAfterAbandonMS }, OfAttempts: true, Timed: "user gone to server seen idle",
+		Sample: func(r *Request) float64 { return r.BusyAfterAbandonMS }, OfAttempts: true, Expected: func(r *Request) bool { return r.Abandoned },
+		Timed: "user gone to server seen idle",
 	}, {
 		Name: "errors.NAME", Better: Lower, Label: "errors", Meaning: "requests that ended in this error", Advice: adviceFailures,
 		Evidence: on(Work), Fill: fillErrors,
@@ -167,10 +168,10 @@ var requestFigures = []Figure{
 	// How good the replies were.
 	{
 		Name: "qualifying", Better: Higher, Label: "within the SLO", Meaning: "requests that met every bound of the SLO", Advice: adviceLoad,
-		Evidence: on(Work, Timing, Schedule), Grows: true, Total: eachQualifying,
+		Evidence: on(Work, Timing, Schedule, Deadline), Grows: true, Total: eachQualifying,
 	}, {
 		Name: "slo_attainment", Unit: Share, Better: Higher, Label: "SLO met", Meaning: "share of all arrivals that met the SLO", Advice: adviceLoad,
-		Evidence: on(Work, Timing, Schedule), Among: offered,
+		Evidence: on(Work, Timing, Schedule, Deadline), Among: offered,
 		Fill: func(_ Pool, f *summary.Requests) {
 			f.SLOAttainment = Ratio(float64(f.Qualifying), float64(offered(f)))
 		},
@@ -247,6 +248,9 @@ func rows(r *Request) float64           { return only(r.Traits.Questions && r.Su
 func inputs(r *Request) float64         { return only(r.Succeeded(), float64(r.Inputs)) }
 func scheduled(f *summary.Requests) int { return f.Scheduled }
 func offered(f *summary.Requests) int   { return f.Scheduled - f.Abandoned }
+
+// hasSchedule is false for the later turns of a conversation, which follow an answer.
+func hasSchedule(r *Request) bool { return r.ConversationTurn <= 1 }
 
 func withStatus(status trace.Status) func(*Request) float64 {
 	return func(r *Request) float64 { return one(r.Status == status) }

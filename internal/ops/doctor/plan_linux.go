@@ -76,6 +76,7 @@ func (r *Report) checkPlan(ctx context.Context, b *board.Board, p *plan.Plan) {
 	for _, warning := range p.Warnings {
 		r.warn("prompts", warning.String())
 	}
+	r.checkClasses(p)
 	r.checkBoardSettings(b, p)
 	if unmet := p.Require.UnmetByBoard(r.Board); len(unmet) > 0 {
 		r.check("require", errors.New(strings.Join(unmet, "\n")), "")
@@ -133,6 +134,9 @@ func (r *Report) checkSensors(ctx context.Context, b *board.Board, p *plan.Plan)
 		r.warn("criteria", "there are none, so the verdict can only be \"measured\"")
 	}
 	r.check("sensors", errors.Join(err, analysis.CheckSensors(&m)), "every criterion, rule and limit has one behind it")
+	for _, doubt := range analysis.SensorDoubts(&m) {
+		r.warn("sensors", doubt)
+	}
 
 	turning := func(c Reading) bool { return c.Unit == "rpm" && c.Value != nil && *c.Value > 0 }
 	if p.PassiveCooling() && slices.ContainsFunc(r.Channels, turning) {

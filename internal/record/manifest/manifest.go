@@ -51,6 +51,8 @@ type Manifest struct {
 	// PlanPath and SitePath let "edgesoak resume" find a plan's on_end. They are empty for a plan with none.
 	PlanPath string `json:"plan_path,omitempty"`
 	SitePath string `json:"site_path,omitempty"`
+	// PromptClasses holds, for each group with several classes, the number of the request at which each is first due.
+	PromptClasses map[string]map[string]int `json:"prompt_classes,omitempty"`
 
 	Test     Test   `json:"test"`
 	TestID   string `json:"test_id"`

@@ -24,6 +24,7 @@ type answer struct {
 	gaps            []float64
 	// pieces counts the product's own deliveries, of which one read may bring several.
 	pieces, opening int
+	openingBytes    int
 }
 
 // add takes text that arrived at a time.
@@ -44,7 +45,7 @@ func (a *answer) add(text []byte, atMS float64) error {
 	}
 	a.lastMS = atMS
 	if a.pieces++; atMS == a.firstMS {
-		a.opening = a.pieces
+		a.opening, a.openingBytes = a.pieces, len(a.text)
 	}
 	return nil
 }
@@ -63,6 +64,8 @@ func (a *answer) fill(row *trace.Request) {
 		if a.opening > 1 {
 			row.FirstDeliveryTokens = a.opening
 		}
+	} else if row.OutputTokens != nil {
+		row.FirstDeliveryBytes, row.TextBytes = a.openingBytes, len(a.text)
 	}
 }
 

@@ -67,20 +67,31 @@ func (c *promptCycle) next() int32 {
 	return index
 }
 
-// UnsentClasses lists the classes that a group has not reached after so many requests.
-func (in *Inputs) UnsentClasses(group manifest.Group, requests int) []string {
+// FirstRequests gives, for each class of a group's prompts, the number of the first request that is of it.
+func (in *Inputs) FirstRequests(group manifest.Group) map[string]int {
+	// A class that a mix all but leaves out may take longer than any run.
+	const never = 1 << 20
 	s := in.Select(group)
-	if s.Len() == 0 {
+	classes := s.Classes()
+	if len(classes) == 0 || group.Cache == manifest.CacheHit {
 		return nil
 	}
-	classes, cycle := s.Classes(), newPromptCycle(s, group, false)
-	sent := map[string]bool{}
-	for requests > 0 && len(sent) < len(classes) {
+	firsts, cycle := map[string]int{}, newPromptCycle(s, group, false)
+	for number := 1; number < never && len(firsts) < len(classes); number++ {
 		p := s.set.prompts[cycle.next()]
-		sent[s.Class(p)] = true
-		if requests--; !group.Cold {
-			requests -= max(int(p.Turns)-1, 0)
+		firsts[s.Class(p)] = cmp.Or(firsts[s.Class(p)], number)
+		if !group.Cold {
+			number += max(int(p.Turns)-1, 0)
 		}
 	}
-	return slices.DeleteFunc(classes, func(class string) bool { return sent[class] })
+	for _, class := range classes {
+		firsts[class] = cmp.Or(firsts[class], never)
+	}
+	return firsts
+}
+
+// UnsentClasses lists the classes that a group has not reached after so many requests.
+func (in *Inputs) UnsentClasses(group manifest.Group, requests int) []string {
+	firsts := in.FirstRequests(group)
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(firsts)), func(class string) bool { return firsts[class] <= requests })
 }
