@@ -31,8 +31,8 @@ func TestRecognisesEveryTree(t *testing.T) {
 		"agx-orin-jp5":         "jetson|agx-orin|Jetson AGX Orin|5.1.2|MODE_30W|99|9",
 		"agx-orin-jp6":         "jetson|agx-orin|Jetson AGX Orin|6.2|MAXN|99|9",
 		"thor-jp7":             "jetson|thor|Jetson AGX Thor|7.0|120W|109|5",
-		"rock5b-vendor-5.10":   "rk3588|rk3588|RK3588||unknown|85|7",
-		"orangepi5-vendor-6.1": "rk3588|rk3588|RK3588S||unknown|85|7",
+		"rock5b-vendor-5.10":   "rk3588|rk3588|RK3588||unknown|75|7",
+		"orangepi5-vendor-6.1": "rk3588|rk3588|RK3588S||unknown|75|7",
 		"rock5b-mainline":      "rk3588|rk3588|RK3588||unknown|85|7",
 		"pi5":                  "raspberrypi|pi5|Raspberry Pi 5||unknown|80|1",
 		"generic-arm64":        "generic||unknown||unknown|0|0",
@@ -113,8 +113,19 @@ func TestACarriersImage(t *testing.T) {
 	}
 }
 
+// Rockchip's rk3588s.dtsi has passive trips at 75 and 85 °C, and binds the clocks to the second.
+func TestThePowerAllocatorThrottlesFromItsFirstTrip(t *testing.T) {
+	root := boardtest.Tree(t, "rock5b-vendor-5.10")
+	for governor, want := range map[string]float64{"power_allocator": 75, "step_wise": 85} {
+		boardtest.Write(t, root, "sys/class/thermal/thermal_zone0/policy", governor+"\n")
+		if zone := Detect(root).Zones()[0]; zone.ThrottleC != want || zone.TargetC != 85 {
+			t.Errorf("%s: got %+v, want throttling from %v °C", governor, zone, want)
+		}
+	}
+}
+
 func TestTheThrottlingTripIsFoundWithoutItsBindings(t *testing.T) {
-	for tree, want := range map[string][2]float64{"orin-nano-jp6": {99, 104.5}, "rock5b-vendor-5.10": {85, 115}} {
+	for tree, want := range map[string][2]float64{"orin-nano-jp6": {99, 104.5}, "rock5b-vendor-5.10": {75, 115}} {
 		root := boardtest.Tree(t, tree)
 		remove(t, root, "sys/class/thermal/thermal_zone0/cdev*")
 		if zone := Detect(root).Zones()[0]; [2]float64{zone.ThrottleC, zone.CriticalC} != want {

@@ -9,6 +9,8 @@ type family struct {
 	alertTripC float64
 	// firmwareThrottleC is where firmware throttles, with no trip point to show it.
 	firmwareThrottleC float64
+	// usualGovernor stands in for a zone's policy file, which older captures lack.
+	usualGovernor string
 	// files are the sensors that no class of sysfs lists.
 	files []file
 }
@@ -34,7 +36,7 @@ var (
 		{Sensor{Kind: FanSpeed, Name: "fan", Scale: 1}, []string{"sys/devices/pwm-fan/rpm_measured"}, true},
 	}}
 	// The NPU's devfreq load always reads 100, and its debugfs clock powers it up.
-	rk3588 = &family{name: "rk3588", files: []file{
+	rk3588 = &family{name: "rk3588", usualGovernor: "power_allocator", files: []file{
 		{Sensor{Kind: CoreLoads, Name: "npu", Costly: true}, []string{"sys/kernel/debug/rknpu/load"}, false},
 	}}
 	raspberryPi = &family{name: "raspberrypi", firmwareThrottleC: 80, files: []file{

@@ -21,6 +21,8 @@ type Sensor struct {
 	Scale float64
 	// Costly marks a file whose reading asks firmware, crosses a bus or takes a lock.
 	Costly bool
+	// Unavailable says why the file, even if it is there, does not tell the truth on this board.
+	Unavailable string
 }
 
 // Kind says what a sensor's file holds.
@@ -48,6 +50,8 @@ const (
 	UnderVoltageAlarm                 // 0 or 1
 	FirmwareFlags                     // the Raspberry Pi's get_throttled
 	PowerModeStatus                   // changes when [Board.PowerMode] does
+	GatedLoad                         // percent; reading it keeps the unit powered for a while
+	FirmwareMailbox                   // the Raspberry Pi's /dev/vcio, to ask for get_throttled
 )
 
 const (
@@ -67,12 +71,16 @@ var devfreqUnits = []struct {
 	{"*.gv11b", "gpu", gpuLoads},
 	{"*.ga10b", "gpu", gpuLoads},
 	{"*.npu", "npu", nil},
-	{"dmc", "memory", []Sensor{{Path: "load", Scale: 1}}},
+	{"dmc", "memory", []Sensor{rockchipLoad}},
 	{"bwmgr", "memory", nil},
 }
 
-// Jetson counts tenths of a percent.
-var gpuLoads = []Sensor{{Path: "device/load", Scale: 10}, {Path: "load", Scale: 1}}
+var (
+	// Rockchip's file may take the counters that the clock's governor goes by, so it is read seldom.
+	rockchipLoad = Sensor{Kind: Load, Path: "load", Scale: 1, Costly: true}
+	// Jetson counts tenths of a percent.
+	gpuLoads = []Sensor{{Kind: GatedLoad, Path: "device/load", Scale: 10}, rockchipLoad}
+)
 
 // monitorFiles are the sensors of hwmon devices, by the device's name.
 var monitorFiles = []struct {
@@ -112,13 +120,30 @@ func (b *Board) Sensors() []Sensor {
 		path, found := b.firstPlace(f.places)
 		if !listed && (found || !f.optional) {
 			f.Path = path
-			sensors = append(sensors, f.Sensor)
+			sensors = append(sensors, b.adapt(f.Sensor))
 		}
 	}
 	if slices.Contains(b.compatible, "nvidia,tegra210") {
 		sensors = append(sensors, Sensor{Kind: OverCurrentLog, Name: "oc", Path: b.path("dev/kmsg")})
 	}
 	return sensors
+}
+
+// adapt corrects a family's sensor for this module and kernel.
+func (b *Board) adapt(sensor Sensor) Sensor {
+	switch {
+	case sensor.Kind == GPUMemory && b.Module() == "thor":
+		// The table is there and reads 0, however much CUDA has taken.
+		sensor.Unavailable = "on Thor, CUDA takes its memory without nvmap, and only NVML counts it; memory_available_bytes falls by it all the same"
+	case sensor.Kind == FirmwareFlags:
+		// The file is a copy that only the rpi_volt driver refreshes.
+		_, err := os.Stat(sensor.Path)
+		refreshed := err == nil && slices.ContainsFunc(b.monitors(), func(m monitor) bool { return m.name == "rpi_volt" })
+		if mailbox, found := b.firstPlace([]string{"dev/vcio_gencmd", "dev/vcio"}); found && !refreshed {
+			sensor.Kind, sensor.Path = FirmwareMailbox, mailbox
+		}
+	}
+	return sensor
 }
 
 // firstPlace returns the first place that is not known to be missing, or else the first.
@@ -162,7 +187,8 @@ func (b *Board) clocks() []Sensor {
 			add(Clock, unit.name, dir, "cur_freq", perHz)
 			add(Ceiling, unit.name, dir, "max_freq", perHz)
 			for _, load := range unit.load {
-				if add(Load, unit.name, dir, load.Path, load.Scale) {
+				if add(load.Kind, unit.name, dir, load.Path, load.Scale) {
+					sensors[len(sensors)-1].Costly = load.Costly
 					break
 				}
 			}

@@ -1,6 +1,7 @@
 package board
 
 import (
+	"cmp"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -19,6 +20,9 @@ type Zone struct {
 	// ThrottleC and CriticalC are where clocks are cut and where the board
 	// shuts down. Each is 0 where the board does not say.
 	ThrottleC, CriticalC float64
+	// TargetC is the temperature at which throttling holds the zone. It is
+	// above ThrottleC under a governor that begins to cut clocks early.
+	TargetC float64
 }
 
 var (
@@ -53,7 +57,7 @@ func (b *Board) Zones() []Zone {
 			SoC:   !matchesAny(name, offChipZones...),
 			Gated: matchesAny(name, b.module.family.gatedZones...),
 		}
-		zone.ThrottleC, zone.CriticalC = b.module.family.trips(dir)
+		zone.ThrottleC, zone.TargetC, zone.CriticalC = b.module.family.trips(dir)
 		zones = append(zones, zone)
 	}
 	if slices.ContainsFunc(zones, func(z Zone) bool { return z.SoC }) {
@@ -67,17 +71,18 @@ func (b *Board) Zones() []Zone {
 	return zones
 }
 
-// trips finds the lowest trip that is bound to a throttling device. Where the
-// bindings are not shown, it is the highest passive one: those below it only
-// raise an alert or wake the governor.
-func (f *family) trips(zoneDir string) (throttleC, criticalC float64) {
+// trips takes the lowest trip that is bound to a throttling device for the
+// target. Where the bindings are not shown, it is the highest passive one.
+// Most governors throttle from there. The power allocator does so from the
+// lowest passive trip, to which nothing is bound.
+func (f *family) trips(zoneDir string) (throttleC, targetC, criticalC float64) {
 	bound := map[string]bool{}
 	for _, path := range sysfs.Glob(zoneDir, "cdev*_trip_point") {
 		if matchesAny(sysfs.Text(strings.TrimSuffix(path, "_trip_point")+"/type"), throttlingCoolers...) {
 			bound["trip_point_"+sysfs.Text(path)+"_temp"] = true
 		}
 	}
-	passiveC := f.firmwareThrottleC
+	passiveC, switchOnC := f.firmwareThrottleC, 0.0
 	for _, path := range sysfs.Glob(zoneDir, "trip_point_*_temp") {
 		milli, err := sysfs.Int(path)
 		celsius := float64(milli) / 1000
@@ -88,15 +93,16 @@ func (f *family) trips(zoneDir string) (throttleC, criticalC float64) {
 		case kind == "critical":
 			criticalC = lowest(criticalC, celsius)
 		case bound[filepath.Base(path)]:
-			throttleC = lowest(throttleC, celsius)
+			targetC = lowest(targetC, celsius)
 		case kind == "passive" && celsius != f.alertTripC:
-			passiveC = max(passiveC, celsius)
+			passiveC, switchOnC = max(passiveC, celsius), lowest(switchOnC, celsius)
 		}
 	}
-	if throttleC == 0 {
-		throttleC = passiveC
+	targetC = cmp.Or(targetC, passiveC)
+	if cmp.Or(sysfs.Text(filepath.Join(zoneDir, "policy")), f.usualGovernor) == "power_allocator" {
+		return lowest(switchOnC, targetC), targetC, criticalC
 	}
-	return throttleC, criticalC
+	return targetC, targetC, criticalC
 }
 
 // lowest is min, with 0 for "none yet".

@@ -6,7 +6,6 @@ import (
 	"io"
 	"io/fs"
 	"math"
-	"strconv"
 
 	"golang.org/x/sys/unix"
 
@@ -111,35 +110,4 @@ func (s *Sampler) addUnderVoltageAlarm(sensor board.Sensor) {
 	channel := trace.Channel{Name: sensor.Name + "_low_state", Unit: "state", Subject: sensor.Name}
 	src := s.addLevel(sensor, often, channel, math.Inf(1), func(alarm float64) { s.reportIf(sig, alarm > 0) })
 	sig = s.addSignal(underVoltage, src)
-}
-
-// The Raspberry Pi's flags. Each has a twin, 16 bits up, that stays set afterwards.
-const (
-	flagUnderVoltage = 1 << iota
-	flagCapped
-	flagThrottled
-	flagSoftLimit
-)
-
-// addFirmwareFlags is the only way to see a Raspberry Pi throttle: its cpufreq
-// files go on showing the full clock.
-func (s *Sampler) addFirmwareFlags(sensor board.Sensor) {
-	src, f := s.addSensor(sensor, oneNumber, seldom)
-	s.throttle.blind = src.unavailable
-	column := s.addColumn(src, trace.Channel{Name: sensor.Name + "_flags", Unit: "flags"})
-	hot, low := s.addSignal(heat, src), s.addSignal(underVoltage, src)
-	earlier := ^uint64(0) // what was set before the run is not news
-	src.apply = func() error {
-		flags, err := strconv.ParseUint(string(bytes.TrimPrefix(bytes.TrimSpace(f.data), []byte("0x"))), 16, 32)
-		if err != nil {
-			return errFormat
-		}
-		s.row[column] = float64(flags)
-		active := flags | (flags>>16)&^earlier
-		earlier = flags>>16 | flags
-		s.reportIf(low, active&flagUnderVoltage != 0)
-		// A low supply sets "capped" and "throttled" too.
-		s.reportIf(hot, active&flagSoftLimit != 0 || active&(flagCapped|flagThrottled) != 0 && active&flagUnderVoltage == 0)
-		return nil
-	}
 }

@@ -2,6 +2,7 @@ package sensors
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -28,6 +29,8 @@ func (s *Sampler) addBoardSensors() {
 			s.addResidency(sensor)
 		case board.Load:
 			s.addLevel(sensor, everyTick, loadChannel(sensor.Name), 100, nil)
+		case board.GatedLoad:
+			s.addGatedLoad(sensor)
 		case board.CoreLoads:
 			s.addCoreLoads(sensor)
 		case board.FanSpeed, board.FanDuty:
@@ -46,7 +49,7 @@ func (s *Sampler) addBoardSensors() {
 			s.addAlarmLog(sensor)
 		case board.UnderVoltageAlarm:
 			s.addUnderVoltageAlarm(sensor)
-		case board.FirmwareFlags:
+		case board.FirmwareFlags, board.FirmwareMailbox:
 			s.addFirmwareFlags(sensor)
 		case board.PowerModeStatus:
 			s.addPowerMode(sensor)
@@ -59,7 +62,9 @@ func (s *Sampler) addSensor(sensor board.Sensor, size int, period time.Duration)
 	if sensor.Costly {
 		period = seldom
 	}
-	return s.addFile(sensor.Path, size, period)
+	src, f := s.addFile(sensor.Path, size, period)
+	src.unavailable = cmp.Or(sensor.Unavailable, src.unavailable)
+	return src, f
 }
 
 // addLevel adds a sensor whose file holds one number, from 0 to limit once

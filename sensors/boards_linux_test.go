@@ -2,7 +2,6 @@ package sensors
 
 import (
 	"math"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -146,13 +145,22 @@ func TestAnNPULoadOver100IsFlagged(t *testing.T) {
 
 func TestMissingDebugFilesComeWithTheFix(t *testing.T) {
 	r := newRig(t, "orin-nano-jp6")
-	if err := os.RemoveAll(filepath.Join(r.root, "sys/kernel/debug")); err != nil {
-		t.Fatal(err)
-	}
+	r.remove("sys/kernel/debug")
 	if why := r.run(3, nil).channel("gpu_memory_bytes").Unavailable; !strings.Contains(why, "mount -t debugfs") {
 		t.Errorf("the reason is %q", why)
 	}
 	r.expectEvents()
+}
+
+func TestThorsGPUMemoryIsNotMeasured(t *testing.T) {
+	for _, missing := range []string{"nothing", "sys/kernel/debug"} {
+		r := newRig(t, "thor-jp7") // its nvmap table says 0K
+		r.remove(missing)
+		r.run(2, nil).expect("gpu_memory_bytes", "-*2")
+		if why := r.channel("gpu_memory_bytes").Unavailable; !strings.Contains(why, "CUDA") || strings.Contains(why, "debugfs") {
+			t.Errorf("the reason is %q", why)
+		}
+	}
 }
 
 // fakeProc points the source of one of the real /proc's files at a file in the tree.

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -30,6 +32,12 @@ type rig struct {
 func newRig(t *testing.T, tree string) *rig { return &rig{t: t, root: boardtest.Tree(t, tree)} }
 
 func (r *rig) set(name, text string) { boardtest.Write(r.t, r.root, name, text+"\n") }
+
+func (r *rig) remove(name string) {
+	if err := os.RemoveAll(filepath.Join(r.root, name)); err != nil {
+		r.t.Fatal(err)
+	}
+}
 
 // run takes a number of samples. Each step is done just before the sample of its number.
 func (r *rig) run(samples int, steps map[int]func()) *rig {

@@ -1,8 +1,6 @@
 package sensors
 
 import (
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 )
@@ -91,8 +89,8 @@ func TestAPiThrottlesAtItsFullClock(t *testing.T) {
 	for _, c := range []struct{ before, then, heat, supply string }{
 		{"0", "e000e", "0*10 1*11", "0*21"},
 		{"0", "50005", "0*21", "0*10 1*11"},
-		{"0", "80000", "0*10 1*10 0", "0*21"}, // over before it was read
-		{"d0000", "d0000", "0*21", "0*21"},    // over before the run
+		{"0", "80000", "0*10 1*11", "0*21"}, // over before it was read
+		{"d0000", "0", "0*21", "0*21"},      // over before the run
 	} {
 		r := newRig(t, "pi5")
 		r.set(firmwareFlags, c.before)
@@ -103,11 +101,42 @@ func TestAPiThrottlesAtItsFullClock(t *testing.T) {
 	}
 }
 
+// raspberrypi-hwmon copies the flags every 2 s, and clears the sticky ones each time.
+func TestAPisStickyFlagCountsInEachWindow(t *testing.T) {
+	r := newRig(t, "pi5")
+	r.run(150, map[int]func(){20: func() { r.set(firmwareFlags, "60000") }, 120: func() { r.set(firmwareFlags, "0") }})
+	r.expect("throttle_heat_share", "0*20 1*100 0*30")
+	if ms := r.events[1].Values["throttled_ms"]; ms != 10000 {
+		t.Errorf("10 s of throttling counted as %v ms", ms)
+	}
+
+	r = newRig(t, "pi5")
+	r.set(firmwareFlags, "60000") // the first window began before the run, but the second did not
+	r.run(40, nil).expect("throttle_heat_share", "0*30 1*10")
+}
+
+func TestAPisFlagsComeFromTheFirmwareWhereSysfsHasNoFreshOnes(t *testing.T) {
+	const answer = "dev/vcio/get_throttled"
+	for _, missing := range []string{firmwareFlags, "sys/class/hwmon/hwmon3"} {
+		r := newRig(t, "pi5")
+		r.remove(missing)
+		r.set(answer, "throttled=0x50000") // here the sticky flags hold since boot
+		r.run(70, map[int]func(){
+			30: func() { r.set(answer, "throttled=0xf000e") },
+			50: func() { r.set(answer, "throttled=0xf0000") },
+		})
+		r.expect("throttle_heat_share", "0*30 1*20 0*20")
+		r.expect("throttle_under_voltage_share", "0*70")
+		if source := r.channel("firmware_flags").Source; source != "/dev/vcio" {
+			t.Errorf("the source is %s", source)
+		}
+	}
+}
+
 func TestAPiWithoutItsFlagsDoesNotPassForUnthrottled(t *testing.T) {
 	r := newRig(t, "pi5")
-	if err := os.Remove(filepath.Join(r.root, firmwareFlags)); err != nil {
-		t.Fatal(err)
-	}
+	r.remove(firmwareFlags)
+	r.remove("dev/vcio")
 	r.run(6, map[int]func(){1: func() { r.set("sys/class/hwmon/hwmon3/in0_lcrit_alarm", "1") }})
 	r.expect("throttle_heat_share", "-*6")
 	r.expectEvents("0 warning throttling_unseen", "500 throttle_start under_voltage throttle_under_voltage_share")

@@ -29,12 +29,12 @@ var captured = []struct{ dir, files string }{
 	{"usr/lib", "os-release"},
 	{"usr/local/cuda", "version.txt version.json"},
 	{"sys/kernel/debug/rknpu", "version"},
-	{"sys/class/thermal/thermal_zone*", "type temp trip_point_*_type trip_point_*_temp cdev*_trip_point cdev*[0-9]/type"},
+	{"sys/class/thermal/thermal_zone*", "type temp policy trip_point_*_type trip_point_*_temp cdev*_trip_point cdev*[0-9]/type"},
 	{"sys/class/thermal/cooling_device*", "type"},
 	{"sys/devices/system/cpu", "online"},
 	{"sys/devices/system/cpu/cpufreq/policy*", cpuClockFiles},
 	{"sys/devices/system/cpu/cpu[0-9]*/cpufreq", cpuClockFiles},
-	{"sys/class/devfreq/*", "cur_freq min_freq governor available_governors available_frequencies userspace/set_freq"},
+	{"sys/class/devfreq/*", "cur_freq min_freq governor available_governors available_frequencies userspace/set_freq device/railgate_delay device/power/runtime_status"},
 	{"sys/class/hwmon/hwmon*", "name oc?_throt_en"},
 	{"sys/block/zram*", "mm_stat"},
 	{"sys/bus/i2c/devices/*-00??", "name"},
@@ -110,7 +110,9 @@ func capturedPaths(b *board.Board) []string {
 		paths = append(paths, zone.Path)
 	}
 	for _, sensor := range b.Sensors() {
-		paths = append(paths, sensor.Path)
+		if sensor.Kind != board.FirmwareMailbox { // it is asked, not copied
+			paths = append(paths, sensor.Path)
+		}
 	}
 	for _, rail := range b.Rails() {
 		for name := range strings.FieldsSeq(strings.Join([]string{railFiles, rail.Millivolts, rail.Milliamps, rail.Power, rail.Microohms, rail.ShuntMillivolts}, " ")) {

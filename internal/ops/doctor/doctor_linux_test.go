@@ -158,10 +158,11 @@ func TestAPlanOfMetersAloneIsCheckedForRecord(t *testing.T) {
 }
 
 func TestEveryDraftLoadsAndAsksOnlyWhatTheBoardCanMeasure(t *testing.T) {
-	// The temperature that stops the run, and the one that the criterion allows.
+	// The temperature that stops the run, the one that the criterion allows, and the limit on throttling.
 	limits := map[string]string{
-		"orin-nano-jp6": "102 99", "thor-jp7": "112 109", "xavier-nx-jp5": "93 90", "nano-jp4": "100 97",
-		"rock5b-vendor-5.10": "95 85", "pi5": "90 80", "generic-arm64": "",
+		"orin-nano-jp6": "102 99 throttle.causes_s.heat 0", "thor-jp7": "112 109 throttle.causes_s.heat 0",
+		"xavier-nx-jp5": "93 90 throttle.causes_s.heat 0", "nano-jp4": "100 97 throttle.causes_s.heat 0",
+		"rock5b-vendor-5.10": "95 75 throttled_s 0", "rock5b-mainline": "95 85 throttled_s 0", "pi5": "90 80 throttled_s 0", "generic-arm64": "",
 	}
 	for tree, want := range limits {
 		root := boardtest.Tree(t, tree)
@@ -180,8 +181,8 @@ func TestEveryDraftLoadsAndAsksOnlyWhatTheBoardCanMeasure(t *testing.T) {
 				t.Errorf("%s, %s: %v %v", tree, kind, report.Checks, unmet)
 			}
 			got := ""
-			if last := p.Test.Criteria[len(p.Test.Criteria)-1]; p.Limits.MaxTemperatureC != nil {
-				got = fmt.Sprint(*p.Limits.MaxTemperatureC, *last.Max)
+			if last := p.Test.Criteria[len(p.Test.Criteria)-2:]; p.Limits.MaxTemperatureC != nil {
+				got = fmt.Sprintf("%v %v %s %v", *p.Limits.MaxTemperatureC, *last[1].Max, last[0].Metric, *last[0].Max)
 			}
 			if got != want {
 				t.Errorf("%s, %s: the limits are %q, want %q", tree, kind, got, want)

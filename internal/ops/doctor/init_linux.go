@@ -87,7 +87,7 @@ func draftPlan(b *board.Board, kind string) string {
 		kind: true, "launched": kind == plan.KindLlamaCpp || kind == plan.KindCommand,
 		"jetson": id.Family == "jetson", "mode": id.PowerMode != trace.Unknown,
 		"sensor": sensor, "trip": throttleC > 0, "stop": stopC > 0,
-		"rails": board.TotalRails(b.Rails()) != nil,
+		"throttling": showsThrottling(b), "rails": board.TotalRails(b.Rails()) != nil,
 	}
 	groups := "chat.toml.in"
 	if kind == plan.KindArdana {
@@ -116,6 +116,13 @@ func draftPlan(b *board.Board, kind string) string {
 	).Replace(text.String())
 }
 
+func showsThrottling(b *board.Board) bool {
+	return slices.ContainsFunc(b.Sensors(), func(s board.Sensor) bool {
+		_, err := os.Stat(s.Path)
+		return err == nil && (s.Kind == board.CoolingState || s.Kind == board.FirmwareFlags || s.Kind == board.FirmwareMailbox)
+	})
+}
+
 // keepPrintable leaves text whose Go quoting is TOML's too.
 func keepPrintable(r rune) rune {
 	if !strconv.IsPrint(r) {
@@ -136,13 +143,13 @@ func heatLimits(zones []board.Zone) (sensor bool, throttleC, stopC float64) {
 		_, err := sysfs.Int(zone.Path)
 		sensor = sensor || err == nil
 		if zone.ThrottleC > 0 {
-			throttleC = min(throttleC, zone.ThrottleC)
+			throttleC, stopC = min(throttleC, zone.ThrottleC), min(stopC, zone.TargetC+10)
 		}
 		if zone.CriticalC > 0 {
 			stopC = min(stopC, zone.CriticalC-2.5)
 		}
 	}
-	stopC = math.Floor(min(stopC, throttleC+10))
+	stopC = math.Floor(stopC)
 	known := func(celsius float64) float64 {
 		if !sensor || math.IsInf(celsius, 1) {
 			return 0
