@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -46,8 +48,15 @@ type bench struct {
 
 func newBench(t *testing.T) bench {
 	t.Helper()
+	t.Parallel()
+	return anotherBench(t)
+}
+
+// anotherBench is for a test that is parallel already.
+func anotherBench(t *testing.T) bench {
+	t.Helper()
 	b := bench{t, t.TempDir()}
-	rig.Furnish(t, b.dir, binary, time.Second, time.Second)
+	withoutForks(func() { rig.Furnish(t, b.dir, binary, time.Second, time.Second) })
 	b.write("prompts.jsonl", `{"id":"s1","class":"short","prompt":"How do I clean the filter?"}
 {"id":"s2","class":"short","prompt":"Where is the serial number?"}
 {"id":"long","class":"long","prompt":"`+strings.Repeat("Read this note. ", 100)+`"}
@@ -59,9 +68,24 @@ func newBench(t *testing.T) bench {
 {"id":"empty","class":"faults","prompt":"[[sim:empty]]"}
 {"id":"die","class":"faults","prompt":"[[sim:die]]"}
 `)
-	// Writing a program while another test forks can make it "text file busy".
-	t.Parallel()
 	return b
+}
+
+// withoutForks is for writing a program, which a fork by another test can make "text file busy".
+func withoutForks(write func()) {
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	write()
+}
+
+// together runs cases that mostly sleep all at once, whatever -parallel allows.
+func together[Case any](t *testing.T, cases map[string]Case, test func(bench, Case)) {
+	t.Parallel()
+	var running sync.WaitGroup
+	for name, c := range cases {
+		running.Go(func() { t.Run(name, func(t *testing.T) { test(anotherBench(t), c) }) })
+	}
+	running.Wait()
 }
 
 // base starts a plan: the simulated server, quick answers and no idle baseline.
@@ -88,7 +112,7 @@ func (b bench) write(name, text string) {
 	b.Helper()
 	path := filepath.Join(b.dir, name)
 	rig.Must(b, os.MkdirAll(filepath.Dir(path), 0o755))
-	rig.Must(b, os.WriteFile(path, []byte(text), 0o755))
+	withoutForks(func() { rig.Must(b, os.WriteFile(path, []byte(text), 0o755)) })
 }
 
 // setTemperature makes "board" a sysroot with one zone, and writes it in place as sysfs would.

@@ -21,33 +21,31 @@ func lasting(duration string) string {
 }
 
 func TestLosingTheOnlySensorStopsAGuardedLoad(t *testing.T) {
-	for name, c := range map[string]struct {
+	type sensorCase struct {
 		limits, duration, end string
 		vanishes              bool
 		code                  int
-	}{
+	}
+	together(t, map[string]sensorCase{
 		"it vanishes":       {"[limits]\nmax_temperature_c = 95\n", "1h", "no_temperature", true, 3},
 		"control: it stays": {"[limits]\nmax_temperature_c = 95\n", "5s", "done", false, 0},
 		"control: no limit": {"", "5s", "done", true, 0},
-	} {
-		t.Run(name, func(t *testing.T) {
-			b := newBench(t)
-			b.setTemperature(90)
-			_, finish := b.start(base()+c.limits+lasting(c.duration)+anyTTFT, "--sysroot", "board")
-			if b.awaitEvent(trace.EventSend, "B"); c.vanishes {
-				rig.Must(t, os.RemoveAll(filepath.Join(b.dir, "board/sys/class/thermal/thermal_zone0")))
-			}
-			r := finish(c.code)
-			r.want(r.Record.EndReason == c.end, "ended as %s", r.Record.EndReason)
-			r.want(c.code == 0 || strings.Contains(r.VerdictNote, "the last was 90.0 °C"), "the note is %q", r.VerdictNote)
-		})
-	}
+	}, func(b bench, c sensorCase) {
+		b.setTemperature(90)
+		_, finish := b.start(base()+c.limits+lasting(c.duration)+anyTTFT, "--sysroot", "board")
+		if b.awaitEvent(trace.EventSend, "B"); c.vanishes {
+			rig.Must(b, os.RemoveAll(filepath.Join(b.dir, "board/sys/class/thermal/thermal_zone0")))
+		}
+		r := finish(c.code)
+		r.want(r.Record.EndReason == c.end, "ended as %s", r.Record.EndReason)
+		r.want(c.code == 0 || strings.Contains(r.VerdictNote, "the last was 90.0 °C"), "the note is %q", r.VerdictNote)
+	})
 }
 
 func TestARenamedOutIsFollowed(t *testing.T) {
 	b := newBench(t)
 	b.setTemperature(50)
-	b.write("plan.toml", base()+lasting("3s")+anyTTFT)
+	b.write("plan.toml", base()+lasting("2s")+anyTTFT)
 	ended := make(chan rig.Outcome, 1)
 	go func() { ended <- b.edgesoak("run", "plan.toml", "--repeat", "2", "--sysroot", "board") }()
 	b.awaitEvent(trace.EventSend, "B")

@@ -22,45 +22,41 @@ max_in_flight = 32
 `
 
 func TestAnOpenLoopRejectsAServerThatDoesNotRestart(t *testing.T) {
-	for name, c := range map[string]struct {
+	type restartCase struct {
 		secondStart string
 		requests    int
 		code        int
-	}{
+	}
+	together(t, map[string]restartCase{
 		"it fails during the group":  {"exit 1", 40, 1},
 		"it fails after the group":   {"sleep 1; exit 1", 6, 1},
 		"control: it does come back": {"exec ./real \"$@\"", 40, 0},
-	} {
-		t.Run(name, func(t *testing.T) {
-			b := newBench(t)
-			b.write("real", fmt.Sprintf("#!/bin/sh\nexec '%s' sim llama-server \"$@\"\n", binary))
-			b.write("server", "#!/bin/sh\ncase \"$*\" in *--port*) ;; *) exec ./real \"$@\";; esac\n"+
-				"if [ -e started ]; then "+c.secondStart+"; fi\ntouch started\nexec ./real \"$@\" --sim-fault die,request=5\n")
-			r := b.run(c.code, base()+steadyArrivals+fmt.Sprintln("requests =", c.requests))
-			failures := r.eventsOf(trace.EventFailure)
-			r.want(len(failures) == c.code && (c.code == 0 || failures[0].Reason == "restart"), "failures: %+v", failures)
-		})
-	}
+	}, func(b bench, c restartCase) {
+		b.write("real", fmt.Sprintf("#!/bin/sh\nexec '%s' sim llama-server \"$@\"\n", binary))
+		b.write("server", "#!/bin/sh\ncase \"$*\" in *--port*) ;; *) exec ./real \"$@\";; esac\n"+
+			"if [ -e started ]; then "+c.secondStart+"; fi\ntouch started\nexec ./real \"$@\" --sim-fault die,request=5\n")
+		r := b.run(c.code, base()+steadyArrivals+fmt.Sprintln("requests =", c.requests))
+		failures := r.eventsOf(trace.EventFailure)
+		r.want(len(failures) == c.code && (c.code == 0 || failures[0].Reason == "restart"), "failures: %+v", failures)
+	})
 }
 
 func TestAnOpenLoopRejectsAnAttachedServerThatStaysAway(t *testing.T) {
 	b := newBench(t)
-	free, err := net.Listen("tcp", "127.0.0.1:0")
-	rig.Must(t, err)
-	_, port, _ := strings.Cut(free.Addr().String(), ":")
-	free.Close()
-	server := exec.CommandContext(t.Context(), binary, "sim", "llama-server", "-m", "tiny.gguf", "--port", port, "--sim-fault", "die,request=5")
+	address := rig.FreeAddress(t)
+	host, port, _ := strings.Cut(address, ":")
+	server := exec.CommandContext(t.Context(), binary, "sim", "llama-server", "-m", "tiny.gguf", "--host", host, "--port", port, "--sim-fault", "die,request=5")
 	server.Dir = b.dir
 	rig.Must(t, server.Start())
 	t.Cleanup(func() { _ = server.Wait() })
 	rig.Await(t, "the server listens", func() bool {
-		connection, err := net.Dial("tcp", "127.0.0.1:"+port)
+		connection, err := net.Dial("tcp", address)
 		return err == nil && connection.Close() == nil
 	})
 	r := b.run(1, `
 [engine]
 kind = "llamacpp"
-url = "http://127.0.0.1:`+port+`"
+url = "http://`+address+`"
 [workload]
 prompts = "prompts.jsonl"
 max_tokens = 8
