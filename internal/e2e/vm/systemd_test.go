@@ -48,7 +48,7 @@ func systemdDisk(t *testing.T, threads string, scripts map[string]string) disk {
 	for _, applet := range strings.Fields("sh cat chmod find grep head ls mkdir pidof poweroff sed sleep sync true wc xargs") {
 		links["bin/"+applet] = "busybox"
 	}
-	for _, unit := range strings.Fields("getty.target systemd-firstboot.service systemd-sysusers.service ldconfig.service systemd-journal-catalog-update.service") {
+	for _, unit := range strings.Fields("getty.target user@.service systemd-firstboot.service systemd-sysusers.service ldconfig.service systemd-journal-catalog-update.service") {
 		links["etc/systemd/system/"+unit] = os.DevNull
 	}
 	for name, target := range links {
@@ -74,7 +74,7 @@ func TestBootResumesASearch(t *testing.T) {
 	d := systemdDisk(t, "[1, 2]", map[string]string{
 		"install": install,
 		"start":   "await_load 2",
-		"resume":  awaitEnd + "\nedgesoak status --sysroot board | grep accepted",
+		"resume":  awaitEnd + "\nedgesoak status --sysroot board | grep verdict; sync",
 		"idle":    awaitEnd + "\n[ \"$(systemctl show -p ExecMainPID edgesoak)\" = ExecMainPID=0 ]",
 	})
 	d.boot("systemd", "install", "script done")

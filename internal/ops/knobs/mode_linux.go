@@ -16,6 +16,7 @@ import (
 
 	"edgesoak/internal/format/usertext"
 	"edgesoak/internal/sys/child"
+	"edgesoak/internal/sys/fileio"
 	"edgesoak/internal/sys/nvpmodel"
 )
 
@@ -110,6 +111,7 @@ func (d *device) runProgram(mode powerMode) error {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
 	result, err := child.Run(ctx, child.Spec{Command: append([]string{program}, mode.arguments()...)}, 1<<14)
+	d.syncMode()
 	output := strings.TrimSpace(string(result.Stdout) + string(result.Stderr))
 	switch {
 	case strings.Contains(strings.ToLower(output), "reboot required"):
@@ -120,6 +122,16 @@ func (d *device) runProgram(mode powerMode) error {
 		return fmt.Errorf("set power mode %s: %s", mode.Name, usertext.SafeLines(output))
 	}
 	return nil
+}
+
+// syncMode puts nvpmodel's status on the disk, where it decides the mode of the
+// next boot. Otherwise a plug pulled just after a run would bring the run's mode back.
+func (d *device) syncMode() {
+	if status, err := os.Open(d.path(nvpmodel.StatusFile)); err == nil {
+		_ = status.Sync() // there is nothing else to try
+		status.Close()
+		fileio.SyncDir(filepath.Dir(status.Name()))
+	}
 }
 
 func (d *device) switchMode(ctx context.Context, mode powerMode) error {

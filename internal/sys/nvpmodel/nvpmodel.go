@@ -13,6 +13,9 @@ import (
 // DefaultConf is the file of modes, unless nvpmodel was given another with -f.
 const DefaultConf = "/etc/nvpmodel.conf"
 
+// StatusFile names the mode, and outlasts a reboot.
+const StatusFile = "/var/lib/nvpmodel/status"
+
 // Conf is a file of power modes.
 type Conf struct {
 	Path  string // as the board names it
@@ -34,7 +37,7 @@ type Setting struct{ Unit, Key string }
 // Current returns the id in the status file. It is no proof that the mode is in force.
 func Current(root string) (id int, known bool) {
 	// The id is padded with zeros, but decimal.
-	n, known := sysfs.IntAfter([]byte(sysfs.Text(filepath.Join(root, "var/lib/nvpmodel/status"))), "pmode:")
+	n, known := sysfs.IntAfter([]byte(sysfs.Text(filepath.Join(root, StatusFile))), "pmode:")
 	return int(n), known
 }
 
