@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -50,8 +49,13 @@ func Check(sysroot string, want manifest.BoardSettings) error {
 	if d.root == "/" && os.Geteuid() != 0 {
 		return ErrNeedsRoot
 	}
-	if i := slices.IndexFunc(clocks, func(c clock) bool { return unix.Access(d.path(c.ceilingFile), unix.W_OK) == unix.EROFS }); i >= 0 {
-		return fmt.Errorf("%s is on a read-only file system, as in a container; set the board from its host", d.path(clocks[i].ceilingFile))
+	for _, c := range clocks {
+		switch path := d.path(c.ceilingFile); unix.Access(path, unix.W_OK) {
+		case unix.EACCES:
+			return ErrNeedsRoot
+		case unix.EROFS:
+			return fmt.Errorf("%s is on a read-only file system, as in a container; set the board from its host", path)
+		}
 	}
 	return nil
 }
