@@ -197,5 +197,10 @@ func TestHoverOnALongRunGivesTheMeanAndTheRange(t *testing.T) {
 			t.Errorf("%s: %q", title, legend)
 		}
 	}
+	covered := `Array.from(document.querySelectorAll(".u-legend.beside")).filter((key) =>
+		key.getBoundingClientRect().left < key.closest("figure").querySelector("figcaption span").getBoundingClientRect().right).length`
+	if n, top := evaluate[int](b, covered), evaluate[float64](b, titled("TTFT")+".scales.y.max"); n > 0 || top > 2000 {
+		t.Errorf("%d legends cover their titles, and a distant limit takes the TTFT axis up to %v", n, top)
+	}
 	keep(t, "hover.png", func() []byte { return b.capture("Page.captureScreenshot", nil) })
 }

@@ -343,10 +343,12 @@ function drawPanel(parent, timeline, panel) {
   // In this mode a gap also covers the times at which only other series have readings.
   const EXPAND_GAPS = 2;
   const data = uPlot.join(drawn.map(({ values, index }) => [times[index], values]), drawn.map(() => [EXPAND_GAPS, EXPAND_GAPS]));
-  const levels = panel.levels ?? [];
-  const all = [...panel.series.flatMap(({ values }) => values).filter((value) => value !== null), ...levels.map(({ value }) => value)];
+  const all = panel.series.flatMap(({ values }) => values).filter((value) => value !== null);
   const [least, most] = [all.reduce((a, b) => Math.min(a, b), Infinity), all.reduce((a, b) => Math.max(a, b), 0)];
-  const log = Boolean(panel.dots) && least > 0 && most > 30 * least;
+  // A limit far above every reading would press them flat, so it is only named at the top.
+  const distant = (panel.levels ?? []).filter(({ value }) => !panel.floating && value > 3 * most);
+  const levels = (panel.levels ?? []).filter((level) => !distant.includes(level));
+  const log = Boolean(panel.dots) && least > 0 && most > 30 * least && levels.every(({ value }) => value > 0);
   /** @param {uPlot} chart @param {number} index */
   const pointed = (chart, index) => underPointer(chart, panel, panel.series[index], times[index]);
   /** @param {number} index @returns {uPlot.Series.Value} */
@@ -373,13 +375,14 @@ function drawPanel(parent, timeline, panel) {
   });
   const above = overlay((ctx, chart, width, height) => {
     const boxes = /** @type {Box[]} */ ([]);
-    const inView = levels.map((level) => {
+    const inView = (panel.levels ?? []).map((level) => {
       const [left, right] = level.during ? [level.during.from, level.during.to].map((time) => chart.valToPos(time, "x")) : [0, width];
-      return { level, left: Math.max(left, 0), right: Math.min(right, width), y: Math.round(chart.valToPos(level.value, "y")) + 0.5 };
+      const y = distant.includes(level) ? 14 : Math.round(chart.valToPos(level.value, "y")) + 0.5;
+      return { level, left: Math.max(left, 0), right: Math.min(right, width), y };
     }).filter(({ left, right }) => left <= right).sort((a, b) => Number(b.level.limit ?? 0) - Number(a.level.limit ?? 0));
-    for (const { level, left, right, y } of inView) rule(ctx, level, [left, y, Math.max(right, left + 8), y]);
+    for (const { level, left, right, y } of inView) if (levels.includes(level)) rule(ctx, level, [left, y, Math.max(right, left + 8), y]);
     for (const { level, left, y } of inView) {
-      const text = `${level.name} ${figure(level.value)} ${panel.unit}`;
+      const text = `${distant.includes(level) ? "↑ " : ""}${level.name} ${figure(level.value)} ${panel.unit}`;
       const x = Math.max(Math.min(left + 4, width - ctx.measureText(text).width), 0);
       ctx.fillStyle = colour(level.limit ? "bad" : "quiet");
       // A label stands off its rule, which it might otherwise hide whole.
@@ -414,7 +417,7 @@ function drawPanel(parent, timeline, panel) {
     scales: { ...shared.scales, y: { distr: log ? 3 : 1, range } },
     axes: [timeAxis({}), axis({
       size: AXIS_WIDTH, space: 24,
-      ...(log && { grid: { stroke: colour("rule"), width: 1, filter: (_, ticks) => decades(ticks) }, filter: (_, ticks) => decades(ticks) }),
+      ...(log && { splits: (_, __, min, max) => decades(min, max), filter: (_, ticks) => ticks }),
     })],
     series: [{ value: (self) => ((self.cursor.left ?? -1) < 0 ? "" : clock(self.posToVal(self.cursor.left ?? 0, "x"))) }, ...[
       ...panel.series.map(({ name, means }, index) => ({ ...line(name, index), value: value(index), alpha: means ? Math.min(0.25, 0.5 / thinned.length) : 1 })),
@@ -434,16 +437,18 @@ function drawPanel(parent, timeline, panel) {
   // The legend has room for what the pointer adds to it, so that the charts do not jump. It stands beside the title if that fits.
   const key = /** @type {HTMLElement} */ (chart.root.querySelector(".u-legend"));
   const room = (/** @type {string} */ parts) => [...frame.querySelectorAll(parts)].reduce((sum, part) => sum + part.getBoundingClientRect().width + 12, 0);
-  const each = (thinned.length > 0 ? 210 : 70) + (panel.dots ? 200 : 0);
-  const needed = room(".u-series") + 50 + each * (panel.dots ? 1 : panel.series.length);
+  const each = (thinned.length > 0 ? 230 : 70) + (panel.dots ? 200 : 0);
+  const needed = room(".u-series") + 50 + each * Math.min(panel.series.length, panel.dots ? 3 : Infinity);
   if (needed + room("figcaption > *") + 28 < frame.clientWidth) key.classList.add("beside");
   else if (frame.clientWidth > 700) key.style.height = `${19 * Math.ceil(needed / frame.clientWidth)}px`;
 }
 
-/** Keeps the ticks of a logarithmic axis that there is room to label. @param {number[]} ticks */
-function decades(ticks) {
-  const wanted = ticks.length > 22 ? /^1e/ : ticks.length > 6 ? /^[13]e/ : /e/;
-  return ticks.map((tick) => (wanted.test(tick.toExponential(0)) ? tick : null));
+/** The ticks of a logarithmic axis, as many as there is room to label. @param {number} min @param {number} max */
+function decades(min, max) {
+  const steps = max > 300 * min ? [1] : max > 10 * min ? [1, 3] : [1, 2, 5];
+  const ticks = [];
+  for (let power = Math.floor(Math.log10(min)); 10 ** power <= max; power++) ticks.push(...steps.map((step) => step * 10 ** power));
+  return ticks.filter((tick) => min <= tick && tick <= max);
 }
 
 /** @param {Element} parent @param {Timeline} timeline */
