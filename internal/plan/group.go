@@ -43,6 +43,7 @@ func (l *loader) readGroup(t *table, taken map[string]place) *declared {
 	if strings.EqualFold(d.Name, trace.WarmupGroup) || strings.EqualFold(d.Name, idleGroup) {
 		t.fault("name", "the names %q and %q are kept for the run's own phases; choose another", trace.WarmupGroup, idleGroup)
 	}
+	l.readDescription(t, d.Name)
 	d.Requests = t.integer("requests", 0, 1, maxRequests)
 	d.DurationMS = trace.Millis(t.duration("duration", 0, time.Millisecond, maxDuration))
 	d.repeat, d.with, d.Background = t.texts("repeat"), t.texts("with"), t.texts("background")

@@ -24,6 +24,10 @@ type Plan struct {
 	Path, SitePath string
 	User           string // who children run as under root; empty for SUDO_USER
 
+	// SiteName and Descriptions, by group, are only shown in reports.
+	SiteName     string
+	Descriptions map[string]string
+
 	Test manifest.Test
 	// HasSearch is true for a plan that [LoadSearch] is meant for.
 	HasSearch bool

@@ -12,7 +12,7 @@ import (
 var siteTables = []string{"power", "probe", "board", "require", "limits", "live", "environment"}
 
 // testTables say what is asked, which has to be the same on every device.
-var testTables = []string{"name", "seed", "user", "product", "workload", "slo", "idle", "telemetry", "background", "group", "criterion", "search"}
+var testTables = []string{"seed", "user", "product", "workload", "slo", "idle", "telemetry", "background", "group", "criterion", "search"}
 
 // applySite lays a site file over the plan. Each value keeps its own file and line.
 func (l *loader) applySite(root *table, path string) error {
@@ -33,6 +33,7 @@ func (l *loader) applySite(root *table, path string) error {
 	if len(site.fields) == 0 {
 		site.fault("", "the site file sets nothing; to run the plan as it stands, leave --site out")
 	}
+	l.plan.SiteName = site.caption("name", maxSiteName)
 	for _, key := range siteTables {
 		if n := site.get(key); n != nil {
 			root.fields[key] = n
@@ -51,7 +52,7 @@ func (l *loader) applySite(root *table, path string) error {
 		}
 		replaceLaunch(ours[name], theirs.table(name))
 	}
-	site.refuse("belongs in the plan: a site file may replace only the engines' launch settings, "+
+	site.refuse("belongs in the plan: a site file may give a name, and replace only the engines' launch settings, "+
 		"[[power]], [[probe]], [board], [require], [limits], [live] and [environment], so that every device gets the same test", testTables...)
 	for _, key := range testTables {
 		delete(site.fields, key)

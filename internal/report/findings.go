@@ -22,16 +22,16 @@ func (r *run) findings() (list layout.List) {
 		if followsFromDeaths(r.Summary, f.criterion) && len(list) > 0 {
 			continue
 		}
-		f.Then = "Next: " + f.Then
+		f.Then, f.Label = "Next: "+f.Then, layout.Clip(r.manifest.Descriptions[f.criterion.Group], 60)
 		if death != nil && (f.criterion.Metric == "engine_exits" || f.criterion.Metric == "restart_failures") {
 			f.Text += " " + deathWords(death, lastWords)
 			f.Quote, f.Moment, death = lastWords, instant("server exit", death.ElapsedMS), nil
 		}
 		// Reasons with one remedy share an item.
 		switch at := slices.IndexFunc(list, func(item layout.Item) bool { return item.Then == f.Then }); {
-		case at >= 0 && len(list[at].Text) < 120:
+		case at >= 0 && len(list[at].Text) < 120 && list[at].Label == f.Label:
 			list[at].Text += " " + f.Text
-		case at < 0 && (len(list) < shown || f.criterion.Metric == "" || f.Moment != nil):
+		case (at < 0 || list[at].Label != f.Label) && (len(list) < shown || f.criterion.Metric == "" || f.Moment != nil):
 			list = append(list, f.Item)
 		default:
 			more++

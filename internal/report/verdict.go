@@ -75,6 +75,7 @@ func (r *run) opening(page bool) *layout.Document {
 	}
 	d.Add("Unfinished record", r.unfinished()...)
 	d.Add("Criteria", r.criteria(page)...)
+	d.Add("What the groups stand for", r.descriptions())
 	d.Add("Projection of the full plan", r.projection()...)
 	return d
 }
@@ -84,6 +85,20 @@ func VerdictTone(verdict summary.Verdict) layout.Tone {
 	return map[summary.Verdict]layout.Tone{
 		summary.Accepted: layout.Good, summary.Rejected: layout.Bad, summary.Inconclusive: layout.Doubt,
 	}[verdict]
+}
+
+// descriptions are in the plan's order. A sweep has one for all its steps.
+func (r *run) descriptions() (list layout.List) {
+	for _, g := range r.manifest.Test.Groups {
+		name := g.Name
+		if g.Role == manifest.RoleStep {
+			name = g.Parent
+		}
+		if text := r.manifest.Descriptions[name]; text != "" && !slices.ContainsFunc(list, func(item layout.Item) bool { return item.Label == name }) {
+			list = append(list, layout.Item{Label: name, Text: text})
+		}
+	}
+	return list
 }
 
 func (r *run) subtitle() string {

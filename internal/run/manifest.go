@@ -37,6 +37,8 @@ func (r *recorder) draftManifest(mode string) manifest.Manifest {
 		Format:            manifest.Format,
 		RunID:             newRunID(start, r.plan.Name),
 		Name:              r.plan.Name,
+		SiteName:          r.plan.SiteName,
+		Descriptions:      r.plan.Descriptions,
 		Mode:              mode,
 		TestStartUTC:      start.Format(time.RFC3339Nano),
 		MonotonicOriginNS: r.clock.OriginNS(),

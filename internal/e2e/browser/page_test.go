@@ -175,6 +175,7 @@ func TestPageOfALongRun(t *testing.T) {
 	}
 	checkSound(t, b, "day", page)
 	checkDrawn(t, b, "Power", "Temperature", "Clocks", "Memory", "TTFT at the server", "Token pace")
+	checkThinned(t, b)
 }
 
 func TestComparisonPage(t *testing.T) {

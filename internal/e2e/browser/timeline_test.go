@@ -5,17 +5,14 @@ package browser
 import (
 	"fmt"
 	"math"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	"edgesoak/internal/record/manifest"
 	"edgesoak/internal/report/reporttest"
-	"edgesoak/internal/sim/runfolder"
 	"edgesoak/trace"
 )
 
@@ -180,13 +177,8 @@ func TestTimeline(t *testing.T) {
 	}
 }
 
-func TestHoverOnALongRunGivesTheMeanAndTheRange(t *testing.T) {
-	dir := filepath.Join(t.TempDir(), "run")
-	if err := runfolder.Generate(dir, runfolder.Options{Duration: 8 * time.Hour, Requests: 20_000, Seed: 1}); err != nil {
-		t.Fatal(err)
-	}
-	b := newTab(t)
-	b.open(saved(t, dir), 1200, "light")
+// checkThinned expects the mean and the range under the pointer, on the page of a long run.
+func checkThinned(t *testing.T, b *tab) {
 	for _, title := range []string{"Power", "Temperature", "Token pace"} {
 		legend := hover(b, titled(title), 4*3600_000)
 		var numbers []float64

@@ -29,7 +29,11 @@ func TestTheVerdictQuotesTheServerThatDiedAndNotItsSuccessor(t *testing.T) {
 func TestAFolderOfRunsIsABatchOrTheSideOfAGate(t *testing.T) {
 	b := newBench(t)
 	first := b.run(0, base()+shortGroup, "--out", "rack/one")
-	b.run(0, base()+shortGroup, "--out", "rack/two")
+	b.write("site.toml", `name = "with a fan"`)
+	described := strings.Replace(shortGroup, "requests", "description = 'One person asks'\nrequests", 1)
+	second := b.run(0, base()+described, "--out", "rack/two", "--site", "site.toml")
+	second.want(second.TestID == first.TestID && second.ConfigID == first.ConfigID, "a name or description entered an id")
+	b.edgesoak("report", second.dir).Want(0, "with a fan", "B: One person asks")
 	b.edgesoak("report", "rack").Want(0, "2 of 2 accepted")
 	b.edgesoak("report", "rack", "--expect", "one,two", "--expect", "three").Want(3, "2 of 3 accepted, 1 missing")
 	b.edgesoak("report", "rack/one").Want(0, "ACCEPTED", filepath.Base(first.dir))

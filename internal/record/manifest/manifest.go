@@ -32,8 +32,10 @@ type Manifest struct {
 	BootID            string `json:"boot_id"`
 	Simulated         bool   `json:"simulated"`
 	Agent             Agent  `json:"agent"`
-	// SiteName is what a site file calls the set-up. It enters neither id.
-	SiteName string `json:"site_name,omitempty"`
+	// SiteName is what a site file calls the set-up. Descriptions are by the plan's
+	// names for its groups. Both stand outside Test and Config, so they enter neither id.
+	SiteName     string            `json:"site_name,omitempty"`
+	Descriptions map[string]string `json:"descriptions,omitempty"`
 
 	TelemetryPath       string  `json:"telemetry_path"`
 	TelemetryIntervalMS float64 `json:"telemetry_sample_interval_ms"`
