@@ -14,8 +14,8 @@ endef
 
 .PHONY: test-vm test-boot lint-vm
 
-test-vm: build $(VM)/base.cpio ## Test the arm64 binary on a real arm64 kernel in QEMU (KERNEL=5.10|6.1|6.12, POWER_CUTS=N, RUN=PATTERN)
-	$(call vm-test,-run '$(RUN)' -skip '^TestBoot',-power-cuts $(POWER_CUTS))
+test-vm: build $(VM)/base.cpio debian-llama-arm64 ## Test the arm64 binary on a real arm64 kernel in QEMU (KERNEL=5.10|6.1|6.12, POWER_CUTS=N, RUN=PATTERN)
+	$(call vm-test,-run '$(RUN)' -skip '^TestBoot',-power-cuts $(POWER_CUTS) -llama $(abspath $(CACHE)/llama.cpp-debian-arm64))
 
 test-boot: build $(VM)/base.cpio $(SYSTEMD) ## Boot the unit under real systemd in QEMU, with power cuts, and log out of real logind (RUN=PATTERN)
 	$(call vm-test,-run '^TestBoot.*$(RUN)',-systemd $(abspath $(SYSTEMD)))

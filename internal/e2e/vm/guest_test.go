@@ -19,7 +19,7 @@ func TestGuest(t *testing.T) {
 		args = append(args, "-test.run="+pattern)
 	}
 	passed := false
-	for line := range boot(t, args, serialMeter(t)...).console {
+	for line := range boot(t, args, append(serialMeter(t), llamaDisk(t)...)...).console {
 		t.Log(line)
 		passed = passed || line == "guest: exit 0"
 	}

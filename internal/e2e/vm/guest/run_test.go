@@ -21,7 +21,7 @@ import (
 )
 
 // The simulated server obeys what is in double brackets.
-const prompts = `{"id": "plain", "class": "plain", "prompt": "How do I change the filter?"}
+var prompts = `{"id": "plain", "class": "plain", "prompt": "How do I change the filter?"}
 {"id": "greedy", "class": "greedy", "prompt": "Read the whole manual. [[sim:alloc,mib=24]]"}
 {"id": "doomed", "class": "doomed", "prompt": "Stop now. [[sim:die]]"}
 `
@@ -60,6 +60,9 @@ type outcome struct {
 	readings []trace.PowerReading
 }
 
+// anyExit leaves the exit code for the test to judge.
+const anyExit = -1
+
 // edgesoak runs a verb on a new plan, and reads the run if it made one.
 func edgesoak(t *testing.T, how *syscall.SysProcAttr, verb, launch, plan string, wantExit int) *outcome {
 	t.Helper()
@@ -74,7 +77,7 @@ func edgesoak(t *testing.T, how *syscall.SysProcAttr, verb, launch, plan string,
 		t.Fatal(err)
 	}
 	o.exit, o.printed = command.ProcessState.ExitCode(), stderr.String()+stdout.String()
-	if o.exit != wantExit {
+	if o.exit != wantExit && wantExit != anyExit {
 		t.Fatalf("exit %d, want %d\n%s", o.exit, wantExit, o.printed)
 	}
 	summaries, _ := filepath.Glob(filepath.Join(o.dir, "runs/*/summary.json"))
