@@ -158,6 +158,7 @@ cooldown = { to_c = 40 }
 name = "unjudged"
 [[group]]
 name = "D"
+classes = ["short"]
 concurrency = 2
 duration = "15m"
 [[group]]
@@ -204,6 +205,32 @@ max = 1
 		if got != want || fmt.Sprint(s.Plan.Test) != before {
 			t.Errorf("got  %s\nwant %s, and the whole plan unchanged", got, want)
 		}
+	}
+}
+
+func TestAShortRunMeetsEveryClass(t *testing.T) {
+	s := mustLoadSearch(t, map[string]string{"plan.toml": strings.Replace(searchBase, "requests = 80", "duration = '10m'\nmix = { short = 0.95, long = 0.05 }", 1) +
+		"[search]\nminimize = 'ttft_ms.p50'\n[search.vary]\n'-t' = [2]"}, "")
+	group := s.Short(s.Plan).Test.Groups[0]
+	if unsent := s.Plan.Inputs.UnsentClasses(group, group.Requests); len(unsent) > 0 || group.Requests > 20 {
+		t.Errorf("%d requests leave out %v", group.Requests, unsent)
+	}
+}
+
+func TestAnOptionOfOllamaCanBeVaried(t *testing.T) {
+	s := mustLoadSearch(t, map[string]string{"plan.toml": "[engine]\nkind = 'ollama'\nmodel = 'a:1b'\noptions = { num_ctx = 512 }\n" +
+		"[workload]\nprompts = 'prompts.jsonl'\n[[group]]\nname = 'B'\n" +
+		"[search]\nminimize = 'ttft_ms.p50'\n[search.vary]\nmodel = ['b:2b']\n'options.num_thread' = [2]"}, "")
+	p, err := s.Candidate(0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := os.WriteFile("best.toml", p.Files["site.toml"], 0o600); err != nil {
+		t.Fatal(err)
+	}
+	again, err := Load("plan.toml", Options{Site: "best.toml"})
+	if err != nil || !cmp.Equal(again.Engines, p.Engines) || len(p.Engines[0].Options) != 2 || p.Engines[0].Model != "b:2b" {
+		t.Errorf("%+v, %v\n%s", p.Engines, err, p.Files["site.toml"])
 	}
 }
 

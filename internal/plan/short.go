@@ -43,11 +43,7 @@ func (s *Search) Short(whole *Plan) *Plan {
 	p.Test.Groups = nil
 	for _, group := range test.Groups {
 		if kept[test.Outermost(&group).Name] {
-			// A few requests should be a fair sample of those that the whole plan sends.
-			if len(group.Mix) == 0 && group.Cache != manifest.CacheHit && group.Role != manifest.RoleRepeat && len(whole.Inputs.UnsentClasses(group, cmp.Or(group.Requests, 1000))) == 0 {
-				group.Order = manifest.OrderSpread
-			}
-			p.Test.Groups = append(p.Test.Groups, shortGroup(group, objective[group.Name]))
+			p.Test.Groups = append(p.Test.Groups, whole.withEveryClass(group, shortGroup(group, objective[group.Name])))
 		}
 	}
 	// Criteria of groups that are left out stay, undecided, so that a short run does not read as accepted.
@@ -87,6 +83,29 @@ func shortGroup(group manifest.Group, objective bool) manifest.Group {
 		group.DurationMS = fraction(group.DurationMS, 30, max(fewArrivalsMS/2, min(group.DurationMS/8, 30_000)), 60_000)
 	}
 	return group
+}
+
+// withEveryClass makes a shortened group a fair sample of the classes that the
+// whole one sends. With several, it is counted and not timed, so that slow and
+// quick candidates get the same prompts.
+func (p *Plan) withEveryClass(whole, short manifest.Group) manifest.Group {
+	const fewest, most = 5, 500
+	reaches := func(group manifest.Group, requests int) bool { return len(p.Inputs.UnsentClasses(group, requests)) == 0 }
+	if whole.Role == manifest.RoleRepeat || whole.Cache == manifest.CacheHit || whole.Arrival == "replay" ||
+		reaches(whole, 1) || !reaches(whole, cmp.Or(whole.Requests, most)) {
+		return short
+	}
+	if len(short.Mix) == 0 {
+		short.Order = manifest.OrderSpread
+	}
+	if whole.Cold || whole.Role == manifest.RoleRange || p.Test.Host(&whole) != nil {
+		return short
+	}
+	short.Requests, short.DurationMS = cmp.Or(short.Requests, max(fewest, 2*short.Concurrency)), whole.DurationMS
+	for short.Requests < cmp.Or(whole.Requests, most) && !reaches(short, short.Requests) {
+		short.Requests++
+	}
+	return short
 }
 
 // shortCriterion gives the criterion that a short run can be held to, if a

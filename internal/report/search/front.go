@@ -2,6 +2,7 @@ package search
 
 import (
 	"cmp"
+	"maps"
 	"math"
 	"slices"
 
@@ -87,9 +88,16 @@ func (r *Report) frontOf(whole bool) *front {
 	if _, bound := report.Margin(f.criterion); f.criterion.Max == nil || bound != *f.criterion.Max {
 		safer = -1
 	}
-	for id, p := range f.points {
+	// One that is out for another reason than this limit is no choice, and hides nobody.
+	choices := maps.Clone(f.points)
+	for _, c := range candidates {
+		if isOut(c) && over(f.criterion, f.points[c.standing.Candidate].X) <= 0 {
+			delete(choices, c.standing.Candidate)
+		}
+	}
+	for id, p := range choices {
 		p.Joined = true
-		for _, other := range f.points {
+		for _, other := range choices {
 			if x, y := safer*(other.X-p.X), sign*(other.Y-p.Y); x <= 0 && y <= 0 && x+y < 0 {
 				p.Joined = false
 			}
@@ -110,21 +118,30 @@ func (r *Report) chart(f *front) layout.Scatter {
 	}
 	chart := layout.Scatter{
 		Title:  "The objective against the tightest limit",
-		Note:   "Means of the short runs, which do not show a hot board. The line is the Pareto front: no candidate is better in both.",
+		Note:   "Means of the short runs, which do not show a hot board.",
 		XLabel: withUnit(f.title(), f.criterion.Metric), YLabel: withUnit(r.Group+" "+r.Metric, r.Metric),
 	}
 	if f.whole {
-		chart.Note = "From runs of the whole plan. The line is the Pareto front: no candidate is better in both."
+		chart.Note = "From runs of the whole plan."
 	}
 	for _, bound := range []*float64{f.criterion.Min, f.criterion.Max} {
 		if bound != nil {
 			chart.XLevels = append(chart.XLevels, layout.Level{Name: "limit", Value: *bound, Limit: true})
 		}
 	}
+	var best []string
 	for _, c := range r.Candidates {
 		if point, ok := f.points[c.standing.Candidate]; ok {
-			chart.Points = append(chart.Points, point)
+			if chart.Points = append(chart.Points, point); point.Joined {
+				best = append(best, point.Name)
+			}
 		}
+	}
+	switch {
+	case len(best) == 1:
+		chart.Note += " The Pareto front is one point: of those that could be shipped, " + best[0] + " is best in both."
+	case len(best) > 1:
+		chart.Note += " The line is the Pareto front: nothing that could be shipped is better in both."
 	}
 	return chart
 }
