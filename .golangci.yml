@@ -65,7 +65,7 @@ linters:
           files: ["${config-path}/internal/ops/{headless,remote}/**", "!$test"]
           list-mode: lax
           deny: [{pkg: edgesoak/, desc: "imports run one way: see docs/architecture.md"}]
-          allow: [edgesoak/trace, edgesoak/internal/record/manifest, edgesoak/internal/format/usertext, edgesoak/internal/sys/]
+          allow: [edgesoak/internal/record/seriesfile, edgesoak/trace, edgesoak/internal/record/manifest, edgesoak/internal/format/usertext, edgesoak/internal/sys/]
         readers:
           files: ["${config-path}/internal/{report,format/powerlog,ops/verify}/**", "!$test"]
           list-mode: lax

@@ -66,7 +66,7 @@ power_mode = ["25W"]
 		if err != nil {
 			t.Fatalf("%v\n%s", err, want.Files["site.toml"])
 		}
-		if diff := cmp.Diff(want, got, cmpopts.IgnoreUnexported(Plan{}), cmpopts.IgnoreFields(Plan{}, "Inputs", "Live")); diff != "" {
+		if diff := cmp.Diff(want, got, cmpopts.IgnoreUnexported(Plan{}), cmpopts.IgnoreFields(Plan{}, "Inputs", "Live", "SitePath")); diff != "" {
 			t.Fatalf("%s: %s\n%s", s.Label(id), diff, want.Files["site.toml"])
 		}
 		if hook := s.Plan.Dir + "/unit/notify"; got.Live.OnEnd[0] != hook || got.Require.PowerMode != "" {

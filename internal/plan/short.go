@@ -90,7 +90,9 @@ func shortGroup(group manifest.Group, objective bool) manifest.Group {
 // quick candidates get the same prompts.
 func (p *Plan) withEveryClass(whole, short manifest.Group) manifest.Group {
 	const fewest, most = 5, 500
-	reaches := func(group manifest.Group, requests int) bool { return len(p.Inputs.UnsentClasses(group, requests)) == 0 }
+	reaches := func(group manifest.Group, requests int) bool {
+		return len(p.Inputs.UnsentClasses(group, requests)) == 0
+	}
 	if whole.Role == manifest.RoleRepeat || whole.Cache == manifest.CacheHit || whole.Arrival == "replay" ||
 		reaches(whole, 1) || !reaches(whole, cmp.Or(whole.Requests, most)) {
 		return short

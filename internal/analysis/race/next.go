@@ -163,7 +163,7 @@ func (f *field) lineUp(round int) []int {
 	}
 	own := f.entrants[f.Own]
 	wantsOwn := own.out == "" && own.whole == nil && len(own.screens) < 2
-	if len(in) == 0 && !(leader.suspect && len(leader.screens) < 3) && !(wantsOwn && round == 2) {
+	if needed := len(in) > 0 || leader.suspect && len(leader.screens) < 3 || wantsOwn && round == 2; !needed {
 		return nil
 	}
 	in[leader.id], in[f.Own] = true, in[f.Own] || wantsOwn || own == leader

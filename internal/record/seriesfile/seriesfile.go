@@ -4,6 +4,7 @@
 package seriesfile
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -124,7 +125,7 @@ func Read(path string) (*Series, error) {
 
 func parse(text []byte) (*Series, error) {
 	s := new(Series)
-	err := json.Unmarshal(text, s)
+	err := json.Unmarshal(bytes.TrimPrefix(text, []byte("\ufeff")), s)
 	if s.Format > Format {
 		return nil, fmt.Errorf("it has format %d, and this edgesoak reads up to %d; use a newer one", s.Format, Format)
 	}

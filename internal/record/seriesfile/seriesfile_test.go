@@ -41,6 +41,8 @@ func TestABadFileIsRefused(t *testing.T) {
 
 func FuzzParse(f *testing.F) {
 	f.Add([]byte(`{"format": 1, "kind": "repeat", "repeats": 2, "runs": [{"run_id": "a"}]}`))
+	f.Add([]byte(`{"format": 1, "kind": "search", "search": {"vary": [{"key": "model", "values": ["a", ["b"]]}], "own": 2},
+		"runs": [{"run_id": "a", "candidate": 1, "stage": "screen", "round": 1}]}`))
 	f.Fuzz(func(t *testing.T, text []byte) {
 		s, err := parse(text)
 		if err != nil {
@@ -49,6 +51,9 @@ func FuzzParse(f *testing.F) {
 		for _, run := range s.Runs {
 			if !strings.HasPrefix(filepath.Join("out", run.ID), "out") {
 				t.Errorf("%q leaves the folder", run.ID)
+			}
+			if s.Kind == KindSearch {
+				s.Search.Label(*run.Candidate) // it must not panic
 			}
 		}
 	})

@@ -28,7 +28,8 @@ type Report struct {
 	ID       string `json:"series_id"`
 	Name     string `json:"name"`
 	Headline string `json:"headline"`
-	// Verdict is accepted with a winner, rejected when every candidate is out, and otherwise inconclusive.
+	// Verdict is accepted with a winner (measured, if the plan has no criteria),
+	// rejected when every candidate is out, and otherwise inconclusive.
 	Verdict summary.Verdict `json:"verdict"`
 	// Complete is set when the search came to its end with no candidate untested.
 	Complete  bool    `json:"complete"`
@@ -92,7 +93,9 @@ func (s *Search) Report() *Report {
 	switch first := r.Candidates[0]; {
 	case first.State == race.Winner:
 		first.Runs = []string{first.whole().ID}
-		r.Winner, r.Verdict = &first, summary.Accepted
+		if r.Winner, r.Verdict = &first, summary.Accepted; len(s.Criteria) == 0 {
+			r.Verdict = summary.Measured
+		}
 	case r.result.Leader >= 0:
 		r.BestSoFar = &first
 	case r.count(race.Rejected)+r.count(race.Failed) == len(r.Candidates):

@@ -48,7 +48,7 @@ func (s *Search) readRun(entry seriesfile.Run) Run {
 		run.Reason = entry.Void
 		return run
 	}
-	if run.Out, run.Reason = s.whyOut(analysed, entry.Round == race.Whole); !result.Complete {
+	if run.Out, run.Reason = s.whyOut(analysed, entry.Round == race.Whole && result.Complete); !result.Complete {
 		run.Reason = cmp.Or(run.Reason, result.VerdictNote)
 		return run
 	}
@@ -84,8 +84,8 @@ func (s *Search) readRun(entry seriesfile.Run) Run {
 	return run
 }
 
-// whyOut finds what rules a candidate out by itself. A short run's breach of
-// one of the plan's limits does not: the race weighs those.
+// whyOut finds what rules a candidate out by itself. A breach of one of the
+// plan's limits only does in a whole run: one that is short or was cut off has too few requests.
 func (s *Search) whyOut(run *analysis.Run, whole bool) (race.State, string) {
 	result := run.Summary
 	if result.Record.EndReason == "setup_failed" {

@@ -64,12 +64,12 @@ func (s *Search) whyNotRun(candidate int) string {
 			return run.Reason
 		}
 	}
-	switch end := s.File.End; {
-	case end == "":
+	switch s.File.End {
+	case "":
 		return "the search has not come to it"
-	case end == seriesfile.EndStopped:
+	case seriesfile.EndStopped:
 		return "the search was stopped first"
-	case end == seriesfile.EndSetupFailed:
+	case seriesfile.EndSetupFailed:
 		return "the search could not go on"
 	}
 	return "the budget left no time for it"

@@ -13,7 +13,6 @@ import (
 
 	"edgesoak/internal/analysis"
 	"edgesoak/internal/analysis/race"
-	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/ops/headless"
 	"edgesoak/internal/ops/knobs"
 	"edgesoak/internal/plan"
@@ -95,7 +94,7 @@ func (s *Series) search(ctx context.Context, host Host) Outcome {
 	s.save(host)
 	host.ShowSearch(s.Dir(), result)
 	outcome := Outcome{Folder: s.Dir(), Verdict: result.Verdict, Complete: result.Complete}
-	if s.file.End == seriesfile.EndSetupFailed && result.Verdict != summary.Accepted {
+	if s.file.End == seriesfile.EndSetupFailed && result.Winner == nil {
 		outcome.Err, outcome.SetupFailed = err, !slices.ContainsFunc(r.found.Runs, func(run search.Run) bool { return !run.Cut })
 	}
 	return outcome
