@@ -30,12 +30,12 @@ linters:
           files: ["${config-path}/sensors/**", "!$test"]
           list-mode: lax
           deny: [{pkg: edgesoak/, desc: "imports run one way: see docs/architecture.md"}]
-          allow: [edgesoak/trace, edgesoak/board, edgesoak/sensors, edgesoak/internal/sys/]
+          allow: [edgesoak/trace, edgesoak/board, edgesoak/sensors, edgesoak/internal/record/event, edgesoak/internal/sys/]
         power:
           files: ["${config-path}/power/**", "!$test"]
           list-mode: lax
           deny: [{pkg: edgesoak/, desc: "imports run one way: see docs/architecture.md"}]
-          allow: [edgesoak/trace, edgesoak/board, edgesoak/power, edgesoak/internal/sys/]
+          allow: [edgesoak/trace, edgesoak/board, edgesoak/power, edgesoak/internal/record/event, edgesoak/internal/sys/]
         inference:
           files: ["${config-path}/inference/**", "!$test"]
           list-mode: lax

@@ -6,6 +6,7 @@ import (
 	"math"
 	"time"
 
+	"edgesoak/internal/record/event"
 	"edgesoak/power/internal/source"
 	"edgesoak/trace"
 )
@@ -51,9 +52,9 @@ func (w *watch) emit(e trace.Event) {
 // judge returns an answer's row, unless it only repeats a gap that the last row named.
 func (w *watch) judge(a answer) (trace.PowerReading, bool) {
 	ms := max(w.clock.Now()-trace.Millis(time.Since(a.At)), w.last.ElapsedMS)
-	var values map[string]float64
+	stuckSinceMS := math.NaN()
 	if a.err == nil && w.frozen(a.Reading, ms) {
-		values = map[string]float64{"since_ms": w.sameMS}
+		stuckSinceMS = w.sameMS
 		a = answer{source.Empty(), source.Gapf(source.Stuck, "every value has stood still for %.0f s; switch the meter off and on, or release its HOLD key", (ms-w.sameMS)/1000)}
 	}
 	row := trace.PowerReading{ElapsedMS: ms, Meter: w.description.Name, Watts: tidy(a.Watts), Volts: tidy(a.Volts), Amps: tidy(a.Amps), Status: source.Status(a.err)}
@@ -73,7 +74,8 @@ func (w *watch) judge(a answer) (trace.PowerReading, bool) {
 		}
 	case row.Status != w.fault && ms-w.faultMS >= faultSpacingMS:
 		w.fault, w.faultMS = row.Status, ms
-		w.emit(trace.Event{ElapsedMS: ms, Kind: trace.EventSensorFault, Reason: row.Status, Message: a.err.Error(), Values: values})
+		w.emit(event.With(trace.Event{ElapsedMS: ms, Reason: row.Status, Message: a.err.Error()},
+			event.SensorFault{SinceMS: stuckSinceMS}))
 	case !source.Answered(a.err) && row.Status == w.last.Status && ms-w.last.ElapsedMS < w.description.PeriodMS/2:
 		return row, false
 	}
@@ -121,7 +123,8 @@ func (w *watch) logCounter() {
 	if math.IsNaN(w.count.shown) || w.count.ms <= w.countedMS {
 		return
 	}
-	e := trace.Event{ElapsedMS: w.count.ms, Kind: trace.EventMeterCounter, Values: map[string]float64{"joules": w.count.joules, "step_joules": w.count.step}}
+	e := event.With(trace.Event{ElapsedMS: w.count.ms},
+		event.MeterCounter{Joules: w.count.joules, StepJoules: w.count.step})
 	if w.count.restarted {
 		e.Reason, w.count.restarted = "restart", false
 	}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"edgesoak/board"
+	"edgesoak/internal/record/event"
 	"edgesoak/internal/sys/sysfs"
 	"edgesoak/trace"
 )
@@ -208,10 +209,8 @@ func (s *Sampler) addPowerMode(sensor board.Sensor) {
 			return nil
 		}
 		message := fmt.Sprintf("the power mode changed from %s to %s during the run", current, mode.name)
-		s.options.OnEvent(trace.Event{
-			ElapsedMS: s.nowMS, Kind: trace.EventPowerMode, Message: message,
-			Labels: map[string]string{"from": current, "to": mode.name},
-		})
+		s.options.OnEvent(event.With(trace.Event{ElapsedMS: s.nowMS, Message: message},
+			event.PowerMode{From: current, To: mode.name}))
 		s.warn("power_mode_changed", message)
 		s.throttle.modeChanges++
 		current = mode.name

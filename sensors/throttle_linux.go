@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"edgesoak/internal/record/event"
 	"edgesoak/trace"
 )
 
@@ -164,10 +165,10 @@ func (s *Sampler) endEpisode(i int) {
 		return
 	}
 	c.open = false
-	s.options.OnEvent(trace.Event{
-		ElapsedMS: min(c.lastMS+trace.Millis(s.options.Interval), s.nowMS), Kind: trace.EventThrottleEnd, Reason: causeNames[i],
-		Source: s.channels[c.column].Name, Values: map[string]float64{"throttled_ms": math.Round(c.throttledMS)},
-	})
+	s.options.OnEvent(event.With(trace.Event{
+		ElapsedMS: min(c.lastMS+trace.Millis(s.options.Interval), s.nowMS), Reason: causeNames[i],
+		Source: s.channels[c.column].Name,
+	}, event.ThrottleEnd{ThrottledMS: math.Round(c.throttledMS)}))
 }
 
 // endThrottling closes the episodes that were over before the last sample.

@@ -1,7 +1,7 @@
 package trace
 
 // Event is something that happened at one moment: a line of events.jsonl.zst.
-// Its kind decides which other fields are set.
+// Its kind decides which other fields are set; docs/run-folder.md lists the Values and Labels of each.
 type Event struct {
 	ElapsedMS float64   `json:"elapsed_ms"`
 	Kind      EventKind `json:"kind"`
@@ -33,15 +33,11 @@ const (
 	EventCycleEnd EventKind = "cycle_end"
 	// EventWorkEnd follows the last group or a recorded command. Each instrument then reports once more.
 	EventWorkEnd EventKind = "work_end"
-	// EventSend comes just before a request, so that one which never ends is
-	// known. Labels: prompt_id, class. Values: prompt_bytes, input_tokens,
-	// scheduled_ms, turn.
+	// EventSend comes just before a request, so that one which never ends is known.
 	EventSend EventKind = "send"
 	// EventDropped is an arrival that found no free slot, at its scheduled time.
-	// Its value late_ms is how long after that time edgesoak came to it.
 	EventDropped EventKind = "dropped"
-	// EventCooldown ends a wait before Group, with the Reason "reached" or
-	// "timeout". Values: waited_ms, temperature_c.
+	// EventCooldown ends a wait before Group, with the Reason "reached" or "timeout".
 	EventCooldown EventKind = "cooldown"
 	// EventWarning goes to the summary as it is; Reason is its code.
 	EventWarning EventKind = "warning"
@@ -51,14 +47,11 @@ const (
 	// "restart" or "max_temperature".
 	EventFailure EventKind = "failure"
 	// EventSyncPulse is a load pulse that another logger can be aligned to.
-	// Reason: "start" or "end". Values: on_ms and off_ms, the times of its edges.
+	// Reason: "start" or "end".
 	EventSyncPulse EventKind = "sync_pulse"
-	// EventAgent holds edgesoak's own cost so far. Values: cpu_ms,
-	// peak_rss_bytes, written_bytes, missed_samples, tick_delay_p99_ms,
-	// tick_delay_max_ms.
+	// EventAgent holds edgesoak's own cost so far.
 	EventAgent EventKind = "agent"
-	// EventStall ends a time in which edgesoak itself did not run. Values:
-	// since_ms, when it last ran, and late_ms, the least that the stall lasted.
+	// EventStall ends a time in which edgesoak itself did not run.
 	EventStall      EventKind = "stall"
 	EventCheckpoint EventKind = "checkpoint"
 	// EventRunEnd is last. Reason: "done", "stopped", "max_temperature",
@@ -75,15 +68,12 @@ const (
 	// "killed" (by a signal from user space).
 	EventServerExit EventKind = "server_exit"
 	// EventCounters holds a server's own totals at an edge of Group. Reason:
-	// "start" or "end"; a part has a pair for each turn. Values: prompt_tokens,
-	// prompt_seconds, predicted_tokens, predicted_seconds.
+	// "start" or "end"; a part has a pair for each turn.
 	EventCounters EventKind = "counters"
-	// EventMark is the product's own report on RequestID. Reason
-	// "first_visible" has the Value at_ms; "span" has the Label name and the
-	// Values start_ms and end_ms.
+	// EventMark is the product's own report on RequestID. Reason: "first_visible" or "span".
 	EventMark EventKind = "mark"
-	// EventToolRun is one run of an engine tool for Group. Labels: command,
-	// output. Reason: "done", "failed" or "cut" (the run ended first).
+	// EventToolRun is one run of an engine tool for Group.
+	// Reason: "done", "failed" or "cut" (the run ended first).
 	EventToolRun EventKind = "tool_run"
 	// EventToolSample is one repeat of an engine tool; Values are named figures.
 	EventToolSample EventKind = "tool_sample"
@@ -91,10 +81,9 @@ const (
 
 // The board, the kernel and the meters.
 const (
-	// EventOOMKill names the victim by PID and the Label process, where known.
+	// EventOOMKill names the victim by PID, where known.
 	EventOOMKill EventKind = "oom_kill"
-	// EventSwap holds the swapping and reclaim of one process (PID and the
-	// Label process) since its last such event.
+	// EventSwap holds the swapping and reclaim of one process since its last such event.
 	EventSwap EventKind = "swap"
 	// EventThrottleStart and EventThrottleEnd have the cause as their Reason.
 	EventThrottleStart EventKind = "throttle_start"
@@ -102,10 +91,10 @@ const (
 	// EventSensorFault and EventSensorBack bound a gap in a channel or meter.
 	EventSensorFault EventKind = "sensor_fault"
 	EventSensorBack  EventKind = "sensor_back"
-	// EventMeterCounter is a meter's own energy total. Values: joules, step_joules.
+	// EventMeterCounter is a meter's own energy total.
 	EventMeterCounter EventKind = "meter_counter"
 	EventPowerMode    EventKind = "power_mode"
-	// EventClockStep and EventSuspend have the Value ms.
+	// EventClockStep and EventSuspend are seen at the next flush.
 	EventClockStep EventKind = "clock_step"
 	EventSuspend   EventKind = "suspend"
 )

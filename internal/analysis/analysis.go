@@ -15,6 +15,7 @@ import (
 
 	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/record/event"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/trace"
 )
@@ -203,11 +204,14 @@ func (a *analyser) describeRecord() {
 		a.Summary.Swap = a.journal.swap
 	}
 	if e := a.journal.agent; e != nil {
+		cost := event.Read[event.Agent](*e)
 		a.Summary.Agent = &summary.Agent{
-			CPUMS: summary.Number(value(*e, "cpu_ms")), CPUPercent: summary.Number(100 * value(*e, "cpu_ms") / e.ElapsedMS),
-			PeakRSSBytes: metrics.Whole[int64](value(*e, "peak_rss_bytes")), WrittenBytes: metrics.Whole[int64](value(*e, "written_bytes")),
-			MissedSamples:  metrics.Whole[int64](value(*e, "missed_samples")),
-			TickDelayP99MS: summary.Number(value(*e, "tick_delay_p99_ms")), TickDelayMaxMS: summary.Number(value(*e, "tick_delay_max_ms")),
+			CPUMS: summary.Number(cost.CPUMS), CPUPercent: summary.Number(100 * cost.CPUMS / e.ElapsedMS),
+			WrittenBytes: metrics.Whole[int64](cost.WrittenBytes), MissedSamples: metrics.Whole[int64](cost.MissedSamples),
+			TickDelayP99MS: summary.Number(cost.TickDelayP99MS), TickDelayMaxMS: summary.Number(cost.TickDelayMaxMS),
+		}
+		if cost.PeakRSSBytes > 0 {
+			a.Summary.Agent.PeakRSSBytes = metrics.Whole[int64](cost.PeakRSSBytes)
 		}
 	}
 }
@@ -218,7 +222,7 @@ func (a *analyser) describeKills() []summary.OOMKill {
 	kills := make([]summary.OOMKill, len(events))
 	for i, e := range events {
 		kills[i] = summary.OOMKill{
-			ElapsedMS: e.ElapsedMS, Group: cmp.Or(e.Group, a.groupAt(e.ElapsedMS)), PID: e.PID, Process: e.Labels["process"],
+			ElapsedMS: e.ElapsedMS, Group: cmp.Or(e.Group, a.groupAt(e.ElapsedMS)), PID: e.PID, Process: event.Read[event.OOMKill](e).Process,
 			Requests: []summary.Casualty{}, ModelBytes: map[string]int64{}, Before: a.telemetry.beforeKills[i],
 		}
 		for name := range a.Manifest.Config.Engines {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"edgesoak/internal/analysis/metrics"
+	"edgesoak/internal/record/event"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/trace"
 )
@@ -48,9 +49,15 @@ type groupLog struct {
 }
 
 type send struct {
-	id, group, promptID, class                string
-	ms, scheduledMS, promptBytes, inputTokens float64
-	turn                                      int
+	id, group string
+	ms        float64
+	event.Send
+}
+
+func newSend(e trace.Event) send {
+	s := send{e.RequestID, metrics.Intern(e.Group), e.ElapsedMS, event.Read[event.Send](e)}
+	s.PromptID, s.Class = metrics.Intern(s.PromptID), metrics.Intern(s.Class)
+	return s
 }
 
 type marks struct {
@@ -67,8 +74,8 @@ func readEvents(record *trace.Record) *journal {
 		swap: map[string]map[string]float64{}, rare: map[trace.EventKind][]trace.Event{}, meters: map[string]*meterLog{},
 		faulty: map[string]bool{},
 	}
-	for event := range record.Events() {
-		j.add(event)
+	for e := range record.Events() {
+		j.add(e)
 	}
 	for _, events := range j.rare {
 		slices.SortStableFunc(events, func(a, b trace.Event) int { return cmp.Compare(a.ElapsedMS, b.ElapsedMS) })
@@ -107,13 +114,9 @@ func (j *journal) add(e trace.Event) {
 	case trace.EventCycleEnd:
 		j.group(e.Group).cycleEndsMS = append(j.group(e.Group).cycleEndsMS, e.ElapsedMS)
 	case trace.EventDropped:
-		j.group(e.Group).drops = append(j.group(e.Group).drops, drop{e.ElapsedMS, e.Values["late_ms"]})
+		j.group(e.Group).drops = append(j.group(e.Group).drops, drop{e.ElapsedMS, most(0, event.Read[event.Dropped](e).LateMS)})
 	case trace.EventSend:
-		j.sends = append(j.sends, send{
-			id: e.RequestID, group: metrics.Intern(e.Group), promptID: metrics.Intern(e.Labels["prompt_id"]), class: metrics.Intern(e.Labels["class"]),
-			ms: e.ElapsedMS, scheduledMS: value(e, "scheduled_ms"), promptBytes: e.Values["prompt_bytes"],
-			inputTokens: value(e, "input_tokens"), turn: int(e.Values["turn"]),
-		})
+		j.sends = append(j.sends, newSend(e))
 	case trace.EventMark:
 		j.addMark(e)
 	case trace.EventCounters:
@@ -134,12 +137,14 @@ func (j *journal) add(e trace.Event) {
 		if j.agent = &e; len(j.groups) == 0 {
 			j.ownCPU = nil
 		}
-		j.ownCPU = append(j.ownCPU, cpuReading{e.ElapsedMS, value(e, "cpu_ms")})
+		j.ownCPU = append(j.ownCPU, cpuReading{e.ElapsedMS, event.Read[event.Agent](e).CPUMS})
 	case trace.EventSyncPulse:
-		j.pulses = append(j.pulses, edges{value(e, "on_ms"), value(e, "off_ms")})
+		pulse := event.Read[event.SyncPulse](e)
+		j.pulses = append(j.pulses, edges{pulse.OnMS, pulse.OffMS})
 	case trace.EventStall:
+		stalled := event.Read[event.Stall](e)
 		// Searches rely on their order, which only damage could break.
-		if s, n := (stall{value(e, "since_ms"), e.ElapsedMS, e.Values["late_ms"]}), len(j.stalls); s.fromMS < s.toMS && (n == 0 || j.stalls[n-1].toMS <= s.fromMS) {
+		if s, n := (stall{stalled.SinceMS, e.ElapsedMS, most(0, stalled.LateMS)}), len(j.stalls); s.fromMS < s.toMS && (n == 0 || j.stalls[n-1].toMS <= s.fromMS) {
 			j.stalls = append(j.stalls, s)
 		}
 	case trace.EventRunEnd:
@@ -151,23 +156,16 @@ func (j *journal) add(e trace.Event) {
 	case trace.EventOOMKill, trace.EventVoid, trace.EventFailure, trace.EventToolRun:
 		j.rare[e.Kind] = append(j.rare[e.Kind], e)
 	case trace.EventSensorFault, trace.EventWarning, trace.EventCooldown, trace.EventClockStep, trace.EventSuspend:
-		if since := value(e, "since_ms"); e.Kind == trace.EventSensorFault && known(since) {
-			j.meter(e.Source).doubt(since, e.ElapsedMS)
-		}
 		if e.Kind == trace.EventSensorFault {
 			j.faulty[e.Source] = true
+			if since := event.Read[event.SensorFault](e).SinceMS; known(since) {
+				j.meter(e.Source).doubt(since, e.ElapsedMS)
+			}
 		}
 		if len(j.rare[e.Kind]) < maxNotices {
 			j.rare[e.Kind] = append(j.rare[e.Kind], e)
 		}
 	}
-}
-
-func value(e trace.Event, key string) float64 {
-	if v, ok := e.Values[key]; ok {
-		return v
-	}
-	return math.NaN()
 }
 
 // addMark keeps the earliest first-visible mark of a request, and adds up its
@@ -180,11 +178,12 @@ func (j *journal) addMark(e trace.Event) {
 	}
 	switch e.Reason {
 	case "first_visible":
-		if at := value(e, "at_ms"); !known(m.firstVisibleMS) || at < m.firstVisibleMS {
+		if at := event.Read[event.FirstVisible](e).AtMS; !known(m.firstVisibleMS) || at < m.firstVisibleMS {
 			m.firstVisibleMS = at
 		}
 	case "span":
-		span := metrics.Span{Name: metrics.Intern(e.Labels["name"]), MS: metrics.Between(value(e, "start_ms"), value(e, "end_ms"))}
+		marked := event.Read[event.Span](e)
+		span := metrics.Span{Name: metrics.Intern(marked.Name), MS: metrics.Between(marked.StartMS, marked.EndMS)}
 		if !known(span.MS) {
 			return
 		}
@@ -197,7 +196,7 @@ func (j *journal) addMark(e trace.Event) {
 }
 
 func (j *journal) addSwap(e trace.Event) {
-	process := cmp.Or(e.Labels["process"], trace.Unknown)
+	process := cmp.Or(event.Read[event.Swap](e).Process, trace.Unknown)
 	if j.swap[process] == nil && len(j.swap) >= maxNotices {
 		process = trace.Unknown
 	}
@@ -209,31 +208,31 @@ func (j *journal) addSwap(e trace.Event) {
 	}
 }
 
-var counterKeys = [...]string{"prompt_tokens", "prompt_seconds", "predicted_tokens", "predicted_seconds"}
-
 // counterLog adds up a server's own totals between pairs of edges.
 type counterLog struct {
-	start map[string]float64 // of the pair that is open
+	start *event.Counters // of the pair that is open
 	pairs int
 	// lost is set by a pair that lacks an edge, or that a restart fell into.
 	lost bool
-	sums [len(counterKeys)]float64
+	sums event.Counters
 }
 
 func (c *counterLog) add(e trace.Event) {
+	now, start := event.Read[event.Counters](e), c.start
 	if e.Reason == "start" {
-		c.lost = c.lost || c.start != nil
-		c.start = e.Values
+		c.lost, c.start = c.lost || start != nil, &now
 		return
 	}
-	c.pairs++
-	for i, key := range counterKeys {
-		rise := value(e, key) - value(trace.Event{Values: c.start}, key)
-		c.sums[i] += rise
-		c.lost = c.lost || rise < 0
+	c.pairs, c.start = c.pairs+1, nil
+	if start == nil {
+		c.lost = true
+		return
 	}
-	c.lost = c.lost || c.start == nil
-	c.start = nil
+	add := func(sum *float64, rise float64) { *sum, c.lost = *sum+rise, c.lost || rise < 0 }
+	add(&c.sums.PromptTokens, now.PromptTokens-start.PromptTokens)
+	add(&c.sums.PromptSeconds, now.PromptSeconds-start.PromptSeconds)
+	add(&c.sums.PredictedTokens, now.PredictedTokens-start.PredictedTokens)
+	add(&c.sums.PredictedSeconds, now.PredictedSeconds-start.PredictedSeconds)
 }
 
 // apply gives a request what the product reported of it, if anything.
@@ -267,12 +266,12 @@ func (j *journal) openRequests(ended map[string]bool, test *manifest.Test, recor
 
 func (s send) interrupted(endMS float64) *trace.Request {
 	row := &trace.Request{
-		ID: s.id, Group: s.group, Turn: s.turn, PromptID: s.promptID, Class: s.class, PromptBytes: int(s.promptBytes),
+		ID: s.id, Group: s.group, Turn: int(s.Turn), PromptID: s.PromptID, Class: s.Class, PromptBytes: int(most(0, s.PromptBytes)),
 		Status: trace.StatusError, ErrorCode: trace.ErrorInterrupted, Error: "the record holds no outcome",
-		InputTokens: metrics.Whole[int](s.inputTokens), SentMS: s.ms, DoneMS: max(s.ms, endMS),
+		InputTokens: metrics.Whole[int](s.InputTokens), SentMS: s.ms, DoneMS: max(s.ms, endMS),
 	}
-	if known(s.scheduledMS) {
-		row.ScheduledMS = &s.scheduledMS
+	if known(s.ScheduledMS) {
+		row.ScheduledMS = &s.ScheduledMS
 	}
 	return row
 }

@@ -8,6 +8,7 @@ import (
 
 	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/record/event"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/internal/record/traits"
 	"edgesoak/trace"
@@ -187,11 +188,11 @@ func (a *analyser) addServerCounters(out *summary.Group, g *group) {
 		return
 	}
 	out.Counters = &summary.ServerCounters{
-		PromptTokens: summary.Number(c.sums[0]), PromptS: summary.Number(c.sums[1]),
-		PredictedTokens: summary.Number(c.sums[2]), PredictedS: summary.Number(c.sums[3]),
+		PromptTokens: summary.Number(c.sums.PromptTokens), PromptS: summary.Number(c.sums.PromptSeconds),
+		PredictedTokens: summary.Number(c.sums.PredictedTokens), PredictedS: summary.Number(c.sums.PredictedSeconds),
 	}
 	// A product that answered without the server left its counters as they were.
-	if tokens := c.sums[2]; out.Tokens == nil && traits.Of(g.plan.Kind).Streams && tokens > 0 && !a.lostOutcomes(g.whole) && falseCounts(g.whole.requests) == "" {
+	if tokens := c.sums.PredictedTokens; out.Tokens == nil && traits.Of(g.plan.Kind).Streams && tokens > 0 && !a.lostOutcomes(g.whole) && falseCounts(g.whole.requests) == "" {
 		out.Tokens, out.TokensPerS = metrics.Whole[int](tokens), metrics.Rate(tokens, g.whole.windowS())
 		switch out.Qualifying {
 		case 0:
@@ -212,7 +213,7 @@ func (a *analyser) addTool(out *summary.Group, g *group) {
 	}
 	for _, e := range a.journal.rare[trace.EventToolRun] {
 		if e.Group == g.plan.Name {
-			out.ToolRuns = append(out.ToolRuns, summary.ToolRun{Command: e.Labels["command"], Failed: e.Reason == "failed", Message: e.Message})
+			out.ToolRuns = append(out.ToolRuns, summary.ToolRun{Command: event.Read[event.ToolRun](e).Command, Failed: e.Reason == "failed", Message: e.Message})
 		}
 	}
 }

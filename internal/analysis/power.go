@@ -8,6 +8,7 @@ import (
 	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/record/derived"
+	"edgesoak/internal/record/event"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/trace"
 )
@@ -23,7 +24,9 @@ func (m *meterLog) count(e trace.Event) {
 	if e.Reason == "restart" {
 		m.counter = energy.Counter{}
 	}
-	m.counter.Add(e.ElapsedMS, e.Values["joules"], e.Values["step_joules"])
+	if total := event.Read[event.MeterCounter](e); known(total.Joules) {
+		m.counter.Add(e.ElapsedMS, total.Joules, most(0, total.StepJoules))
+	}
 }
 
 func (m *meterLog) doubt(sinceMS, untilMS float64) {

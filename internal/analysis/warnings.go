@@ -10,6 +10,7 @@ import (
 
 	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/record/event"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/trace"
 )
@@ -71,8 +72,8 @@ func (a *analyser) warnOfEvents() {
 		}
 	}
 	for _, e := range rare[trace.EventCooldown] {
-		if e.Reason == "timeout" {
-			a.addWarning("cooldown_timeout", e.Group, "the board was still at %s °C after %s of waiting, and the group started anyway", short(value(e, "temperature_c")), duration(value(e, "waited_ms")))
+		if wait := event.Read[event.Cooldown](e); e.Reason == "timeout" {
+			a.addWarning("cooldown_timeout", e.Group, "the board was still at %s °C after %s of waiting, and the group started anyway", short(wait.TemperatureC), duration(wait.WaitedMS))
 		}
 	}
 	// The first fault of a source stands for its later ones.
@@ -84,10 +85,10 @@ func (a *analyser) warnOfEvents() {
 		}
 	}
 	for _, e := range rare[trace.EventClockStep] {
-		a.addWarning("clock_step", "", "the wall clock stepped by %s after %s; no duration depends on it", duration(value(e, "ms")), duration(e.ElapsedMS))
+		a.addWarning("clock_step", "", "the wall clock stepped by %s after %s; no duration depends on it", duration(event.Read[event.ClockStep](e).MS), duration(e.ElapsedMS))
 	}
 	for _, e := range rare[trace.EventSuspend] {
-		a.addWarning("suspend", a.groupAt(e.ElapsedMS), "the board was suspended for %s after %s; no duration counts that time, but the board cooled", duration(value(e, "ms")), duration(e.ElapsedMS))
+		a.addWarning("suspend", a.groupAt(e.ElapsedMS), "the board was suspended for %s after %s; no duration counts that time, but the board cooled", duration(event.Read[event.ClockStep](e).MS), duration(e.ElapsedMS))
 	}
 }
 

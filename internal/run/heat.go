@@ -11,6 +11,7 @@ import (
 
 	"edgesoak/board"
 	"edgesoak/internal/analysis/steady"
+	"edgesoak/internal/record/event"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/internal/sys/alarm"
 	"edgesoak/sensors"
@@ -85,8 +86,8 @@ func (r *runner) coolDown(ctx context.Context, group manifest.Group, refresh fun
 		reason = "timeout"
 	}
 	if ctx.Err() == nil {
-		r.journal.note(trace.Event{Kind: trace.EventCooldown, Group: group.Name, Reason: reason,
-			Values: map[string]float64{"waited_ms": r.journal.clock.Now() - startMS, "temperature_c": celsius}})
+		r.journal.note(event.With(trace.Event{Group: group.Name, Reason: reason},
+			event.Cooldown{WaitedMS: r.journal.clock.Now() - startMS, TemperatureC: celsius}))
 	}
 }
 

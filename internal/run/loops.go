@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"edgesoak/internal/analysis/capacity"
+	"edgesoak/internal/record/event"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/internal/run/load"
 	"edgesoak/internal/run/workload"
@@ -79,8 +80,8 @@ func (s *sender) openLoop(ctx, sending context.Context, span stretch, stop func(
 	s.arrivals += loop.Run(sending,
 		func(n int, due time.Time) { s.playArrival(ctx, sending, client(n), onClock(due), budget, stop) },
 		func(due time.Time) {
-			s.journal.event(trace.Event{ElapsedMS: onClock(due), Kind: trace.EventDropped, Group: s.group.Name,
-				Values: map[string]float64{"late_ms": trace.Millis(time.Since(due))}})
+			s.journal.event(event.With(trace.Event{ElapsedMS: onClock(due), Group: s.group.Name},
+				event.Dropped{LateMS: trace.Millis(time.Since(due))}))
 			if s.observe != nil {
 				s.observe(nil)
 			}

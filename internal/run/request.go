@@ -4,8 +4,10 @@ package run
 
 import (
 	"context"
+	"math"
 
 	"edgesoak/inference"
+	"edgesoak/internal/record/event"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/internal/run/workload"
 	"edgesoak/internal/sys/alarm"
@@ -43,18 +45,16 @@ func (s *sender) measure(ctx context.Context, c *workload.Client, running instan
 func (s *sender) attempt(ctx context.Context, running instances, q workload.Request, known trace.Request) trace.Request {
 	call := q.Call
 	call.ID = s.journal.nextRequestID()
-	values := map[string]float64{"prompt_bytes": float64(q.Bytes)}
+	about := event.Send{
+		PromptID: q.PromptID, Class: q.Class, PromptBytes: float64(q.Bytes), Turn: float64(known.Turn), InputTokens: math.NaN(), ScheduledMS: math.NaN(),
+	}
 	if q.InputTokens != nil {
-		values["input_tokens"] = float64(*q.InputTokens)
+		about.InputTokens = float64(*q.InputTokens)
 	}
 	if known.ScheduledMS != nil {
-		values["scheduled_ms"] = *known.ScheduledMS
+		about.ScheduledMS = *known.ScheduledMS
 	}
-	if known.Turn > 0 {
-		values["turn"] = float64(known.Turn)
-	}
-	send := trace.Event{Kind: trace.EventSend, Group: known.Group, RequestID: call.ID,
-		Labels: map[string]string{"prompt_id": q.PromptID, "class": q.Class}, Values: values}
+	send := event.With(trace.Event{Group: known.Group, RequestID: call.ID}, about)
 	call.Ready = func() {
 		if known.ScheduledMS != nil {
 			// This is the lead at most. Cut short, it would leave a request sent before its time.

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"edgesoak/internal/record/event"
 	"edgesoak/internal/sys/alarm"
 	"edgesoak/trace"
 )
@@ -41,20 +42,17 @@ func (r *recorder) watchSelf(ctx context.Context) {
 
 func (r *recorder) noteOwnCost() {
 	stats := r.sampler.Stats()
-	values := map[string]float64{
-		"cpu_ms":            trace.Millis(ownCPU() - r.cpuBefore),
-		"written_bytes":     float64(r.writer.WrittenBytes()),
-		"missed_samples":    float64(stats.MissedSamples),
-		"tick_delay_p99_ms": stats.TickDelayP99MS,
-		"tick_delay_max_ms": stats.TickDelayMaxMS,
+	cost := event.Agent{
+		CPUMS: trace.Millis(ownCPU() - r.cpuBefore), WrittenBytes: float64(r.writer.WrittenBytes()),
+		MissedSamples: float64(stats.MissedSamples), TickDelayP99MS: stats.TickDelayP99MS, TickDelayMaxMS: stats.TickDelayMaxMS,
 	}
 	if peak, ok := ownPeakRSS(); ok {
-		values["peak_rss_bytes"] = peak
+		cost.PeakRSSBytes = peak
 	}
 	if files, err := os.ReadDir("/proc/self/fd"); err == nil {
-		values["open_files"] = float64(len(files))
+		cost.OpenFiles = float64(len(files))
 	}
-	r.journal.note(trace.Event{Kind: trace.EventAgent, Values: values})
+	r.journal.note(event.With(trace.Event{}, cost))
 }
 
 func ownCPU() time.Duration {

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"edgesoak/internal/record/event"
 	"edgesoak/internal/sys/alarm"
 	"edgesoak/trace"
 )
@@ -27,7 +28,7 @@ type stallWatch struct {
 // beat is called once a period, by one goroutine.
 func (w *stallWatch) beat(nowMS float64) {
 	if late := trace.Duration(nowMS-w.lastMS) - w.period; w.begun && late >= leastStall {
-		w.emit(trace.Event{ElapsedMS: nowMS, Kind: trace.EventStall, Values: map[string]float64{"since_ms": w.lastMS, "late_ms": trace.Millis(late)}})
+		w.emit(event.With(trace.Event{ElapsedMS: nowMS}, event.Stall{SinceMS: w.lastMS, LateMS: trace.Millis(late)}))
 	}
 	w.begun, w.lastMS = true, nowMS
 }

@@ -2,9 +2,11 @@ package memwatch
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 
+	"edgesoak/internal/record/event"
 	"edgesoak/sensors/memwatch/internal/bpf"
 	"edgesoak/sensors/memwatch/internal/kmsg"
 	"edgesoak/trace"
@@ -139,33 +141,33 @@ func (l *ledger) settle(all bool) {
 }
 
 func (l *ledger) event(k *kill) trace.Event {
-	event := trace.Event{
-		ElapsedMS: trace.Millis(trace.Duration(k.atMS)), Kind: trace.EventOOMKill, PID: k.kernelPID,
+	e := trace.Event{
+		ElapsedMS: trace.Millis(trace.Duration(k.atMS)), PID: k.kernelPID,
 		Reason: witnesses{hooks: k.marked, log: k.line != nil, counter: true}.method(),
-		Values: map[string]float64{}, Labels: map[string]string{},
 	}
+	known := event.OOMKill{RSSBytes: math.NaN()}
 	if l.nested && k.kernelPID != 0 {
-		event.PID, event.Labels["host_pid"] = 0, strconv.Itoa(k.kernelPID)
+		e.PID, known.HostPID = 0, strconv.Itoa(k.kernelPID)
 	}
-	if event.PID == 0 && k.ownerPID != 0 {
-		event.PID, event.Labels["pid_from"] = k.ownerPID, "time_of_death"
+	if e.PID == 0 && k.ownerPID != 0 {
+		e.PID, known.PIDFrom = k.ownerPID, "time_of_death"
 	}
 	if k.spreadMS > 0 {
-		event.Values["uncertainty_ms"] = trace.Millis(trace.Duration(k.spreadMS))
+		known.UncertaintyMS = trace.Millis(trace.Duration(k.spreadMS))
 	}
 	victim := "a process"
 	if k.line != nil {
-		victim, event.Labels["process"] = k.line.Name, k.line.Name
-		event.Values["rss_bytes"] = float64(k.line.RSSBytes)
+		victim, known.Process = k.line.Name, k.line.Name
+		known.RSSBytes = float64(k.line.RSSBytes)
 		if k.line.Cgroup {
-			event.Labels["limit"] = "cgroup"
+			known.Limit = "cgroup"
 		}
 	}
-	if event.PID != 0 {
-		victim += fmt.Sprintf(" (pid %d)", event.PID)
+	if e.PID != 0 {
+		victim += fmt.Sprintf(" (pid %d)", e.PID)
 	}
-	event.Message = "the kernel killed " + victim + " for lack of memory"
-	return event
+	e.Message = "the kernel killed " + victim + " for lack of memory"
+	return event.With(e, known)
 }
 
 // method names the best witness.

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"edgesoak/internal/record/event"
 	"edgesoak/sensors/memwatch/internal/bpf"
 	"edgesoak/trace"
 )
@@ -40,17 +41,10 @@ func rise(from, to uint64) uint64 { return max(from, to) - from }
 
 func (a activity) weight() uint64 { return a.swapOut + a.swapIn + a.stalls }
 
-func (a activity) values() map[string]float64 {
-	values := map[string]float64{}
-	for name, value := range map[string]float64{
-		"swap_out_pages": float64(a.swapOut), "swap_in_pages": float64(a.swapIn),
-		"reclaim_stalls": float64(a.stalls), "reclaim_stall_ms": float64(a.stallNS/1000) / 1000,
-	} {
-		if value > 0 {
-			values[name] = value
-		}
+func (a activity) payload() event.Swap {
+	return event.Swap{
+		OutPages: float64(a.swapOut), InPages: float64(a.swapIn), ReclaimStalls: float64(a.stalls), ReclaimStallMS: float64(a.stallNS/1000) / 1000,
 	}
-	return values
 }
 
 // swapMeter turns running totals into events. Each page is in exactly one:
@@ -93,21 +87,21 @@ func (m *swapMeter) report(nowMS float64, system activity, usage map[int]bpf.Usa
 			continue
 		}
 		name := usage[c.pid].Name
-		event := trace.Event{ElapsedMS: nowMS, Kind: trace.EventSwap, Values: c.values()}
-		event.Labels = map[string]string{"process": unix.ByteSliceToString(name[:])}
+		e, swap := trace.Event{ElapsedMS: nowMS}, c.payload()
+		swap.Process = unix.ByteSliceToString(name[:])
 		if m.nested {
-			event.Labels["host_pid"] = strconv.Itoa(c.pid)
+			swap.HostPID = strconv.Itoa(c.pid)
 		} else {
-			event.PID = c.pid
+			e.PID = c.pid
 			// The hook saw the name of a thread, which need not be the program's.
 			if comm, err := os.ReadFile("/proc/" + strconv.Itoa(c.pid) + "/comm"); err == nil {
-				event.Labels["process"] = strings.TrimSuffix(string(comm), "\n")
+				swap.Process = strings.TrimSuffix(string(comm), "\n")
 			}
 		}
-		events = append(events, event)
+		events = append(events, event.With(e, swap))
 	}
 	if rest.weight() > 0 {
-		events = append(events, trace.Event{ElapsedMS: nowMS, Kind: trace.EventSwap, Values: rest.values()})
+		events = append(events, event.With(trace.Event{ElapsedMS: nowMS}, rest.payload()))
 	}
 	return events
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"edgesoak/internal/record/derived"
+	"edgesoak/internal/record/event"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/internal/record/syncmark"
 	"edgesoak/trace"
@@ -60,14 +61,15 @@ func OpenRun(dir string) (*Run, error) {
 	return run, nil
 }
 
-func (r *Run) add(event trace.Event) {
-	r.seconds = max(r.seconds, event.ElapsedMS/1000)
-	pulse := Window{event.Values["on_ms"] / 1000, event.Values["off_ms"] / 1000}
+func (r *Run) add(e trace.Event) {
+	r.seconds = max(r.seconds, e.ElapsedMS/1000)
+	edges := event.Read[event.SyncPulse](e)
+	pulse := Window{edges.OnMS / 1000, edges.OffMS / 1000}
 	switch {
-	case event.Kind != trace.EventSyncPulse || pulse.Seconds() <= 0 || pulse.Seconds() > syncmark.Duration.Seconds():
-	case event.Reason == syncmark.Start:
+	case e.Kind != trace.EventSyncPulse || !(pulse.Seconds() > 0) || pulse.Seconds() > syncmark.Duration.Seconds():
+	case e.Reason == syncmark.Start:
 		r.start = append(r.start, pulse)
-	case event.Reason == syncmark.End:
+	case e.Reason == syncmark.End:
 		r.end = append(r.end, pulse)
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"edgesoak/internal/record/event"
 	"edgesoak/trace"
 )
 
@@ -76,7 +77,7 @@ func play(ctx context.Context, clock trace.Clock, reason string, log func(trace.
 		reach(pulse.Off)
 		stop()
 		off := clock.Now()
-		log(trace.Event{ElapsedMS: off, Kind: trace.EventSyncPulse, Reason: reason, Values: map[string]float64{"on_ms": on, "off_ms": off}})
+		log(event.With(trace.Event{ElapsedMS: off, Reason: reason}, event.SyncPulse{OnMS: on, OffMS: off}))
 	}
 	reach(Duration)
 }

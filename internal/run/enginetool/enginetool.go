@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"edgesoak/internal/plan"
+	"edgesoak/internal/record/event"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/internal/run/workload"
 	"edgesoak/internal/sys/child"
@@ -71,9 +72,9 @@ type run struct {
 	Observer
 }
 
-func (r *run) emit(event trace.Event) {
-	event.ElapsedMS, event.Group, event.Source = r.Clock.Now(), r.group.Name, r.group.Tool
-	r.Emit(event)
+func (r *run) emit(e trace.Event) {
+	e.ElapsedMS, e.Group, e.Source = r.Clock.Now(), r.group.Name, r.group.Tool
+	r.Emit(e)
 }
 
 // A sample is one repeat's figures by name.
@@ -90,11 +91,11 @@ func (r *run) invoke(ctx context.Context, spec child.Spec, passes int, read read
 	defer cancel()
 	var stdout, stderr capped
 	spec.Stdout, spec.Stderr = &stdout, &stderr
-	event := trace.Event{Kind: trace.EventToolRun, Reason: "done"}
+	e := trace.Event{Reason: "done"}
 
 	process, err := child.Start(spec)
 	if err == nil {
-		if event.PID = process.PID(); r.Started != nil {
+		if e.PID = process.PID(); r.Started != nil {
 			r.Started(process)
 		}
 		select {
@@ -116,15 +117,11 @@ func (r *run) invoke(ctx context.Context, spec child.Spec, passes int, read read
 	}
 	switch {
 	case err != nil && ctx.Err() != nil:
-		event.Reason = "cut"
+		e.Reason = "cut"
 	case err != nil:
-		event.Reason, event.Message = "failed", r.group.Tool+" "+err.Error()
+		e.Reason, e.Message = "failed", r.group.Tool+" "+err.Error()
 	}
-	event.Labels = map[string]string{
-		"command": commandLine(spec.Command),
-		"output":  strings.ToValidUTF8(stdout.String()+stderr.String(), "?"),
-	}
-	r.emit(event)
+	r.emit(event.With(e, event.ToolRun{Command: commandLine(spec.Command), Output: strings.ToValidUTF8(stdout.String()+stderr.String(), "?")}))
 	return err == nil
 }
 

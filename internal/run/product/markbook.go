@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"edgesoak/internal/record/event"
 	"edgesoak/trace"
 )
 
@@ -111,10 +112,8 @@ func (b *markBook) enter(m mark) error {
 		// A display may say so at every redraw.
 		if request.visibleMS == nil {
 			request.visibleMS = &times[0]
-			b.emit(trace.Event{
-				ElapsedMS: nowMS, Kind: trace.EventMark, RequestID: m.request, Reason: markFirstVisible,
-				Values: map[string]float64{"at_ms": times[0]},
-			})
+			b.emit(event.With(trace.Event{ElapsedMS: nowMS, RequestID: m.request, Reason: markFirstVisible},
+				event.FirstVisible{AtMS: times[0]}))
 		}
 		request.marks--
 	case markBegin:
@@ -143,10 +142,8 @@ func (b *markBook) span(m mark, startMS, endMS, nowMS float64) error {
 		return fmt.Errorf("a run may have at most %d names of spans", maxSpanNames)
 	}
 	b.names[m.name] = true
-	b.emit(trace.Event{
-		ElapsedMS: nowMS, Kind: trace.EventMark, RequestID: m.request, Reason: markSpan,
-		Labels: map[string]string{"name": m.name}, Values: map[string]float64{"start_ms": startMS, "end_ms": endMS},
-	})
+	b.emit(event.With(trace.Event{ElapsedMS: nowMS, RequestID: m.request, Reason: markSpan},
+		event.Span{Name: m.name, StartMS: startMS, EndMS: endMS}))
 	return nil
 }
 
