@@ -28,11 +28,12 @@ func TestTheManualNamesEveryField(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	_, events, _ := strings.Cut(string(manual), "## Events")
 	for _, payload := range []Payload{
 		Send{}, Dropped{}, Cooldown{}, SyncPulse{}, Agent{}, Stall{}, Counters{}, FirstVisible{}, Span{}, ToolRun{},
 		OOMKill{}, Swap{}, ThrottleEnd{}, SensorFault{}, MeterCounter{}, PowerMode{}, ClockStep{},
 	} {
-		row := string(regexp.MustCompile("(?m)^\\|[^|\n]*`" + string(payload.kind()) + "`.*").Find(manual))
+		row := regexp.MustCompile("(?m)^\\|[^|\n]*`" + string(payload.kind()) + "`.*").FindString(events)
 		eachField(reflect.ValueOf(payload), func(name string, _ bool, _ reflect.Value) {
 			if !strings.Contains(row, "`"+name+"`") {
 				t.Errorf("the row of %s lacks %s", payload.kind(), name)
