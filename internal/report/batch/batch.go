@@ -114,7 +114,7 @@ func findRuns(paths []string, emptyAllowed bool) (dirs []string, err error) {
 	seen := map[string]bool{}
 	for _, path := range paths {
 		found := rundirs.Find(path)
-		if info, err := os.Stat(path); len(found) == 0 && !(emptyAllowed && err == nil && info.IsDir()) {
+		if info, err := os.Stat(path); len(found) == 0 && (!emptyAllowed || err != nil || !info.IsDir()) {
 			_, err := trace.Open(path)
 			return nil, cmp.Or(err, fmt.Errorf("%s holds no run", path))
 		}

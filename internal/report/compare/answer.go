@@ -56,7 +56,7 @@ func (c *Comparison) answer(d *layout.Document) {
 			troubles[i].Then = ""
 		}
 	}
-	d.Findings = append(troubles[:min(len(troubles), shown)], leads...)
+	d.Findings = slices.Concat(troubles[:min(len(troubles), shown)], leads)
 	if slices.ContainsFunc(c.Pairs, func(p Pair) bool { return p.qualityUnknown }) {
 		d.Headline += "; " + qualityNotChecked
 	}
@@ -65,7 +65,7 @@ func (c *Comparison) answer(d *layout.Document) {
 func leadIn(r *Ranking) (string, layout.List) {
 	headline, finding := r.lead()
 	if r.Rows[0].Rank != nil {
-		headline += " in " + r.Subject.String()
+		headline += " in " + r.String()
 	}
 	return headline, layout.List{finding}
 }

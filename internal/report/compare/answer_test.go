@@ -32,7 +32,8 @@ func text(t *testing.T, c *Comparison, phrases ...string) string {
 	if err := c.Write(&out, "text", layout.Screen{Columns: 80}); err != nil {
 		t.Fatal(err)
 	}
-	rest, found := strings.Join(strings.Fields(out.String()), " "), false
+	rest := strings.Join(strings.Fields(out.String()), " ")
+	var found bool
 	for _, phrase := range phrases {
 		if _, rest, found = strings.Cut(rest, phrase); !found {
 			t.Fatalf("%q is missing or out of order in:\n%s", phrase, out.String())
@@ -120,9 +121,12 @@ func TestSetUpsAreNamedByWhatDiffers(t *testing.T) {
 		"--mlock|-ngl -1":       {settings("F16", "args", "-c 512 --mlock"), settings("F16", "args", "-c 512 -ngl -1")},
 		"ubatch 128|ubatch 512": {settings("F16", "ubatch", "128", "args", "-ub 128"), settings("F16", "ubatch", "512", "args", "")},
 		"with a fan|q8_0":       {func(r *reporttest.Run) { quantized("Q4_0")(r); r.Manifest.SiteName = "with a fan" }, quantized("Q8_0")},
-		"Orin Nano|RK3588":      {func(*reporttest.Run) {}, func(r *reporttest.Run) { r.Manifest.Config.Board.Module = "RK3588" }},
-		"assistant|small":       {func(*reporttest.Run) {}, engine(func(e *trace.Engine) { e.Model = "small.gguf" })},
-		"limit 25|limit 30":     {func(*reporttest.Run) {}, func(r *reporttest.Run) { r.Manifest.Test.Criteria[0].Max = new(30.0) }},
+		"lab, q4_0|lab, q8_0": {
+			func(r *reporttest.Run) { quantized("Q4_0")(r); r.Manifest.SiteName = "lab" }, func(r *reporttest.Run) { quantized("Q8_0")(r); r.Manifest.SiteName = "lab" },
+		},
+		"Orin Nano|RK3588":  {func(*reporttest.Run) {}, func(r *reporttest.Run) { r.Manifest.Config.Board.Module = "RK3588" }},
+		"assistant|small":   {func(*reporttest.Run) {}, engine(func(e *trace.Engine) { e.Model = "small.gguf" })},
+		"limit 25|limit 30": {func(*reporttest.Run) {}, func(r *reporttest.Run) { r.Manifest.Test.Criteria[0].Max = new(30.0) }},
 	} {
 		c := folders(t, side(t, "a", 1, 10, changes[0]), side(t, "b", 1, 10, changes[1]))
 		if got := c.Setups[0].Name + "|" + c.Setups[1].Name; got != want {

@@ -187,7 +187,7 @@ func (p *Pair) chart() layout.Intervals {
 	chart := layout.Intervals{Title: p.other.Name + " ÷ " + p.base.Name, Note: "a bar that misses the upright line is a clear difference", Ratios: true, Levels: []layout.Level{{Name: "equal", Value: 1}}}
 	for _, f := range p.Figures {
 		if f.Ratio != nil && f.Low != nil {
-			chart.Rows = append(chart.Rows, f.interval(f.Subject.String()))
+			chart.Rows = append(chart.Rows, f.interval(f.String()))
 		}
 	}
 	return chart
@@ -264,7 +264,7 @@ func (f Figure) cells() []layout.Cell {
 			interval = "very wide"
 		}
 	}
-	return append([]layout.Cell{{Text: f.Subject.String()}, f.finding()},
+	return append([]layout.Cell{{Text: f.String()}, f.finding()},
 		layout.Cells(layout.Optional(f.Baseline, f.write), layout.Optional(f.Value, f.write), layout.Optional(f.Ratio, layout.Figure), interval)...)
 }
 
@@ -274,7 +274,7 @@ func spreadTable(s *Setup) layout.Table {
 		Note:    "The spread is one standard deviation.",
 	}
 	for _, spread := range s.Spreads {
-		table.Rows = append(table.Rows, layout.Cells(spread.Subject.String(), strconv.Itoa(len(spread.Values)),
+		table.Rows = append(table.Rows, layout.Cells(spread.String(), strconv.Itoa(len(spread.Values)),
 			spread.write(slices.Min(spread.Values)), spread.write(slices.Max(spread.Values)), layout.Optional(spread.Relative, layout.Percent)))
 	}
 	return table

@@ -28,7 +28,7 @@ func (g *Gate) Write(w io.Writer, format string, screen layout.Screen) error {
 		outcomes := map[summary.Result]layout.Outcome{summary.Fail: layout.Failed, summary.Undecided: layout.Errored}
 		suite := layout.Suite{Name: "gate", Cases: []layout.Case{{Name: "gate", Outcome: outcomes[g.Result], Message: d.Conclusion()}}}
 		for _, f := range g.Figures {
-			suite.Cases = append(suite.Cases, layout.Case{Name: f.Subject.String(), Outcome: outcomes[f.Result], Message: f.words()})
+			suite.Cases = append(suite.Cases, layout.Case{Name: f.String(), Outcome: outcomes[f.Result], Message: f.words()})
 		}
 		return d.JUnit(w, suite)
 	}
@@ -103,11 +103,11 @@ func (g *Gate) document() *layout.Document {
 		percent := func(share float64) string {
 			return map[bool]string{true: "+"}[share > 0] + layout.Against(summary.Round(100*share), summary.Round(100*g.Tolerance)) + " %"
 		}
-		table.Rows = append(table.Rows, append([]layout.Cell{result}, layout.Cells(f.Subject.String(), f.amount(f.Baseline), f.amount(f.Value),
+		table.Rows = append(table.Rows, append([]layout.Cell{result}, layout.Cells(f.String(), f.amount(f.Baseline), f.amount(f.Value),
 			layout.Optional(f.Change, percent), layout.Optional(f.AtMost, percent))...))
 		if f.Change != nil {
 			chart.Rows = append(chart.Rows, layout.Interval{
-				Name: f.Subject.String(), Tone: result.Tone, Text: percent(*f.Change),
+				Name: f.String(), Tone: result.Tone, Text: percent(*f.Change),
 				Low: 100 * *cmp.Or(f.AtLeast, f.Change), Value: 100 * *f.Change, High: 100 * *cmp.Or(f.AtMost, f.Change),
 			})
 		}

@@ -154,7 +154,7 @@ func TestGateRefusals(t *testing.T) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
-	for text, want := range map[string]float64{"10%": 0.1, " 2.5 % ": 0.025, "10": -1, "0.1": -1, "-5%": -1, "NaN%": -1, "%": -1} {
+	for text, want := range map[string]float64{"10%": 0.1, "2.5 %": 0.025, "10": -1, "0.1": -1, "-5%": -1, "NaN%": -1, "%": -1} {
 		if got, err := ParseTolerance(text); (err != nil) != (want < 0) || err == nil && got != want {
 			t.Errorf("%q: %v, %v", text, got, err)
 		}

@@ -18,9 +18,19 @@ type facet []string
 func nameSetups(setups []*Setup, differences []Difference) {
 	const usual = 3
 	parts := make([][]string, len(setups))
+	// One site's name is enough only for a set-up that shares it with no other.
+	own := make([]string, len(setups))
+	for i, s := range setups {
+		shared := slices.ContainsFunc(setups, func(other *Setup) bool { return other != s && other.siteName() == s.siteName() })
+		if name := s.siteName(); !shared {
+			own[i] = name
+		} else if name != "" {
+			parts[i] = []string{name}
+		}
+	}
 	joined := func() (names facet) {
-		for i, s := range setups {
-			names = append(names, cmp.Or(s.siteName(), strings.Join(parts[i], ", ")))
+		for i := range setups {
+			names = append(names, cmp.Or(own[i], strings.Join(parts[i], ", ")))
 		}
 		return names
 	}

@@ -149,7 +149,7 @@ func (r *Ranking) lead() (headline string, finding layout.Item) {
 
 func (r *Ranking) blocks() []layout.Block {
 	var rows []layout.Ranked
-	chart := layout.Intervals{Title: r.Subject.String() + ", against the first", Note: "with 95 % intervals", Ratios: true, Levels: []layout.Level{{Name: "equal", Value: 1}}}
+	chart := layout.Intervals{Title: r.String() + ", against the first", Note: "with 95 % intervals", Ratios: true, Levels: []layout.Level{{Name: "equal", Value: 1}}}
 	for _, row := range r.Rows {
 		standing := row.figure.finding()
 		if row.Rank != nil && *row.Rank == 1 {
@@ -166,5 +166,5 @@ func (r *Ranking) blocks() []layout.Block {
 		}
 	}
 	more := append(layout.Columns(layout.Number, "runs", "ratio"), layout.Column{Title: "against the first", Kind: layout.Prose})
-	return []layout.Block{layout.Ranking("set-up", r.Subject.String(), rows, more...), chart}
+	return []layout.Block{layout.Ranking("set-up", r.String(), rows, more...), chart}
 }
