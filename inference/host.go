@@ -3,6 +3,7 @@ package inference
 import (
 	"cmp"
 	"context"
+	"time"
 
 	"edgesoak/inference/internal/driver"
 )
@@ -17,13 +18,16 @@ func (s *Server) host() driver.Host {
 	return nil
 }
 
+// leastLoadTime holds even under a short ReadyTimeout, which a plan may set to give up soon on a url.
+const leastLoadTime = 2 * time.Minute
+
 // withHost gives a step as long as a start may take.
 func (s *Server) withHost(ctx context.Context, step func(driver.Host, context.Context) error) error {
 	host := s.host()
 	if host == nil {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, cmp.Or(s.spec.ReadyTimeout, defaultReadyTimeout))
+	ctx, cancel := context.WithTimeout(ctx, max(cmp.Or(s.spec.ReadyTimeout, defaultReadyTimeout), leastLoadTime))
 	defer cancel()
 	if err := step(host, ctx); err != nil {
 		return s.explain(err)

@@ -117,7 +117,7 @@ func (o *ollama) Identify(ctx context.Context, engine *trace.Engine) error {
 	model, _ := o.host.current()
 	loaded, _, err := o.host.inMemory(ctx)
 	if loaded == nil {
-		return cmp.Or(ctx.Err(), fmt.Errorf(`its /api/ps does not show the model %s that it has just loaded (%v); for another server than Ollama set kind = "openai"`,
+		return cmp.Or(ctx.Err(), fmt.Errorf(`its /api/ps does not show the model %s that it has just loaded (%w); for another server than Ollama set kind = "openai"`,
 			model.Name, cmp.Or(err, errors.New("is OLLAMA_KEEP_ALIVE 0?"))))
 	}
 	engine.Model = wire.Brief(model.Name)
