@@ -115,9 +115,9 @@ func isTegrastats(line string) bool {
 	return isDigits(strings.TrimSpace(used)) && strings.Contains(rest, "MB") && strings.Contains(rest, "CPU") && strings.Contains(rest, "%")
 }
 
-// tegraRails returns the present power of each rail in a line. A rail is a name
+// TegraRails returns the present power of each rail in a line. A rail is a name
 // followed by "now/mean" in milliwatts; the mean is since the tool began, and is not used.
-func tegraRails(line string) (rails []board.Rail, milliwatts map[string]float64) {
+func TegraRails(line string) (rails []board.Rail, milliwatts map[string]float64) {
 	milliwatts = map[string]float64{}
 	fields := strings.Fields(line)
 	for i := 1; i < len(fields); i++ {
@@ -138,7 +138,7 @@ func (l *Log) readTegrastats(text *pieces, o Options) error {
 	for number, line := range l.linesOf(text, isTegrastats) {
 		before, after, _ := strings.Cut(line, "RAM")
 		before = strings.Trim(before, " \t\u00a0:-\"")
-		rails, milliwatts := tegraRails(after)
+		rails, milliwatts := TegraRails(after)
 		if chosen == nil {
 			var err error
 			if chosen, err = l.chooseRails(rails, o.Column, number); err != nil {

@@ -50,6 +50,24 @@ func Capture(sysroot, dir string) (int, error) {
 	if entries, err := os.ReadDir(dir); len(entries) > 0 || err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return 0, fmt.Errorf("%s is in use; give --capture a new or empty folder", dir)
 	}
+	files, err := CapturedFiles(sysroot)
+	if err != nil {
+		return 0, err
+	}
+	for name, text := range files {
+		path := filepath.Join(dir, name)
+		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+			return 0, err
+		}
+		if err := os.WriteFile(path, []byte(text), 0o644); err != nil {
+			return 0, err
+		}
+	}
+	return len(files), nil
+}
+
+// CapturedFiles returns the text of each file of a capture, by its path in it.
+func CapturedFiles(sysroot string) (map[string]string, error) {
 	b := board.Detect(sysroot)
 	files := map[string]string{}
 	// A wireless device's battery has its address in its name.
@@ -58,7 +76,7 @@ func Capture(sysroot, dir string) (int, error) {
 	for _, path := range capturedPaths(b) {
 		name, err := filepath.Rel(b.Root(), path)
 		if err != nil {
-			return 0, err
+			return nil, err
 		}
 		text, err := readForCapture(name, path)
 		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
@@ -87,16 +105,7 @@ func Capture(sysroot, dir string) (int, error) {
 		}
 	}
 	files["CAPTURE.txt"] = note
-	for name, text := range files {
-		path := filepath.Join(dir, name)
-		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-			return 0, err
-		}
-		if err := os.WriteFile(path, []byte(text), 0o644); err != nil {
-			return 0, err
-		}
-	}
-	return len(files), nil
+	return files, nil
 }
 
 func capturedPaths(b *board.Board) []string {

@@ -31,8 +31,11 @@ var (
 	searchPlan string
 )
 
-// KindSearch is the demo of a search. The others are named after their engine.
-const KindSearch = "search"
+// The demos of a search and of a selftest. The others are named after their engine.
+const (
+	KindSearch   = "search"
+	KindSelftest = "selftest"
+)
 
 const decision = `{"state": "The pump is rattling.", "questions": {"fault": {"type": "noul", "instructions": "Is something broken?"}}}`
 
