@@ -36,6 +36,14 @@ func (s *Server) choosePort() error {
 	return s.client.SetURL("http://" + listener.Addr().String())
 }
 
+func isFree(port int) bool {
+	listener, err := net.Listen("tcp4", "127.0.0.1:"+strconv.Itoa(port))
+	if err == nil {
+		listener.Close()
+	}
+	return err == nil
+}
+
 // checkPortOwner makes sure that what answered is our server, and not another
 // on the same port. A server in a container does not hold its port itself. It is
 // told by not ending, and only its first launch waits to see that.
@@ -57,8 +65,12 @@ func (s *Server) checkPortOwner(ctx context.Context, process *child.Process) err
 // lostPort reports whether a server that failed to start, and is gone, did so
 // for want of its port. It needs a clear sign: a second try would hide a crash.
 func (s *Server) lostPort(output *output) bool {
+	// The log alone will not do: llama-server may exit before its last lines are written.
+	if !s.portForwarded && (hasListener(s.port) || !s.connected && !isFree(s.port)) {
+		return true
+	}
 	lines, _ := output.last()
-	return !s.portForwarded && hasListener(s.port) || slices.ContainsFunc(lines, func(line string) bool {
+	return slices.ContainsFunc(lines, func(line string) bool {
 		line = strings.ToLower(line)
 		return strings.Contains(line, "couldn't bind") || strings.Contains(line, "address already in use") || strings.Contains(line, "address in use")
 	})

@@ -4,9 +4,11 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"edgesoak/inference"
@@ -68,6 +70,29 @@ func TestAServerThatLosesItsPortGetsAnother(t *testing.T) {
 				t.Errorf("%+v", row)
 			}
 		})
+	}
+}
+
+// The kernel hands out the same ports to outgoing connections, which do not listen.
+func TestAServerThatLosesItsPortWithoutAWordGetsAnother(t *testing.T) {
+	spec := simulated(t)
+	spec.Command = append([]string{"sh", "-c", `exec "$@" 2>/dev/null`, "quiet"}, spec.Command...)
+	open := gated(t, &spec)
+	server, launches := newServer(t, spec), 0
+	_, err := server.Start(t.Context(), func(int) {
+		if launches++; launches == 1 {
+			address := netip.MustParseAddrPort(strings.TrimPrefix(server.URL(), "http://"))
+			socket, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
+			if err != nil {
+				t.Fatal(err)
+			}
+			t.Cleanup(func() { syscall.Close(socket) })
+			_ = syscall.Bind(socket, &syscall.SockaddrInet4{Port: int(address.Port()), Addr: address.Addr().As4()}) // as in takePort
+		}
+		open()
+	})
+	if err != nil || launches < 2 {
+		t.Errorf("after %d launches: %v", launches, err)
 	}
 }
 

@@ -67,6 +67,7 @@ func (s *Server) Start(ctx context.Context, launched func(pid int)) (Launch, err
 // startProcess makes one try at starting the server.
 func (s *Server) startProcess(ctx context.Context, launched func(pid int)) (Launch, error) {
 	s.Stop()
+	s.connected = false
 	reader, _ := s.driver.(driver.LogReader)
 	output := newOutput(s.spec.Log, reader)
 	launch, process, err := s.launch(ctx, output)
@@ -149,6 +150,7 @@ func (s *Server) awaitReady(ctx context.Context, process *child.Process, printed
 		err := s.askReady(asking)
 		if asking.Err() == nil {
 			lastAnswer = err
+			s.connected = s.connected || !dialFailed(err)
 		}
 		stopAsking()
 		if err == nil {
@@ -205,15 +207,19 @@ func (s *Server) hopeless(err error, waited time.Duration) error {
 
 // absence returns the fix if err shows that no server is behind an attached url.
 func (s *Server) absence(err error) error {
-	dial, failed := errors.AsType[*net.OpError](err)
 	switch {
 	case !s.attached():
-	case failed && dial.Op == "dial":
+	case dialFailed(err):
 		return fmt.Errorf("nothing answers there (%w); start the server, or correct the url", err)
 	case wire.HungUp(err):
 		return fmt.Errorf("it hangs up (%w); check the url's port, and whether it should begin with http:// or https://", err)
 	}
 	return nil
+}
+
+func dialFailed(err error) bool {
+	operation, failed := errors.AsType[*net.OpError](err)
+	return failed && operation.Op == "dial"
 }
 
 // neverReady says why the wait ended. More time is advised only to a server that may use it.

@@ -103,6 +103,8 @@ type Server struct {
 	port    int
 	// portForwarded is set once the server is known not to hold its port itself.
 	portForwarded bool
+	// connected is set once the latest launch's port has taken a connection.
+	connected bool
 
 	mu      sync.Mutex
 	process *child.Process

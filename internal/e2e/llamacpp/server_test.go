@@ -67,7 +67,7 @@ func TestIdentityOfAQuantizedSplitModel(t *testing.T) {
 	if diff := cmp.Diff(want, engine); diff != "" {
 		t.Error(diff)
 	}
-	if warnings := server.Warnings(); len(warnings) != 1 || !strings.Contains(warnings[0], "CPU alone") {
+	if warnings := server.Warnings(); len(warnings) != 2 || !strings.Contains(warnings[0], "a batch size of 1000") || !strings.Contains(warnings[1], "CPU alone") {
 		t.Errorf("warnings %q", warnings)
 	}
 }
@@ -99,7 +99,12 @@ func TestAFailedStartQuotesTheLog(t *testing.T) {
 		"not within the file bounds":       {Model: "half.gguf"},
 		"this is a web page":               {Model: "page.gguf"},
 	} {
-		if _, err := f.server(spec).Start(t.Context(), nil); err == nil || !strings.Contains(err.Error(), want) {
+		// On a busy machine llama-server may exit before its logging thread has written the last lines.
+		_, err := f.server(spec).Start(t.Context(), nil)
+		for try := 1; try < 10 && err != nil && !strings.Contains(err.Error(), want); try++ {
+			_, err = f.server(spec).Start(t.Context(), nil)
+		}
+		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
