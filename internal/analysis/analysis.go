@@ -142,18 +142,13 @@ func (a *analyser) readRequests() {
 
 // completeRequests adds what only the events know: marks, and requests with no outcome.
 func (a *analyser) completeRequests() {
-	ended := make(map[string]bool, len(a.Requests))
-	for _, r := range a.Requests {
-		ended[r.ID] = true
-	}
-	a.marks, a.open = a.journal.marks, a.journal.openRequests(ended, a.test, a.endMS)
+	a.marks, a.open = a.journal.marks, a.openRequests()
 	for _, row := range a.open {
 		a.Requests = append(a.Requests, metrics.FromRow(row, a.test.Find(row.Group)))
 	}
 	for _, r := range a.Requests {
 		a.marks[r.ID].apply(r)
 	}
-	a.journal.sends = nil
 	slices.SortStableFunc(a.Requests, func(x, y *Request) int { return cmp.Compare(x.SentMS, y.SentMS) })
 }
 

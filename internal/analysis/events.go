@@ -7,7 +7,6 @@ import (
 
 	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/record/event"
-	"edgesoak/internal/record/manifest"
 	"edgesoak/trace"
 )
 
@@ -17,8 +16,8 @@ type journal struct {
 	idle   edges
 	// workEndMS is NaN in a record that was cut off.
 	workEndMS float64
-	// sends holds the requests that were begun, until their outcome is found.
-	sends []send
+	// sent holds a hash of the id of each request that was begun.
+	sent  []uint64
 	marks map[string]*marks
 	// swap adds up by process; rare keeps every event of any other kind that counts.
 	swap   map[string]map[string]float64
@@ -46,18 +45,6 @@ type groupLog struct {
 	drops       []drop
 	counters    counterLog
 	tool        map[string][]float64
-}
-
-type send struct {
-	id, group string
-	ms        float64
-	event.Send
-}
-
-func newSend(e trace.Event) send {
-	s := send{e.RequestID, metrics.Intern(e.Group), e.ElapsedMS, event.Read[event.Send](e)}
-	s.PromptID, s.Class = metrics.Intern(s.PromptID), metrics.Intern(s.Class)
-	return s
 }
 
 type marks struct {
@@ -116,7 +103,7 @@ func (j *journal) add(e trace.Event) {
 	case trace.EventDropped:
 		j.group(e.Group).drops = append(j.group(e.Group).drops, drop{e.ElapsedMS, most(0, event.Read[event.Dropped](e).LateMS)})
 	case trace.EventSend:
-		j.sends = append(j.sends, newSend(e))
+		j.sent = append(j.sent, hashID(e.RequestID))
 	case trace.EventMark:
 		j.addMark(e)
 	case trace.EventCounters:
@@ -243,35 +230,4 @@ func (m *marks) apply(r *Request) {
 			r.FirstVisibleMS = metrics.Between(r.SentMS, m.firstVisibleMS)
 		}
 	}
-}
-
-// openRequests rebuilds the rows of the requests that have a send and no outcome.
-func (j *journal) openRequests(ended map[string]bool, test *manifest.Test, recordEndMS float64) []*trace.Request {
-	var rows []*trace.Request
-	for _, s := range j.sends {
-		if ended[s.id] {
-			continue
-		}
-		// An outcome that was lost with a damaged frame must not stretch its group to the record's end.
-		plan, endMS := test.Find(s.group), recordEndMS
-		if known(j.group(s.group).endMS) {
-			endMS = s.ms
-		} else if plan != nil && plan.TimeoutMS > 0 {
-			endMS = min(endMS, s.ms+plan.TimeoutMS)
-		}
-		rows = append(rows, s.interrupted(endMS))
-	}
-	return rows
-}
-
-func (s send) interrupted(endMS float64) *trace.Request {
-	row := &trace.Request{
-		ID: s.id, Group: s.group, Turn: int(s.Turn), PromptID: s.PromptID, Class: s.Class, PromptBytes: int(most(0, s.PromptBytes)),
-		Status: trace.StatusError, ErrorCode: trace.ErrorInterrupted, Error: "the record holds no outcome",
-		InputTokens: metrics.Whole[int](s.InputTokens), SentMS: s.ms, DoneMS: max(s.ms, endMS),
-	}
-	if known(s.ScheduledMS) {
-		row.ScheduledMS = &s.ScheduledMS
-	}
-	return row
 }

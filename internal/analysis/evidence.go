@@ -105,7 +105,7 @@ func readingsCover(a *analyser, c claim) string {
 // Where there are criteria, they say so already.
 func (a *analyser) nothingMeasured() []summary.Criterion {
 	s := a.Summary
-	gaveFigures := func(g summary.Group) bool { return g.Success > 0 || len(g.Tool) > 0 }
+	gaveFigures := func(g summary.Group) bool { return g.Success > 0 || g.Abandoned > 0 || len(g.Tool) > 0 }
 	if len(s.Criteria) > 0 || !s.Complete || len(s.Groups) == 0 || slices.ContainsFunc(s.Groups, gaveFigures) {
 		return nil
 	}
