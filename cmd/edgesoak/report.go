@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"os"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -36,6 +37,8 @@ func reportVerb(*globals) *cobra.Command {
 		if *brief && !slices.Contains([]string{"text", "md", "html"}, format.name) {
 			return badInput(fmt.Errorf("--brief is for text, md and html, not %s", format.name))
 		}
+		// A long run's requests are nearly all of the heap, and the board may still hold a model.
+		defer debug.SetGCPercent(debug.SetGCPercent(25))
 		if dirs := rundirs.ExpandToSearches(args...); len(dirs) == 1 && seriesfile.IsSearch(dirs[0]) && !command.Flags().Changed("expect") {
 			return reportSearch(dirs[0], format.name, *brief)
 		}
