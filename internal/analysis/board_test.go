@@ -12,7 +12,7 @@ import (
 // tenSeconds has an idle baseline, then ten one-second replies from 5 s to 15 s.
 func tenSeconds(t *testing.T) *fixture {
 	f := newFixture(t)
-	f.idle(0, 4000)
+	f.idle(4000)
 	f.plan("B")
 	f.replies("B", 5000, 10)
 	return f

@@ -103,8 +103,8 @@ func whyNoCapacity(sweep *summary.Sweep) string {
 			doubt = cmp.Or(doubt, fmt.Sprintf("the step %s is inconclusive (%s)", step.Group, step.Reason))
 		}
 	}
-	if sweep.Capacity.Finished {
-		return fmt.Sprintf("not even the lowest load, %s, held; lower from", exact(sweep.Capacity.From))
+	if sweep.Finished {
+		return fmt.Sprintf("not even the lowest load, %s, held; lower from", exact(sweep.From))
 	}
 	return cmp.Or(doubt, "the search for the capacity did not finish")
 }

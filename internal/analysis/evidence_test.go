@@ -27,7 +27,7 @@ func fullRecord(t *testing.T) *fixture {
 	f := newFixture(t)
 	f.endMS, f.m.MemoryWatch.Method = fullEndMS+1000, "vmstat"
 	f.m.Config.Product = &manifest.Product{Kind: "http"}
-	f.idle(0, 2000)
+	f.idle(2000)
 	common := func(g *manifest.Group) {
 		g.Rate, g.Concurrency, g.Classes, g.AnswerChecks = 1, 0, []string{"short"}, true
 		g.SLO.DeadlineMS, g.Steady = new(5000.0), &manifest.SteadyRule{AfterMS: new(float64(fullSteadyMS - fullStartMS))}

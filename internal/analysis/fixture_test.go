@@ -129,8 +129,8 @@ func (f *fixture) edges(group string, startMS, endMS float64, reason string) {
 	}
 }
 
-func (f *fixture) idle(startMS, endMS float64) {
-	f.event(trace.Event{ElapsedMS: startMS, Kind: trace.EventIdleStart})
+func (f *fixture) idle(endMS float64) {
+	f.event(trace.Event{Kind: trace.EventIdleStart})
 	f.event(trace.Event{ElapsedMS: endMS, Kind: trace.EventIdleEnd})
 }
 

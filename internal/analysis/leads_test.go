@@ -11,7 +11,7 @@ import (
 // healthy is one group well inside its SLO, on a board with every sensor.
 func healthy(t *testing.T, pace func(sentMS float64) float64) *fixture {
 	f := newFixture(t)
-	f.idle(0, 900)
+	f.idle(900)
 	f.plan("B", slo(manifest.SLO{TTFTMS: new(300.0), MaxGapMS: new(200.0)}))
 	for i := range 20 {
 		sentMS := 1000 + 1000*float64(i)

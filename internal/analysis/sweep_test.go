@@ -75,7 +75,7 @@ func TestMoreClientsThanWorkersOnlyWait(t *testing.T) {
 func TestATrialProjectsThePlan(t *testing.T) {
 	f := newFixture(t)
 	f.m.Mode, f.m.Test.IdleMS, f.endMS = manifest.ModeTrial, 30e3, 20e3
-	f.idle(0, 2000)
+	f.idle(2000)
 	f.plan("B", func(g *manifest.Group) { g.Requests = 60 })
 	f.plan("D", func(g *manifest.Group) { g.DurationMS, g.Concurrency, g.TimeoutMS = 50e3, 4, 3500 })
 	f.plan("E", repeat(&manifest.SteadyRule{AfterMS: new(400e3)}), func(g *manifest.Group) { g.DurationMS = 500e3 })
