@@ -26,7 +26,7 @@ idle = { duration = "0s" }
 telemetry = { interval = "1s" }
 board = { power_mode = "25W", gpu_max_mhz = 306 }
 search = { group = "B", minimize = "latency_ms.p50", vary = { "-t" = THREADS } }
-group = [{ name = "B", requests = 3, think = "500ms" }]
+group = [{ name = "B", requests = 3, think = "700ms" }]
 criterion = [{ group = "B", metric = "latency_ms.p50", max = 60000, min_samples = 3 }]
 `
 
@@ -43,7 +43,7 @@ const awaitLoad = `under_load() {
 	[ $runs -ge $1 ] && [ $open = 1 ]
 }
 await_load() {
-	until under_load $1; do sleep 0.3; done
+	until under_load $1; do sleep 1; done
 	kill -STOP $(pidof edgesoak)
 	grep -q pmode:0003 board/var/lib/nvpmodel/status
 	find board/sys board/var/lib/nvpmodel -type f | xargs sync
