@@ -411,9 +411,10 @@ func (r *run) sweepTable(sweep summary.Sweep) layout.Table {
 	}
 	var open []string
 	for _, step := range sweep.Steps {
-		if step.Result == summary.Pass {
+		switch step.Result {
+		case summary.Pass:
 			open = nil // only those above the highest pass could change the answer
-		} else if step.Result == summary.Undecided {
+		case summary.Undecided:
 			open = append(open, step.Group)
 		}
 	}
