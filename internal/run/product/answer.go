@@ -57,14 +57,15 @@ func (a *answer) fill(row *trace.Request) {
 	}
 	row.FirstTokenMS, row.FirstContentMS, row.LastContentMS = new(a.firstMS), new(a.firstMS), new(a.lastMS)
 	row.GapsMS, row.GapUnit = a.gaps, trace.GapChunk
-	if a.opening == a.pieces {
+	switch {
+	case a.opening == a.pieces:
 		row.GapsMS = []float64{} // it all came at once, and shows nothing of the pace
-	} else if row.OutputTokens != nil && *row.OutputTokens == a.pieces {
+	case row.OutputTokens != nil && *row.OutputTokens == a.pieces:
 		row.GapUnit = trace.GapToken
 		if a.opening > 1 {
 			row.FirstDeliveryTokens = a.opening
 		}
-	} else if row.OutputTokens != nil {
+	case row.OutputTokens != nil:
 		row.FirstDeliveryBytes, row.TextBytes = a.openingBytes, len(a.text)
 	}
 }
