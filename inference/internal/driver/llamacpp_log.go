@@ -14,6 +14,8 @@ type llamaLog struct {
 	// loaded is set once the model is in; what follows is about a draft model or a projector.
 	loaded bool
 	lines  int
+	// encoder is set for a model such as BERT, which has no KV cache.
+	encoder bool
 	// refusals are about settings that the system did not grant.
 	refusals []string
 }
@@ -51,6 +53,8 @@ func (g *llamaLog) read(line string) {
 	switch {
 	case slices.ContainsFunc(loadedSigns, func(sign string) bool { return strings.Contains(line, sign) }):
 		g.loaded = true
+	case strings.Contains(line, ": causal_attn = 0 "):
+		g.encoder = true
 	case strings.Contains(line, "loading model tensors"):
 		// --fit first loads the model in a dry run, or several; the last load is the real one.
 		g.buffers = nil

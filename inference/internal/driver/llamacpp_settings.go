@@ -57,7 +57,8 @@ func (l *llama) readSettings(engine *trace.Engine) (doubts []string) {
 			asked = ""
 		}
 		engine.Settings[key] = cmp.Or(logged, asked, trace.Unknown)
-		if engine.Settings[key] == trace.Unknown && key != "kv_unified" { // old builds have no such thing
+		absent := key == "kv_unified" || l.log.encoder && strings.HasPrefix(key, "cache_type") // old builds have no kv_unified
+		if engine.Settings[key] == trace.Unknown && !absent {
 			unread = append(unread, key)
 		}
 		compare(setting.llamaOption, setting.what, logged)

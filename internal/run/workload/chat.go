@@ -62,6 +62,8 @@ type chat struct {
 	imagePaths  []string // of the images in history
 	openCalls   []string // the ids of the tool calls in the last answer
 	inputTokens int      // of the last turn
+	// historyTokens are those of the last turn and its answer; 0 if not known.
+	historyTokens int
 }
 
 // turn is one message of the user, with its own settings.
@@ -170,7 +172,7 @@ func jsonList(values []json.RawMessage) json.RawMessage {
 }
 
 func (c *chat) reply(s *Source, row *trace.Request) []Note {
-	notes := c.outgrown(s, row)
+	notes := append(c.outgrown(s, row), c.foundAhead(s, row)...)
 	if row.Status != trace.StatusSuccess {
 		return notes
 	}
@@ -237,6 +239,21 @@ func (c *chat) outgrown(s *Source, row *trace.Request) []Note {
 	}
 	return []Note{{"history_exceeds_context", fmt.Sprintf("the history of the conversation %q outgrew the context at turn %d: %s; "+
 		"give each slot a larger context, or use fewer turns or a lower max_tokens", row.PromptID, c.sent, sign)}}
+}
+
+// foundAhead tells when a turn found more than its own history in the cache. Only
+// another play of the same conversation, in another slot, can have put that there.
+func (c *chat) foundAhead(s *Source, row *trace.Request) []Note {
+	const templateTokens = 8 // that end an answer and open the next message
+	history := c.historyTokens
+	if c.historyTokens = 0; row.InputTokens != nil && row.OutputTokens != nil {
+		c.historyTokens = *row.InputTokens + *row.OutputTokens
+	}
+	if s.group.Cache != manifest.CacheMiss || history == 0 || row.CachedTokens == nil || *row.CachedTokens <= history+templateTokens {
+		return nil
+	}
+	return []Note{{"conversation_cached", fmt.Sprintf("turn %d of the conversation %q found %d tokens in the cache, although its history has %d: "+
+		"another play of it was still there, which flatters TTFT; give the group more conversations than the server has slots", c.sent, row.PromptID, *row.CachedTokens, history)}}
 }
 
 // contextComplaints are the words in which servers refuse a prompt that is too long.

@@ -65,6 +65,17 @@ func TestAConversationCarriesTheRealAnswers(t *testing.T) {
 	}
 }
 
+func TestATurnThatFindsMoreThanItsHistoryCachedIsNamed(t *testing.T) {
+	for cached, warns := range map[int]bool{0: false, 59: false, 99: true} {
+		c := sourceOf(t, "p", `{"turns": ["One", "Two"]}`, manifest.Group{Cache: manifest.CacheMiss}).Client()
+		c.Next().Finish(&trace.Request{Status: trace.StatusSuccess, Answer: "A", InputTokens: new(50), OutputTokens: new(10)})
+		notes := c.Next().Finish(&trace.Request{Status: trace.StatusSuccess, Answer: "A", InputTokens: new(100), CachedTokens: &cached})
+		if (len(notes) == 1 && notes[0].Reason == "conversation_cached") != warns {
+			t.Errorf("%d cached tokens give %v", cached, notes)
+		}
+	}
+}
+
 func TestOrders(t *testing.T) {
 	text := "class,prompt\n" + strings.Repeat("a,x\n", 6) + strings.Repeat("b,x\n", 3)
 	for want, group := range map[string]manifest.Group{
