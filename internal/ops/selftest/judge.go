@@ -137,6 +137,9 @@ func Text(checks []Check, simulated bool) string {
 		fmt.Fprintf(&text, "%-7s  %-*s  %s\n", result, width, usertext.SafeLine(check.Name), usertext.SafeLine(check.Detail))
 	}
 	fmt.Fprintf(&text, "\n%d passed, %d failed, %d skipped", Count(checks, Pass), Count(checks, Fail), Count(checks, Skipped))
+	if Count(checks, Skipped) == len(checks) {
+		text.WriteString(", so nothing was tested")
+	}
 	if simulated {
 		text.WriteString(" (SIMULATED: read from a sysroot)")
 	}
