@@ -47,6 +47,7 @@ func (s *sender) attempt(ctx context.Context, running instances, q workload.Requ
 	call.ID = s.journal.nextRequestID()
 	about := event.Send{
 		PromptID: q.PromptID, Class: q.Class, PromptBytes: float64(q.Bytes), Turn: float64(known.Turn), InputTokens: math.NaN(), ScheduledMS: math.NaN(),
+		ConversationID: q.ConversationID, ConversationTurn: float64(q.ConversationTurn),
 	}
 	if q.InputTokens != nil {
 		about.InputTokens = float64(*q.InputTokens)

@@ -94,6 +94,8 @@ min_samples = 2
 		r.want(request.Group != "open" || request.ConversationTurn == 1 || request.SentMS >= ended[request.ConversationID]+19.9, "%s did not wait for its user to think", request.ID)
 		ended[request.ConversationID] = request.DoneMS
 	}
+	sends := r.eventsOf(trace.EventSend)
+	r.want(sends[len(sends)-1].Values["conversation_turn"] == 2, "a turn that never ended would lose its number: %+v", sends[len(sends)-1])
 	failing := r.group("failing")
 	r.want(failing.Error == 2 && failing.UnsentTurns == 3 && r.warns("history_exceeds_context"), "%d errors and %d unsent turns", failing.Error, failing.UnsentTurns)
 	r.want(strings.Contains(r.printed, "an earlier turn failed: 3 turns") && strings.Contains(r.page(), "TTFT by turn"), "the reports do not show the turns")

@@ -10,6 +10,9 @@ type Send struct {
 	InputTokens float64 `event:"input_tokens"`
 	ScheduledMS float64 `event:"scheduled_ms"`
 	Turn        float64 `event:"turn,omitzero"`
+
+	ConversationID   string  `event:"conversation_id,omitzero"`
+	ConversationTurn float64 `event:"conversation_turn,omitzero"`
 }
 
 // Dropped is an arrival that found no free slot, LateMS after it was due.
