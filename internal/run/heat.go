@@ -95,9 +95,12 @@ func (r *runner) coolDown(ctx context.Context, group manifest.Group, refresh fun
 // the latest when the waiting is over. A missing one is NaN, and so not cool enough.
 func (r *runner) awaitCool(ctx, waiting context.Context, toC float64) float64 {
 	// The sample in hand is from before the last work, so one interval is always waited.
-	for alarm.Sleep(ctx, r.plan.Interval) && waiting.Err() == nil && !(r.rec.heat.temperature() <= toC) {
+	for {
+		alarm.Sleep(ctx, r.plan.Interval)
+		if celsius := r.rec.heat.temperature(); celsius <= toC || waiting.Err() != nil {
+			return celsius
+		}
 	}
-	return r.rec.heat.temperature()
 }
 
 // Temperature reads the board's hottest zone once. It is NaN without a sensor.

@@ -79,13 +79,13 @@ func (r *recorder) draftManifest(mode string) manifest.Manifest {
 	return m
 }
 
-// newRunID sorts by time where the clock is right, and is unique where it is not.
 // Agent says who makes a run. EDGESOAK_HOST replaces the host name, which
 // boards that were flashed from one image share.
 func Agent(version string) manifest.Agent {
 	return manifest.Agent{Name: "edgesoak", Version: version, Host: cmp.Or(os.Getenv("EDGESOAK_HOST"), orUnknown(os.Hostname()))}
 }
 
+// newRunID sorts by time where the clock is right, and is unique where it is not.
 func newRunID(start time.Time, name string) string {
 	var random [4]byte
 	_, _ = rand.Read(random[:]) // it never fails
