@@ -129,7 +129,7 @@ requests = 4
 			r.want(strings.Contains(bodies[i], part), "request %d lacks %s: %s", i+1, part, bodies[i])
 		}
 	}
-	opening := func(body string) string { return body[:strings.Index(body, "You are")] }
+	opening := func(body string) string { return strings.Split(body, "You are")[0] }
 	r.want(opening(bodies[0]) == opening(bodies[1]) && opening(bodies[0]) != opening(bodies[3]), "only the turns of one conversation may share their start:\n%s", strings.Join(bodies, "\n"))
 	const warning = `prompts.jsonl:3: the prompt "ends-badly" ends with an assistant message`
 	r.want(r.warns("prompt_file") && strings.Contains(r.printed, warning), "no warning names the prompt")
