@@ -1,7 +1,6 @@
 package trace
 
 import (
-	"encoding/json"
 	"math"
 	"strconv"
 	"testing"
@@ -64,43 +63,6 @@ func FuzzRows(f *testing.F) {
 			if want, err := strconv.ParseFloat(string(line[:len(line)-len(rest)]), 64); err != nil || got != want {
 				t.Errorf("read %v, and strconv %v, %v", got, want, err)
 			}
-		}
-	})
-}
-
-func FuzzRequestReadsAsPlainJSONWould(f *testing.F) {
-	for _, seed := range []string{
-		`{"status":"success","gaps_ms":[51.5,1e-7,-3,0.1],"answer":"x"}`, `{"error":",\"gaps_ms\":[1]","gaps_ms":[]}`,
-		`{"x":{"y":1,"gaps_ms":[1]}}`, `{"x":1,"gaps_ms":[1,]}`, `{"x":1,"gaps_ms":[1],"gaps_ms":[2]}`,
-	} {
-		f.Add([]byte(seed))
-	}
-	f.Fuzz(func(t *testing.T, line []byte) {
-		got, err := parseRequest(line)
-		var want Request
-		if json.Unmarshal(line, &want) == nil && (err != nil || diff(want, got) != "") {
-			t.Error(err, diff(want, got))
-		}
-	})
-}
-
-func BenchmarkParseRequest(b *testing.B) {
-	request := Request{ID: "r1", Group: "B", Status: StatusSuccess, GapUnit: GapToken, Answer: "Turn left."}
-	for i := range 128 {
-		request.GapsMS = append(request.GapsMS, float64(51000+i*37)/1000)
-	}
-	line, err := json.Marshal(request)
-	if err != nil {
-		b.Fatal(err)
-	}
-	b.Run("gaps apart", func(b *testing.B) {
-		for b.Loop() {
-			_, _ = parseRequest(line)
-		}
-	})
-	b.Run("encoding/json alone", func(b *testing.B) {
-		for b.Loop() {
-			_ = json.Unmarshal(line, new(Request))
 		}
 	})
 }

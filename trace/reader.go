@@ -143,7 +143,7 @@ func (r *Record) Events() iter.Seq[Event] {
 		if hasKind(line, EventCheckpoint) {
 			return event, rowSkipped
 		}
-		err := json.Unmarshal(line, &event)
+		event, err := parseEvent(line)
 		if event.Kind == EventCheckpoint {
 			return event, rowSkipped
 		}
