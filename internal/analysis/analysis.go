@@ -32,7 +32,7 @@ type Run struct {
 	Manifest *manifest.Manifest
 	Record   *trace.Record
 	// Requests are all attempts, warm-up included, in the order they were sent.
-	Requests []*Request
+	Requests metrics.List
 	// Mishaps are the events of unplanned server exits and of failures that reject a device.
 	Mishaps []trace.Event
 
@@ -68,7 +68,9 @@ type analyser struct {
 	idle, all *scope
 	scopes    []*scope
 	telemetry *telemetry
-	backlogs  stalls // found when first needed
+	// ended holds a hash of the id of each request that has a row.
+	ended    []uint64
+	backlogs stalls // found when first needed
 }
 
 // A Watcher shares the analysis's pass over the telemetry. It gets the run with
@@ -101,7 +103,8 @@ func Read(dir string, watchers ...Watcher) (*Run, error) {
 		a.journal = readEvents(record)
 		m.SpellOutRanges(slices.Sorted(maps.Keys(a.journal.groups))) // the requests name its steps
 	}
-	readers.Go(a.readRequests)
+	var requests metrics.Builder
+	readers.Go(func() { a.readRequests(&requests) })
 	if a.journal == nil {
 		a.journal = readEvents(record)
 	}
@@ -109,7 +112,7 @@ func Read(dir string, watchers ...Watcher) (*Run, error) {
 	a.findSteadyWindows()
 	readers.Wait()
 
-	a.completeRequests()
+	a.completeRequests(&requests)
 	a.layOutScopes()
 	readers.Go(a.readPower)
 	a.readTelemetry(watchers)
@@ -134,22 +137,25 @@ func Read(dir string, watchers ...Watcher) (*Run, error) {
 	return a.Run, nil
 }
 
-func (a *analyser) readRequests() {
+func (a *analyser) readRequests(requests *metrics.Builder) {
 	for row := range a.Record.Requests() {
-		a.Requests = append(a.Requests, metrics.FromRow(&row, a.test.Find(row.Group)))
+		requests.Add(metrics.FromRow(&row, a.test.Find(row.Group)))
+		a.ended = append(a.ended, hashID(row.ID))
 	}
 }
 
 // completeRequests adds what only the events know: marks, and requests with no outcome.
-func (a *analyser) completeRequests() {
+func (a *analyser) completeRequests(requests *metrics.Builder) {
 	a.marks, a.open = a.journal.marks, a.openRequests()
 	for _, row := range a.open {
-		a.Requests = append(a.Requests, metrics.FromRow(row, a.test.Find(row.Group)))
+		requests.Add(metrics.FromRow(row, a.test.Find(row.Group)))
 	}
-	for _, r := range a.Requests {
-		a.marks[r.ID].apply(r)
+	if len(a.marks) > 0 {
+		for _, r := range requests.List().Amended(func(r *Request) { a.marks[r.ID].apply(r) }).All() {
+			requests.Add(r)
+		}
 	}
-	slices.SortStableFunc(a.Requests, func(x, y *Request) int { return cmp.Compare(x.SentMS, y.SentMS) })
+	a.Requests = requests.List().SortedBy(func(r *Request) float64 { return r.SentMS })
 }
 
 // EachRequest streams a record's whole rows, text included, in the order in
@@ -226,7 +232,7 @@ func (a *analyser) describeKills() []summary.OOMKill {
 			}
 		}
 	}
-	for _, r := range a.Requests {
+	for _, r := range a.Requests.All() {
 		if r.ErrorCode != trace.ErrorOOMKill || len(kills) == 0 {
 			continue
 		}

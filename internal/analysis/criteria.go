@@ -95,7 +95,7 @@ func (a *analyser) excuse(criterion manifest.Criterion, metric metrics.Metric, f
 	if why := a.stallExcuse(criterion, metric, g, *reading.Value); why != "" {
 		return why
 	}
-	unfinished := slices.ContainsFunc(g.whole.requests, (*Request).Unfinished)
+	unfinished := g.whole.requests.Any((*Request).Unfinished)
 	if unfinished && strings.Contains(criterion.Metric, "j_per_") {
 		return "energy went into requests that were interrupted or cancelled"
 	}
@@ -103,11 +103,11 @@ func (a *analyser) excuse(criterion manifest.Criterion, metric metrics.Metric, f
 		return ""
 	}
 	// holds judges the finished ones among the requests that amend gives.
-	holds := func(amend func(*scope) (requests []*Request, dropped int)) bool {
+	holds := func(amend func(*scope) (requests metrics.List, dropped int)) bool {
 		again := func(s *scope) summary.Figures {
 			requests, dropped := amend(s)
 			if unfinished {
-				requests = filter(requests, func(r *Request) bool { return !r.Unfinished() })
+				requests = requests.Filter(func(r *Request) bool { return !r.Unfinished() })
 				s = &scope{work: turns(g.plan, requests)}
 			}
 			return describeRequests(g.plan, requests, dropped, s.windowS())
@@ -118,7 +118,7 @@ func (a *analyser) excuse(criterion manifest.Criterion, metric metrics.Metric, f
 		}
 		return !breached(criterion, metric.Lookup(amended).Value)
 	}
-	if unfinished && holds(func(s *scope) ([]*Request, int) { return s.requests, s.dropped }) {
+	if unfinished && holds(func(s *scope) (metrics.List, int) { return s.requests, s.dropped }) {
 		return "only requests that were interrupted or cancelled breach it"
 	}
 	if ownLateness(figures) != nil && metric.Needs(metrics.Schedule) && holds((*scope).onSchedule) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"unique"
 
 	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/record/event"
@@ -170,7 +171,7 @@ func (j *journal) addMark(e trace.Event) {
 		}
 	case "span":
 		marked := event.Read[event.Span](e)
-		span := metrics.Span{Name: metrics.Intern(marked.Name), MS: metrics.Between(marked.StartMS, marked.EndMS)}
+		span := metrics.Span{Name: unique.Make(marked.Name).Value(), MS: metrics.Between(marked.StartMS, marked.EndMS)}
 		if !known(span.MS) {
 			return
 		}

@@ -117,7 +117,7 @@ func killsWatched(a *analyser, c claim) string {
 // agreesWithRequests refuses a count of 0 where requests failed of that very cause.
 func agreesWithRequests(code trace.ErrorCode) evidenceCheck {
 	return func(_ *analyser, c claim) string {
-		n := countOf(c.scope.requests, func(r *Request) bool { return r.ErrorCode == code && !r.ViaProduct })
+		n := c.scope.requests.Count(func(r *Request) bool { return r.ErrorCode == code && !r.ViaProduct })
 		if n > 0 && *c.reading.Value == 0 {
 			return fmt.Sprintf("none is on record, but %s failed with %s; read their messages", plural(n, "request"), code)
 		}
@@ -137,7 +137,7 @@ func processFollowed(a *analyser, c claim) string {
 			continue
 		}
 		var unread []energy.Window
-		for _, r := range c.scope.requests {
+		for _, r := range c.scope.requests.All() {
 			if r.Succeeded() && r.DoneMS-max(r.SentMS, s.lastMS) > s.staleMS {
 				unread = append(unread, energy.Window{FromMS: max(r.SentMS, s.lastMS), ToMS: r.DoneMS})
 			}

@@ -13,31 +13,22 @@ import (
 )
 
 // successes are those of the claim's window and class.
-func (c claim) successes() []*Request {
-	return filter(c.scope.requests, func(r *Request) bool { return r.Succeeded() && c.metric.Selects(r) })
-}
-
-func countOf(requests []*Request, chosen func(*Request) bool) (n int) {
-	for _, r := range requests {
-		if chosen(r) {
-			n++
-		}
-	}
-	return n
+func (c claim) successes() metrics.List {
+	return c.scope.requests.Filter(func(r *Request) bool { return r.Succeeded() && c.metric.Selects(r) })
 }
 
 // onlyOf words how few of the requests have something. It is empty if nearly all do.
-func onlyOf(requests []*Request, has func(*Request) bool, what string) string {
-	if n := countOf(requests, has); float64(n) < summary.MinCoverage*float64(len(requests)) {
-		return fmt.Sprintf("only %d of %d replies %s", n, len(requests), what)
+func onlyOf(requests metrics.List, has func(*Request) bool, what string) string {
+	if n := requests.Count(has); float64(n) < summary.MinCoverage*float64(requests.Len()) {
+		return fmt.Sprintf("only %d of %d replies %s", n, requests.Len(), what)
 	}
 	return ""
 }
 
 // anyOf words how many of the requests have a fault. It is empty if none has.
-func anyOf(requests []*Request, faulty func(*Request) bool, what string) string {
-	if n := countOf(requests, faulty); n > 0 {
-		return fmt.Sprintf("%d of %d replies %s", n, len(requests), what)
+func anyOf(requests metrics.List, faulty func(*Request) bool, what string) string {
+	if n := requests.Count(faulty); n > 0 {
+		return fmt.Sprintf("%d of %d replies %s", n, requests.Len(), what)
 	}
 	return ""
 }
@@ -53,7 +44,7 @@ func samplesFromAll(_ *analyser, c claim) string {
 	if row.Sample == nil || c.metric.Statistic() == "n" {
 		return ""
 	}
-	expected := filter(c.scope.requests, func(r *Request) bool {
+	expected := c.scope.requests.Filter(func(r *Request) bool {
 		return (r.Succeeded() || row.OfAttempts) && c.metric.Selects(r) && (row.Expected == nil || row.Expected(r))
 	})
 	why := onlyOf(expected, func(r *Request) bool { return known(row.Sample(r)) }, "gave this figure")
@@ -93,11 +84,11 @@ func (a *analyser) plannedClasses(plan *manifest.Group) map[string]int {
 
 // unsentClasses words the classes that a scope never sent, and is empty if there are none.
 func (a *analyser) unsentClasses(s *scope) string {
-	if s.plan == nil || len(s.requests) == 0 {
+	if s.plan == nil || s.requests.Len() == 0 {
 		return ""
 	}
 	unsent := maps.Clone(a.plannedClasses(s.plan))
-	for _, r := range s.requests {
+	for _, r := range s.requests.All() {
 		delete(unsent, r.Class)
 	}
 	if len(unsent) == 0 {
@@ -159,14 +150,14 @@ func scheduleRecorded(_ *analyser, c claim) string {
 	return ""
 }
 
-func falseCounts(requests []*Request) string {
+func falseCounts(requests metrics.List) string {
 	if why := anyOf(requests, func(r *Request) bool { return r.FalseCount }, "came with a token count that cannot be true (above max_tokens, or 0 for text)"); why != "" {
 		return why + "; check the server or the proxy that counts them, or judge latency_ms"
 	}
 	return ""
 }
 
-func openPaces(requests []*Request) string {
+func openPaces(requests metrics.List) string {
 	if why := anyOf(requests, func(r *Request) bool { return r.PaceOpen }, "came in uneven pieces with no running token count, which leaves the time per token open"); why != "" {
 		return why + "; ask for longer replies, or judge max_gap_ms or latency_ms"
 	}
@@ -174,7 +165,7 @@ func openPaces(requests []*Request) string {
 }
 
 // whyNoPace explains a figure of tokens that replies did not give.
-func whyNoPace(row *metrics.Figure, successes []*Request) string {
+func whyNoPace(row *metrics.Figure, successes metrics.List) string {
 	if !slices.Contains(row.Evidence, metrics.TokenCounts) {
 		return ""
 	}
@@ -198,26 +189,26 @@ func countsTrue(_ *analyser, c claim) string {
 }
 
 // shortReplies words the replies that did not reach the length that their group fixes.
-func (a *analyser) shortReplies(successes []*Request) (n int, why string) {
-	short := filter(successes, func(r *Request) bool { return !r.FullLength && r.Traits.Streams && a.test.Find(r.Group).FixedLength })
-	if len(short) == 0 {
+func (a *analyser) shortReplies(successes metrics.List) (n int, why string) {
+	short := successes.Filter(func(r *Request) bool { return !r.FullLength && r.Traits.Streams && a.test.Find(r.Group).FixedLength })
+	if short.Len() == 0 {
 		return 0, ""
 	}
 	how := "cannot be shown to have reached the fixed length"
 	if lengths := metrics.Distribute(short, func(r *Request) float64 { return r.OutputTokens }); lengths != nil {
-		how = fmt.Sprintf("stopped short of the fixed length, typically at %s of %d tokens", exact(lengths.P50), a.test.Find(short[0].Group).MaxTokens)
+		how = fmt.Sprintf("stopped short of the fixed length, typically at %s of %d tokens", exact(lengths.P50), a.test.Find(short.At(0).Group).MaxTokens)
 	}
 	fix := `use a server that can ignore the end of text, or set length = "natural"`
-	if short[0].CutByContext {
+	if short.At(0).CutByContext {
 		fix = "give the server a larger context, or lower max_tokens"
 	}
-	return len(short), fmt.Sprintf("%d of %d replies %s; %s", len(short), len(successes), how, fix)
+	return short.Len(), fmt.Sprintf("%d of %d replies %s; %s", short.Len(), successes.Len(), how, fix)
 }
 
 func lengthKept(a *analyser, c claim) string {
 	const toleratedShare = 0.01
 	successes := c.successes()
-	if n, why := a.shortReplies(successes); float64(n) > toleratedShare*float64(len(successes)) {
+	if n, why := a.shortReplies(successes); float64(n) > toleratedShare*float64(successes.Len()) {
 		return why
 	}
 	return ""
@@ -225,7 +216,7 @@ func lengthKept(a *analyser, c claim) string {
 
 // deadlineAtLength is for figures of the SLO, of whose bounds only the deadline depends on a reply's length.
 func deadlineAtLength(a *analyser, c claim) string {
-	if slices.ContainsFunc(c.scope.requests, func(r *Request) bool { return r.SLO != nil && r.SLO.DeadlineMS != nil }) {
+	if c.scope.requests.Any(func(r *Request) bool { return r.SLO != nil && r.SLO.DeadlineMS != nil }) {
 		return lengthKept(a, c)
 	}
 	return ""
@@ -236,16 +227,16 @@ func marksKeptComing(_ *analyser, c claim) string {
 	const unlikely = 0.01
 	successes := c.successes()
 	marked := func(r *Request) bool { return len(r.Spans) > 0 || known(r.FirstVisibleMS) }
-	until := len(successes)
-	for until > 0 && !marked(successes[until-1]) {
+	until, at := successes.Len(), successes.Lender()
+	for until > 0 && !marked(at(until-1)) {
 		until--
 	}
-	chance, skipped := 1.0, 1-float64(countOf(successes, marked))/float64(until+1)
-	for range successes[until:] {
+	chance, skipped := 1.0, 1-float64(successes.Count(marked))/float64(until+1)
+	for range successes.Len() - until {
 		chance *= skipped
 	}
-	if float64(until) < summary.MinCoverage*float64(len(successes)) && chance < unlikely {
-		return fmt.Sprintf("the product's marks stopped after %d of %d replies; see its log from then on", until, len(successes))
+	if float64(until) < summary.MinCoverage*float64(successes.Len()) && chance < unlikely {
+		return fmt.Sprintf("the product's marks stopped after %d of %d replies; see its log from then on", until, successes.Len())
 	}
 	return ""
 }
@@ -257,12 +248,12 @@ func answersChecked(_ *analyser, c claim) string {
 		turn     uint16
 	}
 	successes, hasChecks := c.successes(), map[question]bool{}
-	for _, r := range successes {
+	for _, r := range successes.All() {
 		if r.AnswerChecked {
 			hasChecks[question{r.PromptID, r.ConversationTurn}] = true
 		}
 	}
-	toCheck := filter(successes, func(r *Request) bool { return hasChecks[question{r.PromptID, r.ConversationTurn}] })
+	toCheck := successes.Filter(func(r *Request) bool { return hasChecks[question{r.PromptID, r.ConversationTurn}] })
 	if why := onlyOf(toCheck, func(r *Request) bool { return r.AnswerChecked }, "to prompts with checks were checked"); why != "" {
 		return why + "; the record cannot be trusted, so repeat the run"
 	}
@@ -313,7 +304,7 @@ func toolFinished(_ *analyser, c claim) string {
 
 // warnOfEvidence says what is wrong with a group's replies, whether or not a criterion rests on it.
 func (a *analyser) warnOfEvidence(g *group, figures *summary.Group) {
-	successes := filter(g.whole.requests, (*Request).Succeeded)
+	successes := g.whole.requests.Filter((*Request).Succeeded)
 	warn := func(code, message string) {
 		if message != "" {
 			a.addWarning(code, figures.Name, "%s", message)

@@ -83,7 +83,7 @@ func (g *group) state() string {
 	switch {
 	case known(g.log.endMS) && g.log.endReason != "cut":
 		return summary.StateDone
-	case known(g.log.startMS) || len(g.whole.requests) > 0:
+	case known(g.log.startMS) || g.whole.requests.Len() > 0:
 		return summary.StateCut
 	}
 	return summary.StateNotStarted
@@ -136,7 +136,7 @@ func (a *analyser) lostOutcomes(s *scope) bool {
 	gone := slices.ContainsFunc(a.Record.State().Faults, func(f trace.Fault) bool {
 		return f.File == trace.RequestsFile && f.Kind == trace.FaultMissing && f.Bytes == 0
 	})
-	return (gone || a.damaged(trace.RequestsFile)) && slices.ContainsFunc(s.requests, func(r *Request) bool { return r.ErrorCode == trace.ErrorInterrupted })
+	return (gone || a.damaged(trace.RequestsFile)) && s.requests.Any(func(r *Request) bool { return r.ErrorCode == trace.ErrorInterrupted })
 }
 
 func (a *analyser) damaged(file string) bool {
@@ -145,7 +145,7 @@ func (a *analyser) damaged(file string) bool {
 
 // describeRequests gives the figures that need no sensor. A class's rates
 // divide by the whole window, so that the classes add up to the group.
-func describeRequests(plan *manifest.Group, requests []*Request, dropped int, windowS float64) summary.Figures {
+func describeRequests(plan *manifest.Group, requests metrics.List, dropped int, windowS float64) summary.Figures {
 	f := summary.Figures{WindowS: summary.Number(windowS), Classes: map[string]*summary.Requests{}}
 	pool := metrics.Pool{Requests: requests, WindowS: windowS}
 	switch {
@@ -161,14 +161,10 @@ func describeRequests(plan *manifest.Group, requests []*Request, dropped int, wi
 	}
 	pool.Dropped = dropped
 	f.Requests, f.ByTurn = pool.Figures(), byTurn(pool)
-	classes := map[string][]*Request{}
-	for _, r := range requests {
-		if r.Class != "" {
-			classes[r.Class] = append(classes[r.Class], r)
-		}
-	}
+	classes := metrics.GroupBy(requests, func(r *Request) string { return r.Class })
+	delete(classes, "")
 	for name, members := range classes {
-		if len(members) == len(requests) && dropped == 0 {
+		if members.Len() == requests.Len() && dropped == 0 {
 			f.Classes[name] = new(f.Requests)
 		} else {
 			f.Classes[name] = new(metrics.Pool{Requests: members, WindowS: windowS, Cache: pool.Cache}.Figures())
@@ -255,7 +251,7 @@ func describeDrift(g *group, steady *summary.Steady) *summary.Drift {
 		TTFTP50:    metrics.Rate(metrics.Median(steady.TTFTMS), metrics.Median(metrics.Distribute(before, ttft))),
 		TPOTP50:    metrics.Rate(metrics.Median(steady.TPOTMS), metrics.Median(metrics.Distribute(before, tpot))),
 		LatencyP50: metrics.Rate(metrics.Median(steady.LatencyMS), metrics.Median(metrics.Distribute(before, latency))),
-		Baseline:   g.baselineOf, BaselineN: len(filter(before, (*Request).Succeeded)), SteadyN: steady.Success,
+		Baseline:   g.baselineOf, BaselineN: before.Count((*Request).Succeeded), SteadyN: steady.Success,
 		BaselineThrottled: g.baseline.watch.amount(trace.RoleThrottle, anySubject) > 0,
 	}
 	if level := g.baseline.watch.level(trace.RoleTemperature, anySubject); level != nil {

@@ -28,7 +28,7 @@ func (s *scope) countDrops(drops []drop) {
 	}
 	tolerated := s.toleratedLatenessMS()
 	var overstays []energy.Window
-	for _, r := range s.requests {
+	for _, r := range s.requests.All() {
 		if late := r.LatenessMS(); late > tolerated {
 			overstays = append(overstays, energy.Window{FromMS: r.DoneMS - late, ToMS: r.DoneMS})
 		}
@@ -38,15 +38,13 @@ func (s *scope) countDrops(drops []drop) {
 }
 
 // onSchedule returns the scope's requests and drops as if edgesoak had kept to its schedule.
-func (s *scope) onSchedule() (requests []*Request, dropped int) {
+func (s *scope) onSchedule() (requests metrics.List, dropped int) {
 	tolerated := s.toleratedLatenessMS()
-	for _, r := range s.requests {
+	requests = s.requests.Amended(func(r *Request) {
 		if r.LatenessMS() > tolerated {
-			r = new(*r)
 			r.ScheduledMS = r.SentMS
 		}
-		requests = append(requests, r)
-	}
+	})
 	return requests, s.dropped - s.ownDrops
 }
 

@@ -56,10 +56,10 @@ func (a *analyser) failedCriterion(name string, figures ...string) string {
 	return ""
 }
 
-func missedSLO(requests []*Request, what string, misses func(*Request) bool) string {
-	requests = filter(requests, func(r *Request) bool { return !r.Unfinished() })
-	if n := len(filter(requests, misses)); float64(n) > missShare*float64(len(requests)) {
-		return fmt.Sprintf("%d of %d requests %s", n, len(requests), what)
+func missedSLO(requests metrics.List, what string, misses func(*Request) bool) string {
+	requests = requests.Filter(func(r *Request) bool { return !r.Unfinished() })
+	if n := requests.Count(misses); float64(n) > missShare*float64(requests.Len()) {
+		return fmt.Sprintf("%d of %d requests %s", n, requests.Len(), what)
 	}
 	return ""
 }
@@ -87,7 +87,7 @@ func (a *analyser) healthyTwin(g *group, fits func(other *group) bool) *group {
 	var vouched []string
 	for _, other := range append(siblings, a.groups...) {
 		if other == g || other.plan.Kind != g.plan.Kind || other.plan.Engine != g.plan.Engine || other.plan.Cold != g.plan.Cold ||
-			!slices.ContainsFunc(other.whole.requests, (*Request).Succeeded) || !fits(other) || a.trouble(other) != "" {
+			!other.whole.requests.Any((*Request).Succeeded) || !fits(other) || a.trouble(other) != "" {
 			continue
 		}
 		if mine := classes(g); len(mine) == 0 || slices.ContainsFunc(classes(other), func(c string) bool { return slices.Contains(mine, c) }) {
@@ -95,8 +95,8 @@ func (a *analyser) healthyTwin(g *group, fits func(other *group) bool) *group {
 		}
 	}
 	// Trouble that is mostly in prompts which no healthy group sent may lie in those prompts.
-	misses := filter(g.whole.requests, func(r *Request) bool { return r.Class != "" && !r.Unfinished() && !r.Qualifies() })
-	if 2*len(filter(misses, func(r *Request) bool { return slices.Contains(vouched, r.Class) })) < len(misses) {
+	misses := g.whole.requests.Filter(func(r *Request) bool { return r.Class != "" && !r.Unfinished() && !r.Qualifies() })
+	if 2*misses.Count(func(r *Request) bool { return slices.Contains(vouched, r.Class) }) < misses.Len() {
 		return nil
 	}
 	return twin
@@ -199,7 +199,7 @@ func (a *analyser) productLead(g *group, figures *summary.Group) *summary.Lead {
 }
 
 func (a *analyser) firstTokenLead(g *group, figures *summary.Group) *summary.Lead {
-	name, successes := g.plan.Name, filter(g.whole.requests, (*Request).Succeeded)
+	name, successes := g.plan.Name, g.whole.requests.Filter((*Request).Succeeded)
 	slow := cmp.Or(a.failedCriterion(name, "ttft_ms"), missedSLO(successes, "missed the TTFT bound", (*Request).MissesTTFT))
 	uneven := cmp.Or(a.failedCriterion(name, "tpot_ms", "max_gap_ms"), missedSLO(successes, "missed the gap bound", (*Request).MissesGap))
 	explained := slices.ContainsFunc(a.Summary.Leads, func(l summary.Lead) bool {

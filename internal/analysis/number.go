@@ -1,6 +1,10 @@
 package analysis
 
-import "math"
+import (
+	"math"
+
+	"edgesoak/internal/analysis/metrics"
+)
 
 // A number that is not known is NaN.
 
@@ -36,9 +40,9 @@ func tpot(r *Request) float64    { return r.TPOTMS }
 func latency(r *Request) float64 { return r.LatencyMS }
 
 // total is NaN if the figure of any chosen request is.
-func total(requests []*Request, chosen func(*Request) bool, figure func(*Request) float64) float64 {
+func total(requests metrics.List, chosen func(*Request) bool, figure func(*Request) float64) float64 {
 	var sum float64
-	for _, r := range requests {
+	for _, r := range requests.All() {
 		if chosen(r) {
 			sum += figure(r)
 		}

@@ -17,17 +17,14 @@ func hashID(id string) uint64 { return maphash.String(idSeed, id) }
 // outcome. Nearly all sends have one, so only their hashes were kept, and the
 // events are read again for the few that do not.
 func (a *analyser) openRequests() (rows []*trace.Request) {
-	ended := make([]uint64, len(a.Requests))
-	for i, r := range a.Requests {
-		ended[i] = hashID(r.ID)
-	}
+	ended := a.ended
 	slices.Sort(ended)
 	isOpen := func(hash uint64) bool {
 		_, found := slices.BinarySearch(ended, hash)
 		return !found
 	}
 	anyOpen := slices.ContainsFunc(a.journal.sent, isOpen)
-	if a.journal.sent = nil; !anyOpen {
+	if a.journal.sent, a.ended = nil, nil; !anyOpen {
 		return nil
 	}
 	for e := range a.Record.Events() {

@@ -70,27 +70,27 @@ func (a *analyser) addMeter(described trace.Meter, log *meterLog) *meter {
 	return m
 }
 
-func overlap(requests []*Request) bool {
-	for i := 1; i < len(requests); i++ {
-		if requests[i].SentMS < requests[i-1].DoneMS {
+func overlap(requests metrics.List) bool {
+	doneMS := math.Inf(-1)
+	for _, r := range requests.All() {
+		if r.SentMS < doneMS {
 			return true
 		}
+		doneMS = r.DoneMS
 	}
 	return false
 }
 
 func (m *meter) addPhases(s *scope) {
-	successes := filter(s.requests, (*Request).Succeeded)
+	successes := s.requests.Filter((*Request).Succeeded)
 	phase := func(edges func(*Request) (fromMS, toMS float64)) energy.Windows {
-		windows, lengths := make([]energy.Window, len(successes)), make([]float64, len(successes))
-		for i, r := range successes {
-			windows[i].FromMS, windows[i].ToMS = edges(r)
-			if lengths[i] = metrics.Between(windows[i].FromMS, windows[i].ToMS); !known(lengths[i]) {
-				return nil
-			}
-		}
-		if !(metrics.Median(metrics.DistributionOf(lengths)) >= periodsPerPhase*m.PeriodMS) {
+		length := func(r *Request) float64 { return metrics.Between(edges(r)) }
+		if successes.Any(func(r *Request) bool { return !known(length(r)) }) || !(metrics.Median(metrics.Distribute(successes, length)) >= periodsPerPhase*m.PeriodMS) {
 			return nil
+		}
+		windows := make([]energy.Window, successes.Len())
+		for i, r := range successes.All() {
+			windows[i].FromMS, windows[i].ToMS = edges(r)
 		}
 		return energy.Union(windows...)
 	}
@@ -218,7 +218,7 @@ func (a *analyser) divideEnergy(f *summary.Figures, s *scope) {
 	}
 	successes := float64(f.Success)
 	tokens := total(s.requests, (*Request).Succeeded, func(r *Request) float64 { return r.OutputTokens })
-	if !known(tokens) && f.Success == f.Attempts && !slices.ContainsFunc(s.requests, func(r *Request) bool { return !r.Traits.Streams }) {
+	if !known(tokens) && f.Success == f.Attempts && !s.requests.Any(func(r *Request) bool { return !r.Traits.Streams }) {
 		tokens = orNaN(f.Tokens) // from the server's counters
 	}
 	computed := total(s.requests, (*Request).Succeeded, func(r *Request) float64 { return r.InputTokens - most(0, r.CachedTokens) })

@@ -1,7 +1,6 @@
 package analysis
 
 import (
-	"cmp"
 	"math"
 	"slices"
 
@@ -16,7 +15,7 @@ import (
 // power are read, so that one pass serves them all.
 type scope struct {
 	plan     *manifest.Group // nil for the idle baseline and the whole run
-	requests []*Request
+	requests metrics.List
 	// ownDrops are those of the dropped arrivals that a stall of edgesoak may have caused.
 	dropped, ownDrops int
 	// work runs from first dispatch to last outcome, turn by turn. Rates and
@@ -113,18 +112,14 @@ func (a *analyser) layOutScopes() {
 		a.idle = a.stretch(idle.startMS, a.endOf(idle))
 	}
 
-	requests := map[string][]*Request{}
-	for _, r := range a.Requests {
-		g := a.find(r.Group)
-		if g == nil {
-			continue
-		}
-		requests[r.Group] = append(requests[r.Group], r)
-		if g.plan.Role == manifest.RolePart {
-			requests[g.plan.Parent] = append(requests[g.plan.Parent], r)
-		}
-	}
+	requests := metrics.GroupBy(a.Requests, func(r *Request) string { return r.Group })
 	for _, g := range a.groups {
+		if g.plan.Role == manifest.RoleRepeat {
+			requests[g.plan.Name] = a.Requests.Filter(func(r *Request) bool {
+				own := a.find(r.Group)
+				return own == g || own != nil && own.plan.Role == manifest.RolePart && own.plan.Parent == g.plan.Name
+			})
+		}
 		g.whole = a.scopeOf(g.plan, requests[g.plan.Name])
 		g.whole.countDrops(g.log.drops)
 		if host := a.pacedInside(g); host != nil {
@@ -145,11 +140,11 @@ func (a *analyser) layOutScopes() {
 }
 
 // scopeOf takes requests in the order they were sent.
-func (a *analyser) scopeOf(plan *manifest.Group, requests []*Request) *scope {
+func (a *analyser) scopeOf(plan *manifest.Group, requests metrics.List) *scope {
 	s := &scope{plan: plan, requests: requests, work: turns(plan, requests)}
 	s.board = s.work
-	if plan.Cold && len(requests) > 0 && requests[0].LaunchMS < requests[0].SentMS {
-		s.board = energy.Union(append(slices.Clone(s.work), energy.Window{FromMS: requests[0].LaunchMS, ToMS: requests[0].SentMS})...)
+	if plan.Cold && requests.Len() > 0 && requests.At(0).LaunchMS < requests.At(0).SentMS {
+		s.board = energy.Union(append(slices.Clone(s.work), energy.Window{FromMS: requests.At(0).LaunchMS, ToMS: requests.At(0).SentMS})...)
 	}
 	s.events = s.board
 	a.scopes = append(a.scopes, s)
@@ -173,16 +168,17 @@ func (s *scope) widen(host *scope) {
 }
 
 // turns returns a window for each turn of a part; any other group has one turn.
-func turns(plan *manifest.Group, requests []*Request) energy.Windows {
+func turns(plan *manifest.Group, requests metrics.List) energy.Windows {
 	var windows []energy.Window
-	for i, r := range requests {
-		if i == 0 || r.Turn != requests[i-1].Turn && plan.Role != manifest.RoleRepeat {
+	var turn int
+	for i, r := range requests.All() {
+		if i == 0 || r.Turn != turn && plan.Role != manifest.RoleRepeat {
 			windows = append(windows, energy.Window{FromMS: r.SentMS})
 		}
 		last := &windows[len(windows)-1]
-		last.ToMS = max(last.ToMS, r.DoneMS)
+		last.ToMS, turn = max(last.ToMS, r.DoneMS), r.Turn
 	}
-	return energy.Union(windows...)
+	return slices.Clone(energy.Union(windows...)) // without the room that append left
 }
 
 func (a *analyser) eventWindows(g *group) energy.Windows {
@@ -196,11 +192,15 @@ func (a *analyser) eventWindows(g *group) energy.Windows {
 	default:
 		// A part's turn lasts until the next request of the repeat.
 		repeat := a.find(host.Name)
+		next, requests := 0, repeat.whole.requests
+		at := requests.Lender()
 		for i, turn := range windows {
-			next, _ := slices.BinarySearchFunc(repeat.whole.requests, turn.ToMS, func(r *Request, ms float64) int { return cmp.Compare(r.SentMS, ms) })
+			for next < requests.Len() && at(next).SentMS < turn.ToMS {
+				next++
+			}
 			untilMS := a.endOf(repeat.log.edges)
-			if next < len(repeat.whole.requests) {
-				untilMS = math.Nextafter(repeat.whole.requests[next].SentMS, 0)
+			if next < requests.Len() {
+				untilMS = math.Nextafter(at(next).SentMS, 0)
 			}
 			windows[i].ToMS = max(turn.ToMS, untilMS)
 		}
@@ -215,7 +215,7 @@ func (a *analyser) layOutSteady(g *group) {
 		return
 	}
 	startMS, endMS := g.window.startMS, g.window.endMS
-	g.steady = a.scopeOf(g.plan, filter(g.whole.requests, func(r *Request) bool { return r.SentMS >= startMS }))
+	g.steady = a.scopeOf(g.plan, g.whole.requests.Filter(func(r *Request) bool { return r.SentMS >= startMS }))
 	if host := a.pacedInside(g); host != nil {
 		g.steady.widen(host.steady)
 	}
@@ -229,14 +229,14 @@ func (a *analyser) layOutSteady(g *group) {
 		return
 	}
 	untilMS := min(startMS, g.window.groupStartMS+baselineMS)
-	g.baseline = a.scopeOf(g.plan, filter(g.whole.requests, func(r *Request) bool { return r.SentMS < untilMS }))
+	g.baseline = a.scopeOf(g.plan, g.whole.requests.Filter(func(r *Request) bool { return r.SentMS < untilMS }))
 	g.baselineOf = "first five minutes"
 }
 
 // earlierRun returns the group that sent the same load before this part or companion did.
 func (a *analyser) earlierRun(g *group) *group {
 	host := a.test.Host(g.plan)
-	if host == nil || len(g.whole.requests) == 0 {
+	if host == nil || g.whole.requests.Len() == 0 {
 		return nil
 	}
 	name := g.plan.Source
@@ -245,8 +245,8 @@ func (a *analyser) earlierRun(g *group) *group {
 		name = host.Source + "/" + name
 	}
 	earlier := a.find(name)
-	if earlier == nil || !slices.ContainsFunc(earlier.whole.requests, (*Request).Succeeded) ||
-		earlier.whole.requests[0].SentMS > g.whole.requests[0].SentMS {
+	if earlier == nil || !earlier.whole.requests.Any((*Request).Succeeded) ||
+		earlier.whole.requests.At(0).SentMS > g.whole.requests.At(0).SentMS {
 		return nil
 	}
 	return earlier
@@ -255,19 +255,19 @@ func (a *analyser) earlierRun(g *group) *group {
 // layOutTrend sets a group's last fifth against its first, or against its earlier run.
 func (a *analyser) layOutTrend(g *group) {
 	const fewest = 3
-	successes := filter(g.whole.requests, (*Request).Succeeded)
-	n := max(fewest, len(successes)/5)
-	if g.plan.Role == manifest.RoleRepeat || g.plan.Cold || len(successes) < n {
+	successes := g.whole.requests.Filter((*Request).Succeeded)
+	n := max(fewest, successes.Len()/5)
+	if g.plan.Role == manifest.RoleRepeat || g.plan.Cold || successes.Len() < n {
 		return
 	}
 	if earlier := a.earlierRun(g); earlier != nil {
 		g.early = earlier.whole
-	} else if len(successes) >= 2*n {
-		g.early = a.scopeOf(g.plan, successes[:n])
+	} else if successes.Len() >= 2*n {
+		g.early = a.scopeOf(g.plan, successes.Slice(0, n))
 	} else {
 		return
 	}
-	g.late = a.scopeOf(g.plan, successes[len(successes)-n:])
+	g.late = a.scopeOf(g.plan, successes.Slice(successes.Len()-n, successes.Len()))
 }
 
 // eventsIn counts the events of a kind that fall in the scope.

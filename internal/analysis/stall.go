@@ -83,7 +83,7 @@ func (a *analyser) stallVoid(g *group) string {
 func (a *analyser) warnOfStalls(g *group) {
 	if l := a.journal.stalls.lostFrom(g.whole.events); l.longMS > 0 && g.plan.Role != manifest.RolePart && g.plan.Kind != manifest.KindTool {
 		a.addWarning("edgesoak_stalled", g.plan.Name, "edgesoak itself was stalled for %s, so the times and rates of %s are not the device's own",
-			duration(l.allMS), plural(len(filter(g.whole.requests, a.inLongStall)), "request"))
+			duration(l.allMS), plural(g.whole.requests.Count(a.inLongStall), "request"))
 	}
 }
 
@@ -95,11 +95,11 @@ func (a *analyser) inLongStall(r *Request) bool {
 // came during a stall is read all at once, which looks fast.
 func (a *analyser) stallMayFlatter(criterion manifest.Criterion, metric metrics.Metric, name string) string {
 	g := a.find(name)
-	if g == nil || !slices.Contains([]string{"tpot_ms", "max_gap_ms"}, metric.Figure()) || !slices.ContainsFunc(g.whole.requests, a.inLongStall) {
+	if g == nil || !slices.Contains([]string{"tpot_ms", "max_gap_ms"}, metric.Figure()) || !g.whole.requests.Any(a.inLongStall) {
 		return ""
 	}
 	value := lookUpAgain(g, metric, func(s *scope) summary.Figures {
-		return describeRequests(g.plan, filter(s.requests, func(r *Request) bool { return !a.inLongStall(r) }), s.dropped, s.windowS())
+		return describeRequests(g.plan, s.requests.Filter(func(r *Request) bool { return !a.inLongStall(r) }), s.dropped, s.windowS())
 	})
 	if value == nil || breached(criterion, value) {
 		return "it holds only with replies that were read at once after a stall of edgesoak itself; " + stallAdvice
@@ -141,7 +141,7 @@ func (a *analyser) stallExcuse(criterion manifest.Criterion, metric metrics.Metr
 		best = lookUpAgain(g, metric, func(s *scope) summary.Figures { return a.atBest(g, s, metric.Needs(metrics.Schedule)) })
 		if tooLow && metric.Accumulates() && best != nil && g.plan.Requests == 0 {
 			best = summary.Number(max(value, 1) / working) // a timed group would have got further
-		} else if tooLow && metric.Accumulates() && slices.ContainsFunc(s.requests, a.spoiltByStall) {
+		} else if tooLow && metric.Accumulates() && s.requests.Any(a.spoiltByStall) {
 			best = nil
 		}
 	case metric.Unit() == metrics.Joules && !tooLow:
@@ -168,14 +168,11 @@ func (a *analyser) atBest(g *group, s *scope, onSchedule bool) summary.Figures {
 	for _, stall := range a.journal.stalls {
 		idle = append(idle, energy.Window{FromMS: stall.fromMS, ToMS: stall.toMS})
 	}
-	var kept []*Request
-	for _, r := range requests {
-		if a.spoiltByStall(r) {
-			idle = append(idle, energy.Window{FromMS: r.SentMS, ToMS: r.DoneMS})
-		} else if !r.Unfinished() {
-			kept = append(kept, a.withoutStalls(g.plan, r))
-		}
+	for _, r := range requests.Filter(a.spoiltByStall).All() {
+		idle = append(idle, energy.Window{FromMS: r.SentMS, ToMS: r.DoneMS})
 	}
+	kept := requests.Filter(func(r *Request) bool { return !a.spoiltByStall(r) && !r.Unfinished() }).
+		Amended(func(r *Request) { *r = *a.withoutStalls(g.plan, r) })
 	stalled := energy.Union(idle...)
 	workingMS := energy.Union(slices.Concat(s.work, stalled)...).DurationMS() - stalled.DurationMS()
 	return describeRequests(g.plan, kept, dropped, max(workingMS, 1)/1000)
@@ -234,7 +231,7 @@ func (a *analyser) backlogMS(plan *manifest.Group, atMS float64) float64 {
 // findBacklogs stretches each long stall that left overdue arrivals until no request is open.
 func (a *analyser) findBacklogs() stalls {
 	const catchUpMS = 100
-	backlogs, next := stalls{}, 0
+	backlogs, next, at := stalls{}, 0, a.Requests.Lender()
 	for _, s := range a.journal.stalls {
 		if s.lateMS < longStallMS {
 			continue
@@ -244,8 +241,8 @@ func (a *analyser) findBacklogs() stalls {
 			backlog = stall{backlogs[n].fromMS, max(backlog.toMS, backlogs[n].toMS), backlog.lateMS + backlogs[n].lateMS}
 			backlogs, overdue = backlogs[:n], true
 		}
-		for ; next < len(a.Requests); next++ {
-			r := a.Requests[next]
+		for ; next < a.Requests.Len(); next++ {
+			r := at(next)
 			if r.SentMS > backlog.toMS || r.SentMS > s.toMS+catchUpMS && !overdue {
 				break
 			}

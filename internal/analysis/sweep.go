@@ -118,8 +118,8 @@ func breach(c summary.Criterion) string {
 // wait kept rising or the slots were full. A chance burst does neither for long.
 func backlogGrows(s *scope) bool {
 	const fewest, dropShare = 12, 0.05
-	requests := filter(s.requests, func(r *Request) bool { return !r.Unfinished() })
-	n := len(requests)
+	requests := s.requests.Filter(func(r *Request) bool { return !r.Unfinished() })
+	n := requests.Len()
 	if n+s.dropped < fewest {
 		return false
 	}
@@ -127,7 +127,7 @@ func backlogGrows(s *scope) bool {
 		return true
 	}
 	var busyUntilMS float64
-	for i, r := range requests {
+	for i, r := range requests.All() {
 		if i >= n/2 && r.SentMS > busyUntilMS {
 			return false
 		}
@@ -136,7 +136,7 @@ func backlogGrows(s *scope) bool {
 	var thirds [3]float64
 	for i := range thirds {
 		var waits []float64
-		for _, r := range requests[i*n/3 : (i+1)*n/3] {
+		for _, r := range requests.Slice(i*n/3, (i+1)*n/3).All() {
 			waits = append(waits, r.FromSchedule(r.DoneMS-r.SentMS))
 		}
 		thirds[i] = metrics.Median(metrics.DistributionOf(waits))

@@ -14,13 +14,8 @@ import (
 
 // byTurn gives the figures of each turn of a group's conversations; nil if it has none.
 func byTurn(all metrics.Pool) map[string]*summary.Requests {
-	turns := map[int][]*Request{}
-	for _, r := range all.Requests {
-		if r.ConversationTurn > 0 {
-			turns[int(r.ConversationTurn)] = append(turns[int(r.ConversationTurn)], r)
-		}
-	}
-	if len(turns) == 0 {
+	turns := metrics.GroupBy(all.Requests, func(r *Request) int { return int(r.ConversationTurn) })
+	if delete(turns, 0); len(turns) == 0 {
 		return nil
 	}
 	figures := map[string]*summary.Requests{}
@@ -35,14 +30,14 @@ func byTurn(all metrics.Pool) map[string]*summary.Requests {
 }
 
 // failedChecks names the prompts whose answers failed most often.
-func failedChecks(requests []*Request) []summary.FailedCheck {
+func failedChecks(requests metrics.List) []summary.FailedCheck {
 	const listed = 20
 	type key struct {
 		prompt string
 		turn   int
 	}
 	counts := map[key]*summary.FailedCheck{}
-	for _, r := range requests {
+	for _, r := range requests.All() {
 		if k := (key{r.PromptID, int(r.ConversationTurn)}); r.Succeeded() && r.AnswerChecked && !r.AnswerPassed {
 			if counts[k] == nil {
 				counts[k] = &summary.FailedCheck{PromptID: k.prompt, Turn: k.turn}
@@ -53,7 +48,7 @@ func failedChecks(requests []*Request) []summary.FailedCheck {
 		}
 	}
 	var failed []summary.FailedCheck
-	for _, r := range requests {
+	for _, r := range requests.All() {
 		if count := counts[key{r.PromptID, int(r.ConversationTurn)}]; count != nil && r.Succeeded() && r.AnswerChecked {
 			count.Checked++
 		}

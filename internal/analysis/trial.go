@@ -94,7 +94,7 @@ func expected(requests float64) *int { return metrics.Whole[int](math.Floor(summ
 // busyMS is the server's time for one request, launch included; NaN if the trial shows none.
 func busyMS(g *group) float64 {
 	var windows []energy.Window
-	for _, r := range g.whole.requests {
+	for _, r := range g.whole.requests.All() {
 		// A refusal comes at once, and says nothing of how long an answer takes.
 		if r.Succeeded() || r.Status == trace.StatusTimeout {
 			windows = append(windows, energy.Window{FromMS: least(r.LaunchMS, r.SentMS), ToMS: r.DoneMS})
@@ -108,19 +108,19 @@ func busyMS(g *group) float64 {
 // in which the longest prompt is usually far rarer than one in two. It is 1
 // unless the trial met every class.
 func mixCorrection(g *group) float64 {
-	successes := filter(g.whole.requests, (*Request).Succeeded)
+	successes := g.whole.requests.Filter((*Request).Succeeded)
 	paces := metrics.Distribute(successes, tpot)
 	if len(g.plan.Mix) < 2 || paces == nil {
 		return 1
 	}
 	// One prompt's prefill stalls the other's stream, so only the quickest pace is a request's own.
-	meanCost := func(requests []*Request) float64 {
+	meanCost := func(requests metrics.List) float64 {
 		cost := func(r *Request) float64 { return r.TTFTMS + float64(most(0, r.PacedTokens)*paces.Min) }
-		return total(requests, (*Request).Succeeded, cost) / float64(len(requests))
+		return total(requests, (*Request).Succeeded, cost) / float64(requests.Len())
 	}
 	var mixed float64
 	for _, class := range slices.Sorted(maps.Keys(g.plan.Mix)) {
-		mixed += float64(mixShare(g.plan, class) * meanCost(filter(successes, func(r *Request) bool { return r.Class == class })))
+		mixed += float64(mixShare(g.plan, class) * meanCost(successes.Filter(func(r *Request) bool { return r.Class == class })))
 	}
 	if correction := mixed / meanCost(successes); known(correction) {
 		return correction
@@ -232,7 +232,7 @@ func timeouts(g *group) []summary.TrialTimeout {
 	if g.plan.Rate*busyMS(g) > 1000 {
 		together = float64(max(1, g.plan.MaxInFlight))
 	}
-	for _, r := range g.whole.requests {
+	for _, r := range g.whole.requests.All() {
 		tookMS := r.DoneMS - r.SentMS
 		switch loadedMS := tookMS + float64((together-1)*busyMS(g)); {
 		case r.Status == trace.StatusTimeout:
@@ -246,7 +246,7 @@ func timeouts(g *group) []summary.TrialTimeout {
 
 // projectDisk scales each file by what makes it grow: time, or requests.
 func (a *analyser) projectDisk(durationMS, requests float64) *int64 {
-	byTime, byRequests := durationMS/a.endMS, max(1, requests/float64(max(1, len(a.Requests))))
+	byTime, byRequests := durationMS/a.endMS, max(1, requests/float64(max(1, a.Requests.Len())))
 	var bytes float64
 	for _, name := range []string{trace.TelemetryFile, trace.PowerFile, trace.RequestsFile, trace.LogFile, trace.EventsFile, trace.ManifestFile} {
 		info, err := os.Stat(filepath.Join(a.dir, name))

@@ -94,8 +94,8 @@ func (a *analyser) barren(g *group) []summary.Criterion {
 			Implicit: true, Result: summary.Fail, Reason: failed[0].Message,
 		}}
 	}
-	if figures.Success > 0 || figures.Attempts == figures.Abandoned || slices.ContainsFunc(g.whole.requests, (*Request).Unfinished) ||
-		slices.ContainsFunc(g.whole.requests, a.spoiltByStall) {
+	if figures.Success > 0 || figures.Attempts == figures.Abandoned || g.whole.requests.Any((*Request).Unfinished) ||
+		g.whole.requests.Any(a.spoiltByStall) {
 		return nil
 	}
 	return []summary.Criterion{{
@@ -161,7 +161,7 @@ func (a *analyser) scope() string {
 	}
 	for _, g := range a.groups {
 		planned = max(planned, a.layer(g.plan))
-		if g.plan.Role != manifest.RoleRepeat && (len(g.whole.requests) > 0 || len(g.log.tool) > 0) {
+		if g.plan.Role != manifest.RoleRepeat && (g.whole.requests.Len() > 0 || len(g.log.tool) > 0) {
 			measured = max(measured, a.layer(g.plan))
 		}
 	}

@@ -147,11 +147,11 @@ func (a *analyser) warnOfGroup(g *group, figures *summary.Group) {
 		if figures.CutByContext > 0 {
 			a.addWarning("context_full", name, "%d of %d replies stopped short of max_tokens because the context was full", figures.CutByContext, figures.Success)
 		}
-		uncounted := filter(g.whole.requests, func(r *Request) bool {
+		uncounted := g.whole.requests.Filter(func(r *Request) bool {
 			return known(r.FirstTokenMS) && !known(r.OutputTokens) && !r.FalseCount && !r.Unfinished()
 		})
-		if figures.OutputTokens != nil && len(uncounted) > 0 {
-			a.addWarning("tokens_uncounted", name, "%s came with no token count, so the token totals are too low or not given", plural(len(uncounted), "response"))
+		if figures.OutputTokens != nil && uncounted.Len() > 0 {
+			a.addWarning("tokens_uncounted", name, "%s came with no token count, so the token totals are too low or not given", plural(uncounted.Len(), "response"))
 		}
 	}
 	a.warnOfLateness(g, figures)

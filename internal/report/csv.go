@@ -22,7 +22,19 @@ import (
 type csvRow struct {
 	*trace.Request
 	figures *analysis.Request
-	board   *during
+	board   *csvBoard
+}
+
+// csvBoard is the part of [during] that the table shows.
+type csvBoard struct{ peakRSS, leastAvailable, startC, endC float64 }
+
+func (r *run) watchForCSV() func(trace.Sample) {
+	requests := r.analysed.Requests
+	r.csvBoards = make([]csvBoard, requests.Len())
+	r.follower = r.follow(requests.Len(), requests.Lender(), func(i int, d *during) {
+		r.csvBoards[requests.Added(i)] = csvBoard{d[duringRSS].most, d[duringAvailable].least, d[duringTemperature].start, d[duringTemperature].end}
+	})
+	return r.follower.add
 }
 
 // CSVText keeps a spreadsheet from taking text for a formula.
@@ -146,10 +158,10 @@ func (r *run) csvColumns(spans []string) []column[csvRow] {
 		server("server_prompt_ms", func(s *trace.ServerTimings) float64 { return s.PromptMS }),
 		server("server_predicted_n", func(s *trace.ServerTimings) float64 { return float64(s.PredictedTokens) }),
 		server("server_predicted_ms", func(s *trace.ServerTimings) float64 { return s.PredictedMS }),
-		value("peak_process_rss_bytes", func(x csvRow) float64 { return x.board[duringRSS].most }),
-		value("system_available_min_bytes", func(x csvRow) float64 { return x.board[duringAvailable].least }),
-		value("temperature_start_c", func(x csvRow) float64 { return x.board[duringTemperature].start }),
-		value("temperature_end_c", func(x csvRow) float64 { return x.board[duringTemperature].end }),
+		value("peak_process_rss_bytes", func(x csvRow) float64 { return x.board.peakRSS }),
+		value("system_available_min_bytes", func(x csvRow) float64 { return x.board.leastAvailable }),
+		value("temperature_start_c", func(x csvRow) float64 { return x.board.startC }),
+		value("temperature_end_c", func(x csvRow) float64 { return x.board.endC }),
 		text("raw_log_path", func(csvRow) string { return rawLog }),
 		label("answer_pass", func(x csvRow) string {
 			if x.AnswerPass == nil {
@@ -200,12 +212,8 @@ func (r *run) csvColumns(spans []string) []column[csvRow] {
 
 // csv writes a row for each request, in the order in which they ended.
 func (r *run) csv(w io.Writer, spans []string, header bool) error {
-	attempts, found := r.follower.attempts, r.follower.finish()
-	board := make(map[string]*during, len(attempts))
-	for i, a := range attempts {
-		board[a.ID] = &found[i]
-	}
-
+	r.follower.finish()
+	boards := r.csvBoards
 	out, columns := csv.NewWriter(w), r.csvColumns(spans)
 	cells := make([]string, len(columns))
 	for i, c := range columns {
@@ -215,10 +223,11 @@ func (r *run) csv(w io.Writer, spans []string, header bool) error {
 		_ = out.Write(cells) // out.Error has it below
 	}
 	err := r.analysed.EachRequest(func(row *trace.Request, figures *analysis.Request) error {
-		x := csvRow{row, figures, board[row.ID]}
-		if x.board == nil {
+		if len(boards) == 0 {
 			return errors.New("the run's requests changed while they were read")
 		}
+		x := csvRow{row, figures, &boards[0]}
+		boards = boards[1:]
 		for i, c := range columns {
 			cells[i] = c.cell(x)
 		}

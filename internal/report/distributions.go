@@ -41,7 +41,7 @@ func (r *run) chartedMeasures() (measures []measure) {
 
 func isKnown(value float64) bool { return !math.IsNaN(value) }
 
-func (r *run) addDistributions(d *layout.Document, attempts []attempt) {
+func (r *run) addDistributions(d *layout.Document) {
 	groups := r.started(func(g *summary.Group) bool { return traits.Of(g.Kind).Requests })
 	if len(groups) > 0 {
 		d.Add("Distributions", layout.Note("Successes only, pooled over clients, outliers kept. Percentiles are exact, by nearest rank."))
@@ -54,7 +54,7 @@ func (r *run) addDistributions(d *layout.Document, attempts []attempt) {
 		}
 		for _, m := range measures {
 			var samples []float64
-			for _, a := range attempts {
+			for a := range r.attempts() {
 				if a.Group == g.Name && m.kind == g.Kind && a.Succeeded() && isKnown(m.of(a.Request)) {
 					samples = append(samples, m.of(a.Request))
 				}

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"edgesoak/internal/analysis"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/trace"
 )
@@ -46,11 +47,14 @@ type during [duringCount]extent
 
 // follower finds, in one pass over the telemetry, what the board did during each request.
 type follower struct {
-	attempts []attempt
-	found    []during
-	// next is the first attempt not yet sent, and open are those sent and not yet done.
+	test *manifest.Test
+	// request gives each of n requests, in the order in which they were sent, and done takes its result.
+	n       int
+	request func(i int) *analysis.Request
+	done    func(i int, found *during)
+	// next is the first request not yet sent, and open are those sent and not yet done.
 	next int
-	open []int
+	open []followed
 
 	channels []channel
 	// sources gives, for a group, the indexes into channels behind each extent.
@@ -58,9 +62,15 @@ type follower struct {
 	newest  []point
 }
 
-// follow takes attempts in the order in which they were sent.
-func (r *run) follow(attempts []attempt) *follower {
-	f := &follower{attempts: attempts, found: make([]during, len(attempts)), sources: map[*manifest.Group]*[duringCount][]int{}}
+type followed struct {
+	index          int
+	sentMS, doneMS float64
+	sources        *[duringCount][]int
+	found          during
+}
+
+func (r *run) follow(n int, request func(i int) *analysis.Request, done func(i int, found *during)) *follower {
+	f := &follower{test: &r.manifest.Test, n: n, request: request, done: done, sources: map[*manifest.Group]*[duringCount][]int{}}
 	var board [duringCount][]int
 	for what, role := range [duringCount]trace.Role{
 		duringRSS: trace.RoleProcessRSS, duringAvailable: trace.RoleMemoryAvailable, duringTemperature: trace.RoleTemperature,
@@ -71,16 +81,14 @@ func (r *run) follow(attempts []attempt) *follower {
 			f.newest = append(f.newest, point{atMS: math.Inf(-1)})
 		}
 	}
-	nan := math.NaN()
-	for i, a := range attempts {
-		for what := range duringCount {
-			f.found[i][what] = extent{nan, nan, nan, nan}
-		}
-		if f.sources[a.plan] == nil {
-			own := board
-			own[duringRSS] = slices.DeleteFunc(slices.Clone(board[duringRSS]), func(c int) bool { return f.channels[c].Subject != processOf(a.plan) })
-			f.sources[a.plan] = &own
-		}
+	plans := []*manifest.Group{nil} // for the warm-up
+	for i := range f.test.Groups {
+		plans = append(plans, &f.test.Groups[i])
+	}
+	for _, plan := range plans {
+		own := board
+		own[duringRSS] = slices.DeleteFunc(slices.Clone(board[duringRSS]), func(c int) bool { return f.channels[c].Subject != processOf(plan) })
+		f.sources[plan] = &own
 	}
 	return f
 }
@@ -103,12 +111,12 @@ func (f *follower) add(sample trace.Sample) {
 			f.newest[c] = point{atMS: sample.ElapsedMS, value: value}
 		}
 	}
-	for _, i := range f.open {
-		f.each(i, sample.ElapsedMS, func(e *extent, p point) {
+	for i := range f.open {
+		f.each(&f.open[i], sample.ElapsedMS, func(e *extent, p point) {
 			if p.atMS == sample.ElapsedMS {
 				e.widen(p.value)
 			}
-			if math.IsNaN(e.start) && p.atMS == f.attempts[i].SentMS {
+			if math.IsNaN(e.start) && p.atMS == f.open[i].sentMS {
 				e.start = p.value
 			}
 		})
@@ -117,30 +125,50 @@ func (f *follower) add(sample trace.Sample) {
 
 // advance opens and closes the requests whose time comes before a sample at ms.
 func (f *follower) advance(ms float64) {
-	for ; f.next < len(f.attempts) && f.attempts[f.next].SentMS <= ms; f.next++ {
-		if sent := f.attempts[f.next].SentMS; sent < ms {
-			f.each(f.next, sent, func(e *extent, p point) { e.start = p.value })
+	open := f.open[:0]
+	for i := range f.open {
+		if !f.closeBefore(ms, &f.open[i]) {
+			open = append(open, f.open[i])
 		}
-		f.open = append(f.open, f.next)
 	}
-	f.open = slices.DeleteFunc(f.open, func(i int) bool {
-		done := f.attempts[i].DoneMS < ms
-		if done {
-			f.each(i, f.attempts[i].DoneMS, func(e *extent, p point) {
-				e.end = p.value
-				e.widen(p.value) // a request may fall between two readings
-			})
+	for nan := math.NaN(); f.next < f.n; f.next++ {
+		request := f.request(f.next)
+		if request.SentMS > ms {
+			break
 		}
-		return done
+		open = append(open, followed{index: f.next, sentMS: request.SentMS, doneMS: request.DoneMS, sources: f.sources[f.test.Find(request.Group)]})
+		x := &open[len(open)-1]
+		for what := range x.found {
+			x.found[what] = extent{nan, nan, nan, nan}
+		}
+		if x.sentMS < ms {
+			f.each(x, x.sentMS, func(e *extent, p point) { e.start = p.value })
+		}
+		if f.closeBefore(ms, x) {
+			open = open[:len(open)-1]
+		}
+	}
+	f.open = open
+}
+
+func (f *follower) closeBefore(ms float64, x *followed) (closed bool) {
+	if x.doneMS >= ms {
+		return false
+	}
+	f.each(x, x.doneMS, func(e *extent, p point) {
+		e.end = p.value
+		e.widen(p.value) // a request may fall between two readings
 	})
+	f.done(x.index, &x.found)
+	return true
 }
 
 // each visits the extents of a request with the newest reading of each, if that is fresh at ms.
-func (f *follower) each(i int, ms float64, visit func(*extent, point)) {
-	for what, channels := range f.sources[f.attempts[i].plan] {
+func (f *follower) each(x *followed, ms float64, visit func(*extent, point)) {
+	for what, channels := range x.sources {
 		for _, c := range channels {
 			if ms-f.newest[c].atMS <= f.channels[c].gapMS {
-				visit(&f.found[i][what], f.newest[c])
+				visit(&x.found[what], f.newest[c])
 			}
 		}
 	}
@@ -155,7 +183,4 @@ func (e *extent) widen(value float64) {
 	}
 }
 
-func (f *follower) finish() []during {
-	f.advance(math.Inf(1))
-	return f.found
-}
+func (f *follower) finish() { f.advance(math.Inf(1)) }

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"edgesoak/internal/analysis"
 	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/record/manifest"
@@ -16,7 +17,9 @@ import (
 // watchForPage returns what fills the charts, and follows the requests that the page lists.
 func (r *run) watchForPage() func(trace.Sample) {
 	r.notable, r.timeline = pickNotable(r.attempts()), r.newTimeline()
-	r.follower = r.follow(r.notable.attempts)
+	listed := r.notable.attempts
+	r.notable.board = make([]during, len(listed))
+	r.follower = r.follow(len(listed), func(i int) *analysis.Request { return listed[i].Request }, func(i int, found *during) { r.notable.board[i] = *found })
 	r.timeline.addPower(r)
 	chart := r.timeline.addTelemetry(r)
 	return func(sample trace.Sample) {
@@ -27,13 +30,13 @@ func (r *run) watchForPage() func(trace.Sample) {
 
 // html writes the whole report: the verdict, then ever more of the evidence.
 func (r *run) html(w io.Writer) error {
-	attempts, notable, t := r.attempts(), r.notable, r.timeline
+	notable, t := r.notable, r.timeline
 	if err := notable.readTexts(r.analysed); err != nil {
 		return err
 	}
-	notable.board = r.follower.finish()
+	r.follower.finish()
 	t.addGroups(r)
-	t.addRequests(r, attempts)
+	t.addRequests(r)
 	t.addEvents(r)
 	t.addLimits(r)
 
@@ -57,7 +60,7 @@ func (r *run) html(w io.Writer) error {
 	}
 	d.Add("Power and energy", r.meterTables()...)
 	d.Add("Board", r.firstThrottling(), r.heatTable(), r.memoryTable(), processTable(&r.Run.Board), swapTable(r.Swap))
-	r.addDistributions(d, attempts)
+	r.addDistributions(d)
 	d.Add("Slowest and failed requests", notable.tables(r.Run.Power)...)
 	d.Add("Set-up", r.setUp()...)
 	return d.HTML(w)

@@ -32,6 +32,8 @@ type run struct {
 	timeline *timeline
 	notable  *notable
 	follower *follower
+	// csvBoards are in the order of the rows.
+	csvBoards []csvBoard
 }
 
 // Read analyses the run in dir, and in the same pass gathers what format needs. It never changes the folder.
@@ -43,8 +45,7 @@ func Read(dir, format string) (*Report, error) {
 		case "html":
 			return r.watchForPage()
 		case "csv":
-			r.follower = r.follow(r.attempts())
-			return r.follower.add
+			return r.watchForCSV()
 		}
 		return func(trace.Sample) {}
 	})

@@ -3,6 +3,7 @@ package report
 import (
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 
@@ -19,13 +20,15 @@ type attempt struct {
 	plan *manifest.Group
 }
 
-// attempts returns all of them, in the order in which they were sent.
-func (r *run) attempts() []attempt {
-	all := make([]attempt, len(r.analysed.Requests))
-	for i, request := range r.analysed.Requests {
-		all[i] = attempt{request, r.manifest.Test.Find(request.Group)}
+// attempts lends all of them, in the order in which they were sent.
+func (r *run) attempts() iter.Seq[attempt] {
+	return func(yield func(attempt) bool) {
+		for _, request := range r.analysed.Requests.All() {
+			if !yield(attempt{request, r.manifest.Test.Find(request.Group)}) {
+				return
+			}
+		}
 	}
-	return all
 }
 
 // maxListed bounds each list of requests; the CSV format has them all.
@@ -42,13 +45,13 @@ type notable struct {
 	failed, wrong int
 }
 
-func pickNotable(all []attempt) *notable {
+func pickNotable(all iter.Seq[attempt]) *notable {
 	n := &notable{slowest: map[string][]string{}, texts: map[string]string{}}
 	for _, m := range []measure{{title: "TTFT", of: ttftOf}, {title: "TPOT", of: tpotOf}, {title: "latency", of: latencyOf}} {
 		worst := map[string]*analysis.Request{}
-		for _, a := range all {
+		for a := range all {
 			if held := worst[a.Group]; a.plan != nil && a.Succeeded() && isKnown(m.of(a.Request)) && (held == nil || m.of(a.Request) > m.of(held)) {
-				worst[a.Group] = a.Request
+				worst[a.Group] = a.Clone()
 			}
 		}
 		for _, request := range worst {
@@ -57,7 +60,7 @@ func pickNotable(all []attempt) *notable {
 	}
 	// The first failure of each kind in each group is listed, however many came before.
 	kinds := map[[2]string]bool{}
-	for _, a := range all {
+	for a := range all {
 		listed := false
 		if kind := [2]string{a.Group, failureKind(a.Status, a.ErrorCode, a.HTTPStatus)}; !a.Succeeded() {
 			n.failed++
@@ -70,7 +73,7 @@ func pickNotable(all []attempt) *notable {
 			n.texts[a.ID] = ""
 		}
 		if listed || n.slowest[a.ID] != nil {
-			n.attempts = append(n.attempts, a)
+			n.attempts = append(n.attempts, attempt{a.Clone(), a.plan})
 		}
 	}
 	return n

@@ -240,12 +240,12 @@ func (r *run) tripLevels() (levels []layout.Level) {
 
 // addRequests draws a dot for each request, in a panel of its own layer. A part
 // has the colour of the group that it repeats, so that drift shows.
-func (t *timeline) addRequests(r *run, attempts []attempt) {
+func (t *timeline) addRequests(r *run) {
 	for _, via := range []string{manifest.ViaServer, manifest.ViaProduct} {
 		for _, m := range r.chartedMeasures() {
 			p := t.panel(layout.Panel{Title: m.title + " at the " + via, Note: m.boundary, Unit: "ms", Dots: true})
 			lines := map[string]*thinner{}
-			for _, a := range attempts {
+			for a := range r.attempts() {
 				if a.plan == nil || a.plan.Via != via || a.plan.Kind != m.kind || !a.Succeeded() {
 					continue
 				}
@@ -263,7 +263,7 @@ func (t *timeline) addRequests(r *run, attempts []attempt) {
 			}
 		}
 	}
-	for _, a := range attempts {
+	for a := range r.attempts() {
 		if !a.Succeeded() {
 			t.Marks = append(t.Marks, layout.Mark{Name: a.ID + " " + failureKind(a.Status, a.ErrorCode, a.HTTPStatus), AtMS: a.DoneMS})
 		}

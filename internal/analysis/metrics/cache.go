@@ -32,7 +32,7 @@ func fillCache(p Pool, f *summary.Requests) {
 	}
 	cache := &summary.Cache{Declared: p.Cache, Observed: trace.Unknown}
 	var cached, input float64
-	for _, r := range p.Requests {
+	for _, r := range p.Requests.All() {
 		if !r.Succeeded() || !known(r.CachedTokens) || !(r.InputTokens > 0) {
 			continue
 		}

@@ -67,12 +67,12 @@ func upperRank(n, percent int) int {
 }
 
 // Distribute describes one figure of the successful requests.
-func Distribute(requests []*Request, figure func(*Request) float64) *summary.Distribution {
+func Distribute(requests List, figure func(*Request) float64) *summary.Distribution {
 	var samples []float64
-	for _, r := range requests {
+	for _, r := range requests.All() {
 		if v := figure(r); r.Succeeded() && known(v) {
 			if samples == nil {
-				samples = make([]float64, 0, len(requests))
+				samples = make([]float64, 0, requests.Len())
 			}
 			samples = append(samples, v)
 		}

@@ -1,16 +1,19 @@
 package metrics
 
 import (
+	"iter"
+	"math"
 	"slices"
 	"strconv"
 
 	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/record/traits"
 	"edgesoak/trace"
 )
 
 // Pool is a set of requests that share a window.
 type Pool struct {
-	Requests []*Request
+	Requests List
 	// Dropped counts the arrivals that found no free slot.
 	Dropped int
 	// With a window that is NaN there are no rates.
@@ -23,49 +26,123 @@ type Pool struct {
 
 // Figures works out every figure of the requests.
 func (p Pool) Figures() summary.Requests {
-	f := p.compute(func(*Figure) bool { return true })
-	f.GapUnit = gapUnit(p.Requests)
+	return p.figuresOf(p.Requests.Values())
+}
+
+// StreamFigures is [Pool.Figures] for requests that are in no [List], such as those of another
+// tool's file. They may have no error code, span, server timing or cache count.
+// It goes through all several times, and keeps no pointer.
+func StreamFigures(all iter.Seq[*Request], windowS float64) summary.Requests {
+	return Pool{WindowS: windowS}.figuresOf(all)
+}
+
+func (p Pool) figuresOf(all iter.Seq[*Request]) summary.Requests {
+	f, examples := p.compute(all, func(*Figure) bool { return true })
+	f.GapUnit = gapUnit(examples)
 	return f
 }
 
 // Counts gives the figures that still mean something when unlike requests are
 // pooled: those that a repeat has.
 func (p Pool) Counts() summary.Requests {
-	return p.compute(func(row *Figure) bool {
+	f, _ := p.compute(p.Requests.Values(), func(row *Figure) bool {
 		return row.Sample == nil && !slices.ContainsFunc(row.Applies, func(c Condition) bool {
 			return c(Metric{}, GroupTraits{Kind: kindRepeat}) == unlikeParts
 		})
 	})
+	return f
 }
 
-func (p Pool) compute(wanted func(*Figure) bool) summary.Requests {
-	var f summary.Requests
-	var sums []*sum
+// compute also returns one request of each [variety].
+func (p Pool) compute(all iter.Seq[*Request], wanted func(*Figure) bool) (f summary.Requests, examples []*Request) {
+	var sums []sum
+	var sampled []sampler
 	for i := range requestFigures {
-		row := &requestFigures[i]
-		switch {
-		case !wanted(row) || row.Given != nil && !row.Given(p.Requests):
+		switch row := &requestFigures[i]; {
+		case !wanted(row):
 		case row.Sample != nil:
-			row.Store(&f, DistributionOf(row.samples(p.Requests)))
+			sampled = append(sampled, sampler{row: row})
 		case row.Total != nil || row.Rate != nil || row.Share != nil:
-			sums = append(sums, &sum{row: row})
+			sums = append(sums, sum{row: row})
 		}
 	}
-	// One pass serves all sums, since a long run's requests do not fit in the processor's cache.
-	for _, r := range p.Requests {
-		for _, s := range sums {
-			s.add(r)
+	// Each pass unpacks every request, so the first does all that it can.
+	var varieties []variety
+	for r := range all {
+		if v := varietyOf(r); !slices.Contains(varieties, v) {
+			varieties, examples = append(varieties, v), append(examples, r.Clone())
+		}
+		for i := range sums {
+			sums[i].add(r)
+		}
+		for i := range sampled {
+			if known(sampled[i].row.sample(r)) {
+				sampled[i].n++
+			}
 		}
 	}
+	given := func(row *Figure) bool { return row.Given == nil || row.Given(examples) }
 	for _, s := range sums {
-		s.row.Store(&f, s.value(p.WindowS))
+		if given(s.row) {
+			s.row.Store(&f, s.value(p.WindowS))
+		}
 	}
+	distribute(&f, all, slices.DeleteFunc(sampled, func(s sampler) bool { return !given(s.row) }))
 	for i := range requestFigures {
 		if row := &requestFigures[i]; row.Fill != nil && wanted(row) {
 			row.Fill(p, &f)
 		}
 	}
-	return f
+	return f, examples
+}
+
+// variety is all that [Figure.Given] and [gapUnit] may ask of a request.
+type variety struct {
+	traits                                       *traits.Traits
+	succeeded, counted, hasText, hasGap, chunked bool
+}
+
+func varietyOf(r *Request) variety {
+	return variety{r.Traits, r.Succeeded(), known(r.OutputTokens), known(r.FirstTokenMS), known(r.MaxGapMS), r.Chunked}
+}
+
+// sampler is a distribution on its way, of n samples.
+type sampler struct {
+	row     *Figure
+	n       int
+	samples []float64
+}
+
+// distribute gathers as many distributions in one pass as fit in a buffer, and at least one.
+func distribute(f *summary.Requests, all iter.Seq[*Request], sampled []sampler) {
+	const bufferSamples = 1 << 19
+	var total, most int
+	for _, s := range sampled {
+		total, most = total+s.n, max(most, s.n)
+	}
+	buffer := make([]float64, max(most, min(total, bufferSamples)))
+	for len(sampled) > 0 {
+		var batch []sampler
+		for free := buffer; len(sampled) > 0 && sampled[0].n <= len(free); sampled = sampled[1:] {
+			if s := sampled[0]; s.n > 0 {
+				s.samples, free = free[:0:s.n], free[s.n:]
+				batch = append(batch, s)
+			}
+		}
+		if batch == nil {
+			return
+		}
+		for r := range all {
+			for i := range batch {
+				if v := batch[i].row.sample(r); known(v) {
+					batch[i].samples = append(batch[i].samples, v)
+				}
+			}
+		}
+		for _, s := range batch {
+			s.row.Store(f, DistributionOf(s.samples))
+		}
+	}
 }
 
 // sum is a Total, Rate or Share on its way.
@@ -98,17 +175,12 @@ func (s *sum) value(windowS float64) *float64 {
 	return &s.amount
 }
 
-// samples are in the order of the requests.
-func (f *Figure) samples(requests []*Request) (samples []float64) {
-	for _, r := range requests {
-		if v := f.Sample(r); known(v) && (f.OfAttempts || r.Succeeded()) {
-			if samples == nil {
-				samples = make([]float64, 0, len(requests))
-			}
-			samples = append(samples, v)
-		}
+// sample is NaN for a request that does not enter the distribution.
+func (f *Figure) sample(r *Request) float64 {
+	if f.OfAttempts || r.Succeeded() {
+		return f.Sample(r)
 	}
-	return samples
+	return math.NaN()
 }
 
 // Selects reports whether a request of the metric's group and window enters the figure.
@@ -117,11 +189,16 @@ func (m Metric) Selects(r *Request) bool {
 }
 
 // Samples returns those behind a distribution, in the order of the requests, and nil for any other figure.
-func (m Metric) Samples(requests []*Request) []float64 {
+func (m Metric) Samples(requests List) (samples []float64) {
 	if m.Row.Sample == nil {
 		return nil
 	}
-	return m.Row.samples(slices.DeleteFunc(slices.Clone(requests), func(r *Request) bool { return !m.Selects(r) }))
+	for _, r := range requests.All() {
+		if v := m.Row.sample(r); known(v) && m.Selects(r) {
+			samples = append(samples, v)
+		}
+	}
+	return samples
 }
 
 // tokensCounted is false unless every reply that succeeded was counted: a sum
@@ -153,8 +230,10 @@ func anyInputs(requests []*Request) bool {
 }
 
 func fillErrors(p Pool, f *summary.Requests) {
-	f.Errors = map[string]int{}
-	for _, r := range p.Requests {
+	if f.Errors = map[string]int{}; f.Error == 0 {
+		return
+	}
+	for _, r := range p.Requests.All() {
 		if r.Status == trace.StatusError && r.ErrorCode != "" {
 			f.Errors[string(r.ErrorCode)]++
 		}
@@ -162,8 +241,10 @@ func fillErrors(p Pool, f *summary.Requests) {
 }
 
 func fillHTTPErrors(p Pool, f *summary.Requests) {
-	f.HTTPErrors = map[string]int{}
-	for _, r := range p.Requests {
+	if f.HTTPErrors = map[string]int{}; f.Error == 0 {
+		return
+	}
+	for _, r := range p.Requests.All() {
 		if r.Status == trace.StatusError && r.ErrorCode == trace.ErrorHTTP && r.HTTPStatus != 0 {
 			f.HTTPErrors[strconv.Itoa(r.HTTPStatus)]++
 		}
@@ -180,7 +261,7 @@ func shares(counts map[string]int, attempts int) map[string]float64 {
 
 func fillSpans(p Pool, f *summary.Requests) {
 	spans := map[string][]float64{}
-	for _, r := range p.Requests {
+	for _, r := range p.Requests.All() {
 		for _, span := range r.Spans {
 			if r.Succeeded() {
 				spans[span.Name] = append(spans[span.Name], span.MS)
@@ -195,7 +276,7 @@ func fillSpans(p Pool, f *summary.Requests) {
 
 func fillPromptSpeed(p Pool, f *summary.Requests) {
 	var tokens, ms float64
-	for _, r := range p.Requests {
+	for _, r := range p.Requests.All() {
 		if r.Succeeded() && r.Server != nil && r.Server.PromptTokens > 0 { // 0 is not known
 			tokens, ms = tokens+float64(r.Server.PromptTokens), ms+r.Server.PromptMS
 		}
@@ -208,7 +289,7 @@ func fillPromptSpeed(p Pool, f *summary.Requests) {
 // fillDecodeSpeed leaves out each reply's first token, as [serverTPOT] does.
 func fillDecodeSpeed(p Pool, f *summary.Requests) {
 	var tokens, ms float64
-	for _, r := range p.Requests {
+	for _, r := range p.Requests.All() {
 		if r.Succeeded() && r.Server != nil && r.Server.PredictedTokens > 1 {
 			tokens, ms = tokens+float64(r.Server.PredictedTokens-1), ms+r.Server.PredictedMS
 		}

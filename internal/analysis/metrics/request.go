@@ -5,7 +5,6 @@ import (
 	"math"
 	"slices"
 	"sync"
-	"unique"
 
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/record/manifest"
@@ -14,13 +13,31 @@ import (
 )
 
 // Request is an attempt with its figures worked out, and without its text and
-// single gaps, so that a long run's requests fit in memory. A number that is
-// not known, or does not apply, is NaN.
+// single gaps. A number that is not known, or does not apply, is NaN.
 type Request struct {
-	ID, Group, PromptID, Class string
-	Status                     trace.Status
-	ErrorCode                  trace.ErrorCode
-	Turn, HTTPStatus           int
+	ID, PromptID string
+	Turn         int
+	common
+
+	// Points on the run's clock.
+	LaunchMS, ScheduledMS, SentMS, FirstTokenMS, DoneMS float64
+	// Durations. A failed request keeps those that it got as far as.
+	TTFTMS, TPOTMS, MaxGapMS, LatencyMS, FirstVisibleMS, StartupMS float64
+	BusyAfterAbandonMS                                             float64
+	Spans                                                          []Span
+
+	InputTokens, CachedTokens, OutputTokens, Questions, Rows float64
+	// PacedTokens came after the first delivery; TPOT divides by them.
+	PacedTokens float64
+	Server      *trace.ServerTimings
+}
+
+// common is the part of a request that many others have too, so that a [List] keeps it once.
+type common struct {
+	Group, Class string
+	Status       trace.Status
+	ErrorCode    trace.ErrorCode
+	HTTPStatus   int
 	// Traits are those of its kind of request.
 	Traits *traits.Traits
 	// ViaProduct is set for a request through the product's own path.
@@ -38,21 +55,17 @@ type Request struct {
 	FalseCount, PaceOpen, Disordered bool
 	// These are 0 outside a conversation, and where the kind has no inputs.
 	ConversationTurn, UnsentTurns, Inputs uint16
-
-	// Points on the run's clock.
-	LaunchMS, ScheduledMS, SentMS, FirstTokenMS, DoneMS float64
-	// Durations. A failed request keeps those that it got as far as.
-	TTFTMS, TPOTMS, MaxGapMS, LatencyMS, FirstVisibleMS, StartupMS float64
-	BusyAfterAbandonMS                                             float64
-	Spans                                                          []Span
-
-	InputTokens, CachedTokens, OutputTokens, Questions, Rows float64
-	// PacedTokens came after the first delivery; TPOT divides by them.
-	PacedTokens float64
-	Server      *trace.ServerTimings
-
 	// SLO is that of the request's group; nil is no bounds.
 	SLO *manifest.SLO
+}
+
+// Clone returns a request that shares nothing with one that a [List] has lent.
+func (r *Request) Clone() *Request {
+	clone := *r
+	if r.Server != nil {
+		clone.Server = new(*r.Server)
+	}
+	return &clone
 }
 
 // Span is a named part of a request, as the product reported it.
@@ -79,7 +92,7 @@ var streamed = traitsOf(manifest.KindChat)
 func NewRequest(id string) *Request {
 	nan := math.NaN()
 	return &Request{
-		ID: id, Traits: streamed, Chunked: true, LaunchMS: nan, ScheduledMS: nan, SentMS: nan, FirstTokenMS: nan, DoneMS: nan,
+		ID: id, common: common{Traits: streamed, Chunked: true}, LaunchMS: nan, ScheduledMS: nan, SentMS: nan, FirstTokenMS: nan, DoneMS: nan,
 		TTFTMS: nan, TPOTMS: nan, MaxGapMS: nan, LatencyMS: nan, FirstVisibleMS: nan, StartupMS: nan, BusyAfterAbandonMS: nan,
 		InputTokens: nan, CachedTokens: nan, OutputTokens: nan, Questions: nan, Rows: nan, PacedTokens: nan,
 	}
@@ -88,8 +101,8 @@ func NewRequest(id string) *Request {
 // FromRow works out a row's figures. Warm-up rows have no group.
 func FromRow(row *trace.Request, group *manifest.Group) *Request {
 	r := NewRequest(row.ID)
-	r.Group, r.PromptID, r.Class = Intern(row.Group), Intern(row.PromptID), Intern(row.Class)
-	r.Status, r.ErrorCode = Intern(row.Status), Intern(row.ErrorCode)
+	r.Group, r.PromptID, r.Class = row.Group, row.PromptID, row.Class
+	r.Status, r.ErrorCode = row.Status, row.ErrorCode
 	r.Turn, r.HTTPStatus, r.Server = row.Turn, row.HTTPStatus, row.Server
 	switch r.Status {
 	case trace.StatusSuccess, trace.StatusTimeout, trace.StatusCancelled:
@@ -250,6 +263,3 @@ func (r *Request) Misses() []string {
 	}
 	return misses
 }
-
-// Intern lets the many rows that repeat a name share one copy of it.
-func Intern[T ~string](text T) T { return unique.Make(text).Value() }

@@ -24,7 +24,7 @@ func TestAStreamGivesThePoolsFigures(t *testing.T) {
 			r.TTFTMS, r.TPOTMS, r.MaxGapMS, r.LatencyMS, r.InputTokens, r.OutputTokens, r.SLO = value(), value(), value(), value(), value(), value(), slo
 			requests = append(requests, r)
 		}
-		if diff := cmp.Diff(Pool{Requests: requests, WindowS: 10}.Figures(), StreamFigures(slices.Values(requests), 10)); diff != "" {
+		if diff := cmp.Diff(Pool{Requests: ListOf(requests...), WindowS: 10}.Figures(), StreamFigures(slices.Values(requests), 10)); diff != "" {
 			t.Fatalf("seed %d:\n%s", seed, diff)
 		}
 	}

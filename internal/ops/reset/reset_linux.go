@@ -141,7 +141,7 @@ func lastLoad(run *analysis.Run) cutnote.Last {
 		ElapsedMS: record.ReadToMS, PowerW: record.Last.PowerW, TemperatureC: record.Last.TemperatureC,
 		Volts: lastVolts(run), OpenRequests: []string{},
 	}
-	for _, request := range run.Requests {
+	for _, request := range run.Requests.All() {
 		if request.ErrorCode == trace.ErrorInterrupted {
 			last.OpenRequests = append(last.OpenRequests, request.ID)
 		}

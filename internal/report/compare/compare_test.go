@@ -25,13 +25,16 @@ func generated(random *rand.Rand, config string, slowness float64) *Run {
 	ttfts, tpots := alike(random, n, 300*slowness, 0.5), alike(random, n, 50*slowness, 0.5)
 	analysed := &analysis.Run{Manifest: &manifest.Manifest{ConfigID: config}}
 	var nowMS float64
+	var requests metrics.Builder
 	for i := range n {
 		r := metrics.NewRequest(strconv.Itoa(i))
 		r.Group, r.Status, r.OutputTokens, r.TTFTMS, r.TPOTMS, r.MaxGapMS = "B", trace.StatusSuccess, tokens, ttfts[i], tpots[i], 1.5*tpots[i]
 		r.SentMS, r.LatencyMS = nowMS, r.TTFTMS+(tokens-1)*r.TPOTMS
 		nowMS += r.LatencyMS
-		r.DoneMS, analysed.Requests = nowMS, append(analysed.Requests, r)
+		r.DoneMS = nowMS
+		requests.Add(r)
 	}
+	analysed.Requests = requests.List()
 	group := summary.Group{Name: "B", Kind: manifest.KindChat, Via: manifest.ViaServer, State: summary.StateDone}
 	group.Requests = metrics.Pool{Requests: analysed.Requests, WindowS: nowMS / 1000}.Figures()
 	analysed.Summary = &summary.Summary{RunID: strconv.FormatUint(random.Uint64(), 16), Complete: true, Groups: []summary.Group{group}}
@@ -257,7 +260,7 @@ func TestInterruptedRequestsAreNoFailuresToCompare(t *testing.T) {
 		r := metrics.NewRequest("r")
 		r.Group, r.Status, r.ErrorCode, r.SentMS, r.DoneMS = "B", trace.StatusError, code, 0, 1000
 		group := summary.Group{Name: "B", Kind: manifest.KindChat, State: summary.StateCut}
-		group.Requests = metrics.Pool{Requests: []*analysis.Request{r}, WindowS: 1}.Figures()
+		group.Requests = metrics.Pool{Requests: metrics.ListOf(r), WindowS: 1}.Figures()
 		run := reduce("", &analysis.Run{Manifest: &manifest.Manifest{}, Summary: &summary.Summary{Groups: []summary.Group{group}}})
 		if _, has := run.readings[Subject{Group: "B", Metric: "failure_rate"}]; has != want {
 			t.Errorf("%s: has a failure rate: %t", code, has)

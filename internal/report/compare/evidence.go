@@ -1,7 +1,6 @@
 package compare
 
 import (
-	"cmp"
 	"maps"
 	"math"
 	"slices"
@@ -15,32 +14,34 @@ import (
 
 // evidence is what lies behind the figures of one window, in order of time.
 type evidence struct {
-	requests []*analysis.Request
-	steps    []step
+	requests metrics.List
+	// ends holds the request that ended each step; it is empty if none did.
+	ends  metrics.List
+	steps []step
 	// joules holds each meter's energy in each step.
 	joules map[string][]float64
 }
 
-// step is a piece of a window, with the request that ended it, if one did.
-type step struct {
-	fromMS, toMS float64
-	request      *analysis.Request
-}
+// step is a piece of a window.
+type step struct{ fromMS, toMS float64 }
 
 // completions cuts the window of requests at each outcome. With turns, the time between two turns is left out.
-func completions(requests []*analysis.Request, turns bool) (steps []step) {
-	for len(requests) > 0 {
-		n := slices.IndexFunc(requests, func(r *analysis.Request) bool { return turns && r.Turn != requests[0].Turn })
+func completions(requests metrics.List, turns bool) (steps []step, ends metrics.List) {
+	var ended metrics.Builder
+	for requests.Len() > 0 {
+		first := requests.At(0)
+		n := requests.Index(func(r *analysis.Request) bool { return turns && r.Turn != first.Turn })
 		if n < 0 {
-			n = len(requests)
+			n = requests.Len()
 		}
-		from := requests[0].SentMS
-		for _, r := range slices.SortedStableFunc(slices.Values(requests[:n]), func(a, b *analysis.Request) int { return cmp.Compare(a.DoneMS, b.DoneMS) }) {
-			steps, from = append(steps, step{from, r.DoneMS, r}), r.DoneMS
+		from := first.SentMS
+		for _, r := range requests.Slice(0, n).SortedBy(func(r *analysis.Request) float64 { return r.DoneMS }).All() {
+			steps, from = append(steps, step{from, r.DoneMS}), r.DoneMS
+			ended.Add(r)
 		}
-		requests = requests[n:]
+		requests = requests.Slice(n, requests.Len())
 	}
-	return steps
+	return steps, ended.List()
 }
 
 func evenSteps(fromMS, toMS float64) []step {
@@ -88,17 +89,14 @@ func gather(analysed *analysis.Run) map[window]*evidence {
 }
 
 func groupEvidence(analysed *analysis.Run, g *summary.Group, fromMS float64) *evidence {
-	e := &evidence{}
-	for _, r := range analysed.Requests {
+	e := &evidence{requests: analysed.Requests.Filter(func(r *analysis.Request) bool {
 		own := r.Group == g.Name
 		if part := analysed.Summary.Group(r.Group); !own && part != nil {
 			own = part.Role == string(manifest.RolePart) && part.Parent == g.Name
 		}
-		if own && r.SentMS >= fromMS {
-			e.requests = append(e.requests, r)
-		}
-	}
-	if e.steps = completions(e.requests, g.Role != string(manifest.RoleRepeat)); len(e.requests) == 0 && g.StartMS != nil && g.EndMS != nil {
+		return own && r.SentMS >= fromMS
+	})}
+	if e.steps, e.ends = completions(e.requests, g.Role != string(manifest.RoleRepeat)); e.requests.Len() == 0 && g.StartMS != nil && g.EndMS != nil {
 		e.steps = evenSteps(*g.StartMS, *g.EndMS)
 	}
 	return e
@@ -138,8 +136,8 @@ func (e *evidence) lengths() []float64 {
 // work is what the request that ended each step adds to a figure.
 func (e *evidence) work(metric metrics.Metric, amount func(*analysis.Request) float64) []float64 {
 	work := make([]float64, len(e.steps))
-	for i, s := range e.steps {
-		if r := s.request; r != nil && metric.Selects(r) && !math.IsNaN(amount(r)) {
+	for i, r := range e.ends.All() {
+		if metric.Selects(r) && !math.IsNaN(amount(r)) {
 			work[i] = amount(r)
 		}
 	}

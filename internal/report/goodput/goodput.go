@@ -92,9 +92,9 @@ func (r *Result) apply(own manifest.SLO, o Options) *manifest.SLO {
 	return &manifest.SLO{TTFTMS: pick(o.SLO.TTFTMS, own.TTFTMS), MaxGapMS: pick(o.SLO.MaxGapMS, own.MaxGapMS), DeadlineMS: pick(o.SLO.DeadlineMS, own.DeadlineMS)}
 }
 
-func pool(requests []*analysis.Request, slo *manifest.SLO, windowS float64) Pool {
+func pool(requests metrics.List, slo *manifest.SLO, windowS float64) Pool {
 	p := Pool{SLO: slo, WindowS: summary.Number(windowS), Requests: metrics.Pool{Requests: requests, WindowS: windowS}.Figures()}
-	p.IDs = qualifying(slices.Values(requests), p.Qualifying)
+	p.IDs = qualifying(requests.Values(), p.Qualifying)
 	return p
 }
 
@@ -208,27 +208,29 @@ func readRun(dir string, o Options) (*Result, error) {
 	}
 	r := &Result{Source: dir, Format: "run", Rule: Rule, Simulated: run.Summary.Simulated, Unfinished: !run.Summary.Complete}
 	test := &run.Manifest.Test
-	var chosen []*analysis.Request
+	var all metrics.Builder
+	byGroup := metrics.GroupBy(run.Requests, func(request *analysis.Request) string { return request.Group })
 	var names []string
 	windows := map[string]float64{} // of the chosen groups that run inside no other chosen one
 	for i := range test.Groups {
 		plan := &test.Groups[i]
 		names = append(names, plan.Name)
-		requests := slices.DeleteFunc(slices.Clone(run.Requests), func(request *analysis.Request) bool { return request.Group != plan.Name })
+		requests := byGroup[plan.Name]
 		outer := chosenHost(test, plan, o.Group)
-		if outer == nil || len(requests) == 0 {
+		if outer == nil || requests.Len() == 0 {
 			continue
 		}
 		slo := r.apply(plan.SLO, o)
-		for _, request := range requests {
-			request.SLO = slo
-		}
+		requests = requests.Amended(func(request *analysis.Request) { request.SLO = slo })
 		r.Groups = append(r.Groups, groupPool(run.Summary.Group(plan.Name), requests, slo))
-		chosen = append(chosen, requests...)
+		for _, request := range requests.All() {
+			all.Add(request)
+		}
 		windows[outer.Name] = windowOf(run.Summary.Group(outer.Name))
 	}
+	chosen := all.List()
 	r.lines = func(yield func(Line) bool) {
-		slices.Values(chosen)(func(request *metrics.Request) bool { return yield(line(request)) })
+		chosen.Values()(func(request *metrics.Request) bool { return yield(line(request)) })
 	}
 	switch {
 	case o.Group != "" && len(test.Named(o.Group)) == 0:
@@ -268,7 +270,7 @@ func chosenHost(test *manifest.Test, plan *manifest.Group, name string) *manifes
 	return nil
 }
 
-func groupPool(g *summary.Group, requests []*analysis.Request, slo *manifest.SLO) Pool {
+func groupPool(g *summary.Group, requests metrics.List, slo *manifest.SLO) Pool {
 	p := pool(requests, slo, windowOf(g))
 	p.Name, p.Via, p.Scheduled, p.Dropped = g.Name, g.Via, g.Scheduled, g.Dropped
 	// A product may give no counts of its own, and the group's total is then the server's.
