@@ -4,15 +4,17 @@ CACHE   ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/edgesoak
 GOBUILD  = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)'
 SUDO     = $(if $(filter 0,$(shell id -u)),,sudo)
 
+# apt refuses to run twice at once, so targets that run side by side take turns.
+APT = $(SUDO) flock /var/lib/apt env DEBIAN_FRONTEND=noninteractive apt-get
+
 # $(call apt,PACKAGES) installs those of Debian's packages that are missing.
 apt = @for p in $(1); do dpkg-query -W -f '$${db:Status-Status}' $$p 2>/dev/null | grep -qx installed || missing="$$missing $$p"; done; \
-	[ -z "$$missing" ] || { $(SUDO) apt-get update -qq && \
-	$(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends $$missing; }
+	[ -z "$$missing" ] || { $(APT) update -qq && $(APT) install -qq -y --no-install-recommends $$missing; }
 
 # $(call unpack,PACKAGES) unpacks Debian's packages into the target, a folder. Installing
 # them would start services that listen on every interface.
 unpack = rm -rf $@.new && mkdir -p $@.new && cd $@.new && \
-	{ apt-get download -qq $(1) || { $(SUDO) apt-get update -qq && apt-get download -qq $(1); }; } && \
+	{ apt-get download -qq $(1) || { $(APT) update -qq && apt-get download -qq $(1); }; } && \
 	for p in *.deb; do dpkg-deb -x $$p . || exit 1; done && mv $@.new $@
 
 LINT_VERSION = v2.15.0
@@ -34,8 +36,9 @@ install: build ## Install edgesoak in PREFIX/bin (/usr/local; DESTDIR works too)
 demo: build ## Run a whole test on a simulated board and server (about a minute)
 	bin/edgesoak demo
 
+# Most of the slow tests only wait, so more of them run at once than there are cores.
 test: ## Run the tests that need only Go
-	go test -count=1 ./...
+	go test -count=1 -timeout 30m -parallel 6 ./...
 
 test-race: ## Run them under the race detector (needs a C compiler)
 	go test -race ./...

@@ -43,4 +43,4 @@ lint: lint-dist
 
 lint-dist: ## Lint the packaging scripts
 	$(if $(shell command -v shellcheck),,$(call apt,shellcheck))
-	shellcheck internal/make/dist/*.sh
+	shellcheck internal/make/dist/*.sh .ci/run
