@@ -43,6 +43,10 @@ func (a *analyser) judgeRangeStep(step *manifest.Group) (summary.Result, string)
 	case summary.Undecided:
 		return result, c.Metric + ": " + c.Reason
 	}
+	// Short replies free the server sooner, so they raise the capacity under any bound.
+	if why := lengthKept(a, claim{scope: a.find(step.Name).whole}); why != "" {
+		return summary.Undecided, why
+	}
 	return result, ""
 }
 
@@ -55,6 +59,7 @@ func (a *analyser) describeCapacity(sweep *summary.Sweep) {
 	bounds, bracket := steps[0].Range, capacity.NewBracket(&steps[0])
 	found := &summary.Capacity{From: bounds.From, To: bounds.To, Attainment: bounds.Attainment}
 	sweep.Capacity, sweep.HighestPassing = found, nil
+	a.warnOfNoSLO(sweep.Name, &steps[0])
 	for _, step := range sweep.Steps {
 		if step.Result == summary.Undecided {
 			continue

@@ -71,7 +71,9 @@ func (a *analyser) check(criterion manifest.Criterion, name string) summary.Crit
 			out.Result = summary.Fail
 		}
 	default:
-		if out.Reason = cmp.Or(a.missingEvidence(a.claimOn(metric, g, reading, out.MinSamples)), a.stallMayFlatter(criterion, metric, name)); out.Reason == "" {
+		c := a.claimOn(metric, g, reading, out.MinSamples)
+		c.bounded = criterion.Min != nil || criterion.Max != nil
+		if out.Reason = cmp.Or(a.missingEvidence(c), a.stallMayFlatter(criterion, metric, name)); out.Reason == "" {
 			out.Result = summary.Pass
 		}
 	}

@@ -15,7 +15,9 @@ type claim struct {
 	metric     metrics.Metric
 	reading    metrics.Reading
 	minSamples int
-	figures    *summary.Group
+	// bounded is set if a criterion has a min or a max on it.
+	bounded bool
+	figures *summary.Group
 	// group is nil for the idle baseline and the whole run.
 	group *group
 	// scope is the time that the figure is taken over: the whole group, or its steady window.
@@ -41,7 +43,7 @@ type evidenceCheck func(*analyser, claim) string
 
 // evidenceChecks holds what a source must show, beyond what missingEvidence asks of every figure.
 var evidenceChecks = map[metrics.Source][]evidenceCheck{
-	metrics.Work:              {outcomesRecorded, classesSent},
+	metrics.Work:              {outcomesRecorded, classesSent, classesAnswered, turnsReached, promptsAtLength},
 	metrics.Timing:            {timesInOrder},
 	metrics.Schedule:          {scheduleRecorded},
 	metrics.TokenCounts:       {countsTrue},
@@ -53,7 +55,9 @@ var evidenceChecks = map[metrics.Source][]evidenceCheck{
 	metrics.ServerTotals:      {serverTotalsMoved},
 	metrics.CacheCounts:       {cacheCounted},
 	metrics.ToolOutput:        {toolFinished},
-	metrics.SensorTemperature: {driftTemperatureSeen},
+	metrics.SensorTemperature: {driftTemperatureSeen, temperatureRead},
+	metrics.SensorTrip:        {temperatureRead},
+	metrics.SensorMeter:       {batteryFeeds},
 	metrics.SensorThrottle:    {causesWatched},
 	metrics.SensorOOM:         {killsWatched, agreesWithRequests(trace.ErrorOOMKill)},
 	metrics.SensorExits:       {agreesWithRequests(trace.ErrorEngineExit)},
@@ -119,7 +123,7 @@ func (a *analyser) nothingMeasured() []summary.Criterion {
 func (a *analyser) limitUnwatched() []summary.Criterion {
 	const name = "max_temperature_c"
 	limit := a.Manifest.Config.Limits.MaxTemperatureC
-	if limit == nil || a.telemetry.heat.firstLoss == "" || slices.ContainsFunc(a.Summary.Criteria, func(c summary.Criterion) bool { return c.Metric == name }) {
+	if limit == nil || a.telemetry.heat.firstLoss == "" && !a.readsOnlyZero() || slices.ContainsFunc(a.Summary.Criteria, func(c summary.Criterion) bool { return c.Metric == name }) {
 		return nil
 	}
 	out := a.checkImplicit(summary.WholeRun, "temperature_c.max", *limit)

@@ -66,6 +66,28 @@ func driftTemperatureSeen(a *analyser, c claim) string {
 	return ""
 }
 
+// readsOnlyZero is true of a sensor that was dead from the start. A cold board reads near 0 °C, but not just that under load.
+func (a *analyser) readsOnlyZero() bool {
+	level := a.Summary.Run.TemperatureC
+	return level != nil && level.Min == 0 && level.Max == 0
+}
+
+func temperatureRead(a *analyser, _ claim) string {
+	if a.readsOnlyZero() {
+		return "the temperature read exactly 0 °C for the whole run, as a dead sensor does; check it, and repeat the run"
+	}
+	return ""
+}
+
+// batteryFeeds refuses the joules of a battery that was being charged: the board then ran on the charger.
+func batteryFeeds(a *analyser, c claim) string {
+	power := c.scope.energy[cmp.Or(c.metric.Name(), *cmp.Or(a.Manifest.SystemPowerSource, new("")))]
+	if power != nil && c.metric.Unit() == metrics.Joules && orNaN(power.work.Power().MeanW) < 0 {
+		return "the battery was being charged, so its energy is not what the work took; unplug the charger, and repeat the run"
+	}
+	return ""
+}
+
 // causesWatched needs every cause that the figure adds up to have been read throughout, heat above all.
 func causesWatched(a *analyser, c claim) (why string) {
 	cause := c.metric.Name()

@@ -151,7 +151,7 @@ func scheduleRecorded(_ *analyser, c claim) string {
 }
 
 func falseCounts(requests metrics.List) string {
-	if why := anyOf(requests, func(r *Request) bool { return r.FalseCount }, "came with a token count that cannot be true (above max_tokens, or 0 for text)"); why != "" {
+	if why := anyOf(requests, func(r *Request) bool { return r.FalseCount }, "came with a token count that cannot be true (above max_tokens, or too few for the text)"); why != "" {
 		return why + "; check the server or the proxy that counts them, or judge latency_ms"
 	}
 	return ""
@@ -318,6 +318,10 @@ func (a *analyser) warnOfEvidence(g *group, figures *summary.Group) {
 		return
 	}
 	warn("class_not_sent", a.unsentClasses(g.whole))
+	if g.plan.Range == nil && slices.ContainsFunc(a.test.Criteria, func(c manifest.Criterion) bool { return c.Group == g.plan.Name && c.Metric == "slo_attainment" }) {
+		a.warnOfNoSLO(g.plan.Name, g.plan)
+	}
+	warn("turn_not_sent", unreachedTurns(g.whole))
 	unanswered := filter(slices.Sorted(maps.Keys(figures.Classes)), func(class string) bool { return figures.Classes[class].Success == 0 })
 	if figures.Attempts > 0 && figures.Success == 0 {
 		warn("no_success", "no request succeeded, so the group has no latencies")

@@ -20,8 +20,8 @@ func byTurn(all metrics.Pool) map[string]*summary.Requests {
 	}
 	figures := map[string]*summary.Requests{}
 	for turn, members := range turns {
-		pool := metrics.Pool{Requests: members, WindowS: all.WindowS, Cache: all.Cache, LaterTurn: turn > 1}
-		if pool.LaterTurn {
+		pool := metrics.Pool{Requests: members, WindowS: all.WindowS, Cache: all.Cache, Turn: turn}
+		if turn > 1 {
 			pool.Cache = manifest.CacheObserve // the plan declares only how a conversation starts
 		}
 		figures[strconv.Itoa(turn)] = new(pool.Figures())

@@ -51,6 +51,7 @@ func (a *analyser) judge() {
 		}
 	}
 	s.Criteria = append(s.Criteria, a.resetCriteria()...)
+	a.warnOfHiddenWaits()
 
 	switch worst(s.Criteria) {
 	case summary.Fail:

@@ -59,21 +59,23 @@ func (r *runner) newStep(group manifest.Group, load float64) *groupTree {
 type stepWatch struct {
 	clock      trace.Clock
 	attainment float64
+	needed     int
 
 	mu         sync.Mutex
 	step       *capacity.Step
-	companions []*capacity.Tally
+	own        metrics.Demand
+	companions []*metrics.Demand
 	startMS    float64
 	stop       context.CancelCauseFunc
 }
 
 func newStepWatch(tree *groupTree, clock trace.Clock) *stepWatch {
-	w := &stepWatch{clock: clock, attainment: tree.group.Range.Attainment, step: capacity.NewStep(&tree.group)}
-	tree.sender.observe = func(row *trace.Request) { w.count(&w.step.Tally, &tree.group, row) }
+	w := &stepWatch{clock: clock, attainment: tree.group.Range.Attainment, needed: capacity.RequestsNeeded(&tree.group), step: capacity.NewStep(&tree.group)}
+	tree.sender.observe = func(row *trace.Request) { w.count(&w.own, &tree.group, row) }
 	for _, companion := range tree.companions {
-		tally := new(capacity.Tally)
-		w.companions = append(w.companions, tally)
-		companion.sender.observe = func(row *trace.Request) { w.count(tally, &companion.group, row) }
+		demand := new(metrics.Demand)
+		w.companions = append(w.companions, demand)
+		companion.sender.observe = func(row *trace.Request) { w.count(demand, &companion.group, row) }
 	}
 	return w
 }
@@ -82,17 +84,24 @@ func newStepWatch(tree *groupTree, clock trace.Clock) *stepWatch {
 func (w *stepWatch) begin(stop context.CancelCauseFunc) { w.startMS, w.stop = w.clock.Now(), stop }
 
 // count takes a request's outcome, or nil for an arrival that was dropped.
-func (w *stepWatch) count(tally *capacity.Tally, group *manifest.Group, row *trace.Request) {
+func (w *stepWatch) count(demand *metrics.Demand, group *manifest.Group, row *trace.Request) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	switch {
 	case row == nil:
-		tally.Add(false)
+		demand.Dropped++
+	case row.Abandoned:
+		demand.Add(metrics.FromRow(row, group))
 	case row.Status != trace.StatusCancelled:
 		request := metrics.FromRow(row, group)
-		if tally.Add(request.Qualifies()); tally == &w.step.Tally {
+		if demand.Add(request); demand == &w.own {
 			w.step.AddWait(request.FromSchedule(request.DoneMS - request.SentMS))
 		}
+	}
+	w.step.Tally = tallyOf(&w.own)
+	// Turns that were never sent count against a step, but are no samples of it.
+	if seen := w.own.Seen(); seen < w.step.Offered && seen < w.needed {
+		return
 	}
 	switch w.step.State(w.clock.Now() - w.startMS) {
 	case capacity.Lost:
@@ -105,8 +114,12 @@ func (w *stepWatch) count(tally *capacity.Tally, group *manifest.Group, row *tra
 // held may be asked once the step has ended.
 func (w *stepWatch) held() bool {
 	held := w.step.Offered > 0 && w.step.Keeps(w.attainment)
-	for _, tally := range w.companions {
-		held = held && tally.Keeps(w.attainment)
+	for _, demand := range w.companions {
+		held = held && tallyOf(demand).Keeps(w.attainment)
 	}
 	return held
+}
+
+func tallyOf(d *metrics.Demand) capacity.Tally {
+	return capacity.Tally{Offered: d.Offered(), Missed: d.Offered() - d.Met()}
 }

@@ -67,7 +67,9 @@ func queue(group manifest.Group, rate float64) (*Step, State) {
 	for n := 0.0; ; n++ {
 		dueMS := n * 1000 / rate
 		freeMS = max(freeMS, dueMS) + 100
-		step.Add(freeMS-dueMS <= 1000)
+		if step.Offered++; freeMS-dueMS > 1000 {
+			step.Missed++
+		}
 		step.AddWait(freeMS - dueMS)
 		if state := step.State(freeMS); state != GoesOn {
 			return step, state

@@ -36,13 +36,6 @@ func PlannedArrivals(step *manifest.Group) int { return int(plannedRequests(step
 // Tally counts the requests that were offered, and those that missed the SLO or were dropped.
 type Tally struct{ Offered, Missed int }
 
-// Add counts one.
-func (t *Tally) Add(met bool) {
-	if t.Offered++; !met {
-		t.Missed++
-	}
-}
-
 // Keeps reports whether the share that met the SLO is at least the attainment.
 func (t Tally) Keeps(attainment float64) bool {
 	return t.Offered == 0 || float64(t.Offered-t.Missed)/float64(t.Offered) >= attainment

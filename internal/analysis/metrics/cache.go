@@ -38,7 +38,7 @@ func fillCache(p Pool, f *summary.Requests) {
 		}
 		cached, input = cached+r.CachedTokens, input+r.InputTokens
 		switch {
-		case r.ConversationTurn > 1 && !p.LaterTurn: // it is meant to find its history, whatever the plan declares
+		case r.ConversationTurn > 1 && p.Turn == 0: // it is meant to find its history, whatever the plan declares
 		case r.cacheHit(p.Cache):
 			cache.Hits++
 		default:

@@ -20,8 +20,8 @@ type Pool struct {
 	WindowS float64
 	// Cache is the declared state of the prompt cache; it is empty where there is none.
 	Cache string
-	// LaterTurn is set when all are one turn of conversations, and not the first.
-	LaterTurn bool
+	// Turn is set when all are that turn of conversations.
+	Turn int
 }
 
 // Figures works out every figure of the requests.
@@ -227,6 +227,19 @@ func anyQuestions(requests []*Request) bool {
 
 func anyInputs(requests []*Request) bool {
 	return slices.ContainsFunc(requests, func(r *Request) bool { return r.Traits.Inputs })
+}
+
+// fillAttainment counts the turns that conversations lost, since each that was served counts with all of its own.
+func fillAttainment(p Pool, f *summary.Requests) {
+	asked := offered(f)
+	if p.Turn == 0 && (p.Dropped > 0 || f.UnsentTurns > 0) && p.Requests.Any(func(r *Request) bool { return r.ConversationTurn > 0 }) {
+		demand := Demand{Dropped: p.Dropped}
+		for r := range p.Requests.Values() {
+			demand.Add(r)
+		}
+		asked = demand.Offered()
+	}
+	f.SLOAttainment = Ratio(float64(f.Qualifying), float64(asked))
 }
 
 func fillErrors(p Pool, f *summary.Requests) {

@@ -172,9 +172,7 @@ var requestFigures = []Figure{
 	}, {
 		Name: "slo_attainment", Unit: Share, Better: Higher, Label: "SLO met", Meaning: "share of all arrivals that met the SLO", Advice: adviceLoad,
 		Evidence: on(Work, Timing, Schedule, Deadline), Among: offered,
-		Fill: func(_ Pool, f *summary.Requests) {
-			f.SLOAttainment = Ratio(float64(f.Qualifying), float64(offered(f)))
-		},
+		Fill: fillAttainment,
 	}, {
 		Name: "deadline_attainment", Unit: Share, Better: Higher, Label: "within the deadline", Meaning: "share answered within the deadline", Advice: adviceWhole,
 		Applies: when(hasDeadline), Evidence: on(Work, Timing, Schedule, Length),

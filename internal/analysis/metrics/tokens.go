@@ -20,7 +20,12 @@ func (r *Request) readCounts(row *trace.Request) {
 	if r.Server != nil && tooMany(r.Server.PredictedTokens) {
 		r.Server = nil
 	}
-	if row.OutputTokens != nil && (tooMany(max(*row.OutputTokens, row.LastDeliveryTokens)) || r.OutputTokens < one(known(r.FirstTokenMS))) {
+	// A proxy may split a token into pieces, and a token may be long, but not both throughout.
+	const mostPieces, mostBytes = 2, 12
+	tooFew := func(count int) bool {
+		return float64(count) < one(known(r.FirstTokenMS)) || deliveries > mostPieces*(count+1) && row.TextBytes > mostBytes*(count+1)
+	}
+	if row.OutputTokens != nil && (tooMany(max(*row.OutputTokens, row.LastDeliveryTokens)) || tooFew(*row.OutputTokens)) {
 		r.FalseCount, r.OutputTokens = true, math.NaN()
 	}
 }

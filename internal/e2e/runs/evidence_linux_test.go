@@ -121,17 +121,23 @@ func overwrite(t *testing.T, pattern, text string) {
 
 func TestASensorThatStopsTellingTheTruthPassesNothing(t *testing.T) {
 	t.Parallel()
+	const gpu = "sys/class/thermal/thermal_zone1/temp"
 	const hottest, current = "sys/class/thermal/thermal_zone0/temp", "sys/class/hwmon/*/curr?_input"
 	for name, c := range map[string]struct{ file, text, metric, reason string }{
 		"all is well":              {hottest, "81000", "temperature_c.max", ""},
 		"the hottest zone is gone": {hottest, "none", "temperature_c.max", "gave no true reading"},
 		"it jumps to -40":          {hottest, "-40000", "temperature_c.max", "gave no true reading"},
+		"it jumps to 0":            {hottest, "0", "temperature_c.max", "gave no true reading"},
+		"the GPU is powered off":   {gpu, "-256000", "temperature_c.max", ""},
 		"the board draws less":     {current, "300", "power.j_per_token", ""},
 		"the meter reads 0 W":      {current, "0", "power.j_per_token", "no running board draws"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			b, root := newBench(t), boardtest.Tree(t, "orin-nano-jp6")
 			overwrite(t, filepath.Join(root, hottest), "80000")
+			if c.file == gpu {
+				overwrite(t, filepath.Join(root, gpu), "82000")
+			}
 			// A long period keeps a busy machine's late readings from being gaps.
 			plan := strings.Replace(base(), `interval = "20ms"`, `interval = "500ms"`, 1)
 			_, finish := b.start(plan+looseBound(c.metric)+"[[group]]\nname = \"B\"\nclasses = [\"short\"]\nthink = \"100ms\"\nduration = \"5s\"\n", "--sysroot", root)
@@ -143,6 +149,31 @@ func TestASensorThatStopsTellingTheTruthPassesNothing(t *testing.T) {
 				finish(3).wantUndecided(c.metric, c.reason)
 			}
 		})
+	}
+}
+
+func TestOnlyABatteryOrAPartialRailMayReadNothing(t *testing.T) {
+	t.Parallel()
+	for meter, exit := range map[string]int{"": 3, `point = "battery"`: 0, `rails = ["VDD_SOC"]`: 0} {
+		t.Run(meter, func(t *testing.T) {
+			b, root := newBench(t), boardtest.Tree(t, "orin-nano-jp6")
+			overwrite(t, filepath.Join(root, "sys/class/hwmon/*/curr?_input"), "0")
+			plan := strings.Replace(base(), `interval = "20ms"`, `interval = "500ms"`, 1) + "[[power]]\ndriver = \"hwmon\"\n" + meter + "\n"
+			r := b.run(exit, plan+looseBound("power.mean_w")+"[[group]]\nname = \"B\"\nclasses = [\"short\"]\nthink = \"100ms\"\nduration = \"2s\"\n", "--sysroot", root)
+			if exit != 0 {
+				r.wantUndecided("power.mean_w", "no running board draws")
+			}
+		})
+	}
+}
+
+func TestAStepFailsWithItsCompanion(t *testing.T) {
+	for prompt, want := range map[string]summary.Result{"Hello?": summary.Pass, "[[sim:refuse]]": summary.Fail} {
+		b := newBench(t)
+		b.write("prompts.jsonl", fmt.Sprintf("{\"class\":\"short\",\"prompt\":\"Hi?\"}\n{\"class\":\"other\",\"prompt\":%q}\n", prompt))
+		r := b.run(0, base()+"[[group]]\nname = \"B\"\nclasses = [\"short\"]\nconcurrency = [1, 2]\nrequests = 4\nthink = \"200ms\"\nwith = [\"C\"]\n"+
+			"[[group]]\nname = \"C\"\nclasses = [\"other\"]\nthink = \"50ms\"\n")
+		r.want(r.Sweeps[0].Steps[0].Result == want, "beside %s: %+v", prompt, r.Sweeps)
 	}
 }
 

@@ -54,6 +54,7 @@ type Unit struct {
 	name                string
 	plan, testID        string
 	complete, simulated bool
+	trial               bool
 	config              *manifest.Config
 	tightest            *summary.Criterion
 	figures             []figure
@@ -65,7 +66,7 @@ func NewUnit(dir string, s *summary.Summary, m *manifest.Manifest) *Unit {
 	u := &Unit{
 		Host: m.Agent.Host, Site: m.SiteName, RunID: new(s.RunID), Dir: dir, Verdict: s.Verdict,
 		plan: s.Name, testID: s.TestID, complete: s.Complete, simulated: s.Simulated, config: new(m.Config),
-		figures: figuresOf(s), spans: report.SpanNames(s),
+		figures: figuresOf(s), spans: report.SpanNames(s), trial: s.Mode == manifest.ModeTrial,
 	}
 	if c := report.Tightest(s); c != nil {
 		u.tightest = new(*c)
@@ -150,7 +151,7 @@ func (u *Unit) folder() string {
 
 // matchHosts gives each run to one expected host at most, and returns a unit for each host that is left.
 func matchHosts(units []*Unit, expected []string) (missing []*Unit, err error) {
-	hosts, sent := map[string]string{}, map[string]bool{}
+	hosts, sent, tested := map[string]string{}, map[string]bool{}, map[string]bool{}
 	for _, host := range expected {
 		if host = strings.TrimSpace(host); host == "" {
 			return nil, errors.New("--expect has an empty host name")
@@ -162,9 +163,14 @@ func matchHosts(units []*Unit, expected []string) (missing []*Unit, err error) {
 		short, _, _ := strings.Cut(u.Host, ".")
 		for _, name := range []string{u.folder(), u.Host, short, u.Site} {
 			if host, ok := hosts[strings.ToLower(name)]; ok {
-				u.Host, sent[host] = host, true
+				u.Host, sent[host], tested[host] = host, true, tested[host] || !u.trial
 				break
 			}
+		}
+	}
+	for _, u := range units {
+		if sent[u.Host] && !tested[u.Host] {
+			u.Verdict, u.Reason, u.Next = summary.Inconclusive, "It sent only a trial.", "Run the plan on it without --trial."
 		}
 	}
 	for _, name := range expected {

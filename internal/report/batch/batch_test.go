@@ -139,6 +139,20 @@ func TestAMissingOrUnreadableUnitIsNoPass(t *testing.T) {
 	}
 }
 
+func TestNeitherATrialNorACopyPassesUnseenForAUnit(t *testing.T) {
+	dir := rack(t, 0)
+	trial := reporttest.Unit("unit2", 20)
+	trial.Manifest.RunID, trial.Manifest.Mode = "tried", "trial"
+	trial.WriteAt(t, filepath.Join(dir, "unit2", "run"))
+	b, text := read(t, dir, "unit1", "unit2")
+	if says(t, text, "1 of 2 accepted, 1 inconclusive", "It sent only a trial."); b.Verdict != summary.Inconclusive || strings.Contains(text, "copies") {
+		t.Error(text)
+	}
+	must(t, os.CopyFS(filepath.Join(dir, "unit3"), os.DirFS(filepath.Join(dir, "unit1"))))
+	_, text = read(t, dir)
+	says(t, text, "copies of one run")
+}
+
 func TestBoardsWithOneHostNameGoByTheirFolders(t *testing.T) {
 	dir := t.TempDir()
 	for _, folder := range []string{"left", "right"} {

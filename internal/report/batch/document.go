@@ -84,6 +84,9 @@ func (b *Batch) opening() *layout.Document {
 	if odd := b.where(func(u *Unit) bool { return u.hasRun() && (u.Outlier || u.Reason != "") }); len(odd) > 0 {
 		d.Summary = append(d.Summary, "A unit's own report has the evidence: edgesoak report "+odd[0].Dir)
 	}
+	if copies := len(runs) - distinct(runs, func(u *Unit) string { return *u.RunID }); copies > 0 {
+		d.Summary = append(d.Summary, "Some folders hold copies of one run, so fewer units were tested than are listed. Compare the run ids.")
+	}
 	d.Summary = append(d.Summary, cautions(runs)...)
 	return d
 }

@@ -166,6 +166,7 @@ func (g *Gate) checkSides() string {
 			}
 		}
 	}
+	g.checkSurvivors()
 	const again = "Record the baseline again with today's plan."
 	switch {
 	case g.Baseline.load != g.New.load:

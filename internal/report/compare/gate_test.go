@@ -160,3 +160,27 @@ func TestGateRefusals(t *testing.T) {
 		}
 	}
 }
+
+func TestTheGateSeesLossesThatLeaveTheMediansAlone(t *testing.T) {
+	for what, lose := range map[string]func(*summary.Group, int){
+		"were dropped":        func(g *summary.Group, n int) { g.Dropped = n },
+		"were abandoned":      func(g *summary.Group, n int) { g.Abandoned = n },
+		"failed their checks": func(g *summary.Group, n int) { g.AnswersChecked, g.AnswerPassRate = 100, new(1-float64(n)/100) },
+	} {
+		for lost, want := range map[int]summary.Result{13: summary.Pass, 40: summary.Undecided} {
+			random := rand.New(rand.NewPCG(1, 17))
+			var sides [2][]*Run
+			for i := range 6 {
+				run := noisy(random, 1, false)
+				group := &run.summary.Groups[0]
+				group.Attempts, group.Scheduled = 100, 100
+				lose(group, []int{10, lost}[i%2])
+				sides[i%2] = append(sides[i%2], run)
+			}
+			g, err := gate(newSetup(1, sides[0]...), newSetup(2, sides[1]...), 0.2, nil)
+			if err != nil || g.Result != want || want != summary.Pass && !strings.Contains(g.Reasons[0], what) {
+				t.Errorf("%d against 10 %s: %+v, %v", lost, what, g, err)
+			}
+		}
+	}
+}
