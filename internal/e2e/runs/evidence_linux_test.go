@@ -168,8 +168,8 @@ func TestOnlyABatteryOrAPartialRailMayReadNothing(t *testing.T) {
 }
 
 func TestAStepFailsWithItsCompanion(t *testing.T) {
+	b := newBench(t)
 	for prompt, want := range map[string]summary.Result{"Hello?": summary.Pass, "[[sim:refuse]]": summary.Fail} {
-		b := newBench(t)
 		b.write("prompts.jsonl", fmt.Sprintf("{\"class\":\"short\",\"prompt\":\"Hi?\"}\n{\"class\":\"other\",\"prompt\":%q}\n", prompt))
 		r := b.run(0, base()+"[[group]]\nname = \"B\"\nclasses = [\"short\"]\nconcurrency = [1, 2]\nrequests = 4\nthink = \"200ms\"\nwith = [\"C\"]\n"+
 			"[[group]]\nname = \"C\"\nclasses = [\"other\"]\nthink = \"50ms\"\n")

@@ -101,7 +101,7 @@ func (s *Search) Report() *Report {
 	case r.count(race.Rejected)+r.count(race.Failed) == len(r.Candidates):
 		r.Verdict = summary.Rejected
 	}
-	r.Headline, r.Effects, r.Notes = r.headline(), r.effects(), r.notes()
+	r.Headline, r.Effects, r.Notes = r.headline(), r.effects(), append(r.notes(), r.lengthNote()...)
 	return r
 }
 

@@ -26,6 +26,8 @@ type Run struct {
 	Unread bool
 	// Samples is the n behind the objective, if it is made of requests.
 	Samples *int
+	// ReplyTokens is the median length of a reply in the objective's group, or 0.
+	ReplyTokens float64
 	// Criteria are those of the plan that have a value.
 	Criteria []summary.Criterion
 	// Seconds is the run's length, and Paces the seconds that a request took in each group.
@@ -53,6 +55,9 @@ func (s *Search) readRun(entry seriesfile.Run) Run {
 		return run
 	}
 	run.Cut, run.Paces = false, paces(analysed)
+	if g := result.Group(s.Group); g != nil && g.OutputTokens != nil {
+		run.ReplyTokens = g.OutputTokens.P50
+	}
 	for _, c := range result.Criteria {
 		if !c.Implicit && c.Value != nil {
 			run.Criteria = append(run.Criteria, c)
