@@ -1,14 +1,16 @@
-BENCHMARKS = record size memory stamps busy lateness throughput search reading powerlog batch goodput tendays
+BENCHMARKS = record size memory stamps busy lateness throughput disturbance scrape search reading powerlog batch goodput tendays
 BENCH     ?= $(filter-out tendays,$(BENCHMARKS))
 PAIRS     ?= 300
 
 GUIDELLM_VERSION = 0.8.1
 AIPERF_VERSION   = 0.13.0
+BENCHY_VERSION   = 0.4.0
 VEGETA_VERSION   = v12.13.0
 OPTUNA_VERSION   = 5.0.0
 OPTUNA       = $(CACHE)/optuna-$(OPTUNA_VERSION)
 GUIDELLM     = $(CACHE)/guidellm-$(GUIDELLM_VERSION)
 AIPERF       = $(CACHE)/aiperf-$(AIPERF_VERSION)
+BENCHY       = $(CACHE)/llama-benchy-$(BENCHY_VERSION)
 VEGETA       = $(CACHE)/vegeta-$(VEGETA_VERSION)
 DEBIAN_PEERS = $(CACHE)/debian-peers
 
@@ -18,16 +20,17 @@ for-bench = $(if $(filter $(1),$(BENCH)),$(2))
 .PHONY: bench
 
 # A peer that will not install stops nothing: the table says that it is missing.
-bench: build $(call for-bench,memory throughput,llama-cpp) ## Measure cost and exactness beside other tools (BENCH=NAMES, MODEL=FILE.gguf, PAIRS=N)
+bench: build $(call for-bench,memory throughput disturbance,llama-cpp) ## Measure cost and exactness beside other tools (BENCH=NAMES, MODEL=FILE.gguf, PAIRS=N)
 	$(if $(filter-out $(BENCHMARKS),$(BENCH)),$(error BENCH takes one or more of: $(BENCHMARKS)))
 	-@$(MAKE) --silent --keep-going build $(call for-bench,record size,$(DEBIAN_PEERS)) $(call for-bench,lateness,$(VEGETA)/vegeta) \
-		$(call for-bench,search,$(OPTUNA)/bin/optuna) $(call for-bench,stamps busy,$(GUIDELLM)/bin/guidellm $(AIPERF)/bin/aiperf)
+		$(call for-bench,search,$(OPTUNA)/bin/optuna) $(call for-bench,stamps busy disturbance,$(GUIDELLM)/bin/guidellm $(AIPERF)/bin/aiperf) \
+		$(call for-bench,disturbance,$(BENCHY)/bin/llama-benchy)
 	$(call for-bench,size,GOARCH=arm64 $(GOBUILD) -o bin/arm64/edgesoak ./cmd/edgesoak)
 	$(if $(call for-bench,batch goodput reading powerlog tendays,yes),$(call apt,time))
 	CGO_ENABLED=0 go test -c -tags bench -o bin/bench.test ./internal/e2e/bench
 	@PATH="$(LLAMA_DIR)/bin:$$PATH" bin/bench.test -test.v -test.timeout 3h -test.run '(?i)^Test($(subst $() ,|,$(strip $(BENCH))))$$' \
 		-binary $(abspath bin/edgesoak) -arm64 $(abspath bin/arm64/edgesoak) -model '$(abspath $(MODEL))' -pairs $(PAIRS) -debian $(DEBIAN_PEERS) \
-		-guidellm $(GUIDELLM)/bin/guidellm -aiperf $(AIPERF)/bin/aiperf -vegeta $(VEGETA)/vegeta -optuna $(OPTUNA)/bin/python
+		-guidellm $(GUIDELLM)/bin/guidellm -aiperf $(AIPERF)/bin/aiperf -benchy $(BENCHY)/bin/llama-benchy -vegeta $(VEGETA)/vegeta -optuna $(OPTUNA)/bin/python
 
 $(DEBIAN_PEERS):
 	$(call unpack,collectd-core prometheus-node-exporter)
@@ -43,6 +46,10 @@ $(GUIDELLM)/bin/guidellm:
 $(AIPERF)/bin/aiperf:
 	python3 -m venv $(AIPERF)
 	$(AIPERF)/bin/pip install --quiet --disable-pip-version-check aiperf==$(AIPERF_VERSION)
+
+$(BENCHY)/bin/llama-benchy:
+	python3 -m venv $(BENCHY)
+	$(BENCHY)/bin/pip install --quiet --disable-pip-version-check llama-benchy==$(BENCHY_VERSION)
 
 $(OPTUNA)/bin/optuna:
 	python3 -m venv $(OPTUNA)

@@ -7,6 +7,8 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
@@ -45,11 +47,11 @@ func newPeerFolder(t *testing.T) string {
 	return dir
 }
 
-func startGuideLLM(t *testing.T, address string) *process {
+func startGuideLLM(t *testing.T, address string, requests int) *process {
 	dir := newPeerFolder(t)
 	return start(t, dir, offline(dir), *guideLLM, "run", "--disable-console-interactive",
 		"--backend", "kind=openai_http,model=script,target=http://"+address, "--profile", "kind=synchronous",
-		"--constraint", fmt.Sprintf("kind=max_requests,count=%d", streamRequests), "--data", "kind=json_file,path=prompts.jsonl",
+		"--constraint", fmt.Sprintf("kind=max_requests,count=%d", requests), "--data", "kind=json_file,path=prompts.jsonl",
 		"--tokenizer", "kind=huggingface_auto,model="+tokenizer, "--output", "kind=json,path=result.json")
 }
 
@@ -75,11 +77,11 @@ func readGuideLLM(t *testing.T, p *process) (reports []report) {
 	return reports
 }
 
-func startAIPerf(t *testing.T, address string) *process {
+func startAIPerf(t *testing.T, address string, requests int) *process {
 	dir := newPeerFolder(t)
 	return start(t, dir, offline(dir), *aiPerf, "profile", "--ui-type", "none", "--no-gpu-telemetry", "--no-server-metrics",
 		"--url", "http://"+address, "--model", "script", "--endpoint-type", "chat", "--streaming", "--use-server-token-count",
-		"--concurrency", "1", "--request-count", strconv.Itoa(streamRequests), "--input-file", "prompts.jsonl",
+		"--concurrency", "1", "--request-count", strconv.Itoa(requests), "--input-file", "prompts.jsonl",
 		"--custom-dataset-type", "single_turn", "--tokenizer", tokenizer, "--artifact-dir", "result")
 }
 
@@ -101,6 +103,19 @@ func readAIPerf(t *testing.T, p *process) (reports []report) {
 		reports = append(reports, peerReport(t, r.Metrics.TTFT.Value, r.Metrics.Gap.Value))
 	}
 	return reports
+}
+
+// startBenchy serves it the book that it takes its prompts from.
+func startBenchy(t *testing.T, address string, requests int) *process {
+	book := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, strings.Repeat(question+" ", 100))
+	}))
+	t.Cleanup(book.Close)
+	dir := newPeerFolder(t)
+	words := glob(t, dir, "hub/*/snapshots/*/tokenizer.json")[0]
+	return start(t, dir, offline(dir), *benchy, "--base-url", "http://"+address+"/v1", "--model", tokenizer, "--tokenizer", words,
+		"--book-url", book.URL, "--pp", "2", "--tg", strconv.Itoa(turnTokens), "--runs", strconv.Itoa(requests),
+		"--no-warmup", "--no-adapt-prompt", "--skip-coherence", "--latency-mode", "none", "--exit-on-first-fail")
 }
 
 // peerReport keeps a field that has been renamed from passing for a huge error.

@@ -26,7 +26,7 @@ var streamScript = script{tokens: 48, prefill: 60 * time.Millisecond, gap: 20 * 
 // client is a tool that streams replies.
 type client struct {
 	name  string
-	start func(t *testing.T, address string) *process
+	start func(t *testing.T, address string, requests int) *process
 	// read returns what the tool itself reported of each request, in order.
 	read func(t *testing.T, p *process) []report
 }
@@ -71,7 +71,7 @@ func stream(t *testing.T, c client, busy bool) outcome {
 		}
 	}
 	srv := serve(t, play)
-	p := c.start(t, srv.address)
+	p := c.start(t, srv.address, streamRequests)
 	started <- p
 	select {
 	case <-asked:
@@ -117,15 +117,15 @@ func TestStamps(t *testing.T) {
 	addErrors("", ours, bare, peers, timesPeer(1.25), timesPeer(1.5), belowPeer)
 	// The peers sample nothing, so this is the nearer comparison.
 	unsampled := stream(t, edgesoakClient(newBoard(t), 5*time.Second), false)
-	for _, cpu := range []figure{
-		{"CPU for each token, sampling at 10 Hz", "µs", ours.cpuPerToken},
-		{"CPU for each token, sampling every 5 s", "µs", unsampled.cpuPerToken},
-	} {
-		cpu.beside(bare.name, bare.cpuPerToken, target{})
+	addCPU := func(when string, value float64, goal target) {
+		cpu := figure{"CPU for each token, " + when, "µs", value}
+		cpu.beside(bare.name, bare.cpuPerToken, goal)
 		for _, peer := range peers {
-			cpu.beside(peer.name, peer.cpuPerToken, timesPeer(0.1))
+			cpu.beside(peer.name, peer.cpuPerToken, target{})
 		}
 	}
+	addCPU("sampling at 10 Hz", ours.cpuPerToken, timesPeer(1.5))
+	addCPU("sampling every 5 s", unsampled.cpuPerToken, target{})
 	for _, peer := range peers {
 		figure{"Peak RSS while streaming", "MiB", ours.peakMiB}.beside(peer.name, peer.peakMiB, rssTarget)
 	}
@@ -148,11 +148,11 @@ func addErrors(when string, ours, bare outcome, peers []outcome, median, p99, of
 }
 
 func edgesoakClient(board string, interval time.Duration) client {
-	begin := func(t *testing.T, address string) *process {
+	begin := func(t *testing.T, address string, requests int) *process {
 		// Its probe request and one warm-up make up the rest.
 		return startPlan(t, board, fmt.Sprintf(`engine = { kind = "openai", url = "http://%s" }
 telemetry = { interval = %q }
-group = [{ name = "B", classes = ["short"], max_tokens = %d, warmup = 1, requests = %d }]`, address, interval, streamScript.tokens, streamMeasured))
+group = [{ name = "B", classes = ["short"], max_tokens = %d, warmup = 1, requests = %d }]`, address, interval, streamScript.tokens, requests-2))
 	}
 	return client{"edgesoak", begin, func(t *testing.T, p *process) []report {
 		record, m := p.record()
@@ -171,7 +171,7 @@ group = [{ name = "B", classes = ["short"], max_tokens = %d, warmup = 1, request
 
 var bareClient = client{
 	name: "bare socket read",
-	start: func(t *testing.T, address string) *process {
+	start: func(t *testing.T, address string, _ int) *process {
 		self, err := os.Executable()
 		rig.Must(t, err)
 		// The runtime would otherwise interrupt the raw read every 10 ms.

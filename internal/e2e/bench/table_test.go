@@ -18,8 +18,9 @@ var (
 	debianRoot = flag.String("debian", "", "where the packages of collectd and node_exporter are unpacked")
 	guideLLM   = flag.String("guidellm", "", "GuideLLM's program")
 	aiPerf     = flag.String("aiperf", "", "AIPerf's program")
+	benchy     = flag.String("benchy", "", "llama-benchy's program")
 	vegeta     = flag.String("vegeta", "", "vegeta's program")
-	model      = flag.String("model", "", "a GGUF file for the throughput benchmark, in place of a generated one")
+	model      = flag.String("model", "", "a GGUF file for the benchmarks of throughput and disturbance, in place of a generated one")
 	pairs      = flag.Int("pairs", fewestPairs, "how many pairs of replies the throughput benchmark compares")
 )
 
@@ -78,7 +79,7 @@ func atMost(limit float64, unit string) target {
 
 var (
 	belowPeer = target{"< 1×", func(ours, theirs float64) bool { return ours < theirs }}
-	rssTarget = atMost(24, "MiB")
+	rssTarget = atMost(20, "MiB")
 )
 
 func (f figure) alone(goal target) { f.beside("", 0, goal) }

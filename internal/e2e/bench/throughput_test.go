@@ -44,7 +44,12 @@ func TestThroughput(t *testing.T) {
 		t.Fatalf("PAIRS must be at least %d", fewestPairs)
 	}
 	board := newBoard(t)
-	address, released := startLlama(t)
+	released := make(chan struct{}, 8)
+	address := startLlama(t, func(line string) {
+		if strings.Contains(line, endOfReply) {
+			released <- struct{}{}
+		}
+	})
 	askBare(t, address, 32) // the first reply is slow
 	tokens := min(max(int(askBare(t, address, 32).speed*replyLength.Seconds()), 8), 64)
 	<-released
@@ -104,8 +109,11 @@ func meanAndMargin(values []float64) (mean, margin float64) {
 	return mean, student95 * math.Sqrt(variance/n)
 }
 
-// startLlama tells of the end of each reply from the server's log, since asking would disturb it.
-func startLlama(t *testing.T) (address string, released <-chan struct{}) {
+// endOfReply is in the last line that llama-server logs for a reply.
+const endOfReply = "stop processing"
+
+// startLlama hands over each line of the server's log, since asking it would disturb it.
+func startLlama(t *testing.T, logged func(line string), args ...string) (address string) {
 	file, log := *model, filepath.Join(t.TempDir(), "log")
 	if file == "" {
 		file = filepath.Join(t.TempDir(), "tiny.gguf")
@@ -115,20 +123,17 @@ func startLlama(t *testing.T) (address string, released <-chan struct{}) {
 	pipe, err := os.OpenFile(log, os.O_RDWR, 0)
 	rig.Must(t, err)
 	t.Cleanup(func() { pipe.Close() })
-	ends := make(chan struct{}, 8)
 	go func() {
 		for lines := bufio.NewScanner(pipe); lines.Scan(); {
-			if strings.Contains(lines.Text(), "stop processing") {
-				ends <- struct{}{}
-			}
+			logged(lines.Text())
 		}
 	}()
 	address = freeAddress(t)
 	host, port, _ := net.SplitHostPort(address)
-	llama := start(t, t.TempDir(), nil, "llama-server", "-m", file, "--host", host, "--port", port,
-		"-t", strconv.Itoa(runtime.NumCPU()), "-c", "4096", "-np", "1", "--log-file", log)
+	llama := start(t, t.TempDir(), nil, append([]string{"llama-server", "-m", file, "--host", host, "--port", port,
+		"-t", strconv.Itoa(runtime.NumCPU()), "-c", "4096", "-np", "1", "--log-file", log}, args...)...)
 	llama.await("it is ready", func() bool { _, err := get(address, "/health"); return err == nil })
-	return address, ends
+	return address
 }
 
 // speedOf is by the server's own timings, so that both sides have one clock.
