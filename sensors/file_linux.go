@@ -13,11 +13,9 @@ import (
 
 // file is an input that stays open, and is opened again after it has gone.
 type file struct {
-	path string
-	open *sysfs.File
-	// ordinary is true outside the kernel's own file systems, where a file that
-	// has been deleted or replaced goes on giving its old content.
-	ordinary bool
+	path     string
+	open     *sysfs.File
+	ordinary bool // see sysfs.Ordinary
 	openErr  error
 	retryAt  time.Time
 	buf      []byte
@@ -33,8 +31,7 @@ const (
 var errFormat = errors.New("not in the format expected")
 
 func newFile(path string, size int) *file {
-	kernels := strings.HasPrefix(path, "/sys/") || strings.HasPrefix(path, "/proc/")
-	return &file{path: path, ordinary: !kernels, buf: make([]byte, size)}
+	return &file{path: path, ordinary: sysfs.Ordinary(path), buf: make([]byte, size)}
 }
 
 func (f *file) ensureOpen() error {

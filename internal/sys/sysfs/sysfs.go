@@ -31,6 +31,12 @@ var (
 	errTooLarge  = errors.New("larger than 1 MiB")
 )
 
+// Ordinary reports whether path is outside the kernel's own file systems. An open
+// file there goes on giving its old content after it has been deleted or replaced.
+func Ordinary(path string) bool {
+	return !strings.HasPrefix(path, "/sys/") && !strings.HasPrefix(path, "/proc/")
+}
+
 // Read returns a whole file, or [ErrNoAnswer] if its driver hangs.
 func Read(path string) ([]byte, error) {
 	type result struct {

@@ -150,7 +150,7 @@ func (s *Sum) read() (source.Reading, error) {
 	sum.Watts = 0
 	var clipped error
 	for _, r := range s.rails {
-		one, err := r.read(s.Board.Root() != "/")
+		one, err := r.read()
 		if source.Status(err) == source.Clipped {
 			clipped = err
 		} else if err != nil {
@@ -163,14 +163,14 @@ func (s *Sum) read() (source.Reading, error) {
 	return sum, clipped
 }
 
-func (r *rail) read(standIn bool) (source.Reading, error) {
+func (r *rail) read() (source.Reading, error) {
 	var fault error
 	value := func(file **sysfs.File, name string, perUnit float64) float64 {
 		if *file == nil || fault != nil {
 			return math.NaN()
 		}
 		// The kernel's files stay; those of a stand-in tree can be replaced or deleted.
-		if standIn && (*file).Unlinked() {
+		if sysfs.Ordinary(r.Dir) && (*file).Unlinked() {
 			(*file).Close()
 			if *file, fault = sysfs.Open(filepath.Join(r.Dir, name)); fault != nil {
 				fault = &source.Gap{Status: source.Unplugged, Cause: fault}
