@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -45,7 +46,12 @@ func recordVerb(global *globals) *cobra.Command {
 			}
 			options := run.Options{Out: flags.out, Sysroot: global.sysroot}
 			return withSession(command.Context(), p, options, func(ctx context.Context, s *session) series.Outcome {
-				return s.conclude(run.Telemetry(ctx, p, s.options, flags.duration, program))
+				// With no load to send, one thread is enough, and a tick then wakes no others.
+				// A read that blocks still hands the rest of the work to another thread.
+				threads := runtime.GOMAXPROCS(1)
+				dir, err := run.Telemetry(ctx, p, s.options, flags.duration, program)
+				runtime.GOMAXPROCS(threads)
+				return s.conclude(dir, err)
 			})
 		},
 	}

@@ -58,6 +58,8 @@ type recorder struct {
 func record(ctx context.Context, p *plan.Plan, o Options, what recording) (dir string, err error) {
 	child.ProtectSelf()
 	child.Prepare()
+	defer keepHeapSmall()()
+	releaseMemory()
 	r := &recorder{Options: o, plan: p, clock: trace.NewClock(), board: board.Detect(o.Sysroot), cpuBefore: ownCPU()}
 	ctx, r.abort = context.WithCancelCause(ctx)
 	defer r.abort(nil)

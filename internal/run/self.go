@@ -69,7 +69,3 @@ func ownPeakRSS() (float64, bool) {
 	_, err := fmt.Sscan(string(rest), &kibibytes)
 	return kibibytes * 1024, err == nil
 }
-
-// forgetPeakRSS starts the peak anew, so that a repeat is not charged with the
-// analysis of the run before it. If the kernel refuses, the figure errs high.
-func forgetPeakRSS() { _ = os.WriteFile("/proc/self/clear_refs", []byte("5"), 0) }

@@ -66,6 +66,7 @@ func Words(count, variant int) string {
 func write(path string, f file) error {
 	tokens, kinds, firstWord := vocabulary()
 	f.describe(tokens, kinds)
+	f.data = make([]byte, 0, (f.blocks+3)<<18) // growing it would leave megabytes of garbage
 	f.weigh(len(tokens), firstWord)
 	return os.WriteFile(path, f.bytes(), 0o644)
 }
