@@ -9,7 +9,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/format/usertext"
 	"edgesoak/internal/record/rundirs"
+	"edgesoak/internal/record/seriesfile"
 	"edgesoak/internal/report/compare"
 )
 
@@ -55,6 +57,11 @@ func compareVerb(*globals) *cobra.Command {
 	command.RunE = func(_ *cobra.Command, paths []string) error {
 		if flags.tolerance != nil {
 			return flags.gate(paths)
+		}
+		for _, dir := range rundirs.ExpandToSearches(paths...) {
+			if seriesfile.IsSearch(dir) {
+				fmt.Fprintln(os.Stderr, usertext.SafeLine(fmt.Sprintf("warning: %s is a search, whose short runs compare badly; 'edgesoak report' ranks its candidates", dir)))
+			}
 		}
 		return flags.compare(rundirs.Expand(paths...))
 	}

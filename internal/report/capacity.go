@@ -22,15 +22,25 @@ func capacityWords(sweep summary.Sweep) string {
 	kept := fmt.Sprintf("%s %% of the requests within the SLO", layout.Exact(summary.Round(100*found.Attainment)))
 	switch {
 	case found.Load == nil && found.Finished:
-		return fmt.Sprintf("%s has no capacity in its range: not even %s kept %s.", sweep.Name, load(found.From), kept)
+		return fmt.Sprintf("Group %s has no capacity in its range: not even %s kept %s.", sweep.Name, load(found.From), kept)
 	case found.Load == nil:
-		return fmt.Sprintf("The capacity of %s is not known: the search did not finish, and no step was shown to keep %s.", sweep.Name, kept)
+		return fmt.Sprintf("The capacity of group %s is not known: the search did not finish, and no step was shown to keep %s.", sweep.Name, kept)
 	case !found.Finished:
-		return fmt.Sprintf("%s carries at least %s with %s. The search did not finish.", sweep.Name, load(*found.Load), kept)
+		return fmt.Sprintf("Group %s carries at least %s with %s. The search did not finish.", sweep.Name, load(*found.Load), kept)
 	case found.FirstFailing == nil:
-		return fmt.Sprintf("%s carries at least %s with %s. That is the top of its range: raise to.", sweep.Name, load(*found.Load), kept)
+		return fmt.Sprintf("Group %s carries at least %s with %s. That is the top of its range, so give it a higher 'to'.", sweep.Name, load(*found.Load), kept)
 	}
-	return fmt.Sprintf("%s carries %s with %s, and not %s.", sweep.Name, load(*found.Load), kept, layout.Exact(*found.FirstFailing))
+	return fmt.Sprintf("Group %s carries %s with %s. At %s it does not.", sweep.Name, load(*found.Load), kept, layout.Exact(*found.FirstFailing))
+}
+
+// capacities says what each range found. It is the answer that such a plan was run for.
+func (r *run) capacities() (lines []string) {
+	for _, sweep := range r.Sweeps {
+		if sweep.Capacity != nil {
+			lines = append(lines, capacityWords(sweep))
+		}
+	}
+	return lines
 }
 
 // stepAttainment is the share that decides a step of a range. Other sweeps leave it out.

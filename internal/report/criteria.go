@@ -96,6 +96,8 @@ func CriterionWords(c summary.Criterion) string {
 		side = map[bool]string{true: "over", false: "under"}[*c.Value > bound]
 	} else if c.Result == summary.Fail {
 		side = "against"
+	} else if *c.Value > bound {
+		side = "above"
 	}
 	value, limit := CriterionValue(c, c.Value)+unit, layout.Exact(bound)+unit
 	if strings.HasSuffix(c.Metric, "_bytes") && layout.Bytes(*c.Value) != layout.Bytes(bound) {

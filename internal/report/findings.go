@@ -109,6 +109,10 @@ func (r *run) nextStep() layout.Item {
 	switch {
 	case r.Mode == manifest.ModeTrial:
 		item.Text, item.Then = "A trial only shows what the full run would take.", "Mend anything that the projection finds too few or too slow, then run the plan without --trial."
+		if short := r.shortOfSamples(); short != nil {
+			item.Tone, item.Text = layout.Doubt, "The full run is expected to get too few samples for "+layout.Some(short, 3)+"."
+			item.Then = "Raise that group's requests or duration, or mend the cause that the projection gives. Then run the plan without --trial."
+		}
 	case len(r.manifest.Test.Criteria) == 0:
 		item.Text, item.Then = "The plan sets no limit, so nothing passed or failed.", "Decide what your product needs, and add a [[criterion]] for it to a plan ('edgesoak init' writes one)."
 	case r.Verdict == summary.Measured:
@@ -124,6 +128,19 @@ func (r *run) nextStep() layout.Item {
 	}
 	item.Then = "Next: " + item.Then
 	return item
+}
+
+// shortOfSamples names the criteria that a trial expects to get too few samples.
+func (r *run) shortOfSamples() (names []string) {
+	if r.Trial == nil {
+		return nil
+	}
+	for _, c := range r.Trial.Criteria {
+		if c.ExpectedN != nil && !c.Enough {
+			names = append(names, joinKnown(" ", c.Group, c.Metric))
+		}
+	}
+	return names
 }
 
 // notCovered says what the verdict does not speak for.

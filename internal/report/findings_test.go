@@ -50,6 +50,9 @@ func TestTheVerdictBoxSaysWhyAndWhatNext(t *testing.T) {
 		"stopped":      {changed(func(r *reporttest.Run) { r.Stopped = true }), []string{"stopped after 8.2 s. Next: Run the plan again"}},
 		"cut off":      {changed(func(r *reporttest.Run) { r.Unsealed = true }), []string{"INCONCLUSIVE", "fetch it again"}},
 		"few requests": {changed(func(r *reporttest.Run) { r.Manifest.Test.Criteria[0].Metric = "tpot_ms.p95" }), []string{"at least 59 count", "Not judged: B tpot_ms.p95."}},
+		"a minimum": {changed(func(r *reporttest.Run) {
+			r.Manifest.Test.Criteria = []manifest.Criterion{{Group: "B", Metric: "tpot_ms.p50", Min: new(5.0)}}
+		}), []string{"is 20 ms, above its limit of 5 ms"}},
 		"no meter": {changed(func(r *reporttest.Run) {
 			r.Manifest.Channels.Meters, r.Manifest.SystemPowerSource, r.Manifest.Test.Criteria[0].Metric = nil, nil, "power.mean_w"
 		}), []string{"there is no power meter. Next: Add one"}},

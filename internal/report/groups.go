@@ -422,8 +422,12 @@ func (r *run) sweepTable(sweep summary.Sweep) layout.Table {
 		highest = "No step is shown to pass yet."
 	}
 	highest += labelled(" Too little evidence to judge ", strings.Join(open, ", "), ".")
-	if sweep.QueueGrowsAt != nil {
+	switch {
+	case sweep.QueueGrowsAt == nil:
+	case sweep.Over == "rate":
 		grows = "From " + *sweep.QueueGrowsAt + " the queue only grows."
+	default: // clients that wait for their replies cannot make a queue grow without end
+		grows = "At " + *sweep.QueueGrowsAt + ", the added clients brought more waiting but few more replies."
 	}
 	if sweep.Capacity != nil {
 		highest = capacityWords(sweep)

@@ -58,6 +58,7 @@ func (r *run) verdictBox(counts bool) *layout.Document {
 	if strings.HasPrefix(r.VerdictNote, summary.EngineOnly) {
 		d.Summary = append(d.Summary, summary.EngineOnly) // word for word, for those who search for it
 	}
+	d.Summary = append(d.Summary, r.capacities()...)
 	if counts && r.Mode == manifest.ModeRun {
 		d.Summary = append(d.Summary, r.tally()+labelled(" Warnings: ", some(len(r.warnings())), "."))
 	}

@@ -70,6 +70,7 @@ max = 20
 	confirmed := b.read(filepath.Join(dir, result.Winner.Runs[0]), "")
 	confirmed.want(result.Complete && confirmed.Verdict == "accepted" && *result.Winner.Value == confirmed.group("B").OutputTokens.Mean, "%+v", result.Winner)
 	b.edgesoak("report", dir).Want(0, "Ship --sim-answer 6, tiny", "% below the plan's own set-up", "quality not checked")
+	b.edgesoak("compare", dir).Want(0, "is a search", "'edgesoak report' ranks its candidates")
 	b.edgesoak("report", dir, "--format", "junit").Want(0, `failures="0"`)
 	rows, err := csv.NewReader(strings.NewReader(b.edgesoak("report", dir, "--format", "csv").Want(0).Stdout)).ReadAll()
 	page, _ := os.ReadFile(filepath.Join(b.dir, dir, seriesfile.ReportFile))

@@ -147,7 +147,7 @@ func differenceTable(differences []Difference, setups []*Setup) layout.Table {
 	if len(setups) == 2 {
 		table.Keys, table.Columns = 1, layout.Columns(layout.Prose, "key", setups[0].Name, setups[1].Name)
 		for _, d := range differences {
-			table.Rows = append(table.Rows, layout.Cells(d.Key, d.text(0), d.text(1)))
+			table.Rows = append(table.Rows, layout.Cells(strings.TrimPrefix(d.Key, "config.engines.main.settings."), d.text(0), d.text(1)))
 		}
 		return table
 	}

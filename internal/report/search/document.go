@@ -3,6 +3,7 @@ package search
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -63,13 +64,14 @@ func (r *Report) document(format string) *layout.Document {
 }
 
 func (r *Report) ranking(f *front, page bool) layout.Table {
-	const mostUntested = 20
+	const mostUntested, longReason = 20, 60
 	more := layout.Columns(layout.Number, "")
 	if f != nil && page {
 		more[0].Title = f.title()
 	}
 	var rows []layout.Ranked
 	unlisted := -mostUntested
+	firstWith := map[string]string{} // a long reason is given once
 	for _, c := range r.Candidates {
 		if len(c.runs) == 0 {
 			if unlisted++; unlisted > 0 {
@@ -79,6 +81,11 @@ func (r *Report) ranking(f *front, page bool) layout.Table {
 		row := layout.Ranked{
 			Name: c.Label, Out: !ranked(c), Result: layout.Cell{Text: string(c.State), Tone: tones[c.State]},
 			Value: c.Value, Text: layout.Optional(c.Value, r.search.Amount), More: layout.Cells("", c.Reason),
+		}
+		if first, given := firstWith[c.Reason]; given {
+			row.More[1].Text = "as for " + first
+		} else if len(c.runs) == 0 && len(c.Reason) > longReason {
+			firstWith[c.Reason] = c.Label
 		}
 		if c.Value != nil && c.Confirmed == nil {
 			row.Text += "*"
@@ -108,7 +115,7 @@ func (r *Report) effectsTable() layout.Table {
 	}
 	for _, e := range r.Effects {
 		change := layout.Optional(e.Ratio, func(ratio float64) string {
-			if ratio == 1 {
+			if math.Abs(ratio-1) <= 0.005 {
 				return "0 %"
 			}
 			return fmt.Sprintf("%+.0f %%", 100*(ratio-1))

@@ -79,3 +79,19 @@ func TestWilsonsInterval(t *testing.T) {
 		t.Errorf("%v, want %v", got, want)
 	}
 }
+
+func TestALongReasonIsGivenOnce(t *testing.T) {
+	const reason = "power mode 15W needs a reboot, which edgesoak never does; run 'sudo nvpmodel -m 2'"
+	s := example("q4.gguf")
+	s.Runs = s.Runs[:3]
+	for id := 3; id < 6; id++ {
+		s.File.Search.Skip(id, reason)
+	}
+	var out bytes.Buffer
+	if err := s.Report().Write(&out, "md", false, layout.Screen{}); err != nil {
+		t.Fatal(err)
+	}
+	if text := out.String(); strings.Count(text, "needs a reboot") != 1 || strings.Count(text, "as for q4") != 2 {
+		t.Error(text)
+	}
+}

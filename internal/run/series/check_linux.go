@@ -105,21 +105,24 @@ func (s *Series) DryRun(w io.Writer) error {
 		line("%5d  %s%s", place+1, s.grid.Label(id), notes)
 	}
 	for _, skip := range s.file.Search.Skipped {
+		reason := skip.Reason
 		for _, id := range skip.Candidates {
-			line("    -  %s  (untested: %s)", s.grid.Label(id), skip.Reason)
+			line("    -  %s  (untested: %s)", s.grid.Label(id), reason)
+			reason = "as above"
 		}
 	}
 	line("")
 	line("Projected time: about %s, if the first to be confirmed passes.", length(float64(screens)*clock.Screen+float64(wholes)*clock.Whole))
 	line("  %s of about %s each, with loading and a pause", layout.Count(screens, "short run"), length(clock.Screen))
 	line("  %s of the whole plan, of about %s each, with loading and cooling down", layout.Count(wholes, "run"), length(clock.Whole))
+	line("Candidates that are close to each other take more short runs.")
 	if clock.Budget > 0 {
-		line("It ends at its budget of %s.", length(clock.Budget))
+		line("It ends at its budget of %s at the latest.", length(clock.Budget))
 	}
 	if wholes == 0 && len(order) > 0 {
 		line("The budget is too short for the whole plan, so there can be no confirmed winner.")
 	}
-	line("This takes the board to give %d tokens/s, %d s to the first token and %d s to load a model. 'edgesoak run PLAN --trial' measures them.",
+	line("These times assume %d tokens/s, %d s to the first token and %d s to load a model. 'edgesoak run PLAN --trial' measures yours.",
 		usualTokensPerS, usualPromptS, usualLoadS)
 	_, err := io.WriteString(w, text.String())
 	return err
