@@ -1,0 +1,193 @@
+package guides
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"edgesoak/internal/e2e/rig"
+	"edgesoak/internal/plan"
+)
+
+var binary string
+
+func TestMain(m *testing.M) { os.Exit(buildAndRun(m)) }
+
+func buildAndRun(m *testing.M) int {
+	dir, err := os.MkdirTemp("", "edgesoak-test-")
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		return 1
+	}
+	defer os.RemoveAll(dir)
+	binary = filepath.Join(dir, "edgesoak")
+	if output, err := exec.Command("go", "build", "-buildvcs=false", "-o", binary, "edgesoak/cmd/edgesoak").CombinedOutput(); err != nil {
+		fmt.Fprintf(os.Stderr, "%v\n%s", err, output)
+		return 1
+	}
+	return m.Run()
+}
+
+const firstRun = "first-run.md"
+
+// guide is what a test knows of a page, beyond its text.
+type guide struct {
+	// shows must be both in the page's output and in that of the command before it.
+	shows []string
+	// exit is that command's code. Every other command exits 0.
+	exit int
+	// metered gives the plan a meter, as a Jetson's rails would.
+	metered bool
+	// repeats says that it would wait for a warm board to cool, many times.
+	repeats bool
+	// after checks what the page claims in words.
+	after func(*reader)
+}
+
+var guides = map[string]guide{
+	firstRun: {shows: []string{
+		"ACCEPTED, scope: server", "Every criterion passed. The least margin", "Next: Put your product's own prompts", "3 passed", "No limit was set on: product path, cold start",
+	}},
+	"guides/choose-limits.md": {shows: []string{
+		"TRIAL: no verdict", "is expected to get too few samples for", "criterion needs n expected n samples", "C ttft_ms.p95 59", "too few",
+	}},
+	"guides/find-the-setup.md": {metered: true, after: siteFileGivesTheWinner, shows: []string{
+		"Ship q", "J a token", "It passed the whole plan in a fresh run", "among 4 candidates", "rank set-up result objective why",
+	}},
+	"guides/find-capacity.md": {shows: []string{
+		"ACCEPTED, scope: server", "before you decide. Group load carries", "clients with 95 % of the requests within the SLO",
+	}},
+	"guides/gate-a-release.md": {exit: 1, repeats: true, shows: []string{
+		"GATE FAILED", "worse by more than 10 %", "3 new runs against a baseline of 3", "Next: Undo what changed", "result figure baseline new change at most",
+	}},
+	"guides/test-a-rack.md":  {shows: []string{"4 of 4 accepted", "Unlike the rest", "temperature_c.max is", "unit4 accepted outlier"}},
+	"guides/wire-a-meter.md": {after: shuntFileLoads, shows: []string{"ok meter wall 2.500 W", "it reads in steps of 0.1 W"}},
+}
+
+func TestEachGuideCanBeFollowed(t *testing.T) {
+	// They mostly sleep, so they all run at once, whatever -parallel allows.
+	var running sync.WaitGroup
+	for page, g := range guides {
+		running.Go(func() {
+			t.Run(filepath.Base(page), func(t *testing.T) {
+				const tries = 3
+				for try := 1; ; try++ {
+					r := newReader(t, g)
+					err := r.follow(page)
+					if err == nil {
+						return
+					}
+					// A starved edgesoak rightly gives no verdict. That is no fault of the page.
+					if try == tries || !r.wasStarved() {
+						t.Fatal(err)
+					}
+					t.Logf("the machine was too busy, so once more: %v", err)
+				}
+			})
+		})
+	}
+	running.Wait()
+}
+
+func TestNoGuideIsLeftOut(t *testing.T) {
+	pages, _ := filepath.Glob(filepath.Join(root, "docs/guides/*.md"))
+	for _, page := range pages {
+		if _, known := guides["guides/"+filepath.Base(page)]; !known && filepath.Base(page) != "README.md" {
+			t.Errorf("no test follows %s", page)
+		}
+	}
+}
+
+func siteFileGivesTheWinner(r *reader) {
+	var search struct{ Winner struct{ Runs []string } }
+	r.shell("edgesoak report " + r.folders["SEARCH_ID"] + " --format json").Decode(&search)
+	configID := func(dir string) string {
+		var run struct {
+			ConfigID string `json:"config_id"`
+		}
+		text, err := os.ReadFile(filepath.Join(r.dir, dir, "summary.json"))
+		rig.Must(r, err)
+		rig.Must(r, json.Unmarshal(text, &run))
+		return run.ConfigID
+	}
+	won, again := configID(filepath.Join(r.folders["SEARCH_ID"], search.Winner.Runs[0])), configID(r.folders["RUN_ID"])
+	if won == "" || won != again {
+		r.Errorf("best.site.toml gives config_id %q, and the winner had %q", again, won)
+	}
+}
+
+// shuntFileLoads only reads the file, since no I2C bus can be simulated for another process.
+func shuntFileLoads(r *reader) {
+	_, err := plan.Load(filepath.Join(r.dir, "plan.toml"), plan.Options{Site: filepath.Join(r.dir, "dc.toml")})
+	rig.Must(r, err)
+}
+
+// block is a fenced block of a page.
+type block struct{ language, text string }
+
+func readPage(t testing.TB, page string) (text string, blocks []block) {
+	t.Helper()
+	data, err := os.ReadFile(filepath.Join(root, "docs", page))
+	rig.Must(t, err)
+	for _, match := range fenced.FindAllStringSubmatch(string(data), -1) {
+		blocks = append(blocks, block{match[1], match[2]})
+	}
+	return string(data), blocks
+}
+
+// follow does what a page says, from top to bottom.
+func (r *reader) follow(page string) error {
+	text, blocks := readPage(r, page)
+	if page != firstRun {
+		r.shell("edgesoak init").Want(0)
+	}
+	if strings.Contains(text, "[the first plan](") {
+		_, first := readPage(r, firstRun)
+		r.save(first[slices.IndexFunc(first, func(b block) bool { return b.language == "toml" })].text)
+	}
+	shown := slices.IndexFunc(blocks, func(b block) bool { return b.language == "text" })
+	if shown < 1 || blocks[shown-1].language != "sh" {
+		r.Fatal("the page shows no command with its output")
+	}
+	for i, b := range blocks {
+		switch b.language {
+		case "toml":
+			r.save(b.text)
+		case "sh":
+			lines := strings.Split(strings.TrimSpace(b.text), "\n")
+			for j, line := range lines {
+				exit, shows := 0, []string(nil)
+				if i == shown-1 && j == len(lines)-1 {
+					exit, shows = r.exit, r.shows
+				}
+				if err := check(line, r.enter(line), exit, shows, blocks[shown].text); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	if r.after != nil {
+		r.after(r)
+	}
+	return nil
+}
+
+func check(line string, got rig.Outcome, exit int, shows []string, onPage string) error {
+	if got.Code != exit {
+		return fmt.Errorf("%s: exit %d, want %d\n%s%s", line, got.Code, exit, got.Stderr, got.Stdout)
+	}
+	// Where a line wraps depends on its figures.
+	unwrap := func(text string) string { return strings.Join(strings.Fields(text), " ") }
+	for _, words := range shows {
+		if !strings.Contains(unwrap(got.Stdout), words) || !strings.Contains(unwrap(onPage), words) {
+			return fmt.Errorf("%s: %q must be in its output and on the page\n%s", line, words, got.Stdout)
+		}
+	}
+	return nil
+}
