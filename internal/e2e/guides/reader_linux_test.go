@@ -37,7 +37,7 @@ func chosenPace() pace {
 	if *lifelike {
 		return pace{shorter: 120, token: 30 * time.Millisecond, prefill: time.Millisecond, newToken: 38 * time.Millisecond, answer: 16, enclosure: 3 * time.Minute}
 	}
-	return pace{shorter: 2400, token: 5 * time.Millisecond, prefill: 20 * time.Microsecond, newToken: 30 * time.Millisecond, answer: 4, enclosure: neverWarms}
+	return pace{shorter: 2400, token: 5 * time.Millisecond, prefill: 20 * time.Microsecond, newToken: 22 * time.Millisecond, answer: 4, enclosure: neverWarms}
 }
 
 // reader is someone who follows a guide, in a folder on a simulated board.

@@ -26,6 +26,8 @@ type Run struct {
 	Unread bool
 	// Samples is the n behind the objective, if it is made of requests.
 	Samples *int
+	// TopOfRange is set when the objective's group is a range whose highest load held.
+	TopOfRange bool
 	// ReplyTokens is the median length of a reply in the objective's group, or 0.
 	ReplyTokens float64
 	// Criteria are those of the plan that have a value.
@@ -57,6 +59,9 @@ func (s *Search) readRun(entry seriesfile.Run) Run {
 	run.Cut, run.Paces = false, paces(analysed)
 	if g := result.Group(s.Group); g != nil && g.OutputTokens != nil {
 		run.ReplyTokens = g.OutputTokens.P50
+	}
+	if found := result.Range(s.Group); found != nil {
+		run.TopOfRange = found.Load != nil && found.Finished && found.FirstFailing == nil
 	}
 	for _, c := range result.Criteria {
 		if !c.Implicit && c.Value != nil {

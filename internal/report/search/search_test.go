@@ -95,3 +95,13 @@ func TestALongReasonIsGivenOnce(t *testing.T) {
 		t.Error(text)
 	}
 }
+
+func TestAWinnerAtTheTopOfItsRangeMayCarryMore(t *testing.T) {
+	for _, top := range []bool{false, true} {
+		s := example("q4.gguf")
+		s.Runs[len(s.Runs)-1].TopOfRange = top
+		if notes := strings.Join(s.Report().Notes, " "); strings.Contains(notes, "may carry more") != top {
+			t.Errorf("top is %v: %s", top, notes)
+		}
+	}
+}

@@ -110,6 +110,9 @@ func (r *Report) notes() []string {
 			add("Across these models, no limit was set on quality: add a criterion on answer_pass_rate.")
 		}
 	}
+	if r.Winner != nil && r.Winner.whole().TopOfRange {
+		add("The winner carries the highest load of the range, and may carry more. Give the range a higher 'to'.")
+	}
 	if len(s.Criteria) == 0 {
 		add("The plan has no criteria, so a candidate only had to run with no failure.")
 	}
