@@ -246,6 +246,11 @@ func (s *sender) drain(ctx context.Context) (idle bool) {
 	if !s.needsDrain.Swap(false) {
 		return false
 	}
+	// The last arrivals can all fail before the server is known to be dead.
+	if running, up := s.current(); !up && s.group.Rate > 0 && !s.broken.Load() {
+		s.startRecovery(ctx, running, func() {})
+		s.recovery.Wait()
+	}
 	idle = true
 	for _, server := range s.path {
 		idle = server.Drain(ctx, s.group.Name, max(trace.Duration(s.group.TimeoutMS), leastPatience)) && idle

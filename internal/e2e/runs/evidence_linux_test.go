@@ -183,6 +183,7 @@ func TestThrottlingCannotPassUnlessHeatIsWatched(t *testing.T) {
 	b.run(0, plan, "--sysroot", boardtest.Tree(t, "orin-nano-jp6"))
 	pi := boardtest.Tree(t, "pi5")
 	rig.Must(t, os.Remove(filepath.Join(pi, "sys/devices/platform/soc/soc:firmware/get_throttled")))
+	rig.Must(t, os.RemoveAll(filepath.Join(pi, "dev/vcio")))
 	b.run(3, plan, "--sysroot", pi).wantUndecided("throttled_s", "throttling by heat is not watched")
 	b.edgesoak("doctor", "plan.toml", "--sysroot", pi).Want(0, "cannot pass")
 }

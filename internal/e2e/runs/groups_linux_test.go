@@ -280,7 +280,7 @@ duration = "2s"
 }
 
 func TestAFailedArrivalFreesItsSlotAtOnce(t *testing.T) {
-	r := newBench(t).run(0, base("--sim-fault", "cut,from=3")+`
+	r := newBench(t).run(3, base("--sim-fault", "cut,from=3")+`
 [[group]]
 name = "open"
 classes = ["short"]
