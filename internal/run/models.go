@@ -48,8 +48,12 @@ func (s *sender) checkWhole(request *trace.Request) {
 		return
 	}
 	s.journal.once("prompt_cut "+s.group.Name, func() {
+		advice := "give it a longer context (-c, or num_ctx), or shorten the prompt"
+		if s.source.HasImages() {
+			advice = "use a model that can read images, or " + advice
+		}
 		s.journal.announce(trace.EventVoid, s.group.Name, "prompt_cut", "the server left out part of the prompt %q and answered all the same, "+
-			"so the figures are those of less work; give it a longer context (-c, or num_ctx), or shorten the prompt", request.PromptID)
+			"so the figures are those of less work; %s", request.PromptID, advice)
 	})
 }
 

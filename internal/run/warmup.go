@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"sync"
@@ -74,6 +75,9 @@ func (s *sender) sendWarmup(ctx context.Context, running instances, maxTokens in
 		}
 		if s.group.Via == manifest.ViaProduct && q.Call.Text != "" {
 			err = fmt.Errorf("%w (it was asked %q, and must give some answer)", err, q.Call.Text)
+		}
+		if request.HTTPStatus == http.StatusNotFound && q.Call.Route != "" {
+			err = fmt.Errorf("%w; the server may have no route %s, which needs a build and a model that serve it", err, q.Call.Route)
 		}
 		first = cmp.Or(first, err)
 		if !slices.Contains([]trace.ErrorCode{trace.ErrorHTTP, trace.ErrorInvalidBody, trace.ErrorTruncated}, request.ErrorCode) {

@@ -46,10 +46,36 @@ func fromShareGPT(keys map[string]json.RawMessage) (map[string]json.RawMessage, 
 	for _, key := range []string{"image", "images"} {
 		if keys[key] != nil {
 			turns[0]["images"] = keys[key]
+			for _, turn := range turns {
+				// The mark shows a trainer where the picture goes. A server would take it for text.
+				said := fmt.Sprint(turn["prompt"])
+				turn["prompt"] = cmp.Or(strings.TrimSpace(strings.ReplaceAll(said, "<image>", "")), said)
+			}
 		}
 	}
+	tools, err := shareGPTTools(keys["tools"])
+	if len(tools) > 0 && line["fields"] == nil {
+		line["fields"] = encode(map[string]any{"tools": tools})
+	}
 	line["turns"] = encode(turns)
-	return line, nil
+	return line, err
+}
+
+// shareGPTTools puts a conversation's functions in OpenAI's form. Their list is often written inside a string.
+func shareGPTTools(value json.RawMessage) (tools []json.RawMessage, err error) {
+	if inner := ""; json.Unmarshal(value, &inner) == nil {
+		value = json.RawMessage(strings.TrimSpace(inner))
+	}
+	if len(value) > 0 && json.Unmarshal(value, &tools) != nil {
+		return nil, errors.New(`tools must be a list of functions, as in [{"name": "lights", "parameters": {}}]`)
+	}
+	for i, tool := range tools {
+		var wrapped struct{ Function json.RawMessage }
+		if json.Unmarshal(tool, &wrapped) != nil || wrapped.Function == nil {
+			tools[i] = encode(map[string]any{"type": "function", "function": tool})
+		}
+	}
+	return tools, nil
 }
 
 // fromBatch reads a line of an OpenAI batch file. The plan chooses the model and

@@ -29,12 +29,15 @@ var commonFields = []string{
 	"chat_template", "chat_template_kwargs", "reasoning_format", "reasoning_effort", "reasoning_budget", "top_n",
 }
 
+// otherFields are real fields that look like a near miss of a common one.
+var otherFields = []string{"format", "encoding_format", "reasoning", "num_keep", "parse_tool_calls"}
+
 // CheckField refuses a field of a request that a user may not set, or has
 // misspelt. table is where it was written: "sampling" or "fields".
 func CheckField(name, table string) error {
 	setBy, owned := ownedFields[name]
 	switch {
-	case slices.Contains(commonFields, name):
+	case slices.Contains(commonFields, name), slices.Contains(otherFields, name):
 		return nil
 	case owned && setBy == "":
 		return fmt.Errorf("%s cannot be set, because the timings depend on it", name)

@@ -82,6 +82,13 @@ func TestEveryFormatGivesWhatJSONLinesWould(t *testing.T) {
 		{"p.csv", "Prompt\nTea, or coffee?\n\"\"\"Hot\"\" or not; say\"\n", plain},
 		{"p.csv", "prompt;\nTea, or coffee?;\n\"\"\"Hot\"\" or not; say\";\n", plain},
 		{"p.csv", "Frage\n\"Tea, or coffee?\"\n\"Hot\" or not; say\n", plain},
+		{"p.csv", "Query\nTea, or coffee?\n\"Hot\" or not; say\n", plain},
+		{"p.csv", "Input\nTea, or coffee?\n\"Hot\" or not; say\n", plain},
+		{"p.csv", "User prompt\nTea, or coffee?\n\"Hot\" or not; say\n", plain},
+		{"p.csv", "Good morning\n", `{"prompt": "Good morning"}`},
+		{"p.json", `{"conversations": [{"from": "human", "value": "One"}], "tools": "[{\"name\": \"f\", \"a\": 1}]"}`,
+			`{"prompt": "One", "fields": {"tools": [{"function": {"name": "f", "a": 1}, "type": "function"}]}}`},
+		{"p.json", `{"conversations": [{"from": "human", "value": "One"}], "tools": ""}`, `{"prompt": "One"}`},
 		{"p", "question\n\"Tea, or coffee?\"\n\"Hot\" or not; say\n", plain},
 		{"p.csv", "Kiosk prompts,,\n\nID,Class,Prompt,expect,Max tokens,notes\r\na,x,\"Tea,\r\nor, so, coffee?\",\"tea\n/b+/\",9,mine\r\n,,,\r\nb,,Hi\r\n", rich},
 		{"p.txt", "sep=;\nid;class;prompt;expect;max_tokens\na;x;\"Tea,\nor, so, coffee?\";[\"tea\", \"/b+/\"];9,0\nid;class;prompt;expect;max_tokens\nb;;Hi;;\n", rich},
@@ -95,6 +102,22 @@ func TestEveryFormatGivesWhatJSONLinesWould(t *testing.T) {
 		if diff := cmp.Diff(sent(t, "same.jsonl", c.same), sent(t, c.name, c.text)); diff != "" {
 			t.Errorf("%s %q: %s", c.name, c.text, diff)
 		}
+	}
+}
+
+func TestRealFieldsAreNotTakenForMisspeltOnes(t *testing.T) {
+	const lines = `{"custom_id": "a", "url": "/v1/embeddings", "body": {"model": "m", "input": "Tea", "encoding_format": "float"}}
+		{"prompt": "Hi", "fields": {"format": "json", "reasoning": {"effort": "low"}}}`
+	if _, faults := read("p.jsonl", lines); faults != nil {
+		t.Error(faults)
+	}
+	wantFault(t, "p.jsonl", `{"prompt": "Hi", "tools": []}`, 1, `goes inside "fields"`)
+}
+
+func TestTheImageMarkOfShareGPTIsNotSent(t *testing.T) {
+	line, err := jsonLines{}.decode(`{"image": "a.png", "conversations": [{"from": "human", "value": "<image>\nWhat is it?"}]}`)
+	if want := `[{"images":"a.png","prompt":"What is it?"}]`; err != nil || string(line["turns"]) != want {
+		t.Errorf("got %s, %v; want %s", line["turns"], err, want)
 	}
 }
 

@@ -115,7 +115,11 @@ func otherNeeds() string {
 
 func refuseUnknown(keys map[string]json.RawMessage, known []string) error {
 	for _, key := range slices.Sorted(maps.Keys(keys)) {
-		if !slices.Contains(known, key) && !strings.HasPrefix(key, "_") {
+		switch {
+		case slices.Contains(known, key) || strings.HasPrefix(key, "_"):
+		case slices.Contains(commonFields, key):
+			return fmt.Errorf(`unknown key %q; a field of the request goes inside "fields", as in "fields": {%[1]q: ...}`, key)
+		default:
 			return fmt.Errorf("unknown key %q; %s (a key of your own starts with _)", key, usertext.Suggest(key, known))
 		}
 	}

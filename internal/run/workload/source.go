@@ -59,11 +59,14 @@ func (t *Traffic) Source(group manifest.Group) *Source {
 
 // Form words what a server must be able to take from the group, such as "chat with images".
 func (s *Source) Form() string {
-	if s.imageBytes > 0 {
+	if s.HasImages() {
 		return s.group.Kind + " with images"
 	}
 	return s.group.Kind
 }
+
+// HasImages reports whether any prompt of the group has an image.
+func (s *Source) HasImages() bool { return s.imageBytes > 0 }
 
 // ImageTime is how long a slow board may need to read and encode the images of one request.
 func (s *Source) ImageTime() time.Duration {

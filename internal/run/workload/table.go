@@ -157,8 +157,7 @@ func onlyColumn(text string, named bool) *table {
 		if err != nil {
 			return false
 		}
-		word := !strings.ContainsFunc(cells[0], func(r rune) bool { return r > unicode.MaxLatin1 || !unicode.IsLetter(r) && r != '_' })
-		if titled = slices.Contains(otherTitles, strings.ToLower(cells[0])); !titled && named && word {
+		if titled = slices.Contains(otherTitles, strings.ToLower(cells[0])); !titled && named && looksLikeTitle(cells[0]) {
 			t.doubts = []Fault{{at.line, fmt.Sprintf(`%q is taken for the column's title, and is not sent; write "prompt" as the title to leave no doubt`, cells[0])}}
 		}
 		if titled || t.doubts != nil {
@@ -170,6 +169,15 @@ func onlyColumn(text string, named bool) *table {
 		return nil
 	}
 	return t
+}
+
+// looksLikeTitle holds for one word, and for two of which one is a usual title, as in "User prompt".
+func looksLikeTitle(cell string) bool {
+	if strings.ContainsFunc(cell, func(r rune) bool { return r > unicode.MaxLatin1 || !unicode.IsLetter(r) && r != '_' && r != ' ' }) {
+		return false
+	}
+	words := strings.Fields(strings.ToLower(cell))
+	return len(words) < 2 || len(words) == 2 && (words[0] == "prompt" || slices.Contains(mainColumns, words[1]) || slices.Contains(otherTitles, words[1]))
 }
 
 func (t *table) split(text string, visit func(record, error) bool) {
@@ -189,7 +197,7 @@ func (t *table) decode(text string) (map[string]json.RawMessage, error) {
 	}
 	keys := map[string]json.RawMessage{}
 	for i, cell := range cells {
-		if key := t.keys[i]; key != "" && cell != "" {
+		if key := t.keyOf(i, cell); key != "" && cell != "" {
 			if keys[key], err = cellValue(key, cell, t.separator); err != nil {
 				return nil, err
 			}
@@ -199,6 +207,16 @@ func (t *table) decode(text string) (map[string]json.RawMessage, error) {
 		return nil, errors.New("the row has no prompt; fill in that cell, or remove the row")
 	}
 	return keys, nil
+}
+
+// keyOf returns the key that a cell stands for. The only column holds prompts, even under the title
+// "query" or "input": a query alone is no rerank, and an embedding takes a prompt as its input.
+func (t *table) keyOf(column int, cell string) string {
+	key := t.keys[column]
+	if len(t.keys) == 1 && (key == "query" || key == "input" && !strings.HasPrefix(cell, `["`)) {
+		return "prompt"
+	}
+	return key
 }
 
 // cellValue turns a cell into JSON. A list is written as JSON, or with an item on each line of the cell.
