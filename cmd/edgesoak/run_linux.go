@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -24,6 +25,18 @@ type runFlags struct {
 	detach, trial    bool
 	repeat           int
 	inputTokens      []int
+}
+
+// addLengths reads a value of --input-tokens.
+func (f *runFlags) addLengths(list string) error {
+	for word := range strings.SplitSeq(list, ",") {
+		tokens, err := strconv.Atoi(strings.TrimSpace(word))
+		if err != nil {
+			return errors.New("write whole numbers with commas between them, as in 128,512,2048")
+		}
+		f.inputTokens = append(f.inputTokens, tokens)
+	}
+	return nil
 }
 
 func runVerb(global *globals) *cobra.Command {
@@ -61,7 +74,7 @@ func runVerb(global *globals) *cobra.Command {
 	resumeAfterReset(command, global)
 	set := command.Flags()
 	set.StringVar(&flags.site, "site", "", "take this device's servers, meters, probes, limits and environment from `FILE`")
-	set.IntSliceVar(&flags.inputTokens, "input-tokens", nil, "with --model, measure made-up prompts of these `LENGTHS`, such as 128,512,2048")
+	set.Func("input-tokens", "with --model, measure made-up prompts of these `LENGTHS`, such as 128,512,2048", flags.addLengths)
 	set.StringVar(&flags.model, "model", "", "run a short built-in plan on `MODEL`, a .gguf file for llama-server or a name in Ollama's store, in place of a PLAN")
 	set.BoolVar(&flags.trial, "trial", false, "send two requests a group, and project the full run's time, disk and samples")
 	set.IntVar(&flags.repeat, "repeat", 1, "make `N` runs with a cool-down between them, to learn their spread")
