@@ -66,7 +66,7 @@ func instant(name string, ms float64) *layout.Span {
 func deathWords(death *trace.Event, lastWords []string) string {
 	text := sentence("At " + layout.Clock(death.ElapsedMS) + ", " + layout.Clip(cmp.Or(death.Message, "it ended: "+words(death.Reason)), maxMessage))
 	if len(lastWords) == 0 {
-		return text + " It had printed nothing."
+		return text + " The run has no output from it."
 	}
 	return text + " Its last output:"
 }

@@ -211,6 +211,7 @@ func readRun(dir string, o Options) (*Result, error) {
 	var all metrics.Builder
 	byGroup := metrics.GroupBy(run.Requests, func(request *analysis.Request) string { return request.Group })
 	var names []string
+	var demand float64 // of all chosen groups
 	windows := map[string]float64{} // of the chosen groups that run inside no other chosen one
 	for i := range test.Groups {
 		plan := &test.Groups[i]
@@ -223,6 +224,7 @@ func readRun(dir string, o Options) (*Result, error) {
 		slo := r.apply(plan.SLO, o)
 		requests = requests.Amended(func(request *analysis.Request) { request.SLO = slo })
 		r.Groups = append(r.Groups, groupPool(run.Summary.Group(plan.Name), requests, slo))
+		demand += offered(requests, run.Summary.Group(plan.Name).Dropped)
 		for _, request := range requests.All() {
 			all.Add(request)
 		}
@@ -251,7 +253,17 @@ func readRun(dir string, o Options) (*Result, error) {
 	for _, g := range r.Groups {
 		r.Scheduled, r.Dropped = r.Scheduled+g.Dropped, r.Dropped+g.Dropped
 	}
+	r.SLOAttainment = metrics.Ratio(float64(r.Qualifying), demand)
 	return r, nil
+}
+
+// offered is what a group's slo_attainment divides by.
+func offered(requests metrics.List, dropped int) float64 {
+	demand := metrics.Demand{Dropped: dropped}
+	for request := range requests.Values() {
+		demand.Add(request)
+	}
+	return float64(demand.Offered())
 }
 
 func windowOf(g *summary.Group) float64 { return *cmp.Or(g.WindowS, new(math.NaN())) }
@@ -273,6 +285,7 @@ func chosenHost(test *manifest.Test, plan *manifest.Group, name string) *manifes
 func groupPool(g *summary.Group, requests metrics.List, slo *manifest.SLO) Pool {
 	p := pool(requests, slo, windowOf(g))
 	p.Name, p.Via, p.Scheduled, p.Dropped = g.Name, g.Via, g.Scheduled, g.Dropped
+	p.SLOAttainment = metrics.Ratio(float64(p.Qualifying), offered(requests, g.Dropped))
 	// A product may give no counts of its own, and the group's total is then the server's.
 	if p.Tokens == nil {
 		p.Tokens, p.TokensPerS = g.Tokens, g.TokensPerS

@@ -14,6 +14,7 @@ import (
 	"edgesoak/internal/record/manifest"
 	"edgesoak/internal/report/layout"
 	"edgesoak/internal/report/reporttest"
+	"edgesoak/trace"
 )
 
 // Of 850 tokens in 20 s, 370 are within 300 ms and 40 ms, and 90 more within 310 ms.
@@ -146,6 +147,20 @@ func TestRun(t *testing.T) {
 	check(t, r, err, printed{[]string{"B-0", "B-1", "B-2"}, 22, 16.5, 1.5, true})
 	if _, err := Read(dir, Options{Group: "b"}); err == nil || !strings.Contains(err.Error(), `did you mean "B"`) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestDroppedArrivalsCountAgainstTheSLO(t *testing.T) {
+	run := reporttest.New("run")
+	run.Group(manifest.Group{Name: "B", Rate: 1}, 3, reporttest.Steady(100, 25, 11))
+	run.Event(trace.Event{Kind: trace.EventDropped, Group: "B"})
+	run.Group(manifest.Group{Name: "C"}, 4, reporttest.Steady(100, 25, 11))
+	r, err := Read(run.Write(t), Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if group, all := *r.Groups[0].SLOAttainment, *r.SLOAttainment; group != 0.75 || all != 0.875 {
+		t.Errorf("slo_attainment is %v for the group and %v for all", group, all)
 	}
 }
 
