@@ -211,7 +211,7 @@ func readRun(dir string, o Options) (*Result, error) {
 	var all metrics.Builder
 	byGroup := metrics.GroupBy(run.Requests, func(request *analysis.Request) string { return request.Group })
 	var names []string
-	var demand float64 // of all chosen groups
+	var demand float64              // of all chosen groups
 	windows := map[string]float64{} // of the chosen groups that run inside no other chosen one
 	for i := range test.Groups {
 		plan := &test.Groups[i]
