@@ -166,6 +166,9 @@ func ForModel(model string, inputTokens ...int) (*Plan, error) {
 	text := fmt.Sprintf(firstLook, usertext.SafeName(name, "model"), engine)
 	if len(lengths) > 0 {
 		text = fmt.Sprintf(lengthSweep, usertext.SafeName(name, "model"), engine, strings.ReplaceAll(fmt.Sprint(lengths), " ", ", "))
+		if strings.HasPrefix(engine, fmt.Sprintf("kind = %q", KindOllama)) {
+			text = strings.Replace(text, "length = \"fixed\"\n", "", 1) // Ollama cannot keep it
+		}
 	}
 	l := &loader{needsLoad: true, builtin: map[string]string{"prompts.jsonl": string(StarterPrompts())}}
 	return l.load(&usertext.File{Path: "plan.toml", Raw: []byte(text), Text: text}, Options{})
