@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"edgesoak/internal/analysis"
 	"edgesoak/internal/ops/dashboard"
 	"edgesoak/internal/ops/headless"
 )
@@ -17,6 +18,7 @@ func init() { verbs = append(verbs, statusVerb) }
 
 func statusVerb(flags *globals) *cobra.Command {
 	var asJSON, watch bool
+	var criteriaOf string
 	command := &cobra.Command{
 		Use:   "status",
 		Short: "Show how the run on this board is going",
@@ -24,6 +26,9 @@ func statusVerb(flags *globals) *cobra.Command {
 			"board. With none in progress, show how the last one since boot ended.",
 		Args: takes(0, 0, "no arguments"),
 		RunE: func(*cobra.Command, []string) error {
+			if criteriaOf != "" {
+				return printCriteria(criteriaOf)
+			}
 			show := statusPrinter(asJSON, watch)
 			for {
 				status, err := headless.Query(flags.sysroot)
@@ -42,7 +47,17 @@ func statusVerb(flags *globals) *cobra.Command {
 	}
 	command.Flags().BoolVar(&asJSON, "json", false, "print JSON, one line for each status")
 	command.Flags().BoolVar(&watch, "watch", false, "show trends and each criterion's figure too, every second until the run ends")
+	command.Flags().StringVar(&criteriaOf, dashboard.CriteriaFlag, "", "for --watch: print the criteria so far of the run in `DIR`")
+	_ = command.Flags().MarkHidden(dashboard.CriteriaFlag) // it was just added
 	return command
+}
+
+func printCriteria(dir string) error {
+	criteria, err := analysis.CriteriaSoFar(dir)
+	if err != nil {
+		return badInput(err)
+	}
+	return json.NewEncoder(os.Stdout).Encode(criteria)
 }
 
 func statusPrinter(asJSON, watch bool) func(headless.Status) error {

@@ -78,7 +78,19 @@ type analyser struct {
 type Watcher func(*Run) func(trace.Sample)
 
 // Read is [Analyze] for those who also want the requests or the telemetry.
-func Read(dir string, watchers ...Watcher) (*Run, error) {
+func Read(dir string, watchers ...Watcher) (*Run, error) { return read(dir, false, watchers) }
+
+// CriteriaSoFar judges a run that is known to be going on. Its open requests
+// have not failed, so they are left out.
+func CriteriaSoFar(dir string) ([]summary.Criterion, error) {
+	run, err := read(dir, true, nil)
+	if err != nil {
+		return nil, err
+	}
+	return run.Summary.Criteria, nil
+}
+
+func read(dir string, stillGoing bool, watchers []Watcher) (*Run, error) {
 	record, err := trace.Open(dir)
 	if err != nil {
 		return nil, err
@@ -112,7 +124,7 @@ func Read(dir string, watchers ...Watcher) (*Run, error) {
 	a.findSteadyWindows()
 	readers.Wait()
 
-	a.completeRequests(&requests)
+	a.completeRequests(&requests, stillGoing)
 	a.layOutScopes()
 	readers.Go(a.readPower)
 	a.readTelemetry(watchers)
@@ -145,8 +157,10 @@ func (a *analyser) readRequests(requests *metrics.Builder) {
 }
 
 // completeRequests adds what only the events know: marks, and requests with no outcome.
-func (a *analyser) completeRequests(requests *metrics.Builder) {
-	a.marks, a.open = a.journal.marks, a.openRequests()
+func (a *analyser) completeRequests(requests *metrics.Builder, stillGoing bool) {
+	if a.marks = a.journal.marks; !stillGoing {
+		a.open = a.openRequests()
+	}
 	for _, row := range a.open {
 		requests.Add(metrics.FromRow(row, a.test.Find(row.Group)))
 	}

@@ -61,6 +61,22 @@ func TestEachRequestHasItsMarksAndTheOpenOnesComeLast(t *testing.T) {
 	}
 }
 
+func TestAnOpenRequestOfALiveRunHasNotFailed(t *testing.T) {
+	f := newFixture(t)
+	f.plan("B")
+	f.replies("B", 1000, 3)
+	f.edges("B", 1000, 0, "")
+	f.event(trace.Event{ElapsedMS: 4000, Kind: trace.EventSend, Group: "B", RequestID: "open"})
+	f.atMost("B", "failure_rate", 0)
+	f.atLeast("B", "slo_attainment", 1)
+	f.endMS, f.endReason = 4500, "crash"
+	criteria, err := CriteriaSoFar(f.write())
+	f.must(err)
+	if len(criteria) < 2 || orNaN(criteria[0].Value) != 0 || orNaN(criteria[1].Value) != 1 {
+		t.Errorf("got %+v", criteria)
+	}
+}
+
 // Whatever the rows say, in whatever order, the summary is valid JSON and its counts add up.
 func TestAnyRecordGivesASummary(t *testing.T) {
 	names := []string{"B", "E", "E/B", "E/B/Q", "S/1", "S/2", "T", "S", "idle", "", "stranger"}

@@ -11,7 +11,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/ops/headless"
 	"edgesoak/internal/sys/child"
 	"edgesoak/trace"
@@ -59,7 +58,10 @@ func (r *Reader) read(folder string) {
 	}
 }
 
-// analyse runs "edgesoak report" on cores that are otherwise idle. A process
+// CriteriaFlag makes "edgesoak status" print the criteria of a live run's folder as JSON.
+const CriteriaFlag = "criteria-of"
+
+// analyse runs the analysis on cores that are otherwise idle. A process
 // of its own also gives its memory back at once.
 func analyse(folder string) (soFar *SoFar, cpu time.Duration) {
 	soFar = &SoFar{Read: time.Now()}
@@ -70,17 +72,15 @@ func analyse(folder string) (soFar *SoFar, cpu time.Duration) {
 	// The child inherits this thread's policy. The thread ends with the goroutine, since it stays locked.
 	runtime.LockOSThread()
 	_ = unix.SchedSetAttr(0, &unix.SchedAttr{Policy: unix.SCHED_IDLE}, 0)
-	words := append(child.Self(), "report", "--format", "json", "--", folder)
+	words := append(child.Self(), "status", "--"+CriteriaFlag+"="+folder)
 	command := exec.Command(words[0], words[1:]...)
 	command.SysProcAttr = &unix.SysProcAttr{Pdeathsig: unix.SIGKILL}
-	text, _ = command.Output() // an unfinished run never exits 0
+	text, _ = command.Output() // a failure prints no JSON
 	if state := command.ProcessState; state != nil {
 		cpu = state.UserTime() + state.SystemTime()
 	}
-	var result summary.Summary
-	if json.Unmarshal(text, &result) != nil {
+	if json.Unmarshal(text, &soFar.Criteria) != nil {
 		return nil, cpu
 	}
-	soFar.Criteria = result.Criteria
 	return soFar, cpu
 }

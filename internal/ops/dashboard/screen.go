@@ -130,6 +130,8 @@ func criterionLines(soFar *SoFar, now time.Time, room int) []string {
 			broken = append(broken, "! "+name+c.Reason)
 		case c.Value == nil:
 			waiting = append(waiting, "  "+name+"no figure yet")
+		case margin < 0 && c.Result == summary.Undecided: // such as a count that is still growing
+			kept = append(kept, "  "+name+report.Amount(c.Metric, *c.Value)+", undecided; the limit is "+report.Amount(c.Metric, bound))
 		case margin < 0:
 			broken = append(broken, "! "+name+report.Amount(c.Metric, *c.Value)+", past the limit of "+report.Amount(c.Metric, bound))
 		default:

@@ -28,6 +28,7 @@ func TestTheFullestScreenFits80By24(t *testing.T) {
 	}
 	soFar.Criteria = append(soFar.Criteria,
 		summary.Criterion{Group: "A", Metric: "ttft_ms.p50", Max: new(500.0), Value: new(400.0)},
+		summary.Criterion{Group: "B", Metric: "success", Min: new(50.0), Value: new(3.0), Result: summary.Undecided},
 		summary.Criterion{Group: "B", Metric: "ttft_ms.p95", Max: new(500.0), Value: new(900.0)})
 
 	screen := Screen(status, soFar, now)
@@ -40,6 +41,7 @@ func TestTheFullestScreenFits80By24(t *testing.T) {
 	for _, want := range []string{
 		"RUN", "about 1m30s left", "2 more groups, more than 1h0m0s", "The last 2m0s", "TTFT  ▁ ▅ ", "█ 100-900 ms", "read 7s ago",
 		"verdict.\n! B ttft_ms.p95 ", " 900 ms, past the limit of 500 ms\n  A ttft_ms.p50 ", " 400 ms, within 500 ms", "no figure yet", " more\n",
+		"\n  B success ", " 3, undecided; the limit is 50",
 	} {
 		if !strings.Contains(screen, want) || len(lines) > 24 {
 			t.Fatalf("want %q in 24 rows:\n%s", want, screen)
