@@ -129,6 +129,24 @@ func TestEveryFaultOfASetUpIsFoundAtOnce(t *testing.T) {
 	}
 }
 
+func TestLiveIsChecked(t *testing.T) {
+	t.Parallel()
+	taken := httptest.NewServer(nil)
+	defer taken.Close()
+	root, dir := boardtest.Tree(t, "generic-arm64"), t.TempDir()
+	for table, want := range map[string]string{
+		"listen = '" + taken.Listener.Addr().String() + "'": "FAILED live live.listen",
+		"textfile = '" + dir + "/absent/run.prom'":          "FAILED live live.textfile",
+		"textfile = '" + dir + "/run.prom'":                 "ok live",
+		"on_end = ['./absent']":                             "warning live live.on_end will not run",
+	} {
+		expectText(t, examine(t, root, "engine = { binary = '/bin/false', model = 'tiny.gguf' }\nlive = { "+table+" }"), want)
+	}
+	if left := contents(t, dir); len(left) > 0 {
+		t.Errorf("doctor left %v", left)
+	}
+}
+
 func TestAPlanOfMetersAloneIsCheckedForRecord(t *testing.T) {
 	t.Parallel()
 	const meter = "power = [{ driver = 'hwmon' }]\n"

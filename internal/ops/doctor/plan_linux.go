@@ -10,6 +10,7 @@ import (
 	"edgesoak/board"
 	"edgesoak/internal/analysis"
 	"edgesoak/internal/ops/knobs"
+	"edgesoak/internal/ops/live"
 	"edgesoak/internal/plan"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/internal/sys/child"
@@ -89,6 +90,7 @@ func (r *Report) checkPlan(ctx context.Context, b *board.Board, p *plan.Plan) {
 		return
 	}
 	r.checkPrograms(ctx, p, owner)
+	r.checkLive(p.Live, owner)
 	for _, meter := range inspectMeters(ctx, b, p.Meters) {
 		switch what := "meter " + meter.Name; {
 		case meter.Problem != "":
@@ -100,6 +102,15 @@ func (r *Report) checkPlan(ctx context.Context, b *board.Board, p *plan.Plan) {
 		}
 	}
 	r.checkSensors(ctx, b, p)
+}
+
+func (r *Report) checkLive(settings plan.Live, owner *child.User) {
+	if settings.Listen != "" || settings.Textfile != "" {
+		r.check("live", live.Check(settings), "the metrics can be published")
+	}
+	if err := live.CheckOnEnd(settings, owner); err != nil {
+		r.warn("live", err.Error())
+	}
 }
 
 func (r *Report) checkBoardSettings(b *board.Board, p *plan.Plan) {

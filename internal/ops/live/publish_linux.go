@@ -37,22 +37,64 @@ func Publish(settings plan.Live, say func(string)) (*Publisher, error) {
 	}
 	p.Monitor = &Monitor{}
 	if settings.Listen != "" {
-		listener, err := net.Listen("tcp", settings.Listen)
+		listener, err := listen(settings.Listen)
 		if err != nil {
-			return nil, fmt.Errorf("live.listen: %w; choose a free port at one of this board's addresses", err)
+			return nil, err
 		}
 		p.server = serve(listener, p.Monitor)
 	}
 	if p.textfile != "" {
 		if err := p.writeTextfile(); err != nil {
 			p.closePort()
-			return nil, fmt.Errorf("live.textfile: %w; name a file in a folder that exists and can be written", err)
+			return nil, badTextfile(err)
 		}
 		ctx, stop := context.WithCancel(context.Background())
 		p.stopWriting, p.written = stop, make(chan struct{})
 		go p.keepTextfile(ctx)
 	}
 	return p, nil
+}
+
+// Check reports what would keep [Publish] from starting, and publishes nothing.
+func Check(settings plan.Live) (err error) {
+	if settings.Listen != "" {
+		var listener net.Listener
+		if listener, err = listen(settings.Listen); err == nil {
+			listener.Close()
+		}
+	}
+	if settings.Textfile == "" {
+		return err
+	}
+	file, fileErr := createBeside(settings.Textfile)
+	if fileErr != nil {
+		return errors.Join(err, badTextfile(fileErr))
+	}
+	return errors.Join(err, file.Close(), os.Remove(file.Name()))
+}
+
+func listen(address string) (net.Listener, error) {
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("live.listen: %w; choose a free port at one of this board's addresses", err)
+	}
+	return listener, nil
+}
+
+func badTextfile(err error) error {
+	return fmt.Errorf("live.textfile: %w; name a file in a folder that exists and can be written", err)
+}
+
+// createBeside makes the file that is to replace path.
+func createBeside(path string) (*os.File, error) {
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("%s is a folder or a device", path)
+	}
+	file, err := os.CreateTemp(filepath.Dir(path), ".edgesoak-*.tmp")
+	if err != nil {
+		return nil, fmt.Errorf("write %s: %w", path, errors.Unwrap(err))
+	}
+	return file, nil
 }
 
 func (p *Publisher) keepTextfile(ctx context.Context) {
@@ -74,9 +116,9 @@ func (p *Publisher) keepTextfile(ctx context.Context) {
 
 // writeTextfile replaces the file in one step. It does not sync, which would wear the card for nothing.
 func (p *Publisher) writeTextfile() error {
-	file, err := os.CreateTemp(filepath.Dir(p.textfile), ".edgesoak-*.tmp")
+	file, err := createBeside(p.textfile)
 	if err != nil {
-		return fmt.Errorf("write %s: %w", p.textfile, errors.Unwrap(err))
+		return err
 	}
 	p.text = p.Monitor.appendText(p.text[:0])
 	_, err = file.Write(p.text)
