@@ -77,7 +77,7 @@ func (r resumer) onlyTidy(ctx context.Context) error {
 	restored, explained, err := r.tidy(say)
 	claim.End("", nil)
 	for _, cut := range explained {
-		if err := runOnEnd(cut); err != nil {
+		if err := tellOfEnd(cut); err != nil {
 			say(err.Error())
 		}
 	}
@@ -94,7 +94,7 @@ func (r resumer) onlyTidy(ctx context.Context) error {
 	case !isFolder && r.dirTyped:
 		return badInput(fmt.Errorf("%s is not a folder; name the one that --out named", r.dir))
 	default:
-		say("The board's settings are its own, and no run in " + r.dir + " is newly cut off.")
+		say("Nothing to do: no board setting needs restoring, and no run in " + r.dir + " is newly cut off.")
 	}
 	return nil
 }
@@ -122,14 +122,14 @@ func (r resumer) goOn(ctx context.Context, s *session) (outcome series.Outcome) 
 	return outcome
 }
 
-// runOnEnd tells the plan's on_end of a run whose own process could not.
-func runOnEnd(cut reset.Cut) error {
+// tellOfEnd does for the plan's textfile and on_end what the run's own process could not.
+func tellOfEnd(cut reset.Cut) error {
 	if cut.Manifest.PlanPath == "" {
 		return nil
 	}
 	p, err := plan.LoadForRecord(cut.Manifest.PlanPath, plan.Options{Site: cut.Manifest.SitePath})
 	if err != nil {
-		return fmt.Errorf("live.on_end is not run, since its plan no longer loads: %w", err)
+		return fmt.Errorf("live.on_end and live.textfile are not told of the end, since the plan no longer loads: %w", err)
 	}
 	user, err := child.LookupUser(p.User)
 	if err != nil {
@@ -139,7 +139,7 @@ func runOnEnd(cut reset.Cut) error {
 	if result, _, err := report.Summarize(cut.Dir); err == nil && result.Verdict == summary.Rejected {
 		ending.Verdict, ending.ExitCode = string(summary.Rejected), exitRejected
 	}
-	return live.OnEnd(p.Live, user, ending)
+	return errors.Join(live.EndTextfile(p.Live, ending), live.OnEnd(p.Live, user, ending))
 }
 
 // tidy restores the board and explains the cut runs.

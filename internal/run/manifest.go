@@ -70,7 +70,7 @@ func (r *recorder) draftManifest(mode string) manifest.Manifest {
 			}
 		}
 	}
-	if len(r.plan.Live.OnEnd) > 0 {
+	if len(r.plan.Live.OnEnd) > 0 || r.plan.Live.Textfile != "" {
 		m.PlanPath, m.SitePath = r.plan.Path, r.plan.SitePath
 	}
 	if r.systemMeter() != nil {

@@ -9,6 +9,13 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} went silent in mid-run. If it has reset, 'edgesoak resume' says why."
 
+      # A textfile outlives a run that was killed, and node_exporter goes on serving it.
+      - alert: EdgesoakTextfileStale
+        expr: edgesoak_running == 1 and on (job, instance) time() - node_textfile_mtime_seconds{file=~".*edgesoak.prom"} > 60
+        for: 2m
+        annotations:
+          summary: "The run on {{ $labels.instance }} has stopped writing its textfile. 'edgesoak resume' says why."
+
       - alert: EdgesoakNotAccepted
         expr: last_over_time(edgesoak_verdict{verdict=~"rejected|inconclusive"}[15m])
         annotations:

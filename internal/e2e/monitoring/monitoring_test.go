@@ -41,7 +41,7 @@ func furnish(t *testing.T, length time.Duration) (dir string, edgesoak func(env 
 
 func TestPrometheusPassesTheExampleFiles(t *testing.T) {
 	t.Parallel()
-	rig.Run(t, examples, nil, "promtool", "check", "config", "prometheus.yml").Want(0, "6 rules found")
+	rig.Run(t, examples, nil, "promtool", "check", "config", "prometheus.yml").Want(0, "7 rules found")
 	rig.Run(t, "testdata", nil, "promtool", "test", "rules", "alerts_test.yml").Want(0, "SUCCESS")
 }
 

@@ -1,6 +1,7 @@
 package runs
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"os"
 	"os/exec"
@@ -159,6 +160,42 @@ func TestARepeatGoesOnAfterAReset(t *testing.T) {
 	rig.Must(t, os.Truncate(filepath.Join(cut[0], cutnote.File), 40))
 	b.edgesoak("verify", cut[0]).Want(2, cutnote.File)
 	b.edgesoak("report", cut[0]).Want(3, cutnote.File)
+}
+
+func TestResumeEndsTheTextfileOfACutRun(t *testing.T) {
+	root := boardtest.SettableJetson(t)
+	b := newBench(t)
+	b.write("plan.toml", base()+neverEnds+"[live]\ntextfile = 'run.prom'\n")
+	shown := func() string {
+		text, _ := os.ReadFile(filepath.Join(b.dir, "run.prom"))
+		return string(text)
+	}
+	command := b.launch(nil, "run", "plan.toml", "--sysroot", root)
+	b.awaitEvent(trace.EventSend, "B")
+	rig.Await(t, "the textfile has watts", func() bool { return strings.Contains(shown(), "edgesoak_power_watts") })
+	kill(command)
+	cut, _ := filepath.Glob(filepath.Join(b.dir, "runs/[0-9]*"))
+	reboot(t, root, "BCCPLEXWDT")
+
+	b.edgesoak("resume", "--sysroot", root).Want(0)
+	var s summary.Summary
+	b.edgesoak("report", cut[0], "--format", "json").Want(1).Decode(&s)
+	for _, want := range []string{
+		"edgesoak_running 0\n", `verdict="rejected"} 1`,
+		fmt.Sprintf("status=\"success\"} %d\n", s.Group("B").Success), fmt.Sprintf("status=\"error\"} %d\n", s.Group("B").Error),
+	} {
+		if text := shown(); !strings.Contains(text, want) || strings.Contains(text, "_watts") {
+			t.Fatalf("want %q and no readings in:\n%s", want, text)
+		}
+	}
+
+	const later = "edgesoak_running 0\nedgesoak_run_info{run_id=\"later\"} 1\n"
+	b.write("run.prom", later)
+	rig.Must(t, os.Remove(filepath.Join(cut[0], cutnote.File)))
+	b.edgesoak("resume", "--sysroot", root).Want(0, "a watchdog reset the board")
+	if shown() != later {
+		t.Errorf("a later run's file became:\n%s", shown())
+	}
 }
 
 // Each boot runs the unit's own command line, and each run is cut off.

@@ -12,6 +12,9 @@ tests:
       - {series: 'edgesoak_verdict{instance="good", verdict="accepted"}', values: "_ _ 1 stale"}
       - {series: 'up{job="edgesoak", instance="good"}', values: "1x13"}
       - {series: 'edgesoak_running{job="edgesoak", instance="good"}', values: "1x13"}
+      - {series: 'node_textfile_mtime_seconds{job="edgesoak", instance="good", file="/x/edgesoak.prom"}', values: "0+60x13"}
+      - {series: 'edgesoak_running{job="node", instance="killed"}', values: "1x13"}
+      - {series: 'node_textfile_mtime_seconds{job="node", instance="killed", file="/x/edgesoak.prom"}', values: "0 60 120x11"}
       - {series: 'edgesoak_requests_total{instance="good", group="B", status="success"}', values: "0+10x13"}
       - {series: 'edgesoak_requests_total{instance="good", group="B", status="error"}', values: "0x13"}
       - {series: 'edgesoak_requests_total{instance="bad", group="B", status="timeout"}', values: "0x7 1x5"}
@@ -26,6 +29,7 @@ tests:
         eval_time: 10m
         exp_samples:
           - {labels: '{alertname="EdgesoakRunLost", instance="lost"}', value: 1}
+          - {labels: '{alertname="EdgesoakTextfileStale", instance="killed"}', value: 1}
           - {labels: '{alertname="EdgesoakNotAccepted", instance="ended"}', value: 1}
           - {labels: '{alertname="EdgesoakRequestsFail", instance="bad"}', value: 1}
           - {labels: '{alertname="EdgesoakThrottled", instance="bad"}', value: 1}
