@@ -37,8 +37,7 @@ func reportVerb(*globals) *cobra.Command {
 		if *brief && !slices.Contains([]string{"text", "md", "html"}, format.name) {
 			return badInput(fmt.Errorf("--brief is for text, md and html, not %s", format.name))
 		}
-		// A long run's requests are nearly all of the heap, and the board may still hold a model.
-		defer debug.SetGCPercent(debug.SetGCPercent(25))
+		defer spareMemory()()
 		if dirs := rundirs.ExpandToSearches(args...); len(dirs) == 1 && seriesfile.IsSearch(dirs[0]) && !command.Flags().Changed("expect") {
 			return reportSearch(dirs[0], format.name, *brief)
 		}
@@ -48,6 +47,13 @@ func reportVerb(*globals) *cobra.Command {
 		return reportBatch(args, *expected, format.name, *brief)
 	}
 	return command
+}
+
+// spareMemory makes the heap stay close to what is in use, until restore is called.
+// A long run's requests are nearly all of it, and the board may still hold a model.
+func spareMemory() (restore func()) {
+	before := debug.SetGCPercent(25)
+	return func() { debug.SetGCPercent(before) }
 }
 
 func reportRun(dir, format string, brief bool) error {

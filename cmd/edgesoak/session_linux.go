@@ -134,6 +134,7 @@ func (s *session) conclude(dir string, runErr error) series.Outcome {
 	}
 	defer fmt.Println(dir)
 	s.claim.Update(func(status *headless.Status) { status.Phase = "analysing" })
+	defer spareMemory()()
 	result, err := report.Read(dir, "html")
 	if err != nil {
 		outcome.Err = cmp.Or(runErr, err)

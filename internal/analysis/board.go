@@ -25,7 +25,7 @@ func (a *analyser) describeBoard(s *scope) summary.Board {
 	}
 	describeThrottle(&b, w)
 	a.describeProcesses(&b, s)
-	if len(s.events) > 0 {
+	if len(s.board) > 0 || len(s.events()) > 0 {
 		b.OOMKills = a.countKills(s)
 		if a.sensors.seesExits(s.plan) {
 			b.UnplannedExits = new(a.eventsIn(s, trace.EventServerExit, ""))

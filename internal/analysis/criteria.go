@@ -237,13 +237,13 @@ func (a *analyser) wholeRunCriterion(metric string, kind trace.EventKind) *summa
 		}
 		for _, name := range a.targets(criterion) {
 			if g := a.find(name); g != nil {
-				allowed = append(allowed, g.whole.events...)
+				allowed = append(allowed, g.whole.events()...)
 			} else if name == summary.IdleGroup && a.idle != nil {
-				allowed = append(allowed, a.idle.events...)
+				allowed = append(allowed, a.idle.events()...)
 			}
 		}
 	}
-	if n := a.eventsIn(&scope{events: energy.Union(allowed...)}, kind, ""); n > 0 {
+	if n := a.eventsIn(&scope{events: fixed(energy.Union(allowed...))}, kind, ""); n > 0 {
 		out.Value, out.Reason = new(max(0, *out.Value-float64(n))), "counted outside the groups that have their own bound"
 		if *out.Value == 0 {
 			out.Result = summary.Pass

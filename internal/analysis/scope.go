@@ -3,6 +3,7 @@ package analysis
 import (
 	"math"
 	"slices"
+	"sync"
 
 	"edgesoak/internal/analysis/energy"
 	"edgesoak/internal/analysis/metrics"
@@ -24,11 +25,16 @@ type scope struct {
 	// board is where the sensors are read. It adds a cold group's launches.
 	board energy.Windows
 	// events also takes in the time after each turn, in which the exit of a
-	// server that failed a request may be stamped.
-	events energy.Windows
+	// server that failed a request may be stamped. Most runs have no such
+	// event to place, so the windows are laid out when first needed.
+	events func() energy.Windows
 
 	watch  *watch
 	energy map[string]*tallies
+}
+
+func fixed(windows energy.Windows) func() energy.Windows {
+	return func() energy.Windows { return windows }
 }
 
 func (s *scope) windowS() float64 {
@@ -72,7 +78,7 @@ func (a *analyser) find(name string) *group {
 // groupAt names the innermost group, companions aside, that was running at a moment.
 func (a *analyser) groupAt(ms float64) string {
 	for _, g := range slices.Backward(a.groups) {
-		if g.plan.Role != manifest.RoleCompanion && g.whole.events.Contains(ms) {
+		if g.plan.Role != manifest.RoleCompanion && g.whole.events().Contains(ms) {
 			return g.plan.Name
 		}
 	}
@@ -89,7 +95,7 @@ func (a *analyser) endOf(e edges) float64 {
 
 func (a *analyser) stretch(fromMS, toMS float64) *scope {
 	windows := energy.Union(energy.Window{FromMS: fromMS, ToMS: toMS})
-	s := &scope{work: windows, board: windows, events: windows}
+	s := &scope{work: windows, board: windows, events: fixed(windows)}
 	a.scopes = append(a.scopes, s)
 	return s
 }
@@ -107,7 +113,7 @@ func (a *analyser) layOutScopes() {
 			a.all.work = trimmed
 		}
 	}
-	a.all.events = energy.Windows{{FromMS: math.Inf(-1), ToMS: math.Inf(1)}}
+	a.all.events = fixed(energy.Windows{{FromMS: math.Inf(-1), ToMS: math.Inf(1)}})
 	if idle := a.journal.idle; a.endOf(idle) > idle.startMS {
 		a.idle = a.stretch(idle.startMS, a.endOf(idle))
 	}
@@ -131,7 +137,7 @@ func (a *analyser) layOutScopes() {
 		}
 	}
 	for _, g := range a.groups {
-		g.whole.events = a.eventWindows(g)
+		g.whole.events = sync.OnceValue(func() energy.Windows { return a.eventWindows(g) })
 	}
 	for _, g := range a.groups {
 		a.layOutSteady(g)
@@ -142,11 +148,14 @@ func (a *analyser) layOutScopes() {
 // scopeOf takes requests in the order they were sent.
 func (a *analyser) scopeOf(plan *manifest.Group, requests metrics.List) *scope {
 	s := &scope{plan: plan, requests: requests, work: turns(plan, requests)}
+	if whole := a.find(plan.Name).whole; whole != nil {
+		s.work = s.work.SharedWith(whole.work)
+	}
 	s.board = s.work
 	if plan.Cold && requests.Len() > 0 && requests.At(0).LaunchMS < requests.At(0).SentMS {
 		s.board = energy.Union(append(slices.Clone(s.work), energy.Window{FromMS: requests.At(0).LaunchMS, ToMS: requests.At(0).SentMS})...)
 	}
-	s.events = s.board
+	s.events = fixed(s.board)
 	a.scopes = append(a.scopes, s)
 	return s
 }
@@ -169,16 +178,22 @@ func (s *scope) widen(host *scope) {
 
 // turns returns a window for each turn of a part; any other group has one turn.
 func turns(plan *manifest.Group, requests metrics.List) energy.Windows {
-	var windows []energy.Window
 	var turn int
+	begins := func(r *Request) bool {
+		last := turn
+		turn = r.Turn
+		return turn != last && plan.Role != manifest.RoleRepeat
+	}
+	// They are counted first, since there may be one for each request.
+	windows := make([]energy.Window, 0, 1+requests.Count(begins))
 	for i, r := range requests.All() {
-		if i == 0 || r.Turn != turn && plan.Role != manifest.RoleRepeat {
+		if begins(r) || i == 0 {
 			windows = append(windows, energy.Window{FromMS: r.SentMS})
 		}
 		last := &windows[len(windows)-1]
-		last.ToMS, turn = max(last.ToMS, r.DoneMS), r.Turn
+		last.ToMS = max(last.ToMS, r.DoneMS)
 	}
-	return slices.Clone(energy.Union(windows...)) // without the room that append left
+	return energy.Union(windows...)
 }
 
 func (a *analyser) eventWindows(g *group) energy.Windows {
@@ -219,7 +234,8 @@ func (a *analyser) layOutSteady(g *group) {
 	if host := a.pacedInside(g); host != nil {
 		g.steady.widen(host.steady)
 	}
-	g.steady.board, g.steady.events = g.whole.board.Clip(startMS, endMS), g.whole.events.Clip(startMS, math.Inf(1))
+	g.steady.board = g.whole.board.Clip(startMS, endMS).SharedWith(g.whole.board)
+	g.steady.events = sync.OnceValue(func() energy.Windows { return g.whole.events().Clip(startMS, math.Inf(1)) })
 	g.steady.countDrops(filter(g.log.drops, func(d drop) bool { return d.dueMS >= startMS }))
 	if g.plan.Role == manifest.RoleRepeat {
 		return
@@ -273,7 +289,7 @@ func (a *analyser) layOutTrend(g *group) {
 // eventsIn counts the events of a kind that fall in the scope.
 func (a *analyser) eventsIn(s *scope, kind trace.EventKind, reason string) (n int64) {
 	for _, e := range a.journal.rare[kind] {
-		if s.events.Contains(e.ElapsedMS) && (reason == "" || e.Reason == reason) {
+		if s.events().Contains(e.ElapsedMS) && (reason == "" || e.Reason == reason) {
 			n++
 		}
 	}

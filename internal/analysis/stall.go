@@ -69,10 +69,10 @@ func (a *analyser) stallVoid(g *group) string {
 		coolingMS              = 60e3 // however long the group, the board has cooled by then
 	)
 	for _, s := range []*scope{g.whole, g.steady} {
-		if s == nil || g.plan.Kind == manifest.KindTool {
+		if s == nil || len(a.journal.stalls) == 0 || g.plan.Kind == manifest.KindTool {
 			continue
 		}
-		l, wholeMS := a.journal.stalls.lostFrom(s.events), s.events.DurationMS()
+		l, wholeMS := a.journal.stalls.lostFrom(s.events()), s.events().DurationMS()
 		if l.longMS >= max(leastLongMS, longShare*wholeMS) || l.allMS >= max(leastAllMS, allShare*wholeMS) || l.longestMS >= coolingMS {
 			return fmt.Sprintf("edgesoak itself was stalled for %s of %s, so the server did not get the planned load; %s", duration(l.allMS), duration(wholeMS), stallAdvice)
 		}
@@ -81,7 +81,10 @@ func (a *analyser) stallVoid(g *group) string {
 }
 
 func (a *analyser) warnOfStalls(g *group) {
-	if l := a.journal.stalls.lostFrom(g.whole.events); l.longMS > 0 && g.plan.Role != manifest.RolePart && g.plan.Kind != manifest.KindTool {
+	if len(a.journal.stalls) == 0 {
+		return
+	}
+	if l := a.journal.stalls.lostFrom(g.whole.events()); l.longMS > 0 && g.plan.Role != manifest.RolePart && g.plan.Kind != manifest.KindTool {
 		a.addWarning("edgesoak_stalled", g.plan.Name, "edgesoak itself was stalled for %s, so the times and rates of %s are not the device's own",
 			duration(l.allMS), plural(g.whole.requests.Count(a.inLongStall), "request"))
 	}
@@ -117,19 +120,22 @@ func lookUpAgain(g *group, metric metrics.Metric, figures func(*scope) summary.F
 
 // stallExcuse says why a breach may be the doing of a stall, and is empty if it cannot be.
 func (a *analyser) stallExcuse(criterion manifest.Criterion, metric metrics.Metric, g *group, value float64) string {
+	if len(a.journal.stalls) == 0 {
+		return ""
+	}
 	s := g.whole
 	if metric.Steady() && g.steady != nil {
 		s = g.steady
 	}
-	l := a.journal.stalls.lostFrom(s.events)
+	l := a.journal.stalls.lostFrom(s.events())
 	if l.allMS == 0 || g.plan.Kind == manifest.KindTool {
 		return ""
 	}
 	var stalledMS float64
-	for _, w := range s.events {
+	for _, w := range s.events() {
 		stalledMS += a.journal.stalls.overlapMS(w.FromMS, w.ToMS)
 	}
-	working := max(0, 1-stalledMS/s.events.DurationMS())
+	working := max(0, 1-stalledMS/s.events().DurationMS())
 
 	best := &value
 	switch tooLow := criterion.Min != nil && value < *criterion.Min; {
@@ -161,7 +167,7 @@ func (a *analyser) atBest(g *group, s *scope, onSchedule bool) summary.Figures {
 	if onSchedule {
 		requests, dropped = s.onSchedule()
 		displaced := filter(g.log.drops, func(d drop) bool { return a.backlogMS(g.plan, d.dueMS) > 0 })
-		arrivals := math.Ceil(g.plan.Rate * a.journal.stalls.lostFrom(s.events).longMS / 1000)
+		arrivals := math.Ceil(g.plan.Rate * a.journal.stalls.lostFrom(s.events()).longMS / 1000)
 		dropped = max(0, min(dropped, s.dropped-int(min(float64(len(displaced)), arrivals))))
 	}
 	var idle []energy.Window

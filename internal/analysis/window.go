@@ -59,10 +59,10 @@ func (a *analyser) findSteadyWindows() {
 	}
 	for _, w := range windows {
 		w.startMS, w.met = w.tracker.Window(w.endMS)
-		w.startMS = summary.Round(w.startMS)
+		w.startMS, w.cycleEndsMS = summary.Round(w.startMS), nil
 	}
 	for _, g := range a.groups {
-		g.window = a.find(a.test.Outermost(g.plan).Name).window
+		g.window, g.log.cycleEndsMS = a.find(a.test.Outermost(g.plan).Name).window, nil
 	}
 }
 

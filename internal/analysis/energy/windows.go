@@ -53,3 +53,13 @@ func (w Windows) Clip(fromMS, toMS float64) Windows {
 	}
 	return clipped
 }
+
+// SharedWith saves memory: if the windows are a stretch of all, it returns that stretch in their place.
+func (w Windows) SharedWith(all Windows) Windows {
+	if len(w) > 0 {
+		if from := slices.Index(all, w[0]); from >= 0 && from+len(w) <= len(all) && slices.Equal(w, all[from:][:len(w)]) {
+			return slices.Clip(all[from:][:len(w)])
+		}
+	}
+	return w
+}
