@@ -89,10 +89,9 @@ func (a *analyser) unsentClasses(s *scope) string {
 	}
 	unsent := maps.Clone(a.plannedClasses(s.plan))
 	for _, r := range s.requests.All() {
-		delete(unsent, r.Class)
-	}
-	if len(unsent) == 0 {
-		return ""
+		if delete(unsent, r.Class); len(unsent) == 0 {
+			return ""
+		}
 	}
 	return fmt.Sprintf("no prompt of %s was sent; %s", ClassList(slices.Sorted(maps.Keys(unsent))), ClassAdvice(s.plan))
 }

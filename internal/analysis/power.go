@@ -84,8 +84,18 @@ func overlap(requests metrics.List) bool {
 func (m *meter) addPhases(s *scope) {
 	successes := s.requests.Filter((*Request).Succeeded)
 	phase := func(edges func(*Request) (fromMS, toMS float64)) energy.Windows {
-		length := func(r *Request) float64 { return metrics.Between(edges(r)) }
-		if successes.Any(func(r *Request) bool { return !known(length(r)) }) || !(metrics.Median(metrics.Distribute(successes, length)) >= periodsPerPhase*m.PeriodMS) {
+		// The median is long enough if fewer than half are too short.
+		short := 0
+		for _, r := range successes.All() {
+			length := metrics.Between(edges(r))
+			if length < periodsPerPhase*m.PeriodMS {
+				short++
+			}
+			if !known(length) || 2*short >= successes.Len() {
+				return nil
+			}
+		}
+		if successes.Len() == 0 {
 			return nil
 		}
 		windows := make([]energy.Window, successes.Len())
@@ -103,8 +113,10 @@ func (m *meter) addPhases(s *scope) {
 		return
 	}
 	prefill := phase(func(r *Request) (float64, float64) { return r.SentMS, r.FirstTokenMS })
-	decode := phase(func(r *Request) (float64, float64) { return r.FirstTokenMS, r.SentMS + r.LatencyMS })
-	if prefill != nil && decode != nil {
+	if prefill == nil {
+		return
+	}
+	if decode := phase(func(r *Request) (float64, float64) { return r.FirstTokenMS, r.SentMS + r.LatencyMS }); decode != nil {
 		t.prefill, t.decode = m.integrator.Over(prefill), m.integrator.Over(decode)
 	}
 }
@@ -217,12 +229,18 @@ func (a *analyser) divideEnergy(f *summary.Figures, s *scope) {
 		return
 	}
 	successes := float64(f.Success)
-	tokens := total(s.requests, (*Request).Succeeded, func(r *Request) float64 { return r.OutputTokens })
+	var tokens, computed, paced float64
+	for _, r := range s.requests.All() {
+		if r.Succeeded() {
+			tokens, computed = tokens+r.OutputTokens, computed+(r.InputTokens-most(0, r.CachedTokens))
+			if known(r.MaxGapMS) {
+				paced += r.PacedTokens
+			}
+		}
+	}
 	if !known(tokens) && f.Success == f.Attempts && !s.requests.Any(func(r *Request) bool { return !r.Traits.Streams }) {
 		tokens = orNaN(f.Tokens) // from the server's counters
 	}
-	computed := total(s.requests, (*Request).Succeeded, func(r *Request) float64 { return r.InputTokens - most(0, r.CachedTokens) })
-	paced := total(s.requests, func(r *Request) bool { return r.Succeeded() && known(r.MaxGapMS) }, func(r *Request) float64 { return r.PacedTokens })
 	for _, m := range a.meters {
 		power := f.Meters[m.Name]
 		if power == nil || m.blurs(s) {

@@ -22,8 +22,6 @@ const blockRows = 1024
 
 type block struct {
 	columns [floatColumns + intColumns]column
-	// varying lists the columns that take any bits.
-	varying []uint8
 	rowBits uint
 	words   []uint64
 	ids     string
@@ -42,7 +40,7 @@ type column struct {
 }
 
 // row is a request with all that is not a number replaced by its place in a table.
-// Those that a request may lack count from 1.
+// spansAt counts from 1.
 type row struct {
 	Request
 	server                                   trace.ServerTimings
@@ -149,13 +147,14 @@ func (b *Builder) closeBlock() {
 		}
 		col := &k.columns[c]
 		col.least, col.at, col.width = least, uint16(k.rowBits), uint8(bits.Len64(uint64(most-least)))
-		if k.rowBits += uint(col.width); col.width > 0 {
-			k.varying = append(k.varying, uint8(c))
-		}
+		k.rowBits += uint(col.width)
 	}
 	k.words = make([]uint64, uint(rows)*k.rowBits/64+2) // a reader always takes two words
-	for _, c := range k.varying {
-		for i, code := range codes(int(c)) {
+	for c := range k.columns {
+		if k.columns[c].width == 0 {
+			continue
+		}
+		for i, code := range codes(c) {
 			bit, v := uint(i)*k.rowBits+uint(k.columns[c].at), uint64(code-k.columns[c].least)
 			k.words[bit/64] |= v << (bit % 64)
 			k.words[bit/64+1] |= v >> (64 - bit%64)
@@ -204,38 +203,67 @@ func (c *column) encodeScaled(codes []int64, values []float64) (exact bool) {
 	return true
 }
 
-// cursor unpacks one row after another into the same place.
+// cursor unpacks one row after another into the same place. An analysis does so
+// some fifty times for each request, so it touches only what differs from the last row.
 type cursor struct {
 	row
-	store  *store
-	block  *block
-	floats [floatColumns]*float64
-	ints   [intColumns]*int
+	store *store
+	block *block
+	// The block's varying columns.
+	floats []unpacker[float64]
+	ints   []unpacker[int]
+	// inPlace is the index of the common part that the row holds.
+	inPlace int
 }
 
-func (s *store) newCursor() *cursor {
-	c := &cursor{store: s}
-	c.floats, c.ints = c.fields()
-	return c
+type unpacker[T any] struct {
+	column
+	mask uint64
+	into *T
+}
+
+func (s *store) newCursor() *cursor { return &cursor{store: s, inPlace: -1} }
+
+func (c *cursor) enter(k *block) {
+	c.block, c.floats, c.ints = k, c.floats[:0], c.ints[:0]
+	floats, ints := c.fields()
+	for i, into := range floats {
+		if *into = k.columns[i].float(k.columns[i].least); k.columns[i].width > 0 {
+			c.floats = append(c.floats, unpacker[float64]{k.columns[i], 1<<k.columns[i].width - 1, into})
+		}
+	}
+	for i, into := range ints {
+		col := k.columns[floatColumns+i]
+		if *into = int(col.least); col.width > 0 {
+			c.ints = append(c.ints, unpacker[int]{col, 1<<col.width - 1, into})
+		}
+	}
+}
+
+// bitsAt returns the 64 bits from one on.
+func bitsAt(words []uint64, bit uint) uint64 {
+	high, low := words[bit/64+1], words[bit/64]
+	return low>>(bit%64) | high<<1<<(^bit%64)
 }
 
 func (c *cursor) read(index uint32) *Request {
 	k := &c.store.blocks[index/blockRows]
 	if k != c.block {
-		c.block = k
-		for i := range k.columns {
-			c.set(i, &k.columns[i], 0)
-		}
+		c.enter(k)
 	}
-	start := uint(index%blockRows) * k.rowBits
-	for _, i := range k.varying {
-		col := &k.columns[i]
-		bit := start + uint(col.at)
-		words := k.words[bit/64:][:2]
-		c.set(int(i), col, (words[0]>>(bit%64)|words[1]<<(64-bit%64))&(1<<col.width-1))
+	words, start := k.words, uint(index%blockRows)*k.rowBits
+	for i := range c.floats {
+		u := &c.floats[i]
+		*u.into = u.float(u.least + int64(bitsAt(words, start+uint(u.at))&u.mask))
 	}
-	c.common, c.PromptID, c.ID = c.store.commons[c.commonAt], c.store.prompts[c.promptAt], k.ids[c.idAt:][:c.idLen]
-	c.Server, c.Spans = nil, nil
+	for i := range c.ints {
+		u := &c.ints[i]
+		*u.into = int(u.least + int64(bitsAt(words, start+uint(u.at))&u.mask))
+	}
+	if c.inPlace != c.commonAt {
+		c.inPlace, c.common = c.commonAt, c.store.commons[c.commonAt]
+	}
+	c.PromptID, c.ID, c.Server, c.Spans = c.store.prompts[c.promptAt], k.ids[c.idAt:][:c.idLen], nil, nil
 	if c.hasServer > 0 {
 		c.Server = &c.server
 	}
@@ -243,14 +271,6 @@ func (c *cursor) read(index uint32) *Request {
 		c.Spans = c.store.spans[c.spansAt-1]
 	}
 	return &c.Request
-}
-
-func (c *cursor) set(i int, col *column, above uint64) {
-	if code := col.least + int64(above); i >= floatColumns {
-		*c.ints[i-floatColumns] = int(code)
-	} else {
-		*c.floats[i] = col.float(code)
-	}
 }
 
 func (c *column) float(code int64) float64 {

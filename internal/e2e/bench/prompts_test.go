@@ -19,9 +19,9 @@ func TestPrompts(t *testing.T) {
 	figure{"Peak RSS of a `run` with 100,000 prompts, analysis included", "MiB", mebibytes}.alone(atMost(48, "MiB"))
 	// No two patterns are the same, so that none can stand for another.
 	mebibytes = runRSS(t, 10_000, func(i int) string {
-		return fmt.Sprintf(`{"prompt": "Is pump %d on?", "expect": ["/.{0,200}|%d/"]}`, i, i)
+		return fmt.Sprintf(`{"prompt": "Is pump %d on?", "expect": ["/%d.{0,200}/"]}`, i, i)
 	})
-	figure{"The same with 10,000 patterns such as `/.{0,200}/`", "MiB", mebibytes}.alone(atMost(48, "MiB"))
+	figure{"The same with 10,000 patterns such as `/1.{0,200}/`", "MiB", mebibytes}.alone(atMost(48, "MiB"))
 }
 
 // runRSS sends enough requests from a file of so many prompts for anything that is kept of each to show.
