@@ -92,11 +92,12 @@ func CriterionWords(c summary.Criterion) string {
 		return subject + labelled(": ", c.Reason, "")
 	}
 	side := "within"
-	if margin < 0 {
+	switch {
+	case margin < 0:
 		side = map[bool]string{true: "over", false: "under"}[*c.Value > bound]
-	} else if c.Result == summary.Fail {
+	case c.Result == summary.Fail:
 		side = "against"
-	} else if *c.Value > bound {
+	case *c.Value > bound:
 		side = "above"
 	}
 	value, limit := CriterionValue(c, c.Value)+unit, layout.Exact(bound)+unit

@@ -3,5 +3,5 @@
 //
 // The output that the guides show comes from
 //
-//	go test -v ./internal/e2e/guides -run Guide -lifelike
+//	go test -v ./internal/e2e/guides -timeout 20m -run Guide -lifelike
 package guides
