@@ -13,6 +13,7 @@ import (
 	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/format/usertext"
 	"edgesoak/internal/record/manifest"
+	"edgesoak/internal/sys/procfs"
 	"edgesoak/trace"
 )
 
@@ -83,10 +84,27 @@ func (f *foreign) requests(slo *manifest.SLO) iter.Seq2[int, *metrics.Request] {
 	}
 }
 
+// checkRoom refuses a file that would end in the kernel's OOM killer or in a
+// stack dump. The sizes are as measured, beside the text, which is held already.
+func checkRoom(file *usertext.File, isJSON bool, roomBytes int64) error {
+	need := 150 * int64(strings.Count(file.Text, "\n"))
+	if isJSON {
+		need = 2*int64(len(file.Text)) + 150*int64(strings.Count(file.Text, "{"))
+	}
+	if need > roomBytes {
+		return fmt.Errorf("%s: needs about %d MiB more memory, and %d MiB are free; read it on a larger machine, or split it", file.Path, need>>20, roomBytes>>20)
+	}
+	return nil
+}
+
 func parse(file *usertext.File) (*foreign, error) {
 	start := strings.TrimSpace(file.Text)
 	isJSON := strings.HasPrefix(start, "{") || strings.HasPrefix(start, "[") && strings.HasSuffix(start, "]")
-	if !isJSON && !strings.HasSuffix(strings.ToLower(file.Path), ".json") {
+	isJSON = isJSON || strings.HasSuffix(strings.ToLower(file.Path), ".json")
+	if err := checkRoom(file, isJSON, procfs.MemoryRoom()); err != nil {
+		return nil, err
+	}
+	if !isJSON {
 		return parseCSV(file)
 	}
 	top, err := decode(file)
