@@ -89,7 +89,7 @@ func (f *foreign) requests(slo *manifest.SLO) iter.Seq2[int, *metrics.Request] {
 func checkRoom(file *usertext.File, isJSON bool, roomBytes int64) error {
 	need := 150 * int64(strings.Count(file.Text, "\n"))
 	if isJSON {
-		need = 2*int64(len(file.Text)) + 150*int64(strings.Count(file.Text, "{"))
+		need = 2*int64(len(file.Text)) + 320*int64(strings.Count(file.Text, "{"))
 	}
 	if need > roomBytes {
 		return fmt.Errorf("%s: needs about %d MiB more memory, and %d MiB are free; read it on a larger machine, or split it", file.Path, need>>20, roomBytes>>20)
