@@ -46,24 +46,20 @@ func (jsonLines) split(text string, visit func(record, error) bool) {
 		if advance(len(text) - at.start - len(rest)); rest == "" {
 			return
 		}
-		line, _, _ := strings.Cut(rest, "\n")
-		if isComment(line) {
-			advance(len(line))
-			continue
-		}
-		decoder := json.NewDecoder(strings.NewReader(rest))
-		if rest[0] != '{' || decoder.Decode(&struct{}{}) != nil {
-			// Below a lone brace, the lines belong to the same broken object.
-			if !visit(explainLine(at, rest, line)) || strings.TrimSpace(line) == "{" {
+		if decoder := json.NewDecoder(strings.NewReader(rest)); rest[0] == '{' && decoder.Decode(&struct{}{}) == nil {
+			if at.end = at.start + int(decoder.InputOffset()); !visit(at, nil) {
 				return
 			}
-			advance(len(line))
+			advance(at.end - at.start)
 			continue
 		}
-		if at.end = at.start + int(decoder.InputOffset()); !visit(at, nil) {
+		// Only now is the line's end looked for: an array may be one line of the whole file.
+		line, _, _ := strings.Cut(rest, "\n")
+		// Below a lone brace, the lines belong to the same broken object.
+		if !isComment(line) && (!visit(explainLine(at, rest, line)) || strings.TrimSpace(line) == "{") {
 			return
 		}
-		advance(at.end - at.start)
+		advance(len(line))
 	}
 }
 
