@@ -29,7 +29,7 @@ func TestKilledRunsKeepTheirRecord(t *testing.T) {
 	rig.Must(t, err)
 
 	// The runs mostly wait, so more go at once than there are cores.
-	const atOnce = 4
+	atOnce := min(max(4, kills/50), 20)
 	losses := make([]time.Duration, kills)
 	var lanes sync.WaitGroup
 	for lane := range atOnce {

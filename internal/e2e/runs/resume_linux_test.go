@@ -205,7 +205,7 @@ func TestABoardThatAlwaysResetsDoesNotLoop(t *testing.T) {
 	b.write("plan.toml", base()+neverEnds+jetsonSettings+"[live]\non_end = ['sh', '-c', 'echo $EDGESOAK_VERDICT >>told']\n")
 	_, line, _ := strings.Cut(b.edgesoak("service", "plan.toml", "--sysroot", root).Want(0).Stdout, "\nExecStart=")
 	line, _, _ = strings.Cut(line, "\n")
-	atBoot := append(strings.Fields(line)[1:], "--repeat", "9")
+	atBoot := strings.Fields(line + " --repeat 9")[1:]
 	link := filepath.Join(root, "etc/systemd/system/multi-user.target.wants/edgesoak.service")
 	rig.Must(t, os.MkdirAll(filepath.Dir(link), 0o755))
 	rig.Must(t, os.Symlink("../edgesoak.service", link))

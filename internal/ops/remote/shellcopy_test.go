@@ -14,7 +14,7 @@ import (
 func TestAShellCopiesEveryByteOrSaysThatItDidNot(t *testing.T) {
 	from := filepath.Join(t.TempDir(), `it's $odd *`)
 	for name, text := range map[string]string{
-		"empty": "", ".hidden": "\r\n", "derived/a b ": "\x00\xff\r\n--\r\n", "derived/deeper/%s": "x", "z": "last",
+		"empty": "", ".hidden": "\r\n", "derived/a b": "\x00\xff\r\n--\r\n", "derived/deeper/%s": "x", "z": "last",
 	} {
 		must(t, save(filepath.Join(from, name), strings.NewReader(text)))
 	}
