@@ -235,7 +235,7 @@ func (m *Meter) Close() error { return m.close() }
 // Run reports each reading and event until ctx ends, from the calling goroutine.
 // A meter that fails gives rows whose status names the gap, and is tried again.
 func (m *Meter) Run(ctx context.Context, row func(trace.PowerReading), event func(trace.Event)) {
-	w := newWatch(m, event)
+	w := newChecker(m, event)
 	defer w.finish()
 	take := func(a answer) {
 		if reading, ok := w.judge(checkSign(a, m.description.Point)); ok {

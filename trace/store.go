@@ -32,7 +32,7 @@ type store struct {
 	files       [streamCount]growingFile
 	fixed       map[string]fixedFile
 	provisional []byte // nil once the manifest is frozen
-	unvouched   []byte // the frozen manifest, until a checkpoint has its checksum
+	unsummed    []byte // the frozen manifest, until a checkpoint has its checksum
 	encoder     *zstd.Encoder
 	frames      []byte
 	reserve     *os.File
@@ -140,7 +140,7 @@ func (s *store) freeze(manifest []byte) error {
 	if err := s.writeFixed(ManifestFile, manifest); err != nil {
 		return err
 	}
-	s.provisional, s.unvouched = nil, manifest
+	s.provisional, s.unsummed = nil, manifest
 	_ = os.Remove(filepath.Join(s.dir, ProvisionalFile)) // readers prefer the frozen one
 	return nil
 }
@@ -182,8 +182,8 @@ func (s *store) commit(atMS float64, end *Event) error {
 			lengths[fileKeyPrefix+name] = float64(file.length)
 		}
 	}
-	if s.unvouched != nil {
-		lengths[manifestKey] = manifestSum(s.unvouched)
+	if s.unsummed != nil {
+		lengths[manifestKey] = manifestSum(s.unsummed)
 	}
 	rows := s.files[eventStream].rows
 	rows = append(rows, eventLine(Event{ElapsedMS: atMS, Kind: EventCheckpoint, Values: lengths})...)
@@ -192,7 +192,7 @@ func (s *store) commit(atMS float64, end *Event) error {
 	}
 	err := s.append(eventStream, rows)
 	if err == nil {
-		s.unvouched = nil
+		s.unsummed = nil
 	}
 	return err
 }

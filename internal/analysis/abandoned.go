@@ -21,7 +21,7 @@ func (a *analyser) warnOfHiddenWaits() {
 		if !metric.OfRequests() || !isWait && !isAttainment {
 			continue
 		}
-		value := lookUpAgain(g, metric, func(s *scope) summary.Figures {
+		value := lookUpAgain(g, metric, func(s *extent) summary.Figures {
 			return describeRequests(g.plan, s.requests.Amended(answerOnLeaving), s.dropped, s.windowS())
 		})
 		if breached(manifest.Criterion{Min: c.Min, Max: c.Max}, value) {

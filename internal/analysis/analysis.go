@@ -65,20 +65,20 @@ type analyser struct {
 	endMS   float64
 
 	groups    []*group
-	idle, all *scope
-	scopes    []*scope
+	idle, all *extent
+	extents   []*extent
 	telemetry *telemetry
 	// ended holds a hash of the id of each request that has a row.
 	ended    []uint64
 	backlogs stalls // found when first needed
 }
 
-// A Watcher shares the analysis's pass over the telemetry. It gets the run with
+// A Visitor shares the analysis's pass over the telemetry. It gets the run with
 // its requests but no figures yet, and returns what is to see each row.
-type Watcher func(*Run) func(trace.Sample)
+type Visitor func(*Run) func(trace.Sample)
 
 // Read is [Analyze] for those who also want the requests or the telemetry.
-func Read(dir string, watchers ...Watcher) (*Run, error) { return read(dir, false, watchers) }
+func Read(dir string, others ...Visitor) (*Run, error) { return read(dir, false, others) }
 
 // CriteriaSoFar judges a run that is known to be going on. Its open requests
 // have not failed, so they are left out.
@@ -90,7 +90,7 @@ func CriteriaSoFar(dir string) ([]summary.Criterion, error) {
 	return run.Summary.Criteria, nil
 }
 
-func read(dir string, stillGoing bool, watchers []Watcher) (*Run, error) {
+func read(dir string, stillGoing bool, others []Visitor) (*Run, error) {
 	record, err := trace.Open(dir)
 	if err != nil {
 		return nil, err
@@ -125,9 +125,9 @@ func read(dir string, stillGoing bool, watchers []Watcher) (*Run, error) {
 	readers.Wait()
 
 	a.completeRequests(&requests, stillGoing)
-	a.layOutScopes()
+	a.layOutExtents()
 	readers.Go(a.readPower)
-	a.readTelemetry(watchers)
+	a.readTelemetry(others)
 	readers.Wait()
 
 	a.describeRecord()

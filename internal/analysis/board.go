@@ -10,9 +10,9 @@ import (
 	"edgesoak/trace"
 )
 
-// describeBoard gives a scope's figures from the sensors, the kernel and the meters.
-func (a *analyser) describeBoard(s *scope) summary.Board {
-	w := s.watch
+// describeBoard gives an extent's figures from the sensors, the kernel and the meters.
+func (a *analyser) describeBoard(s *extent) summary.Board {
+	w := s.sensorTotals
 	b := summary.Board{Probes: map[string]*summary.Level{}, Processes: map[string]*summary.Process{}, Coverage: map[string]float64{}}
 	for i := range metrics.Table {
 		if figure := &metrics.Table[i]; figure.Reduce != 0 {
@@ -36,7 +36,7 @@ func (a *analyser) describeBoard(s *scope) summary.Board {
 }
 
 // describeChannel computes a figure that is made of one channel.
-func describeChannel(b *summary.Board, figure *metrics.Figure, w *watch) {
+func describeChannel(b *summary.Board, figure *metrics.Figure, w *sensorTotals) {
 	level := w.level(figure.Channel, anySubject)
 	switch {
 	case figure.Reduce == metrics.Level:
@@ -55,7 +55,7 @@ func describeChannel(b *summary.Board, figure *metrics.Figure, w *watch) {
 	}
 }
 
-func describeThrottle(b *summary.Board, w *watch) {
+func describeThrottle(b *summary.Board, w *sensorTotals) {
 	throttledMS := w.amount(roleThrottled, anySubject)
 	if !known(throttledMS) {
 		return
@@ -95,8 +95,8 @@ func mainProcess(test *manifest.Test, plan *manifest.Group) string {
 	return "engine:" + plan.Engine
 }
 
-func (a *analyser) describeProcesses(b *summary.Board, s *scope) {
-	w, main := s.watch, mainProcess(a.test, s.plan)
+func (a *analyser) describeProcesses(b *summary.Board, s *extent) {
+	w, main := s.sensorTotals, mainProcess(a.test, s.plan)
 	// An empty cell is no gap while a process is not meant to run. Only a warm server always is.
 	coverage := func(subject string) float64 {
 		if subject == main && s.plan != nil && s.plan.Engine != "" && s.plan.Kind != manifest.KindTool && !s.plan.Cold {
@@ -131,13 +131,13 @@ func (a *analyser) describeProcesses(b *summary.Board, s *scope) {
 
 // countKills trusts the events, which are stamped exactly, unless the kernel's
 // counter shows that some were lost.
-func (a *analyser) countKills(s *scope) *int64 {
+func (a *analyser) countKills(s *extent) *int64 {
 	kills := a.eventsIn(s, trace.EventOOMKill, "")
 	if len(a.journal.rare[trace.EventOOMKill]) == 0 {
 		kills = a.eventsIn(s, trace.EventServerExit, "oom_kill")
 	}
-	if a.all.watch.amount(trace.RoleOOMKills, anySubject) > float64(len(a.journal.rare[trace.EventOOMKill]))+0.5 {
-		if counted := metrics.Whole[int64](s.watch.amount(trace.RoleOOMKills, anySubject)); counted != nil {
+	if a.all.sensorTotals.amount(trace.RoleOOMKills, anySubject) > float64(len(a.journal.rare[trace.EventOOMKill]))+0.5 {
+		if counted := metrics.Whole[int64](s.sensorTotals.amount(trace.RoleOOMKills, anySubject)); counted != nil {
 			kills = max(kills, *counted)
 		}
 	}

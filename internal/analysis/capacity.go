@@ -44,7 +44,7 @@ func (a *analyser) judgeRangeStep(step *manifest.Group) (summary.Result, string)
 		return result, c.Metric + ": " + c.Reason
 	}
 	// Short replies free the server sooner, so they raise the capacity under any bound.
-	if why := lengthKept(a, claim{scope: a.find(step.Name).whole}); why != "" {
+	if why := lengthKept(a, claim{extent: a.find(step.Name).whole}); why != "" {
 		return summary.Undecided, why
 	}
 	return result, ""

@@ -105,12 +105,12 @@ func (a *analyser) excuse(criterion manifest.Criterion, metric metrics.Metric, f
 		return ""
 	}
 	// holds judges the finished ones among the requests that amend gives.
-	holds := func(amend func(*scope) (requests metrics.List, dropped int)) bool {
-		again := func(s *scope) summary.Figures {
+	holds := func(amend func(*extent) (requests metrics.List, dropped int)) bool {
+		again := func(s *extent) summary.Figures {
 			requests, dropped := amend(s)
 			if unfinished {
 				requests = requests.Filter(func(r *Request) bool { return !r.Unfinished() })
-				s = &scope{work: turns(g.plan, requests)}
+				s = &extent{work: turns(g.plan, requests)}
 			}
 			return describeRequests(g.plan, requests, dropped, s.windowS())
 		}
@@ -120,10 +120,10 @@ func (a *analyser) excuse(criterion manifest.Criterion, metric metrics.Metric, f
 		}
 		return !breached(criterion, metric.Lookup(amended).Value)
 	}
-	if unfinished && holds(func(s *scope) (metrics.List, int) { return s.requests, s.dropped }) {
+	if unfinished && holds(func(s *extent) (metrics.List, int) { return s.requests, s.dropped }) {
 		return "only requests that were interrupted or cancelled breach it"
 	}
-	if ownLateness(figures) != nil && metric.Needs(metrics.Schedule) && holds((*scope).onSchedule) {
+	if ownLateness(figures) != nil && metric.Needs(metrics.Schedule) && holds((*extent).onSchedule) {
 		return "it would hold if edgesoak itself had not fallen behind its schedule"
 	}
 	return ""
@@ -139,7 +139,7 @@ func (a *analyser) whyNull(metric metrics.Metric, g *summary.Group, reading metr
 	case metric.Steady() && g.Steady == nil:
 		return "no steady window: " + cmp.Or(g.SteadyNote, "the group has no steady rule")
 	case reading.Coverage < summary.MinCoverage:
-		return a.whyUncovered(metric, c.scope, reading.Coverage)
+		return a.whyUncovered(metric, c.extent, reading.Coverage)
 	case why != "":
 		return why
 	case (metric.Needs(metrics.SensorTemperature) || metric.Needs(metrics.SensorTrip)) && a.telemetry.heat.firstLoss != "":
@@ -243,7 +243,7 @@ func (a *analyser) wholeRunCriterion(metric string, kind trace.EventKind) *summa
 			}
 		}
 	}
-	if n := a.eventsIn(&scope{events: fixed(energy.Union(allowed...))}, kind, ""); n > 0 {
+	if n := a.eventsIn(&extent{events: fixed(energy.Union(allowed...))}, kind, ""); n > 0 {
 		out.Value, out.Reason = new(max(0, *out.Value-float64(n))), "counted outside the groups that have their own bound"
 		if *out.Value == 0 {
 			out.Result = summary.Pass

@@ -20,19 +20,19 @@ type claim struct {
 	figures *summary.Group
 	// group is nil for the idle baseline and the whole run.
 	group *group
-	// scope is the time that the figure is taken over: the whole group, or its steady window.
-	scope *scope
+	// extent is the time that the figure is taken over: the whole group, or its steady window.
+	extent *extent
 }
 
 func (a *analyser) claimOn(metric metrics.Metric, figures *summary.Group, reading metrics.Reading, minSamples int) claim {
-	c := claim{metric: metric, reading: reading, minSamples: minSamples, figures: figures, group: a.find(figures.Name), scope: a.all}
+	c := claim{metric: metric, reading: reading, minSamples: minSamples, figures: figures, group: a.find(figures.Name), extent: a.all}
 	switch {
 	case c.group != nil && metric.Steady():
-		c.scope = c.group.steady
+		c.extent = c.group.steady
 	case c.group != nil:
-		c.scope = c.group.whole
+		c.extent = c.group.whole
 	case figures.Name == summary.IdleGroup:
-		c.scope = a.idle
+		c.extent = a.idle
 	}
 	return c
 }
@@ -89,7 +89,7 @@ func enoughSamples(_ *analyser, c claim) string {
 
 // ranToItsEnd leaves the whole run to the verdict, which needs a complete record.
 func ranToItsEnd(a *analyser, c claim) string {
-	if c.figures.State == summary.StateCut || c.scope == a.idle && !known(a.journal.idle.endMS) {
+	if c.figures.State == summary.StateCut || c.extent == a.idle && !known(a.journal.idle.endMS) {
 		return "it holds so far, but the record ends before the group does"
 	}
 	return ""
@@ -100,7 +100,7 @@ func readingsCover(a *analyser, c claim) string {
 	case c.reading.Clipped:
 		return "a reading was clipped, so the true figure may be higher"
 	case c.reading.Coverage < summary.MinCoverage:
-		return a.whyUncovered(c.metric, c.scope, c.reading.Coverage)
+		return a.whyUncovered(c.metric, c.extent, c.reading.Coverage)
 	}
 	return ""
 }

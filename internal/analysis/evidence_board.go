@@ -16,7 +16,7 @@ import (
 func sensorsPresent(a *analyser, c claim) string {
 	for _, source := range c.metric.Row.Evidence {
 		// A log that was aligned afterwards is a meter too, although the manifest lacks it.
-		if why := a.sensors.lacks(source, c.metric.Name(), c.scope.plan); why != "" && source != metrics.SensorMeter {
+		if why := a.sensors.lacks(source, c.metric.Name(), c.extent.plan); why != "" && source != metrics.SensorMeter {
 			return why
 		}
 	}
@@ -24,7 +24,7 @@ func sensorsPresent(a *analyser, c claim) string {
 }
 
 // whyUncovered says how little of a window the readings of a figure cover, and what became of the rest.
-func (a *analyser) whyUncovered(metric metrics.Metric, s *scope, coverage float64) string {
+func (a *analyser) whyUncovered(metric metrics.Metric, s *extent, coverage float64) string {
 	why := fmt.Sprintf("readings cover only %s of the window", percent(coverage))
 	if metric.Needs(metrics.SensorMeter) {
 		for _, m := range a.meters {
@@ -47,7 +47,7 @@ func steadyWasSeen(a *analyser, c claim) string {
 	if !c.metric.Steady() || c.group.window.rule.AfterMS != nil {
 		return ""
 	}
-	if share := c.scope.watch.coverage(trace.RoleTemperature, anySubject); share < summary.MinCoverage {
+	if share := c.extent.sensorTotals.coverage(trace.RoleTemperature, anySubject); share < summary.MinCoverage {
 		return fmt.Sprintf("the temperature is known for only %s of the steady window, so the board may not have been steady; %s",
 			percent(share), cmp.Or(a.telemetry.heat.firstLoss, "the warnings name any sensor that had a gap"))
 	}
@@ -59,9 +59,9 @@ func driftTemperatureSeen(a *analyser, c claim) string {
 	if c.metric.Figure() != "drift" {
 		return ""
 	}
-	share := min(c.scope.watch.coverage(trace.RoleTemperature, anySubject), c.group.baseline.watch.coverage(trace.RoleTemperature, anySubject))
+	share := min(c.extent.sensorTotals.coverage(trace.RoleTemperature, anySubject), c.group.baseline.sensorTotals.coverage(trace.RoleTemperature, anySubject))
 	if share < summary.MinCoverage {
-		return a.whyUncovered(c.metric, c.scope, share)
+		return a.whyUncovered(c.metric, c.extent, share)
 	}
 	return ""
 }
@@ -81,7 +81,7 @@ func temperatureRead(a *analyser, _ claim) string {
 
 // batteryFeeds refuses the joules of a battery that was being charged: the board then ran on the charger.
 func batteryFeeds(a *analyser, c claim) string {
-	power := c.scope.energy[cmp.Or(c.metric.Name(), *cmp.Or(a.Manifest.SystemPowerSource, new("")))]
+	power := c.extent.energy[cmp.Or(c.metric.Name(), *cmp.Or(a.Manifest.SystemPowerSource, new("")))]
 	if power != nil && c.metric.Unit() == metrics.Joules && orNaN(power.work.Power().MeanW) < 0 {
 		return "the battery was being charged, so its energy is not what the work took; unplug the charger, and repeat the run"
 	}
@@ -96,9 +96,9 @@ func causesWatched(a *analyser, c claim) (why string) {
 			return why
 		}
 	}
-	c.scope.watch.each(trace.RoleThrottle, cmp.Or(cause, anySubject), func(subject string, _ *tally) {
+	c.extent.sensorTotals.each(trace.RoleThrottle, cmp.Or(cause, anySubject), func(subject string, _ *tally) {
 		watched, _ := a.sensors.hasColumn(trace.RoleThrottle, subject)
-		if share := c.scope.watch.coverage(trace.RoleThrottle, subject); watched && share < summary.MinCoverage {
+		if share := c.extent.sensorTotals.coverage(trace.RoleThrottle, subject); watched && share < summary.MinCoverage {
 			why = fmt.Sprintf("throttling by %s was watched for only %s of the window; the warnings name any sensor that had a gap", subject, percent(share))
 		}
 	})
@@ -117,11 +117,11 @@ func (s sensors) heatUnwatched() string {
 // killsWatched needs the kernel's counter to the end of the window, where nothing else reports a kill.
 // A gap before that does no harm, since the counter keeps its total.
 func killsWatched(a *analyser, c claim) string {
-	if method := a.Manifest.MemoryWatch.Method; method == "ebpf" || method == "kmsg" || len(c.scope.board) == 0 {
+	if method := a.Manifest.MemoryWatch.Method; method == "ebpf" || method == "kmsg" || len(c.extent.board) == 0 {
 		return ""
 	}
-	endMS := c.scope.board[len(c.scope.board)-1].ToMS
-	if c.scope == a.all {
+	endMS := c.extent.board[len(c.extent.board)-1].ToMS
+	if c.extent == a.all {
 		endMS = min(a.telemetry.rowMS, least(endMS, a.journal.workEndMS))
 	}
 	readUntilMS := math.NaN()
@@ -139,7 +139,7 @@ func killsWatched(a *analyser, c claim) string {
 // agreesWithRequests refuses a count of 0 where requests failed of that very cause.
 func agreesWithRequests(code trace.ErrorCode) evidenceCheck {
 	return func(_ *analyser, c claim) string {
-		n := c.scope.requests.Count(func(r *Request) bool { return r.ErrorCode == code && !r.ViaProduct })
+		n := c.extent.requests.Count(func(r *Request) bool { return r.ErrorCode == code && !r.ViaProduct })
 		if n > 0 && *c.reading.Value == 0 {
 			return fmt.Sprintf("none is on record, but %s failed with %s; read their messages", plural(n, "request"), code)
 		}
@@ -150,7 +150,7 @@ func agreesWithRequests(code trace.ErrorCode) evidenceCheck {
 // processFollowed is for a process that comes and goes, whose empty cells are no
 // gap in themselves. It must not have gone unread for good while it was at work.
 func processFollowed(a *analyser, c claim) string {
-	subject := mainProcess(a.test, c.scope.plan)
+	subject := mainProcess(a.test, c.extent.plan)
 	if c.group == nil || c.metric.Name() != "" && c.metric.Name() != subject {
 		return ""
 	}
@@ -159,15 +159,15 @@ func processFollowed(a *analyser, c claim) string {
 			continue
 		}
 		var unread []energy.Window
-		for _, r := range c.scope.requests.All() {
+		for _, r := range c.extent.requests.All() {
 			if r.Succeeded() && r.DoneMS-max(r.SentMS, s.lastMS) > s.staleMS {
 				unread = append(unread, energy.Window{FromMS: max(r.SentMS, s.lastMS), ToMS: r.DoneMS})
 			}
 		}
-		if c.scope.plan.Kind == manifest.KindTool {
-			unread = c.scope.work.Clip(s.lastMS+s.staleMS, math.Inf(1))
+		if c.extent.plan.Kind == manifest.KindTool {
+			unread = c.extent.work.Clip(s.lastMS+s.staleMS, math.Inf(1))
 		}
-		if energy.Union(unread...).DurationMS() > (1-summary.MinCoverage)*c.scope.work.DurationMS() {
+		if energy.Union(unread...).DurationMS() > (1-summary.MinCoverage)*c.extent.work.DurationMS() {
 			return fmt.Sprintf("%s was not read after %s, although it went on working; check that edgesoak may read its files in /proc", subject, duration(s.lastMS))
 		}
 	}

@@ -14,7 +14,7 @@ import (
 
 // successes are those of the claim's window and class.
 func (c claim) successes() metrics.List {
-	return c.scope.requests.Filter(func(r *Request) bool { return r.Succeeded() && c.metric.Selects(r) })
+	return c.extent.requests.Filter(func(r *Request) bool { return r.Succeeded() && c.metric.Selects(r) })
 }
 
 // onlyOf words how few of the requests have something. It is empty if nearly all do.
@@ -44,7 +44,7 @@ func samplesFromAll(_ *analyser, c claim) string {
 	if row.Sample == nil || c.metric.Statistic() == "n" {
 		return ""
 	}
-	expected := c.scope.requests.Filter(func(r *Request) bool {
+	expected := c.extent.requests.Filter(func(r *Request) bool {
 		return (r.Succeeded() || row.OfAttempts) && c.metric.Selects(r) && (row.Expected == nil || row.Expected(r))
 	})
 	why := onlyOf(expected, func(r *Request) bool { return known(row.Sample(r)) }, "gave this figure")
@@ -57,7 +57,7 @@ func samplesFromAll(_ *analyser, c claim) string {
 }
 
 func outcomesRecorded(a *analyser, c claim) string {
-	if c.group != nil && a.lostOutcomes(c.scope) {
+	if c.group != nil && a.lostOutcomes(c.extent) {
 		return "the outcomes of some requests were lost with a damaged part of the record; copy the run again, or repeat it"
 	}
 	return ""
@@ -82,8 +82,8 @@ func (a *analyser) plannedClasses(plan *manifest.Group) map[string]int {
 	return classes
 }
 
-// unsentClasses words the classes that a scope never sent, and is empty if there are none.
-func (a *analyser) unsentClasses(s *scope) string {
+// unsentClasses words the classes that an extent never sent, and is empty if there are none.
+func (a *analyser) unsentClasses(s *extent) string {
 	if s.plan == nil || s.requests.Len() == 0 {
 		return ""
 	}
@@ -121,7 +121,7 @@ func classesSent(a *analyser, c claim) string {
 	if c.group == nil || c.group.plan.Cold {
 		return ""
 	}
-	return a.unsentClasses(c.scope)
+	return a.unsentClasses(c.extent)
 }
 
 func timesInOrder(_ *analyser, c claim) string {
@@ -215,7 +215,7 @@ func lengthKept(a *analyser, c claim) string {
 
 // deadlineAtLength is for figures of the SLO, of whose bounds only the deadline depends on a reply's length.
 func deadlineAtLength(a *analyser, c claim) string {
-	if c.scope.requests.Any(func(r *Request) bool { return r.SLO != nil && r.SLO.DeadlineMS != nil }) {
+	if c.extent.requests.Any(func(r *Request) bool { return r.SLO != nil && r.SLO.DeadlineMS != nil }) {
 		return lengthKept(a, c)
 	}
 	return ""

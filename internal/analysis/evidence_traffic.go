@@ -16,7 +16,7 @@ func classesAnswered(_ *analyser, c claim) string {
 		return ""
 	}
 	failed := map[string]bool{}
-	for r := range c.scope.requests.Values() {
+	for r := range c.extent.requests.Values() {
 		if r.Class != "" && !r.Succeeded() && !r.Abandoned && !r.Unfinished() && c.metric.Selects(r) {
 			failed[r.Class] = true
 		}
@@ -36,7 +36,7 @@ func classesAnswered(_ *analyser, c claim) string {
 
 // unreachedTurns words a group that ended while every conversation was still in
 // its first turns. The later ones have the longest history, and are the slowest.
-func unreachedTurns(s *scope) string {
+func unreachedTurns(s *extent) string {
 	if s.plan.Turns < 2 {
 		return ""
 	}

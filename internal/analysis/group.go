@@ -33,7 +33,7 @@ func (a *analyser) describeGroups() {
 	}
 }
 
-func (a *analyser) describeStretch(s *scope) *summary.Stretch {
+func (a *analyser) describeStretch(s *extent) *summary.Stretch {
 	stretch := &summary.Stretch{Board: a.describeBoard(s)}
 	if len(s.board) > 0 {
 		stretch.StartMS, stretch.EndMS, stretch.WindowS = s.board[0].FromMS, s.board[0].ToMS, summary.Round(s.board.DurationMS()/1000)
@@ -120,7 +120,7 @@ func (a *analyser) startOf(plan *manifest.Group) string {
 	return "warm"
 }
 
-func (a *analyser) describeFigures(s *scope) summary.Figures {
+func (a *analyser) describeFigures(s *extent) summary.Figures {
 	divisorS := s.windowS()
 	if a.lostOutcomes(s) {
 		divisorS = math.NaN()
@@ -130,9 +130,9 @@ func (a *analyser) describeFigures(s *scope) summary.Figures {
 	return f
 }
 
-// lostOutcomes is true where damage took rows of the scope. Their time and
+// lostOutcomes is true where damage took rows of the extent. Their time and
 // energy remain, so any rate of the rest would be wrong.
-func (a *analyser) lostOutcomes(s *scope) bool {
+func (a *analyser) lostOutcomes(s *extent) bool {
 	gone := slices.ContainsFunc(a.Record.State().Faults, func(f trace.Fault) bool {
 		return f.File == trace.RequestsFile && f.Kind == trace.FaultMissing && f.Bytes == 0
 	})
@@ -252,9 +252,9 @@ func describeDrift(g *group, steady *summary.Steady) *summary.Drift {
 		TPOTP50:    metrics.Rate(metrics.Median(steady.TPOTMS), metrics.Median(metrics.Distribute(before, tpot))),
 		LatencyP50: metrics.Rate(metrics.Median(steady.LatencyMS), metrics.Median(metrics.Distribute(before, latency))),
 		Baseline:   g.baselineOf, BaselineN: before.Count((*Request).Succeeded), SteadyN: steady.Success,
-		BaselineThrottled: g.baseline.watch.amount(trace.RoleThrottle, anySubject) > 0,
+		BaselineThrottled: g.baseline.sensorTotals.amount(trace.RoleThrottle, anySubject) > 0,
 	}
-	if level := g.baseline.watch.level(trace.RoleTemperature, anySubject); level != nil {
+	if level := g.baseline.sensorTotals.level(trace.RoleTemperature, anySubject); level != nil {
 		drift.BaselineTemperatureC = &level.Mean
 	}
 	if steady.TemperatureC != nil {

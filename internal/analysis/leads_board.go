@@ -75,9 +75,11 @@ func clocksLead(g *group, _ *summary.Group) *summary.Lead {
 	if slower == "" {
 		return nil
 	}
-	throttled := func(s *scope) float64 { return s.watch.amount(roleThrottled, anySubject) / s.watch.totalMS }
-	level := func(s *scope, role trace.Role) float64 {
-		if level := s.watch.level(role, anySubject); level != nil {
+	throttled := func(s *extent) float64 {
+		return s.sensorTotals.amount(roleThrottled, anySubject) / s.sensorTotals.totalMS
+	}
+	level := func(s *extent, role trace.Role) float64 {
+		if level := s.sensorTotals.level(role, anySubject); level != nil {
 			return level.Mean
 		}
 		return math.NaN()
@@ -97,7 +99,7 @@ func clocksLead(g *group, _ *summary.Group) *summary.Lead {
 	if late := level(g.late, trace.RoleTemperature); known(late) {
 		lead.Evidence += fmt.Sprintf(", at %s °C", short(late))
 	}
-	cause := func(name string) float64 { return most(0, g.late.watch.amount(trace.RoleThrottle, name)) }
+	cause := func(name string) float64 { return most(0, g.late.sensorTotals.amount(trace.RoleThrottle, name)) }
 	switch {
 	case cause("under_voltage") > cause("heat"):
 		lead.Next = "Try a stronger supply or a shorter cable: the board reports under-voltage."
@@ -113,10 +115,10 @@ func swapLead(g *group, _ *summary.Group) *summary.Lead {
 	if slower == "" {
 		return nil
 	}
-	pages := func(s *scope) float64 {
-		return plus(s.watch.amount(trace.RoleSwapOut, anySubject), s.watch.amount(trace.RoleSwapIn, anySubject))
+	pages := func(s *extent) float64 {
+		return plus(s.sensorTotals.amount(trace.RoleSwapOut, anySubject), s.sensorTotals.amount(trace.RoleSwapIn, anySubject))
 	}
-	if !(pages(g.late) >= fewestPages && pages(g.late)/g.late.watch.totalMS > 2*pages(g.early)/g.early.watch.totalMS) {
+	if !(pages(g.late) >= fewestPages && pages(g.late)/g.late.sensorTotals.totalMS > 2*pages(g.early)/g.early.sensorTotals.totalMS) {
 		return nil
 	}
 	return &summary.Lead{

@@ -43,7 +43,7 @@ type meter struct {
 	counted *energy.Tally
 }
 
-// tallies are one meter's energy in one scope; the phases are nil where they cannot be had.
+// tallies are one meter's energy in one extent; the phases are nil where they cannot be had.
 type tallies struct{ work, prefill, decode, coldStart *energy.Tally }
 
 // A phase must last this many of a meter's periods, at the median, to be told from the next.
@@ -53,14 +53,14 @@ func (a *analyser) addMeter(described trace.Meter, log *meterLog) *meter {
 	m := &meter{Meter: described, log: log, integrator: energy.NewIntegrator(described)}
 	_, _, window := log.counter.Energy()
 	m.counted = m.integrator.Over(energy.Windows{window})
-	for _, s := range a.scopes {
+	for _, s := range a.extents {
 		if s.energy == nil {
 			s.energy = map[string]*tallies{}
 		}
 		s.energy[m.Name] = &tallies{work: m.integrator.Over(s.work)}
 	}
 	for _, g := range a.groups {
-		for _, s := range []*scope{g.whole, g.steady} {
+		for _, s := range []*extent{g.whole, g.steady} {
 			if s != nil && g.plan.Role != manifest.RoleRepeat && len(a.test.SharedWith(g.plan)) == 0 && !overlap(s.requests) {
 				m.addPhases(s)
 			}
@@ -81,7 +81,7 @@ func overlap(requests metrics.List) bool {
 	return false
 }
 
-func (m *meter) addPhases(s *scope) {
+func (m *meter) addPhases(s *extent) {
 	successes := s.requests.Filter((*Request).Succeeded)
 	phase := func(edges func(*Request) (fromMS, toMS float64)) energy.Windows {
 		// The median is long enough if fewer than half are too short.
@@ -198,7 +198,7 @@ func (run *Run) EnergyByWindow(sets []energy.Windows) []map[string][]float64 {
 }
 
 // describePower leaves the figures per token and request to divideEnergy.
-func (a *analyser) describePower(s *scope) (system *summary.Power, meters map[string]*summary.Power) {
+func (a *analyser) describePower(s *extent) (system *summary.Power, meters map[string]*summary.Power) {
 	meters = map[string]*summary.Power{}
 	if s.work.DurationMS() == 0 {
 		return nil, meters
@@ -219,12 +219,12 @@ func (a *analyser) describePower(s *scope) (system *summary.Power, meters map[st
 }
 
 // blurs reports whether a part's turns are so short that each reading is mostly of the other parts.
-func (m *meter) blurs(s *scope) bool {
+func (m *meter) blurs(s *extent) bool {
 	return s.plan.Role == manifest.RolePart && s.work.DurationMS() < float64(len(s.work))*m.PeriodMS
 }
 
 // divideEnergy relates each meter's energy to the work that was done for it.
-func (a *analyser) divideEnergy(f *summary.Figures, s *scope) {
+func (a *analyser) divideEnergy(f *summary.Figures, s *extent) {
 	if len(a.test.SharedWith(s.plan)) > 0 || a.lostOutcomes(s) {
 		return
 	}

@@ -68,7 +68,7 @@ func (a *analyser) stallVoid(g *group) string {
 		allShare, leastAllMS   = 0.25, 3000
 		coolingMS              = 60e3 // however long the group, the board has cooled by then
 	)
-	for _, s := range []*scope{g.whole, g.steady} {
+	for _, s := range []*extent{g.whole, g.steady} {
 		if s == nil || len(a.journal.stalls) == 0 || g.plan.Kind == manifest.KindTool {
 			continue
 		}
@@ -101,7 +101,7 @@ func (a *analyser) stallMayFlatter(criterion manifest.Criterion, metric metrics.
 	if g == nil || !slices.Contains([]string{"tpot_ms", "max_gap_ms"}, metric.Figure()) || !g.whole.requests.Any(a.inLongStall) {
 		return ""
 	}
-	value := lookUpAgain(g, metric, func(s *scope) summary.Figures {
+	value := lookUpAgain(g, metric, func(s *extent) summary.Figures {
 		return describeRequests(g.plan, s.requests.Filter(func(r *Request) bool { return !a.inLongStall(r) }), s.dropped, s.windowS())
 	})
 	if value == nil || breached(criterion, value) {
@@ -111,7 +111,7 @@ func (a *analyser) stallMayFlatter(criterion manifest.Criterion, metric metrics.
 }
 
 // lookUpAgain reads a metric from figures that are worked out anew.
-func lookUpAgain(g *group, metric metrics.Metric, figures func(*scope) summary.Figures) *float64 {
+func lookUpAgain(g *group, metric metrics.Metric, figures func(*extent) summary.Figures) *float64 {
 	if metric.Steady() && g.steady != nil {
 		return metric.Lookup(&summary.Group{Steady: &summary.Steady{Figures: figures(g.steady)}}).Value
 	}
@@ -144,7 +144,7 @@ func (a *analyser) stallExcuse(criterion manifest.Criterion, metric metrics.Metr
 			best = nil
 		}
 	case metric.OfRequests():
-		best = lookUpAgain(g, metric, func(s *scope) summary.Figures { return a.atBest(g, s, metric.Needs(metrics.Schedule)) })
+		best = lookUpAgain(g, metric, func(s *extent) summary.Figures { return a.atBest(g, s, metric.Needs(metrics.Schedule)) })
 		if tooLow && metric.Accumulates() && best != nil && g.plan.Requests == 0 {
 			best = summary.Number(max(value, 1) / working) // a timed group would have got further
 		} else if tooLow && metric.Accumulates() && s.requests.Any(a.spoiltByStall) {
@@ -161,8 +161,8 @@ func (a *analyser) stallExcuse(criterion manifest.Criterion, metric metrics.Metr
 	return fmt.Sprintf("edgesoak itself was stalled for %s, and it may hold without that; %s", duration(l.allMS), stallAdvice)
 }
 
-// atBest works out a scope's figures as they may have been without the stalls.
-func (a *analyser) atBest(g *group, s *scope, onSchedule bool) summary.Figures {
+// atBest works out an extent's figures as they may have been without the stalls.
+func (a *analyser) atBest(g *group, s *extent, onSchedule bool) summary.Figures {
 	requests, dropped := s.requests, s.dropped
 	if onSchedule {
 		requests, dropped = s.onSchedule()

@@ -78,7 +78,7 @@ func (a *analyser) stepChecks(plan *manifest.Group) (checks []summary.Criterion)
 	if plan.SLO != (manifest.SLO{}) && !slices.ContainsFunc(criteria, func(c manifest.Criterion) bool { return c.Metric == "slo_attainment" }) {
 		checks = append(checks, a.check(manifest.Criterion{Metric: "slo_attainment", Min: new(stepAttainment), MinSamples: new(0)}, plan.Name))
 	}
-	return append(checks, a.barren(a.find(plan.Name))...)
+	return append(checks, a.noSuccesses(a.find(plan.Name))...)
 }
 
 func (a *analyser) judgeStep(step *manifest.Group) (summary.Result, string) {
@@ -116,7 +116,7 @@ func breach(c summary.Criterion) string {
 // backlogGrows reports whether an open loop offered more than the server
 // could take: in its second half the server never caught up, and either the
 // wait kept rising or the slots were full. A chance burst does neither for long.
-func backlogGrows(s *scope) bool {
+func backlogGrows(s *extent) bool {
 	const fewest, dropShare = 12, 0.05
 	requests := s.requests.Filter(func(r *Request) bool { return !r.Unfinished() })
 	n := requests.Len()

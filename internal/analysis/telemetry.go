@@ -47,7 +47,7 @@ type step struct {
 	amountSinceMS float64 // when the amount began to build up
 }
 
-// telemetry reads the rows once, for every scope.
+// telemetry reads the rows once, for every extent.
 type telemetry struct {
 	series []series
 	trips  []trip
@@ -119,11 +119,11 @@ func (a *analyser) newTelemetry() *telemetry {
 	return t
 }
 
-func (a *analyser) readTelemetry(watchers []Watcher) {
+func (a *analyser) readTelemetry(others []Visitor) {
 	t := a.newTelemetry()
 	a.telemetry = t
-	for _, s := range a.scopes {
-		s.watch = newWatch(t, s.board)
+	for _, s := range a.extents {
+		s.sensorTotals = newSensorTotals(t, s.board)
 	}
 	kills := a.journal.rare[trace.EventOOMKill]
 	// Only eBPF stamps a kill as it happens; a poll sees it up to a tick later.
@@ -144,13 +144,13 @@ func (a *analyser) readTelemetry(watchers []Watcher) {
 				earliestMS = min(s.fromMS, s.amountSinceMS)
 			}
 		}
-		for _, s := range a.scopes {
-			s.watch.take(steps, earliestMS)
+		for _, s := range a.extents {
+			s.sensorTotals.take(steps, earliestMS)
 		}
 	}
 	var visitors []func(trace.Sample)
-	for _, watcher := range watchers {
-		visitors = append(visitors, watcher(a.Run))
+	for _, other := range others {
+		visitors = append(visitors, other(a.Run))
 	}
 	eachSample(a.Record, func(sample trace.Sample) {
 		t.heat.screen(sample)

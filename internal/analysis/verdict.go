@@ -25,7 +25,7 @@ func (a *analyser) judge() {
 		}
 		if hasCriteria {
 			s.Criteria = append(s.Criteria, a.implicitCriteria(g.plan)...)
-			s.Criteria = append(s.Criteria, a.barren(g)...)
+			s.Criteria = append(s.Criteria, a.noSuccesses(g)...)
 		}
 		// A void shows in the group's criteria; one that has none needs a line of its own.
 		voided := s.Group(g.plan.Name).Voided
@@ -79,8 +79,8 @@ func worst(criteria []summary.Criterion) summary.Result {
 	return summary.Pass
 }
 
-// barren fails a group that ran to its end with nothing to show, whatever share of failures it allows.
-func (a *analyser) barren(g *group) []summary.Criterion {
+// noSuccesses fails a group that ran to its end with nothing to show, whatever share of failures it allows.
+func (a *analyser) noSuccesses(g *group) []summary.Criterion {
 	figures := a.Summary.Group(g.plan.Name)
 	if figures.State != summary.StateDone {
 		return nil

@@ -14,8 +14,8 @@ import (
 	"edgesoak/trace"
 )
 
-// watchForPage returns what fills the charts, and follows the requests that the page lists.
-func (r *run) watchForPage() func(trace.Sample) {
+// gatherForPage returns what fills the charts, and follows the requests that the page lists.
+func (r *run) gatherForPage() func(trace.Sample) {
 	r.notable, r.timeline = pickNotable(r.attempts()), r.newTimeline()
 	listed := r.notable.attempts
 	r.notable.board = make([]during, len(listed))

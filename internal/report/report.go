@@ -43,7 +43,7 @@ func Read(dir, format string) (*Report, error) {
 		r.run = run{Summary: analysed.Summary, dir: dir, record: analysed.Record, manifest: analysed.Manifest, analysed: analysed, format: format}
 		switch format {
 		case "html":
-			return r.watchForPage()
+			return r.gatherForPage()
 		case "csv":
 			return r.watchForCSV()
 		}

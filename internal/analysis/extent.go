@@ -11,10 +11,10 @@ import (
 	"edgesoak/trace"
 )
 
-// scope is a set of requests and times over which figures are taken: a group,
+// extent is a set of requests and times over which figures are taken: a group,
 // its steady window, the idle baseline. All are laid out before telemetry and
 // power are read, so that one pass serves them all.
-type scope struct {
+type extent struct {
 	plan     *manifest.Group // nil for the idle baseline and the whole run
 	requests metrics.List
 	// ownDrops are those of the dropped arrivals that a stall of edgesoak may have caused.
@@ -29,15 +29,15 @@ type scope struct {
 	// event to place, so the windows are laid out when first needed.
 	events func() energy.Windows
 
-	watch  *watch
-	energy map[string]*tallies
+	sensorTotals *sensorTotals
+	energy       map[string]*tallies
 }
 
 func fixed(windows energy.Windows) func() energy.Windows {
 	return func() energy.Windows { return windows }
 }
 
-func (s *scope) windowS() float64 {
+func (s *extent) windowS() float64 {
 	if len(s.work) == 0 {
 		return math.NaN()
 	}
@@ -51,12 +51,12 @@ type group struct {
 	// window is the steady window of the group, or of the one that it runs inside.
 	window *steadyWindow
 
-	whole, steady *scope
+	whole, steady *extent
 	// baseline is the cooler time that drift compares with; baselineOf names it.
-	baseline   *scope
+	baseline   *extent
 	baselineOf string
 	// early and late show whether the pace changed, for the leads.
-	early, late *scope
+	early, late *extent
 }
 
 func (a *analyser) listGroups() {
@@ -93,14 +93,14 @@ func (a *analyser) endOf(e edges) float64 {
 	return a.endMS
 }
 
-func (a *analyser) stretch(fromMS, toMS float64) *scope {
+func (a *analyser) stretch(fromMS, toMS float64) *extent {
 	windows := energy.Union(energy.Window{FromMS: fromMS, ToMS: toMS})
-	s := &scope{work: windows, board: windows, events: fixed(windows)}
-	a.scopes = append(a.scopes, s)
+	s := &extent{work: windows, board: windows, events: fixed(windows)}
+	a.extents = append(a.extents, s)
 	return s
 }
 
-func (a *analyser) layOutScopes() {
+func (a *analyser) layOutExtents() {
 	firstMS := 0.0
 	for sample := range a.Record.Telemetry() {
 		firstMS = min(sample.ElapsedMS, a.endMS)
@@ -126,7 +126,7 @@ func (a *analyser) layOutScopes() {
 				return own == g || own != nil && own.plan.Role == manifest.RolePart && own.plan.Parent == g.plan.Name
 			})
 		}
-		g.whole = a.scopeOf(g.plan, requests[g.plan.Name])
+		g.whole = a.extentOf(g.plan, requests[g.plan.Name])
 		g.whole.countDrops(g.log.drops)
 		if host := a.pacedInside(g); host != nil {
 			g.whole.widen(host.whole)
@@ -145,9 +145,9 @@ func (a *analyser) layOutScopes() {
 	}
 }
 
-// scopeOf takes requests in the order they were sent.
-func (a *analyser) scopeOf(plan *manifest.Group, requests metrics.List) *scope {
-	s := &scope{plan: plan, requests: requests, work: turns(plan, requests)}
+// extentOf takes requests in the order they were sent.
+func (a *analyser) extentOf(plan *manifest.Group, requests metrics.List) *extent {
+	s := &extent{plan: plan, requests: requests, work: turns(plan, requests)}
 	if whole := a.find(plan.Name).whole; whole != nil {
 		s.work = s.work.SharedWith(whole.work)
 	}
@@ -156,7 +156,7 @@ func (a *analyser) scopeOf(plan *manifest.Group, requests metrics.List) *scope {
 		s.board = energy.Union(append(slices.Clone(s.work), energy.Window{FromMS: requests.At(0).LaunchMS, ToMS: requests.At(0).SentMS})...)
 	}
 	s.events = fixed(s.board)
-	a.scopes = append(a.scopes, s)
+	a.extents = append(a.extents, s)
 	return s
 }
 
@@ -169,7 +169,7 @@ func (a *analyser) pacedInside(g *group) *group {
 	return nil
 }
 
-func (s *scope) widen(host *scope) {
+func (s *extent) widen(host *extent) {
 	if host != nil {
 		s.work = energy.Union(slices.Concat(s.work, host.work)...)
 		s.board = s.work
@@ -230,7 +230,7 @@ func (a *analyser) layOutSteady(g *group) {
 		return
 	}
 	startMS, endMS := g.window.startMS, g.window.endMS
-	g.steady = a.scopeOf(g.plan, g.whole.requests.Filter(func(r *Request) bool { return r.SentMS >= startMS }))
+	g.steady = a.extentOf(g.plan, g.whole.requests.Filter(func(r *Request) bool { return r.SentMS >= startMS }))
 	if host := a.pacedInside(g); host != nil {
 		g.steady.widen(host.steady)
 	}
@@ -245,7 +245,7 @@ func (a *analyser) layOutSteady(g *group) {
 		return
 	}
 	untilMS := min(startMS, g.window.groupStartMS+baselineMS)
-	g.baseline = a.scopeOf(g.plan, g.whole.requests.Filter(func(r *Request) bool { return r.SentMS < untilMS }))
+	g.baseline = a.extentOf(g.plan, g.whole.requests.Filter(func(r *Request) bool { return r.SentMS < untilMS }))
 	g.baselineOf = "first five minutes"
 }
 
@@ -279,15 +279,15 @@ func (a *analyser) layOutTrend(g *group) {
 	if earlier := a.earlierRun(g); earlier != nil {
 		g.early = earlier.whole
 	} else if successes.Len() >= 2*n {
-		g.early = a.scopeOf(g.plan, successes.Slice(0, n))
+		g.early = a.extentOf(g.plan, successes.Slice(0, n))
 	} else {
 		return
 	}
-	g.late = a.scopeOf(g.plan, successes.Slice(successes.Len()-n, successes.Len()))
+	g.late = a.extentOf(g.plan, successes.Slice(successes.Len()-n, successes.Len()))
 }
 
-// eventsIn counts the events of a kind that fall in the scope.
-func (a *analyser) eventsIn(s *scope, kind trace.EventKind, reason string) (n int64) {
+// eventsIn counts the events of a kind that fall in the extent.
+func (a *analyser) eventsIn(s *extent, kind trace.EventKind, reason string) (n int64) {
 	for _, e := range a.journal.rare[kind] {
 		if s.events().Contains(e.ElapsedMS) && (reason == "" || e.Reason == reason) {
 			n++

@@ -20,8 +20,8 @@ const (
 	slowReadings = 10
 )
 
-// watch turns a driver's answers into rows and events.
-type watch struct {
+// checker turns a driver's answers into rows and events.
+type checker struct {
 	*Meter
 	event func(trace.Event)
 
@@ -36,21 +36,21 @@ type watch struct {
 	countedMS float64
 }
 
-func newWatch(m *Meter, event func(trace.Event)) *watch {
+func newChecker(m *Meter, event func(trace.Event)) *checker {
 	never := math.Inf(-1)
-	return &watch{
+	return &checker{
 		Meter: m, event: event, warned: map[string]bool{}, faultMS: never, countedMS: never,
 		last: trace.PowerReading{ElapsedMS: never}, same: source.Empty(), count: counter{step: m.info.CounterStep, shown: math.NaN()},
 	}
 }
 
-func (w *watch) emit(e trace.Event) {
+func (w *checker) emit(e trace.Event) {
 	e.Source = w.description.Name
 	w.event(e)
 }
 
 // judge returns an answer's row, unless it only repeats a gap that the last row named.
-func (w *watch) judge(a answer) (trace.PowerReading, bool) {
+func (w *checker) judge(a answer) (trace.PowerReading, bool) {
 	ms := max(w.clock.Now()-trace.Millis(time.Since(a.At)), w.last.ElapsedMS)
 	stuckSinceMS := math.NaN()
 	if a.err == nil && w.frozen(a.Reading, ms) {
@@ -89,7 +89,7 @@ func tidy(value float64) float64 { return math.Round(value*1e6) / 1e6 }
 // frozen reports whether the readings have been equal for longer than a working
 // meter's could be. Equal values alone prove nothing, so a meter with a counter
 // must also have missed several counts.
-func (w *watch) frozen(r source.Reading, ms float64) bool {
+func (w *checker) frozen(r source.Reading, ms float64) bool {
 	differ := func(a, b float64) bool { return a != b && (!math.IsNaN(a) || !math.IsNaN(b)) }
 	if differ(r.Watts, w.same.Watts) || differ(r.Volts, w.same.Volts) || differ(r.Amps, w.same.Amps) || differ(r.Joules, w.same.Joules) {
 		w.same, w.sameMS = r, ms
@@ -98,7 +98,7 @@ func (w *watch) frozen(r source.Reading, ms float64) bool {
 	return w.stuckAfter > 0 && stood >= w.stuckAfter && math.Abs(r.Watts)*stood.Seconds() >= w.stuckJoules
 }
 
-func (w *watch) warnOf(row trace.PowerReading) {
+func (w *checker) warnOf(row trace.PowerReading) {
 	warn := func(code, format string, args ...any) {
 		if !w.warned[code] {
 			w.warned[code] = true
@@ -119,7 +119,7 @@ func (w *watch) warnOf(row trace.PowerReading) {
 	}
 }
 
-func (w *watch) logCounter() {
+func (w *checker) logCounter() {
 	if math.IsNaN(w.count.shown) || w.count.ms <= w.countedMS {
 		return
 	}
@@ -132,7 +132,7 @@ func (w *watch) logCounter() {
 	w.emit(e)
 }
 
-func (w *watch) finish() { w.logCounter() }
+func (w *checker) finish() { w.logCounter() }
 
 // counter follows a meter's own energy total.
 type counter struct {

@@ -9,8 +9,8 @@ import (
 	"edgesoak/trace"
 )
 
-// watch gathers every series over one scope's windows.
-type watch struct {
+// sensorTotals gathers every series over one extent's windows.
+type sensorTotals struct {
 	telemetry *telemetry
 	windows   energy.Windows
 	totalMS   float64
@@ -30,8 +30,8 @@ type tally struct {
 	firstAtMS float64 // when the amount first rose
 }
 
-func newWatch(t *telemetry, windows energy.Windows) *watch {
-	w := &watch{telemetry: t, windows: windows, totalMS: windows.DurationMS(), tallies: make([]tally, len(t.series))}
+func newSensorTotals(t *telemetry, windows energy.Windows) *sensorTotals {
+	w := &sensorTotals{telemetry: t, windows: windows, totalMS: windows.DurationMS(), tallies: make([]tally, len(t.series))}
 	for i := range w.tallies {
 		w.tallies[i].held, w.tallies[i].firstAtMS = math.NaN(), math.NaN()
 	}
@@ -39,7 +39,7 @@ func newWatch(t *telemetry, windows energy.Windows) *watch {
 }
 
 // take counts one row's steps, none of which reaches back before earliestMS.
-func (w *watch) take(steps []step, earliestMS float64) {
+func (w *sensorTotals) take(steps []step, earliestMS float64) {
 	if len(steps) == 0 {
 		return
 	}
@@ -121,7 +121,7 @@ func clipped(fromMS, toMS float64, window energy.Window) float64 {
 const anySubject = "*"
 
 // each visits the tallies of a role, in the order of their columns.
-func (w *watch) each(role trace.Role, subject string, visit func(subject string, t *tally)) {
+func (w *sensorTotals) each(role trace.Role, subject string, visit func(subject string, t *tally)) {
 	for i, s := range w.telemetry.series {
 		if s.role == role && (subject == anySubject || subject == s.subject) {
 			visit(s.subject, &w.tallies[i])
@@ -129,7 +129,7 @@ func (w *watch) each(role trace.Role, subject string, visit func(subject string,
 	}
 }
 
-func (w *watch) coverage(role trace.Role, subject string) (share float64) {
+func (w *sensorTotals) coverage(role trace.Role, subject string) (share float64) {
 	w.each(role, subject, func(_ string, t *tally) {
 		if w.totalMS > 0 {
 			share = max(share, min(1, summary.Round(t.coveredMS/w.totalMS)))
@@ -139,7 +139,7 @@ func (w *watch) coverage(role trace.Role, subject string) (share float64) {
 }
 
 // level is nil if the series has no reading in the windows.
-func (w *watch) level(role trace.Role, subject string) (level *summary.Level) {
+func (w *sensorTotals) level(role trace.Role, subject string) (level *summary.Level) {
 	w.each(role, subject, func(_ string, t *tally) {
 		switch {
 		case level != nil:
@@ -155,7 +155,7 @@ func (w *watch) level(role trace.Role, subject string) (level *summary.Level) {
 	return level
 }
 
-func (w *watch) peak(role trace.Role, subject string) *int64 {
+func (w *sensorTotals) peak(role trace.Role, subject string) *int64 {
 	if level := w.level(role, subject); level != nil {
 		return metrics.Whole[int64](level.Max)
 	}
@@ -164,7 +164,7 @@ func (w *watch) peak(role trace.Role, subject string) *int64 {
 
 // peakInside is for a series that is read so seldom that the reading before a
 // window may be of another process.
-func (w *watch) peakInside(role trace.Role, subject string) (peak *int64) {
+func (w *sensorTotals) peakInside(role trace.Role, subject string) (peak *int64) {
 	w.each(role, subject, func(_ string, t *tally) {
 		if t.n > 0 {
 			peak = metrics.Whole[int64](t.max)
@@ -174,7 +174,7 @@ func (w *watch) peakInside(role trace.Role, subject string) (peak *int64) {
 }
 
 // amount adds up the rises of a role's series; it is NaN if none was read.
-func (w *watch) amount(role trace.Role, subject string) float64 {
+func (w *sensorTotals) amount(role trace.Role, subject string) float64 {
 	sum := math.NaN()
 	w.each(role, subject, func(_ string, t *tally) {
 		if t.coveredMS > 0 || t.amount > 0 {
