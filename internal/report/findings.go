@@ -189,7 +189,10 @@ func (r *run) notMeasuredInShort() string {
 	}
 	var names []string
 	for _, absence := range r.NotMeasured {
-		name, _, _ := strings.Cut(absence.What, " in ") // the groups
+		name, _, onlySomeGroups := strings.Cut(absence.What, " in ")
+		if onlySomeGroups {
+			name = "some " + name
+		}
 		if name = layout.Clip(name, 40); !slices.Contains(names, name) {
 			names = append(names, name)
 		}
