@@ -69,7 +69,7 @@ duration = "0s"
 func TestProductGroupsThatRunTogetherEachGetTheirOwnEngine(t *testing.T) {
 	b := newBench(t)
 	b.write("product", "#!/bin/sh\nprintf %s \"$EDGESOAK_SERVER_URL\"\n")
-	r := b.run(0, base()+`
+	b.write("plan.toml", base()+`
 [engines.second]
 kind = "llamacpp"
 binary = "./server"
@@ -92,6 +92,10 @@ classes = ["short"]
 concurrency = 8
 requests = 8
 `)
+	// Sixteen clients that each start processes can stall edgesoak on a busy machine, and so change the verdict.
+	ran := b.edgesoak("run", "plan.toml")
+	r := b.read(ran.LastLine(), ran.Stdout+ran.Stderr)
+	r.want(r.Complete && r.group("one").Success == 200, "the run did not send all its requests")
 	addresses := map[string]string{}
 	for _, request := range r.requests {
 		if addresses[request.Group] == "" {
