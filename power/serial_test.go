@@ -204,7 +204,7 @@ func TestAFloodOfNoiseDoesNotFloodTheRecord(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		config := Config{Driver: "line", Port: "p", Interval: "1s", Pattern: `^(?P<watts>\d+) W$`}
 		recorded := record(t, mustOpen(t, config, script(t, map[string]string{"": strings.Repeat("?\n", 500) + "20 W\n"})))
-		time.Sleep(10 * time.Second)
+		time.Sleep(10*time.Second - time.Millisecond) // a reading that is due at the very end may or may not come
 		if recorded.stop(); len(recorded.rows) > 20 || len(recorded.events) > 20 {
 			t.Errorf("%d rows and %d events in 10 s", len(recorded.rows), len(recorded.events))
 		}

@@ -38,13 +38,13 @@ classes = ["short"]
 rate = 10
 arrival = "constant"
 max_in_flight = 1
-duration = "6s"
+duration = "8s"
 `)
 	b.awaitEvent(trace.EventSend, "open")
 	rig.Must(t, process.Signal(syscall.SIGSTOP))
-	time.Sleep(time.Second)
+	time.Sleep(2 * time.Second) // well past the second that voids a group
 	rig.Must(t, process.Signal(syscall.SIGCONT))
-	r := finish(0)
+	r := finish(3)
 	r.want(slices.ContainsFunc(r.Warnings, func(w summary.Warning) bool {
 		return w.Code == "load_generator_late" && strings.Contains(w.Message, "dropped arrival")
 	}), "%d dropped, with the warnings %+v", r.group("open").Dropped, r.Warnings)
