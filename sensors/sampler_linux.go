@@ -68,8 +68,9 @@ func New(options Options) (*Sampler, error) {
 	}
 	s := &Sampler{options: options, trees: map[string]*tree{}, finished: make(chan struct{}, 1)}
 	s.readQueued = func() {
+		now := sinceStart()
 		for _, src := range s.sources {
-			src.read(queued)
+			now = src.read(queued, now)
 		}
 		s.wake()
 	}
@@ -116,7 +117,7 @@ func (s *Sampler) Channels() []trace.Channel { return slices.Clone(s.channels) }
 func (s *Sampler) Run(ctx context.Context, emit func(elapsedMS float64, values []float64)) {
 	interval := s.options.Interval
 	defer s.endThrottling()
-	start, next := alarm.Align(time.Now(), interval), alarm.New()
+	start, next := alarm.Align(time.Now(), interval), alarm.NewPeriodic(interval)
 	defer next.Stop()
 	for s.tick = 0; ctx.Err() == nil; s.tick++ {
 		// At a fast rate the next tick is also the watchdog, which saves setting one.

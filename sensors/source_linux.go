@@ -67,7 +67,7 @@ var errOutOfRange = errors.New("a value that cannot be true")
 func (s *Sampler) addSource(in input, origin string, period time.Duration) *source {
 	src := &source{input: in, name: origin, origin: origin, every: max(1, int64((period+s.options.Interval/2)/s.options.Interval))}
 	src.readAlone = func() {
-		src.read(queuedAlone)
+		src.read(queuedAlone, sinceStart())
 		s.wake()
 	}
 	s.sources = append(s.sources, src)
@@ -123,17 +123,23 @@ func (s *Sampler) queue(src *source) {
 	}
 }
 
-// read fetches the source if it waits in that queue.
-func (src *source) read(queue int32) {
+var programStart = time.Now()
+
+// sinceStart reads one clock, where time.Now reads two.
+func sinceStart() time.Duration { return time.Since(programStart) }
+
+// read fetches the source if it waits in that queue. It is given the time, and returns the time.
+func (src *source) read(queue int32, start time.Duration) (end time.Duration) {
 	if src.state.Load() != queue || !src.state.CompareAndSwap(queue, reading) {
-		return
+		return start
 	}
-	start := time.Now()
 	src.err = src.input.fetch()
-	src.took = time.Since(start)
+	end = sinceStart()
+	src.took = end - start
 	if !src.state.CompareAndSwap(reading, ready) {
 		src.input.close() // the sampler was closed meanwhile
 	}
+	return end
 }
 
 func (src *source) close() {

@@ -17,6 +17,7 @@ import (
 	"edgesoak/internal/report"
 	"edgesoak/internal/run"
 	"edgesoak/internal/run/series"
+	"edgesoak/internal/sys/alarm"
 	"edgesoak/internal/sys/child"
 )
 
@@ -32,6 +33,7 @@ type session struct {
 
 // withSession claims the board for as long as body runs.
 func withSession(ctx context.Context, p *plan.Plan, options run.Options, body func(context.Context, *session) series.Outcome) error {
+	alarm.AllowSlack()
 	user, err := child.LookupUser(p.User)
 	if err != nil {
 		return setupFailed(err)

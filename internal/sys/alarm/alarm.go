@@ -18,6 +18,8 @@ type Alarm struct {
 	ring chan time.Time
 	// standIn is used where there is no kernel timer.
 	standIn *time.Timer
+	// again is the period of [NewPeriodic].
+	again time.Duration
 
 	// The queue's lock guards these.
 	due, period time.Duration
@@ -34,13 +36,21 @@ func New() *Alarm {
 	return &Alarm{C: ring, ring: ring}
 }
 
+// NewPeriodic returns an alarm for one who sets it a period ahead after each ring. The kernel's
+// timer is then set once a period and not twice. It may ring again if it is left as it is.
+func NewPeriodic(period time.Duration) *Alarm {
+	a := New()
+	a.again = period
+	return a
+}
+
 // Set makes the alarm ring at due, and forgets any earlier setting or ring.
 func (a *Alarm) Set(due time.Time) {
 	if a.standIn != nil {
 		a.standIn.Reset(time.Until(due))
 		return
 	}
-	shared().set(a, due.Sub(epoch), 0)
+	shared().set(a, due.Sub(epoch), a.again)
 }
 
 // Stop forgets any setting or ring.

@@ -119,3 +119,17 @@ func TestGosOwnTimersFollowAVirtualClock(t *testing.T) {
 		}
 	})
 }
+
+func TestAPeriodicAlarmNeverRingsForAnEarlierSetting(t *testing.T) {
+	const period = time.Millisecond
+	a := NewPeriodic(period)
+	defer a.Stop()
+	for range 10 {
+		due := time.Now().Add(3 * period)
+		a.Set(due)
+		if early := due.Sub(<-a.C); early > 0 {
+			t.Errorf("it rang %v early", early)
+		}
+		time.Sleep(2 * period) // it rings again meanwhile
+	}
+}
