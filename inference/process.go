@@ -13,6 +13,7 @@ import (
 
 	"edgesoak/inference/internal/driver"
 	"edgesoak/inference/internal/wire"
+	"edgesoak/internal/sys/alarm"
 	"edgesoak/internal/sys/child"
 )
 
@@ -145,6 +146,8 @@ func (s *Server) awaitReady(ctx context.Context, process *child.Process, printed
 		}()
 	}
 	lastAnswer := errors.New("no reply")
+	pause := alarm.New() // Go's own timers are late, and a pause is the error of the start-up time
+	defer pause.Stop()
 	for start := time.Now(); ; {
 		asking, stopAsking := context.WithTimeout(waiting, readyPatience)
 		err := s.askReady(asking)
@@ -160,7 +163,9 @@ func (s *Server) awaitReady(ctx context.Context, process *child.Process, printed
 			return err
 		}
 
-		time.Sleep(minReadyPause)
+		answered := time.Now()
+		pause.Wait(waiting, answered.Add(minReadyPause))
+		pause.Set(answered.Add(min(time.Since(start)/100, maxReadyPause)))
 		select {
 		case <-waiting.Done():
 			select {
@@ -170,7 +175,7 @@ func (s *Server) awaitReady(ctx context.Context, process *child.Process, printed
 				return s.neverReady(ctx, limit, lastAnswer)
 			}
 		case <-printed:
-		case <-time.After(min(time.Since(start)/100, maxReadyPause) - minReadyPause):
+		case <-pause.C:
 		}
 	}
 }
