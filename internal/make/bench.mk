@@ -1,5 +1,5 @@
-BENCHMARKS = record size memory stamps busy lateness throughput disturbance scrape search million reading prompts powerlog batch goodput tendays
-BENCH     ?= $(filter-out tendays,$(BENCHMARKS))
+BENCHMARKS = record size memory stamps busy lateness throughput disturbance scrape search million reading prompts powerlog batch goodput tendays soak
+BENCH     ?= $(filter-out tendays soak,$(BENCHMARKS))
 PAIRS     ?= 300
 
 GUIDELLM_VERSION = 0.8.1
@@ -20,7 +20,7 @@ for-bench = $(if $(filter $(1),$(BENCH)),$(2))
 .PHONY: bench
 
 # A peer that will not install stops nothing: the table says that it is missing.
-bench: build $(call for-bench,memory throughput disturbance,llama-cpp) ## Measure cost and exactness beside other tools (BENCH=NAMES, MODEL=FILE.gguf, PAIRS=N)
+bench: build $(call for-bench,memory throughput disturbance soak,llama-cpp) ## Measure cost and exactness beside other tools (BENCH=NAMES, MODEL=FILE.gguf, PAIRS=N)
 	$(if $(filter-out $(BENCHMARKS),$(BENCH)),$(error BENCH takes one or more of: $(BENCHMARKS)))
 	-@$(MAKE) --silent --keep-going build $(call for-bench,record size,$(DEBIAN_PEERS)) $(call for-bench,lateness,$(VEGETA)/vegeta) \
 		$(call for-bench,search,$(OPTUNA)/bin/optuna) $(call for-bench,stamps busy disturbance,$(GUIDELLM)/bin/guidellm $(AIPERF)/bin/aiperf) \

@@ -36,7 +36,7 @@ type process struct {
 
 func start(t *testing.T, dir string, env []string, argv ...string) *process {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute+time.Duration(*pairs)*2*time.Second)
+	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute+max(soakLength, time.Duration(*pairs)*2*time.Second))
 	p := &process{t: t, dir: dir, ended: make(chan struct{})}
 	command := exec.CommandContext(ctx, argv[0], argv[1:]...)
 	command.Dir, command.Stdout, command.Stderr = dir, &p.output, &p.output
