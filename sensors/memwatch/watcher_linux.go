@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 
+	"edgesoak/internal/record/event"
 	"edgesoak/internal/sys/alarm"
 	"edgesoak/sensors/memwatch/internal/bpf"
 	"edgesoak/sensors/memwatch/internal/kmsg"
@@ -216,10 +217,9 @@ func (w *Watcher) report() {
 	if !w.ledger.has.counter {
 		consequence = "OOM kills may be missing"
 	}
-	w.onEvent(trace.Event{
-		ElapsedMS: w.reportMS, Kind: trace.EventWarning, Reason: "memory_events_lost",
+	w.onEvent(event.With(trace.Event{
+		ElapsedMS: w.reportMS, Reason: "memory_events_lost",
 		Message: fmt.Sprintf("%d of the kernel's %s records were lost: %s", w.ledger.missed, w.ledger.has.method(), consequence),
-		Values:  map[string]float64{"lost": float64(w.ledger.missed)},
-	})
+	}, event.Warning{Lost: float64(w.ledger.missed)}))
 	w.ledger.missed = 0
 }

@@ -123,6 +123,12 @@ type ClockStep struct {
 	MS float64 `event:"ms"`
 }
 
+// Warning counts what two warnings are about: the kernel's records that were lost, and the marks that were left out.
+type Warning struct {
+	Lost  float64 `event:"lost,omitzero"`
+	Marks float64 `event:"marks,omitzero"`
+}
+
 func (Send) kind() trace.EventKind         { return trace.EventSend }
 func (Dropped) kind() trace.EventKind      { return trace.EventDropped }
 func (Cooldown) kind() trace.EventKind     { return trace.EventCooldown }
@@ -140,3 +146,4 @@ func (SensorFault) kind() trace.EventKind  { return trace.EventSensorFault }
 func (MeterCounter) kind() trace.EventKind { return trace.EventMeterCounter }
 func (PowerMode) kind() trace.EventKind    { return trace.EventPowerMode }
 func (ClockStep) kind() trace.EventKind    { return trace.EventClockStep }
+func (Warning) kind() trace.EventKind      { return trace.EventWarning }

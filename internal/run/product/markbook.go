@@ -150,10 +150,9 @@ func (b *markBook) span(m mark, startMS, endMS, nowMS float64) error {
 // warn emits the one warning about all the marks that were refused.
 func (b *markBook) warn() {
 	if b.refused > 0 {
-		b.emit(trace.Event{
-			ElapsedMS: b.clock.Now(), Kind: trace.EventWarning, Reason: "malformed_marks", Source: "product",
+		b.emit(event.With(trace.Event{
+			ElapsedMS: b.clock.Now(), Reason: "malformed_marks", Source: "product",
 			Message: fmt.Sprintf("%d of the product's marks were left out; the first was %s", b.refused, b.firstFault),
-			Values:  map[string]float64{"marks": float64(b.refused)},
-		})
+		}, event.Warning{Marks: float64(b.refused)}))
 	}
 }
