@@ -97,10 +97,8 @@ func (s *Search) siteOf(root *table, varied []string) map[string]any {
 		}
 	}
 	// Its hook starts in the site file's folder, which is now another.
-	if live, ok := site["live"].(map[string]any); ok && len(s.Plan.Live.OnEnd) > 0 && strings.Contains(s.Plan.Live.OnEnd[0], "/") {
-		hook := slices.Clone(s.Plan.Live.OnEnd)
-		hook[0] = theirs.table("live").absolute("on_end", hook[0])
-		live["on_end"] = hook
+	if live, ok := site["live"].(map[string]any); ok && len(s.Plan.Live.OnEnd) > 0 {
+		live["on_end_dir"] = s.Plan.Live.OnEndDir
 	}
 	if root.has("board") {
 		site["board"] = root.siteValue("board", root.fields["board"], false)

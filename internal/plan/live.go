@@ -12,7 +12,7 @@ import (
 type Live struct {
 	Listen   string // HOST:PORT that serves /metrics
 	Textfile string // an absolute path
-	// OnEnd is a command, which starts in OnEndDir: the folder of the file that names it.
+	// OnEnd is a command, which starts in OnEndDir: by default the folder of the file that names it.
 	OnEnd        []string
 	OnEndDir     string
 	OnEndTimeout time.Duration
@@ -25,9 +25,10 @@ func readLive(t *table) Live {
 		OnEnd:        t.command("on_end"),
 		OnEndTimeout: t.duration("on_end_timeout", time.Minute, 100*time.Millisecond, time.Hour),
 	}
+	dir := t.text("on_end_dir", ".")
 	t.finish()
 	if live.OnEnd != nil {
-		live.OnEndDir = filepath.Clean(t.absolute("on_end", "."))
+		live.OnEndDir = filepath.Clean(t.absolute("on_end", dir))
 	}
 	if live.Listen != "" {
 		_, port, err := net.SplitHostPort(live.Listen)

@@ -51,7 +51,7 @@ env.B = ["x"]
 power_mode = ["25W"]
 `,
 		"unit/site.toml": "[engine]\nbinary = 'bin/server'\n[[probe]]\nname = 'case'\npath = 'probe'\n[environment]\npath = 'a shelf'\n" +
-			"[live]\non_end = ['./notify']\n",
+			"[live]\non_end = ['./notify', 'people.txt']\n",
 	}, "unit/site.toml")
 	for id := range s.Size() {
 		want, err := s.Candidate(id)
@@ -66,11 +66,11 @@ power_mode = ["25W"]
 		if err != nil {
 			t.Fatalf("%v\n%s", err, want.Files["site.toml"])
 		}
-		if diff := cmp.Diff(want, got, cmpopts.IgnoreUnexported(Plan{}), cmpopts.IgnoreFields(Plan{}, "Inputs", "Live", "SitePath")); diff != "" {
+		if diff := cmp.Diff(want, got, cmpopts.IgnoreUnexported(Plan{}), cmpopts.IgnoreFields(Plan{}, "Inputs", "SitePath")); diff != "" {
 			t.Fatalf("%s: %s\n%s", s.Label(id), diff, want.Files["site.toml"])
 		}
-		if hook := s.Plan.Dir + "/unit/notify"; got.Live.OnEnd[0] != hook || got.Require.PowerMode != "" {
-			t.Errorf("on_end is %v, want %s; the required mode is %q", got.Live.OnEnd, hook, got.Require.PowerMode)
+		if dir := s.Plan.Dir + "/unit"; got.Live.OnEndDir != dir || got.Require.PowerMode != "" {
+			t.Errorf("on_end starts in %s, want %s; the required mode is %q", got.Live.OnEndDir, dir, got.Require.PowerMode)
 		}
 	}
 	if label := s.Label(1); label != `q4 "x", 2 threads, no --mlock, B=x, 25W` {

@@ -138,6 +138,7 @@ func TestLiveIsChecked(t *testing.T) {
 		"listen = '" + taken.Listener.Addr().String() + "'": "FAILED live live.listen",
 		"textfile = '" + dir + "/absent/run.prom'":          "FAILED live live.textfile",
 		"textfile = '" + dir + "/run.prom'":                 "ok live",
+		"on_end = ['true'], on_end_dir = 'absent'":          "mend live.on_end_dir",
 		"on_end = ['./absent']":                             "warning live live.on_end will not run",
 	} {
 		expectText(t, examine(t, root, "engine = { binary = '/bin/false', model = 'tiny.gguf' }\nlive = { "+table+" }"), want)

@@ -3,6 +3,7 @@ package live
 import (
 	"context"
 	"fmt"
+	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -22,10 +23,13 @@ func onEndSpec(settings plan.Live, user *child.User) child.Spec {
 	return child.Spec{Command: settings.OnEnd, Dir: settings.OnEndDir, User: user}
 }
 
-// CheckOnEnd reports a program that cannot be found, while somebody is still there to mend it.
+// CheckOnEnd reports a program or folder that cannot be found, while somebody is still there to mend it.
 func CheckOnEnd(settings plan.Live, user *child.User) error {
 	if len(settings.OnEnd) == 0 {
 		return nil
+	}
+	if _, err := os.Stat(settings.OnEndDir); err != nil {
+		return fmt.Errorf("live.on_end will not run: %w; mend live.on_end_dir", err)
 	}
 	if _, err := onEndSpec(settings, user).LookPath(); err != nil {
 		return fmt.Errorf("live.on_end will not run: %w", err)
