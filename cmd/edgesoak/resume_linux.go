@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -31,6 +32,8 @@ type resumer struct {
 	noLoad, detach bool
 	// dirTyped makes a folder that is missing an error.
 	dirTyped bool
+	// givenUp says that nothing will go on with a repeat or a search, so it has ended.
+	givenUp bool
 }
 
 func resumeVerb(global *globals) *cobra.Command {
@@ -76,15 +79,14 @@ func (r resumer) onlyTidy(ctx context.Context) error {
 	say := func(message string) { fmt.Fprintln(os.Stderr, usertext.SafeLines(message)) }
 	restored, explained, err := r.tidy(say)
 	claim.End("", nil)
-	for _, cut := range explained {
-		if err := tellOfEnd(cut); err != nil {
-			say(err.Error())
-		}
+	unfinished, stuck := series.Unfinished(r.dir, r.sysroot)
+	if r.givenUp {
+		unfinished = nil
 	}
+	tellOfEnds(explained, unfinished, say)
 	info, statErr := os.Stat(r.dir)
 	isFolder := statErr == nil && info.IsDir()
 	if isFolder && !r.noLoad {
-		_, stuck := series.Unfinished(r.dir, r.sysroot)
 		err = errors.Join(err, stuck)
 	}
 	switch {
@@ -101,11 +103,12 @@ func (r resumer) onlyTidy(ctx context.Context) error {
 
 // goOn ends as the last series does, unless an earlier one went badly.
 func (r resumer) goOn(ctx context.Context, s *session) (outcome series.Outcome) {
-	_, _, err := r.tidy(s.console.say)
+	_, explained, err := r.tidy(s.console.say)
 	unfinished, stuck := series.Unfinished(r.dir, r.sysroot)
 	if err = errors.Join(err, stuck); err != nil {
 		s.console.say(err.Error()) // if the board is still changed, the first run fails on that
 	}
+	tellOfEnds(slices.DeleteFunc(explained, func(cut reset.Cut) bool { return isPartOf(cut, unfinished) }), nil, s.console.say)
 	outcome = series.Outcome{Complete: true}
 	for _, one := range unfinished {
 		if ctx.Err() != nil {
@@ -122,8 +125,21 @@ func (r resumer) goOn(ctx context.Context, s *session) (outcome series.Outcome) 
 	return outcome
 }
 
-// tellOfEnd does for the plan's textfile and on_end what the run's own process could not.
-func tellOfEnd(cut reset.Cut) error {
+func isPartOf(cut reset.Cut, all []*series.Series) bool {
+	return slices.ContainsFunc(all, func(s *series.Series) bool { return s.Holds(cut.Dir) })
+}
+
+// tellOfEnds does for each plan's textfile and on_end what the run's own process could not.
+// A series that is left for later calls on_end itself, when it ends.
+func tellOfEnds(cuts []reset.Cut, later []*series.Series, say func(string)) {
+	for _, cut := range cuts {
+		if err := tellOfEnd(cut, isPartOf(cut, later)); err != nil {
+			say(err.Error())
+		}
+	}
+}
+
+func tellOfEnd(cut reset.Cut, goesOnLater bool) error {
 	if cut.Manifest.PlanPath == "" {
 		return nil
 	}
@@ -138,6 +154,9 @@ func tellOfEnd(cut reset.Cut) error {
 	ending := live.Ending{Verdict: string(summary.Inconclusive), Folder: cut.Dir, ExitCode: exitInconclusive}
 	if result, _, err := report.Summarize(cut.Dir); err == nil && result.Verdict == summary.Rejected {
 		ending.Verdict, ending.ExitCode = string(summary.Rejected), exitRejected
+	}
+	if goesOnLater {
+		return live.EndTextfile(p.Live, ending)
 	}
 	return errors.Join(live.EndTextfile(p.Live, ending), live.OnEnd(p.Live, user, ending))
 }
@@ -189,8 +208,9 @@ func resumeAfterReset(command *cobra.Command, global *globals) {
 		if earlier == 0 {
 			return start(command, args)
 		}
-		r := resumer{dir: command.Flag("out").Value.String(), sysroot: global.sysroot, noLoad: earlier > headless.MaxResumes}
-		if r.noLoad {
+		r := resumer{dir: command.Flag("out").Value.String(), sysroot: global.sysroot}
+		if earlier > headless.MaxResumes {
+			r.noLoad, r.givenUp = true, true
 			fmt.Fprintf(os.Stderr, "The board has gone down %d times, so no more load is sent. 'edgesoak resume %s' goes on by hand.\n", earlier, usertext.SafeLine(r.dir))
 		}
 		return r.resume(command.Context())

@@ -198,6 +198,43 @@ func TestResumeEndsTheTextfileOfACutRun(t *testing.T) {
 	}
 }
 
+func TestResumeCallsOnEndOnceForEachTest(t *testing.T) {
+	root := boardtest.SettableJetson(t)
+	b := newBench(t)
+	// The group waits for a cool board, so the kill cannot come too late.
+	cutOff := func(name string, flags ...string) {
+		b.setZones(root, 95)
+		b.write(name+".toml", base()+oneAnswer+"cooldown = { to_c = 60, timeout = '1h' }\n[live]\non_end = ['sh', '-c', 'echo "+name+" >>told']\n")
+		command := b.launch(nil, append([]string{"run", name + ".toml", "--sysroot", root}, flags...)...)
+		rig.Await(t, "the run starts", func() bool {
+			found, _ := filepath.Glob(filepath.Join(b.dir, "runs/*Z-"+name+"-*", trace.ManifestFile))
+			return len(found) > 0
+		})
+		kill(command)
+		b.setZones(root, 40)
+		reboot(t, root, "SYS_RESET_N")
+	}
+	wantTold := func(want string) {
+		t.Helper()
+		if told, _ := os.ReadFile(filepath.Join(b.dir, "told")); string(told) != want {
+			t.Fatalf("on_end heard %q, want %q", told, want)
+		}
+	}
+	cutOff("repeat", "--repeat", "2")
+	b.edgesoak("resume", "--no-load", "--sysroot", root).Want(0, "lost power")
+	wantTold("")
+	cutOff("single")
+	b.edgesoak("resume", "--sysroot", root).Want(3, "going on with", "The worst run was inconclusive")
+	wantTold("single\nrepeat\n")
+}
+
+func (b bench) setZones(root string, celsius int) {
+	zones, _ := filepath.Glob(filepath.Join(root, "sys/class/thermal/thermal_zone*/temp"))
+	for _, zone := range zones {
+		rig.Must(b, os.WriteFile(zone, fmt.Appendf(nil, "%d\n", 1000*celsius), 0o644))
+	}
+}
+
 // Each boot runs the unit's own command line, and each run is cut off.
 func TestABoardThatAlwaysResetsDoesNotLoop(t *testing.T) {
 	root := boardtest.SettableJetson(t)

@@ -60,6 +60,9 @@ func (s *Series) repeat(ctx context.Context, host Host) Outcome {
 			return last
 		}
 	}
+	if worst.Verdict != "" && worst.severity() > last.severity() { // the report on the screen is the last run's
+		host.Say(fmt.Sprintf("The worst run was %s, and the repeat ends as that did: %s", worst.Verdict, worst.Folder))
+	}
 	if ctx.Err() != nil && finished < count {
 		host.Say(fmt.Sprintf("stopped after %d of %d runs", finished, count))
 		if worst.severity() == 0 {

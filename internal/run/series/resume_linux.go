@@ -51,6 +51,11 @@ func (s *Series) Describe() string {
 	return fmt.Sprintf("the search %s, after run %d", s.file.ID, len(s.file.Runs))
 }
 
+// Holds reports whether the run in that folder is one of the series.
+func (s *Series) Holds(runDir string) bool {
+	return slices.ContainsFunc(s.file.Runs, func(run seriesfile.Run) bool { return run.ID == filepath.Base(runDir) })
+}
+
 // reload refuses a plan that has changed, since its runs could not be compared with the earlier ones.
 func (s *Series) reload(sysroot string) (err error) {
 	source := s.file.Source
