@@ -48,6 +48,7 @@ func withSession(ctx context.Context, p *plan.Plan, options run.Options, body fu
 	s.options.Progress = func(status headless.Status) {
 		claim.Update(func(published *headless.Status) {
 			status.Running, status.Stopping, status.PID = published.Running, published.Stopping, published.PID
+			status.Simulated = status.Simulated || published.Simulated // between runs, a series does not know
 			*published = status
 		})
 		s.console.progress(status)

@@ -104,6 +104,11 @@ func TestASearchThatCannotMeasureItsObjectiveSendsNoLoad(t *testing.T) {
 	b := newBench(t)
 	b.setTemperature(50)
 	b.write("plan.toml", base()+strings.Replace(shortestAnswer, "output_tokens.mean", "power.j_per_token", 1)+`"-t" = [1, 2]`)
+	const warning = "needs a power meter"
+	b.edgesoak("search", "plan.toml", "--sysroot", "board", "--dry-run").Want(0, warning)
+	if said := b.edgesoak("search", "plan.toml", "--sysroot", boardtest.Tree(t, "orin-nano-jp6"), "--dry-run").Want(0).Stderr; strings.Contains(said, warning) {
+		t.Error("a Jetson has its rails, but:", said)
+	}
 	dir := b.edgesoak("search", "plan.toml", "--sysroot", "board").Want(4, "objective", "meter").LastLine()
 	var result search.Report
 	b.edgesoak("report", dir, "--format", "json").Want(3).Decode(&result)
@@ -188,6 +193,7 @@ func TestADetachedSearchCanBeWatchedAndStopped(t *testing.T) {
 	if stopped := b.edgesoak("stop", "--sysroot", "board").Want(0).LastLine(); stopped != dir {
 		t.Errorf("stop names %s, want %s", stopped, dir)
 	}
+	b.edgesoak("status", "--sysroot", "board").Want(0, "inconclusive, SIMULATED")
 	b.edgesoak("report", dir).Want(3, "The best so far is --sim-answer 2, unconfirmed", "was stopped")
 	b.edgesoak("verify", dir).Want(0)
 }

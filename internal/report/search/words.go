@@ -92,7 +92,7 @@ func (r *Report) notes() []string {
 	case seriesfile.EndStopped:
 		add("The search was stopped. To go on with it, give its folder to 'edgesoak resume'.")
 	case seriesfile.EndSetupFailed:
-		add("The search could not go on: %s. Mend that, and give its folder to 'edgesoak resume'.", oneLine(s.File.EndMessage))
+		add("The search could not go on: %s. Mend that. Then give its folder to 'edgesoak resume', or search again if you changed the plan.", oneLine(s.File.EndMessage))
 	case seriesfile.EndBudget:
 		add("The budget of %s ran out. Raise it, or vary fewer settings.", layout.Duration(1000*s.BudgetS))
 	}

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"edgesoak/board"
+	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/format/usertext"
 	"edgesoak/internal/ops/knobs"
 	"edgesoak/internal/plan"
@@ -61,7 +63,17 @@ func (s *Series) Check(sysroot string, say func(string)) error {
 			}
 		}
 	}
+	if s.lacksMeter(sysroot) {
+		say("warning: the objective " + s.grid.Metric + " needs a power meter, and this board has none of its own; add one to the plan as [[power]]")
+	}
 	return errors.Join(append(faults, s.checkPrograms())...)
+}
+
+// lacksMeter tells a dry run what the first run would find, without opening any meter.
+func (s *Series) lacksMeter(sysroot string) bool {
+	metric, err := metrics.Parse(s.grid.Metric)
+	return err == nil && metric.Needs(metrics.SensorMeter) && metric.Name() == "" &&
+		len(s.Plan.Meters) == 0 && board.TotalRails(board.Detect(sysroot).Rails()) == nil
 }
 
 // checkPrograms finds a missing key or program, which would fail every candidate alike.
