@@ -31,7 +31,11 @@ func (l *loader) parse(file *usertext.File, dir string) *table {
 		if errors.As(err, &decodeError) {
 			at.line, _ = decodeError.Position()
 		}
-		l.fault(at, "this is not valid TOML: %s%s", strings.TrimPrefix(err.Error(), "toml: "), syntaxHint(file.Text, at.line))
+		message, hint := strings.TrimPrefix(err.Error(), "toml: "), syntaxHint(file.Text, at.line)
+		if strings.HasPrefix(message, "table ") && strings.HasSuffix(message, " already exists") {
+			hint = "; move these keys into the first table of that name"
+		}
+		l.fault(at, "this is not valid TOML: %s%s", message, hint)
 		return nil
 	}
 	return l.table("", l.locate(values, "", at, indexLines(file.Text), 0))
@@ -44,6 +48,7 @@ func syntaxHint(text string, number int) string {
 		return ""
 	}
 	line := lines[number-1]
+	code, _, _ := strings.Cut(line, "#")
 	_, value, assigns := strings.Cut(line, "=")
 	value, _, _ = strings.Cut(value, "#")
 	switch value = strings.TrimSpace(value); {
@@ -53,7 +58,7 @@ func syntaxHint(text string, number int) string {
 		return "; the line holds a non-breaking or invisible space"
 	case strings.Contains(value, `\`):
 		return `; write a backslash as \\, or put the text in 'single quotes'`
-	case !assigns && strings.Contains(line, ":"):
+	case !assigns && strings.Contains(code, ":"):
 		return "; write key = value"
 	case strings.EqualFold(value, "true") || strings.EqualFold(value, "false"):
 		if value != strings.ToLower(value) {

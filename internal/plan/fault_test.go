@@ -92,6 +92,7 @@ func TestEachMistakeGivesOneFaultWithItsLine(t *testing.T) {
 		{"tool = 'ardana-run'", "11", `needs an engine of kind "ardana"`},
 		{"tool = 'llama-bench'\nconcurrency = 2", "12", "does not apply to a tool"},
 		{"tool = 'llama-bench'\ntool_args = ['-t', '2,4']", "12", "several tests"},
+		{"[limits]\n[limits] # a stop: it ends the load", "12", "move these keys into the first table"},
 		{"[[group]]\nname = 'B'", "12", "already used on line 10"},
 		{"[[group]]\nname = 'warmup'", "12", "kept for the run's own"},
 		{"[[group]]\nname = 'a b'", "12", `such as "a-b"`},
