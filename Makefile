@@ -29,9 +29,10 @@ help: ## List the targets
 build: ## Build bin/edgesoak for this machine
 	$(GOBUILD) -o bin/edgesoak ./cmd/edgesoak
 
+# It calls sudo itself where it must, since sudo's PATH often has no go. zsh leaves the ~ of PREFIX=~/.local.
 install: build ## Install edgesoak in PREFIX/bin (/usr/local; DESTDIR works too)
-	mkdir -p '$(DESTDIR)$(PREFIX)/bin'
-	install -m 755 bin/edgesoak '$(DESTDIR)$(PREFIX)/bin/edgesoak'
+	dir='$(DESTDIR)$(PREFIX:~/%=$(HOME)/%)/bin'; mkdir -p "$$dir" 2>/dev/null && test -w "$$dir" && as= || as=$(SUDO); \
+	$$as mkdir -p "$$dir" && $$as install -m 755 bin/edgesoak "$$dir/edgesoak"
 
 demo: build ## Run a whole test on a simulated board and server (about a minute)
 	bin/edgesoak demo
