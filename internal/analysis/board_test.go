@@ -1,6 +1,7 @@
 package analysis
 
 import (
+	"slices"
 	"testing"
 
 	"edgesoak/internal/analysis/summary"
@@ -120,9 +121,11 @@ func TestMetersAreCheckedAgainstEachOtherAndTheirCounters(t *testing.T) {
 func TestAnAlignedLogIsOneMoreMeter(t *testing.T) {
 	f := tenSeconds(t)
 	series := derived.Series{Meter: trace.Meter{Name: "bench", Point: "wall", PeriodMS: 1000}}
+	var readings []trace.PowerReading
 	for s := range 20 {
-		series.Readings = append(series.Readings, trace.PowerReading{ElapsedMS: 1000 * float64(s), Meter: "bench", Watts: float64(s + 1), Status: trace.PowerOK})
+		readings = append(readings, trace.PowerReading{ElapsedMS: 1000 * float64(s), Meter: "bench", Watts: float64(s + 1), Status: trace.PowerOK})
 	}
+	series.Readings = slices.Values(readings)
 	_, err := derived.Write(f.write(), series)
 	f.must(err)
 	analyse(t, f.dir).expect("B", figures{"meters.bench.energy_j": 110, "meters.bench.energy_above_idle_j": 80, "power": nil})

@@ -1,6 +1,7 @@
 package analysis
 
 import (
+	"iter"
 	"math"
 	"slices"
 
@@ -36,8 +37,8 @@ func (m *meterLog) doubt(sinceMS, untilMS float64) {
 type meter struct {
 	trace.Meter
 	log *meterLog
-	// outside holds the readings of an aligned log, which are not in the record.
-	outside    []trace.PowerReading
+	// outside yields the readings of an aligned log, which are not in the record.
+	outside    iter.Seq[trace.PowerReading]
 	integrator *energy.Integrator
 	// counted integrates the time that the meter's own counter covers.
 	counted *energy.Tally
@@ -145,8 +146,9 @@ func (run *Run) integrate(meters []*meter) {
 	for _, m := range meters {
 		if m.outside == nil {
 			own[m.Name] = m
+			continue
 		}
-		for _, reading := range m.outside {
+		for reading := range m.outside {
 			m.add(reading)
 		}
 	}

@@ -155,7 +155,7 @@ func (t *timeline) addPower(r *run) {
 	for _, series := range aligned {
 		if lines[series.Meter.Name] == nil {
 			addMeter(series.Meter)
-			for _, reading := range series.Readings {
+			for reading := range series.Readings {
 				addReading(reading)
 			}
 		}

@@ -115,11 +115,13 @@ func (l *Log) Align(run *Run, within Window, name string) (derived.Series, Windo
 	if l.holds {
 		edge, series.Meter.PeriodMS = 3*l.readingPeriod(), 1000*l.readingPeriod()
 	}
-	for s := range l.readings(Window{origin - edge, origin + run.seconds*(1+drift) + edge}) {
-		if at := (s.s - origin) / (1 + drift); at >= -edge && at <= run.seconds+edge {
-			series.Readings = append(series.Readings, trace.PowerReading{
-				ElapsedMS: at * 1000, Meter: series.Meter.Name, Watts: s.watts, Volts: math.NaN(), Amps: math.NaN(), Status: s.status,
-			})
+	series.Readings = func(yield func(trace.PowerReading) bool) {
+		for s := range l.readings(Window{origin - edge, origin + run.seconds*(1+drift) + edge}) {
+			at := (s.s - origin) / (1 + drift)
+			reading := trace.PowerReading{ElapsedMS: at * 1000, Meter: series.Meter.Name, Watts: s.watts, Volts: math.NaN(), Amps: math.NaN(), Status: s.status}
+			if at >= -edge && at <= run.seconds+edge && !yield(reading) {
+				return
+			}
 		}
 	}
 	return series, Window{origin, origin + run.seconds*(1+drift)}, nil

@@ -5,6 +5,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"path/filepath"
+	"slices"
 	"sort"
 	"strings"
 	"testing"
@@ -108,13 +109,14 @@ func TestAThreeHourLogIsAlignedWithinASample(t *testing.T) {
 		if math.Abs(got.OffsetS-c.offset) > min(c.period, got.UncertaintyS) || math.Abs(got.DriftPPM-c.ppm) > got.DriftUncertaintyPPM || got.UncertaintyS > c.period {
 			t.Errorf("%+v: got %+v", c, got)
 		}
+		readings := slices.Collect(series.Readings)
 		// The first reading that was kept is the nearest in time; the rest follow it one for one.
-		skipped := math.Round((got.OffsetS + series.Readings[0].ElapsedMS/1000 - first) / c.period)
+		skipped := math.Round((got.OffsetS + readings[0].ElapsedMS/1000 - first) / c.period)
 		var worst float64
-		for n, reading := range series.Readings {
+		for n, reading := range readings {
 			worst = max(worst, math.Abs(reading.ElapsedMS/1000-c.runTime(first+(skipped+float64(n))*c.period)))
 		}
-		if last := series.Readings[len(series.Readings)-1]; worst > got.UncertaintyS || series.Readings[0].ElapsedMS > 0 || last.ElapsedMS < s.seconds*1000 || last.Meter != "wall" {
+		if last := readings[len(readings)-1]; worst > got.UncertaintyS || readings[0].ElapsedMS > 0 || last.ElapsedMS < s.seconds*1000 || last.Meter != "wall" {
 			t.Errorf("%+v: a reading is %.3f s off, and the last is %+v", c, worst, last)
 		}
 		t.Logf("%+v: %+v, at worst %.3f s off", c, got, worst)
@@ -197,11 +199,12 @@ func TestALogOfChangesIsAligned(t *testing.T) {
 	if err != nil || math.Abs(series.Alignment.OffsetS-500) > series.Alignment.UncertaintyS {
 		t.Fatalf("got %+v, %v", series.Alignment, err)
 	}
-	if first, last := series.Readings[0], series.Readings[len(series.Readings)-1]; first.ElapsedMS > 0 || last.ElapsedMS < 600_000 {
+	readings := slices.Collect(series.Readings)
+	if first, last := readings[0], readings[len(readings)-1]; first.ElapsedMS > 0 || last.ElapsedMS < 600_000 {
 		t.Errorf("the readings run from %+v to %+v", first, last)
 	}
-	for i, r := range series.Readings[1:] {
-		if step := r.ElapsedMS - series.Readings[i].ElapsedMS; step < 0 || step > 1.01*series.Meter.PeriodMS {
+	for i, r := range readings[1:] {
+		if step := r.ElapsedMS - readings[i].ElapsedMS; step < 0 || step > 1.01*series.Meter.PeriodMS {
 			t.Fatalf("%+v comes %v ms after the reading before", r, step)
 		}
 	}

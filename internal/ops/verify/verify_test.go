@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -84,7 +85,7 @@ func TestMeterAlignedLaterIsNoDamage(t *testing.T) {
 	dir := finishedRun(t)
 	_, err := derived.Write(dir, derived.Series{
 		Meter:    trace.Meter{Name: "bench", Point: "wall", PeriodMS: 1000, Averages: true},
-		Readings: []trace.PowerReading{{ElapsedMS: 1000, Meter: "bench", Watts: 9, Status: trace.PowerOK}},
+		Readings: slices.Values([]trace.PowerReading{{ElapsedMS: 1000, Meter: "bench", Watts: 9, Status: trace.PowerOK}}),
 	})
 	must(t, err)
 	if result, err := Folder(dir); err != nil || result.Condition != Whole || !strings.Contains(result.Summary, "without the meters") {

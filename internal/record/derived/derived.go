@@ -6,13 +6,15 @@
 package derived
 
 import (
-	"bytes"
+	"bufio"
+	"cmp"
 	"encoding/csv"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"iter"
 	"math"
 	"os"
 	"path/filepath"
@@ -27,15 +29,18 @@ const (
 	folder       = "derived"
 	meterSuffix  = ".meter.json"
 	seriesSuffix = ".power.csv"
-	maxFileBytes = 512 << 20
+
+	maxFileBytes        = 512 << 20
+	maxDescriptionBytes = 16 << 20
 )
 
 // Series is one meter's readings, in time order on the run's clock.
 type Series struct {
-	Meter     trace.Meter          `json:"meter"`
-	Source    trace.File           `json:"source"` // the other logger's file
-	Alignment Alignment            `json:"alignment"`
-	Readings  []trace.PowerReading `json:"-"`
+	Meter     trace.Meter `json:"meter"`
+	Source    trace.File  `json:"source"` // the other logger's file
+	Alignment Alignment   `json:"alignment"`
+	// Readings are streamed, since there may be millions. They can be read any number of times.
+	Readings iter.Seq[trace.PowerReading] `json:"-"`
 }
 
 // Alignment tells how a log's clock stood to the run's.
@@ -65,18 +70,34 @@ func Write(runDir string, series Series) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	rows := []byte("elapsed_ms,meter,watts,volts,amps,status\n")
-	for _, r := range series.Readings {
-		rows = fmt.Appendf(rows, "%.3f,%s,%s,%s,%s,%s\n", r.ElapsedMS, name, cell(r.Watts), cell(r.Volts), cell(r.Amps), r.Status)
-	}
 	// The description is removed first and written last, so that a series is there whole or not at all.
-	if err := os.Remove(base + meterSuffix); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return "", err
+	for _, suffix := range []string{meterSuffix, seriesSuffix} {
+		if err := os.Remove(base + suffix); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return "", err
+		}
 	}
-	if err := fileio.Write(base+seriesSuffix, rows); err != nil {
+	if err := writeReadings(base+seriesSuffix, series); err != nil {
+		_ = os.Remove(base + seriesSuffix) // the first error is the one to tell
 		return "", err
 	}
 	return base + seriesSuffix, fileio.Write(base+meterSuffix, append(description, '\n'))
+}
+
+func writeReadings(path string, series Series) error {
+	file, err := fileio.Create(path)
+	if err != nil {
+		return err
+	}
+	rows := bufio.NewWriter(file) // it keeps the first error for Flush
+	size, _ := rows.WriteString("elapsed_ms,meter,watts,volts,amps,status\n")
+	for r := range series.Readings {
+		n, _ := fmt.Fprintf(rows, "%.3f,%s,%s,%s,%s,%s\n", r.ElapsedMS, series.Meter.Name, cell(r.Watts), cell(r.Volts), cell(r.Amps), r.Status)
+		if size += n; size > maxFileBytes {
+			file.Close()
+			return fmt.Errorf("%s would be over %d MiB; give a shorter --name, or a log with fewer readings", path, maxFileBytes>>20)
+		}
+	}
+	return cmp.Or(rows.Flush(), file.Sync(), file.Close())
 }
 
 func cell(value float64) string {
@@ -111,49 +132,51 @@ func Meters(runDir string) ([]Series, error) {
 
 func read(base string) (Series, error) {
 	var series Series
-	text, err := readFile(base + meterSuffix)
+	err := readFile(base+meterSuffix, maxDescriptionBytes, func(file io.Reader) error { return json.NewDecoder(file).Decode(&series) })
 	if err != nil {
-		return series, err
-	}
-	if err := json.Unmarshal(text, &series); err != nil {
 		return series, err
 	}
 	if series.Meter.Name != filepath.Base(base) || series.Meter.PeriodMS <= 0 {
 		return series, errors.New("the description names another meter or no period")
 	}
-	if text, err = readFile(base + seriesSuffix); err != nil {
-		return series, err
+	each := func(yield func(trace.PowerReading) bool) error {
+		return readFile(base+seriesSuffix, maxFileBytes, func(file io.Reader) error { return parseReadings(file, series.Meter.Name, yield) })
 	}
-	series.Readings, err = parseReadings(text, series.Meter.Name)
-	return series, err
+	// The file is checked whole first. If it fails later, the readings end early, and the coverage shows that.
+	series.Readings = func(yield func(trace.PowerReading) bool) { _ = each(yield) }
+	return series, each(func(trace.PowerReading) bool { return true })
 }
 
-func readFile(path string) ([]byte, error) {
+func readFile(path string, limit int64, parse func(io.Reader) error) error {
 	info, err := os.Stat(path)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if !info.Mode().IsRegular() || info.Size() > maxFileBytes {
-		return nil, fmt.Errorf("%s is not a regular file of up to %d MiB", filepath.Base(path), maxFileBytes>>20)
+	if !info.Mode().IsRegular() || info.Size() > limit {
+		return fmt.Errorf("%s is not a regular file of up to %d MiB", filepath.Base(path), limit>>20)
 	}
-	return os.ReadFile(path)
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return parse(file)
 }
 
-func parseReadings(text []byte, meter string) ([]trace.PowerReading, error) {
-	rows := csv.NewReader(bytes.NewReader(text))
+func parseReadings(text io.Reader, meter string, yield func(trace.PowerReading) bool) error {
+	rows := csv.NewReader(text)
 	rows.FieldsPerRecord, rows.ReuseRecord = 6, true
 	if _, err := rows.Read(); err != nil {
-		return nil, fmt.Errorf("header: %w", err)
+		return fmt.Errorf("header: %w", err)
 	}
-	var readings []trace.PowerReading
 	last := math.Inf(-1)
 	for {
 		row, err := rows.Read()
 		if err == io.EOF {
-			return readings, nil
+			return nil
 		}
 		if err != nil {
-			return nil, err
+			return err
 		}
 		sound := true
 		number := func(text string) float64 {
@@ -170,9 +193,10 @@ func parseReadings(text []byte, meter string) ([]trace.PowerReading, error) {
 		}
 		if !sound || !(r.ElapsedMS >= last) || r.Status == trace.PowerOK && math.IsNaN(r.Watts) {
 			line, _ := rows.FieldPos(0)
-			return nil, fmt.Errorf("line %d is not a reading in time order", line)
+			return fmt.Errorf("line %d is not a reading in time order", line)
 		}
-		last = r.ElapsedMS
-		readings = append(readings, r)
+		if last = r.ElapsedMS; !yield(r) {
+			return nil
+		}
 	}
 }

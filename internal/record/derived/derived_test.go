@@ -1,8 +1,11 @@
 package derived
 
 import (
+	"bytes"
+	"iter"
 	"math"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -17,10 +20,10 @@ func series(name string) Series {
 	return Series{
 		Meter:     trace.Meter{Name: name, Driver: "csv", Point: "wall", PeriodMS: 1000},
 		Alignment: Alignment{OffsetS: 37.3, DriftPPM: 100, UncertaintyS: 0.6},
-		Readings: []trace.PowerReading{
+		Readings: slices.Values([]trace.PowerReading{
 			{ElapsedMS: -250.5, Meter: name, Watts: 24.2, Volts: 224.5, Amps: nan, Status: trace.PowerOK},
 			{ElapsedMS: 749.5, Meter: name, Watts: nan, Volts: nan, Amps: nan, Status: "invalid"},
-		},
+		}),
 	}
 }
 
@@ -37,7 +40,8 @@ func TestSeriesComeBackAndADamagedOneCostsOnlyItself(t *testing.T) {
 		}
 	}
 	got, err := Meters(run)
-	if diff := cmp.Diff([]Series{series("a"), series("b")}, got, cmpopts.EquateNaNs()); diff != "" || err != nil {
+	collect := cmp.Transformer("collect", func(s iter.Seq[trace.PowerReading]) []trace.PowerReading { return slices.Collect(s) })
+	if diff := cmp.Diff([]Series{series("a"), series("b")}, got, collect, cmpopts.EquateNaNs()); diff != "" || err != nil {
 		t.Fatal(diff, err)
 	}
 	if err := os.WriteFile(path, []byte("elapsed_ms,meter,watts,volts,amps,status\n1,b,,,,ok\n"), 0o644); err != nil {
@@ -54,7 +58,11 @@ func TestSeriesComeBackAndADamagedOneCostsOnlyItself(t *testing.T) {
 func FuzzParseReadings(f *testing.F) {
 	f.Add([]byte("elapsed_ms,meter,watts,volts,amps,status\n1,b,2,,,ok\n2,b,,,,stuck\n"))
 	f.Fuzz(func(t *testing.T, text []byte) {
-		readings, _ := parseReadings(text, "b")
+		var readings []trace.PowerReading
+		_ = parseReadings(bytes.NewReader(text), "b", func(r trace.PowerReading) bool { // those before a fault must be sound too
+			readings = append(readings, r)
+			return true
+		})
 		for i, r := range readings {
 			if r.Status == trace.PowerOK && !(math.Abs(r.Watts) <= math.MaxFloat64) || i > 0 && r.ElapsedMS < readings[i-1].ElapsedMS {
 				t.Errorf("reading %d is %+v", i, r)
