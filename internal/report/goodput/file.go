@@ -1,14 +1,12 @@
 package goodput
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"iter"
 	"math"
 	"strconv"
 	"strings"
-	"sync"
 
 	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/format/usertext"
@@ -88,8 +86,11 @@ func (f *foreign) requests(slo *manifest.SLO) iter.Seq2[int, *metrics.Request] {
 // stack dump. The sizes are as measured, beside the text, which is held already.
 func checkRoom(file *usertext.File, isJSON bool, roomBytes int64) error {
 	need := 150 * int64(strings.Count(file.Text, "\n"))
-	if isJSON {
-		need = 2*int64(len(file.Text)) + 320*int64(strings.Count(file.Text, "{"))
+	if isJSON { // a request is an object in a worksheet, and has a list of gaps in vLLM's result
+		need = 150*int64(strings.Count(file.Text, "{")) + 300*int64(strings.Count(file.Text, "["))
+		if strings.Contains(file.Text, "NaN") || strings.Contains(file.Text, "Infinity") {
+			need += int64(len(file.Text)) // for a copy without them
+		}
 	}
 	if need > roomBytes {
 		return fmt.Errorf("%s: needs about %d MiB more memory, and %d MiB are free; read it on a larger machine, or split it", file.Path, need>>20, roomBytes>>20)
@@ -113,9 +114,9 @@ func parse(file *usertext.File) (*foreign, error) {
 	}
 	var read *foreign
 	switch {
-	case top["requests"] != nil:
+	case top["requests"] != "":
 		read, err = parseWorksheet(top)
-	case top["ttfts"] != nil || top["duration"] != nil:
+	case top["ttfts"] != "" || top["duration"] != "":
 		read, err = parseVLLM(top)
 	default:
 		err = errors.New(`has neither a "requests" list nor vLLM's "ttfts"; name a run's folder, or a file in one of those two forms`)
@@ -124,104 +125,6 @@ func parse(file *usertext.File) (*foreign, error) {
 		return nil, fmt.Errorf("%s: %w", file.Path, err)
 	}
 	return read, nil
-}
-
-// object is a JSON object by its folded keys, so that ttftMs and ttft_ms are one.
-type object map[string]json.RawMessage
-
-func (o *object) UnmarshalJSON(text []byte) error {
-	var raw map[string]json.RawMessage
-	if err := json.Unmarshal(text, &raw); err != nil {
-		return errors.New("is not an object with named fields")
-	}
-	*o = object{}
-	for key, value := range raw {
-		name := usertext.Fold(key)
-		if other, twice := (*o)[name]; twice && string(other) != string(value) {
-			return fmt.Errorf("has %.40q twice, spelled two ways; keep one", name)
-		}
-		(*o)[name] = value
-	}
-	return nil
-}
-
-var foldedNames sync.Map
-
-// folded remembers the folded form of a field's name, which is asked for in every row.
-func folded(name string) string {
-	known, ok := foldedNames.Load(name)
-	if !ok {
-		known, _ = foldedNames.LoadOrStore(name, usertext.Fold(name))
-	}
-	return known.(string)
-}
-
-// text returns the first of the keys that the object has, as a table's cell would hold it.
-func (o object) text(keys ...string) (cell string, found bool) {
-	for _, key := range keys {
-		if raw, ok := o[folded(key)]; ok {
-			if isNumber := raw[0] <= '9' && raw[0] != '"'; isNumber || json.Unmarshal(raw, &cell) != nil {
-				cell = string(raw)
-			}
-			return cell, true
-		}
-	}
-	return "", false
-}
-
-// decode reads the file's one JSON value. A bare list is taken as the requests.
-func decode(file *usertext.File) (object, error) {
-	text := withoutNonFinite(file.Text)
-	// A decoder holds several copies of the text, so it only serves what is unusual or wrong.
-	if top := (object{}); strings.HasPrefix(strings.TrimSpace(text), "{") && json.Unmarshal([]byte(text), &top) == nil {
-		return top, nil
-	}
-	decoder := json.NewDecoder(strings.NewReader(text))
-	var value json.RawMessage
-	if err := decoder.Decode(&value); err != nil {
-		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-			return nil, fmt.Errorf("%s:%d: is not valid JSON: %w", file.Path, usertext.LineAt(text, int(syntax.Offset)-1), err)
-		}
-		return nil, fmt.Errorf("%s: the JSON is empty or cut short; copy the file again", file.Path)
-	}
-	if rest := strings.TrimLeft(text[decoder.InputOffset():], " \t\r\n"); rest != "" {
-		return nil, fmt.Errorf("%s:%d: more follows the first JSON value; keep one result a file", file.Path, usertext.LineAt(text, len(text)-len(rest)))
-	}
-	if value[0] == '[' {
-		return object{"requests": value}, nil
-	}
-	var top object
-	if err := json.Unmarshal(value, &top); err != nil {
-		return nil, fmt.Errorf("%s: %w", file.Path, err)
-	}
-	return top, nil
-}
-
-// withoutNonFinite turns the NaN and Infinity that Python writes into null.
-func withoutNonFinite(text string) string {
-	var out strings.Builder
-	copied, quoted := 0, false
-	for i := 0; i < len(text); i++ {
-		switch c := text[i]; {
-		case c == '"':
-			quoted = !quoted
-		case quoted && c == '\\':
-			i++
-		case !quoted && (c == 'N' || c == 'I' || c == '-'):
-			for _, word := range [...]string{"NaN", "Infinity", "-Infinity"} {
-				if strings.HasPrefix(text[i:], word) {
-					out.WriteString(text[copied:i] + "null")
-					copied = i + len(word)
-					i = copied - 1
-					break
-				}
-			}
-		}
-	}
-	if copied == 0 {
-		return text
-	}
-	return out.String() + text[copied:]
 }
 
 // checkNumber refuses what no time or count can be. NaN, which is no value, passes.

@@ -2,10 +2,10 @@ package goodput
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -17,17 +17,17 @@ import (
 func parseVLLM(top object) (*foreign, error) {
 	var (
 		ttfts, outputs, inputs []*float64
-		gaps                   [][]*float64
+		gaps                   []string
 		failures               []*string
 	)
 	list := func(key string, into any, length func() int) error {
 		raw := top[usertext.Fold(key)]
 		switch {
-		case raw == nil && key == "input_lens":
-		case raw == nil:
+		case raw == "" && key == "input_lens":
+		case raw == "":
 			return fmt.Errorf("has no %q, so it holds no single requests; run vLLM's benchmark with --save-result --save-detailed", key)
-		case json.Unmarshal(raw, into) != nil:
-			return fmt.Errorf("%q does not hold what vLLM writes: an entry a request, with numbers not in quotes", key)
+		case raw[0] != '[' || into != nil && unmarshal(raw, into) != nil:
+			return notVLLMs(key)
 		case length() != len(ttfts):
 			return fmt.Errorf(`%q has %d entries and "ttfts" %d; each needs one a request`, key, length(), len(ttfts))
 		}
@@ -36,7 +36,8 @@ func parseVLLM(top object) (*foreign, error) {
 	window, err := row(top.row).number([]string{"duration"}, false)
 	if err := cmp.Or(
 		list("ttfts", &ttfts, func() int { return len(ttfts) }),
-		list("itls", &gaps, func() int { return len(gaps) }),
+		// The gaps are most of the file, so they are read one request at a time.
+		list("itls", nil, func() int { gaps = slices.Collect(parts(top["itls"])); return len(gaps) }),
 		list("output_lens", &outputs, func() int { return len(outputs) }),
 		list("input_lens", &inputs, func() int { return len(inputs) }),
 		list("errors", &failures, func() int { return len(failures) }),
@@ -46,6 +47,7 @@ func parseVLLM(top object) (*foreign, error) {
 	}
 
 	f := &foreign{format: "vLLM", unit: "index", windowS: window, chunked: true}
+	f.attempts, f.extras = make([]attempt, 0, len(ttfts)), make([]extra, 0, len(ttfts))
 	for i := range ttfts {
 		nan := math.NaN()
 		a := attempt{id: strconv.Itoa(i), place: int32(i), ttftMS: summary.Round(1000 * *cmp.Or(ttfts[i], &nan)), maxGapMS: nan, latencyMS: nan, tokens: *cmp.Or(outputs[i], &nan)}
@@ -71,7 +73,15 @@ func parseVLLM(top object) (*foreign, error) {
 	return f, nil
 }
 
-func (a *attempt) addGaps(seconds []*float64, more *extra) error {
+func notVLLMs(key string) error {
+	return fmt.Errorf("%q does not hold what vLLM writes: an entry a request, with numbers not in quotes", key)
+}
+
+func (a *attempt) addGaps(list string, more *extra) error {
+	var seconds []*float64
+	if unmarshal(list, &seconds) != nil {
+		return notVLLMs("itls")
+	}
 	var sum, longest float64
 	for _, gap := range seconds {
 		if gap == nil {

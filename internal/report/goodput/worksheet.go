@@ -2,7 +2,6 @@ package goodput
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
@@ -107,22 +106,22 @@ func (f *foreign) addSettings(r row) error {
 
 func parseWorksheet(top object) (*foreign, error) {
 	f := &foreign{format: "worksheet", unit: "request", windowS: math.NaN()}
-	var requests []json.RawMessage
-	if json.Unmarshal(top["requests"], &requests) != nil {
+	requests := top["requests"]
+	if requests[0] != '[' {
 		return nil, errors.New(`"requests" is not a list`)
 	}
 	if err := f.addSettings(top.row); err != nil {
 		return nil, err
 	}
-	f.attempts = make([]attempt, 0, len(requests))
-	for i, text := range requests {
-		var request object
-		err := json.Unmarshal(text, &request)
+	f.attempts = make([]attempt, 0, strings.Count(requests, "{"))
+	for text := range parts(requests) {
+		place := len(f.attempts) + 1
+		request, err := parseObject(text)
 		if err == nil {
-			err = cmp.Or(f.addSettings(request.row), f.addAttempt(request.row, i+1))
+			err = cmp.Or(f.addSettings(request.row), f.addAttempt(request.row, place))
 		}
 		if err != nil {
-			return nil, fmt.Errorf("request %d: %w", i+1, err)
+			return nil, fmt.Errorf("request %d: %w", place, err)
 		}
 	}
 	return f, nil
