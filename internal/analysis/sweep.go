@@ -59,10 +59,11 @@ const stepAttainment = 0.95
 func (a *analyser) stepChecks(plan *manifest.Group) (checks []summary.Criterion) {
 	step := a.test.Outermost(plan)
 	suffix := strings.TrimPrefix(plan.Name, step.Name)
-	criteria := filter(a.test.Criteria, func(c manifest.Criterion) bool {
-		return c.Group == step.Parent+suffix ||
-			slices.ContainsFunc(a.test.Inside(step.Parent, manifest.RoleStep), func(other manifest.Group) bool { return c.Group == other.Name+suffix })
-	})
+	names := map[string]bool{step.Parent + suffix: true}
+	for _, other := range a.test.Inside(step.Parent, manifest.RoleStep) {
+		names[other.Name+suffix] = true
+	}
+	criteria := filter(a.test.Criteria, func(c manifest.Criterion) bool { return names[c.Group] })
 	for _, criterion := range criteria {
 		checks = append(checks, a.check(criterion, plan.Name))
 	}
