@@ -55,7 +55,7 @@ linters:
           files: ["${config-path}/internal/{analysis,record}/**", "!$test"]
           list-mode: lax
           deny: [{pkg: edgesoak/, desc: "imports run one way: see docs/architecture.md"}]
-          allow: [edgesoak/trace, edgesoak/internal/analysis/, edgesoak/internal/record/, edgesoak/internal/sys/fileio]
+          allow: [edgesoak/trace, edgesoak/internal/analysis/, edgesoak/internal/record/, edgesoak/internal/sys/fileio, edgesoak/internal/sys/procfs]
         plan:
           files: ["${config-path}/internal/plan/**", "!$test"]
           list-mode: lax

@@ -7,11 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
 	"edgesoak/internal/format/usertext"
 	"edgesoak/internal/sys/alarm"
+	"edgesoak/internal/sys/procfs"
 )
 
 // globals are the flags that every verb takes.
@@ -33,7 +35,15 @@ var verbs []func(*globals) *cobra.Command
 
 func main() {
 	alarm.UseKernelTimer()
+	fitHeap()
 	os.Exit(execute(os.Args[1:]))
+}
+
+// fitHeap makes the collector work harder as the heap nears the free memory, where
+// Go would let garbage double it. The floor is far above what a run records with.
+func fitHeap() {
+	const floor = 64 << 20
+	debug.SetMemoryLimit(min(debug.SetMemoryLimit(-1), max(floor, procfs.MemoryRoom()/4*3)))
 }
 
 func execute(args []string) int {

@@ -40,10 +40,13 @@ func searchVerb(global *globals) *cobra.Command {
 				return badInput(err)
 			}
 			runs := series.Search(p, seriesfile.Source{Plan: args[0], Site: site, Sysroot: global.sysroot}, out)
-			switch {
-			case dryRun:
+			if dryRun {
 				return listSearch(runs, global.sysroot)
-			case detached && !headless.Detached():
+			}
+			if err := checkMemory(p.Plan); err != nil {
+				return setupFailed(err)
+			}
+			if detached && !headless.Detached() {
 				return detach()
 			}
 			return withSession(command.Context(), p.Plan, run.Options{Sysroot: global.sysroot}, func(ctx context.Context, s *session) series.Outcome {

@@ -78,19 +78,21 @@ type analyser struct {
 type Visitor func(*Run) func(trace.Sample)
 
 // Read is [Analyze] for those who also want the requests or the telemetry.
-func Read(dir string, others ...Visitor) (*Run, error) { return read(dir, false, others) }
+func Read(dir string, others ...Visitor) (*Run, error) {
+	return read(dir, false, newBudget(smallBytes, freeMemory), others)
+}
 
 // CriteriaSoFar judges a run that is known to be going on. Its open requests
 // have not failed, so they are left out.
 func CriteriaSoFar(dir string) ([]summary.Criterion, error) {
-	run, err := read(dir, true, nil)
+	run, err := read(dir, true, newBudget(smallBytes, freeMemory), nil)
 	if err != nil {
 		return nil, err
 	}
 	return run.Summary.Criteria, nil
 }
 
-func read(dir string, stillGoing bool, others []Visitor) (*Run, error) {
+func read(dir string, stillGoing bool, memory *budget, others []Visitor) (*Run, error) {
 	record, err := trace.Open(dir)
 	if err != nil {
 		return nil, err
@@ -112,17 +114,20 @@ func read(dir string, stillGoing bool, others []Visitor) (*Run, error) {
 
 	var readers sync.WaitGroup
 	if hasRanges(a.test) {
-		a.journal = readEvents(record)
+		a.journal = readEvents(record, memory)
 		m.SpellOutRanges(slices.Sorted(maps.Keys(a.journal.groups))) // the requests name its steps
 	}
 	var requests metrics.Builder
-	readers.Go(func() { a.readRequests(&requests) })
+	readers.Go(func() { a.readRequests(&requests, memory) })
 	if a.journal == nil {
-		a.journal = readEvents(record)
+		a.journal = readEvents(record, memory)
 	}
 	a.listGroups()
 	a.findSteadyWindows()
 	readers.Wait()
+	if err := memory.check(dir); err != nil {
+		return nil, err
+	}
 
 	a.completeRequests(&requests, stillGoing)
 	a.layOutExtents()
@@ -149,8 +154,11 @@ func read(dir string, stillGoing bool, others []Visitor) (*Run, error) {
 	return a.Run, nil
 }
 
-func (a *analyser) readRequests(requests *metrics.Builder) {
+func (a *analyser) readRequests(requests *metrics.Builder, memory *budget) {
 	for row := range a.Record.Requests() {
+		if !memory.take(bytesPerRequest) {
+			continue
+		}
 		requests.Add(metrics.FromRow(&row, a.test.Find(row.Group)))
 		a.ended = append(a.ended, hashID(row.ID))
 	}

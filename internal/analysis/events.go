@@ -18,8 +18,9 @@ type journal struct {
 	// workEndMS is NaN in a record that was cut off.
 	workEndMS float64
 	// sent holds a hash of the id of each request that was begun.
-	sent  []uint64
-	marks map[string]*marks
+	sent       []uint64
+	marks      map[string]*marks
+	lastMarked string // the id of a request
 	// swap adds up by process; rare keeps every event of any other kind that counts.
 	swap   map[string]map[string]float64
 	rare   map[trace.EventKind][]trace.Event
@@ -56,14 +57,16 @@ type marks struct {
 // maxNotices bounds what a flapping sensor can cost in memory.
 const maxNotices = 1000
 
-func readEvents(record *trace.Record) *journal {
+func readEvents(record *trace.Record, memory *budget) *journal {
 	j := &journal{
 		groups: map[string]*groupLog{}, idle: edges{math.NaN(), math.NaN()}, workEndMS: math.NaN(), marks: map[string]*marks{},
 		swap: map[string]map[string]float64{}, rare: map[trace.EventKind][]trace.Event{}, meters: map[string]*meterLog{},
 		faulty: map[string]bool{},
 	}
 	for e := range record.Events() {
-		j.add(e)
+		if memory.take(j.bytesToKeep(e)) {
+			j.add(e)
+		}
 	}
 	for _, events := range j.rare {
 		slices.SortStableFunc(events, func(a, b trace.Event) int { return cmp.Compare(a.ElapsedMS, b.ElapsedMS) })

@@ -6,6 +6,9 @@ import (
 	"slices"
 )
 
+// BytesPerRequest is the most that a request without marks adds to the memory of an analysis and its report.
+const BytesPerRequest = 130
+
 // List is a sequence of requests that never changes. They are packed, so a
 // *Request that it hands to a loop or a function is only lent: it must not be
 // changed, and the next one overwrites it. [Request.Clone] gives one to keep.
