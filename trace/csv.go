@@ -119,13 +119,62 @@ func cutNumber(line []byte) (v float64, rest []byte, ok bool) {
 // parseTelemetryRow fills values, and fails unless the line has a cell for each.
 func parseTelemetryRow(line []byte, values []float64) (elapsedMS float64, ok bool) {
 	elapsedMS, line, ok = cutNumber(line)
-	for i := range values {
-		if !ok || len(line) == 0 {
-			return 0, false
-		}
-		values[i], line, ok = cutNumber(line[1:])
+	if !ok || !finite(elapsedMS) {
+		return 0, false
 	}
-	return elapsedMS, ok && len(line) == 0 && finite(elapsedMS)
+	return elapsedMS, parsePlainCells(line, values) || parseCells(line, values)
+}
+
+// parseCells reads a cell for each of values, each after a comma.
+func parseCells(line []byte, values []float64) (ok bool) {
+	for i := range values {
+		if len(line) == 0 {
+			return false
+		}
+		if values[i], line, ok = cutNumber(line[1:]); !ok {
+			return false
+		}
+	}
+	return len(line) == 0
+}
+
+// parsePlainCells is parseCells in half the time, for a line that has no sign, exponent or long number.
+func parsePlainCells(line []byte, values []float64) bool {
+	at := 0
+	for i := range values {
+		if at >= len(line) || line[at] != ',' {
+			return false
+		}
+		start := at + 1
+		var mantissa int64
+		if at, mantissa = addDigits(line, start, 0); at == start {
+			values[i] = math.NaN()
+			continue
+		}
+		point := at
+		if at < len(line) && line[at] == '.' {
+			at, mantissa = addDigits(line, at+1, mantissa)
+		}
+		if at-start > exactDigits {
+			return false
+		}
+		if values[i] = float64(mantissa); at > point {
+			values[i] /= powersOfTen[at-point-1]
+		}
+	}
+	return at == len(line)
+}
+
+// addDigits appends the digits from a place on to those of n.
+func addDigits(text []byte, from int, n int64) (end int, sum int64) {
+	for end = from; uint(end) < uint(len(text)); end++ {
+		digit := text[end] - '0'
+		if digit > 9 {
+			break
+		}
+		n = n*10 + int64(digit)
+	}
+	return end, n
 }
 
 func parseTelemetryCell(line []byte, column int) (elapsedMS, v float64, ok bool) {
@@ -170,6 +219,9 @@ func parsePowerRow(line []byte, names map[string]string) (r PowerReading, ok boo
 }
 
 func intern(names map[string]string, text []byte) string {
+	if string(text) == PowerOK {
+		return PowerOK
+	}
 	name, ok := names[string(text)]
 	if !ok {
 		if name = string(text); len(names) < 256 {

@@ -2,6 +2,7 @@ package trace
 
 import (
 	"math"
+	"slices"
 	"strconv"
 	"testing"
 
@@ -52,13 +53,37 @@ func TestRowsOfTheWrongShapeAreRefused(t *testing.T) {
 	}
 }
 
+func readsAsParseCells(t rapid.TB, line []byte) {
+	quick, plain := make([]float64, 3), make([]float64, 3)
+	if !parsePlainCells(line, quick) {
+		return
+	}
+	sameBits := func(a, b float64) bool { return math.Float64bits(a) == math.Float64bits(b) }
+	if !parseCells(line, plain) || !slices.EqualFunc(quick, plain, sameBits) {
+		t.Errorf("%q: read %v, and parseCells %v", line, quick, plain)
+	}
+}
+
+func TestPlainCellsReadAsAnyOthers(t *testing.T) {
+	if !parsePlainCells([]byte(",45.25,,3100004096"), make([]float64, 3)) {
+		t.Error("a common row needs a second reading")
+	}
+	lines := rapid.StringMatching(`(,-?[0-9]{0,16}(\.[0-9]{0,8})?){3}|(,[0-9]{0,9}\.?[0-9]{0,9}){2,4}[,.e1]{0,2}`)
+	rapid.Check(t, func(t *rapid.T) {
+		for range 20 {
+			readsAsParseCells(t, []byte(lines.Draw(t, "line")))
+		}
+	})
+}
+
 func FuzzRows(f *testing.F) {
-	for _, seed := range []string{"1.5,,-3", "1,wall,2,,3e2,ok", `1,"a,b",,,,stale`, "0.1234567890123456789"} {
+	for _, seed := range []string{"1.5,,-3", "1,wall,2,,3e2,ok", `1,"a,b",,,,stale`, "0.1234567890123456789", ",1.,,0.25", ",.5,1,2", ",1.2.3,4,5"} {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, line []byte) {
 		parseTelemetryRow(line, make([]float64, 2))
 		parsePowerRow(line, map[string]string{})
+		readsAsParseCells(t, line)
 		if got, rest, ok := cutNumber(line); ok && len(rest) < len(line) {
 			if want, err := strconv.ParseFloat(string(line[:len(line)-len(rest)]), 64); err != nil || got != want {
 				t.Errorf("read %v, and strconv %v, %v", got, want, err)

@@ -200,33 +200,50 @@ func (w *window) trailingZeros(notBefore int64) int64 {
 	return w.size - notBefore
 }
 
+// lineReader is the memory that reading a file takes. For a short run, making
+// it anew at each pass costs more than the reading.
+type lineReader struct {
+	decoder    *zstd.Decoder
+	compressed *bufio.Reader
+	text       []byte
+}
+
+func (r *Record) takeLineReader() (*lineReader, error) {
+	if spare, ok := r.lineReaders.Get().(*lineReader); ok {
+		return spare, nil
+	}
+	const bufferBytes = 32 << 10
+	decoder, err := newDecoder()
+	return &lineReader{decoder, bufio.NewReaderSize(nil, bufferBytes), make([]byte, bufferBytes)}, err
+}
+
 // readLines calls yield for each line in the spans of a file, until it returns
 // false. A line has no line end, and is valid only during the call.
-func readLines(path string, spans []span, yield func(line []byte) bool) error {
+func (r *Record) readLines(name string, spans []span, yield func(line []byte) bool) error {
 	if len(spans) == 0 {
 		return nil
 	}
-	file, size, err := openRegular(path)
+	file, _, err := openRegular(r.path(name))
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	decoder, err := newDecoder()
+	in, err := r.takeLineReader()
 	if err != nil {
 		return err
 	}
-	defer decoder.Close()
+	defer r.lineReaders.Put(in) // its decoder has no goroutine, so it needs no closing
 
 	parts := make([]io.Reader, len(spans))
 	for i, s := range spans {
 		parts[i] = io.NewSectionReader(file, s.from, s.to-s.from)
 	}
-	buffer := int(min(size, 64<<10))
-	if err := decoder.Reset(bufio.NewReaderSize(io.MultiReader(parts...), buffer)); err != nil {
+	in.compressed.Reset(io.MultiReader(parts...))
+	if err := in.decoder.Reset(in.compressed); err != nil {
 		return err
 	}
-	lines := bufio.NewScanner(decoder)
-	lines.Buffer(make([]byte, buffer), maxLineBytes)
+	lines := bufio.NewScanner(in.decoder)
+	lines.Buffer(in.text, maxLineBytes)
 	// A read error may come in the middle of a line, which must not pass for a row.
 	unfinished := false
 	lines.Split(func(data []byte, atEnd bool) (int, []byte, error) {

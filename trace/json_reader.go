@@ -45,26 +45,36 @@ func (in *jsonReader) object(readValue func(key []byte)) {
 	in.expect("}")
 }
 
+// standsForItself marks the bytes that need no decoding inside a string.
+var standsForItself = func() (table [256]bool) {
+	for c := ' '; c < utf8.RuneSelf; c++ {
+		table[c] = c != '"' && c != '\\'
+	}
+	return table
+}()
+
 // bytes reads a string. The result may be part of the line.
 func (in *jsonReader) bytes() []byte {
 	if len(in.rest) == 0 || in.rest[0] != '"' {
 		in.giveUp()
 		return nil
 	}
-	plain := true
-	for end := 1; end < len(in.rest); end++ {
-		switch c := in.rest[end]; {
-		case c == '"':
-			quoted := in.rest[:end+1]
-			if in.rest = in.rest[end+1:]; plain {
+	line, plain := in.rest, true
+	for end := 1; end < len(line); end++ {
+		for end < len(line)-1 && standsForItself[line[end]] {
+			end++
+		}
+		switch line[end] {
+		case '"':
+			quoted := line[:end+1]
+			if in.rest = line[end+1:]; plain {
 				return quoted[1:end]
 			}
 			return in.unquote(quoted)
-		case c == '\\':
-			plain, end = false, end+1
-		case c < ' ' || c >= utf8.RuneSelf:
-			plain = false
+		case '\\':
+			end++
 		}
+		plain = false
 	}
 	in.giveUp()
 	return nil
@@ -88,17 +98,9 @@ func (in *jsonReader) bool() bool {
 	return false
 }
 
-// digits adds the digits from a place on to those of n.
-func (in *jsonReader) digits(from int, n int64) (end int, sum int64) {
-	for end = from; end < len(in.rest) && in.rest[end]-'0' <= 9; end++ {
-		n = n*10 + int64(in.rest[end]-'0')
-	}
-	return end, n
-}
-
 func (in *jsonReader) int() int {
 	const digitsIn32Bits = 9
-	end, n := in.digits(0, 0)
+	end, n := addDigits(in.rest, 0, 0)
 	if end == 0 || end > digitsIn32Bits || end > 1 && in.rest[0] == '0' {
 		in.giveUp()
 		return 0
@@ -107,20 +109,29 @@ func (in *jsonReader) int() int {
 	return int(n)
 }
 
-func (in *jsonReader) float() float64 {
-	point, mantissa := in.digits(0, 0)
+// plainFloat reads the number at a place, if it is short and has no sign or exponent.
+func plainFloat(text []byte, start int) (v float64, end int, ok bool) {
+	point, mantissa := addDigits(text, start, 0)
 	end, decimals := point, 0
-	if point < len(in.rest) && in.rest[point] == '.' {
-		end, mantissa = in.digits(point+1, mantissa)
+	if point < len(text) && text[point] == '.' {
+		end, mantissa = addDigits(text, point+1, mantissa)
 		decimals = end - point - 1
 	}
-	wellFormed := (point == 1 || point > 1 && in.rest[0] != '0') && end != point+1
-	if !wellFormed || end > exactDigits || end < len(in.rest) && in.rest[end]|' ' == 'e' {
+	wellFormed := (point == start+1 || point > start+1 && text[start] != '0') && end != point+1
+	if !wellFormed || end-start > exactDigits || end < len(text) && text[end]|' ' == 'e' {
+		return 0, start, false
+	}
+	// Both are exact, so the quotient is the nearest float to the text.
+	return float64(mantissa) / powersOfTen[decimals], end, true
+}
+
+func (in *jsonReader) float() float64 {
+	v, end, ok := plainFloat(in.rest, 0)
+	if !ok {
 		return in.anyFloat()
 	}
 	in.rest = in.rest[end:]
-	// Both are exact, so the quotient is the nearest float to the text.
-	return float64(mantissa) / powersOfTen[decimals]
+	return v
 }
 
 func (in *jsonReader) anyFloat() float64 {
@@ -139,6 +150,16 @@ func (in *jsonReader) floats() []float64 {
 	in.expect("[")
 	text, _, _ := bytes.Cut(in.rest, []byte("]"))
 	list := make([]float64, 0, bytes.Count(text, []byte(","))+1)
+	// This loop takes the plain numbers that have another after them, which is nearly all.
+	at := 0
+	for {
+		v, end, ok := plainFloat(text, at)
+		if !ok || end == len(text) || text[end] != ',' {
+			break
+		}
+		list, at = append(list, v), end+1
+	}
+	in.rest = in.rest[at:]
 	for more := len(text) > 0; more; more = in.skip(",") {
 		list = append(list, in.float())
 	}

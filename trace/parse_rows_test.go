@@ -79,7 +79,7 @@ func FuzzRowsReadAsJSON(f *testing.F) {
 	f.Add([]byte(`{"gaps_ms":[1],"gaps_ms":[2],"labels":{"a":"1"},"labels":{"b":"2"}}`))
 	for _, value := range []string{
 		"0", "-0", "01", "1.", ".5", "1.5", "1e3", "1E+3", "1e999", "-2.5", "+1", "0x1", "1_0", "NaN", "0.1234567890123456789", "99999999999999999999",
-		"1 ", "", "null", "true", `"1"`, `"\ud800"`, "\"\xff\"", "\"\t\"", `"\`, "[]", "[1,]", "[1,null]", "[-1,2e1]", "{}", `{"a":1,"a":2}`, "1}x",
+		"1 ", "", "null", "true", `"1"`, `"\ud800"`, "\"\xff\"", "\"\t\"", `"\`, "[]", "[1,]", "[1,null]", "[-1,2e1]", "[1.5,01,2]", "[1,2e1,3.25,-4,5]", "[1.,2]", "{}", `{"a":1,"a":2}`, "1}x",
 	} {
 		for _, key := range []string{"done_ms", "turn", "Turn", "gaps_ms", "input_tokens", "group", "values", "answer_pass", "server_timings"} {
 			f.Add([]byte(`{"request_id":"r1","` + key + `":` + value + `}`))

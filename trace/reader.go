@@ -26,6 +26,8 @@ type Record struct {
 	spans    [streamCount][]span
 	// eventLines is how many lines of the events the last usable checkpoint covers.
 	eventLines int
+	// lineReaders is not shared between records: a decoder has a channel, which must not leave a synctest bubble.
+	lineReaders sync.Pool
 
 	mu    sync.Mutex
 	state State
@@ -226,7 +228,7 @@ func hasKind(line []byte, kind EventKind) bool {
 func rows[T any](r *Record, from stream, parse func(line []byte) (T, rowKind)) iter.Seq[T] {
 	return func(yield func(T) bool) {
 		name, number, sawBad := streamFiles[from], 0, false
-		err := readLines(r.path(name), r.spans[from], func(line []byte) bool {
+		err := r.readLines(name, r.spans[from], func(line []byte) bool {
 			if number++; from == eventStream && number > r.eventLines {
 				return false
 			}
@@ -246,7 +248,7 @@ func rows[T any](r *Record, from stream, parse func(line []byte) (T, rowKind)) i
 // readColumns takes the names from the header, or from the manifest if that frame is lost.
 func (r *Record) readColumns() {
 	// An error here comes up again, and is noted, when the rows are read.
-	_ = readLines(r.path(TelemetryFile), r.spans[telemetryStream], func(line []byte) bool {
+	_ = r.readLines(TelemetryFile, r.spans[telemetryStream], func(line []byte) bool {
 		if cells := splitQuoted(line); isHeader(line) && len(cells) > 0 {
 			r.columns = cells[1:]
 		}

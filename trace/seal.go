@@ -32,6 +32,7 @@ func (r *Record) checkSeal() ([]sealedFile, error) {
 	r.state.HasSeal = true
 
 	var files []sealedFile
+	buffer := make([]byte, 32<<10)
 	for line := range strings.Lines(strings.TrimRight(string(text), "\x00")) {
 		line, ended := strings.CutSuffix(line, "\n")
 		sum, name, ok := parseSealLine(strings.TrimSuffix(line, "\r"))
@@ -42,7 +43,7 @@ func (r *Record) checkSeal() ([]sealedFile, error) {
 			r.note(Fault{File: SealFile, Kind: FaultDamaged, Detail: "has a line that is not a checksum and a name"})
 			continue
 		}
-		file, err := r.checkFile(name, sum)
+		file, err := r.checkFile(name, sum, buffer)
 		if err != nil {
 			return nil, err
 		}
@@ -66,7 +67,7 @@ func parseSealLine(line string) (sum, name string, ok bool) {
 	return sum, name[1:], plainName(name[1:])
 }
 
-func (r *Record) checkFile(name, sum string) (sealedFile, error) {
+func (r *Record) checkFile(name, sum string, buffer []byte) (sealedFile, error) {
 	file, _, err := openRegular(r.path(name))
 	if errors.Is(err, fs.ErrNotExist) {
 		return sealedFile{name: name, absent: true}, nil
@@ -76,6 +77,6 @@ func (r *Record) checkFile(name, sum string) (sealedFile, error) {
 	}
 	defer file.Close()
 	hash := sha256.New()
-	size, err := io.Copy(hash, file)
+	size, err := io.CopyBuffer(hash, struct{ io.Reader }{file}, buffer) // a file's own WriteTo would make another buffer
 	return sealedFile{name: name, size: size, matches: hex.EncodeToString(hash.Sum(nil)) == sum}, err
 }

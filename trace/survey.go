@@ -35,7 +35,7 @@ func (r *Record) surveySealed(sealed []sealedFile) {
 	}
 	var last []byte
 	// An error here comes up again, and is noted, when the rows are read.
-	_ = readLines(r.path(EventsFile), r.spans[eventStream], func(line []byte) bool {
+	_ = r.readLines(EventsFile, r.spans[eventStream], func(line []byte) bool {
 		last = append(last[:0], line...)
 		return true
 	})
@@ -88,7 +88,7 @@ func (r *Record) findCheckpoints(layouts [streamCount]layout) (usable, newest Ev
 	number := 0
 	r.eventLines = 0
 	// An error here comes up again, and is noted, when the rows are read.
-	_ = readLines(r.path(EventsFile), layouts[eventStream].good, func(line []byte) bool {
+	_ = r.readLines(EventsFile, layouts[eventStream].good, func(line []byte) bool {
 		number++
 		var event Event
 		if (!bytes.Contains(line, []byte(EventCheckpoint)) && !bytes.Contains(line, []byte(EventRunEnd))) || json.Unmarshal(line, &event) != nil {
