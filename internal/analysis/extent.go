@@ -7,6 +7,7 @@ import (
 
 	"edgesoak/internal/analysis/energy"
 	"edgesoak/internal/analysis/metrics"
+	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/trace"
 )
@@ -29,6 +30,8 @@ type extent struct {
 	// event to place, so the windows are laid out when first needed.
 	events func() energy.Windows
 
+	// counted is set for a group and its steady window.
+	counted      *summary.Figures
 	sensorTotals *sensorTotals
 	energy       map[string]*tallies
 }

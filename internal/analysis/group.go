@@ -15,6 +15,7 @@ import (
 )
 
 func (a *analyser) describeGroups() {
+	a.countRequests()
 	a.Summary.Run = *a.describeStretch(a.all)
 	if a.idle != nil {
 		a.Summary.Idle = a.describeStretch(a.idle)
@@ -120,12 +121,24 @@ func (a *analyser) startOf(plan *manifest.Group) string {
 	return "warm"
 }
 
-func (a *analyser) describeFigures(s *extent) summary.Figures {
-	divisorS := s.windowS()
-	if a.lostOutcomes(s) {
-		divisorS = math.NaN()
+// countRequests works out the groups' figures that need no sensor, so it can run while the sensors are read.
+func (a *analyser) countRequests() {
+	for _, g := range a.groups {
+		for _, s := range []*extent{g.whole, g.steady} {
+			if s == nil {
+				continue
+			}
+			divisorS := s.windowS()
+			if a.lostOutcomes(s) {
+				divisorS = math.NaN()
+			}
+			s.counted = new(describeRequests(s.plan, s.requests, s.dropped, divisorS))
+		}
 	}
-	f := describeRequests(s.plan, s.requests, s.dropped, divisorS)
+}
+
+func (a *analyser) describeFigures(s *extent) summary.Figures {
+	f := *s.counted
 	f.WindowS, f.Board = summary.Number(s.windowS()), a.describeBoard(s)
 	return f
 }

@@ -44,7 +44,7 @@ func ahead[T any](rows iter.Seq[T]) iter.Seq[T] {
 // eachSample visits every telemetry row in order, while another goroutine
 // decompresses and parses the rows ahead.
 func eachSample(record *trace.Record, visit func(trace.Sample)) {
-	const rowsPerBatch, batches = 512, 3
+	const rowsPerBatch, batches = 128, 3
 	width := 1 + len(record.Columns())
 	full, empty := make(chan []float64, batches), make(chan []float64, batches)
 	for range batches {

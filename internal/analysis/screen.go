@@ -8,16 +8,23 @@ import (
 	"edgesoak/trace"
 )
 
-// possible reports whether a channel can truly give a reading.
-func possible(role trace.Role, v float64) bool {
+// limits are the lowest and highest reading that a channel can truly give.
+type limits struct{ lowest, highest float64 }
+
+func limitsOf(role trace.Role) limits {
 	switch role {
 	case trace.RoleTemperature, trace.RoleZone, trace.RoleProbe:
-		return v >= -100 && v <= 250
+		return limits{-100, 250}
 	case trace.RoleFrequency:
-		return v > 0
+		return limits{math.SmallestNonzeroFloat64, math.Inf(1)}
+	case trace.RoleSystemPower: // a battery that is charged reads below 0
+		return limits{math.Inf(-1), math.Inf(1)}
 	}
-	return v >= 0 || role == trace.RoleSystemPower // a battery that is charged reads below 0
+	return limits{0, math.Inf(1)}
 }
+
+// allow is false for NaN too.
+func (l limits) allow(v float64) bool { return v >= l.lowest && v <= l.highest }
 
 // gapNoDraw names the gap in which a meter of the whole board reads next to nothing.
 const gapNoDraw = "zero"
@@ -48,6 +55,8 @@ type heatScreen struct {
 type heatSensor struct {
 	trace.Channel
 	column int
+	limits limits
+	isZone bool
 	// failed is set if the run reported a fault of it. A zone that is silent
 	// with no fault is powered off with its unit.
 	failed bool
@@ -64,7 +73,10 @@ func (a *analyser) newHeatScreen() *heatScreen {
 	for _, channel := range a.Manifest.Channels.Columns {
 		column := slices.Index(a.Record.Columns(), channel.Name)
 		if column >= 0 && (channel.Role == trace.RoleTemperature || channel.Role == trace.RoleZone || channel.Role == trace.RoleProbe) {
-			h.sensors = append(h.sensors, heatSensor{Channel: channel, column: column, failed: a.journal.faulty[channel.Name], lastMS: math.NaN(), lastC: math.NaN()})
+			h.sensors = append(h.sensors, heatSensor{
+				Channel: channel, column: column, limits: limitsOf(channel.Role), isZone: channel.Role == trace.RoleZone,
+				failed: a.journal.faulty[channel.Name], lastMS: math.NaN(), lastC: math.NaN(),
+			})
 		}
 	}
 	return h
@@ -76,14 +88,14 @@ func (h *heatScreen) screen(sample trace.Sample) {
 	const nearC = 10
 	hottestC := math.NaN()
 	for i := range h.sensors {
-		if s := &h.sensors[i]; s.read(sample) && s.Role == trace.RoleZone {
+		if s := &h.sensors[i]; s.read(sample) && s.isZone {
 			hottestC = most(hottestC, s.lastC)
 		}
 	}
 	h.lostC, h.tripLost = math.NaN(), false
 	for i := range h.sensors {
 		switch s := &h.sensors[i]; {
-		case s.Role != trace.RoleZone || !known(s.lastC):
+		case !s.isZone || !known(s.lastC):
 		case s.lastMS == sample.ElapsedMS:
 			s.amongHottest = s.lastC >= hottestC-nearC
 		case s.fallen || s.failed && sample.ElapsedMS-s.lastMS > staleMS(s.PeriodMS):
@@ -106,7 +118,7 @@ func (s *heatSensor) read(sample trace.Sample) bool {
 	if !known(*cell) {
 		return false
 	}
-	if s.fallen = !possible(s.Role, *cell) || *cell <= 0 && s.lastC-*cell > jumpC; !s.fallen {
+	if s.fallen = !s.limits.allow(*cell) || *cell <= 0 && s.lastC-*cell > jumpC; !s.fallen {
 		s.lastMS, s.lastC = sample.ElapsedMS, *cell
 		return true
 	}

@@ -21,6 +21,7 @@ type sensorTotals struct {
 
 // tally is one series inside the windows.
 type tally struct {
+	// The readings are counted only of a level.
 	n                          int
 	first, last, min, max, sum float64
 	// held is the reading in force in a window too short to hold one of its own.
@@ -38,57 +39,87 @@ func newSensorTotals(t *telemetry, windows energy.Windows) *sensorTotals {
 	return w
 }
 
-// take counts one row's steps, none of which reaches back before earliestMS.
-func (w *sensorTotals) take(steps []step, earliestMS float64) {
-	if len(steps) == 0 {
-		return
+// take counts the steps of a batch of rows.
+func (w *sensorTotals) take(b *stepBatch) {
+	for row := 0; row < b.rows; {
+		for w.next < len(w.windows) && w.windows[w.next].ToMS < b.ms[row] {
+			w.next++
+		}
+		// Nearly every row lies wholly inside one window, and needs no clipping.
+		end := row
+		for w.next < len(w.windows) && end < b.rows && b.liesIn(end, w.windows[w.next]) {
+			end++
+		}
+		if end == row {
+			w.takeClipped(b, row)
+			row++
+			continue
+		}
+		for i := range w.tallies {
+			w.tallies[i].addWhole(w.telemetry.series[i].kind, b.steps[i][row:end])
+		}
+		row = end
 	}
-	ms := steps[0].ms
-	for w.next < len(w.windows) && w.windows[w.next].ToMS < ms {
-		w.next++
-	}
+}
+
+// takeClipped counts the parts of a row's steps that lie in any window.
+func (w *sensorTotals) takeClipped(b *stepBatch, row int) {
 	from, to := w.next, w.next
-	for from > 0 && w.windows[from-1].ToMS >= earliestMS {
+	for from > 0 && w.windows[from-1].ToMS >= b.earliestMS[row] {
 		from--
 	}
-	inside := to < len(w.windows) && w.windows[to].FromMS <= ms
+	inside := to < len(w.windows) && w.windows[to].FromMS <= b.ms[row]
 	if inside {
 		to++
 	}
-	if inside && w.windows[w.next].FromMS <= earliestMS {
-		// Nearly every row lies wholly inside one window, and needs no clipping.
-		for i := range steps {
-			s := &steps[i]
-			t := &w.tallies[s.series]
-			t.read(s.value)
-			if t.coveredMS += s.toMS - s.fromMS; s.amount > 0 {
-				t.amount, t.firstAtMS = t.amount+s.amount, least(t.firstAtMS, s.amountSinceMS)
-			}
-		}
+	if from == to {
 		return
 	}
-	for _, window := range w.windows[from:to] {
-		for i := range steps {
-			w.tallies[steps[i].series].overlap(&steps[i], window)
+	for i := range w.tallies {
+		t, steps := &w.tallies[i], b.steps[i][row:row+1]
+		if !steps[0].taken {
+			continue
 		}
-	}
-	if inside {
-		for i := range steps {
-			w.tallies[steps[i].series].read(steps[i].value)
+		for _, window := range w.windows[from:to] {
+			t.overlap(&steps[0], window)
+		}
+		if inside && w.telemetry.series[i].kind == kindLevel {
+			t.read(steps)
 		}
 	}
 }
 
-func (t *tally) read(v float64) {
-	if t.n == 0 {
-		t.first, t.min, t.max = v, v, v
+// addWhole counts steps that need no clipping.
+func (t *tally) addWhole(kind seriesKind, steps []step) {
+	coveredMS := t.coveredMS
+	for i := range steps {
+		s := &steps[i]
+		if coveredMS += s.toMS - s.fromMS; s.amount > 0 {
+			t.amount, t.firstAtMS = t.amount+s.amount, least(t.firstAtMS, s.amountSinceMS)
+		}
 	}
-	if v < t.min {
-		t.min = v
-	} else if v > t.max {
-		t.max = v
+	if t.coveredMS = coveredMS; kind == kindLevel {
+		t.read(steps)
 	}
-	t.n, t.last, t.sum = t.n+1, v, t.sum+v
+}
+
+func (t *tally) read(steps []step) {
+	n, last, sum := t.n, t.last, t.sum
+	for i := range steps {
+		if !steps[i].taken {
+			continue
+		}
+		switch last = steps[i].value; {
+		case n == 0:
+			t.first, t.min, t.max = last, last, last
+		case last < t.min:
+			t.min = last
+		case last > t.max:
+			t.max = last
+		}
+		n, sum = n+1, sum+last
+	}
+	t.n, t.last, t.sum = n, last, sum
 }
 
 func (t *tally) overlap(s *step, window energy.Window) {

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"edgesoak/internal/analysis/energy"
 	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/trace"
@@ -27,24 +28,53 @@ const (
 
 // series follows one channel through the record.
 type series struct {
-	role     trace.Role
-	subject  string
-	kind     seriesKind
-	column   int // -1 for one that is worked out
+	role    trace.Role
+	subject string
+	kind    seriesKind
+	column  int // -1 for one that is worked out
+	limits  limits
+	// special is set where advance has a rule for the role. It spares the others the comparing of names.
+	special  bool
 	periodMS float64
 	// staleMS is the longest wait for the next reading that is no gap.
 	staleMS        float64
 	lastMS, latest float64
 }
 
-// step is a series' move from one reading to the next.
+// step is a series' move from one reading to the next. It is all zeros in a row with no reading.
 type step struct {
-	series        int
+	taken         bool
 	ms, value     float64
 	fromMS, toMS  float64 // the time that the step vouches for
 	held          float64 // a level's value during that time; NaN across a gap
 	amount        float64 // a counter's rise, or a share's milliseconds
 	amountSinceMS float64 // when the amount began to build up
+}
+
+const stepBatchRows = 32
+
+// stepBatch holds the steps of some rows, series by series, which is the quickest order to count them in.
+type stepBatch struct {
+	rows int
+	// No step of a row reaches back before its earliestMS.
+	ms, earliestMS [stepBatchRows]float64
+	steps          [][stepBatchRows]step
+}
+
+func (b *stepBatch) liesIn(row int, window energy.Window) bool {
+	return window.FromMS <= b.earliestMS[row] && window.FromMS <= b.ms[row] && b.ms[row] <= window.ToMS
+}
+
+// endRow follows the setting of each series' step in the batch's next row.
+func (b *stepBatch) endRow(ms float64) {
+	earliestMS := math.Inf(1)
+	for i := range b.steps {
+		if s := &b.steps[i][b.rows]; s.taken && (s.fromMS < earliestMS || s.amountSinceMS < earliestMS) {
+			earliestMS = min(s.fromMS, s.amountSinceMS)
+		}
+	}
+	b.ms[b.rows], b.earliestMS[b.rows] = ms, earliestMS
+	b.rows++
 }
 
 // telemetry reads the rows once, for every extent.
@@ -91,7 +121,11 @@ func (a *analyser) newTelemetry() *telemetry {
 	t := &telemetry{heat: a.newHeatScreen()}
 	add := func(role trace.Role, subject string, kind seriesKind, column int, periodMS float64) {
 		periodMS = max(periodMS, a.Manifest.TelemetryIntervalMS)
-		t.series = append(t.series, series{role, subject, kind, column, periodMS, staleMS(periodMS), math.NaN(), math.NaN()})
+		t.series = append(t.series, series{
+			role: role, subject: subject, kind: kind, column: column, limits: limitsOf(role),
+			special:  column < 0 || role == trace.RoleTemperature || role == trace.RoleProcessRSS || role == trace.RoleThrottle,
+			periodMS: periodMS, staleMS: staleMS(periodMS), lastMS: math.NaN(), latest: math.NaN(),
+		})
 	}
 	columns := a.Record.Columns()
 	var zonePeriodMS, rssPeriodMS, throttlePeriodMS float64
@@ -136,17 +170,12 @@ func (a *analyser) readTelemetry(others []Visitor) {
 			t.beforeKills = append(t.beforeKills, t.moment())
 		}
 	}
-	var steps []step
+	batch := &stepBatch{steps: make([][stepBatchRows]step, len(t.series))}
 	share := func() {
-		earliestMS := math.Inf(1)
-		for i := range steps {
-			if s := &steps[i]; s.fromMS < earliestMS || s.amountSinceMS < earliestMS {
-				earliestMS = min(s.fromMS, s.amountSinceMS)
-			}
-		}
 		for _, s := range a.extents {
-			s.sensorTotals.take(steps, earliestMS)
+			s.sensorTotals.take(batch)
 		}
+		batch.rows = 0
 	}
 	var visitors []func(trace.Sample)
 	for _, other := range others {
@@ -159,26 +188,26 @@ func (a *analyser) readTelemetry(others []Visitor) {
 		}
 		if sample.ElapsedMS >= t.rowMS {
 			snapshots(sample.ElapsedMS)
-			steps = t.advance(steps[:0], sample)
-			share()
+			if t.advance(batch, sample); batch.rows == stepBatchRows {
+				share()
+			}
 		}
 	})
 	snapshots(math.Inf(1))
-	steps = t.finish(steps[:0])
+	t.finish(batch)
 	share()
 }
 
-// advance takes a row, and appends a step for each series that it has a reading of.
-func (t *telemetry) advance(steps []step, sample trace.Sample) []step {
+// advance adds a row to the batch, with a step for each series that it has a reading of.
+func (t *telemetry) advance(b *stepBatch, sample trace.Sample) {
 	ms := sample.ElapsedMS
 	totalRSS, throttledMS := math.NaN(), math.NaN()
 	for i := range t.series {
-		s := &t.series[i]
+		s, next := &t.series[i], &b.steps[i][b.rows]
 		v := math.NaN()
 		switch {
 		case s.column >= 0:
-			// With the hottest zone lost, a cooler one's reading is not the chip's.
-			if cell := sample.Values[s.column]; possible(s.role, cell) && !(s.role == trace.RoleTemperature && cell < t.heat.lostC) {
+			if cell := sample.Values[s.column]; s.limits.allow(cell) {
 				v = cell
 			}
 		case s.role == roleRow:
@@ -192,12 +221,14 @@ func (t *telemetry) advance(steps []step, sample trace.Sample) []step {
 		case s.role == roleThrottled:
 			v = min(1, throttledMS/(ms-s.since(ms)))
 		}
-		if !known(v) {
+		// With the hottest zone lost, a cooler one's reading is not the chip's.
+		if !known(v) || v < t.heat.lostC && s.role == trace.RoleTemperature {
+			*next = step{}
 			continue
 		}
-		steps = append(steps, step{series: i})
-		next := &steps[len(steps)-1]
-		s.stepTo(next, ms, v)
+		if s.stepTo(next, ms, v); !s.special {
+			continue
+		}
 		if s.role == trace.RoleTemperature && known(t.heat.lostC) || s.role == metrics.RoleHeadroom && t.heat.tripLost {
 			next.fromMS = next.toMS // it can breach a bound, but vouches for no time
 		}
@@ -210,7 +241,7 @@ func (t *telemetry) advance(steps []step, sample trace.Sample) []step {
 		}
 	}
 	t.rowMS = ms
-	return steps
+	b.endRow(ms)
 }
 
 // since is the start of the time that a reading at ms looks back on.
@@ -224,7 +255,7 @@ func (s *series) since(ms float64) float64 {
 // stepTo fills next in place: it runs for every cell of a day's telemetry.
 func (s *series) stepTo(next *step, ms, v float64) {
 	next.ms, next.value, next.fromMS, next.toMS, next.held = ms, v, s.since(ms), ms, math.NaN()
-	next.amountSinceMS = next.fromMS
+	next.taken, next.amount, next.amountSinceMS = true, 0, next.fromMS
 	bridged := ms-s.lastMS <= s.staleMS
 	switch {
 	case s.kind == kindLevel && bridged:
@@ -242,21 +273,22 @@ func (s *series) stepTo(next *step, ms, v float64) {
 }
 
 // finish lets the last row's readings stand for the moments after it.
-func (t *telemetry) finish(steps []step) []step {
+func (t *telemetry) finish(b *stepBatch) {
 	for i, s := range t.series {
 		if !known(s.lastMS) {
+			b.steps[i][b.rows] = step{}
 			continue
 		}
-		last := step{series: i, ms: math.Inf(1), value: math.NaN(), fromMS: s.lastMS, toMS: s.lastMS + s.periodMS, held: math.NaN(), amountSinceMS: s.lastMS}
+		last := step{taken: true, ms: math.Inf(1), value: math.NaN(), fromMS: s.lastMS, toMS: s.lastMS + s.periodMS, held: math.NaN(), amountSinceMS: s.lastMS}
 		if t.rowMS-s.lastMS <= s.periodMS {
 			last.toMS = s.lastMS + s.staleMS
 			if s.kind == kindLevel {
 				last.held = s.latest
 			}
 		}
-		steps = append(steps, last)
+		b.steps[i][b.rows] = last
 	}
-	return steps
+	b.endRow(math.Inf(1))
 }
 
 // moment gives the newest readings that are still fresh.

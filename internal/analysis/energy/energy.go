@@ -130,7 +130,7 @@ func (g *Integrator) flat(fromMS, toMS float64, r reading) {
 func (g *Integrator) share(s segment) {
 	if s.toMS > s.fromMS {
 		for _, tally := range g.tallies {
-			tally.add(s)
+			tally.add(&s)
 		}
 	}
 }
@@ -143,7 +143,7 @@ type segment struct {
 	status string
 }
 
-func (s segment) wattsAt(ms float64) float64 {
+func (s *segment) wattsAt(ms float64) float64 {
 	return s.fromW + (s.toW-s.fromW)*(ms-s.fromMS)/(s.toMS-s.fromMS)
 }
 
@@ -158,7 +158,7 @@ type Tally struct {
 	each                    []struct{ coveredMS, milliJ float64 }
 }
 
-func (t *Tally) add(s segment) {
+func (t *Tally) add(s *segment) {
 	for t.next < len(t.windows) && t.windows[t.next].ToMS <= s.fromMS {
 		t.next++
 	}

@@ -3,6 +3,7 @@ package metrics
 import (
 	"math"
 	"math/bits"
+	"slices"
 
 	"edgesoak/trace"
 )
@@ -225,7 +226,7 @@ type unpacker[T any] struct {
 func (s *store) newCursor() *cursor { return &cursor{store: s, inPlace: -1} }
 
 func (c *cursor) enter(k *block) {
-	c.block, c.floats, c.ints = k, c.floats[:0], c.ints[:0]
+	c.block, c.floats, c.ints = k, slices.Grow(c.floats[:0], floatColumns), slices.Grow(c.ints[:0], intColumns)
 	floats, ints := c.fields()
 	for i, into := range floats {
 		if *into = k.columns[i].float(k.columns[i].least); k.columns[i].width > 0 {

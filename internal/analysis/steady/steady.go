@@ -22,6 +22,8 @@ type block struct {
 	startMS     float64
 	n           int
 	sumMS, sumC float64 // times count from startMS
+	// The means are set when it closes, and minutes is its place in the newest fit.
+	meanMS, meanC, minutes float64
 }
 
 func (b *block) add(r reading) {
@@ -134,6 +136,7 @@ func (t *Tracker) closeBlock(endMS float64) {
 		// An unseen block may hide any slope.
 		t.blocks = t.blocks[:0]
 	} else {
+		t.current.meanMS, t.current.meanC = t.current.sumMS/float64(t.current.n), t.current.sumC/float64(t.current.n)
 		t.blocks = append(t.blocks, t.current)
 	}
 	t.current = block{startMS: endMS}
@@ -162,18 +165,16 @@ func (t *Tracker) closeBlock(endMS float64) {
 // slopePerMinute fits a line by least squares. Products are converted so that
 // no processor fuses them into the sums, which would change the last digits.
 func slopePerMinute(blocks []block) float64 {
-	point := func(b block) (minutes, tempC float64) {
-		return (b.startMS - blocks[0].startMS + b.sumMS/float64(b.n)) / 60e3, b.sumC / float64(b.n)
-	}
 	var sumX, sumY float64
-	for _, b := range blocks {
-		x, y := point(b)
-		sumX, sumY = sumX+x, sumY+y
+	for i := range blocks {
+		b := &blocks[i]
+		b.minutes = (b.startMS - blocks[0].startMS + b.meanMS) / 60e3
+		sumX, sumY = sumX+b.minutes, sumY+b.meanC
 	}
+	meanX, meanY := sumX/float64(len(blocks)), sumY/float64(len(blocks))
 	var xy, xx float64
-	for _, b := range blocks {
-		x, y := point(b)
-		dx, dy := x-sumX/float64(len(blocks)), y-sumY/float64(len(blocks))
+	for i := range blocks {
+		dx, dy := blocks[i].minutes-meanX, blocks[i].meanC-meanY
 		xy += float64(dx * dy)
 		xx += float64(dx * dx)
 	}
