@@ -1,6 +1,7 @@
 package report
 
 import (
+	"bufio"
 	"cmp"
 	"encoding/csv"
 	"errors"
@@ -40,8 +41,11 @@ func (r *run) watchForCSV() func(trace.Sample) {
 // CSVText keeps a spreadsheet from taking text for a formula.
 func CSVText(text string) string {
 	// Nearly all text is printable ASCII, and this runs for every cell of a day's requests.
-	if strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' }) {
-		text = usertext.SafeLines(text)
+	for _, c := range []byte(text) {
+		if c < ' ' || c > '~' {
+			text = usertext.SafeLines(text)
+			break
+		}
 	}
 	if first, _ := utf8.DecodeRuneInString(strings.TrimSpace(text)); strings.ContainsRune("=+-@＝＋－＠", first) {
 		return "'" + text
@@ -100,6 +104,10 @@ func (r *run) csvColumns(spans []string) []column[csvRow] {
 	text := func(name string, of func(csvRow) string) column[csvRow] {
 		return label(name, func(x csvRow) string { return CSVText(of(x)) })
 	}
+	constant := func(name, text string) column[csvRow] {
+		cell := CSVText(text)
+		return label(name, func(csvRow) string { return cell })
+	}
 	value := func(name string, of func(csvRow) float64) column[csvRow] {
 		return number(name, func(x csvRow) string { return csvNumber(of(x)) })
 	}
@@ -114,10 +122,10 @@ func (r *run) csvColumns(spans []string) []column[csvRow] {
 			return csvNumber(of(x.Server))
 		})
 	}
-	rawLog := filepath.ToSlash(filepath.Join(r.dir, trace.RequestsFile))
+	var gaps []byte // reused from row to row
 	columns := []column[csvRow]{
-		text("run_id", func(csvRow) string { return r.RunID }),
-		text("simulated", func(csvRow) string { return map[bool]string{true: "SIMULATED", false: "no"}[r.Simulated] }),
+		constant("run_id", r.RunID),
+		constant("simulated", map[bool]string{true: "SIMULATED", false: "no"}[r.Simulated]),
 		text("request_id", func(x csvRow) string { return x.ID }),
 		text("group", func(x csvRow) string { return x.Group }),
 		text("via", func(x csvRow) string {
@@ -162,7 +170,7 @@ func (r *run) csvColumns(spans []string) []column[csvRow] {
 		value("system_available_min_bytes", func(x csvRow) float64 { return x.board.leastAvailable }),
 		value("temperature_start_c", func(x csvRow) float64 { return x.board.startC }),
 		value("temperature_end_c", func(x csvRow) float64 { return x.board.endC }),
-		text("raw_log_path", func(csvRow) string { return rawLog }),
+		constant("raw_log_path", filepath.ToSlash(filepath.Join(r.dir, trace.RequestsFile))),
 		label("answer_pass", func(x csvRow) string {
 			if x.AnswerPass == nil {
 				return ""
@@ -174,15 +182,15 @@ func (r *run) csvColumns(spans []string) []column[csvRow] {
 			if len(x.GapsMS) == 0 {
 				return ""
 			}
-			gaps := append(make([]byte, 0, 8*len(x.GapsMS)), '[')
+			gaps = append(gaps[:0], '[')
 			for _, gap := range x.GapsMS {
 				gaps = append(layout.AppendExact(gaps, gap), ',')
 			}
 			gaps[len(gaps)-1] = ']'
 			return string(gaps)
 		}),
-		text("host", func(csvRow) string { return r.manifest.Agent.Host }),
-		text("site", func(csvRow) string { return r.manifest.SiteName }),
+		constant("host", r.manifest.Agent.Host),
+		constant("site", r.manifest.SiteName),
 		text("model", func(x csvRow) string {
 			if g := r.manifest.Test.Find(x.Group); g != nil {
 				return known(r.manifest.Config.Engines[g.Engine].Model)
@@ -214,7 +222,8 @@ func (r *run) csvColumns(spans []string) []column[csvRow] {
 func (r *run) csv(w io.Writer, spans []string, header bool) error {
 	r.follower.finish()
 	boards := r.csvBoards
-	out, columns := csv.NewWriter(w), r.csvColumns(spans)
+	buffered := bufio.NewWriterSize(w, 64<<10)
+	out, columns := csv.NewWriter(buffered), r.csvColumns(spans)
 	cells := make([]string, len(columns))
 	for i, c := range columns {
 		cells[i] = c.title
@@ -234,5 +243,5 @@ func (r *run) csv(w io.Writer, spans []string, header bool) error {
 		return out.Write(cells)
 	})
 	out.Flush()
-	return cmp.Or(err, out.Error())
+	return cmp.Or(err, out.Error(), buffered.Flush())
 }

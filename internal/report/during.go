@@ -55,6 +55,8 @@ type follower struct {
 	// next is the first request not yet sent, and open are those sent and not yet done.
 	next int
 	open []followed
+	// nextSentMS spares the unpacking of the next request at every row.
+	nextSentMS float64
 
 	channels []channel
 	// sources gives, for a group, the indexes into channels behind each extent.
@@ -70,7 +72,7 @@ type followed struct {
 }
 
 func (r *run) follow(n int, request func(i int) *analysis.Request, done func(i int, found *during)) *follower {
-	f := &follower{test: &r.manifest.Test, n: n, request: request, done: done, sources: map[*manifest.Group]*[duringCount][]int{}}
+	f := &follower{test: &r.manifest.Test, n: n, request: request, done: done, nextSentMS: math.Inf(-1), sources: map[*manifest.Group]*[duringCount][]int{}}
 	var board [duringCount][]int
 	for what, role := range [duringCount]trace.Role{
 		duringRSS: trace.RoleProcessRSS, duringAvailable: trace.RoleMemoryAvailable, duringTemperature: trace.RoleTemperature,
@@ -131,9 +133,10 @@ func (f *follower) advance(ms float64) {
 			open = append(open, f.open[i])
 		}
 	}
-	for nan := math.NaN(); f.next < f.n; f.next++ {
+	for nan := math.NaN(); f.next < f.n && f.nextSentMS <= ms; f.next++ {
 		request := f.request(f.next)
 		if request.SentMS > ms {
+			f.nextSentMS = request.SentMS
 			break
 		}
 		open = append(open, followed{index: f.next, sentMS: request.SentMS, doneMS: request.DoneMS, sources: f.sources[f.test.Find(request.Group)]})

@@ -35,7 +35,9 @@ type thinner struct {
 	beforeGap, afterGap point
 	sum, weight         float64
 	open                bool
-	stretch, slices     int
+	// openSlice is the open slice's place on the time axis.
+	openSlice       float64
+	stretch, slices int
 }
 
 // add takes readings in order of time. NaN is no reading.
@@ -48,30 +50,32 @@ func (t *thinner) addRequest(id string, atMS, value float64) {
 	if t.open && atMS-t.last.atMS > t.gapMS {
 		t.interrupt()
 	}
-	t.take(point{atMS: atMS, value: value, stretch: t.stretch, mean: value, weight: 1, id: id})
+	t.take(&point{atMS: atMS, value: value, stretch: t.stretch, mean: value, weight: 1, id: id})
 }
 
 // interrupt puts a gap before the next reading.
 func (t *thinner) interrupt() { t.stretch++ }
 
-func (t *thinner) take(p point) {
-	if t.open && math.Floor(p.atMS/t.sliceMS) != math.Floor(t.first.atMS/t.sliceMS) {
+func (t *thinner) take(p *point) {
+	slice := math.Floor(p.atMS / t.sliceMS)
+	if t.open && slice != t.openSlice {
 		t.closeSlice(p.stretch != t.last.stretch)
 	}
 	if !t.open {
-		t.first, t.low, t.high, t.sum, t.weight, t.open = p, p, p, 0, 0, true
+		t.first, t.low, t.high, t.sum, t.weight, t.open, t.openSlice = *p, *p, *p, 0, 0, true, slice
 	} else if p.stretch != t.last.stretch {
-		if t.afterGap = p; t.last.stretch == t.first.stretch {
+		if t.afterGap = *p; t.last.stretch == t.first.stretch {
 			t.beforeGap = t.last
 		}
 	}
 	if p.value < t.low.value {
-		t.low = p
+		t.low = *p
 	}
 	if p.value > t.high.value {
-		t.high = p
+		t.high = *p
 	}
-	t.last, t.sum, t.weight = p, t.sum+p.mean*p.weight, t.weight+p.weight
+	t.last = *p
+	t.sum, t.weight = t.sum+p.mean*p.weight, t.weight+p.weight
 }
 
 func (t *thinner) closeSlice(gapFollows bool) {
@@ -131,7 +135,7 @@ func (t *thinner) series(limit int) layout.Series {
 	wider := thinner{name: t.name, sliceMS: t.sliceMS * 2}
 	for _, p := range t.kept {
 		p.atMS = max(p.atMS, 0)
-		wider.take(p)
+		wider.take(&p)
 	}
 	return wider.series(limit)
 }

@@ -23,17 +23,17 @@ func Exact(value float64) string { return string(AppendExact(make([]byte, 0, 24)
 
 // AppendExact appends [Exact] of value. It is quick for whole thousandths, which a record's times are.
 func AppendExact(text []byte, value float64) []byte {
-	thousandths := math.Round(value * 1000)
+	thousandths := math.RoundToEven(value * 1000) // one instruction, unlike math.Round
 	if !(value > 0 && value < 1e11 && thousandths/1000 == value) {
 		return strconv.AppendFloat(text, value, 'f', -1, 64)
 	}
-	n := int64(thousandths)
-	text = strconv.AppendInt(text, n/1000, 10)
-	if n %= 1000; n != 0 {
-		text = append(text, '.')
+	whole, part := uint64(thousandths)/1000, uint64(thousandths)%1000
+	if text = strconv.AppendUint(text, whole, 10); part == 0 {
+		return text
 	}
-	for ; n != 0; n = n % 100 * 10 {
-		text = append(text, '0'+byte(n/100))
+	text = append(text, '.', '0'+byte(part/100), '0'+byte(part/10%10), '0'+byte(part%10))
+	for text[len(text)-1] == '0' {
+		text = text[:len(text)-1]
 	}
 	return text
 }
