@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"os"
-	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -37,8 +36,7 @@ func reportVerb(*globals) *cobra.Command {
 		if *brief && !slices.Contains([]string{"text", "md", "html"}, format.name) {
 			return badInput(fmt.Errorf("--brief is for text, md and html, not %s", format.name))
 		}
-		// A batch reads several runs at once.
-		defer debug.SetGCPercent(debug.SetGCPercent(25))
+		defer spareMemoryIfLarge()()
 		if dirs := rundirs.ExpandToSearches(args...); len(dirs) == 1 && seriesfile.IsSearch(dirs[0]) && !command.Flags().Changed("expect") {
 			return reportSearch(dirs[0], format.name, *brief)
 		}
@@ -50,15 +48,7 @@ func reportVerb(*globals) *cobra.Command {
 	return command
 }
 
-// spareMemory makes the heap stay close to what is in use, until restore is called.
-// A long run's requests are nearly all of it, and the board may still hold a model.
-func spareMemory() (restore func()) {
-	before := debug.SetGCPercent(15)
-	return func() { debug.SetGCPercent(before) }
-}
-
 func reportRun(dir, format string, brief bool) error {
-	defer spareMemory()()
 	run, err := report.Read(dir, format)
 	if err != nil {
 		return badInput(err)
