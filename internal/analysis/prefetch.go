@@ -7,25 +7,27 @@ import (
 )
 
 // ahead yields rows that another goroutine has already decompressed and parsed.
-func ahead[T any](rows iter.Seq[T]) iter.Seq[T] {
-	const rowsPerBatch = 128
-	return func(yield func(T) bool) {
-		full, left := make(chan []T, 2), make(chan struct{})
+func ahead(rows iter.Seq[trace.Request]) iter.Seq[trace.Request] {
+	// One reply may have 262,144 gaps, so their number ends a batch too.
+	const rowsPerBatch, gapsPerBatch = 128, 1 << 17
+	return func(yield func(trace.Request) bool) {
+		full, left := make(chan []trace.Request, 2), make(chan struct{})
 		defer close(left)
 		go func() {
 			defer close(full)
-			batch := make([]T, 0, rowsPerBatch)
+			batch, gaps := make([]trace.Request, 0, rowsPerBatch), 0
 			handOver := func() bool {
 				select {
 				case full <- batch:
-					batch = make([]T, 0, rowsPerBatch)
+					batch, gaps = make([]trace.Request, 0, rowsPerBatch), 0
 					return true
 				case <-left:
 					return false
 				}
 			}
 			for row := range rows {
-				if batch = append(batch, row); len(batch) == rowsPerBatch && !handOver() {
+				batch, gaps = append(batch, row), gaps+len(row.GapsMS)
+				if (len(batch) == rowsPerBatch || gaps >= gapsPerBatch) && !handOver() {
 					return
 				}
 			}
