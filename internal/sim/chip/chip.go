@@ -7,18 +7,12 @@ package chip
 
 import (
 	"context"
-	"encoding/binary"
-	"errors"
 	"math"
-	"sync"
 	"time"
 )
 
 // Load gives the supply's voltage and current at this moment.
 type Load func() (volts, amps float64)
-
-// ErrNoAck is what a bus reports when nothing answers.
-var ErrNoAck = errors.New("remote I/O error")
 
 const (
 	regConfig = iota
@@ -38,12 +32,9 @@ type Chip struct {
 	load      Load
 	restart   chan struct{}
 
-	mu                 sync.Mutex
-	pointer            byte
-	registers          [8]uint16
-	ready              bool
-	unplugged, stalled bool
-	writes             int
+	device
+	registers [8]uint16
+	ready     bool
 }
 
 // INA219 returns that chip, fresh from a reset, on a shunt.
@@ -58,6 +49,7 @@ func INA226(ctx context.Context, shuntOhms float64, load Load) *Chip {
 
 func start(ctx context.Context, m model, shuntOhms float64, load Load) *Chip {
 	c := &Chip{model: m, shuntOhms: shuntOhms, load: load, restart: make(chan struct{}, 1)}
+	c.file = c
 	c.reset()
 	c.finish(c.sample(m.resetConfig))
 	go c.convert(ctx)
@@ -107,81 +99,31 @@ func (c *Chip) finish(shunt, bus float64) {
 	c.ready = true
 }
 
-// Write takes one I2C write message: a register pointer, and perhaps a value for it.
-func (c *Chip) Write(message []byte) error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.unplugged {
-		return ErrNoAck
-	}
-	if len(message) > 0 {
-		c.pointer = message[0]
-	}
-	if len(message) < 3 {
-		return nil
-	}
-	c.writes++
-	switch value := binary.BigEndian.Uint16(message[1:]); {
-	case c.pointer == regConfig && value&0x8000 != 0:
+func (c *Chip) store(register byte, value uint16) {
+	switch {
+	case register == regConfig && value&0x8000 != 0:
 		c.reset()
-	case c.pointer == regConfig:
+	case register == regConfig:
 		c.configure(value)
-	case c.pointer == regCal:
+	case register == regCal:
 		c.registers[regCal] = value & c.calBits
-	case c.pointer == regMask && c.lastRegister >= regMask:
+	case register == regMask && c.lastRegister >= regMask:
 		c.registers[regMask] = value & 0xFC03
-	case c.pointer == regLimit && c.lastRegister >= regLimit:
+	case register == regLimit && c.lastRegister >= regLimit:
 		c.registers[regLimit] = value
 	}
-	return nil
 }
 
-// Read answers one I2C read message with the register that was last pointed at, high byte first.
-func (c *Chip) Read(message []byte) error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.unplugged {
-		return ErrNoAck
+func (c *Chip) fetch(register byte, message []byte) {
+	value := c.ids[register]
+	if register <= c.lastRegister {
+		value = c.registers[register]
 	}
-	value := c.ids[c.pointer]
-	if c.pointer <= c.lastRegister {
-		value = c.registers[c.pointer]
-	}
-	if c.ready && c.pointer == c.readyRegister {
+	if c.ready && register == c.readyRegister {
 		value |= c.readyBit
 	}
-	if c.pointer == c.clearRegister {
+	if register == c.clearRegister {
 		c.ready = false
 	}
 	copy(message, []byte{byte(value >> 8), byte(value)})
-	return nil
-}
-
-// BrownOut dips the chip's supply: every register resets, and the bus shows no error.
-func (c *Chip) BrownOut() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.reset()
-}
-
-// Unplug takes the chip off the bus, or puts it back fresh from a reset.
-func (c *Chip) Unplug(unplugged bool) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.unplugged = unplugged
-	c.reset()
-}
-
-// Stall stops the converter while the registers go on answering, or lets it go on.
-func (c *Chip) Stall(stalled bool) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.stalled = stalled
-}
-
-// Writes counts the values that have been written to registers; setting the pointer is not one.
-func (c *Chip) Writes() int {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.writes
 }

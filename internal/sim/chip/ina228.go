@@ -3,7 +3,6 @@ package chip
 import (
 	"context"
 	"math"
-	"sync"
 	"time"
 )
 
@@ -15,12 +14,9 @@ type Wide struct {
 	load      Load
 	restart   chan struct{}
 
-	mu                 sync.Mutex
-	pointer            byte
-	registers          map[byte]uint64
-	energy             float64 // in counts
-	unplugged, stalled bool
-	writes             int
+	device
+	registers map[byte]uint64
+	energy    float64 // in counts
 }
 
 const (
@@ -50,6 +46,7 @@ func INA238(ctx context.Context, shuntOhms float64, load Load) *Wide {
 
 func startWide(ctx context.Context, c *Wide) *Wide {
 	c.restart = make(chan struct{}, 1)
+	c.file = c
 	c.reset()
 	c.finish(c.sample(0))
 	go keepConverting(ctx, c.restart, func() (time.Duration, func() (float64, float64)) {
@@ -112,51 +109,31 @@ func (c *Wide) finish(shunt, bus float64) {
 	}
 }
 
-// Write takes one I2C write message: a register pointer, and perhaps a value for it.
-func (c *Wide) Write(message []byte) error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.unplugged {
-		return ErrNoAck
-	}
-	if len(message) > 0 {
-		c.pointer = message[0]
-	}
-	if len(message) < 3 {
-		return nil
-	}
-	c.writes++
-	switch value := uint64(message[1])<<8 | uint64(message[2]); {
-	case c.pointer == wideConfig && value&0x8000 != 0:
+func (c *Wide) store(register byte, value uint16) {
+	switch value := uint64(value); {
+	case register == wideConfig && value&0x8000 != 0:
 		c.reset()
-	case c.pointer == wideConfig:
+	case register == wideConfig:
 		c.registers[wideConfig] = value & 0x3FD0
-	case c.pointer == wideADC:
+	case register == wideADC:
 		c.registers[wideADC] = value
 		c.registers[wideFlags] &^= flagReady
 		signal(c.restart)
-	case c.pointer == wideCal:
+	case register == wideCal:
 		c.registers[wideCal] = value & 0x7FFF
-	case c.pointer == wideFlags:
+	case register == wideFlags:
 		c.registers[wideFlags] = value&0xF000 | 1
 	}
-	return nil
 }
 
-// Read answers one I2C read message with the register that was last pointed at, high byte first.
-func (c *Wide) Read(message []byte) error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.unplugged {
-		return ErrNoAck
-	}
-	value, width := c.registers[c.pointer], 2
+func (c *Wide) fetch(register byte, message []byte) {
+	value, width := c.registers[register], 2
 	switch is228 := c.bits == 20; {
-	case c.pointer == wideEnergy && is228:
+	case register == wideEnergy && is228:
 		value, width = uint64(c.energy), 5
-	case c.pointer == widePower || is228 && (c.pointer == wideShunt || c.pointer == wideBus || c.pointer == wideCurrent):
+	case register == widePower || is228 && (register == wideShunt || register == wideBus || register == wideCurrent):
 		width = 3
-	case c.pointer == wideFlags:
+	case register == wideFlags:
 		c.registers[wideFlags] &^= flagReady
 	}
 	for i := range message {
@@ -164,30 +141,4 @@ func (c *Wide) Read(message []byte) error {
 			message[i] = byte(value >> (8 * (width - 1 - i)))
 		}
 	}
-	return nil
-}
-
-// BrownOut dips the chip's supply: every register resets, and the bus shows no error.
-func (c *Wide) BrownOut() { c.Unplug(false) }
-
-// Unplug takes the chip off the bus, or puts it back fresh from a reset.
-func (c *Wide) Unplug(unplugged bool) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.unplugged = unplugged
-	c.reset()
-}
-
-// Stall stops the converter while the registers go on answering, or lets it go on.
-func (c *Wide) Stall(stalled bool) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.stalled = stalled
-}
-
-// Writes counts the values that have been written to registers.
-func (c *Wide) Writes() int {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.writes
 }
