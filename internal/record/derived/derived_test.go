@@ -2,7 +2,6 @@ package derived
 
 import (
 	"bytes"
-	"iter"
 	"math"
 	"os"
 	"slices"
@@ -40,7 +39,7 @@ func TestSeriesComeBackAndADamagedOneCostsOnlyItself(t *testing.T) {
 		}
 	}
 	got, err := Meters(run)
-	collect := cmp.Transformer("collect", func(s iter.Seq[trace.PowerReading]) []trace.PowerReading { return slices.Collect(s) })
+	collect := cmp.Transformer("collect", slices.Collect[trace.PowerReading])
 	if diff := cmp.Diff([]Series{series("a"), series("b")}, got, collect, cmpopts.EquateNaNs()); diff != "" || err != nil {
 		t.Fatal(diff, err)
 	}
