@@ -73,9 +73,16 @@ type analyser struct {
 	backlogs stalls // found when first needed
 }
 
-// A Visitor shares the analysis's pass over the telemetry. It gets the run with
-// its requests but no figures yet, and returns what is to see each row.
-type Visitor func(*Run) func(trace.Sample)
+// A Visitor shares the analysis's passes over the telemetry and the power. It gets
+// the run with its requests but no figures yet, and returns what is to see each row.
+type Visitor func(*Run) Watcher
+
+// A Watcher sees the rows of the two files, which are read at the same time. Either part may be nil.
+type Watcher struct {
+	Sample func(trace.Sample)
+	// Power gets the readings of the run's own meters.
+	Power func(trace.PowerReading)
+}
 
 // Read is [Analyze] for those who also want the requests or the telemetry.
 func Read(dir string, others ...Visitor) (*Run, error) {
@@ -131,8 +138,15 @@ func read(dir string, stillGoing bool, memory *budget, others []Visitor) (*Run, 
 
 	a.completeRequests(&requests, stillGoing)
 	a.layOutExtents()
-	readers.Go(a.readPower)
-	a.readTelemetry(others)
+	var watchers []Watcher
+	for _, other := range others {
+		watchers = append(watchers, other(a.Run))
+	}
+	readers.Go(func() {
+		a.readPower(watchers)
+		a.countRequests() // after the power, so that their needs of memory do not add up
+	})
+	a.readTelemetry(watchers)
 	readers.Wait()
 
 	a.describeRecord()

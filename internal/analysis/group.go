@@ -15,7 +15,6 @@ import (
 )
 
 func (a *analyser) describeGroups() {
-	a.countRequests()
 	a.Summary.Run = *a.describeStretch(a.all)
 	if a.idle != nil {
 		a.Summary.Idle = a.describeStretch(a.idle)

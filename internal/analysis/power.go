@@ -122,7 +122,7 @@ func (m *meter) addPhases(s *extent) {
 	}
 }
 
-func (a *analyser) readPower() {
+func (a *analyser) readPower(watchers []Watcher) {
 	for _, described := range a.Manifest.Channels.Meters {
 		a.addMeter(described, a.journal.meter(described.Name))
 	}
@@ -137,11 +137,11 @@ func (a *analyser) readPower() {
 		}
 		a.addMeter(series.Meter, &meterLog{}).outside = series.Readings
 	}
-	a.integrate(a.meters)
+	a.integrate(a.meters, watchers)
 }
 
 // integrate hands every reading to its meter's integrator.
-func (run *Run) integrate(meters []*meter) {
+func (run *Run) integrate(meters []*meter, watchers []Watcher) {
 	own := map[string]*meter{}
 	for _, m := range meters {
 		if m.outside == nil {
@@ -153,8 +153,15 @@ func (run *Run) integrate(meters []*meter) {
 		}
 	}
 	for reading := range run.Record.Power() {
-		if m := own[reading.Meter]; m != nil {
-			m.add(reading)
+		m := own[reading.Meter]
+		if m == nil {
+			continue
+		}
+		m.add(reading)
+		for _, w := range watchers {
+			if w.Power != nil {
+				w.Power(reading)
+			}
 		}
 	}
 }
@@ -187,7 +194,7 @@ func (run *Run) EnergyByWindow(sets []energy.Windows) []map[string][]float64 {
 		}
 		meters = append(meters, again)
 	}
-	run.integrate(meters)
+	run.integrate(meters, nil)
 	for i, windows := range sets {
 		joules[i] = map[string][]float64{}
 		for j, m := range meters {

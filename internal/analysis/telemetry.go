@@ -153,7 +153,7 @@ func (a *analyser) newTelemetry() *telemetry {
 	return t
 }
 
-func (a *analyser) readTelemetry(others []Visitor) {
+func (a *analyser) readTelemetry(watchers []Watcher) {
 	t := a.newTelemetry()
 	a.telemetry = t
 	for _, s := range a.extents {
@@ -177,14 +177,12 @@ func (a *analyser) readTelemetry(others []Visitor) {
 		}
 		batch.rows = 0
 	}
-	var visitors []func(trace.Sample)
-	for _, other := range others {
-		visitors = append(visitors, other(a.Run))
-	}
 	eachSample(a.Record, func(sample trace.Sample) {
 		t.heat.screen(sample)
-		for _, visit := range visitors {
-			visit(sample)
+		for _, w := range watchers {
+			if w.Sample != nil {
+				w.Sample(sample)
+			}
 		}
 		if sample.ElapsedMS >= t.rowMS {
 			snapshots(sample.ElapsedMS)

@@ -29,13 +29,13 @@ type csvRow struct {
 // csvBoard is the part of [during] that the table shows.
 type csvBoard struct{ peakRSS, leastAvailable, startC, endC float64 }
 
-func (r *run) watchForCSV() func(trace.Sample) {
+func (r *run) watchForCSV() analysis.Watcher {
 	requests := r.analysed.Requests
 	r.csvBoards = make([]csvBoard, requests.Len())
 	r.follower = r.follow(requests.Len(), requests.Lender(), func(i int, d *during) {
 		r.csvBoards[requests.Added(i)] = csvBoard{d[duringRSS].most, d[duringAvailable].least, d[duringTemperature].start, d[duringTemperature].end}
 	})
-	return r.follower.add
+	return analysis.Watcher{Sample: r.follower.add}
 }
 
 // CSVText keeps a spreadsheet from taking text for a formula.

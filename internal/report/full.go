@@ -15,17 +15,17 @@ import (
 )
 
 // gatherForPage returns what fills the charts, and follows the requests that the page lists.
-func (r *run) gatherForPage() func(trace.Sample) {
+func (r *run) gatherForPage() analysis.Watcher {
 	r.notable, r.timeline = pickNotable(r.attempts()), r.newTimeline()
 	listed := r.notable.attempts
 	r.notable.board = make([]during, len(listed))
 	r.follower = r.follow(len(listed), func(i int) *analysis.Request { return listed[i].Request }, func(i int, found *during) { r.notable.board[i] = *found })
-	r.timeline.addPower(r)
+	power := r.timeline.addPower(r)
 	chart := r.timeline.addTelemetry(r)
-	return func(sample trace.Sample) {
+	return analysis.Watcher{Power: power, Sample: func(sample trace.Sample) {
 		chart(sample)
 		r.follower.add(sample)
-	}
+	}}
 }
 
 // html writes the whole report: the verdict, then ever more of the evidence.

@@ -39,7 +39,7 @@ type run struct {
 // Read analyses the run in dir, and in the same pass gathers what format needs. It never changes the folder.
 func Read(dir, format string) (*Report, error) {
 	r := new(Report)
-	_, err := analysis.Read(dir, func(analysed *analysis.Run) func(trace.Sample) {
+	_, err := analysis.Read(dir, func(analysed *analysis.Run) analysis.Watcher {
 		r.run = run{Summary: analysed.Summary, dir: dir, record: analysed.Record, manifest: analysed.Manifest, analysed: analysed, format: format}
 		switch format {
 		case "html":
@@ -47,7 +47,7 @@ func Read(dir, format string) (*Report, error) {
 		case "csv":
 			return r.watchForCSV()
 		}
-		return func(trace.Sample) {}
+		return analysis.Watcher{}
 	})
 	if err != nil {
 		return nil, err

@@ -127,7 +127,8 @@ func (t *timeline) addEvents(r *run) {
 	}
 }
 
-func (t *timeline) addPower(r *run) {
+// addPower draws the aligned logs, and returns what draws the readings of the run's own meters.
+func (t *timeline) addPower(r *run) func(trace.PowerReading) {
 	p := t.panel(layout.Panel{Title: "Power", Unit: "W"})
 	lines := map[string]*thinner{}
 	addMeter := func(meter trace.Meter) {
@@ -148,9 +149,6 @@ func (t *timeline) addPower(r *run) {
 	for _, meter := range r.manifest.Channels.Meters {
 		addMeter(meter)
 	}
-	for reading := range r.record.Power() {
-		addReading(reading)
-	}
 	aligned, _ := derived.Meters(r.dir) // the summary warns of those that cannot be read
 	for _, series := range aligned {
 		if lines[series.Meter.Name] == nil {
@@ -160,6 +158,7 @@ func (t *timeline) addPower(r *run) {
 			}
 		}
 	}
+	return addReading
 }
 
 // feed is a column of the telemetry with the line that it is drawn as.
