@@ -26,14 +26,18 @@ func spareMemoryIfLarge() (restore func()) {
 	var watcher sync.WaitGroup
 	watcher.Go(func() {
 		inUse := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-		for {
+		for percent := loosePercent; ; {
 			select {
 			case <-stop:
 				return
 			case <-time.After(50 * time.Millisecond):
 				metrics.Read(inUse)
-				percent := int(100*roomBytes/max(inUse[0].Value.Uint64(), 1<<20)) - 100
-				debug.SetGCPercent(min(max(percent, tightPercent), loosePercent))
+				fits := int(100*roomBytes/max(inUse[0].Value.Uint64(), 1<<20)) - 100
+				// Setting it stops every goroutine for a moment.
+				if fits = min(max(fits, tightPercent), loosePercent); fits != percent {
+					percent = fits
+					debug.SetGCPercent(percent)
+				}
 			}
 		}
 	})
