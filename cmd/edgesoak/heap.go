@@ -1,10 +1,9 @@
 package main
 
 import (
+	"runtime"
 	"runtime/debug"
-	"runtime/metrics"
 	"sync"
-	"time"
 )
 
 // tightPercent is how far the heap may grow beyond what is in use, where memory is short.
@@ -25,19 +24,16 @@ func spareMemoryIfLarge() (restore func()) {
 	stop := make(chan struct{})
 	var watcher sync.WaitGroup
 	watcher.Go(func() {
-		inUse := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-		for percent := loosePercent; ; {
+		for percent := uint64(loosePercent); ; {
 			select {
 			case <-stop:
 				return
-			case <-time.After(50 * time.Millisecond):
-				metrics.Read(inUse)
-				fits := int(100*roomBytes/max(inUse[0].Value.Uint64(), 1<<20)) - 100
-				// Setting it stops every goroutine for a moment.
-				if fits = min(max(fits, tightPercent), loosePercent); fits != percent {
-					percent = fits
-					debug.SetGCPercent(percent)
-				}
+			case <-nextCollection():
+				var heap runtime.MemStats // runtime/metrics would add to every verb's memory
+				runtime.ReadMemStats(&heap)
+				inUse := max(heap.NextGC*100/(100+percent), 1)
+				percent = min(max(100*roomBytes/inUse, 100+tightPercent), 100+loosePercent) - 100
+				debug.SetGCPercent(int(percent))
 			}
 		}
 	})
@@ -46,4 +42,11 @@ func spareMemoryIfLarge() (restore func()) {
 		watcher.Wait()
 		debug.SetGCPercent(before)
 	}
+}
+
+// nextCollection returns a channel that is closed after the next garbage collection.
+func nextCollection() <-chan struct{} {
+	done := make(chan struct{})
+	runtime.AddCleanup(new([64]byte), func(done chan struct{}) { close(done) }, done)
+	return done
 }
