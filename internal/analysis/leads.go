@@ -47,8 +47,11 @@ const missShare = 0.1
 // failedCriterion puts the group's first failed criterion on one of the figures into words.
 func (a *analyser) failedCriterion(name string, figures ...string) string {
 	for _, c := range a.Summary.Criteria {
+		if c.Group != name || c.Result != summary.Fail {
+			continue
+		}
 		metric, err := metrics.Parse(c.Metric)
-		if err == nil && c.Group == name && c.Result == summary.Fail && metric.OfRequests() && metric.Figure() != "answer_pass_rate" &&
+		if err == nil && metric.OfRequests() && metric.Figure() != "answer_pass_rate" &&
 			(len(figures) == 0 || slices.Contains(figures, metric.Figure())) {
 			return breach(c)
 		}
