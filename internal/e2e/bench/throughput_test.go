@@ -6,10 +6,12 @@ import (
 	"bufio"
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math"
 	"net"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -77,6 +79,11 @@ group = [{ name = "B", classes = ["short"], max_tokens = %d, sampling = { temper
 		rig.Must(t, syscall.Kill(p.pid, syscall.SIGCONT))
 	}
 
+	// edgesoak sees that it was frozen, and rightly calls its run inconclusive. Only the server's own timings are used here.
+	<-p.ended
+	if exit, failed := errors.AsType[*exec.ExitError](p.err); failed && exit.ExitCode() == 3 && strings.Contains(p.output.String(), "itself was stalled") {
+		p.err = nil
+	}
 	record, m := p.record()
 	var logRatios, logBare []float64
 	for i, request := range measured(t, record) {
