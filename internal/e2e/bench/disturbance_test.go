@@ -56,6 +56,23 @@ func TestDisturbance(t *testing.T) {
 		return mean
 	}
 
+	// llama-server closes a connection after a stream, and a peer that reuses it just then fails.
+	takeTurn := func(tool client) {
+		const tries = 3
+		for try := 1; ; try++ {
+			p := tool.start(t, address, turnReplies)
+			if <-p.ended; p.err == nil || try == tries || tool.name == "edgesoak" {
+				p.wait()
+				return
+			}
+			note("A turn of %s failed, and was taken again.", tool.name)
+			time.Sleep(time.Second) // the server's log comes late
+			for len(logged) > 0 {
+				<-logged
+			}
+		}
+	}
+
 	tools := disturbers(t)
 	means := map[string][]float64{}
 	var longestRound time.Duration
@@ -63,7 +80,7 @@ func TestDisturbance(t *testing.T) {
 		from := time.Now()
 		for _, tool := range tools {
 			if tool.start != nil {
-				tool.start(t, address, turnReplies).wait()
+				takeTurn(tool)
 			} else {
 				for range turnReplies {
 					askBare(t, address, turnTokens)
