@@ -42,7 +42,11 @@ group = [{ name = "talk", concurrency = 2, think = "100ms", duration = %q }]`, a
 		rig.Must(t, err)
 		status, err := os.ReadFile(procfs.Path(p.pid, "status"))
 		rig.Must(t, err)
-		if kib, _ := sysfs.IntAfter(status, "RssAnon:"); second > warmUp {
+		kib, found := sysfs.IntAfter(status, "RssAnon:")
+		if !found {
+			t.Fatalf("the process's status has no RssAnon\n%s", status)
+		}
+		if second > warmUp {
 			mebibytes = append(mebibytes, float64(kib)/1024)
 			files = append(files, float64(len(glob(t, procfs.Path(p.pid, "fd"), "*"))))
 		}
