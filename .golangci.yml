@@ -42,32 +42,46 @@ linters:
           deny: [{pkg: edgesoak/, desc: "imports run one way: see docs/architecture.md"}]
           allow: [edgesoak/trace, edgesoak/inference, edgesoak/internal/sys/, edgesoak/internal/format/]
         format:
-          files: ["${config-path}/internal/format/**", "!${config-path}/internal/format/powerlog/**", "!$test"]
+          files: ["${config-path}/internal/format/**", "!$test"]
           list-mode: lax
           deny: [{pkg: edgesoak/, desc: "imports run one way: see docs/architecture.md"}]
           allow: [edgesoak/internal/format/]
-        load:
-          files: ["${config-path}/internal/run/load/**", "!$test"]
+        record:
+          files: ["${config-path}/internal/record/**", "!$test"]
           list-mode: lax
           deny: [{pkg: edgesoak/, desc: "imports run one way: see docs/architecture.md"}]
-          allow: [edgesoak/internal/sys/]
+          allow: [edgesoak/trace, edgesoak/internal/sys/fileio, edgesoak/internal/record/]
         analysis:
-          files: ["${config-path}/internal/{analysis,record}/**", "!$test"]
+          files: ["${config-path}/internal/analysis/**", "!$test"]
           list-mode: lax
           deny: [{pkg: edgesoak/, desc: "imports run one way: see docs/architecture.md"}]
-          allow: [edgesoak/trace, edgesoak/internal/analysis/, edgesoak/internal/record/, edgesoak/internal/sys/fileio, edgesoak/internal/sys/procfs]
+          allow: [edgesoak/trace, edgesoak/internal/sys/fileio, edgesoak/internal/sys/procfs, edgesoak/internal/format/, edgesoak/internal/record/, edgesoak/internal/analysis/]
+        report:
+          files: ["${config-path}/internal/report/**", "!$test"]
+          list-mode: lax
+          deny: [{pkg: edgesoak/, desc: "imports run one way: see docs/architecture.md"}]
+          allow: [edgesoak/trace, edgesoak/internal/sys/, edgesoak/internal/format/, edgesoak/internal/record/, edgesoak/internal/analysis, edgesoak/internal/report]
         plan:
           files: ["${config-path}/internal/plan/**", "!$test"]
           list-mode: lax
-          deny: [{pkg: edgesoak/, desc: "imports run one way: see docs/architecture.md"}]
-          allow: [edgesoak/trace, edgesoak/board, edgesoak/power, edgesoak/inference, edgesoak/internal/plan/, edgesoak/internal/run/workload, edgesoak/internal/analysis/, edgesoak/internal/record/, edgesoak/internal/format/, edgesoak/internal/sys/]
-        headless:
-          files: ["${config-path}/internal/ops/{headless,remote}/**", "!$test"]
+          deny:
+            - {pkg: edgesoak/internal/report, desc: "imports run one way: see docs/architecture.md"}
+            - {pkg: edgesoak/internal/run, desc: "imports run one way: see docs/architecture.md"}
+            - {pkg: edgesoak/internal/search, desc: "imports run one way: see docs/architecture.md"}
+            - {pkg: edgesoak/internal/ops, desc: "imports run one way: see docs/architecture.md"}
+        run:
+          files: ["${config-path}/internal/run/**", "!$test"]
           list-mode: lax
-          deny: [{pkg: edgesoak/, desc: "imports run one way: see docs/architecture.md"}]
-          allow: [edgesoak/internal/record/seriesfile, edgesoak/trace, edgesoak/internal/record/manifest, edgesoak/internal/format/usertext, edgesoak/internal/sys/]
+          deny:
+            - {pkg: edgesoak/internal/search, desc: "imports run one way: see docs/architecture.md"}
+            - {pkg: edgesoak/internal/ops, desc: "imports run one way: see docs/architecture.md"}
+        search:
+          files: ["${config-path}/internal/search/**", "!$test"]
+          list-mode: lax
+          deny:
+            - {pkg: edgesoak/internal/ops, desc: "imports run one way: see docs/architecture.md"}
         readers:
-          files: ["${config-path}/internal/{report,format/powerlog,ops/verify}/**", "!$test"]
+          files: ["${config-path}/internal/ops/{powerlog,verify}/**", "!$test"]
           list-mode: lax
           deny:
             - {pkg: edgesoak/internal/run, desc: what reads a run touches no device}

@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"edgesoak/internal/format/usertext"
-	"edgesoak/internal/ops/headless"
+	"edgesoak/internal/run/headless"
 )
 
 // console shows a run's messages and progress on stderr. It writes from a

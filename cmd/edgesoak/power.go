@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"edgesoak/internal/analysis/summary"
-	"edgesoak/internal/format/powerlog"
 	"edgesoak/internal/format/usertext"
+	"edgesoak/internal/ops/powerlog"
 	"edgesoak/internal/record/derived"
 	"edgesoak/internal/report/layout"
 )

@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"edgesoak/internal/ops/headless"
 	"edgesoak/internal/plan"
 	"edgesoak/internal/run"
+	"edgesoak/internal/run/headless"
 	"edgesoak/internal/run/series"
 )
 

@@ -13,13 +13,13 @@ import (
 
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/format/usertext"
-	"edgesoak/internal/ops/headless"
-	"edgesoak/internal/ops/knobs"
-	"edgesoak/internal/ops/live"
-	"edgesoak/internal/ops/reset"
 	"edgesoak/internal/plan"
 	"edgesoak/internal/report"
 	"edgesoak/internal/run"
+	"edgesoak/internal/run/headless"
+	"edgesoak/internal/run/knobs"
+	"edgesoak/internal/run/live"
+	"edgesoak/internal/run/reset"
 	"edgesoak/internal/run/series"
 	"edgesoak/internal/sys/child"
 )

@@ -11,10 +11,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"edgesoak/internal/ops/headless"
 	"edgesoak/internal/plan"
 	"edgesoak/internal/record/seriesfile"
 	"edgesoak/internal/run"
+	"edgesoak/internal/run/headless"
 	"edgesoak/internal/run/series"
 	"edgesoak/internal/sys/procfs"
 )

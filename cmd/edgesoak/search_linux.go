@@ -9,12 +9,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"edgesoak/internal/format/usertext"
-	"edgesoak/internal/ops/headless"
-	"edgesoak/internal/ops/knobs"
 	"edgesoak/internal/plan"
 	"edgesoak/internal/record/seriesfile"
 	"edgesoak/internal/report/search"
 	"edgesoak/internal/run"
+	"edgesoak/internal/run/headless"
+	"edgesoak/internal/run/knobs"
 	"edgesoak/internal/run/series"
 )
 

@@ -14,9 +14,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"edgesoak/internal/format/usertext"
-	"edgesoak/internal/ops/headless"
 	"edgesoak/internal/ops/selftest"
 	"edgesoak/internal/plan"
+	"edgesoak/internal/run/headless"
 	"edgesoak/internal/sim/thermal"
 	"edgesoak/internal/sys/child"
 	"edgesoak/internal/sys/fileio"

@@ -14,9 +14,9 @@ import (
 
 	"edgesoak/internal/format/usertext"
 	"edgesoak/internal/ops/doctor"
-	"edgesoak/internal/ops/headless"
-	"edgesoak/internal/ops/knobs"
 	"edgesoak/internal/plan"
+	"edgesoak/internal/run/headless"
+	"edgesoak/internal/run/knobs"
 	"edgesoak/internal/sys/child"
 	"edgesoak/power"
 )

@@ -11,7 +11,7 @@ import (
 
 	"edgesoak/internal/analysis"
 	"edgesoak/internal/ops/dashboard"
-	"edgesoak/internal/ops/headless"
+	"edgesoak/internal/run/headless"
 )
 
 func init() { verbs = append(verbs, statusVerb) }

@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"edgesoak/internal/format/usertext"
-	"edgesoak/internal/ops/headless"
+	"edgesoak/internal/run/headless"
 )
 
 func init() { verbs = append(verbs, stopVerb) }

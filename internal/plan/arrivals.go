@@ -3,8 +3,8 @@ package plan
 import (
 	"time"
 
+	"edgesoak/internal/plan/workload"
 	"edgesoak/internal/record/manifest"
-	"edgesoak/internal/run/workload"
 	"edgesoak/trace"
 )
 

@@ -10,8 +10,8 @@ import (
 	"edgesoak/internal/analysis/capacity"
 	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/format/usertext"
+	"edgesoak/internal/plan/workload"
 	"edgesoak/internal/record/manifest"
-	"edgesoak/internal/run/workload"
 	"edgesoak/trace"
 )
 

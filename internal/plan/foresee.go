@@ -6,9 +6,9 @@ import (
 	"strings"
 
 	"edgesoak/inference"
+	"edgesoak/internal/plan/workload"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/internal/record/traits"
-	"edgesoak/internal/run/workload"
 )
 
 // Foresee says what a server is known to ignore in the requests that the plan

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"edgesoak/internal/format/usertext"
+	"edgesoak/internal/plan/workload"
 	"edgesoak/internal/record/manifest"
-	"edgesoak/internal/run/workload"
 	"edgesoak/power"
 	"edgesoak/trace"
 )

@@ -7,9 +7,9 @@ import (
 	"slices"
 
 	"edgesoak/internal/format/usertext"
+	"edgesoak/internal/plan/workload"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/internal/record/traits"
-	"edgesoak/internal/run/workload"
 )
 
 // settleRequests settles what a group sends. engine is nil for a product with none behind it.

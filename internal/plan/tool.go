@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"edgesoak/internal/plan/workload"
 	"edgesoak/internal/record/manifest"
-	"edgesoak/internal/run/workload"
 )
 
 // The engine tools.

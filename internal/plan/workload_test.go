@@ -9,7 +9,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"edgesoak/internal/run/workload"
+	"edgesoak/internal/plan/workload"
 	"edgesoak/trace"
 )
 

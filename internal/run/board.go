@@ -6,7 +6,7 @@ import (
 	"context"
 	"sync"
 
-	"edgesoak/internal/ops/knobs"
+	"edgesoak/internal/run/knobs"
 	"edgesoak/trace"
 )
 

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"edgesoak/inference"
-	"edgesoak/internal/run/workload"
+	"edgesoak/internal/plan/workload"
 	"edgesoak/trace"
 )
 

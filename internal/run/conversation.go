@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"edgesoak/internal/run/workload"
+	"edgesoak/internal/plan/workload"
 	"edgesoak/internal/sys/alarm"
 	"edgesoak/trace"
 )

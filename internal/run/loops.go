@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"edgesoak/internal/analysis/capacity"
+	"edgesoak/internal/plan/workload"
 	"edgesoak/internal/record/event"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/internal/run/load"
-	"edgesoak/internal/run/workload"
 	"edgesoak/internal/sys/alarm"
 	"edgesoak/trace"
 )

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"time"
 
-	"edgesoak/internal/ops/reset"
 	"edgesoak/internal/record/manifest"
+	"edgesoak/internal/run/reset"
 	"edgesoak/trace"
 )
 

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"edgesoak/internal/ops/headless"
+	"edgesoak/internal/run/headless"
 	"edgesoak/trace"
 )
 

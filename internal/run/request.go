@@ -7,9 +7,9 @@ import (
 	"math"
 
 	"edgesoak/inference"
+	"edgesoak/internal/plan/workload"
 	"edgesoak/internal/record/event"
 	"edgesoak/internal/record/manifest"
-	"edgesoak/internal/run/workload"
 	"edgesoak/internal/sys/alarm"
 	"edgesoak/trace"
 )

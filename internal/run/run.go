@@ -11,13 +11,13 @@ import (
 
 	"periph.io/x/conn/v3/i2c"
 
-	"edgesoak/internal/ops/headless"
-	"edgesoak/internal/ops/live"
 	"edgesoak/internal/plan"
+	"edgesoak/internal/plan/workload"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/internal/record/syncmark"
 	"edgesoak/internal/run/enginetool"
-	"edgesoak/internal/run/workload"
+	"edgesoak/internal/run/headless"
+	"edgesoak/internal/run/live"
 	"edgesoak/internal/sys/child"
 )
 

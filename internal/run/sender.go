@@ -11,9 +11,9 @@ import (
 
 	"edgesoak/inference"
 	"edgesoak/internal/plan"
+	"edgesoak/internal/plan/workload"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/internal/run/supervisor"
-	"edgesoak/internal/run/workload"
 	"edgesoak/internal/sys/alarm"
 	"edgesoak/trace"
 )

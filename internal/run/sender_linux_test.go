@@ -16,10 +16,10 @@ import (
 	"time"
 
 	"edgesoak/inference"
-	"edgesoak/internal/ops/headless"
 	"edgesoak/internal/plan"
+	"edgesoak/internal/plan/workload"
+	"edgesoak/internal/run/headless"
 	"edgesoak/internal/run/supervisor"
-	"edgesoak/internal/run/workload"
 	"edgesoak/trace"
 )
 

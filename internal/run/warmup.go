@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"edgesoak/internal/plan"
+	"edgesoak/internal/plan/workload"
 	"edgesoak/internal/record/manifest"
-	"edgesoak/internal/run/workload"
 	"edgesoak/trace"
 )
 

@@ -16,7 +16,7 @@ import (
 	"testing"
 
 	"edgesoak/internal/e2e/rig"
-	"edgesoak/internal/format/powerlog"
+	"edgesoak/internal/ops/powerlog"
 )
 
 func TestPowerLog(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"edgesoak/internal/e2e/rig"
-	"edgesoak/internal/ops/headless"
+	"edgesoak/internal/run/headless"
 	"edgesoak/trace"
 )
 

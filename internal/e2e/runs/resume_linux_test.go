@@ -15,8 +15,8 @@ import (
 
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/e2e/rig"
-	"edgesoak/internal/ops/knobs"
 	"edgesoak/internal/record/cutnote"
+	"edgesoak/internal/run/knobs"
 	"edgesoak/internal/sim/boardtest"
 	"edgesoak/trace"
 )

@@ -15,7 +15,7 @@ import (
 
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/e2e/rig"
-	"edgesoak/internal/ops/headless"
+	"edgesoak/internal/run/headless"
 	"edgesoak/trace"
 )
 

@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"edgesoak/internal/ops/headless"
+	"edgesoak/internal/run/headless"
 	"edgesoak/internal/sys/child"
 	"edgesoak/trace"
 )

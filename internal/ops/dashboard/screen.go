@@ -10,10 +10,10 @@ import (
 
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/format/usertext"
-	"edgesoak/internal/ops/headless"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/internal/report"
 	"edgesoak/internal/report/layout"
+	"edgesoak/internal/run/headless"
 	"edgesoak/trace"
 )
 

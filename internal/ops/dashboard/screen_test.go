@@ -7,8 +7,8 @@ import (
 	"unicode/utf8"
 
 	"edgesoak/internal/analysis/summary"
-	"edgesoak/internal/ops/headless"
 	"edgesoak/internal/record/manifest"
+	"edgesoak/internal/run/headless"
 )
 
 func TestTheFullestScreenFits80By24(t *testing.T) {

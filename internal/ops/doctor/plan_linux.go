@@ -9,10 +9,10 @@ import (
 
 	"edgesoak/board"
 	"edgesoak/internal/analysis"
-	"edgesoak/internal/ops/knobs"
-	"edgesoak/internal/ops/live"
 	"edgesoak/internal/plan"
 	"edgesoak/internal/record/manifest"
+	"edgesoak/internal/run/knobs"
+	"edgesoak/internal/run/live"
 	"edgesoak/internal/sys/child"
 	"edgesoak/internal/sys/procfs"
 	"edgesoak/sensors"

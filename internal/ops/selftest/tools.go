@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"edgesoak/internal/format/powerlog"
+	"edgesoak/internal/ops/powerlog"
 )
 
 // fastestCore is what frequency_mhz holds.

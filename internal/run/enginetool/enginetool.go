@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"edgesoak/internal/plan"
+	"edgesoak/internal/plan/workload"
 	"edgesoak/internal/record/event"
 	"edgesoak/internal/record/manifest"
-	"edgesoak/internal/run/workload"
 	"edgesoak/internal/sys/child"
 	"edgesoak/trace"
 )

@@ -12,11 +12,11 @@ import (
 	"edgesoak/board"
 	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/format/usertext"
-	"edgesoak/internal/ops/knobs"
 	"edgesoak/internal/plan"
 	"edgesoak/internal/record/seriesfile"
 	"edgesoak/internal/report/layout"
 	"edgesoak/internal/report/search"
+	"edgesoak/internal/run/knobs"
 	"edgesoak/internal/sys/child"
 )
 

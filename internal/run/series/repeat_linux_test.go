@@ -8,10 +8,10 @@ import (
 	"testing"
 
 	"edgesoak/internal/analysis/summary"
-	"edgesoak/internal/ops/headless"
 	"edgesoak/internal/plan"
 	"edgesoak/internal/record/seriesfile"
 	"edgesoak/internal/run"
+	"edgesoak/internal/run/headless"
 	"edgesoak/internal/sim/boardtest"
 	"edgesoak/internal/sys/child"
 )

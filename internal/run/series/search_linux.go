@@ -13,14 +13,14 @@ import (
 
 	"edgesoak/internal/analysis"
 	"edgesoak/internal/analysis/race"
-	"edgesoak/internal/ops/headless"
-	"edgesoak/internal/ops/knobs"
 	"edgesoak/internal/plan"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/internal/record/seriesfile"
 	"edgesoak/internal/report"
 	"edgesoak/internal/report/search"
 	"edgesoak/internal/run"
+	"edgesoak/internal/run/headless"
+	"edgesoak/internal/run/knobs"
 	"edgesoak/internal/sys/child"
 	"edgesoak/internal/sys/fileio"
 )

@@ -13,11 +13,11 @@ import (
 	"time"
 
 	"edgesoak/internal/analysis/summary"
-	"edgesoak/internal/ops/headless"
 	"edgesoak/internal/plan"
 	"edgesoak/internal/record/seriesfile"
 	"edgesoak/internal/report/search"
 	"edgesoak/internal/run"
+	"edgesoak/internal/run/headless"
 )
 
 // Series is a repeat or a search, new or read from its file.

@@ -7,8 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"edgesoak/internal/ops/headless"
 	"edgesoak/internal/record/manifest"
+	"edgesoak/internal/run/headless"
 	"edgesoak/trace"
 )
 
