@@ -12,10 +12,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/format/human"
 	"edgesoak/internal/format/usertext"
 	"edgesoak/internal/ops/powerlog"
 	"edgesoak/internal/record/derived"
-	"edgesoak/internal/report/layout"
 )
 
 func init() { verbs = append(verbs, powerVerb) }
@@ -138,8 +138,8 @@ func (r powerResult) print(w io.Writer, log *powerlog.Log, window powerlog.Windo
 	line := func(label, format string, args ...any) {
 		text = fmt.Appendf(text, "%-12s %s\n", label, usertext.SafeLine(fmt.Sprintf(format, args...)))
 	}
-	watts := func(value float64) string { return layout.Figure(value) + " W" }
-	reading, meter, peak := "an instant", r.Meter, layout.Optional(r.MaxW, watts)
+	watts := func(value float64) string { return human.Figure(value) + " W" }
+	reading, meter, peak := "an instant", r.Meter, human.Optional(r.MaxW, watts)
 	if log.Meter.Averages {
 		reading = "a mean"
 	}
@@ -152,21 +152,21 @@ func (r powerResult) print(w io.Writer, log *powerlog.Log, window powerlog.Windo
 	if r.Clipped {
 		peak = "at least " + peak + ": readings are clipped"
 	}
-	line("Meter", "%s, %s every %s", meter, reading, layout.Duration(log.Meter.PeriodMS))
+	line("Meter", "%s, %s every %s", meter, reading, human.Duration(log.Meter.PeriodMS))
 	line("Point", "%s", r.Point)
-	line("Window", "%s (%s)", log.Describe(window), layout.Duration(r.WindowS*1000))
-	line("Coverage", "%s", layout.Percent(r.Coverage))
+	line("Window", "%s (%s)", log.Describe(window), human.Duration(r.WindowS*1000))
+	line("Coverage", "%s", human.Percent(r.Coverage))
 	for _, cause := range slices.Sorted(maps.Keys(r.GapsS)) {
-		line("Gap", "%s, %s", cause, layout.Duration(r.GapsS[cause]*1000))
+		line("Gap", "%s, %s", cause, human.Duration(r.GapsS[cause]*1000))
 	}
 	if r.MeanW != nil {
 		line("Mean", "%s", watts(*r.MeanW))
 		line("Peak", "%s", peak)
 	}
 	if r.EnergyJ != nil {
-		line("Energy", "%s J (%s Wh)", layout.Figure(*r.EnergyJ), layout.Figure(*r.EnergyJ/3600))
+		line("Energy", "%s J (%s Wh)", human.Figure(*r.EnergyJ), human.Figure(*r.EnergyJ/3600))
 	} else {
-		line("Energy", "not given below a coverage of %s; %s", layout.Percent(summary.MinCoverage), coverageAdvice(log, window))
+		line("Energy", "not given below a coverage of %s; %s", human.Percent(summary.MinCoverage), coverageAdvice(log, window))
 	}
 	if a := r.Alignment; a != nil {
 		line("Offset", "%+.2f s", a.OffsetS)

@@ -3,6 +3,7 @@ package analysis
 import (
 	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/format/human"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/trace"
 )
@@ -26,7 +27,7 @@ func (a *analyser) warnOfHiddenWaits() {
 		})
 		if breached(manifest.Criterion{Min: c.Min, Max: c.Max}, value) {
 			a.addWarning("abandoned_hide_waits", c.Group, "%s holds only because abandoned requests are left out: with the time that their users had waited, it is %s at best; judge it in a group without cancel",
-				c.Metric, short(*value))
+				c.Metric, human.Short(*value))
 		}
 	}
 }

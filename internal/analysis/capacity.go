@@ -8,6 +8,7 @@ import (
 
 	"edgesoak/internal/analysis/capacity"
 	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/format/human"
 	"edgesoak/internal/record/manifest"
 )
 
@@ -92,7 +93,7 @@ func (a *analyser) checkRange(criterion manifest.Criterion, sweep *summary.Sweep
 	case orNaN(found.Load) >= wanted, found.Load != nil && found.Finished && criterion.Min == nil:
 		out.Result = summary.Pass
 	case found.Load == nil && failing <= wanted:
-		out.Result, out.Reason = summary.Fail, fmt.Sprintf("no load held, not even %s", exact(failing))
+		out.Result, out.Reason = summary.Fail, fmt.Sprintf("no load held, not even %s", human.Exact(failing))
 	case failing <= wanted, found.Load != nil && found.Finished && known(failing):
 		out.Result = summary.Fail
 	default:
@@ -109,7 +110,7 @@ func whyNoCapacity(sweep *summary.Sweep) string {
 		}
 	}
 	if sweep.Finished {
-		return fmt.Sprintf("not even the lowest load, %s, held; lower from", exact(sweep.From))
+		return fmt.Sprintf("not even the lowest load, %s, held; lower from", human.Exact(sweep.From))
 	}
 	return cmp.Or(doubt, "the search for the capacity did not finish")
 }

@@ -7,6 +7,7 @@ import (
 
 	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/format/human"
 	"edgesoak/trace"
 )
 
@@ -82,7 +83,7 @@ func conditionsHeld(_ *analyser, c claim) string { return strings.Join(c.figures
 
 func enoughSamples(_ *analyser, c claim) string {
 	if n := c.reading.N; n != nil && *n < c.minSamples {
-		return fmt.Sprintf("it holds on %s, and needs %d", plural(*n, "sample"), c.minSamples)
+		return fmt.Sprintf("it holds on %s, and needs %d", human.Count(*n, "sample"), c.minSamples)
 	}
 	return ""
 }

@@ -8,6 +8,7 @@ import (
 	"edgesoak/internal/analysis/energy"
 	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/format/human"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/trace"
 )
@@ -25,7 +26,7 @@ func sensorsPresent(a *analyser, c claim) string {
 
 // whyUncovered says how little of a window the readings of a figure cover, and what became of the rest.
 func (a *analyser) whyUncovered(metric metrics.Metric, s *extent, coverage float64) string {
-	why := fmt.Sprintf("readings cover only %s of the window", percent(coverage))
+	why := fmt.Sprintf("readings cover only %s of the window", human.Percent(coverage))
 	if metric.Needs(metrics.SensorMeter) {
 		for _, m := range a.meters {
 			name := cmp.Or(metric.Name(), *cmp.Or(a.Manifest.SystemPowerSource, new("")))
@@ -49,7 +50,7 @@ func steadyWasSeen(a *analyser, c claim) string {
 	}
 	if share := c.extent.sensorTotals.coverage(trace.RoleTemperature, anySubject); share < summary.MinCoverage {
 		return fmt.Sprintf("the temperature is known for only %s of the steady window, so the board may not have been steady; %s",
-			percent(share), cmp.Or(a.telemetry.heat.firstLoss, "the warnings name any sensor that had a gap"))
+			human.Percent(share), cmp.Or(a.telemetry.heat.firstLoss, "the warnings name any sensor that had a gap"))
 	}
 	return ""
 }
@@ -99,7 +100,7 @@ func causesWatched(a *analyser, c claim) (why string) {
 	c.extent.sensorTotals.each(trace.RoleThrottle, cmp.Or(cause, anySubject), func(subject string, _ *tally) {
 		watched, _ := a.sensors.hasColumn(trace.RoleThrottle, subject)
 		if share := c.extent.sensorTotals.coverage(trace.RoleThrottle, subject); watched && share < summary.MinCoverage {
-			why = fmt.Sprintf("throttling by %s was watched for only %s of the window; the warnings name any sensor that had a gap", subject, percent(share))
+			why = fmt.Sprintf("throttling by %s was watched for only %s of the window; the warnings name any sensor that had a gap", subject, human.Percent(share))
 		}
 	})
 	return why
@@ -141,7 +142,7 @@ func agreesWithRequests(code trace.ErrorCode) evidenceCheck {
 	return func(_ *analyser, c claim) string {
 		n := c.extent.requests.Count(func(r *Request) bool { return r.ErrorCode == code && !r.ViaProduct })
 		if n > 0 && *c.reading.Value == 0 {
-			return fmt.Sprintf("none is on record, but %s failed with %s; read their messages", plural(n, "request"), code)
+			return fmt.Sprintf("none is on record, but %s failed with %s; read their messages", human.Count(n, "request"), code)
 		}
 		return ""
 	}
@@ -168,7 +169,7 @@ func processFollowed(a *analyser, c claim) string {
 			unread = c.extent.work.Clip(s.lastMS+s.staleMS, math.Inf(1))
 		}
 		if energy.Union(unread...).DurationMS() > (1-summary.MinCoverage)*c.extent.work.DurationMS() {
-			return fmt.Sprintf("%s was not read after %s, although it went on working; check that edgesoak may read its files in /proc", subject, duration(s.lastMS))
+			return fmt.Sprintf("%s was not read after %s, although it went on working; check that edgesoak may read its files in /proc", subject, human.Duration(s.lastMS))
 		}
 	}
 	return ""

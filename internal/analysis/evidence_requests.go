@@ -9,6 +9,7 @@ import (
 
 	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/format/human"
 	"edgesoak/internal/record/manifest"
 )
 
@@ -195,7 +196,7 @@ func (a *analyser) shortReplies(successes metrics.List) (n int, why string) {
 	}
 	how := "cannot be shown to have reached the fixed length"
 	if lengths := metrics.Distribute(short, func(r *Request) float64 { return r.OutputTokens }); lengths != nil {
-		how = fmt.Sprintf("stopped short of the fixed length, typically at %s of %d tokens", exact(lengths.P50), a.test.Find(short.At(0).Group).MaxTokens)
+		how = fmt.Sprintf("stopped short of the fixed length, typically at %s of %d tokens", human.Exact(lengths.P50), a.test.Find(short.At(0).Group).MaxTokens)
 	}
 	fix := `use a server that can ignore the end of text, or set length = "natural"`
 	if short.At(0).CutByContext {
@@ -294,9 +295,9 @@ func toolFinished(_ *analyser, c claim) string {
 	repeats := c.figures.Tool[c.metric.Name()]
 	switch {
 	case repeats.N < c.group.plan.Requests:
-		return fmt.Sprintf("the tool gave %d of %s%s", repeats.N, plural(c.group.plan.Requests, "repeat"), fix)
+		return fmt.Sprintf("the tool gave %d of %s%s", repeats.N, human.Count(c.group.plan.Requests, "repeat"), fix)
 	case repeats.Min < 0 || repeats.Min == 0 && strings.HasSuffix(c.metric.Name(), "_per_s"):
-		return fmt.Sprintf("the tool gave %s, which cannot be true%s", exact(repeats.Min), fix)
+		return fmt.Sprintf("the tool gave %s, which cannot be true%s", human.Exact(repeats.Min), fix)
 	}
 	return ""
 }

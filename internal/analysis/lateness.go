@@ -4,6 +4,7 @@ import (
 	"edgesoak/internal/analysis/energy"
 	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/format/human"
 )
 
 // drop is an arrival that found no free slot, lateMS after it was due.
@@ -64,10 +65,10 @@ func (a *analyser) warnOfLateness(g *group, figures *summary.Group) {
 	switch late := ownLateness(figures); {
 	case late == nil:
 	case g.whole.ownDrops > 0:
-		warn("fell behind its schedule, which may account for %d of the %s", g.whole.ownDrops, plural(g.whole.dropped, "dropped arrival"))
+		warn("fell behind its schedule, which may account for %d of the %s", g.whole.ownDrops, human.Count(g.whole.dropped, "dropped arrival"))
 	case late.P95 > toleratedLatenessMS(figures.LatencyMS):
-		warn("sent requests late (p95 %s)", duration(late.P95))
+		warn("sent requests late (p95 %s)", human.Duration(late.P95))
 	case late.Max > most(longStallMS, metrics.Median(figures.LatencyMS)):
-		warn("was held up for %s", duration(late.Max))
+		warn("was held up for %s", human.Duration(late.Max))
 	}
 }

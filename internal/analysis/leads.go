@@ -9,6 +9,7 @@ import (
 
 	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/format/human"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/internal/record/traits"
 )
@@ -76,7 +77,7 @@ func (a *analyser) trouble(g *group) string {
 		return failed
 	}
 	if g.whole.dropped > g.whole.ownDrops && len(a.test.Criteria) == 0 {
-		return plural(g.whole.dropped, "arrival") + " found no free slot"
+		return human.Count(g.whole.dropped, "arrival") + " found no free slot"
 	}
 	return missedSLO(g.whole.requests, "failed or missed the SLO", func(r *Request) bool { return !r.Qualifies() })
 }
@@ -147,7 +148,7 @@ func (a *analyser) concurrencyLead(g *group, figures *summary.Group) *summary.Le
 	}
 	evidence := fmt.Sprintf("%s, while %s had no such trouble", trouble, twin.plan.Name)
 	if what, mine, theirs := a.waits(g, twin); mine >= clearlySlower*theirs {
-		evidence += fmt.Sprintf("; median %s is %s here and %s there", what, duration(mine), duration(theirs))
+		evidence += fmt.Sprintf("; median %s is %s here and %s there", what, human.Duration(mine), human.Duration(theirs))
 	} else if figures.Success == figures.Scheduled && !(metrics.Median(figures.MaxGapMS) >= clearlySlower*metrics.Median(a.Summary.Group(twin.plan.Name).MaxGapMS)) {
 		// The same prompts are as quick as alone, so the cause lies elsewhere.
 		return nil
@@ -190,12 +191,12 @@ func (a *analyser) productLead(g *group, figures *summary.Group) *summary.Lead {
 	}
 	if mine > theirs {
 		lead.Evidence = strings.TrimPrefix(fmt.Sprintf("%s; median %s is %s through the product, and %s straight to the server in %s",
-			trouble, what, duration(mine), duration(theirs), twin.plan.Name), "; ")
+			trouble, what, human.Duration(mine), human.Duration(theirs), twin.plan.Name), "; ")
 	}
 	var longestMS float64
 	for _, name := range slices.Sorted(maps.Keys(figures.Spans)) {
 		if ms := metrics.Median(figures.Spans[name]); ms > longestMS {
-			longestMS, lead.Next = ms, fmt.Sprintf("Shorten the product's longest span, %s (median %s).", name, duration(ms))
+			longestMS, lead.Next = ms, fmt.Sprintf("Shorten the product's longest span, %s (median %s).", name, human.Duration(ms))
 		}
 	}
 	return lead
@@ -213,19 +214,19 @@ func (a *analyser) firstTokenLead(g *group, figures *summary.Group) *summary.Lea
 	}
 	lead := &summary.Lead{
 		Code: "slow_first_token", Pattern: "a slow first token with a steady stream",
-		Evidence: fmt.Sprintf("%s, while tokens then come every %s", slow, duration(figures.TPOTMS.P50)),
+		Evidence: fmt.Sprintf("%s, while tokens then come every %s", slow, human.Duration(figures.TPOTMS.P50)),
 		Next:     "Shorten the prompt, or keep its fixed opening in the server's cache.",
 	}
 	thinking := metrics.Distribute(successes, func(r *Request) float64 { return r.SentMS + r.TTFTMS - r.FirstTokenMS })
 	switch half := metrics.Median(figures.TTFTMS) / 2; {
 	case metrics.Median(thinking) > half:
-		lead.Evidence += fmt.Sprintf("; reasoning text comes first, for %s at the median", duration(metrics.Median(thinking)))
+		lead.Evidence += fmt.Sprintf("; reasoning text comes first, for %s at the median", human.Duration(metrics.Median(thinking)))
 		lead.Next = "Turn the model's reasoning off, or give it a smaller budget."
 	case figures.Server == nil:
 	case metrics.Median(figures.Server.PromptMS) >= half:
-		lead.Evidence += fmt.Sprintf("; the server's own median for the prompt is %s", duration(metrics.Median(figures.Server.PromptMS)))
+		lead.Evidence += fmt.Sprintf("; the server's own median for the prompt is %s", human.Duration(metrics.Median(figures.Server.PromptMS)))
 	default:
-		lead.Evidence += fmt.Sprintf("; the server's own median for the prompt is only %s", duration(metrics.Median(figures.Server.PromptMS)))
+		lead.Evidence += fmt.Sprintf("; the server's own median for the prompt is only %s", human.Duration(metrics.Median(figures.Server.PromptMS)))
 		lead.Next = "Look at what the request waits for before the server works on it: a free slot, or whatever stands in front."
 	}
 	return lead
@@ -240,7 +241,7 @@ func cacheLead(_ *group, figures *summary.Group) *summary.Lead {
 	}
 	return &summary.Lead{
 		Code: "cache_hit", Pattern: "a prompt cache hit flatters the first token",
-		Evidence: fmt.Sprintf("%d of %d prompts, and %s of all prompt tokens, came from the cache", cache.Hits, cache.Hits+cache.Misses, percent(*cache.CachedShare)),
+		Evidence: fmt.Sprintf("%d of %d prompts, and %s of all prompt tokens, came from the cache", cache.Hits, cache.Hits+cache.Misses, human.Percent(*cache.CachedShare)),
 		Next:     "Turn the server's prompt cache off, or use prompts that do not repeat.",
 	}
 }

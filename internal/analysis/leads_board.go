@@ -6,6 +6,7 @@ import (
 
 	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/format/human"
 	"edgesoak/trace"
 )
 
@@ -15,7 +16,7 @@ func (a *analyser) oomLead() *summary.Lead {
 		return nil
 	}
 	lead := &summary.Lead{
-		Code: "oom_kill", Pattern: "the kernel killed a process for memory", Evidence: plural(*kills, "OOM kill"),
+		Code: "oom_kill", Pattern: "the kernel killed a process for memory", Evidence: human.Count(*kills, "OOM kill"),
 		Next: "Shrink the server's context (or its slots), which is the quickest way to free memory.",
 	}
 	if len(a.Summary.OOMKills) == 0 {
@@ -25,7 +26,7 @@ func (a *analyser) oomLead() *summary.Lead {
 	lead.Group = first.Group
 	lead.Evidence += ", first of " + victim(first)
 	if free := first.Before.SystemAvailableBytes; free != nil {
-		lead.Evidence += fmt.Sprintf(" with %s available just before", size(float64(*free)))
+		lead.Evidence += fmt.Sprintf(" with %s available just before", human.Bytes(float64(*free)))
 	}
 	if len(first.Requests) > 0 && first.Requests[0].InputTokens != nil {
 		lead.Evidence += fmt.Sprintf(", during a prompt of %d tokens", *first.Requests[0].InputTokens)
@@ -45,7 +46,7 @@ func (a *analyser) rereadLead(g *group, figures *summary.Group) *summary.Lead {
 	}
 	return &summary.Lead{
 		Code: "weights_reread", Pattern: "the weights are read again from storage",
-		Evidence: fmt.Sprintf("the warm server read %s from storage, with %s major faults", size(read), short(faults)),
+		Evidence: fmt.Sprintf("the warm server read %s from storage, with %s major faults", human.Bytes(read), human.Short(faults)),
 		Next:     "Free enough memory for the model to stay resident: a smaller context is the first thing to try.",
 	}
 }
@@ -66,7 +67,7 @@ func slowdown(g *group) string {
 	if !(late >= clearlySlower*early) {
 		return ""
 	}
-	return fmt.Sprintf("median %s rose from %s to %s", what, duration(early), duration(late))
+	return fmt.Sprintf("median %s rose from %s to %s", what, human.Duration(early), human.Duration(late))
 }
 
 func clocksLead(g *group, _ *summary.Group) *summary.Lead {
@@ -90,14 +91,14 @@ func clocksLead(g *group, _ *summary.Group) *summary.Lead {
 	}
 	switch early, late := level(g.early, trace.RoleFrequency), level(g.late, trace.RoleFrequency); {
 	case late < lowerClock*early:
-		lead.Evidence = fmt.Sprintf("%s while the CPU clock fell from %s to %s MHz", slower, short(early), short(late))
+		lead.Evidence = fmt.Sprintf("%s while the CPU clock fell from %s to %s MHz", slower, human.Short(early), human.Short(late))
 	case throttled(g.late) > throttled(g.early)+moreThrottled:
-		lead.Evidence = fmt.Sprintf("%s while the board came to be throttled %s of the time", slower, percent(throttled(g.late)))
+		lead.Evidence = fmt.Sprintf("%s while the board came to be throttled %s of the time", slower, human.Percent(throttled(g.late)))
 	default:
 		return nil
 	}
 	if late := level(g.late, trace.RoleTemperature); known(late) {
-		lead.Evidence += fmt.Sprintf(", at %s °C", short(late))
+		lead.Evidence += fmt.Sprintf(", at %s °C", human.Short(late))
 	}
 	cause := func(name string) float64 { return most(0, g.late.sensorTotals.amount(trace.RoleThrottle, name)) }
 	switch {
@@ -123,7 +124,7 @@ func swapLead(g *group, _ *summary.Group) *summary.Lead {
 	}
 	return &summary.Lead{
 		Code: "swap_rises", Pattern: "the stream slows as swapping rises",
-		Evidence: fmt.Sprintf("%s while %s pages were swapped in or out", slower, short(pages(g.whole))),
+		Evidence: fmt.Sprintf("%s while %s pages were swapped in or out", slower, human.Short(pages(g.whole))),
 		Next:     "Free memory: a smaller context is the first thing to try.",
 	}
 }

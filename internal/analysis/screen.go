@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"edgesoak/internal/format/human"
 	"edgesoak/trace"
 )
 
@@ -104,7 +105,7 @@ func (h *heatScreen) screen(sample trace.Sample) {
 				h.lostC = most(h.lostC, s.lastC)
 			}
 			if h.firstLoss == "" && (s.amongHottest || s.ThrottleC != nil) {
-				h.firstLoss = fmt.Sprintf("%s gave no true reading after %s, when it stood at %s °C; check that sensor and repeat the run", s.Name, duration(s.lastMS), short(s.lastC))
+				h.firstLoss = fmt.Sprintf("%s gave no true reading after %s, when it stood at %s °C; check that sensor and repeat the run", s.Name, human.Duration(s.lastMS), human.Short(s.lastC))
 			}
 		}
 	}
@@ -123,7 +124,7 @@ func (s *heatSensor) read(sample trace.Sample) bool {
 		return true
 	}
 	if s.fall == "" {
-		s.fall = fmt.Sprintf("%s jumped to %s °C after %s, which cannot be true; those readings are left out", s.Name, short(*cell), duration(sample.ElapsedMS))
+		s.fall = fmt.Sprintf("%s jumped to %s °C after %s, which cannot be true; those readings are left out", s.Name, human.Short(*cell), human.Duration(sample.ElapsedMS))
 	}
 	*cell = math.NaN()
 	return false

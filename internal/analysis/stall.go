@@ -9,6 +9,7 @@ import (
 	"edgesoak/internal/analysis/energy"
 	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/format/human"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/trace"
 )
@@ -74,7 +75,7 @@ func (a *analyser) stallVoid(g *group) string {
 		}
 		l, wholeMS := a.journal.stalls.lostFrom(s.events()), s.events().DurationMS()
 		if l.longMS >= max(leastLongMS, longShare*wholeMS) || l.allMS >= max(leastAllMS, allShare*wholeMS) || l.longestMS >= coolingMS {
-			return fmt.Sprintf("edgesoak itself was stalled for %s of %s, so the server did not get the planned load; %s", duration(l.allMS), duration(wholeMS), stallAdvice)
+			return fmt.Sprintf("edgesoak itself was stalled for %s of %s, so the server did not get the planned load; %s", human.Duration(l.allMS), human.Duration(wholeMS), stallAdvice)
 		}
 	}
 	return ""
@@ -86,7 +87,7 @@ func (a *analyser) warnOfStalls(g *group) {
 	}
 	if l := a.journal.stalls.lostFrom(g.whole.events()); l.longMS > 0 && g.plan.Role != manifest.RolePart && g.plan.Kind != manifest.KindTool {
 		a.addWarning("edgesoak_stalled", g.plan.Name, "edgesoak itself was stalled for %s, so the times and rates of %s are not the device's own",
-			duration(l.allMS), plural(g.whole.requests.Count(a.inLongStall), "request"))
+			human.Duration(l.allMS), human.Count(g.whole.requests.Count(a.inLongStall), "request"))
 	}
 }
 
@@ -158,7 +159,7 @@ func (a *analyser) stallExcuse(criterion manifest.Criterion, metric metrics.Metr
 	if breached(criterion, best) {
 		return ""
 	}
-	return fmt.Sprintf("edgesoak itself was stalled for %s, and it may hold without that; %s", duration(l.allMS), stallAdvice)
+	return fmt.Sprintf("edgesoak itself was stalled for %s, and it may hold without that; %s", human.Duration(l.allMS), stallAdvice)
 }
 
 // atBest works out an extent's figures as they may have been without the stalls.

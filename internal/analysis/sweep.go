@@ -8,6 +8,7 @@ import (
 
 	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/format/human"
 	"edgesoak/internal/record/manifest"
 )
 
@@ -109,9 +110,9 @@ func (a *analyser) judgeStep(step *manifest.Group) (summary.Result, string) {
 // breach puts a failed criterion into words.
 func breach(c summary.Criterion) string {
 	if orNaN(c.Value) > orNaN(c.Max) {
-		return fmt.Sprintf("%s is %s, over %s", c.Metric, short(*c.Value), exact(*c.Max))
+		return fmt.Sprintf("%s is %s, over %s", c.Metric, human.Short(*c.Value), human.Exact(*c.Max))
 	}
-	return fmt.Sprintf("%s is %s, under %s", c.Metric, short(orNaN(c.Value)), exact(orNaN(c.Min)))
+	return fmt.Sprintf("%s is %s, under %s", c.Metric, human.Short(orNaN(c.Value)), human.Exact(orNaN(c.Min)))
 }
 
 // backlogGrows reports whether an open loop offered more than the server

@@ -9,6 +9,7 @@ import (
 
 	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/format/human"
 	"edgesoak/internal/record/manifest"
 )
 
@@ -67,7 +68,7 @@ func failedChecks(requests metrics.List) []summary.FailedCheck {
 func wrongLength(plan *manifest.Group, figures *summary.Requests) []string {
 	wanted, counted := float64(plan.InputTokens), metrics.Median(figures.InputTokens)
 	if wanted > 0 && plan.Via == manifest.ViaServer && math.Abs(counted-wanted) > max(1, manifest.LengthTolerance*wanted) {
-		return []string{fmt.Sprintf("the server counted %s tokens in a prompt, although the plan declares input_tokens = %d", exact(counted), plan.InputTokens)}
+		return []string{fmt.Sprintf("the server counted %s tokens in a prompt, although the plan declares input_tokens = %d", human.Exact(counted), plan.InputTokens)}
 	}
 	return nil
 }

@@ -13,6 +13,7 @@ import (
 	"edgesoak/internal/analysis/energy"
 	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/format/human"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/internal/record/syncmark"
 	"edgesoak/trace"
@@ -236,9 +237,9 @@ func timeouts(g *group) []summary.TrialTimeout {
 		tookMS := r.DoneMS - r.SentMS
 		switch loadedMS := tookMS + float64((together-1)*busyMS(g)); {
 		case r.Status == trace.StatusTimeout:
-			add(r, "timed out after %s", duration(tookMS))
+			add(r, "timed out after %s", human.Duration(tookMS))
 		case r.Succeeded() && g.plan.TimeoutMS > 0 && loadedMS > g.plan.TimeoutMS:
-			add(r, "took %s; with %s requests in flight that may become %s, and the timeout is %s", duration(tookMS), short(together), duration(loadedMS), duration(g.plan.TimeoutMS))
+			add(r, "took %s; with %s requests in flight that may become %s, and the timeout is %s", human.Duration(tookMS), human.Short(together), human.Duration(loadedMS), human.Duration(g.plan.TimeoutMS))
 		}
 	}
 	return found

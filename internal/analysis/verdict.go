@@ -7,6 +7,7 @@ import (
 
 	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/format/human"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/trace"
 )
@@ -211,7 +212,7 @@ func (a *analyser) describeScope() {
 
 func (a *analyser) whyUnfinished() string {
 	record := a.Summary.Record
-	at := duration(record.ReadToMS)
+	at := human.Duration(record.ReadToMS)
 	var why string
 	switch record.EndReason {
 	case "":

@@ -10,6 +10,7 @@ import (
 
 	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/format/human"
 	"edgesoak/internal/record/event"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/trace"
@@ -40,7 +41,7 @@ func (a *analyser) warn() {
 	for _, c := range a.Summary.Criteria {
 		if c.Result != summary.Fail && orNaN(c.Upper95) > orNaN(c.Max) {
 			a.addWarning("upper_bound_over_limit", c.Group, "%s is %s, but on %d samples it may be as high as %s, and the limit is %s; more requests would settle it",
-				c.Metric, short(*c.Value), *c.N, short(*c.Upper95), exact(*c.Max))
+				c.Metric, human.Short(*c.Value), *c.N, human.Short(*c.Upper95), human.Exact(*c.Max))
 		}
 		a.warnOfUnprovenShare(c)
 	}
@@ -61,10 +62,10 @@ func (a *analyser) warnOfEvents() {
 	}
 	for _, e := range rare[trace.EventServerExit] {
 		how := cmp.Or(e.Message, fmt.Sprintf("%s ended (%s)", cmp.Or(e.Source, "the server"), e.Reason))
-		a.addWarning("engine_exit", cmp.Or(e.Group, a.groupAt(e.ElapsedMS)), "after %s, %s", duration(e.ElapsedMS), how)
+		a.addWarning("engine_exit", cmp.Or(e.Group, a.groupAt(e.ElapsedMS)), "after %s, %s", human.Duration(e.ElapsedMS), how)
 	}
 	for _, kill := range a.Summary.OOMKills {
-		a.addWarning("oom_kill", kill.Group, "the kernel killed %s for memory after %s", victim(kill), duration(kill.ElapsedMS))
+		a.addWarning("oom_kill", kill.Group, "the kernel killed %s for memory after %s", victim(kill), human.Duration(kill.ElapsedMS))
 	}
 	for _, e := range rare[trace.EventToolRun] {
 		if e.Reason == "failed" {
@@ -73,7 +74,7 @@ func (a *analyser) warnOfEvents() {
 	}
 	for _, e := range rare[trace.EventCooldown] {
 		if wait := event.Read[event.Cooldown](e); e.Reason == "timeout" {
-			a.addWarning("cooldown_timeout", e.Group, "the board was still at %s °C after %s of waiting, and the group started anyway", short(wait.TemperatureC), duration(wait.WaitedMS))
+			a.addWarning("cooldown_timeout", e.Group, "the board was still at %s °C after %s of waiting, and the group started anyway", human.Short(wait.TemperatureC), human.Duration(wait.WaitedMS))
 		}
 	}
 	// The first fault of a source stands for its later ones.
@@ -81,14 +82,14 @@ func (a *analyser) warnOfEvents() {
 	for _, e := range rare[trace.EventSensorFault] {
 		if !slices.Contains(faulty, e.Source) {
 			faulty = append(faulty, e.Source)
-			a.addWarning("sensor_fault", "", "%s had a gap (%s), first after %s%s", e.Source, cmp.Or(e.Reason, "no reading"), duration(e.ElapsedMS), detail(e))
+			a.addWarning("sensor_fault", "", "%s had a gap (%s), first after %s%s", e.Source, cmp.Or(e.Reason, "no reading"), human.Duration(e.ElapsedMS), detail(e))
 		}
 	}
 	for _, e := range rare[trace.EventClockStep] {
-		a.addWarning("clock_step", "", "the wall clock stepped by %s after %s; no duration depends on it", duration(event.Read[event.ClockStep](e).MS), duration(e.ElapsedMS))
+		a.addWarning("clock_step", "", "the wall clock stepped by %s after %s; no duration depends on it", human.Duration(event.Read[event.ClockStep](e).MS), human.Duration(e.ElapsedMS))
 	}
 	for _, e := range rare[trace.EventSuspend] {
-		a.addWarning("suspend", a.groupAt(e.ElapsedMS), "the board was suspended for %s after %s; no duration counts that time, but the board cooled", duration(event.Read[event.ClockStep](e).MS), duration(e.ElapsedMS))
+		a.addWarning("suspend", a.groupAt(e.ElapsedMS), "the board was suspended for %s after %s; no duration counts that time, but the board cooled", human.Duration(event.Read[event.ClockStep](e).MS), human.Duration(e.ElapsedMS))
 	}
 }
 
@@ -107,7 +108,7 @@ func (a *analyser) warnOfBusyIdle() {
 	}
 	// A load looks back, so the first reading may still show the server's start.
 	if load := idle.CPULoadPercent; load.Mean > busyPercent && load.End > busyPercent {
-		a.addWarning("idle_busy", "", "the board was not idle during the baseline: its cores were %s %% busy", short(load.Mean))
+		a.addWarning("idle_busy", "", "the board was not idle during the baseline: its cores were %s %% busy", human.Short(load.Mean))
 	}
 }
 
@@ -132,7 +133,7 @@ func (a *analyser) warnOfUnprovenShare(c summary.Criterion) {
 		return
 	}
 	if need := math.Ceil(summary.Round(3 / (1 - *c.Min))); orNaN(c.N) < need {
-		a.addWarning("share_unproven", c.Group, "%s holds on %s, but it takes %.0f to show a share of %s", c.Metric, plural(*c.N, "request"), need, exact(*c.Min))
+		a.addWarning("share_unproven", c.Group, "%s holds on %s, but it takes %.0f to show a share of %s", c.Metric, human.Count(*c.N, "request"), need, human.Exact(*c.Min))
 	}
 }
 
@@ -151,7 +152,7 @@ func (a *analyser) warnOfGroup(g *group, figures *summary.Group) {
 			return known(r.FirstTokenMS) && !known(r.OutputTokens) && !r.FalseCount && !r.Unfinished()
 		})
 		if figures.OutputTokens != nil && uncounted.Len() > 0 {
-			a.addWarning("tokens_uncounted", name, "%s came with no token count, so the token totals are too low or not given", plural(uncounted.Len(), "response"))
+			a.addWarning("tokens_uncounted", name, "%s came with no token count, so the token totals are too low or not given", human.Count(uncounted.Len(), "response"))
 		}
 	}
 	a.warnOfLateness(g, figures)
@@ -170,9 +171,9 @@ func (a *analyser) warnOfGroup(g *group, figures *summary.Group) {
 	switch {
 	case rule.AfterMS != nil || !known(g.window.lastC):
 	case math.IsInf(g.window.stepC, 1):
-		a.addWarning("slope_below_resolution", name, "the temperature read %s °C throughout, so the sensor did not show that it can resolve the %s °C that the steady rule allows", short(g.window.lastC), short(allowedC))
+		a.addWarning("slope_below_resolution", name, "the temperature read %s °C throughout, so the sensor did not show that it can resolve the %s °C that the steady rule allows", human.Short(g.window.lastC), human.Short(allowedC))
 	case allowedC < g.window.stepC:
-		a.addWarning("slope_below_resolution", name, "the steady rule allows %s °C in %s, but the sensor moves in steps of %s °C; lengthen over", short(allowedC), duration(rule.OverMS), short(g.window.stepC))
+		a.addWarning("slope_below_resolution", name, "the steady rule allows %s °C in %s, but the sensor moves in steps of %s °C; lengthen over", human.Short(allowedC), human.Duration(rule.OverMS), human.Short(g.window.stepC))
 	}
 }
 
@@ -199,11 +200,11 @@ func (a *analyser) warnOfMeters() {
 			switch {
 			case power == nil:
 			case power.Clipped:
-				a.addWarning("power_clipped", g.Name, "meter %s was over its range for %s, so its peak is only a lower bound", m.Name, duration(1000*power.GapsS[trace.PowerClipped]))
+				a.addWarning("power_clipped", g.Name, "meter %s was over its range for %s, so its peak is only a lower bound", m.Name, human.Duration(1000*power.GapsS[trace.PowerClipped]))
 			case power.Coverage < summary.MinCoverage && power.GapsS[gapNoDraw] > 0:
-				a.addWarning("power_gap", g.Name, "no energy is given: for %s, %s", duration(1000*power.GapsS[gapNoDraw]), noDraw(m))
+				a.addWarning("power_gap", g.Name, "no energy is given: for %s, %s", human.Duration(1000*power.GapsS[gapNoDraw]), noDraw(m))
 			case power.Coverage < summary.MinCoverage:
-				a.addWarning("power_gap", g.Name, "meter %s covers only %s of the window%s, so no energy is given", m.Name, percent(power.Coverage), gapNames(power))
+				a.addWarning("power_gap", g.Name, "meter %s covers only %s of the window%s, so no energy is given", m.Name, human.Percent(power.Coverage), gapNames(power))
 			}
 		}
 		for _, inner := range a.meters {
@@ -212,7 +213,7 @@ func (a *analyser) warnOfMeters() {
 				if encloses(m, inner) && outside != nil && 1000*orNaN(g.WindowS) >= fewestPeriods*max(m.PeriodMS, inner.PeriodMS) &&
 					orNaN(outside.EnergyJ) < (1-tolerance)*orNaN(inside.EnergyJ) {
 					a.addWarning("outer_meter_below_inner", g.Name, "meter %s (%s) reads %s W, less than the %s W of %s (%s) inside it; check the wiring, the shunt and each point",
-						m.Name, m.Point, short(*outside.MeanW), short(*inside.MeanW), inner.Name, inner.Point)
+						m.Name, m.Point, human.Short(*outside.MeanW), human.Short(*inside.MeanW), inner.Name, inner.Point)
 					break
 				}
 			}
@@ -221,7 +222,7 @@ func (a *analyser) warnOfMeters() {
 		integrated := orNaN(m.counted.Power().EnergyJ)
 		if max(counted, integrated) >= fewestCounts*step && window.ToMS-window.FromMS >= fewestPeriods*m.PeriodMS &&
 			math.Abs(integrated-counted) > step+float64(tolerance*counted) {
-			a.addWarning("meter_counter_disagrees", "", "meter %s counted %s ± %s J itself, but its readings add up to %s J", m.Name, short(counted), short(step), short(integrated))
+			a.addWarning("meter_counter_disagrees", "", "meter %s counted %s ± %s J itself, but its readings add up to %s J", m.Name, human.Short(counted), human.Short(step), human.Short(integrated))
 		}
 	}
 }
@@ -246,21 +247,21 @@ func (a *analyser) warnOfOwnCost() {
 	}
 	cpuMS, overMS := a.journal.measuringCost()
 	if overMS >= shortestMS && cpuMS > coreShare*overMS {
-		a.addWarning("agent_cost", "", "edgesoak itself used %s of a core, enough to slow and warm the board; raise [telemetry] interval", percent(cpuMS/overMS))
+		a.addWarning("agent_cost", "", "edgesoak itself used %s of a core, enough to slow and warm the board; raise [telemetry] interval", human.Percent(cpuMS/overMS))
 	}
 	ticks := 1000 * a.Summary.Run.WindowS / a.Manifest.TelemetryIntervalMS
 	if missed := orNaN(agent.MissedSamples); missed >= 5 && missed > missedShare*ticks {
-		a.addWarning("agent_cost", "", "edgesoak missed %s of its telemetry samples, so a short peak may be unseen", percent(missed/ticks))
+		a.addWarning("agent_cost", "", "edgesoak missed %s of its telemetry samples, so a short peak may be unseen", human.Percent(missed/ticks))
 	}
 	quickestMS := math.NaN()
 	for _, g := range a.Summary.Groups {
 		quickestMS = least(quickestMS, least(metrics.Median(g.TTFTMS), metrics.Median(g.LatencyMS)))
 	}
 	if delay := orNaN(agent.TickDelayP99MS); delay > delayMS && delay > latencyShare*quickestMS {
-		a.addWarning("agent_cost", "", "edgesoak waited up to %s (p99) for a core, which may show in times as short as %s", duration(delay), duration(quickestMS))
+		a.addWarning("agent_cost", "", "edgesoak waited up to %s (p99) for a core, which may show in times as short as %s", human.Duration(delay), human.Duration(quickestMS))
 	}
 	if rss, free := orNaN(agent.PeakRSSBytes), orNaN(a.Summary.Run.SystemAvailableMinBytes); rss > memoryShare*free {
-		a.addWarning("agent_cost", "", "edgesoak itself held %s while available memory fell to %s", size(rss), size(free))
+		a.addWarning("agent_cost", "", "edgesoak itself held %s while available memory fell to %s", human.Bytes(rss), human.Bytes(free))
 	}
 }
 

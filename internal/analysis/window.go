@@ -7,6 +7,7 @@ import (
 
 	"edgesoak/internal/analysis/steady"
 	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/format/human"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/trace"
 )
@@ -95,15 +96,15 @@ func (w *steadyWindow) whyNot() string {
 	sinceMS, open := w.tracker.Open()
 	switch {
 	case w.rule.AfterMS != nil:
-		return fmt.Sprintf("the group ended after %s, and its steady window was to open at %s", duration(w.endMS-w.groupStartMS), duration(*w.rule.AfterMS))
+		return fmt.Sprintf("the group ended after %s, and its steady window was to open at %s", human.Duration(w.endMS-w.groupStartMS), human.Duration(*w.rule.AfterMS))
 	case open:
-		return fmt.Sprintf("the temperature was level only for the last %s, and the rule asks for %s", duration(w.endMS-sinceMS), duration(w.rule.OverMS))
+		return fmt.Sprintf("the temperature was level only for the last %s, and the rule asks for %s", human.Duration(w.endMS-sinceMS), human.Duration(w.rule.OverMS))
 	case known(w.tracker.Slope()):
 		return fmt.Sprintf("the temperature still moved by %+.3g °C a minute at the end, and the rule allows %g", w.tracker.Slope(), w.rule.SlopeCPerMin)
 	case !known(w.lastC):
 		return "no temperature was read in the group"
 	}
-	return fmt.Sprintf("the group ended before it had three blocks of temperature, without a gap, that cover %s", duration(w.rule.OverMS))
+	return fmt.Sprintf("the group ended before it had three blocks of temperature, without a gap, that cover %s", human.Duration(w.rule.OverMS))
 }
 
 // column returns the place in a telemetry row of the channel with a role, or -1.

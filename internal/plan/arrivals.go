@@ -3,6 +3,7 @@ package plan
 import (
 	"time"
 
+	"edgesoak/internal/format/human"
 	"edgesoak/internal/plan/workload"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/trace"
@@ -23,7 +24,7 @@ func (d *declared) readCancel() {
 	case *share > 1:
 		t.fault("share", "share runs from 0 to 1, so %v %% is written %v", *share, *share/100)
 	case after >= timeout:
-		t.fault("after", "a request times out after %s, before its user would give up; make after shorter, or raise timeout", durationText(timeout))
+		t.fault("after", "a request times out after %s, before its user would give up; make after shorter, or raise timeout", human.Time(timeout))
 	case d.Range != nil && *share > 0.5:
 		t.fault("share", "abandoned requests count neither for nor against a step, so a range needs a share of at most 0.5")
 	case d.Cold:
@@ -76,7 +77,7 @@ func (l *loader) settleReplay(d *declared, prompts workload.Selection) {
 		t.fault("requests", "a replay sends each prompt once, which makes %d requests; leave requests out", requests)
 	case d.Steady != nil && d.DurationMS > 1.1*lastS*1000:
 		t.fault("duration", "the replay ends with its last prompt, after %s, and is not repeated; shorten duration, or record a longer one",
-			durationText(trace.Duration(lastS*1000).Round(time.Millisecond)))
+			human.Duration(lastS*1000))
 	}
 	d.replayRequests = requests
 }

@@ -9,10 +9,10 @@ import (
 
 	"edgesoak/internal/analysis/capacity"
 	"edgesoak/internal/analysis/metrics"
+	"edgesoak/internal/format/human"
 	"edgesoak/internal/format/usertext"
 	"edgesoak/internal/plan/workload"
 	"edgesoak/internal/record/manifest"
-	"edgesoak/trace"
 )
 
 const maxCriteria = 1000
@@ -178,7 +178,7 @@ func (l *loader) obstacle(group manifest.Group, metric metrics.Metric) string {
 	outer := l.plan.Test.Outermost(&group)
 	if rule := outer.Steady; metric.Steady() && rule != nil && 2*rule.OverMS > outer.DurationMS {
 		return fmt.Sprintf("%s needs a steady window, which opens after %[2]s at the earliest and must last %[2]s; give %s a duration of at least twice that",
-			metric, durationText(trace.Duration(rule.OverMS)), outer.Name)
+			metric, human.Duration(rule.OverMS), outer.Name)
 	}
 	return ""
 }

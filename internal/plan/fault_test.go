@@ -60,7 +60,7 @@ func TestEachMistakeGivesOneFaultWithItsLine(t *testing.T) {
 		{"requests = 0", "11", "from 1 to"},
 		{"duration = 30", "11", "with its unit"},
 		{"duration = 30s", "11", "need quotes"},
-		{"duration = '-1s'", "11", "from 1ms to 90d"},
+		{"duration = '-1s'", "11", "from 1 ms to 90 d"},
 		{"rate = 0,5", "11", "decimal point"},
 		{"rate = nan", "11", "must be from"},
 		{"cache = “hit”", "11", "straight quotes"},

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"edgesoak/internal/format/human"
 	"edgesoak/internal/format/usertext"
 	"edgesoak/internal/plan/workload"
 	"edgesoak/internal/record/manifest"
@@ -169,7 +170,7 @@ func readSteady(t *table) *manifest.SteadyRule {
 	}
 	t.need("slope_c_per_min", `0.1, or after = "1h"`)
 	if hold > 0 && hold < over {
-		t.fault("hold", "hold (%s) would end the group before the window has lasted over (%s); make it at least as long", durationText(hold), durationText(over))
+		t.fault("hold", "hold (%s) would end the group before the window has lasted over (%s); make it at least as long", human.Time(hold), human.Time(over))
 	}
 	return &manifest.SteadyRule{SlopeCPerMin: *cmp.Or(slope, new(0.0)), OverMS: trace.Millis(over), HoldMS: trace.Millis(hold)}
 }
@@ -184,7 +185,7 @@ func (d *declared) checkSteady() {
 	case rule.AfterMS != nil && *rule.AfterMS >= d.DurationMS:
 		d.t.fault("steady", "the steady window would open after the group has ended; make duration longer than after")
 	case rule.OverMS > d.DurationMS:
-		d.t.fault("steady", "the slope is taken over %s, which is longer than the group's duration", durationText(trace.Duration(rule.OverMS)))
+		d.t.fault("steady", "the slope is taken over %s, which is longer than the group's duration", human.Duration(rule.OverMS))
 	}
 }
 

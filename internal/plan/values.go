@@ -2,7 +2,6 @@ package plan
 
 import (
 	"cmp"
-	"fmt"
 	"math"
 	"path/filepath"
 	"slices"
@@ -10,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"edgesoak/internal/format/human"
 	"edgesoak/internal/format/usertext"
 	"edgesoak/internal/sys/child"
 )
@@ -141,7 +141,7 @@ func (t *table) duration(key string, fallback, least, most time.Duration) time.D
 	case !ok:
 		t.wrongType(key, n, wanted)
 	case value < least || value > most:
-		t.fault(key, "%s must be from %s to %s, not %s", key, durationText(least), durationText(most), text)
+		t.fault(key, "%s must be from %s to %s, not %s", key, human.Time(least), human.Time(most), text)
 	default:
 		return value
 	}
@@ -161,13 +161,6 @@ func ParseDuration(text string) (time.Duration, bool) {
 	}
 	value, err := time.ParseDuration(text)
 	return days + value, err == nil
-}
-
-func durationText(d time.Duration) string {
-	if d >= 48*time.Hour && d%(24*time.Hour) == 0 {
-		return fmt.Sprintf("%dd", d/(24*time.Hour))
-	}
-	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.String())
 }
 
 // items returns a list's values, or a lone value as a list of one.

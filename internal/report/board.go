@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/format/human"
 	"edgesoak/internal/report/layout"
 )
 
@@ -63,7 +64,7 @@ func peakWatts(p *summary.Power) string {
 func (r *run) boardTable() layout.Table {
 	rows := r.stretches(false)
 	table := tabulate(rows, label("group", stretchName),
-		number("time", func(s stretch) string { return layout.Optional(s.windowS, seconds) }),
+		number("time", func(s stretch) string { return human.Optional(s.windowS, seconds) }),
 		number("mean W", func(s stretch) string { return figure(s.power().MeanW) }),
 		number("peak W", func(s stretch) string { return peakWatts(s.power()) }),
 		number("J/token", func(s stretch) string { return figure(s.power().JPerToken) }),
@@ -71,14 +72,14 @@ func (r *run) boardTable() layout.Table {
 		number("max °C", func(s stretch) string {
 			return level(s.TemperatureC, func(l *summary.Level) string { return celsius(l.Max) })
 		}),
-		number("throttled", func(s stretch) string { return layout.Optional(s.ThrottledS, seconds) }),
+		number("throttled", func(s stretch) string { return human.Optional(s.ThrottledS, seconds) }),
 		number("peak RSS", func(s stretch) string { return size(s.PeakProcessRSSBytes) }),
 		number("min avail", func(s stretch) string { return size(s.SystemAvailableMinBytes) }),
 	)
 	var thin, shared []string
 	for _, s := range rows {
 		if s.Power != nil && s.Power.Coverage < summary.MinCoverage && s.windowS != nil {
-			thin = append(thin, s.name+" "+layout.Percent(s.Power.Coverage))
+			thin = append(thin, s.name+" "+human.Percent(s.Power.Coverage))
 		}
 		if g := r.Group(s.name); g != nil && s.Power != nil && len(g.SharedWith) > 0 {
 			shared = append(shared, g.Name+" with "+strings.Join(g.SharedWith, " and "))
@@ -104,12 +105,12 @@ func (r *run) firstThrottling() layout.List {
 		return nil
 	}
 	ms := summary.Round(r.Run.StartMS + 1000**t.FirstAfterS)
-	text := "First throttled at " + layout.Clock(ms) + labelled(" (", secondsByCause(t.CausesS), ")") + "."
+	text := "First throttled at " + human.Clock(ms) + labelled(" (", secondsByCause(t.CausesS), ")") + "."
 	return layout.List{{Tone: layout.Doubt, Text: text, Moment: instant("first throttling", ms)}}
 }
 
 func (r *run) headroom() string {
-	return labelled("Least headroom to a trip point: ", layout.Optional(r.Run.HeadroomC, celsius), " °C.")
+	return labelled("Least headroom to a trip point: ", human.Optional(r.Run.HeadroomC, celsius), " °C.")
 }
 
 // temperatures gives those at the start and end of each row of the board's table.
@@ -154,7 +155,7 @@ func (r *run) meterTables() (blocks []layout.Block) {
 		if p == nil {
 			return ""
 		}
-		return joinKnown(", ", layout.Figure(p.MeanW)+" W", layout.Figure(p.JPerRequest)+" J/request", labelled("", figure(p.JPerToken), " J/token"))
+		return joinKnown(", ", human.Figure(p.MeanW)+" W", human.Figure(p.JPerRequest)+" J/request", labelled("", figure(p.JPerToken), " J/token"))
 	}
 	both := func(gross, aboveIdle *float64) string { return figure(gross) + labelled(" (", figure(aboveIdle), ")") }
 	for _, meter := range entries(r.Run.Meters) {
@@ -170,7 +171,7 @@ func (r *run) meterTables() (blocks []layout.Block) {
 			number("energy J", func(x row) string { return both(x.value.EnergyJ, x.value.EnergyAboveIdleJ) }),
 			number("J/token", func(x row) string { return both(x.value.JPerToken, x.value.JPerTokenAboveIdle) }),
 			number("J/request", func(x row) string { return both(x.value.JPerRequest, x.value.JPerRequestAboveIdle) }),
-			number("coverage", func(x row) string { return layout.Percent(x.value.Coverage) }),
+			number("coverage", func(x row) string { return human.Percent(x.value.Coverage) }),
 			prose("gaps", func(x row) string { return secondsByCause(x.value.GapsS) }),
 		)
 		table.Caption = meterName(meter.name, meter.value.Point, meter.value.Partial)
@@ -197,7 +198,7 @@ func (r *run) heatTable() layout.Table {
 		number("max °C", func(s stretch) string {
 			return level(s.TemperatureC, func(l *summary.Level) string { return celsius(l.Max) })
 		}),
-		number("headroom °C", func(s stretch) string { return layout.Optional(s.HeadroomC, celsius) }),
+		number("headroom °C", func(s stretch) string { return human.Optional(s.HeadroomC, celsius) }),
 	}
 	for _, probe := range sortedKeys(r.Run.Probes) {
 		columns = append(columns, number(probe+" max °C", func(s stretch) string {
@@ -206,12 +207,12 @@ func (r *run) heatTable() layout.Table {
 	}
 	table := tabulate(r.stretches(true), append(columns,
 		number("mean MHz", func(s stretch) string {
-			return level(s.FrequencyMHz, func(l *summary.Level) string { return layout.Figure(l.Mean) })
+			return level(s.FrequencyMHz, func(l *summary.Level) string { return human.Figure(l.Mean) })
 		}),
 		number("mean CPU %", func(s stretch) string {
-			return level(s.CPULoadPercent, func(l *summary.Level) string { return layout.Figure(l.Mean) })
+			return level(s.CPULoadPercent, func(l *summary.Level) string { return human.Figure(l.Mean) })
 		}),
-		number("throttled", func(s stretch) string { return layout.Optional(s.ThrottledS, seconds) }),
+		number("throttled", func(s stretch) string { return human.Optional(s.ThrottledS, seconds) }),
 	)...)
 	table.Caption, table.Note = "Heat and clocks", r.headroom()
 	return table
@@ -242,12 +243,12 @@ func levelTable(b *summary.Board) layout.Table {
 		rows = append(rows, row{probe.name + " °C", probe.value})
 	}
 	table := tabulate(slices.DeleteFunc(rows, func(x row) bool { return x.value == nil }), label("", nameOf[*summary.Level]),
-		number("start", func(x row) string { return layout.Figure(x.value.Start) }),
-		number("end", func(x row) string { return layout.Figure(x.value.End) }),
-		number("min", func(x row) string { return layout.Figure(x.value.Min) }),
-		number("mean", func(x row) string { return layout.Figure(x.value.Mean) }),
-		number("max", func(x row) string { return layout.Figure(x.value.Max) }),
-		number("coverage", func(x row) string { return layout.Percent(x.value.Coverage) }),
+		number("start", func(x row) string { return human.Figure(x.value.Start) }),
+		number("end", func(x row) string { return human.Figure(x.value.End) }),
+		number("min", func(x row) string { return human.Figure(x.value.Min) }),
+		number("mean", func(x row) string { return human.Figure(x.value.Mean) }),
+		number("max", func(x row) string { return human.Figure(x.value.Max) }),
+		number("coverage", func(x row) string { return human.Percent(x.value.Coverage) }),
 	)
 	table.Note = sentence(joinKnown(", ",
 		runEnergy(b.Power), labelled("OOM kills ", count(b.OOMKills), ""),
@@ -262,7 +263,7 @@ func runEnergy(power *summary.Power) string {
 	}
 	text := "Energy " + figure(power.EnergyJ) + " J"
 	if power.MeanW != nil && *power.MeanW > 0 {
-		text += " in " + layout.Duration(1000**power.EnergyJ / *power.MeanW)
+		text += " in " + human.Duration(1000**power.EnergyJ / *power.MeanW)
 	}
 	return text
 }
@@ -293,7 +294,7 @@ func swapTable(counts map[string]map[string]float64) layout.Table {
 	slices.SortStableFunc(rows, func(a, b row) int { return cmp.Compare(totals[b.name], totals[a.name]) })
 	columns := []column[row]{label("process", nameOf[map[string]float64])}
 	for _, kind := range sortedKeys(kinds) {
-		columns = append(columns, number(words(kind), func(x row) string { return layout.Against(x.value[kind], 0) }))
+		columns = append(columns, number(words(kind), func(x row) string { return human.Against(x.value[kind], 0) }))
 	}
 	table := tabulate(rows[:min(len(rows), shown)], columns...)
 	table.Caption = "Swap and reclaim, by process"

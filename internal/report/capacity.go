@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"edgesoak/internal/analysis/summary"
-	"edgesoak/internal/report/layout"
+	"edgesoak/internal/format/human"
 )
 
 // capacityWords says what a range of loads found.
@@ -13,13 +13,13 @@ func capacityWords(sweep summary.Sweep) string {
 	load := func(value float64) string {
 		switch {
 		case sweep.Over == "rate":
-			return layout.Exact(value) + " arrivals a second"
+			return human.Exact(value) + " arrivals a second"
 		case value == 1:
 			return "1 client"
 		}
-		return layout.Exact(value) + " clients"
+		return human.Exact(value) + " clients"
 	}
-	kept := fmt.Sprintf("%s %% of the requests within the SLO", layout.Exact(summary.Round(100*found.Attainment)))
+	kept := fmt.Sprintf("%s %% of the requests within the SLO", human.Exact(summary.Round(100*found.Attainment)))
 	switch {
 	case found.Load == nil && found.Finished:
 		return fmt.Sprintf("Group %s has no capacity in its range: not even %s kept %s.", sweep.Name, load(found.From), kept)
@@ -30,7 +30,7 @@ func capacityWords(sweep summary.Sweep) string {
 	case found.FirstFailing == nil:
 		return fmt.Sprintf("Group %s carries at least %s with %s. That is the top of its range, so give it a higher 'to'.", sweep.Name, load(*found.Load), kept)
 	}
-	return fmt.Sprintf("Group %s carries %s with %s. At %s it does not.", sweep.Name, load(*found.Load), kept, layout.Exact(*found.FirstFailing))
+	return fmt.Sprintf("Group %s carries %s with %s. At %s it does not.", sweep.Name, load(*found.Load), kept, human.Exact(*found.FirstFailing))
 }
 
 // capacities says what each range found. It is the answer that such a plan was run for.
@@ -48,5 +48,5 @@ func stepAttainment(sweep summary.Sweep, step *summary.Group) string {
 	if sweep.Capacity == nil || step.SLOAttainment == nil {
 		return ""
 	}
-	return layout.Percent(*step.SLOAttainment)
+	return human.Percent(*step.SLOAttainment)
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/format/human"
 	"edgesoak/internal/report/layout"
 )
 
@@ -24,11 +25,11 @@ func CriterionGroup(c summary.Criterion) string { return cmp.Or(c.Group, "whole 
 func CriterionLimit(c summary.Criterion) string {
 	switch {
 	case c.Min != nil && c.Max != nil:
-		return layout.Exact(*c.Min) + " to " + layout.Exact(*c.Max)
+		return human.Exact(*c.Min) + " to " + human.Exact(*c.Max)
 	case c.Min != nil:
-		return "min " + layout.Exact(*c.Min)
+		return "min " + human.Exact(*c.Min)
 	case c.Max != nil:
-		return "max " + layout.Exact(*c.Max)
+		return "max " + human.Exact(*c.Max)
 	}
 	return ""
 }
@@ -36,10 +37,10 @@ func CriterionLimit(c summary.Criterion) string {
 // CriterionValue writes a value so that rounding never moves it across the nearest bound.
 func CriterionValue(c summary.Criterion, value *float64) string {
 	if c.Value = value; value == nil || cmp.Or(c.Max, c.Min) == nil {
-		return layout.Optional(value, layout.Figure)
+		return human.Optional(value, human.Figure)
 	}
 	_, bound := Margin(c)
-	return layout.Against(*value, bound)
+	return human.Against(*value, bound)
 }
 
 // Margin is the distance from a criterion's value to its nearest bound, and
@@ -67,9 +68,9 @@ func MarginText(c summary.Criterion) string {
 	sign := map[bool]string{true: "+"}[margin > 0]
 	switch share := marginShare(c); {
 	case !math.IsInf(margin, 0) && Unit(c.Metric) == "°C":
-		return sign + layout.Against(summary.Round(margin), 0) + " °C"
+		return sign + human.Against(summary.Round(margin), 0) + " °C"
 	case share != nil:
-		return sign + layout.Against(100**share, 0) + " %"
+		return sign + human.Against(100**share, 0) + " %"
 	}
 	return ""
 }
@@ -100,9 +101,9 @@ func CriterionWords(c summary.Criterion) string {
 	case *c.Value > bound:
 		side = "above"
 	}
-	value, limit := CriterionValue(c, c.Value)+unit, layout.Exact(bound)+unit
-	if strings.HasSuffix(c.Metric, "_bytes") && layout.Bytes(*c.Value) != layout.Bytes(bound) {
-		value, limit = layout.Bytes(*c.Value), layout.Bytes(bound)
+	value, limit := CriterionValue(c, c.Value)+unit, human.Exact(bound)+unit
+	if strings.HasSuffix(c.Metric, "_bytes") && human.Bytes(*c.Value) != human.Bytes(bound) {
+		value, limit = human.Bytes(*c.Value), human.Bytes(bound)
 	}
 	return subject + Gloss(c.Metric) + " is " + value + ", " + side + " its limit of " + limit
 }

@@ -14,8 +14,8 @@ import (
 
 	"edgesoak/internal/analysis"
 	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/format/human"
 	"edgesoak/internal/format/usertext"
-	"edgesoak/internal/report/layout"
 	"edgesoak/trace"
 )
 
@@ -57,7 +57,7 @@ func csvNumber(value float64) string {
 	if !isKnown(value) {
 		return ""
 	}
-	return layout.Exact(value)
+	return human.Exact(value)
 }
 
 // WriteTable writes rows as CSV. A *float64 is a number, or an empty cell if nil, and all else is text.
@@ -67,7 +67,7 @@ func WriteTable(w io.Writer, rows [][]any) error {
 		for _, cell := range row {
 			text := CSVText(fmt.Sprint(cell))
 			if value, isNumber := cell.(*float64); isNumber {
-				text = layout.Optional(value, layout.Exact)
+				text = human.Optional(value, human.Exact)
 			}
 			table[i] = append(table[i], text)
 		}
@@ -112,7 +112,7 @@ func (r *run) csvColumns(spans []string) []column[csvRow] {
 		return number(name, func(x csvRow) string { return csvNumber(of(x)) })
 	}
 	moment := func(name string, of func(csvRow) *float64) column[csvRow] {
-		return number(name, func(x csvRow) string { return layout.Optional(of(x), layout.Exact) })
+		return number(name, func(x csvRow) string { return human.Optional(of(x), human.Exact) })
 	}
 	server := func(name string, of func(*trace.ServerTimings) float64) column[csvRow] {
 		return number(name, func(x csvRow) string {
@@ -184,7 +184,7 @@ func (r *run) csvColumns(spans []string) []column[csvRow] {
 			}
 			gaps = append(gaps[:0], '[')
 			for _, gap := range x.GapsMS {
-				gaps = append(layout.AppendExact(gaps, gap), ',')
+				gaps = append(human.AppendExact(gaps, gap), ',')
 			}
 			gaps[len(gaps)-1] = ']'
 			return string(gaps)

@@ -10,6 +10,7 @@ import (
 	"edgesoak/internal/analysis"
 	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/format/human"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/internal/record/traits"
 	"edgesoak/internal/report/layout"
@@ -82,8 +83,8 @@ func (r *run) describe(g *summary.Group) string {
 	}
 	if c := g.Counters; c != nil {
 		text += labelled(" The server's own counters: ", joinKnown(", ",
-			labelled("", layout.Optional(c.PromptTokens, layout.Exact), " prompt tokens")+labelled(" in ", layout.Optional(c.PromptS, seconds), ""),
-			labelled("", layout.Optional(c.PredictedTokens, layout.Exact), " generated")+labelled(" in ", layout.Optional(c.PredictedS, seconds), "")), ".")
+			labelled("", human.Optional(c.PromptTokens, human.Exact), " prompt tokens")+labelled(" in ", human.Optional(c.PromptS, seconds), ""),
+			labelled("", human.Optional(c.PredictedTokens, human.Exact), " generated")+labelled(" in ", human.Optional(c.PredictedS, seconds), "")), ".")
 	}
 	return text
 }
@@ -91,7 +92,7 @@ func (r *run) describe(g *summary.Group) string {
 // SLO writes the bounds on one request.
 func SLO(slo manifest.SLO) string {
 	bound := func(name string, ms *float64) string {
-		return labelled(name+" ≤ ", layout.Optional(ms, layout.Exact), " ms")
+		return labelled(name+" ≤ ", human.Optional(ms, human.Exact), " ms")
 	}
 	return joinKnown(", ", bound("TTFT", slo.TTFTMS), bound("max gap", slo.MaxGapMS), bound("latency", slo.DeadlineMS))
 }
@@ -146,7 +147,7 @@ func distributionTable(caption string, f *summary.Requests) layout.Table {
 		rows = append(rows, row{"span " + span.name + ", ms", "as the product marked it", span.value})
 	}
 	statistic := func(title string, of func(row) float64) column[row] {
-		return number(title, func(x row) string { return layout.Against(of(x), 0) })
+		return number(title, func(x row) string { return human.Against(of(x), 0) })
 	}
 	table := tabulate(slices.DeleteFunc(rows, func(x row) bool { return x.Distribution == nil }),
 		label("figure", func(x row) string { return x.name }), number("n", func(x row) string { return strconv.Itoa(x.N) }),

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/format/human"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/internal/report/layout"
 	"edgesoak/trace"
@@ -61,7 +62,7 @@ func (r *run) failures() layout.Table {
 	if len(wanted) > 0 {
 		for request := range r.record.Requests() {
 			if k := (key{request.Group, failureKind(request.Status, request.ErrorCode, request.HTTPStatus)}); wanted[k] && !request.Abandoned {
-				messages[k] = layout.Clip(request.Error, maxMessage)
+				messages[k] = human.Clip(request.Error, maxMessage)
 				if delete(wanted, k); len(wanted) == 0 {
 					break
 				}
@@ -70,7 +71,7 @@ func (r *run) failures() layout.Table {
 	}
 	return tabulate(rows, label("group", func(x row) string { return x.group }), label("cause", func(x row) string { return x.kind }),
 		number("count", func(x row) string { return fmt.Sprintf("%d of %d", x.n, x.of) }),
-		number("share", func(x row) string { return layout.Percent(float64(x.n) / float64(x.of)) }),
+		number("share", func(x row) string { return human.Percent(float64(x.n) / float64(x.of)) }),
 		prose("first message", func(x row) string {
 			if x.kind == string(trace.ErrorInterrupted) {
 				return "still open where the record ends"
@@ -88,10 +89,10 @@ func (r *run) oomKills() (list layout.List) {
 			lost = append(lost, request.RequestID+" ("+joinKnown(", ", "prompt "+request.PromptID, labelled("", count(request.InputTokens), " tokens"))+")")
 		}
 		for _, model := range entries(kill.ModelBytes) {
-			models = append(models, "model of "+model.name+" "+layout.Bytes(float64(model.value)))
+			models = append(models, "model of "+model.name+" "+human.Bytes(float64(model.value)))
 		}
 		list = append(list, layout.Item{
-			Label: "OOM kill at " + layout.Clock(kill.ElapsedMS) + labelled(" in ", kill.Group, ""), Tone: layout.Bad, Moment: instant("OOM kill", kill.ElapsedMS),
+			Label: "OOM kill at " + human.Clock(kill.ElapsedMS) + labelled(" in ", kill.Group, ""), Tone: layout.Bad, Moment: instant("OOM kill", kill.ElapsedMS),
 			Text: cmp.Or(kill.Process, "a process") + labelled(" (pid ", some(kill.PID), ")") + labelled(", ending ", strings.Join(lost, ", "), "") +
 				labelled(". Just before: ", joinKnown(", ", append(models, moment(kill.Before))...), "") + ".",
 		})

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/format/human"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/internal/report/layout"
 	"edgesoak/trace"
@@ -22,7 +23,7 @@ func (r *run) findings() (list layout.List) {
 		if followsFromDeaths(r.Summary, f.criterion) && len(list) > 0 {
 			continue
 		}
-		f.Then, f.Label = "Next: "+f.Then, layout.Clip(r.manifest.Descriptions[f.criterion.Group], 60)
+		f.Then, f.Label = "Next: "+f.Then, human.Clip(r.manifest.Descriptions[f.criterion.Group], 60)
 		if death != nil && (f.criterion.Metric == "engine_exits" || f.criterion.Metric == "restart_failures") {
 			f.Text += " " + deathWords(death, lastWords)
 			f.Quote, f.Moment, death = lastWords, instant("server exit", death.ElapsedMS), nil
@@ -64,7 +65,7 @@ func instant(name string, ms float64) *layout.Span {
 }
 
 func deathWords(death *trace.Event, lastWords []string) string {
-	text := sentence("At " + layout.Clock(death.ElapsedMS) + ", " + layout.Clip(cmp.Or(death.Message, "it ended: "+words(death.Reason)), maxMessage))
+	text := sentence("At " + human.Clock(death.ElapsedMS) + ", " + human.Clip(cmp.Or(death.Message, "it ended: "+words(death.Reason)), maxMessage))
 	if len(lastWords) == 0 {
 		return text + " The run has no output from it."
 	}
@@ -93,7 +94,7 @@ func (r *run) firstDeath() (*trace.Event, []string) {
 		stamp, source, _ := strings.Cut(head, " ")
 		ms, err := strconv.ParseFloat(stamp, 64)
 		if err == nil && source == death.Source && ms < untilMS+1 && strings.TrimSpace(text) != "" {
-			last = append(last[max(len(last)-lines+1, 0):], layout.Clip(text, maxMessage))
+			last = append(last[max(len(last)-lines+1, 0):], human.Clip(text, maxMessage))
 		}
 	}
 	return death, last
@@ -110,7 +111,7 @@ func (r *run) nextStep() layout.Item {
 	case r.Mode == manifest.ModeTrial:
 		item.Text, item.Then = "A trial only shows what the full run would take.", "Mend anything that the projection finds too few or too slow, then run the plan without --trial."
 		if short := r.shortOfSamples(); short != nil {
-			item.Tone, item.Text = layout.Doubt, "The full run is expected to get too few samples for "+layout.Some(short, 3)+"."
+			item.Tone, item.Text = layout.Doubt, "The full run is expected to get too few samples for "+human.Some(short, 3)+"."
 			item.Then = "Raise that group's requests or duration, or mend the cause that the projection gives. Then run the plan without --trial."
 		}
 	case len(r.manifest.Test.Criteria) == 0:
@@ -173,7 +174,7 @@ func (r *Report) Brief() *layout.Document {
 			open = append(open, joinKnown(" ", c.Group, c.Metric))
 		}
 	}
-	for _, line := range []string{labelled("Not judged: ", layout.Some(open, 3), "."), r.notMeasuredInShort()} {
+	for _, line := range []string{labelled("Not judged: ", human.Some(open, 3), "."), r.notMeasuredInShort()} {
 		if line != "" {
 			d.Summary = append(d.Summary, line)
 		}
@@ -193,12 +194,12 @@ func (r *run) notMeasuredInShort() string {
 		if onlySomeGroups {
 			name = "some " + name
 		}
-		if name = layout.Clip(name, 40); !slices.Contains(names, name) {
+		if name = human.Clip(name, 40); !slices.Contains(names, name) {
 			names = append(names, name)
 		}
 	}
 	for n := len(names); ; n-- {
-		if line := labelled("Not measured: ", layout.Some(names, n), " (--format md says why)."); len(line) <= room || n == 1 {
+		if line := labelled("Not measured: ", human.Some(names, n), " (--format md says why)."); len(line) <= room || n == 1 {
 			return line
 		}
 	}

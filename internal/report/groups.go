@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/format/human"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/internal/record/traits"
 	"edgesoak/internal/report/layout"
@@ -80,21 +81,21 @@ func p50(d *summary.Distribution) string {
 	if d == nil {
 		return ""
 	}
-	return layout.Figure(d.P50)
+	return human.Figure(d.P50)
 }
 
 func p95(d *summary.Distribution) string {
 	if d == nil {
 		return ""
 	}
-	return layout.Figure(d.P95)
+	return human.Figure(d.P95)
 }
 
 func p99(d *summary.Distribution) string {
 	if d == nil {
 		return ""
 	}
-	return layout.Figure(d.P99)
+	return human.Figure(d.P99)
 }
 
 // withN adds a distribution's n where it is not the row's count of successes.
@@ -118,9 +119,9 @@ func (r *run) load(w window) string {
 	case g.Rate > 0 && r.Mode == manifest.ModeTrial:
 		return "trial" // its requests go back to back
 	case g.Rate > 0:
-		return layout.Exact(g.Rate) + "/s"
+		return human.Exact(g.Rate) + "/s"
 	}
-	return layout.Count(max(g.Concurrency, 1), "client")
+	return human.Count(max(g.Concurrency, 1), "client")
 }
 
 func chunked(f *summary.Requests) bool {
@@ -226,7 +227,7 @@ func (r *run) asides(groups []*summary.Group, screen bool) []layout.Block {
 				if d == nil {
 					return layout.Missing
 				}
-				return layout.Exact(d.P50)
+				return human.Exact(d.P50)
 			}
 			return tokens(g.InputTokens) + "/" + tokens(g.OutputTokens)
 		}),
@@ -253,7 +254,7 @@ func (r *run) asides(groups []*summary.Group, screen bool) []layout.Block {
 			}
 			var classes []string
 			for _, w := range classRows(g) {
-				classes = append(classes, median(layout.Clip(w.name, 24)+" ", cmp.Or(w.TTFTMS, w.LatencyMS)))
+				classes = append(classes, median(human.Clip(w.name, 24)+" ", cmp.Or(w.TTFTMS, w.LatencyMS)))
 			}
 			return joinKnown(", ", classes...)
 		}),
@@ -297,7 +298,7 @@ func (r *run) engineTools() []layout.Block {
 		}
 		for _, toolRun := range g.ToolRuns {
 			if toolRun.Failed {
-				failed = append(failed, layout.Item{Label: g.Name + " failed", Tone: layout.Bad, Text: layout.Clip(toolRun.Message, maxMessage)})
+				failed = append(failed, layout.Item{Label: g.Name + " failed", Tone: layout.Bad, Text: human.Clip(toolRun.Message, maxMessage)})
 			}
 		}
 	}
@@ -305,10 +306,10 @@ func (r *run) engineTools() []layout.Block {
 		label("tool", func(x row) string { return cmp.Or(r.manifest.Test.Find(x.group.Name), &manifest.Group{}).Tool }),
 		label("figure", func(x row) string { return x.name }),
 		number("n", func(x row) string { return strconv.Itoa(x.value.N) }),
-		number("mean", func(x row) string { return layout.Figure(x.value.Mean) }),
+		number("mean", func(x row) string { return human.Figure(x.value.Mean) }),
 		number("std dev", func(x row) string { return figure(x.value.StdDev) }),
-		number("min", func(x row) string { return layout.Figure(x.value.Min) }),
-		number("max", func(x row) string { return layout.Figure(x.value.Max) }),
+		number("min", func(x row) string { return human.Figure(x.value.Min) }),
+		number("max", func(x row) string { return human.Figure(x.value.Max) }),
 	)
 	table.Note = "By the engine's own clock, with no queue or transport: none of this is a user's wait."
 	return []layout.Block{table, failed}

@@ -3,7 +3,7 @@ package report
 import (
 	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
-	"edgesoak/internal/report/layout"
+	"edgesoak/internal/format/human"
 )
 
 // Unit is that of a metric, and empty for counts and shares.
@@ -27,12 +27,12 @@ func Gloss(path string) string {
 // Amount writes a metric's value with its unit.
 func Amount(path string, value float64) string {
 	if Unit(path) == string(metrics.Bytes) {
-		return layout.Bytes(value)
+		return human.Bytes(value)
 	}
 	if Unit(path) == "" {
-		return layout.Against(value, 0)
+		return human.Against(value, 0)
 	}
-	return joinKnown(" ", layout.Figure(value), Unit(path))
+	return joinKnown(" ", human.Figure(value), Unit(path))
 }
 
 // Sound reads a metric of a group. It is nil where readings were clipped or cover too little of the time.

@@ -9,6 +9,7 @@ import (
 
 	"edgesoak/internal/analysis"
 	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/format/human"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/internal/report/layout"
 	"edgesoak/trace"
@@ -88,8 +89,8 @@ func (n *notable) readTexts(analysed *analysis.Run) error {
 		if _, ok := n.texts[request.ID]; !ok {
 			return nil
 		}
-		if n.texts[request.ID] = layout.Clip(row.Error, maxMessage); request.Succeeded() {
-			n.texts[request.ID] = layout.Clip(strings.Join(row.AnswerFaults, "; "), maxMessage) + ". Answer: " + layout.Clip(row.Answer, maxMessage)
+		if n.texts[request.ID] = human.Clip(row.Error, maxMessage); request.Succeeded() {
+			n.texts[request.ID] = human.Clip(strings.Join(row.AnswerFaults, "; "), maxMessage) + ". Answer: " + human.Clip(row.Answer, maxMessage)
 		}
 		if wanted--; wanted == 0 {
 			return enough
@@ -116,31 +117,31 @@ func (n *notable) table(keep func(attempt) bool, own ...column[listed]) layout.T
 		}
 	}
 	table := tabulate(rows, slices.Concat([]column[listed]{
-		label("sent", func(x listed) string { return layout.Clock(x.SentMS) }),
+		label("sent", func(x listed) string { return human.Clock(x.SentMS) }),
 		label("group", func(x listed) string { return x.Group }),
-		label("request", func(x listed) string { return layout.Clip(x.ID, 24) }),
-		label("prompt", func(x listed) string { return layout.Clip(x.PromptID, 24) }),
-		measured("tokens in", layout.Exact, func(x listed) float64 { return x.InputTokens }),
+		label("request", func(x listed) string { return human.Clip(x.ID, 24) }),
+		label("prompt", func(x listed) string { return human.Clip(x.PromptID, 24) }),
+		measured("tokens in", human.Exact, func(x listed) float64 { return x.InputTokens }),
 	}, own, []column[listed]{
-		measured("peak W", layout.Figure, func(x listed) float64 { return x.during[duringPower].most }),
+		measured("peak W", human.Figure, func(x listed) float64 { return x.during[duringPower].most }),
 		measured("max °C", celsius, func(x listed) float64 { return x.during[duringTemperature].most }),
-		measured("least MHz", layout.Figure, func(x listed) float64 { return x.during[duringClock].least }),
+		measured("least MHz", human.Figure, func(x listed) float64 { return x.during[duringClock].least }),
 		label("throttled", func(x listed) string {
 			if most := x.during[duringThrottle].most; isKnown(most) {
 				return map[bool]string{true: "yes", false: "no"}[most > 0]
 			}
 			return ""
 		}),
-		measured("least available", layout.Bytes, func(x listed) float64 { return x.during[duringAvailable].least }),
+		measured("least available", human.Bytes, func(x listed) float64 { return x.during[duringAvailable].least }),
 	})...)
 	for i, x := range rows {
-		table.Rows[i][0].Moment = &layout.Span{Name: layout.Clip(x.ID, 24) + ", sent", FromMS: x.SentMS, ToMS: x.DoneMS}
+		table.Rows[i][0].Moment = &layout.Span{Name: human.Clip(x.ID, 24) + ", sent", FromMS: x.SentMS, ToMS: x.DoneMS}
 	}
 	return table
 }
 
 func measured(title string, write func(float64) string, of func(listed) float64) column[listed] {
-	return number(title, func(x listed) string { return layout.Optional(summary.Number(of(x)), write) })
+	return number(title, func(x listed) string { return human.Optional(summary.Number(of(x)), write) })
 }
 
 func (n *notable) tables(power *summary.Power) (blocks []layout.Block) {
@@ -153,8 +154,8 @@ func (n *notable) tables(power *summary.Power) (blocks []layout.Block) {
 		return table
 	}
 	failed := n.table(func(a attempt) bool { return !a.Succeeded() },
-		label("failed at", func(x listed) string { return layout.Clock(x.DoneMS) }),
-		label("after", func(x listed) string { return layout.Duration(x.DoneMS - x.SentMS) }),
+		label("failed at", func(x listed) string { return human.Clock(x.DoneMS) }),
+		label("after", func(x listed) string { return human.Duration(x.DoneMS - x.SentMS) }),
 		prose("cause", func(x listed) string {
 			return joinKnown(": ", failureKind(x.Status, x.ErrorCode, x.HTTPStatus), text(x))
 		}))
@@ -163,9 +164,9 @@ func (n *notable) tables(power *summary.Power) (blocks []layout.Block) {
 	for _, via := range []string{manifest.ViaServer, manifest.ViaProduct} {
 		blocks = append(blocks, some(n.table(func(a attempt) bool { return n.slowest[a.ID] != nil && a.plan.Via == via },
 			label("slowest in", func(x listed) string { return strings.Join(n.slowest[x.ID], ", ") }),
-			measured("TTFT", layout.Figure, func(x listed) float64 { return x.TTFTMS }),
-			measured("TPOT", layout.Figure, func(x listed) float64 { return x.TPOTMS }),
-			measured("latency", layout.Figure, func(x listed) float64 { return x.LatencyMS }),
+			measured("TTFT", human.Figure, func(x listed) float64 { return x.TTFTMS }),
+			measured("TPOT", human.Figure, func(x listed) float64 { return x.TPOTMS }),
+			measured("latency", human.Figure, func(x listed) float64 { return x.LatencyMS }),
 		), "Each group's slowest at the "+via+", in ms", 0))
 	}
 	if len(n.attempts) > 0 {

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"edgesoak/internal/format/human"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/internal/report/layout"
 	"edgesoak/trace"
@@ -53,7 +54,7 @@ func Flatten(value any) map[string]string {
 		case string:
 			leaves[path] = n
 		case float64:
-			leaves[path] = layout.Exact(n)
+			leaves[path] = human.Exact(n)
 		case map[string]any:
 			for key, child := range n {
 				walk(joinKnown(".", path, key), child)
@@ -129,7 +130,7 @@ func (r *run) setUp() []layout.Block {
 		asked = append(asked, fact{"group " + g.Name, pairs(settings)})
 	}
 	method := []fact{
-		{"telemetry", joinKnown("; ", "every "+layout.Duration(m.TelemetryIntervalMS), m.TelemetryAlignment)},
+		{"telemetry", joinKnown("; ", "every "+human.Duration(m.TelemetryIntervalMS), m.TelemetryAlignment)},
 		{"OOM watch", joinKnown(": ", m.MemoryWatch.Method, m.MemoryWatch.Reason)},
 		{"percentiles", words(r.QuantileEstimator)},
 	}

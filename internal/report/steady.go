@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/format/human"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/internal/report/layout"
 )
@@ -20,7 +21,7 @@ func (r *run) steadyState(screen bool) []layout.Block {
 			parts = append(parts, fmt.Sprintf("%d of %d requests succeeded", g.Success, g.Attempts-g.Abandoned))
 		}
 		if s := g.Steady; s != nil {
-			parts = append(parts, fmt.Sprintf("steady from %s to %s", layout.Clock(s.StartMS), layout.Clock(s.EndMS)))
+			parts = append(parts, fmt.Sprintf("steady from %s to %s", human.Clock(s.StartMS), human.Clock(s.EndMS)))
 		}
 		blocks = append(blocks, layout.Paragraph(labelled(g.Name+": ", sentence(joinKnown("; ", append(parts, g.SteadyNote)...)), "")))
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/format/human"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/internal/record/traits"
 	"edgesoak/internal/report/layout"
@@ -27,7 +28,7 @@ func (r *run) sweepTable(sweep summary.Sweep) layout.Table {
 	}
 	steps, _ := r.sweepSteps(sweep)
 	table := tabulate(steps,
-		number(sweep.Over, func(s summary.Step) string { return layout.Exact(s.Load) }),
+		number(sweep.Over, func(s summary.Step) string { return human.Exact(s.Load) }),
 		label("result", func(summary.Step) string { return "" }),
 		number("latency p50", func(s summary.Step) string { return p50(r.Group(s.Group).LatencyMS) }),
 		number("p95", func(s summary.Step) string { return p95(r.Group(s.Group).LatencyMS) }),

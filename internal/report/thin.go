@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"edgesoak/internal/format/human"
 	"edgesoak/internal/report/layout"
 )
 
@@ -116,7 +117,7 @@ func (t *thinner) series(limit int) layout.Series {
 		series.Steps, series.Values = append(series.Steps, step), append(series.Values, p.value)
 		series.Means = append(series.Means, p.mean)
 		if series.PerSlice[p.slice]++; t.kept[0].id != "" {
-			series.IDs = append(series.IDs, layout.Clip(p.id, 40))
+			series.IDs = append(series.IDs, human.Clip(p.id, 40))
 		}
 	}
 	for i, p := range t.kept {

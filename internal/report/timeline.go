@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/format/human"
 	"edgesoak/internal/record/derived"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/internal/report/layout"
@@ -107,7 +108,7 @@ func (t *timeline) mergedMarks() (marks []layout.Mark) {
 		}
 	}
 	for i, mark := range marks {
-		marks[i].Name = layout.Clip(mark.Name, 40) + labelled(" and ", some(counts[slotOf(mark)]-1), " more")
+		marks[i].Name = human.Clip(mark.Name, 40) + labelled(" and ", some(counts[slotOf(mark)]-1), " more")
 		marks[i].AtMS = math.Floor(mark.AtMS)
 	}
 	return marks

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/format/human"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/internal/report/layout"
 )
@@ -50,7 +51,7 @@ func turnTable(g *summary.Group, rows []window, whole bool) layout.Table {
 		number("answers passed", func(w window) string { return share(w.AnswerPassRate) }),
 	)
 	if table.Note = note; g.UnsentTurns > 0 {
-		table.Caption = fmt.Sprintf("Never sent, because an earlier turn failed: %s.", layout.Count(g.UnsentTurns, "turn"))
+		table.Caption = fmt.Sprintf("Never sent, because an earlier turn failed: %s.", human.Count(g.UnsentTurns, "turn"))
 	}
 	return table
 }
@@ -59,7 +60,7 @@ func tokensP50(d *summary.Distribution) string {
 	if d == nil {
 		return ""
 	}
-	return layout.Exact(d.P50)
+	return human.Exact(d.P50)
 }
 
 // line is one curve of a plot: its name, and the path of its metric.
@@ -94,13 +95,13 @@ func (r *run) lengthTable(sweep summary.Sweep) layout.Table {
 			return ""
 		}
 	}
-	table := tabulate(steps, number("tokens", func(s summary.Step) string { return layout.Exact(s.Load) }),
+	table := tabulate(steps, number("tokens", func(s summary.Step) string { return human.Exact(s.Load) }),
 		label("result", func(summary.Step) string { return "" }),
-		number("counted", of("input_tokens.p50", layout.Exact)),
-		number("TTFT p50", of("ttft_ms.p50", layout.Figure)),
-		number("TPOT p50", of("tpot_ms.p50", layout.Figure)),
-		number("peak RSS", of("peak_process_rss_bytes", layout.Bytes)),
-		number("J/request", of("power.j_per_request", layout.Figure)),
+		number("counted", of("input_tokens.p50", human.Exact)),
+		number("TTFT p50", of("ttft_ms.p50", human.Figure)),
+		number("TPOT p50", of("tpot_ms.p50", human.Figure)),
+		number("peak RSS", of("peak_process_rss_bytes", human.Bytes)),
+		number("J/request", of("power.j_per_request", human.Figure)),
 		prose("", func(s summary.Step) string { return s.Reason }),
 	)
 	for i, step := range steps {
@@ -165,7 +166,7 @@ func (r *run) failedChecks(screen bool) layout.Table {
 	if len(wanted) > 0 {
 		for request := range r.record.Requests() {
 			if k := (key{request.Group, request.PromptID, request.ConversationTurn}); wanted[k] && len(request.AnswerFaults) > 0 {
-				faults[k] = layout.Clip(strings.Join(request.AnswerFaults, "; "), maxMessage)
+				faults[k] = human.Clip(strings.Join(request.AnswerFaults, "; "), maxMessage)
 				if delete(wanted, k); len(wanted) == 0 {
 					break
 				}
@@ -173,7 +174,7 @@ func (r *run) failedChecks(screen bool) layout.Table {
 		}
 	}
 	table := tabulate(rows, label("group", func(x row) string { return x.group }),
-		label("prompt", func(x row) string { return layout.Clip(x.prompt, 40) + labelled(", turn ", some(x.turn), "") }),
+		label("prompt", func(x row) string { return human.Clip(x.prompt, 40) + labelled(", turn ", some(x.turn), "") }),
 		number("failed", func(x row) string { return fmt.Sprintf("%d of %d", x.Failed, x.Checked) }),
 		prose("why", func(x row) string {
 			return joinKnown("; ", faults[x.key], labelled("max_tokens cut ", some(x.CutByMaxTokens), " of them short"))

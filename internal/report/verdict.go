@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/format/human"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/internal/report/layout"
 )
@@ -103,7 +104,7 @@ func (r *run) descriptions() (list layout.List) {
 }
 
 func (r *run) subtitle() string {
-	return joinKnown(", ", "run "+r.RunID, layout.Duration(r.Record.ReadToMS), r.manifest.SiteName, Device(r.manifest), Models(r.manifest))
+	return joinKnown(", ", "run "+r.RunID, human.Duration(r.Record.ReadToMS), r.manifest.SiteName, Device(r.manifest), Models(r.manifest))
 }
 
 func (r *run) unfinished() []layout.Block {
@@ -120,7 +121,7 @@ func (r *run) unfinished() []layout.Block {
 		}
 		state = sentence("The run ended: " + joinKnown(": ", words(r.Record.EndReason), message))
 	}
-	state += " The record is read up to " + layout.Clock(r.Record.ReadToMS) + " (" + layout.Exact(float64(int64(r.Record.ReadToMS))/1000) + " s)."
+	state += " The record is read up to " + human.Clock(r.Record.ReadToMS) + " (" + human.Exact(float64(int64(r.Record.ReadToMS))/1000) + " s)."
 	last := "It holds no reading of power, temperature or memory."
 	if readings := moment(r.Record.Last); readings != "" {
 		last = "Last readings: " + readings + "."
@@ -147,16 +148,16 @@ func (r *run) unfinished() []layout.Block {
 // moment lists what is known of the board at one time.
 func moment(m summary.Moment) string {
 	parts := []string{
-		labelled("", layout.Optional(m.PowerW, layout.Figure), " W"),
-		labelled("", layout.Optional(m.TemperatureC, celsius), " °C"),
-		labelled("", layout.Optional(m.SystemAvailableBytes, layout.Bytes), " available"),
+		labelled("", human.Optional(m.PowerW, human.Figure), " W"),
+		labelled("", human.Optional(m.TemperatureC, celsius), " °C"),
+		labelled("", human.Optional(m.SystemAvailableBytes, human.Bytes), " available"),
 	}
 	for _, name := range sortedKeys(m.RSSBytes) {
-		parts = append(parts, name+" RSS "+layout.Bytes(float64(m.RSSBytes[name])))
+		parts = append(parts, name+" RSS "+human.Bytes(float64(m.RSSBytes[name])))
 	}
 	return joinKnown(", ", append(parts,
-		labelled("GPU memory ", layout.Optional(m.GPUMemoryBytes, layout.Bytes), ""),
-		labelled("swap used ", layout.Optional(m.SwapUsedBytes, layout.Bytes), ""))...)
+		labelled("GPU memory ", human.Optional(m.GPUMemoryBytes, human.Bytes), ""),
+		labelled("swap used ", human.Optional(m.SwapUsedBytes, human.Bytes), ""))...)
 }
 
 func (r *run) projection() []layout.Block {
@@ -166,7 +167,7 @@ func (r *run) projection() []layout.Block {
 	}
 	groups := layout.Table{Columns: append(layout.Columns(layout.Label, "group"), layout.Columns(layout.Number, "time", "expected n")...)}
 	for _, g := range t.Groups {
-		groups.Rows = append(groups.Rows, layout.Cells(g.Name, layout.Optional(g.DurationS, seconds), count(g.ExpectedN)))
+		groups.Rows = append(groups.Rows, layout.Cells(g.Name, human.Optional(g.DurationS, seconds), count(g.ExpectedN)))
 	}
 	needs := layout.Table{Columns: slices.Concat(layout.Columns(layout.Label, "criterion"),
 		layout.Columns(layout.Number, "needs n", "expected n"), layout.Columns(layout.Label, "samples"))}
@@ -184,7 +185,7 @@ func (r *run) projection() []layout.Block {
 		timeouts = append(timeouts, layout.Item{Label: timeout.Group + ", prompt " + timeout.PromptID, Tone: layout.Bad, Text: timeout.Message})
 	}
 	total := fmt.Sprintf("Projected time: %s. Projected disk: %s, without copied files and the report. Both rest on two requests a group.",
-		cmp.Or(layout.Optional(t.DurationS, seconds), "not known"), cmp.Or(layout.Optional(t.DiskBytes, layout.Bytes), "not known"))
+		cmp.Or(human.Optional(t.DurationS, seconds), "not known"), cmp.Or(human.Optional(t.DiskBytes, human.Bytes), "not known"))
 	return []layout.Block{layout.Paragraph(total), groups, needs, timeouts}
 }
 
@@ -238,11 +239,11 @@ func (r *run) ownCost() string {
 		return ""
 	}
 	return joinKnown(", ",
-		labelled("", layout.Optional(a.CPUPercent, layout.Figure), " % of a core"),
-		labelled("", layout.Optional(a.PeakRSSBytes, layout.Bytes), " RSS"),
-		labelled("", layout.Optional(a.WrittenBytes, layout.Bytes), " written"),
-		labelled("", layout.Optional(a.MissedSamples, layout.Exact), " samples missed"),
-		labelled("tick delay p99 ", layout.Optional(a.TickDelayP99MS, layout.Figure), " ms"),
+		labelled("", human.Optional(a.CPUPercent, human.Figure), " % of a core"),
+		labelled("", human.Optional(a.PeakRSSBytes, human.Bytes), " RSS"),
+		labelled("", human.Optional(a.WrittenBytes, human.Bytes), " written"),
+		labelled("", human.Optional(a.MissedSamples, human.Exact), " samples missed"),
+		labelled("tick delay p99 ", human.Optional(a.TickDelayP99MS, human.Figure), " ms"),
 	)
 }
 

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/format/human"
 	"edgesoak/internal/report/layout"
 	"edgesoak/trace"
 )
@@ -78,7 +79,7 @@ func whyFailed(s *summary.Summary, c summary.Criterion) layout.Item {
 	case c.Metric == "resets":
 		return whyCut(s)
 	case implicit:
-		item.Text, item.Then = sentence(words.what+labelled(" in ", c.Group, "")+labelled(": ", layout.Clip(c.Reason, maxMessage), "")), words.next
+		item.Text, item.Then = sentence(words.what+labelled(" in ", c.Group, "")+labelled(": ", human.Clip(c.Reason, maxMessage), "")), words.next
 	case c.Metric == "engine_exits" && c.Value != nil:
 		item.Text = "A server died " + howOften(int(*c.Value)) + labelled(" in ", c.Group, "") + "."
 		item.Then = "Read its last output (all of it is in engine.log.zst), then try another build of the server, or a smaller context."
@@ -130,7 +131,7 @@ func failedRequests(g *summary.Group) (text, next string) {
 	for _, kind := range kinds {
 		parts = append(parts, fmt.Sprintf("%d with %s", kind.value, words(kind.name)))
 	}
-	text = fmt.Sprintf("In %s, %d of %d requests failed%s.", g.Name, g.Attempts-g.Abandoned-g.Success, g.Attempts-g.Abandoned, labelled(": ", layout.Some(parts, 3), ""))
+	text = fmt.Sprintf("In %s, %d of %d requests failed%s.", g.Name, g.Attempts-g.Abandoned-g.Success, g.Attempts-g.Abandoned, labelled(": ", human.Some(parts, 3), ""))
 	var commonest string
 	if len(kinds) > 0 {
 		commonest = kinds[0].name

@@ -8,18 +8,19 @@ import (
 	"unicode/utf8"
 
 	"edgesoak/internal/analysis/metrics"
+	"edgesoak/internal/format/human"
 	"edgesoak/internal/report/layout"
 )
 
 // An empty string stands for a figure that is missing, here and in a table's cell.
 
-func figure(value *float64) string { return layout.Optional(value, layout.Figure) }
+func figure(value *float64) string { return human.Optional(value, human.Figure) }
 
-func count[T int | int64](n *T) string { return layout.Optional(n, layout.Exact) }
+func count[T int | int64](n *T) string { return human.Optional(n, human.Exact) }
 
-func share(value *float64) string { return layout.Optional(value, layout.Percent) }
+func share(value *float64) string { return human.Optional(value, human.Percent) }
 
-func size(bytes *int64) string { return layout.Optional(bytes, layout.Bytes) }
+func size(bytes *int64) string { return human.Optional(bytes, human.Bytes) }
 
 func celsius(value float64) string { return strconv.FormatFloat(value, 'f', 1, 64) }
 
@@ -27,7 +28,7 @@ func seconds(s float64) string {
 	if s == 0 {
 		return "0 s"
 	}
-	return layout.Duration(s * 1000)
+	return human.Duration(s * 1000)
 }
 
 // some writes a count only when there is something to count.

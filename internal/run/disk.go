@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"edgesoak/internal/analysis/capacity"
+	"edgesoak/internal/format/human"
 	"edgesoak/internal/plan"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/trace"
@@ -78,8 +79,8 @@ func checkDisk(out string, need float64, length time.Duration) error {
 	}
 	// A file system with no size of its own, such as ramfs, reports none.
 	if free := float64(disk.Bavail) * float64(disk.Bsize); disk.Blocks > 0 && free < need {
-		return fmt.Errorf("too little disk: %s has %.0f MB free, and about %v of recording may need %.0f MB; "+
-			"free some space, choose another --out, or raise telemetry.interval", out, free/1e6, length.Round(time.Second), need/1e6)
+		return fmt.Errorf("too little disk: %s has %s free, and about %s of recording may need %s; "+
+			"free some space, choose another --out, or raise telemetry.interval", out, human.Bytes(free), human.Time(length), human.Bytes(need))
 	}
 	return nil
 }

@@ -72,16 +72,6 @@ func readAtMost(path string, limit int64) ([]byte, error) {
 	return raw.Bytes(), nil
 }
 
-func sizeText(n int64) string {
-	switch {
-	case n >= 1<<20 && n%(1<<20) == 0:
-		return fmt.Sprintf("%d MiB", n>>20)
-	case n >= 1<<10 && n%(1<<10) == 0:
-		return fmt.Sprintf("%d KiB", n>>10)
-	}
-	return fmt.Sprintf("%d bytes", n)
-}
-
 // Decode turns UTF-8, UTF-16 or Windows-1252 into UTF-8 with "\n" line ends and
 // no byte order mark. It refuses what is not text, and mixed encodings.
 func Decode(raw []byte) (string, error) { return decode(raw, false) }

@@ -62,7 +62,7 @@ func TestReadKeepsTheBytesAndTheLimit(t *testing.T) {
 	if file, err := Read(path, 4); err != nil || string(file.Raw) != "ab\r\n" || file.Text != "ab\n" {
 		t.Errorf("at the limit: %+v, %v", file, err)
 	}
-	if _, err := Read(path, 3); err == nil || !strings.Contains(err.Error(), "limit of 3 bytes") {
+	if _, err := Read(path, 3); err == nil || !strings.Contains(err.Error(), "limit of 3 B") {
 		t.Errorf("over the limit: %v", err)
 	}
 }

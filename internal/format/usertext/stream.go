@@ -9,6 +9,8 @@ import (
 	"io/fs"
 	"os"
 	"strings"
+
+	"edgesoak/internal/format/human"
 )
 
 const (
@@ -51,7 +53,7 @@ func Open(path string, limit int64) (*os.File, error) {
 }
 
 func overLimit(limit int64) error {
-	return fmt.Errorf("is larger than the limit of %s", sizeText(limit))
+	return fmt.Errorf("is larger than the limit of %s", human.Bytes(float64(limit)))
 }
 
 func named(path string, err error) error {
@@ -129,7 +131,7 @@ func (s *Stream) nextRaw() ([]byte, error) {
 			buffer = buffer[:text+2+(len(buffer)-text)%2]
 		}
 		if s.pending = buffer; len(buffer) > longestLine {
-			return nil, fmt.Errorf("line %d is longer than the limit of %s", s.lines+1, sizeText(longestLine))
+			return nil, fmt.Errorf("line %d is longer than the limit of %s", s.lines+1, human.Bytes(float64(longestLine)))
 		}
 	}
 }

@@ -9,10 +9,10 @@ import (
 	"time"
 
 	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/format/human"
 	"edgesoak/internal/format/usertext"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/internal/report"
-	"edgesoak/internal/report/layout"
 	"edgesoak/internal/run/headless"
 	"edgesoak/trace"
 )
@@ -74,7 +74,7 @@ func laterGroups(test manifest.Test, current string) []string {
 		text = fmt.Sprintf("%d more %s", groups, map[bool]string{true: "group", false: "groups"}[groups == 1])
 	}
 	if timed > 0 {
-		text += fmt.Sprintf(", %s %v", map[bool]string{true: "about", false: "more than"}[untimed == 0], timed.Round(time.Second))
+		text += fmt.Sprintf(", %s %s", map[bool]string{true: "about", false: "more than"}[untimed == 0], human.Time(timed.Round(time.Second)))
 	}
 	return []string{fmt.Sprintf("%-9s %s", "then", text)}
 }
@@ -88,14 +88,14 @@ func trendLines(trends *headless.Trends) (lines []string) {
 		points      []*float64
 	}{{"TTFT", "ms", trends.TTFTMS}, {"power", "W", trends.Watts}, {"heat", "°C", trends.TemperatureC}} {
 		if bars, low, high := sparkline(trend.points); low <= high {
-			lines = append(lines, fmt.Sprintf("%-5s %-*s %s-%s %s", trend.label, headless.TrendPoints, bars, layout.Figure(low), layout.Figure(high), trend.unit))
+			lines = append(lines, fmt.Sprintf("%-5s %-*s %s-%s %s", trend.label, headless.TrendPoints, bars, human.Figure(low), human.Figure(high), trend.unit))
 		}
 	}
 	if lines == nil {
 		return nil
 	}
 	span := time.Duration(trends.StepS*float64(len(trends.Watts))) * time.Second
-	return append([]string{"", fmt.Sprintf("The last %v, each from its lowest to its highest", span)}, lines...)
+	return append([]string{"", fmt.Sprintf("The last %s, each from its lowest to its highest", human.Time(span))}, lines...)
 }
 
 // sparkline leaves a gap where there is no value. With none at all, low is above high.
@@ -145,5 +145,5 @@ func criterionLines(soFar *SoFar, now time.Time, room int) []string {
 	if room = max(room-2, 1); len(lines) > room {
 		lines = append(lines[:room-1], fmt.Sprintf("  and %d more", len(lines)-room+1))
 	}
-	return append([]string{"", fmt.Sprintf("Criteria so far, read %v ago. This is not the verdict.", now.Sub(soFar.Read).Round(time.Second))}, lines...)
+	return append([]string{"", fmt.Sprintf("Criteria so far, read %s ago. This is not the verdict.", human.Time(now.Sub(soFar.Read).Round(time.Second)))}, lines...)
 }

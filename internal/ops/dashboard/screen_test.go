@@ -39,7 +39,7 @@ func TestTheFullestScreenFits80By24(t *testing.T) {
 		}
 	}
 	for _, want := range []string{
-		"RUN", "about 1m30s left", "2 more groups, more than 1h0m0s", "The last 2m0s", "TTFT  ▁ ▅ ", "█ 100-900 ms", "read 7s ago",
+		"RUN", "about 90 s left", "2 more groups, more than 1 h", "The last 2 min", "TTFT  ▁ ▅ ", "█ 100-900 ms", "read 7 s ago",
 		"verdict.\n! B ttft_ms.p95 ", " 900 ms, past the limit of 500 ms\n  A ttft_ms.p50 ", " 400 ms, within 500 ms", "no figure yet", " more\n",
 		"\n  B success ", " 3, undecided; the limit is 50",
 	} {

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/format/human"
 	"edgesoak/internal/report"
 	"edgesoak/internal/report/layout"
 )
@@ -61,7 +62,7 @@ var troubles = []summary.Verdict{summary.Rejected, Missing, Unreadable, summary.
 
 func (b *Batch) opening() *layout.Document {
 	runs := b.where((*Unit).hasRun)
-	d := &layout.Document{Title: "edgesoak batch", Subtitle: layout.Count(len(runs), "run"), Tone: report.VerdictTone(b.Verdict), Simulated: b.Simulated}
+	d := &layout.Document{Title: "edgesoak batch", Subtitle: human.Count(len(runs), "run"), Tone: report.VerdictTone(b.Verdict), Simulated: b.Simulated}
 	if len(runs) > 0 && runs[0].plan != "" && distinct(runs, func(u *Unit) string { return u.plan }) == 1 {
 		d.Subtitle += " of " + runs[0].plan
 	}
@@ -122,7 +123,7 @@ func names(units []*Unit) string {
 	for _, u := range units {
 		all = append(all, u.name)
 	}
-	return layout.Some(all, named)
+	return human.Some(all, named)
 }
 
 // Outliers says which units are unlike the rest, and in what.
@@ -136,7 +137,7 @@ func (b *Batch) Outliers() (list layout.List) {
 			item.Then = "Next: Check its heat sink, thermal pad and fan, and the air where it stands."
 		}
 		if keys := b.setUpDiffers(u); len(keys) > 0 {
-			item.Text += " Its set-up differs too: " + layout.Some(keys, 2) + "."
+			item.Text += " Its set-up differs too: " + human.Some(keys, 2) + "."
 			item.Then = "Next: Give it the same set-up as the others, and run it again."
 		}
 		list = append(list, item)
@@ -171,7 +172,7 @@ func (b *Batch) setUpDiffers(u *Unit) (keys []string) {
 	}
 	for _, key := range slices.Sorted(maps.Keys(usual)) {
 		if own[key] != usual[key] {
-			keys = append(keys, fmt.Sprintf("%s is %s against %s", key, layout.Clip(cmp.Or(own[key], "not set"), 30), layout.Clip(usual[key], 30)))
+			keys = append(keys, fmt.Sprintf("%s is %s against %s", key, human.Clip(cmp.Or(own[key], "not set"), 30), human.Clip(usual[key], 30)))
 		}
 	}
 	return keys
@@ -233,7 +234,7 @@ func (b *Batch) table() layout.Table {
 		}
 		runID := *cmp.Or(u.RunID, new(""))
 		table.Rows = append(table.Rows, append([]layout.Cell{{Text: strings.TrimSuffix(u.name, " ("+runID+")")}, verdict, unlike}, layout.Cells(runID, margin,
-			layout.Optional(u.figure(subject{Metric: hottest}), layout.Figure), layout.Optional(u.figure(subject{Metric: meanWatts}), layout.Figure))...))
+			human.Optional(u.figure(subject{Metric: hottest}), human.Figure), human.Optional(u.figure(subject{Metric: meanWatts}), human.Figure))...))
 	}
 	return table
 }

@@ -9,6 +9,7 @@ import (
 
 	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/format/human"
 	"edgesoak/internal/report"
 	"edgesoak/internal/report/batch"
 	"edgesoak/internal/report/layout"
@@ -151,10 +152,10 @@ func (f Figure) lead() string {
 	case f.better == metrics.Higher:
 		return "has " + times(factor) + " as much"
 	}
-	return "needs " + layout.Percent(1-1/factor) + " less"
+	return "needs " + human.Percent(1-1/factor) + " less"
 }
 
-func times(ratio float64) string { return layout.Against(summary.Round(ratio), 1) + "×" }
+func times(ratio float64) string { return human.Against(summary.Round(ratio), 1) + "×" }
 
 // advantage words the figures in which one side of the pair is ahead. It counts them, and gives
 // the size of the chief one's lead as a logarithm.
@@ -177,7 +178,7 @@ func (p *Pair) advantage(leader, other *Setup) (item layout.Item, figures int, s
 		low, high = 1/high, 1/low
 	}
 	item = layout.Item{Tone: layout.Good, Text: fmt.Sprintf("%s %s in %s: %s against %s for %s (the factor is %s to %s). It is ahead in %s",
-		leader.Name, chief.lead(), chief.explained(), chief.amount(own), chief.amount(others), other.Name, layout.Against(low, 1), layout.Against(high, 1), layout.Count(figures, "figure"))}
+		leader.Name, chief.lead(), chief.explained(), chief.amount(own), chief.amount(others), other.Name, human.Against(low, 1), human.Against(high, 1), human.Count(figures, "figure"))}
 	if chief.repeated {
 		item.Text += fmt.Sprintf(", confirmed by %d and %d runs.", len(leader.Runs), len(other.Runs))
 	} else {
@@ -225,9 +226,9 @@ func (p *Pair) answer() (string, layout.List) {
 	case leader != nil && p.Winner == nil:
 		return leader.Name + " leads, with slight losses", then(nextChoose)
 	case leader != nil && leader.rejected():
-		return fmt.Sprintf("%s is better in %s, and still not good enough", leader.Name, layout.Count(figures, "figure")), leads
+		return fmt.Sprintf("%s is better in %s, and still not good enough", leader.Name, human.Count(figures, "figure")), leads
 	case leader != nil:
-		return fmt.Sprintf("%s is better in %s and worse in none", leader.Name, layout.Count(figures, "figure")),
+		return fmt.Sprintf("%s is better in %s and worse in none", leader.Name, human.Count(figures, "figure")),
 			then("Next: Prefer " + leader.Name + ", if its answers are good enough for the product.")
 	case p.base.rejected() != p.other.rejected() && survivor.Verdict == summary.Accepted:
 		return "only " + survivor.Name + " meets its plan", nil

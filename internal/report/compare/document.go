@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/format/human"
 	"edgesoak/internal/report"
 	"edgesoak/internal/report/layout"
 )
@@ -36,7 +37,7 @@ func (c *Comparison) rows() (rows [][]any) {
 	case r != nil:
 		rows = [][]any{{"rank", "setup", "verdict", "runs", "group", "metric", "value", "ratio", "low", "high", "result", "reason", "simulated"}}
 		for _, s := range r.Rows {
-			rows = append(rows, []any{layout.Optional(s.Rank, layout.Exact), s.Name, s.Verdict, len(s.setup.Runs), r.Group, r.Metric, s.Value, s.Ratio, s.Low, s.High, s.Result, s.Reason, mark})
+			rows = append(rows, []any{human.Optional(s.Rank, human.Exact), s.Name, s.Verdict, len(s.setup.Runs), r.Group, r.Metric, s.Value, s.Ratio, s.Low, s.High, s.Result, s.Reason, mark})
 		}
 	case len(c.Pairs) == 0:
 		rows = [][]any{{"run_id", "host", "verdict", "group", "metric", "point", "value", "simulated"}}
@@ -62,7 +63,7 @@ func (c *Comparison) document() *layout.Document {
 	for _, s := range c.Setups {
 		runs += len(s.Runs)
 	}
-	d.Subtitle = layout.Count(runs, "run") + " of " + layout.Count(len(c.Setups), "set-up")
+	d.Subtitle = human.Count(runs, "run") + " of " + human.Count(len(c.Setups), "set-up")
 	c.answer(d)
 	if c.Ranking != nil {
 		d.Add("Ranking", c.Ranking.blocks()...)
@@ -101,7 +102,7 @@ func (c *Comparison) setupTable() layout.Table {
 		for _, run := range s.Runs {
 			ids = append(ids, run.RunID)
 		}
-		table.Rows = append(table.Rows, []layout.Cell{{Text: s.Name}, s.verdictCell(), {Text: strconv.Itoa(len(s.Runs))}, {Text: layout.Some(ids, 3), Tone: layout.Quiet}})
+		table.Rows = append(table.Rows, []layout.Cell{{Text: s.Name}, s.verdictCell(), {Text: strconv.Itoa(len(s.Runs))}, {Text: human.Some(ids, 3), Tone: layout.Quiet}})
 	}
 	return table
 }
@@ -129,7 +130,7 @@ func (c *Comparison) criteriaTable() layout.Table {
 				if value != "" {
 					value = strings.TrimSpace(value + " " + report.Unit(criterion.Metric))
 				}
-				row = append(append(row[:2], report.ResultCell(o.Result)), layout.Cells(value, report.MarginText(judged), layout.Optional(o.N, layout.Exact))...)
+				row = append(append(row[:2], report.ResultCell(o.Result)), layout.Cells(value, report.MarginText(judged), human.Optional(o.N, human.Exact))...)
 			}
 			table.Rows = append(table.Rows, row)
 		}
@@ -169,7 +170,7 @@ func differenceTable(differences []Difference, setups []*Setup) layout.Table {
 func (d Difference) text(setup int) string {
 	text := *cmp.Or(d.Values[setup], new(layout.Missing))
 	if strings.HasSuffix(d.Key, "sha256") {
-		return layout.Clip(text, 13)
+		return human.Clip(text, 13)
 	}
 	return text
 }
@@ -224,7 +225,7 @@ func (c *Comparison) figureTables(p Pair) (blocks []layout.Block) {
 		if at < 0 {
 			at = len(tables)
 			tables = append(tables, layout.Table{Caption: caption, Keys: 2, Cards: true, Columns: append([]layout.Column{{Title: "figure", Kind: layout.Prose}, {Title: "result"}},
-				layout.Columns(layout.Number, layout.Clip(p.base.Name, 12), layout.Clip(p.other.Name, 12), "ratio", "interval")...)})
+				layout.Columns(layout.Number, human.Clip(p.base.Name, 12), human.Clip(p.other.Name, 12), "ratio", "interval")...)})
 			if columns := tables[at].Columns; columns[2].Title == columns[3].Title {
 				columns[2].Title, columns[3].Title = "baseline", "this"
 			}
@@ -245,27 +246,27 @@ func (c *Comparison) figureTables(p Pair) (blocks []layout.Block) {
 	}
 	if c.FiguresTested > 0 {
 		blocks = append(blocks, layout.Note(fmt.Sprintf("The result is that of %s, and the ratio is its figure over that of %s. The %s hold together at %.0f %% confidence.",
-			p.other.Name, p.base.Name, layout.Count(c.FiguresTested, "interval"), 100*c.Confidence)))
+			p.other.Name, p.base.Name, human.Count(c.FiguresTested, "interval"), 100*c.Confidence)))
 	}
 	return blocks
 }
 
 func (s Subject) write(value float64) string {
 	if strings.HasSuffix(s.Metric, "_bytes") {
-		return layout.Bytes(value)
+		return human.Bytes(value)
 	}
-	return layout.Figure(value)
+	return human.Figure(value)
 }
 
 func (f Figure) cells() []layout.Cell {
 	var interval string
 	if f.Low != nil && f.High != nil {
-		if interval = layout.Against(*f.Low, 1) + " to " + layout.Against(*f.High, 1); *f.High > 100**f.Ratio {
+		if interval = human.Against(*f.Low, 1) + " to " + human.Against(*f.High, 1); *f.High > 100**f.Ratio {
 			interval = "very wide"
 		}
 	}
 	return append([]layout.Cell{{Text: f.String()}, f.finding()},
-		layout.Cells(layout.Optional(f.Baseline, f.write), layout.Optional(f.Value, f.write), layout.Optional(f.Ratio, layout.Figure), interval)...)
+		layout.Cells(human.Optional(f.Baseline, f.write), human.Optional(f.Value, f.write), human.Optional(f.Ratio, human.Figure), interval)...)
 }
 
 func spreadTable(s *Setup) layout.Table {
@@ -275,7 +276,7 @@ func spreadTable(s *Setup) layout.Table {
 	}
 	for _, spread := range s.Spreads {
 		table.Rows = append(table.Rows, layout.Cells(spread.String(), strconv.Itoa(len(spread.Values)),
-			spread.write(slices.Min(spread.Values)), spread.write(slices.Max(spread.Values)), layout.Optional(spread.Relative, layout.Percent)))
+			spread.write(slices.Min(spread.Values)), spread.write(slices.Max(spread.Values)), human.Optional(spread.Relative, human.Percent)))
 	}
 	return table
 }

@@ -11,6 +11,7 @@ import (
 
 	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/format/human"
 	"edgesoak/internal/record/rundirs"
 	"edgesoak/internal/report"
 	"edgesoak/internal/report/layout"
@@ -162,7 +163,7 @@ func (g *Gate) checkSides() string {
 		for _, group := range s.Groups {
 			if own, usual := g.New.failureRate(group.Name), g.Baseline.failureRate(group.Name); own > usual && s.Range(group.Parent) == nil {
 				g.note(summary.Undecided, fmt.Sprintf("In %s, %s of the new side's requests failed, and %s of the baseline's. The figures are of the survivors alone.",
-					group.Name, layout.Percent(own), layout.Percent(usual)), "Find why they fail, or allow it with a criterion on failure_rate.")
+					group.Name, human.Percent(own), human.Percent(usual)), "Find why they fail, or allow it with a criterion on failure_rate.")
 			}
 		}
 	}

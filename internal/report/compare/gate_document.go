@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/format/human"
 	"edgesoak/internal/report"
 	"edgesoak/internal/report/layout"
 )
@@ -40,9 +41,9 @@ func changeWords(change float64) string {
 	case change == 0:
 		return "no change"
 	case change < 0:
-		return layout.Figure(-100*change) + " % better"
+		return human.Figure(-100*change) + " % better"
 	}
-	return layout.Figure(100*change) + " % worse"
+	return human.Figure(100*change) + " % worse"
 }
 
 // words says how a figure changed: "B tpot_ms.p50 is 98.0 % worse: 19.8 ms against 10.0 ms".
@@ -65,9 +66,9 @@ func (g *Gate) with(result summary.Result) []GateFigure {
 }
 
 func (g *Gate) document() *layout.Document {
-	tolerance := layout.Percent(g.Tolerance)
+	tolerance := human.Percent(g.Tolerance)
 	d := &layout.Document{
-		Title: "edgesoak gate", Subtitle: fmt.Sprintf("%s against a baseline of %d", layout.Count(len(g.New.Runs), "new run"), len(g.Baseline.Runs)),
+		Title: "edgesoak gate", Subtitle: fmt.Sprintf("%s against a baseline of %d", human.Count(len(g.New.Runs), "new run"), len(g.Baseline.Runs)),
 		Simulated: g.Simulated, Tone: report.ResultCell(g.Result).Tone, Findings: slices.Clone(g.findings),
 	}
 	failed, open, passed := g.with(summary.Fail), g.with(summary.Undecided), g.with(summary.Pass)
@@ -75,7 +76,7 @@ func (g *Gate) document() *layout.Document {
 	case g.New.rejected():
 		d.Headline = "GATE FAILED: the new side is rejected"
 	case g.Result == summary.Fail:
-		d.Headline = fmt.Sprintf("GATE FAILED: %s worse by more than %s", layout.Count(len(failed), "figure"), tolerance)
+		d.Headline = fmt.Sprintf("GATE FAILED: %s worse by more than %s", human.Count(len(failed), "figure"), tolerance)
 	case g.Result == summary.Undecided:
 		d.Headline = "GATE INCONCLUSIVE: these runs cannot tell"
 	default:
@@ -101,10 +102,10 @@ func (g *Gate) document() *layout.Document {
 	for _, f := range slices.Concat(failed, open, passed) {
 		result := report.ResultCell(f.Result)
 		percent := func(share float64) string {
-			return map[bool]string{true: "+"}[share > 0] + layout.Against(summary.Round(100*share), summary.Round(100*g.Tolerance)) + " %"
+			return map[bool]string{true: "+"}[share > 0] + human.Against(summary.Round(100*share), summary.Round(100*g.Tolerance)) + " %"
 		}
 		table.Rows = append(table.Rows, append([]layout.Cell{result}, layout.Cells(f.String(), f.amount(f.Baseline), f.amount(f.Value),
-			layout.Optional(f.Change, percent), layout.Optional(f.AtMost, percent))...))
+			human.Optional(f.Change, percent), human.Optional(f.AtMost, percent))...))
 		if f.Change != nil {
 			chart.Rows = append(chart.Rows, layout.Interval{
 				Name: f.String(), Tone: result.Tone, Text: percent(*f.Change),

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"edgesoak/internal/analysis/summary"
-	"edgesoak/internal/report/layout"
+	"edgesoak/internal/format/human"
 )
 
 // losses are the ways, other than a failure, in which a new side can be worse while its medians stay as they were.
@@ -38,7 +38,7 @@ func (g *Gate) checkSurvivors() {
 			}
 			if own, usual := g.New.shareOf(group.Name, loss.count), g.Baseline.shareOf(group.Name, loss.count); own.clearlyAbove(usual) {
 				g.note(summary.Undecided, fmt.Sprintf("In %s, %s of the new side's %s, and %s of the baseline's. The figures do not show that.",
-					group.Name, layout.Percent(own.value()), loss.what, layout.Percent(usual.value())), "Find why, or allow it with a criterion on "+loss.metric+".")
+					group.Name, human.Percent(own.value()), loss.what, human.Percent(usual.value())), "Find why, or allow it with a criterion on "+loss.metric+".")
 			}
 		}
 	}

@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
+	"edgesoak/internal/format/human"
 	"edgesoak/internal/report"
-	"edgesoak/internal/report/layout"
 )
 
 // facet words one thing in which set-ups may differ, for each of them.
@@ -37,7 +37,7 @@ func nameSetups(setups []*Setup, differences []Difference) {
 	add := func(f facet) {
 		for i, word := range f {
 			if word != "" && !slices.Contains(parts[i], word) {
-				parts[i] = append(parts[i], layout.Clip(word, 40))
+				parts[i] = append(parts[i], human.Clip(word, 40))
 			}
 		}
 	}

@@ -9,9 +9,9 @@ import (
 
 	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/format/human"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/internal/report"
-	"edgesoak/internal/report/layout"
 	"edgesoak/trace"
 )
 
@@ -152,7 +152,7 @@ func obstacle(subject Subject, base, other *Setup) string {
 	}
 	from, to := base.outputLength(subject), other.outputLength(subject)
 	if summary.Round(math.Abs(from-to)/min(from, to)) > lengthTolerance { // NaN, where a length is not known, is not
-		return fmt.Sprintf("median output lengths differ by over 10 %%: %s and %s tokens", layout.Against(from, 0), layout.Against(to, 0))
+		return fmt.Sprintf("median output lengths differ by over 10 %%: %s and %s tokens", human.Against(from, 0), human.Against(to, 0))
 	}
 	return ""
 }

@@ -9,6 +9,7 @@ import (
 
 	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/format/human"
 	"edgesoak/internal/report/layout"
 )
 
@@ -159,7 +160,7 @@ func (r *Ranking) blocks() []layout.Block {
 		}
 		rows = append(rows, layout.Ranked{
 			Name: row.Name, Out: row.Rank == nil, Result: row.setup.verdictCell(), Value: row.Value, Text: r.amount(row.Value),
-			More: append(layout.Cells(strconv.Itoa(len(row.setup.Runs)), layout.Optional(row.Ratio, times)), standing),
+			More: append(layout.Cells(strconv.Itoa(len(row.setup.Runs)), human.Optional(row.Ratio, times)), standing),
 		})
 		if row.Ratio != nil {
 			chart.Rows = append(chart.Rows, row.figure.interval(row.Name))

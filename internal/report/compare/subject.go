@@ -10,10 +10,10 @@ import (
 	"edgesoak/internal/analysis"
 	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/format/human"
 	"edgesoak/internal/format/usertext"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/internal/report"
-	"edgesoak/internal/report/layout"
 )
 
 // ParseSubject reads GROUP:METRIC. An empty group is the whole run.
@@ -40,7 +40,7 @@ func (s Subject) String() string {
 }
 
 func (s Subject) amount(value *float64) string {
-	return layout.Optional(value, func(v float64) string { return report.Amount(s.Metric, v) })
+	return human.Optional(value, func(v float64) string { return report.Amount(s.Metric, v) })
 }
 
 // explained adds what the figure means, for a reader who has not seen the plan.

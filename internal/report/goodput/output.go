@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"edgesoak/internal/format/human"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/internal/report"
 	"edgesoak/internal/report/layout"
@@ -90,11 +91,11 @@ func (r *Result) writePool(w io.Writer, screen layout.Screen, p Pool) error {
 }
 
 func rate(value *float64) string {
-	return layout.Optional(value, func(v float64) string {
-		if text := layout.Exact(v); len(text) <= 5 {
+	return human.Optional(value, func(v float64) string {
+		if text := human.Exact(v); len(text) <= 5 {
 			return text
 		}
-		return layout.Figure(v)
+		return human.Figure(v)
 	})
 }
 
@@ -129,12 +130,12 @@ func emptyTable(p Pool) layout.Table {
 
 func (l Line) cells(slo *manifest.SLO) []layout.Cell {
 	against := func(value, bound *float64) string {
-		return layout.Optional(value, func(v float64) string { return layout.Against(v, *cmp.Or(bound, new(0.0))) })
+		return human.Optional(value, func(v float64) string { return human.Against(v, *cmp.Or(bound, new(0.0))) })
 	}
-	verdict, why := layout.Cell{Text: "no", Tone: layout.Bad}, layout.Clip(strings.Join(l.Misses, "; "), 200)
+	verdict, why := layout.Cell{Text: "no", Tone: layout.Bad}, human.Clip(strings.Join(l.Misses, "; "), 200)
 	if l.Qualifies {
 		verdict, why = layout.Cell{Text: "yes", Tone: layout.Good}, "met every bound"
 	}
-	return append(layout.Cells(layout.Clip(l.ID, 40), against(l.TTFTMS, slo.TTFTMS), against(l.MaxGapMS, slo.MaxGapMS),
-		against(l.LatencyMS, slo.DeadlineMS), layout.Optional(l.Tokens, layout.Exact)), verdict, layout.Cell{Text: why})
+	return append(layout.Cells(human.Clip(l.ID, 40), against(l.TTFTMS, slo.TTFTMS), against(l.MaxGapMS, slo.MaxGapMS),
+		against(l.LatencyMS, slo.DeadlineMS), human.Optional(l.Tokens, human.Exact)), verdict, layout.Cell{Text: why})
 }

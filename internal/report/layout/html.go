@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"edgesoak/internal/format/human"
 	"edgesoak/internal/format/usertext"
 )
 
@@ -178,7 +179,7 @@ func (w *htmlWriter) list(items List) {
 func (w *htmlWriter) text(cell Cell) {
 	switch m := cell.Moment; {
 	case m != nil && w.timeline:
-		w.put(`<a href="#timeline" data-name="%s" data-from="%s" data-to="%s">%s</a>`, m.Name, Exact(m.FromMS), Exact(m.ToMS), cell.Text)
+		w.put(`<a href="#timeline" data-name="%s" data-from="%s" data-to="%s">%s</a>`, m.Name, human.Exact(m.FromMS), human.Exact(m.ToMS), cell.Text)
 	case cell.File != "":
 		// The leading dot keeps any path from being read as an address.
 		w.put(`<a href="./%s">%s</a>`, (&url.URL{Path: cell.File}).EscapedPath(), cell.Text)

@@ -1,6 +1,10 @@
 package layout
 
-import "math"
+import (
+	"math"
+
+	"edgesoak/internal/format/human"
+)
 
 // Intervals is a chart with a row for each value: a dot on a bar that spans its
 // interval. Only HTML shows it, so it only repeats what a table says.
@@ -108,7 +112,7 @@ func (w *htmlWriter) intervals(c Intervals) {
 	}
 	w.put(`<div><span></span><span class="track">`)
 	for _, tick := range ticks {
-		w.put(`<small style="--at:%s">%s%s</small>`, cssShare(place(tick)), Exact(math.Round(tick*1e6)/1e6+0), map[bool]string{true: "×"}[c.Ratios])
+		w.put(`<small style="--at:%s">%s%s</small>`, cssShare(place(tick)), human.Exact(math.Round(tick*1e6)/1e6+0), map[bool]string{true: "×"}[c.Ratios])
 	}
 	w.put("</span><span></span></div>\n</figure>\n")
 }

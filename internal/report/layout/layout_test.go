@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"edgesoak/internal/format/human"
 )
 
 // everywhere puts one text in every place of a document that takes text.
@@ -109,13 +111,13 @@ func TestWideTablesKeepEveryCellWithinTheScreen(t *testing.T) {
 
 func TestNumbers(t *testing.T) {
 	for _, c := range [][2]string{
-		{Figure(812.44), "812"}, {Figure(18.5), "18.5"}, {Figure(0.012345), "0.0123"}, {Figure(123456.7), "123457"}, {Figure(0), "0"},
-		{Figure(9.996), "10.0"}, {Figure(9.994), "9.99"}, {Figure(99.96), "100"},
-		{Against(2500.04, 2500), "2500.04"}, {Against(139.96, 140), "139.96"}, {Against(140, 140), "140"}, {Against(0.02, 0), "0.0200"},
-		{Percent(0.99999), "99.999 %"}, {Percent(1), "100 %"}, {Percent(0.00001), "0.00100 %"},
-		{Bytes(1023), "1023 B"}, {Bytes(3 << 29), "1.50 GiB"},
-		{Duration(250), "250 ms"}, {Duration(61_240), "61.2 s"}, {Duration(179_700), "3 min"}, {Duration(7_199_000), "2 h"}, {Duration(11_520_000), "3 h 12 min"},
-		{Clock(90_061_900), "25:01:01"}, {Clip("héllo", 3), "hé…"},
+		{human.Figure(812.44), "812"}, {human.Figure(18.5), "18.5"}, {human.Figure(0.012345), "0.0123"}, {human.Figure(123456.7), "123457"}, {human.Figure(0), "0"},
+		{human.Figure(9.996), "10.0"}, {human.Figure(9.994), "9.99"}, {human.Figure(99.96), "100"},
+		{human.Against(2500.04, 2500), "2500.04"}, {human.Against(139.96, 140), "139.96"}, {human.Against(140, 140), "140"}, {human.Against(0.02, 0), "0.0200"},
+		{human.Percent(0.99999), "99.999 %"}, {human.Percent(1), "100 %"}, {human.Percent(0.00001), "0.00100 %"},
+		{human.Bytes(1023), "1023 B"}, {human.Bytes(3 << 29), "1.50 GiB"},
+		{human.Duration(250), "250 ms"}, {human.Duration(61_240), "61.2 s"}, {human.Duration(179_700), "3 min"}, {human.Duration(7_199_000), "2 h"}, {human.Duration(11_520_000), "3 h 12 min"},
+		{human.Clock(90_061_900), "25:01:01"}, {human.Clip("héllo", 3), "hé…"},
 	} {
 		if c[0] != c[1] {
 			t.Errorf("got %q, want %q", c[0], c[1])
@@ -130,7 +132,7 @@ func TestRoundingNeverCrossesABound(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		bound := rapid.Float64Range(0, 1e5).Draw(t, "bound")
 		value := bound + rapid.Float64Range(-1, 1).Draw(t, "offset")
-		shown, err := strconv.ParseFloat(Against(value, bound), 64)
+		shown, err := strconv.ParseFloat(human.Against(value, bound), 64)
 		if err != nil || (shown > bound) != (value > bound) || (shown < bound) != (value < bound) {
 			t.Fatalf("%v is shown as %v beside %v", value, shown, bound)
 		}

@@ -11,6 +11,7 @@ import (
 
 	"edgesoak/internal/analysis/race"
 	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/format/human"
 	"edgesoak/internal/record/seriesfile"
 	"edgesoak/internal/report"
 	"edgesoak/internal/report/layout"
@@ -30,13 +31,13 @@ func Goal(s *seriesfile.Search) string {
 
 func (r *Report) opening() *layout.Document {
 	s := r.search
-	parts := []string{"search " + r.ID, layout.Count(len(s.Runs), "run"), layout.Duration(1000 * r.SpentS)}
+	parts := []string{"search " + r.ID, human.Count(len(s.Runs), "run"), human.Duration(1000 * r.SpentS)}
 	if len(s.Runs) > 0 && s.Runs[0].Device != "" {
 		parts = append(parts, s.Runs[0].Device)
 	}
 	d := &layout.Document{
 		Title: r.Name, Subtitle: strings.Join(parts, ", "), Headline: r.Headline, Tone: report.VerdictTone(r.Verdict), Simulated: r.Simulated,
-		Summary: slices.Concat([]string{fmt.Sprintf("It looked for %s among %s.", Goal(s.Search), layout.Count(len(r.Candidates), "candidate"))}, r.Notes),
+		Summary: slices.Concat([]string{fmt.Sprintf("It looked for %s among %s.", Goal(s.Search), human.Count(len(r.Candidates), "candidate"))}, r.Notes),
 	}
 	if r.Winner != nil {
 		d.Findings = layout.List{{
@@ -80,7 +81,7 @@ func (r *Report) ranking(f *front, page bool) layout.Table {
 		}
 		row := layout.Ranked{
 			Name: c.Label, Out: !ranked(c), Result: layout.Cell{Text: string(c.State), Tone: tones[c.State]},
-			Value: c.Value, Text: layout.Optional(c.Value, r.search.Amount), More: layout.Cells("", c.Reason),
+			Value: c.Value, Text: human.Optional(c.Value, r.search.Amount), More: layout.Cells("", c.Reason),
 		}
 		if first, given := firstWith[c.Reason]; given {
 			row.More[1].Text = "as for " + first
@@ -114,7 +115,7 @@ func (r *Report) effectsTable() layout.Table {
 		Note:    "From the short runs, against the best candidate's value, with the other settings equal. It is an average: settings can depend on each other.",
 	}
 	for _, e := range r.Effects {
-		change := layout.Optional(e.Ratio, func(ratio float64) string {
+		change := human.Optional(e.Ratio, func(ratio float64) string {
 			if math.Abs(ratio-1) <= 0.005 {
 				return "0 %"
 			}
@@ -140,7 +141,7 @@ func (r *Report) runsTable() layout.Table {
 	}}
 	for i, run := range r.search.Runs {
 		row := layout.Cells(strconv.Itoa(i+1), Stage(run.Round), r.search.Label(run.Candidate),
-			layout.Optional(summary.Number(run.Value), r.search.Amount), layout.Duration(1000*run.Seconds), run.Reason)
+			human.Optional(summary.Number(run.Value), r.search.Amount), human.Duration(1000*run.Seconds), run.Reason)
 		row[0].File = run.ID + "/" + seriesfile.ReportFile
 		table.Rows = append(table.Rows, row)
 	}

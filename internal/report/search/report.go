@@ -16,6 +16,7 @@ import (
 
 	"edgesoak/internal/analysis/race"
 	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/format/human"
 	"edgesoak/internal/record/seriesfile"
 	"edgesoak/internal/report"
 	"edgesoak/internal/report/layout"
@@ -210,7 +211,7 @@ func (r *Report) csv(w io.Writer) error {
 			row = append(row, text)
 		}
 		for _, value := range []*float64{c.Value, c.Screened, c.Confirmed} {
-			row = append(row, layout.Optional(value, layout.Exact))
+			row = append(row, human.Optional(value, human.Exact))
 		}
 		rows = append(rows, append(row, report.CSVText(c.Reason), report.CSVText(c.ConfigID), report.CSVText(strings.Join(c.Runs, " "))))
 	}

@@ -8,6 +8,7 @@ import (
 
 	"edgesoak/internal/analysis/race"
 	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/format/human"
 	"edgesoak/internal/record/seriesfile"
 	"edgesoak/internal/report"
 	"edgesoak/internal/report/layout"
@@ -45,7 +46,7 @@ func TestTheHeadlineIsTheWinnersConfirmedFigure(t *testing.T) {
 func TestEffectsHoldOnAPartOfTheGrid(t *testing.T) {
 	for i, want := range []float64{2, 1, 1 / 1.2, 1, 1.2} {
 		if got := example("q4.gguf").Report().Effects[i]; got.Ratio == nil || math.Abs(*got.Ratio-want) > 1e-6 {
-			t.Errorf("%s: %v, want %v", got.label, layout.Optional(got.Ratio, layout.Exact), want)
+			t.Errorf("%s: %v, want %v", got.label, human.Optional(got.Ratio, human.Exact), want)
 		}
 	}
 }

@@ -9,10 +9,10 @@ import (
 	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/race"
 	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/format/human"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/internal/record/seriesfile"
 	"edgesoak/internal/report"
-	"edgesoak/internal/report/layout"
 )
 
 // Amount writes a value of the objective.
@@ -94,13 +94,13 @@ func (r *Report) notes() []string {
 	case seriesfile.EndSetupFailed:
 		add("The search could not go on: %s. Mend that. Then give its folder to 'edgesoak resume', or search again if you changed the plan.", oneLine(s.File.EndMessage))
 	case seriesfile.EndBudget:
-		add("The budget of %s ran out. Raise it, or vary fewer settings.", layout.Duration(1000*s.BudgetS))
+		add("The budget of %s ran out. Raise it, or vary fewer settings.", human.Duration(1000*s.BudgetS))
 	}
 	if n := r.count(race.Untested); n > 0 {
-		add("Untested or unconfirmed: %d of %s. One of them may be better.", n, layout.Count(len(r.Candidates), "candidate"))
+		add("Untested or unconfirmed: %d of %s. One of them may be better.", n, human.Count(len(r.Candidates), "candidate"))
 	}
 	if n := r.count(race.Tied); n > 0 {
-		add("Tied with the winner: %s.", layout.Count(n, "candidate"))
+		add("Tied with the winner: %s.", human.Count(n, "candidate"))
 	}
 	if slices.ContainsFunc(s.Vary, func(v seriesfile.Setting) bool { return v.Key == "model" && len(v.Values) > 1 }) {
 		switch {
@@ -118,11 +118,11 @@ func (r *Report) notes() []string {
 	}
 	if metric, err := metrics.Parse(s.Metric); err == nil && r.Winner != nil {
 		if n, need := r.Winner.whole().Samples, metric.SamplesNeeded(nil, nil); n != nil && *n < need {
-			add("The winner's figure rests on %s. A criterion on it would need %d.", layout.Count(*n, "sample"), need)
+			add("The winner's figure rests on %s. A criterion on it would need %d.", human.Count(*n, "sample"), need)
 		}
 	}
 	if n := len(slices.DeleteFunc(slices.Clone(s.Runs), func(run Run) bool { return !run.Unread })); n > 0 {
-		add("Missing or unreadable: %s. If this is a copy, fetch it again.", layout.Count(n, "run"))
+		add("Missing or unreadable: %s. If this is a copy, fetch it again.", human.Count(n, "run"))
 	}
 	return notes
 }

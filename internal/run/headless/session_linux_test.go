@@ -235,11 +235,11 @@ func TestStatusText(t *testing.T) {
 		WrittenBytes: 3 << 20, DiskFreeBytes: new(int64(20 << 30)),
 	}
 	const want = "run       /runs/a\uFFFD[2J\n" +
-		"state     running, 1h2m5s so far, pid 77\n" +
-		"group     B, 12 of 60 requests, 1 failed, about 1m30s left\n" +
+		"state     running, 1 h 2 min so far, pid 77\n" +
+		"group     B, 12 of 60 requests, 1 failed, about 90 s left\n" +
 		"latest    TTFT 812 ms, 71.2 °C\n" +
-		"memory    1.5 GiB available\n" +
-		"disk      3.0 MiB written, 20.0 GiB free\n"
+		"memory    1.50 GiB available\n" +
+		"disk      3 MiB written, 20 GiB free\n"
 	if got := status.Text(); got != want {
 		t.Errorf("got\n%s", got)
 	}

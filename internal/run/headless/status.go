@@ -3,8 +3,8 @@ package headless
 import (
 	"fmt"
 	"strings"
-	"time"
 
+	"edgesoak/internal/format/human"
 	"edgesoak/internal/format/usertext"
 )
 
@@ -70,14 +70,14 @@ func (s Status) Text() string {
 	}
 	row("run", s.Folder, simulated)
 	row("search", s.Search)
-	row("state", s.Phase, onlyIf(s.Stopping, "stopping"), seconds(s.ElapsedS)+" so far", fmt.Sprintf("pid %d", s.PID))
+	row("state", s.Phase, onlyIf(s.Stopping, "stopping"), human.Duration(1000*s.ElapsedS)+" so far", fmt.Sprintf("pid %d", s.PID))
 	progress := fmt.Sprintf("%d requests", s.Done)
 	if s.Total > 0 {
 		progress = fmt.Sprintf("%d of %d requests", s.Done, s.Total)
 	}
 	left := ""
 	if s.LeftS != nil {
-		left = "about " + seconds(*s.LeftS) + " left"
+		left = "about " + human.Duration(1000*max(*s.LeftS, 0)) + " left"
 	}
 	if s.Group != "" {
 		row("group", s.Group, progress, onlyIf(s.Failed > 0, fmt.Sprintf("%d failed", s.Failed)), left)
@@ -86,10 +86,10 @@ func (s Status) Text() string {
 	}
 	row("latest", figure("TTFT %.0f ms", s.TTFTMS), figure("%.1f W", s.Watts), figure("%.1f °C", s.TemperatureC))
 	if s.MemoryAvailableBytes != nil {
-		row("memory", size(*s.MemoryAvailableBytes)+" available")
+		row("memory", human.Bytes(*s.MemoryAvailableBytes)+" available")
 	}
 	if s.DiskFreeBytes != nil {
-		row("disk", size(float64(s.WrittenBytes))+" written", size(float64(*s.DiskFreeBytes))+" free")
+		row("disk", human.Bytes(float64(s.WrittenBytes))+" written", human.Bytes(float64(*s.DiskFreeBytes))+" free")
 	}
 	return text.String()
 }
@@ -116,16 +116,4 @@ func figure(format string, value *float64) string {
 		return ""
 	}
 	return fmt.Sprintf(format, *value)
-}
-
-func seconds(s float64) string { return (time.Duration(max(s, 0)+0.5) * time.Second).String() }
-
-func size(bytes float64) string {
-	switch {
-	case bytes >= 1<<30:
-		return fmt.Sprintf("%.1f GiB", bytes/(1<<30))
-	case bytes >= 1<<20:
-		return fmt.Sprintf("%.1f MiB", bytes/(1<<20))
-	}
-	return fmt.Sprintf("%.0f KiB", bytes/(1<<10))
 }

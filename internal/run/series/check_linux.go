@@ -11,10 +11,10 @@ import (
 
 	"edgesoak/board"
 	"edgesoak/internal/analysis/metrics"
+	"edgesoak/internal/format/human"
 	"edgesoak/internal/format/usertext"
 	"edgesoak/internal/plan"
 	"edgesoak/internal/record/seriesfile"
-	"edgesoak/internal/report/layout"
 	"edgesoak/internal/report/search"
 	"edgesoak/internal/run/knobs"
 	"edgesoak/internal/sys/child"
@@ -102,10 +102,10 @@ func (s *Series) DryRun(w io.Writer) error {
 	line := func(format string, args ...any) {
 		text.WriteString(usertext.SafeLine(fmt.Sprintf(format, args...)) + "\n")
 	}
-	length := func(seconds float64) string { return layout.Duration(1000 * seconds) }
+	length := func(seconds float64) string { return human.Duration(1000 * seconds) }
 	order, clock := s.order(), s.usualTime()
 	first, screens, wholes := clock.Project(len(order))
-	line("%s, for %s:", layout.Count(s.grid.Size(), "candidate"), search.Goal(s.file.Search))
+	line("%s, for %s:", human.Count(s.grid.Size(), "candidate"), search.Goal(s.file.Search))
 	for place, id := range order {
 		var notes string
 		if id == s.grid.Own {
@@ -125,8 +125,8 @@ func (s *Series) DryRun(w io.Writer) error {
 	}
 	line("")
 	line("Projected time: about %s, if the first to be confirmed passes.", length(float64(screens)*clock.Screen+float64(wholes)*clock.Whole))
-	line("  %s of about %s each, with loading and a pause", layout.Count(screens, "short run"), length(clock.Screen))
-	line("  %s of the whole plan, of about %s each, with loading and cooling down", layout.Count(wholes, "run"), length(clock.Whole))
+	line("  %s of about %s each, with loading and a pause", human.Count(screens, "short run"), length(clock.Screen))
+	line("  %s of the whole plan, of about %s each, with loading and cooling down", human.Count(wholes, "run"), length(clock.Whole))
 	line("Candidates that are close to each other take more short runs.")
 	if clock.Budget > 0 {
 		line("It ends at its budget of %s at the latest.", length(clock.Budget))

@@ -1,4 +1,6 @@
-package layout
+// Package human writes numbers, sizes, durations and lists for people to read.
+// Every message and report uses it, so that one quantity always looks the same.
+package human
 
 import (
 	"fmt"
@@ -16,6 +18,12 @@ func Figure(value float64) string {
 	// 9.996 has the digits of the 10.0 that it rounds to.
 	decimals := 2 - int(math.Floor(math.Log10(math.Abs(value)/0.9995)))
 	return strconv.FormatFloat(value, 'f', min(max(decimals, 0), 9), 64)
+}
+
+// Short is [Figure] without the zeros at its end, which a column needs and a sentence does not.
+func Short(value float64) string {
+	rounded, _ := strconv.ParseFloat(Figure(value), 64)
+	return Exact(rounded)
 }
 
 // Exact writes a number as a person would have typed it.
@@ -69,7 +77,7 @@ func Bytes(bytes float64) string {
 	for len(units) > 1 && math.Abs(bytes) >= 1024 {
 		bytes, units = bytes/1024, units[1:]
 	}
-	return Figure(bytes) + " " + units[0]
+	return Against(bytes, 0) + " " + units[0]
 }
 
 // Duration writes a length of time in the one or two units that suit it.
@@ -83,9 +91,17 @@ func Duration(ms float64) string {
 	case d < time.Hour:
 		return strings.TrimSuffix(fmt.Sprintf("%d min %d s", d/time.Minute, d%time.Minute/time.Second), " 0 s")
 	}
+	const day = 24 * time.Hour
+	if d >= 2*day {
+		d = d.Round(time.Hour)
+		return strings.TrimSuffix(fmt.Sprintf("%d d %d h", d/day, d%day/time.Hour), " 0 h")
+	}
 	d = d.Round(time.Minute)
 	return strings.TrimSuffix(fmt.Sprintf("%d h %d min", d/time.Hour, d%time.Hour/time.Minute), " 0 min")
 }
+
+// Time is [Duration] for a [time.Duration].
+func Time(d time.Duration) string { return Duration(float64(d) / float64(time.Millisecond)) }
 
 // Clock writes a moment of a run as the time axis does.
 func Clock(ms float64) string {
@@ -102,11 +118,11 @@ func Optional[T int | int64 | float64](value *T, write func(float64) string) str
 }
 
 // Count writes a number with its noun: "1 run", "2 runs".
-func Count(n int, noun string) string {
+func Count[T int | int64](n T, noun string) string {
 	if n != 1 {
 		noun += "s"
 	}
-	return strconv.Itoa(n) + " " + noun
+	return strconv.FormatInt(int64(n), 10) + " " + noun
 }
 
 // Clip shortens text to a number of characters.
