@@ -55,7 +55,6 @@ func compareVerb(*globals) *cobra.Command {
 		return err
 	})
 	command.RunE = func(_ *cobra.Command, paths []string) error {
-		defer spareMemory()()
 		if flags.tolerance != nil {
 			return flags.gate(paths)
 		}
@@ -93,7 +92,6 @@ func (f *compareFlags) compare(dirs []string) error {
 }
 
 func (f *compareFlags) gate(paths []string) error {
-	defer spareMemory()()
 	switch {
 	case f.rank != nil:
 		return badInput(errors.New("--gate and --rank do not go together; name the gate's figures with --metric"))

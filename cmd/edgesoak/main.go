@@ -35,13 +35,14 @@ var verbs []func(*globals) *cobra.Command
 
 func main() {
 	alarm.UseKernelTimer()
-	fitHeap()
+	limitHeap()
 	os.Exit(execute(os.Args[1:]))
 }
 
-// fitHeap makes the collector work harder as the heap nears the free memory, where
-// Go would let garbage double it. The floor is far above what a run records with.
-func fitHeap() {
+// limitHeap is the program's only setting of the garbage collector. Go lets garbage double the heap,
+// which a board that also holds a model may not have room for. With a limit, Go collects more often
+// as the heap nears the free memory. The floor is far above what a run needs while it records.
+func limitHeap() {
 	const floor = 64 << 20
 	debug.SetMemoryLimit(min(debug.SetMemoryLimit(-1), max(floor, procfs.MemoryRoom()/4*3)))
 }

@@ -36,7 +36,6 @@ func reportVerb(*globals) *cobra.Command {
 		if *brief && !slices.Contains([]string{"text", "md", "html"}, format.name) {
 			return badInput(fmt.Errorf("--brief is for text, md and html, not %s", format.name))
 		}
-		defer spareMemoryIfLarge()()
 		if dirs := rundirs.ExpandToSearches(args...); len(dirs) == 1 && seriesfile.IsSearch(dirs[0]) && !command.Flags().Changed("expect") {
 			return reportSearch(dirs[0], format.name, *brief)
 		}

@@ -17,7 +17,6 @@ import (
 	"edgesoak/internal/run/knobs"
 	"edgesoak/internal/run/live"
 	"edgesoak/internal/run/series"
-	"edgesoak/internal/sys/alarm"
 	"edgesoak/internal/sys/child"
 )
 
@@ -33,7 +32,6 @@ type session struct {
 
 // withSession claims the board for as long as body runs.
 func withSession(ctx context.Context, p *plan.Plan, options run.Options, body func(context.Context, *session) series.Outcome) error {
-	alarm.AllowSlack()
 	user, err := child.LookupUser(p.User)
 	if err != nil {
 		return setupFailed(err)
@@ -137,7 +135,6 @@ func (s *session) conclude(dir string, runErr error) series.Outcome {
 	}
 	defer fmt.Println(dir)
 	s.claim.Update(func(status *headless.Status) { status.Phase = "analysing" })
-	defer spareMemory()()
 	result, err := report.Read(dir, "html")
 	if err != nil {
 		outcome.Err = cmp.Or(runErr, err)

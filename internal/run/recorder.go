@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"time"
 
 	"edgesoak/board"
@@ -58,8 +59,7 @@ type recorder struct {
 func record(ctx context.Context, p *plan.Plan, o Options, what recording) (dir string, err error) {
 	child.ProtectSelf()
 	child.Prepare()
-	defer keepHeapSmall()()
-	releaseMemory()
+	debug.FreeOSMemory() // what it took to read the plan is the model's to use
 	r := &recorder{Options: o, plan: p, clock: trace.NewClock(), board: board.Detect(o.Sysroot), cpuBefore: ownCPU()}
 	ctx, r.abort = context.WithCancelCause(ctx)
 	defer r.abort(nil)

@@ -20,8 +20,8 @@ func TestReading(t *testing.T) {
 	dir := generateDays(t, 1)
 	for _, format := range []string{"text", "html", "csv"} {
 		seconds, mebibytes := timeVerb(t, "report", dir, "--format", format)
-		figure{"report --format " + format + " on a day's record", "s", seconds}.alone(atMost(5, "s"))
-		figure{"Its peak RSS", "MiB", mebibytes}.alone(atMost(64, "MiB"))
+		figure{"report --format " + format + " on a day's record", "s", seconds}.alone(atMost(10, "s"))
+		figure{"Its peak RSS", "MiB", mebibytes}.alone(atMost(128, "MiB"))
 	}
 }
 
@@ -30,15 +30,15 @@ func TestMillion(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "run")
 	rig.Must(t, runfolder.Generate(dir, runfolder.Options{Duration: time.Hour, Requests: 1_000_000, Seed: 1}))
 	seconds, mebibytes := timeVerb(t, "report", dir)
-	figure{"report on 1,000,000 requests", "s", seconds}.alone(atMost(19, "s"))
-	figure{"Its peak RSS", "MiB", mebibytes}.alone(atMost(100, "MiB"))
+	figure{"report on 1,000,000 requests", "s", seconds}.alone(atMost(30, "s"))
+	figure{"Its peak RSS", "MiB", mebibytes}.alone(atMost(320, "MiB"))
 }
 
 // TestTenDays keeps the day's number of requests, to show that memory does not follow the telemetry.
 func TestTenDays(t *testing.T) {
 	seconds, mebibytes := timeVerb(t, "report", generateDays(t, 10))
 	figure{"report on ten days with as many requests", "s", seconds}.alone(atMost(100, "s"))
-	figure{"Its peak RSS", "MiB", mebibytes}.alone(atMost(64, "MiB"))
+	figure{"Its peak RSS", "MiB", mebibytes}.alone(atMost(128, "MiB"))
 }
 
 func generateDays(t *testing.T, days time.Duration) string {

@@ -22,7 +22,6 @@ import (
 	"edgesoak/internal/e2e/rig"
 	"edgesoak/internal/sim/boardtest"
 	"edgesoak/internal/sys/procfs"
-	"edgesoak/internal/sys/sysfs"
 	"edgesoak/trace"
 )
 
@@ -37,7 +36,6 @@ const (
 type turns struct {
 	cpu, length time.Duration
 	peakMiB     float64
-	wakeUps     int64
 }
 
 func (s turns) percent() float64 { return 100 * float64(s.cpu) / float64(s.length) }
@@ -45,22 +43,10 @@ func (s turns) percent() float64 { return 100 * float64(s.cpu) / float64(s.lengt
 // watch charges a process with what it uses in one turn, after its start-up.
 func (s *turns) watch(p *process, pass func(time.Duration)) {
 	pass(settle)
-	woken := wakeUps(p.t, p.pid)
 	before, from := p.cost(), now()
 	pass(turn)
 	length, after := now()-from, p.cost()
-	s.wakeUps += wakeUps(p.t, p.pid) - woken
 	s.cpu, s.length, s.peakMiB = s.cpu+after.cpu-before.cpu, s.length+length, max(s.peakMiB, after.peakMiB)
-}
-
-// wakeUps counts how often a process's threads have gone to sleep, and so have had to be woken.
-func wakeUps(t *testing.T, pid int) (total int64) {
-	for _, path := range glob(t, procfs.Path(pid, "task"), "*/status") {
-		status, _ := os.ReadFile(path) // a peer's thread may have ended
-		n, _ := sysfs.IntAfter(status, "\nvoluntary_ctxt_switches:")
-		total += n
-	}
-	return total
 }
 
 func TestRecord(t *testing.T) {
@@ -84,7 +70,7 @@ func TestRecord(t *testing.T) {
 		}
 	}
 	cpu := figure{"CPU of `record`", "% of a core", ours.percent()}
-	cpu.beside(fmt.Sprintf("bare `pread` loop, %d files", len(files)), bare.percent(), timesPeer(1.25))
+	cpu.beside(fmt.Sprintf("bare `pread` loop, %d files", len(files)), bare.percent(), target{})
 	peers := map[string]turns{"collectd": collectd, "node_exporter": exporter}
 	maps.DeleteFunc(peers, func(_ string, peer turns) bool { return peer.length == 0 })
 	for _, name := range slices.Sorted(maps.Keys(peers)) {
@@ -93,10 +79,6 @@ func TestRecord(t *testing.T) {
 	for _, name := range slices.Sorted(maps.Keys(peers)) {
 		figure{"Peak RSS of `record`", "MiB", ours.peakMiB}.beside(name, peers[name].peakMiB, rssTarget)
 	}
-	if ours.wakeUps < int64(ours.length/tick)/2 {
-		t.Fatalf("only %d wake-ups were counted in %v", ours.wakeUps, ours.length)
-	}
-	figure{"Wake-ups of an idle `record`", "a second", float64(ours.wakeUps) / ours.length.Seconds()}.alone(atMost(30, "a second"))
 }
 
 // ofEdgesoak returns the files that it held open to read.

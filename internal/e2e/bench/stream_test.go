@@ -117,15 +117,15 @@ func TestStamps(t *testing.T) {
 	addErrors("", ours, bare, peers, timesPeer(1.25), timesPeer(1.5), belowPeer)
 	// The peers sample nothing, so this is the nearer comparison.
 	unsampled := stream(t, edgesoakClient(newBoard(t), 5*time.Second), false)
-	addCPU := func(when string, value float64, goal target) {
+	addCPU := func(when string, value float64) {
 		cpu := figure{"CPU for each token, " + when, "µs", value}
-		cpu.beside(bare.name, bare.cpuPerToken, goal)
+		cpu.beside(bare.name, bare.cpuPerToken, target{})
 		for _, peer := range peers {
 			cpu.beside(peer.name, peer.cpuPerToken, target{})
 		}
 	}
-	addCPU("sampling at 10 Hz", ours.cpuPerToken, timesPeer(1.5))
-	addCPU("sampling every 5 s", unsampled.cpuPerToken, target{})
+	addCPU("sampling at 10 Hz", ours.cpuPerToken)
+	addCPU("sampling every 5 s", unsampled.cpuPerToken)
 	for _, peer := range peers {
 		figure{"Peak RSS while streaming", "MiB", ours.peakMiB}.beside(peer.name, peer.peakMiB, rssTarget)
 	}

@@ -79,7 +79,7 @@ func atMost(limit float64, unit string) target {
 
 var (
 	belowPeer = target{"< 1×", func(ours, theirs float64) bool { return ours < theirs }}
-	rssTarget = atMost(20, "MiB")
+	rssTarget = atMost(32, "MiB")
 )
 
 func (f figure) alone(goal target) { f.beside("", 0, goal) }

@@ -3,7 +3,6 @@ package alarm
 import (
 	"os"
 	"time"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -30,7 +29,6 @@ func openTimer(expired func()) (arm func(wait time.Duration)) {
 	return func(wait time.Duration) {
 		// A 32-bit kernel's seconds end at 68 years.
 		setting := unix.ItimerSpec{Value: unix.NsecToTimespec(int64(min(wait, 1<<30*time.Second)))}
-		// This neither blocks nor fails, and telling the scheduler of it would wake the monitor thread.
-		_, _, _ = unix.RawSyscall6(unix.SYS_TIMERFD_SETTIME, uintptr(fd), 0, uintptr(unsafe.Pointer(&setting)), 0, 0, 0)
+		_ = unix.TimerfdSettime(fd, 0, &setting, nil) // it cannot fail on an open timer
 	}
 }

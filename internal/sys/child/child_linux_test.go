@@ -15,8 +15,6 @@ import (
 	"syscall"
 	"testing"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
 // family prints the ids of descendants that have each slipped one of the ties
@@ -230,13 +228,5 @@ func TestTailKeepsTheEnd(t *testing.T) {
 	}
 	if got, want := tail.String(), strings.Repeat("é", (tailBytes-5)/2)+"end\n!"; got != want {
 		t.Errorf("got %q", got)
-	}
-}
-
-// With more slack a server's own short waits would be longer than in the product.
-func TestAChildDoesNotInheritOurTimerSlack(t *testing.T) {
-	onLastingThread(func() { _ = unix.Prctl(unix.PR_SET_TIMERSLACK, uintptr(slackAtStart)+1e6, 0, 0, 0) })
-	if _, slack := startScript(t, "cat /proc/self/timerslack_ns; echo ready"); !slices.Equal(slack, []int{slackAtStart}) {
-		t.Errorf("the child's slack is %v ns, want %d", slack, slackAtStart)
 	}
 }

@@ -48,8 +48,6 @@ func Start(spec Spec) (*Process, error) {
 	}
 	Prepare()
 	onLastingThread(func() {
-		// A child inherits this thread's timer slack, and must not run with edgesoak's own.
-		_ = unix.Prctl(unix.PR_SET_TIMERSLACK, uintptr(slackAtStart), 0, 0, 0)
 		unprotected(func() { p.pid, err = syscall.ForkExec(program, spec.Command, attributes) })
 	})
 	if err != nil {
@@ -61,9 +59,6 @@ func Start(spec Spec) (*Process, error) {
 	go p.supervise(streams)
 	return p, nil
 }
-
-// slackAtStart is in nanoseconds. Every Linux has this call.
-var slackAtStart, _ = unix.PrctlRetInt(unix.PR_GET_TIMERSLACK, 0, 0, 0, 0)
 
 func explainStart(program string, spec Spec, err error) error {
 	hint := ""
