@@ -113,7 +113,6 @@ func (m *Manifest) Stamp() (err error) {
 	if m.TestID, err = canonicalHash(m.Test); err != nil {
 		return fmt.Errorf("hash the test: %w", err)
 	}
-	m.Config.Meters = metersInConfig(m.Config.Meters, m.SystemPowerSource != nil)
 	if m.ConfigID, err = canonicalHash(m.Config); err != nil {
 		return fmt.Errorf("hash the set-up: %w", err)
 	}
