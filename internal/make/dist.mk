@@ -6,7 +6,7 @@ DEB_ARCHES = arm64 amd64
 binary = $(DIST)/edgesoak-$(1)$(if $(filter windows-%,$(1)),.exe)
 DIST_BINARIES = $(foreach platform,$(PLATFORMS),$(call binary,$(platform)))
 
-.PHONY: dist deploy test-ssh test-dist test-kill lint-dist $(DIST_BINARIES)
+.PHONY: dist deploy test-ssh test-dist test-kill licences lint-dist $(DIST_BINARIES)
 
 # Go knows best what is out of date, so these are phony.
 $(DIST_BINARIES): words = $(subst -, ,$(basename $(notdir $@)))
@@ -39,8 +39,12 @@ KILLS ?= 12
 test-kill: ## SIGKILL KILLS runs at random moments, and measure what each loses
 	EDGESOAK_KILLS=$(KILLS) go test -count=1 -v ./internal/e2e/kill
 
+licences: ## Collect the licence notices of the libraries again, after a change to go.mod
+	internal/make/dist/licences.sh >cmd/edgesoak/licences.txt
+
 lint: lint-dist
 
-lint-dist: ## Lint the packaging scripts
+lint-dist: ## Lint the packaging scripts, and check that the binary has the notice of every library
+	@internal/make/dist/licences.sh | cmp -s - cmd/edgesoak/licences.txt || { echo "the libraries have changed: run 'make licences'" >&2; exit 1; }
 	$(if $(shell command -v shellcheck),,$(call apt,shellcheck))
-	shellcheck internal/make/dist/*.sh .ci/run
+	shellcheck internal/make/*.sh internal/make/dist/*.sh .ci/run

@@ -27,19 +27,7 @@ bin/edgesoak completion bash >"$share/bash-completion/completions/edgesoak"
 bin/edgesoak completion zsh >"$share/zsh/vendor-completions/_edgesoak"
 bin/edgesoak completion fish >"$share/fish/vendor_completions.d/edgesoak.fish"
 
-# The licences of the libraries in the binary ask to be passed on with it.
-{
-	GOOS=linux GOARCH=$arch go list -deps -f '{{with .Module}}{{if not .Main}}{{.Path}} {{.Dir}}{{end}}{{end}}' ./cmd/edgesoak | sort -u
-	echo "Go $(go env GOROOT)"
-	echo "uPlot internal/report/layout/web/uplot"
-} | while read -r name folder; do
-	for licence in "$folder"/LICENSE*; do
-		if [ -f "$licence" ]; then
-			printf '\n== %s ==\n\n' "$name"
-			cat "$licence"
-		fi
-	done
-done >"$share/doc/edgesoak/third-party-licences"
+bin/edgesoak licences >"$share/doc/edgesoak/third-party-licences"
 
 cat >"$root/DEBIAN/control" <<CONTROL
 Package: edgesoak
