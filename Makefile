@@ -41,14 +41,17 @@ demo: build ## Run a whole test on a simulated board and server (about a minute)
 test: ## Run the tests that need only Go
 	go test -count=1 -timeout 30m -parallel 6 ./...
 
-test-race: ## Run them under the race detector (needs a C compiler)
-	go test -race ./...
+# These packages share data between goroutines.
+CONCURRENT = ./trace ./sensors/... ./power ./inference/... ./internal/sys/... ./internal/run/... ./internal/plan/workload \
+	./internal/analysis ./internal/report ./internal/report/batch
 
-FUZZTIME ?= 30s
-fuzz: ## Run every fuzz target for FUZZTIME
-	@go test -list '^Fuzz' ./... | awk '/^Fuzz/ { names[n++] = $$1 } /^ok/ { for (i = 0; i < n; i++) print $$2, names[i]; n = 0 }' | \
-	while read -r package name; do echo "$$package $$name"; \
-		go test -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) $$package </dev/null || exit 1; done
+test-race: ## Test the concurrent packages under the race detector
+	$(if $(shell command -v gcc),,$(call apt,gcc libc6-dev))
+	go test -race -timeout 20m -parallel 6 $(CONCURRENT)
+
+FUZZ_SECONDS ?= 30
+fuzz: ## Run every fuzz target for FUZZ_SECONDS
+	@internal/make/fuzz.sh $(FUZZ_SECONDS)
 
 lint: lint-go ## Run the linters and type checkers
 
