@@ -10,6 +10,7 @@ import (
 	"edgesoak/internal/record/seriesfile"
 	"edgesoak/internal/run"
 	"edgesoak/internal/run/series"
+	"edgesoak/internal/search"
 	"edgesoak/internal/sim/demo"
 )
 
@@ -41,7 +42,7 @@ func demoVerb(*globals) *cobra.Command {
 			options := run.Options{Out: out, Sysroot: rig.Sysroot, OpenI2C: rig.Bus.Open}
 			return withSession(command.Context(), rig.Plan, options, func(ctx context.Context, s *session) series.Outcome {
 				if rig.Search != nil {
-					return s.runSeries(ctx, series.Search(rig.Search, seriesfile.Source{Sysroot: rig.Sysroot}, out))
+					return s.runSeries(ctx, search.New(rig.Search, seriesfile.Source{Sysroot: rig.Sysroot}, out).Series)
 				}
 				return s.conclude(run.Test(ctx, rig.Plan, s.options))
 			})

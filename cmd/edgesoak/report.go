@@ -12,7 +12,7 @@ import (
 	"edgesoak/internal/record/seriesfile"
 	"edgesoak/internal/report"
 	"edgesoak/internal/report/batch"
-	"edgesoak/internal/report/search"
+	"edgesoak/internal/search/standings"
 )
 
 func init() { verbs = append(verbs, reportVerb) }
@@ -64,7 +64,7 @@ func reportRun(dir, format string, brief bool) error {
 }
 
 func reportSearch(dir, format string, brief bool) error {
-	found, err := search.Read(dir)
+	found, err := standings.Read(dir)
 	if err != nil {
 		return badInput(err)
 	}

@@ -11,11 +11,12 @@ import (
 	"edgesoak/internal/format/usertext"
 	"edgesoak/internal/plan"
 	"edgesoak/internal/record/seriesfile"
-	"edgesoak/internal/report/search"
 	"edgesoak/internal/run"
 	"edgesoak/internal/run/headless"
 	"edgesoak/internal/run/knobs"
 	"edgesoak/internal/run/series"
+	"edgesoak/internal/search"
+	"edgesoak/internal/search/standings"
 )
 
 func init() { verbs = append(verbs, searchVerb) }
@@ -39,18 +40,15 @@ func searchVerb(global *globals) *cobra.Command {
 			if err != nil {
 				return badInput(err)
 			}
-			runs := series.Search(p, seriesfile.Source{Plan: args[0], Site: site, Sysroot: global.sysroot}, out)
+			runs := search.New(p, seriesfile.Source{Plan: args[0], Site: site, Sysroot: global.sysroot}, out)
 			if dryRun {
 				return listSearch(runs, global.sysroot)
-			}
-			if err := checkMemory(p.Plan); err != nil {
-				return setupFailed(err)
 			}
 			if detached && !headless.Detached() {
 				return detach()
 			}
 			return withSession(command.Context(), p.Plan, run.Options{Sysroot: global.sysroot}, func(ctx context.Context, s *session) series.Outcome {
-				return s.runSeries(ctx, runs)
+				return s.runSeries(ctx, runs.Series)
 			})
 		},
 	}
@@ -63,11 +61,11 @@ func searchVerb(global *globals) *cobra.Command {
 	return command
 }
 
-func listSearch(runs *series.Series, sysroot string) error {
+func listSearch(runs *search.Search, sysroot string) error {
 	warn := func(message string) { fmt.Fprintln(os.Stderr, usertext.SafeLines(message)) }
 	err := runs.Check(sysroot, warn)
 	// A dry run may be made as a plain user, or on another machine. Only a setting that this board lacks fails it.
-	if err != nil && (errors.Is(err, knobs.ErrNeedsRoot) || !errors.As(err, new(series.BoardError))) {
+	if err != nil && (errors.Is(err, knobs.ErrNeedsRoot) || !errors.As(err, new(search.BoardError))) {
 		warn("warning: the search would not start: " + err.Error())
 		err = nil
 	}
@@ -78,8 +76,8 @@ func listSearch(runs *series.Series, sysroot string) error {
 }
 
 // showSearch prints a search's report, and then its folder.
-func (s *session) showSearch(dir string, result *search.Report) {
+func (s *session) showSearch(dir string, ranking *standings.Report) {
 	s.console.clear()
-	_ = result.Write(os.Stdout, "text", false, screen()) // with nobody left to read it, the result still stands
+	_ = ranking.Write(os.Stdout, "text", false, screen()) // with nobody left to read it, the result still stands
 	fmt.Println(dir)
 }

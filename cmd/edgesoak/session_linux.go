@@ -17,6 +17,7 @@ import (
 	"edgesoak/internal/run/knobs"
 	"edgesoak/internal/run/live"
 	"edgesoak/internal/run/series"
+	"edgesoak/internal/search"
 	"edgesoak/internal/sys/child"
 )
 
@@ -92,7 +93,11 @@ func exitOf(outcome series.Outcome) error {
 
 // runSeries makes the runs that are left of a repeat or a search, new or resumed.
 func (s *session) runSeries(ctx context.Context, runs *series.Series) series.Outcome {
-	return runs.Run(ctx, series.Host{Options: s.options, Conclude: s.conclude, ShowSearch: s.showSearch})
+	host := series.Host{Options: s.options, Conclude: s.conclude}
+	if runs.Grid != nil {
+		return (&search.Search{Series: runs}).Run(ctx, host, s.showSearch)
+	}
+	return runs.RunRepeats(ctx, host)
 }
 
 func (s *session) running() {

@@ -83,13 +83,19 @@ func (l *loader) readSearch(s *Search, t *table) {
 		if len(named) == 0 {
 			break // the idle baseline comes first
 		}
-		if s.Hot = s.Hot || sustained(&test.Groups[i]); test.Groups[i].Name == named[0].Name {
+		if s.Hot = s.Hot || Sustained(&test.Groups[i]); test.Groups[i].Name == named[0].Name {
 			break
 		}
 	}
 	if l.readVary(s, vary); len(l.faults) == 0 {
 		l.checkValues(s)
 	}
+}
+
+// Sustained reports whether a group is there to warm the board up.
+func Sustained(group *manifest.Group) bool {
+	const longMS = 20 * 60_000
+	return group.Steady != nil || group.Role == manifest.RoleRepeat || group.DurationMS >= longMS
 }
 
 // engineBehind names the engine of the search's group, or else the plan's first.

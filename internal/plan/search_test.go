@@ -8,8 +8,6 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
-
-	"edgesoak/internal/record/manifest"
 )
 
 const searchBase = `
@@ -148,75 +146,6 @@ func TestFaultsInASearch(t *testing.T) {
 	}
 }
 
-func TestTheShortPlanKeepsWhatCanBeJudgedSoon(t *testing.T) {
-	const groups = `
-[[group]]
-name = "A"
-start = "cold"
-cooldown = { to_c = 40 }
-[[group]]
-name = "unjudged"
-[[group]]
-name = "D"
-classes = ["short"]
-concurrency = 2
-duration = "15m"
-[[group]]
-name = "E"
-repeat = ["B", "D"]
-duration = "3h"
-steady = { after = "1h" }
-[[criterion]]
-group = "A"
-metric = "cold_wait_ms.max"
-max = 1
-[[criterion]]
-group = "B"
-metric = "success"
-min = 80
-[[criterion]]
-group = "E/D"
-metric = "steady.tpot_ms.p50"
-max = 1
-[[criterion]]
-group = "E"
-metric = "steady.power.mean_w"
-max = 1
-[search.vary]
-"-t" = [2]
-`
-	for objective, want := range map[string]string{
-		"group = 'B'\nminimize = 'ttft_ms.p50'":          "B 10 0, A 1 0, D 0 30000; A cold_wait_ms.max, D tpot_ms.p50, E steady.power.mean_w; cool",
-		"group = 'E/B'\nminimize = 'steady.ttft_ms.p50'": "A 1 0, E 0 180000, E/B 0 0, E/D 0 0; A cold_wait_ms.max, E/D tpot_ms.p50, B success; hot",
-	} {
-		s := mustLoadSearch(t, map[string]string{"plan.toml": searchBase + groups + "[search]\n" + objective}, "")
-		before := fmt.Sprint(s.Plan.Test)
-		short := s.Short(s.Plan).Test
-		var sizes, criteria []string
-		for _, g := range short.Groups {
-			if sizes = append(sizes, fmt.Sprint(g.Name, " ", g.Requests, " ", g.DurationMS)); g.Cooldown != nil || g.Steady != nil {
-				t.Errorf("%s still waits for the board", g.Name)
-			}
-		}
-		for _, c := range short.Criteria {
-			criteria = append(criteria, c.Group+" "+c.Metric)
-		}
-		got := strings.Join(sizes, ", ") + "; " + strings.Join(criteria, ", ") + "; " + map[bool]string{true: "hot", false: "cool"}[s.Hot]
-		if got != want || fmt.Sprint(s.Plan.Test) != before {
-			t.Errorf("got  %s\nwant %s, and the whole plan unchanged", got, want)
-		}
-	}
-}
-
-func TestAShortRunMeetsEveryClass(t *testing.T) {
-	s := mustLoadSearch(t, map[string]string{"plan.toml": strings.Replace(searchBase, "requests = 80", "duration = '10m'\nmix = { short = 0.95, long = 0.05 }", 1) +
-		"[search]\nminimize = 'ttft_ms.p50'\n[search.vary]\n'-t' = [2]"}, "")
-	group := s.Short(s.Plan).Test.Groups[0]
-	if unsent := s.Plan.Inputs.UnsentClasses(group, group.Requests); len(unsent) > 0 || group.Requests > 20 {
-		t.Errorf("%d requests leave out %v", group.Requests, unsent)
-	}
-}
-
 func TestAnOptionOfOllamaCanBeVaried(t *testing.T) {
 	s := mustLoadSearch(t, map[string]string{"plan.toml": "[engine]\nkind = 'ollama'\nmodel = 'a:1b'\noptions = { num_ctx = 512 }\n" +
 		"[workload]\nprompts = 'prompts.jsonl'\n[[group]]\nname = 'B'\n" +
@@ -234,25 +163,13 @@ func TestAnOptionOfOllamaCanBeVaried(t *testing.T) {
 	}
 }
 
-func TestLength(t *testing.T) {
-	test := manifest.Test{IdleMS: 30_000, Groups: []manifest.Group{
-		{Name: "B", Requests: 60, Concurrency: 2, Warmup: 1},
-		{Name: "open", Rate: 2, Requests: 100, DurationMS: 600_000},
-		{Name: "E", Role: manifest.RoleRepeat, DurationMS: 3_600_000, Steady: &manifest.SteadyRule{HoldMS: 600_000}},
-		{Name: "E/B", Role: manifest.RolePart, Parent: "E", Warmup: 1},
-	}}
-	if expected, least := Length(&test, func(manifest.Group) float64 { return 10 }); expected != 30+310+50+3600 || least != 30+600 {
-		t.Errorf("%v s, and at least %v s", expected, least)
-	}
-}
-
 func FuzzSearch(f *testing.F) {
 	f.Add("minimize = 'tokens'\n[search.vary]\n'-t' = [1, true]\nenv.A = [2]\nbinary = [['a', 'b']]\npin_clocks = [true]")
 	f.Fuzz(func(t *testing.T, text string) {
 		folder(t, map[string]string{"plan.toml": searchBase + "[search]\n" + text})
 		if s, err := LoadSearch("plan.toml", Options{}); err == nil {
-			if p, err := s.Candidate(s.Size() - 1); err == nil && len(s.Short(p).Test.Groups) == 0 && s.Group != idleGroup {
-				t.Error("the short plan has no group")
+			if p, err := s.Candidate(s.Size() - 1); err == nil && len(p.Files["site.toml"]) == 0 {
+				t.Error("the candidate has no site file")
 			}
 		}
 	})

@@ -15,8 +15,8 @@ import (
 	"slices"
 	"testing"
 
-	"edgesoak/internal/analysis/race"
 	"edgesoak/internal/e2e/rig"
+	"edgesoak/internal/search/decide"
 	"edgesoak/internal/sim/landscape"
 )
 
@@ -26,7 +26,7 @@ var optuna = flag.String("optuna", "", "a Python that has Optuna")
 var tpeScript string
 
 // proposer names the candidate to try, after a trial or, with nil, at the start of a seed's search.
-type proposer func(seed uint64, last *race.Trial) int
+type proposer func(seed uint64, last *decide.Trial) int
 
 // TestSearch counts how often each way of searching ends within 3 % of the best, on a virtual clock.
 func TestSearch(t *testing.T) {
@@ -69,16 +69,16 @@ func searchWith(propose proposer, l *landscape.Landscape, seed uint64, budgetS f
 	type tally struct{ value, over, runs float64 }
 	tallies := map[int]tally{}
 	clock := l.Time(budgetS)
-	var last *race.Trial
+	var last *decide.Trial
 	for l.Spent+clock.Screen+2*clock.Whole <= budgetS {
-		last = new(l.Run(race.Step{Candidate: propose(seed, last), Round: 1}))
+		last = new(l.Run(decide.Step{Candidate: propose(seed, last), Round: 1}))
 		so := tallies[last.Candidate]
 		tallies[last.Candidate] = tally{so.value + last.Value, so.over + last.Limits[0].Over, so.runs + 1}
 	}
 	for _, id := range slices.SortedFunc(maps.Keys(tallies), func(a, b int) int {
 		return cmp.Compare(tallies[a].value/tallies[a].runs, tallies[b].value/tallies[b].runs)
 	}) {
-		if tallies[id].over <= 0 && l.Spent+clock.Whole <= budgetS && l.Run(race.Step{Candidate: id, Round: race.Whole}).Passed {
+		if tallies[id].over <= 0 && l.Spent+clock.Whole <= budgetS && l.Run(decide.Step{Candidate: id, Round: decide.Whole}).Passed {
 			return id
 		}
 	}
@@ -89,7 +89,7 @@ func searchWith(propose proposer, l *landscape.Landscape, seed uint64, budgetS f
 func randomSearch() proposer {
 	var random *rand.Rand
 	var left []int
-	return func(seed uint64, last *race.Trial) (id int) {
+	return func(seed uint64, last *decide.Trial) (id int) {
 		if last == nil {
 			random, left = rand.New(rand.NewPCG(seed, 2)), nil
 		}
@@ -111,7 +111,7 @@ func startTPE(t *testing.T) proposer {
 	rig.Must(t, python.Start())
 	t.Cleanup(func() { _ = python.Wait() }) // the test's end has killed it
 	tell, hear := json.NewEncoder(input), json.NewDecoder(output)
-	return func(seed uint64, last *race.Trial) (id int) {
+	return func(seed uint64, last *decide.Trial) (id int) {
 		message := map[string]any{"seed": seed, "levels": landscape.Levels}
 		if last != nil {
 			message = map[string]any{"value": last.Value, "over": last.Limits[0].Over}

@@ -11,7 +11,7 @@ import (
 
 	"edgesoak/internal/e2e/rig"
 	"edgesoak/internal/record/seriesfile"
-	"edgesoak/internal/report/search"
+	"edgesoak/internal/search/standings"
 	"edgesoak/internal/sim/boardtest"
 	"edgesoak/trace"
 )
@@ -29,19 +29,19 @@ minimize = "output_tokens.mean"
 `
 
 // search runs a search to its end, and returns its folder and what report makes of that.
-func (b bench) search(code int, plan string, flags ...string) (dir string, result search.Report) {
+func (b bench) search(code int, plan string, flags ...string) (dir string, ranking standings.Report) {
 	b.Helper()
 	b.write("plan.toml", plan)
 	dir = b.edgesoak(append([]string{"search", "plan.toml"}, flags...)...).Want(code).LastLine()
-	b.edgesoak("report", dir, "--format", "json").Want(code).Decode(&result)
-	return dir, result
+	b.edgesoak("report", dir, "--format", "json").Want(code).Decode(&ranking)
+	return dir, ranking
 }
 
-func wantStates(t testing.TB, result search.Report, want map[string]string) {
+func wantStates(t testing.TB, ranking standings.Report, want map[string]string) {
 	t.Helper()
-	for _, c := range result.Candidates {
+	for _, c := range ranking.Candidates {
 		state, says, _ := strings.Cut(want[c.Label], ": ")
-		if string(c.State) != state || !strings.Contains(c.Reason, says) || len(result.Candidates) != len(want) {
+		if string(c.State) != state || !strings.Contains(c.Reason, says) || len(ranking.Candidates) != len(want) {
 			t.Errorf("%s is %s (%s); want %s", c.Label, c.State, c.Reason, want[c.Label])
 		}
 	}
@@ -51,7 +51,7 @@ func TestASearchShipsTheBestThatPassesTheWholePlan(t *testing.T) {
 	b := newBench(t)
 	b.setTemperature(50)
 	// Only the whole plan shows that the shortest answers give too few tokens.
-	dir, result := b.search(0, base("--sim-answer", "12")+shortestAnswer+`
+	dir, ranking := b.search(0, base("--sim-answer", "12")+shortestAnswer+`
 "--sim-answer" = [2, 6, 30]
 model = ["tiny.gguf", "absent.gguf"]
 [[criterion]]
@@ -63,12 +63,12 @@ group = "B"
 metric = "output_tokens.max"
 max = 20
 `, "--sysroot", "board")
-	wantStates(t, result, map[string]string{
+	wantStates(t, ranking, map[string]string{
 		"--sim-answer 2, tiny": "rejected: in the whole plan", "--sim-answer 6, tiny": "winner", "--sim-answer 30, tiny": "rejected: in a short run",
 		"--sim-answer 2, absent": "failed: absent.gguf", "--sim-answer 6, absent": "failed", "--sim-answer 30, absent": "failed",
 	})
-	confirmed := b.read(filepath.Join(dir, result.Winner.Runs[0]), "")
-	confirmed.want(result.Complete && confirmed.Verdict == "accepted" && *result.Winner.Value == confirmed.group("B").OutputTokens.Mean, "%+v", result.Winner)
+	confirmed := b.read(filepath.Join(dir, ranking.Winner.Runs[0]), "")
+	confirmed.want(ranking.Complete && confirmed.Verdict == "accepted" && *ranking.Winner.Value == confirmed.group("B").OutputTokens.Mean, "%+v", ranking.Winner)
 	b.edgesoak("report", dir).Want(0, "Ship --sim-answer 6, tiny", "% below the plan's own set-up", "quality not checked")
 	b.edgesoak("compare", dir).Want(0, "is a search", "'edgesoak report' ranks its candidates")
 	b.edgesoak("report", dir, "--format", "junit").Want(0, `failures="0"`)
@@ -84,18 +84,18 @@ max = 20
 	b.write(best, "[engine]\nargs = []\n")
 	b.edgesoak("verify", dir).Want(2, "not the file with which the winner passed")
 	rig.Must(t, os.RemoveAll(confirmed.dir))
-	b.edgesoak("verify", dir).Want(3, result.Winner.Runs[0])
+	b.edgesoak("verify", dir).Want(3, ranking.Winner.Runs[0])
 	b.edgesoak("report", dir).Want(3, "unconfirmed", "Missing or unreadable: 1 run")
 }
 
 func TestASetUpThatLosesRequestsNeverWins(t *testing.T) {
 	b := newBench(t)
 	b.setTemperature(50)
-	dir, result := b.search(1, base("--sim-answer", "3")+shortestAnswer+`"--sim-fault" = ["refuse,request=5", "die,request=5,after=1", "error,request=9,after=1"]`, "--sysroot", "board")
-	wantStates(t, result, map[string]string{
+	dir, ranking := b.search(1, base("--sim-answer", "3")+shortestAnswer+`"--sim-fault" = ["refuse,request=5", "die,request=5,after=1", "error,request=9,after=1"]`, "--sysroot", "board")
+	wantStates(t, ranking, map[string]string{
 		"--sim-fault refuse,request=5": "rejected: 503", "--sim-fault die,request=5,after=1": "failed: died", "--sim-fault error,request=9,after=1": "rejected: in the whole plan",
 	})
-	if _, err := os.Stat(filepath.Join(b.dir, dir, seriesfile.BestFile)); err == nil || result.Winner != nil {
+	if _, err := os.Stat(filepath.Join(b.dir, dir, seriesfile.BestFile)); err == nil || ranking.Winner != nil {
 		t.Error("there is something to ship")
 	}
 }
@@ -110,9 +110,9 @@ func TestASearchThatCannotMeasureItsObjectiveSendsNoLoad(t *testing.T) {
 		t.Error("a Jetson has its rails, but:", said)
 	}
 	dir := b.edgesoak("search", "plan.toml", "--sysroot", "board").Want(4, "objective", "meter").LastLine()
-	var result search.Report
-	b.edgesoak("report", dir, "--format", "json").Want(3).Decode(&result)
-	wantStates(t, result, map[string]string{"1 thread": "untested", "2 threads": "untested"})
+	var ranking standings.Report
+	b.edgesoak("report", dir, "--format", "json").Want(3).Decode(&ranking)
+	wantStates(t, ranking, map[string]string{"1 thread": "untested", "2 threads": "untested"})
 }
 
 func TestASearchSetsTheBoardAndLeavesItAsItWas(t *testing.T) {
@@ -127,12 +127,12 @@ func TestASearchSetsTheBoardAndLeavesItAsItWas(t *testing.T) {
 	if _, err := os.Stat(filepath.Join(b.dir, "runs")); err == nil {
 		t.Error("a folder was made before any search")
 	}
-	_, result := b.search(0, plan+`power_mode = ["25W", "15W"]`, "--sysroot", root)
-	wantStates(t, result, map[string]string{"25W": "winner", "15W": "untested: nvpmodel -m"})
+	_, ranking := b.search(0, plan+`power_mode = ["25W", "15W"]`, "--sysroot", root)
+	wantStates(t, ranking, map[string]string{"25W": "winner", "15W": "untested: nvpmodel -m"})
 	after := boardtest.Snapshot(t, root)
 	for name, text := range before {
-		if after[name] != text || result.Complete {
-			t.Fatalf("%s is %q, and was %q; complete is %v", name, after[name], text, result.Complete)
+		if after[name] != text || ranking.Complete {
+			t.Fatalf("%s is %q, and was %q; complete is %v", name, after[name], text, ranking.Complete)
 		}
 	}
 }
@@ -174,10 +174,10 @@ func TestASearchOutOfBudgetHasNoWinner(t *testing.T) {
 	b := newBench(t)
 	b.setTemperature(50)
 	plan := strings.Replace(slowWhole, `"4s"`, `"10m"`, 1) + "budget = '9m'\n[search.vary]\n'--sim-answer' = [2, 6]"
-	_, result := b.search(3, base("--sim-answer", "6")+plan, "--sysroot", "board")
-	wantStates(t, result, map[string]string{"--sim-answer 2": "untested: unconfirmed", "--sim-answer 6": "beaten"})
-	if result.Winner != nil || result.Complete || result.End != seriesfile.EndBudget {
-		t.Errorf("%+v", result)
+	_, ranking := b.search(3, base("--sim-answer", "6")+plan, "--sysroot", "board")
+	wantStates(t, ranking, map[string]string{"--sim-answer 2": "untested: unconfirmed", "--sim-answer 6": "beaten"})
+	if ranking.Winner != nil || ranking.Complete || ranking.End != seriesfile.EndBudget {
+		t.Errorf("%+v", ranking)
 	}
 }
 
@@ -223,7 +223,7 @@ func TestAKilledSearchGoesOn(t *testing.T) {
 func TestCapacityCanBeTheObjective(t *testing.T) {
 	b := newBench(t)
 	b.setTemperature(50)
-	_, result := b.search(0, base("--sim-prefill", "1us")+`
+	_, ranking := b.search(0, base("--sim-prefill", "1us")+`
 [[group]]
 name = "load"
 classes = ["long"]
@@ -236,8 +236,8 @@ maximize = "capacity"
 [search.vary]
 "-c" = [256, 4096] # too small for the prompt, and large enough
 `, "--sysroot", "board")
-	wantStates(t, result, map[string]string{"-c 4096": "winner", "-c 256": "rejected: not even the lowest load"})
-	if *result.Winner.Value != 3 {
-		t.Errorf("the capacity is %v", *result.Winner.Value)
+	wantStates(t, ranking, map[string]string{"-c 4096": "winner", "-c 256": "rejected: not even the lowest load"})
+	if *ranking.Winner.Value != 3 {
+		t.Errorf("the capacity is %v", *ranking.Winner.Value)
 	}
 }

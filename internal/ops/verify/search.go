@@ -9,7 +9,7 @@ import (
 
 	"edgesoak/internal/format/usertext"
 	"edgesoak/internal/record/seriesfile"
-	"edgesoak/internal/report/search"
+	"edgesoak/internal/search/standings"
 )
 
 // SearchResult is what was found in a search's folder.
@@ -28,7 +28,7 @@ type SearchResult struct {
 // cut off has no seal, and the search is whole all the same.
 func Search(dir string) SearchResult {
 	r := SearchResult{Folder: dir, Kind: seriesfile.KindSearch, Condition: Whole, Problems: []string{}, Runs: []Result{}}
-	found, err := search.Read(dir)
+	found, err := standings.Read(dir)
 	if err != nil {
 		r.add(Damaged, "%v", err)
 		return r
@@ -58,21 +58,21 @@ func Search(dir string) SearchResult {
 	return r
 }
 
-func (r *SearchResult) checkBest(result *search.Report) {
+func (r *SearchResult) checkBest(ranking *standings.Report) {
 	have, missing := os.ReadFile(filepath.Join(r.Folder, seriesfile.BestFile))
-	if result.Winner == nil {
+	if ranking.Winner == nil {
 		if missing == nil {
 			r.add(Damaged, "there is a %s, but the runs show no winner", seriesfile.BestFile)
 		}
 		return
 	}
-	switch want, err := result.BestSite(); {
+	switch want, err := ranking.BestSite(); {
 	case err != nil:
 		r.add(Incomplete, "%v", err)
 	case missing != nil:
-		r.add(Incomplete, "%s is missing; %s/site.toml is the same file", seriesfile.BestFile, result.Winner.Runs[0])
+		r.add(Incomplete, "%s is missing; %s/site.toml is the same file", seriesfile.BestFile, ranking.Winner.Runs[0])
 	case !bytes.Equal(have, want):
-		r.add(Damaged, "%s is not the file with which the winner passed; that is %s/site.toml", seriesfile.BestFile, result.Winner.Runs[0])
+		r.add(Damaged, "%s is not the file with which the winner passed; that is %s/site.toml", seriesfile.BestFile, ranking.Winner.Runs[0])
 	}
 }
 

@@ -16,21 +16,23 @@ import (
 
 // Repeat is a series of count runs of one plan, side by side in out.
 func Repeat(p *plan.Plan, source seriesfile.Source, out string, count int) *Series {
-	s := newSeries(seriesfile.KindRepeat, p, source)
-	s.file.Repeats, s.path = count, seriesfile.RepeatPath(out, s.file.ID)
+	s := New(seriesfile.KindRepeat, p, source)
+	s.File.Repeats, s.Path = count, seriesfile.RepeatPath(out, s.File.ID)
 	return s
 }
 
-// repeat ends as the worst of its runs does. One that is stopped early is
-// unfinished, however well its runs went.
-func (s *Series) repeat(ctx context.Context, host Host) Outcome {
+// RunRepeats makes the runs that are left of a repeat. The caller holds the board.
+// It ends as the worst of its runs does. One that is stopped early is unfinished,
+// however well its runs went.
+func (s *Series) RunRepeats(ctx context.Context, host Host) Outcome {
+	s.Begin(ctx, host)
 	// The file is only there for a resume: the runs stand for themselves.
 	defer func() {
-		_ = os.Remove(s.path) // there is none if the first run made no folder
+		_ = os.Remove(s.Path) // there is none if the first run made no folder
 		fileio.SyncDir(s.Dir())
 	}()
 	var worst, last Outcome
-	finished, count := 0, s.file.Repeats
+	finished, count := 0, s.File.Repeats
 	add := func(outcome Outcome) {
 		if last = outcome; worst.Folder == "" || outcome.severity() > worst.severity() {
 			worst = outcome
@@ -39,20 +41,20 @@ func (s *Series) repeat(ctx context.Context, host Host) Outcome {
 			finished++
 		}
 	}
-	for _, earlier := range s.file.Runs {
+	for _, earlier := range s.File.Runs {
 		add(readOutcome(filepath.Join(s.Dir(), earlier.ID)))
 	}
 
 	var lastRun time.Duration
-	for made := len(s.file.Runs); made < count && ctx.Err() == nil; made++ {
+	for made := len(s.File.Runs); made < count && ctx.Err() == nil; made++ {
 		if made > 0 {
-			if s.rest(ctx, host, last.Folder, lastRun); ctx.Err() != nil {
+			if s.Rest(ctx, host, last.Folder, lastRun); ctx.Err() != nil {
 				break
 			}
 		}
 		host.Say(fmt.Sprintf("run %d of %d", made+1, count))
 		began := time.Now()
-		add(host.Conclude(s.test(ctx, host, s.Plan, seriesfile.Run{})))
+		add(host.Conclude(s.Test(ctx, host, s.Plan, seriesfile.Run{})))
 		if lastRun = time.Since(began); last.SetupFailed {
 			return worst
 		}

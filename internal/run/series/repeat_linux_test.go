@@ -53,11 +53,11 @@ func cutOff(t *testing.T, s *Series, host Host) {
 	ctx, cut := context.WithCancel(t.Context())
 	var file []byte
 	host.Running = func() {
-		file, _ = os.ReadFile(s.path)
+		file, _ = os.ReadFile(s.Path)
 		cut()
 	}
-	s.Run(ctx, host)
-	if err := os.WriteFile(s.path, file, 0o644); err != nil {
+	s.RunRepeats(ctx, host)
+	if err := os.WriteFile(s.Path, file, 0o644); err != nil {
 		t.Fatal(err)
 	}
 }
@@ -69,7 +69,7 @@ func TestARepeatGoesOnWithItsNextRun(t *testing.T) {
 	if err != nil || len(found) != 1 || !strings.Contains(found[0].Describe(), "after run 1 of 3") {
 		t.Fatalf("found %v, %v", found, err)
 	}
-	if outcome := found[0].Run(t.Context(), host); outcome.Verdict != summary.Inconclusive {
+	if outcome := found[0].RunRepeats(t.Context(), host); outcome.Verdict != summary.Inconclusive {
 		t.Errorf("the cut run must count against the repeat, which ended as %+v", outcome)
 	}
 	entries, _ := os.ReadDir(s.Dir())

@@ -13,7 +13,7 @@ import (
 )
 
 // Unfinished returns the repeats and searches in dir that were cut off, each
-// with its plan loaded again and ready to [Series.Run]. Beside an error it still
+// with its plan loaded again and ready to go on. Beside an error it still
 // returns those that can go on. A series that is running now looks the same, so
 // the caller has to claim the board before it runs one.
 func Unfinished(dir, sysroot string) (found []*Series, err error) {
@@ -24,7 +24,7 @@ func Unfinished(dir, sysroot string) (found []*Series, err error) {
 			err = errors.Join(err, readErr)
 			continue
 		}
-		s := &Series{path: path, file: file}
+		s := &Series{Path: path, File: file}
 		if loadErr := s.reload(sysroot); loadErr != nil {
 			err = errors.Join(err, fmt.Errorf("the %s in %s cannot go on: %w", file.Kind, path, loadErr))
 			continue
@@ -45,20 +45,20 @@ func resumable(file *seriesfile.Series, named bool) bool {
 
 // Describe says in a few words what the series is and how far it has come.
 func (s *Series) Describe() string {
-	if s.file.Kind == seriesfile.KindRepeat {
-		return fmt.Sprintf("the repeats of %s, after run %d of %d", s.file.Name, len(s.file.Runs), s.file.Repeats)
+	if s.File.Kind == seriesfile.KindRepeat {
+		return fmt.Sprintf("the repeats of %s, after run %d of %d", s.File.Name, len(s.File.Runs), s.File.Repeats)
 	}
-	return fmt.Sprintf("the search %s, after run %d", s.file.ID, len(s.file.Runs))
+	return fmt.Sprintf("the search %s, after run %d", s.File.ID, len(s.File.Runs))
 }
 
 // Holds reports whether the run in that folder is one of the series.
 func (s *Series) Holds(runDir string) bool {
-	return slices.ContainsFunc(s.file.Runs, func(run seriesfile.Run) bool { return run.ID == filepath.Base(runDir) })
+	return slices.ContainsFunc(s.File.Runs, func(run seriesfile.Run) bool { return run.ID == filepath.Base(runDir) })
 }
 
 // reload refuses a plan that has changed, since its runs could not be compared with the earlier ones.
 func (s *Series) reload(sysroot string) (err error) {
-	source := s.file.Source
+	source := s.File.Source
 	switch {
 	case sameFolder(source.Sysroot, sysroot):
 	case source.Sysroot == "":
@@ -69,9 +69,9 @@ func (s *Series) reload(sysroot string) (err error) {
 	switch {
 	case source.Model != "":
 		s.Plan, err = plan.ForModel(source.Model, source.InputTokens...)
-	case s.file.Search != nil:
-		if s.grid, err = plan.LoadSearch(source.Plan, plan.Options{Site: source.Site}); err == nil {
-			s.Plan = s.grid.Plan
+	case s.File.Search != nil:
+		if s.Grid, err = plan.LoadSearch(source.Plan, plan.Options{Site: source.Site}); err == nil {
+			s.Plan = s.Grid.Plan
 		}
 	default:
 		s.Plan, err = plan.Load(source.Plan, plan.Options{Site: source.Site})

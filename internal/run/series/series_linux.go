@@ -15,7 +15,6 @@ import (
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/plan"
 	"edgesoak/internal/record/seriesfile"
-	"edgesoak/internal/report/search"
 	"edgesoak/internal/run"
 	"edgesoak/internal/run/headless"
 )
@@ -23,11 +22,12 @@ import (
 // Series is a repeat or a search, new or read from its file.
 type Series struct {
 	Plan *plan.Plan
-	path string // of its file
-	file *seriesfile.Series
-	// These belong to a search.
-	grid  *plan.Search
-	spent func() float64
+	Path string // of its file
+	File *seriesfile.Series
+	// Grid is a search's candidates, and nil in a repeat.
+	Grid *plan.Search
+	// Spent gives the seconds that a search has taken, while it runs.
+	Spent func() float64
 }
 
 // Host is what a series needs from the verb that runs it.
@@ -36,8 +36,6 @@ type Host struct {
 	run.Options
 	// Conclude analyses a run that has ended, and shows its report.
 	Conclude func(dir string, runErr error) Outcome
-	// ShowSearch shows the report of a search that has ended.
-	ShowSearch func(dir string, result *search.Report)
 }
 
 // Outcome is how a run or a series ended.
@@ -64,7 +62,8 @@ func (o Outcome) severity() int {
 	return 0
 }
 
-func newSeries(kind string, p *plan.Plan, source seriesfile.Source) *Series {
+// New starts the record of a series. The caller chooses its Path.
+func New(kind string, p *plan.Plan, source seriesfile.Source) *Series {
 	paths := []*string{&source.Plan, &source.Site, &source.Sysroot}
 	if source.Model != "" && p.Engines[0].Kind == plan.KindLlamaCpp { // Ollama's is a name
 		paths = append(paths, &source.Model)
@@ -78,7 +77,7 @@ func newSeries(kind string, p *plan.Plan, source seriesfile.Source) *Series {
 	start := time.Now().UTC()
 	var random [4]byte
 	_, _ = rand.Read(random[:]) // it never fails
-	return &Series{Plan: p, file: &seriesfile.Series{
+	return &Series{Plan: p, File: &seriesfile.Series{
 		Format:   seriesfile.Format,
 		Kind:     kind,
 		ID:       fmt.Sprintf("%s-%s-%s-%x", start.Format("20060102T150405Z"), p.Name, kind, random),
@@ -99,34 +98,30 @@ func hashes(p *plan.Plan) map[string]string {
 }
 
 // Dir is the folder that holds the series' runs.
-func (s *Series) Dir() string { return filepath.Dir(s.path) }
+func (s *Series) Dir() string { return filepath.Dir(s.Path) }
 
-// Run makes the runs that are left. The caller holds the board.
-func (s *Series) Run(ctx context.Context, host Host) Outcome {
-	if len(s.file.Runs) == 0 {
-		s.file.Agent = run.Agent(host.Version)
+// Begin notes the agent and the temperature before the first run. A resumed series keeps those that it has.
+func (s *Series) Begin(ctx context.Context, host Host) {
+	if len(s.File.Runs) == 0 {
+		s.File.Agent = run.Agent(host.Version)
 		if celsius := run.Temperature(ctx, host.Sysroot); !math.IsNaN(celsius) {
-			s.file.StartC = &celsius
+			s.File.StartC = &celsius
 		}
 	}
-	if s.grid != nil {
-		return s.search(ctx, host)
-	}
-	return s.repeat(ctx, host)
 }
 
-// save writes the series' file. If it cannot, the runs still go on: each has its own record.
-func (s *Series) save(host Host) {
-	if s.spent != nil {
-		s.file.SpentS = s.spent()
+// Save writes the series' file. If it cannot, the runs still go on: each has its own record.
+func (s *Series) Save(host Host) {
+	if s.Spent != nil {
+		s.File.SpentS = s.Spent()
 	}
-	if err := seriesfile.Write(s.path, s.file); err != nil {
-		host.Say(fmt.Sprintf("%v; the %s goes on, but could not be resumed from here", err, s.file.Kind))
+	if err := seriesfile.Write(s.Path, s.File); err != nil {
+		host.Say(fmt.Sprintf("%v; the %s goes on, but could not be resumed from here", err, s.File.Kind))
 	}
 }
 
-// test makes one run, and enters it in the file before any server starts.
-func (s *Series) test(ctx context.Context, host Host, p *plan.Plan, entry seriesfile.Run) (dir string, err error) {
+// Test makes one run, and enters it in the file before any server starts.
+func (s *Series) Test(ctx context.Context, host Host, p *plan.Plan, entry seriesfile.Run) (dir string, err error) {
 	options := host.Options
 	options.Out = s.Dir()
 	var enter sync.Once
@@ -134,8 +129,8 @@ func (s *Series) test(ctx context.Context, host Host, p *plan.Plan, entry series
 		if status.Folder != "" {
 			enter.Do(func() {
 				entry.ID = filepath.Base(status.Folder)
-				s.file.Runs = append(s.file.Runs, entry)
-				s.save(host)
+				s.File.Runs = append(s.File.Runs, entry)
+				s.Save(host)
 			})
 		}
 		host.Progress(status)
@@ -143,25 +138,25 @@ func (s *Series) test(ctx context.Context, host Host, p *plan.Plan, entry series
 	dir, err = run.Test(ctx, p, options)
 	if entry.ID != "" && dir != "" {
 		s.follow(dir)
-		s.file.Runs[len(s.file.Runs)-1].Ended = true
-		s.save(host)
+		s.File.Runs[len(s.File.Runs)-1].Ended = true
+		s.Save(host)
 	}
 	return dir, err
 }
 
 // follow finds the series' file beside a run whose --out was renamed meanwhile.
 func (s *Series) follow(runDir string) {
-	moved := filepath.Join(filepath.Dir(runDir), filepath.Base(s.path))
+	moved := filepath.Join(filepath.Dir(runDir), filepath.Base(s.Path))
 	if _, err := os.Stat(moved); err == nil {
-		s.path = moved
+		s.Path = moved
 	}
 }
 
-// rest waits until the board is about as cool as before the first run.
-func (s *Series) rest(ctx context.Context, host Host, folder string, lastRun time.Duration) {
+// Rest waits until the board is about as cool as before the first run.
+func (s *Series) Rest(ctx context.Context, host Host, folder string, lastRun time.Duration) {
 	startC := math.NaN()
-	if s.file.StartC != nil {
-		startC = *s.file.StartC
+	if s.File.StartC != nil {
+		startC = *s.File.StartC
 	}
 	host.Progress(headless.Status{Folder: folder, Phase: "cooling"})
 	if lastRun == 0 {

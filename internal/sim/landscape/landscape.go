@@ -8,7 +8,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"edgesoak/internal/analysis/race"
+	"edgesoak/internal/search/decide"
 )
 
 // Size is the number of candidates: every combination of Levels.
@@ -109,39 +109,39 @@ func (l *Landscape) pass(seconds, load float64) {
 func (l *Landscape) read(value float64) float64 { return value * (1 + noise*l.random.NormFloat64()) }
 
 // Run makes a run, and moves the clock on.
-func (l *Landscape) Run(step race.Step) race.Trial {
+func (l *Landscape) Run(step decide.Step) decide.Trial {
 	id := step.Candidate
-	trial := race.Trial{Candidate: id, Round: step.Round}
-	if step.Round == race.Whole {
+	trial := decide.Trial{Candidate: id, Round: step.Round}
+	if step.Round == decide.Whole {
 		l.pass(CoolDownS, 0)
 		trial.Value = l.read(l.True[id] * (1 + drift*l.heat))
 		l.pass(LoadS+PlanS, 1)
 		if trial.Passed = l.read(l.Hot[id]) <= 1; !trial.Passed {
-			trial.Out, trial.Reason = race.Rejected, "it broke the limit"
+			trial.Out, trial.Reason = decide.Rejected, "it broke the limit"
 		}
 		return trial
 	}
 	l.pass(ShortPauseS, 0)
 	warmth := 1 + drift*l.heat
 	over := l.read(l.Cool[id]*warmth) - 1
-	trial.Value, trial.Limits = l.read(l.True[id]*warmth), []race.Limit{{Name: "limit", Over: over, Surely: over}}
+	trial.Value, trial.Limits = l.read(l.True[id]*warmth), []decide.Limit{{Name: "limit", Over: over, Surely: over}}
 	l.pass(LoadS+ShortS, 1)
 	return trial
 }
 
 // Time is the clock as a search sees it.
-func (l *Landscape) Time(budgetS float64) race.Time {
-	return race.Time{Spent: l.Spent, Budget: budgetS, Screen: ShortPauseS + LoadS + ShortS, Whole: CoolDownS + LoadS + PlanS, LeastWhole: CoolDownS + LoadS + PlanS}
+func (l *Landscape) Time(budgetS float64) decide.Time {
+	return decide.Time{Spent: l.Spent, Budget: budgetS, Screen: ShortPauseS + LoadS + ShortS, Whole: CoolDownS + LoadS + PlanS, LeastWhole: CoolDownS + LoadS + PlanS}
 }
 
 // Search runs edgesoak's own search, and returns its winner or -1.
-func (l *Landscape) Search(seed uint64, budgetS float64) (winner int, result race.Result) {
+func (l *Landscape) Search(seed uint64, budgetS float64) (winner int, result decide.Result) {
 	ids := make([]int, Size)
 	for id := range ids {
 		ids[id] = id
 	}
-	r := race.Race{Size: Size, Levels: LevelsOf, Own: l.random.IntN(Size), Order: race.Spread(ids, LevelsOf, int64(seed))}
-	var trials []race.Trial
+	r := decide.Race{Size: Size, Levels: LevelsOf, Own: l.random.IntN(Size), Order: decide.Spread(ids, LevelsOf, int64(seed))}
+	var trials []decide.Trial
 	for {
 		step, more, _ := r.Next(trials, l.Time(budgetS))
 		if !more {
@@ -149,7 +149,7 @@ func (l *Landscape) Search(seed uint64, budgetS float64) (winner int, result rac
 		}
 		trials = append(trials, l.Run(step))
 	}
-	if result = r.Result(trials); result.Standings[0].State != race.Winner {
+	if result = r.Result(trials); result.Standings[0].State != decide.Winner {
 		return -1, result
 	}
 	return result.Standings[0].Candidate, result

@@ -1,0 +1,92 @@
+package search
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	"edgesoak/internal/record/manifest"
+	"edgesoak/internal/run"
+	"edgesoak/internal/search/decide"
+	"edgesoak/internal/search/standings"
+)
+
+// What a board is taken to need until it has been measured.
+const (
+	usualTokensPerS = 10
+	usualPromptS    = 2
+	usualLoadS      = 20
+	longestCoolS    = 1800
+)
+
+func usualPace(group manifest.Group) float64 {
+	pace := usualPromptS + float64(group.MaxTokens)/usualTokensPerS
+	if group.Cold || group.Kind == manifest.KindTool {
+		pace += usualLoadS
+	}
+	return pace
+}
+
+// usualTime is the clock of a search that has measured nothing yet.
+func (s *Search) usualTime() decide.Time {
+	short, _ := length(&shorten(s.Grid, s.Plan).Test, usualPace)
+	whole, least := length(&s.Plan.Test, usualPace)
+	short, whole = short+usualLoadS, whole+usualLoadS
+	return decide.Time{Budget: s.Grid.BudgetS, Screen: withPause(short), Whole: withCoolDown(whole), LeastWhole: least}
+}
+
+func withPause(short float64) float64 { return short + min(short/4, 60) }
+
+func withCoolDown(whole float64) float64 { return whole + min(whole/2, longestCoolS) }
+
+// clock sets the time spent against the budget, with the runs so far as the guide to those to come.
+func (r *searcher) clock(ctx context.Context) decide.Time {
+	clock := r.usualTime()
+	clock.Spent = r.Spent()
+	screens := r.latest(false)
+	if len(screens) == 0 || clock.Budget == 0 {
+		return clock
+	}
+	clock.Screen, clock.Whole = meanSeconds(screens), r.wholeLength()
+	if r.File.StartC == nil || run.Temperature(ctx, r.host.Sysroot) > *r.File.StartC+2 {
+		clock.Screen, clock.Whole = withPause(clock.Screen), withCoolDown(clock.Whole)
+	}
+	return clock
+}
+
+// latest returns the last few finished runs of one stage. Later rounds have the candidates that matter.
+func (r *searcher) latest(whole bool) []standings.Run {
+	const few = 6
+	runs := slices.DeleteFunc(slices.Clone(r.found.Runs), func(run standings.Run) bool { return run.Cut || whole != (run.Round == decide.Whole) })
+	return runs[max(0, len(runs)-few):]
+}
+
+func meanSeconds(runs []standings.Run) (mean float64) {
+	for _, run := range runs {
+		mean += run.Seconds / float64(len(runs))
+	}
+	return mean
+}
+
+// wholeLength is what the next run of the whole plan is expected to take, in seconds.
+func (r *searcher) wholeLength() float64 {
+	if wholes := r.latest(true); len(wholes) > 0 {
+		return meanSeconds(wholes)
+	}
+	screens, paces := r.latest(false), map[string]float64{}
+	for _, run := range screens {
+		for group, pace := range run.Paces {
+			paces[group] += pace / float64(len(screens))
+		}
+	}
+	pace := func(group manifest.Group) float64 {
+		if len(paces) == 0 {
+			return usualPace(group)
+		}
+		return cmp.Or(paces[group.Name], slices.Max(slices.Collect(maps.Values(paces))))
+	}
+	short, _ := length(&shorten(r.Grid, r.Plan).Test, pace)
+	whole, _ := length(&r.Plan.Test, pace)
+	return whole + max(0, meanSeconds(screens)-short) // the rest of a short run is loading
+}

@@ -1,0 +1,57 @@
+package standings
+
+import (
+	"math"
+
+	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/search/decide"
+)
+
+// Effect is what one value of a setting did.
+type Effect struct {
+	Key   string `json:"key"`
+	Value any    `json:"value"`
+	// Ratio is the objective with this value, over that with the best candidate's
+	// value, other settings being equal. It is null where the short runs cannot tell.
+	Ratio *float64 `json:"ratio"`
+	// Tried counts the candidates with this value that ran, and Out those of them that were rejected or failed.
+	Tried int `json:"tried"`
+	Out   int `json:"out"`
+
+	label string
+}
+
+// effects takes each short-run figure as a product of one factor for each setting.
+func (r *Report) effects() (effects []Effect) {
+	s := r.search
+	var samples []decide.Sample
+	for _, c := range r.Candidates {
+		if c.standing.Screened > 0 {
+			samples = append(samples, decide.Sample{Levels: s.Levels(c.standing.Candidate), Figure: math.Log(c.standing.Screened)})
+		}
+	}
+	logs, unknowns := decide.Additive(samples), 1
+	for _, levels := range logs {
+		unknowns += len(levels) - 1
+	}
+	for i, setting := range s.Vary {
+		own := make([]Effect, len(setting.Values))
+		for level, value := range setting.Values {
+			own[level] = Effect{Key: setting.Key, Value: value, label: setting.Label(level)}
+			if len(samples) < unknowns {
+				continue
+			}
+			if log, tried := logs[i][level]; tried {
+				own[level].Ratio = summary.Number(math.Exp(log - logs[i][samples[0].Levels[i]]))
+			}
+		}
+		for _, c := range r.Candidates {
+			e := &own[s.Levels(c.standing.Candidate)[i]]
+			if e.Tried += min(len(c.runs), 1); isOut(c) {
+				e.Out++
+			}
+		}
+		effects = append(effects, own...)
+	}
+	return effects
+}
