@@ -16,7 +16,6 @@ import (
 	"edgesoak/internal/run"
 	"edgesoak/internal/run/headless"
 	"edgesoak/internal/run/series"
-	"edgesoak/internal/sys/procfs"
 )
 
 func init() { verbs = append(verbs, runVerb) }
@@ -57,9 +56,6 @@ func runVerb(global *globals) *cobra.Command {
 			if err != nil {
 				return badInput(err)
 			}
-			if err := checkMemory(p); err != nil {
-				return setupFailed(err)
-			}
 			if flags.detach && !headless.Detached() {
 				return detach()
 			}
@@ -83,18 +79,6 @@ func runVerb(global *globals) *cobra.Command {
 	set.BoolVar(&flags.trial, "trial", false, "send two requests a group, and project the full run's time, disk and samples")
 	set.IntVar(&flags.repeat, "repeat", 1, "make `N` runs with a cool-down between them, to learn their spread")
 	return command
-}
-
-// checkMemory comes before the board is claimed, so that the user is there to read it.
-func checkMemory(p *plan.Plan) error {
-	if headless.Detached() { // the process that started this one has checked
-		return nil
-	}
-	warnings, err := p.CheckMemory(procfs.MemoryRoom())
-	for _, warning := range warnings {
-		fmt.Fprintln(os.Stderr, "warning: "+warning)
-	}
-	return err
 }
 
 func addOutFlag(command *cobra.Command, out *string) {

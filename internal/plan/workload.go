@@ -6,13 +6,11 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"edgesoak/internal/format/usertext"
 	"edgesoak/internal/plan/workload"
 	"edgesoak/internal/record/manifest"
-	"edgesoak/internal/sys/procfs"
 	"edgesoak/trace"
 )
 
@@ -99,8 +97,6 @@ func (l *loader) readDecisions(t *table, paths []string) {
 		return
 	}
 	total := 0
-	var need int64
-	free := sync.OnceValue(procfs.MemoryRoom)
 	for _, path := range paths {
 		file := l.readWorkloadFile(t, "decisions", path, maxDecisionBytes)
 		if file == nil {
@@ -108,10 +104,6 @@ func (l *loader) readDecisions(t *table, paths []string) {
 		}
 		if total += len(file.Raw); total > maxWorkloadBytes {
 			t.fault("decisions", "the decisions may hold at most %d MiB together", maxWorkloadBytes>>20)
-			return
-		}
-		if need += questionsMemory(file.Raw); need > smallBytes && need > free() {
-			t.fault("decisions", "the questions up to those of %s need about %d MiB of memory, and %d MiB are free; ask fewer, or use a larger machine", file.Path, need>>20, free()>>20)
 			return
 		}
 		if fault := l.plan.Inputs.AddDecision(file); fault != nil {

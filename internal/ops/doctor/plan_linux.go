@@ -14,7 +14,6 @@ import (
 	"edgesoak/internal/run/knobs"
 	"edgesoak/internal/run/live"
 	"edgesoak/internal/sys/child"
-	"edgesoak/internal/sys/procfs"
 	"edgesoak/sensors"
 	"edgesoak/trace"
 )
@@ -77,13 +76,6 @@ func (r *Report) checkPlan(ctx context.Context, b *board.Board, p *plan.Plan) {
 	}
 	for _, warning := range p.Warnings {
 		r.warn("prompts", warning.String())
-	}
-	warnings, err := p.CheckMemory(procfs.MemoryRoom())
-	if err != nil {
-		r.check("memory", err, "")
-	}
-	for _, warning := range warnings {
-		r.warn("memory", warning)
 	}
 	r.checkClasses(p)
 	r.checkBoardSettings(b, p)

@@ -104,7 +104,6 @@ func (c *chat) describe(p *Prompt) {
 	if c.conversation {
 		p.Turns = uint8(len(c.turns))
 	}
-	var imageBytes int64
 	for _, t := range c.turns {
 		p.Bytes += int32(t.bytes)
 		if t.checks.any() {
@@ -113,14 +112,10 @@ func (c *chat) describe(p *Prompt) {
 		if len(t.images) > 0 {
 			p.flags |= hasImages
 		}
-		for _, name := range t.images {
-			imageBytes += c.images.files[name].Bytes
-		}
 		if t.endsWithAssistant {
 			p.flags |= endsWithAssistant
 		}
 	}
-	p.imageSize = uint8(imageBytes / imageUnit)
 }
 
 func (c *chat) request(s *Source, call *inference.Call) (int, error) {

@@ -22,11 +22,7 @@ type Prompt struct {
 
 	Turns uint8 // 0 unless it is a conversation
 	flags promptFlags
-	// imageSize is that of all its images, in whole imageUnits.
-	imageSize uint8
 }
-
-const imageUnit = maxPromptImageBytes / 128
 
 type promptFlags uint8
 
@@ -86,26 +82,6 @@ func (in *Inputs) Select(group manifest.Group) Selection {
 		}
 	}
 	return s
-}
-
-// BytesAtOnce is the size of n of a group's prompts from the prompt file, with their
-// images: usually, and at most. Decision files are sent from where they are held, and count as 0.
-func (in *Inputs) BytesAtOnce(group manifest.Group, n int) (usual, most int64) {
-	s := in.Select(group)
-	if !s.FromFile || s.Len() == 0 {
-		return 0, 0
-	}
-	var total int64
-	for p := range s.All() {
-		size := int64(p.Bytes)
-		if s.kind.Name == manifest.KindChat {
-			size += int64(p.imageSize) * imageUnit * 4 / 3 // in base64
-		}
-		total, most = total+size, max(most, size)
-	}
-	// The prompts are dealt in turn, so a large one comes once in each round.
-	rounds := int64((n + s.Len() - 1) / s.Len())
-	return total / int64(s.Len()) * int64(n), min(most*int64(n), total*rounds)
 }
 
 // Len returns the number of prompts.
