@@ -4,10 +4,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
+	"edgesoak/internal/format/answertext"
 	"edgesoak/trace"
 )
 
@@ -59,10 +59,10 @@ func readEntries(key string, value json.RawMessage, validate bool) (entries []st
 }
 
 func validateEntry(key, entry string) error {
-	if normalise(entry) == "" || len(entry) > maxCheckBytes {
+	if answertext.Normalise(entry) == "" || len(entry) > maxCheckBytes {
 		return fmt.Errorf("each of %s must be 1 to %d bytes of text", key, maxCheckBytes)
 	}
-	pattern, err := compile(entry)
+	pattern, err := answertext.Pattern(entry)
 	switch {
 	case err != nil:
 		return fmt.Errorf("%s: %s is not a pattern in RE2 syntax: %w", key, entry, err)
@@ -73,24 +73,6 @@ func validateEntry(key, entry string) error {
 		return fmt.Errorf("%s: %s matches every answer", key, entry)
 	}
 	return nil
-}
-
-// compile returns nil for a phrase.
-func compile(entry string) (*regexp.Regexp, error) {
-	// A final i is how other tools ask for any letter case, which is the rule here.
-	body := strings.TrimSuffix(entry, "i")
-	if len(body) <= 2 || body[0] != '/' || body[len(body)-1] != '/' {
-		return nil, nil
-	}
-	return regexp.Compile("(?i)" + body[1:len(body)-1])
-}
-
-var plainMarks = strings.NewReplacer("**", "", "’", "'", "\u2011", "-")
-
-// normalise hides what a model varies without changing its words: letter case,
-// line breaks, bold marks and typographic apostrophes.
-func normalise(text string) string {
-	return strings.ToLower(strings.Join(strings.Fields(plainMarks.Replace(text)), " "))
 }
 
 // faults returns what is wrong with a whole answer; nothing means that it passes.
@@ -106,12 +88,12 @@ func (c checks) faults(answer string, calls []trace.ToolCall) (faults []string) 
 		lines = lines[1:]
 	}
 	whole := strings.Join(lines, "\n")
-	normalised := normalise(whole)
+	normalised := answertext.Normalise(whole)
 	found := func(entry string) bool {
-		if pattern, _ := compile(entry); pattern != nil { // it compiled when the plan was read
+		if pattern, _ := answertext.Pattern(entry); pattern != nil { // it compiled when the plan was read
 			return pattern.MatchString(whole)
 		}
-		return strings.Contains(normalised, normalise(entry))
+		return strings.Contains(normalised, answertext.Normalise(entry))
 	}
 	for _, entry := range c.expect {
 		if !found(entry) {
@@ -120,7 +102,7 @@ func (c checks) faults(answer string, calls []trace.ToolCall) (faults []string) 
 	}
 	for _, entry := range c.forbid {
 		if found(entry) {
-			faults = append(faults, "forbidden: "+entry)
+			faults = append(faults, answertext.ForbiddenPrefix+entry)
 		}
 	}
 	if c.json && !validJSON {

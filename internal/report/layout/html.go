@@ -133,6 +133,8 @@ func (w *htmlWriter) block(block Block) {
 		w.list(b)
 	case Table:
 		w.table(b.trimmed(true))
+	case Exchanges:
+		w.exchanges(b)
 	case Timeline:
 		w.put("<a id=\"timeline\"></a><noscript><p class=\"note\">The charts need JavaScript. Every table is here without it.</p></noscript>\n")
 		w.chart("timeline", b)

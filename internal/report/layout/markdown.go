@@ -54,6 +54,10 @@ func markdownBlock(out *strings.Builder, block Block) {
 			}
 			out.WriteString(markdownStart(item.running()) + "\n")
 		}
+	case Exchanges:
+		markdownParagraph(out, "", b.Caption)
+		markdownBlock(out, b.asList())
+		markdownParagraph(out, "> ", b.Note)
 	case Table:
 		markdownParagraph(out, "", b.Caption)
 		markdownTable(out, b.trimmed(false))

@@ -93,6 +93,10 @@ func (w *textWriter) block(block Block) {
 			}
 			w.wrapped(indent+indent, indent+indent, item.Then, "")
 		}
+	case Exchanges:
+		w.block(Paragraph(b.Caption))
+		w.block(b.asList())
+		w.block(Note(b.Note))
 	case Table:
 		w.wrapped(indent, indent, b.Caption, "")
 		for i, part := range b.trimmed(false).fitted(w.columns) {
