@@ -159,7 +159,7 @@ func (b *Board) pinnedClocks() (units, userspaceMHz string) {
 			continue
 		}
 		dir, stem := filepath.Dir(sensor.Path), strings.TrimSuffix(sensor.Path, "max_freq")
-		if ceiling := sysfs.Text(sensor.Path); ceiling != "" && ceiling == sysfs.Text(stem+"min_freq") {
+		if sensor.Pinned {
 			names = append(names, sensor.Name)
 			continue
 		}

@@ -1,6 +1,7 @@
 package board
 
 import (
+	"slices"
 	"testing"
 
 	"edgesoak/internal/sim/boardtest"
@@ -40,4 +41,24 @@ func TestClocksHeldByTheUserspaceGovernorArePinned(t *testing.T) {
 	if got["clocks_pinned"] != "cpu0,memory,npu" || got["pinned_mhz"] != "cpu0=1800,memory=2112,npu=1000" {
 		t.Errorf("a pinned board has %v", got)
 	}
+}
+
+// A big core at 2256 MHz or more raises the little cores' floor to 1800 MHz, which is their ceiling.
+func TestBusyBigCoresDoNotPinTheLittleOnes(t *testing.T) {
+	const policy = "sys/devices/system/cpu/cpufreq/policy"
+	root := boardtest.SettableRK3588(t)
+	boardtest.Write(t, root, policy+"0/stats/time_in_state", "408000 10\n1800000 10\n")
+	check := func(pinned string, watchedForThrottling bool) {
+		t.Helper()
+		b := Detect(root)
+		watched := slices.ContainsFunc(b.Sensors(), func(s Sensor) bool { return s.Name == "cpu0" && s.Kind == PinnedResidency })
+		if got := b.Identity().Details["clocks_pinned"]; got != pinned || watched != watchedForThrottling {
+			t.Errorf("pinned: %q, want %q; a fall of cpu0 counts as throttling: %v", got, pinned, watched)
+		}
+	}
+	boardtest.Write(t, root, policy+"0/scaling_min_freq", "1800000\n")
+	check("", false)
+	boardtest.Write(t, root, policy+"4/scaling_min_freq", "2256000\n")
+	boardtest.Write(t, root, policy+"6/scaling_min_freq", "2304000\n")
+	check("cpu0,cpu4,cpu6", true)
 }

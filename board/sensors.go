@@ -23,6 +23,11 @@ type Sensor struct {
 	Costly bool
 	// Unavailable says why the file, even if it is there, does not tell the truth on this board.
 	Unavailable string
+	// Pinned is set on a [Ceiling] whose floor has been raised to it, as jetson_clocks does.
+	Pinned bool
+	// FloorMoves is set on a [Ceiling] whose floor the kernel raises by itself.
+	// What such a floor reads is then not what anyone has set.
+	FloorMoves bool
 }
 
 // Kind says what a sensor's file holds.
@@ -176,8 +181,18 @@ func (b *Board) clocks() []Sensor {
 		name := strings.Replace(filepath.Base(strings.TrimSuffix(dir, "/cpufreq")), "policy", "cpu", 1)
 		// Not cpuinfo_cur_freq: on Jetson it spins on the core that it measures.
 		add(CPUClock, name, dir, "scaling_cur_freq", perKHz)
-		add(Ceiling, name, dir, "scaling_max_freq", perKHz)
-		add(residencyKind(dir), name, dir, "stats/time_in_state", perKHz)
+		floorMoves := b.Module() == "rk3588" && name == "cpu0"
+		// Rockchip's kernel raises the little cores' floor whenever a big core is busy, right up to
+		// their ceiling. That shows pinning only if the big cores are pinned too.
+		pinned := floorAtCeiling(dir+"/scaling_") && (!floorMoves || b.everyCPUAtCeiling())
+		if add(Ceiling, name, dir, "scaling_max_freq", perKHz) {
+			sensors[len(sensors)-1].Pinned, sensors[len(sensors)-1].FloorMoves = pinned, floorMoves
+		}
+		residency := Residency
+		if pinned || sysfs.Text(filepath.Join(dir, "scaling_governor")) == "performance" {
+			residency = PinnedResidency
+		}
+		add(residency, name, dir, "stats/time_in_state", perKHz)
 	}
 	for _, dir := range sysfs.Glob(b.root, "sys/class/devfreq/*") {
 		for _, unit := range devfreqUnits {
@@ -185,7 +200,9 @@ func (b *Board) clocks() []Sensor {
 				continue
 			}
 			add(Clock, unit.name, dir, "cur_freq", perHz)
-			add(Ceiling, unit.name, dir, "max_freq", perHz)
+			if add(Ceiling, unit.name, dir, "max_freq", perHz) {
+				sensors[len(sensors)-1].Pinned = floorAtCeiling(dir + "/")
+			}
 			for _, load := range unit.load {
 				if add(load.Kind, unit.name, dir, load.Path, load.Scale) {
 					sensors[len(sensors)-1].Costly = load.Costly
@@ -198,12 +215,17 @@ func (b *Board) clocks() []Sensor {
 	return sensors
 }
 
-func residencyKind(policyDir string) Kind {
-	text := func(name string) string { return sysfs.Text(filepath.Join(policyDir, name)) }
-	if floor := text("scaling_min_freq"); text("scaling_governor") == "performance" || floor != "" && floor == text("scaling_max_freq") {
-		return PinnedResidency
-	}
-	return Residency
+// floorAtCeiling takes what the paths of a clock's min_freq and max_freq begin with.
+func floorAtCeiling(prefix string) bool {
+	floor := sysfs.Text(prefix + "min_freq")
+	return floor != "" && floor == sysfs.Text(prefix+"max_freq")
+}
+
+// everyCPUAtCeiling passes over a cluster that is offline, whose files cannot be read.
+func (b *Board) everyCPUAtCeiling() bool {
+	return !slices.ContainsFunc(b.policies(), func(dir string) bool {
+		return sysfs.Text(dir+"/scaling_min_freq") != sysfs.Text(dir+"/scaling_max_freq")
+	})
 }
 
 func (b *Board) coolers() []Sensor {

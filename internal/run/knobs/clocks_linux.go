@@ -35,7 +35,9 @@ type clock struct {
 	lowest, highest int64
 	// topUnknown is set where highest is merely the ceiling in force.
 	topUnknown bool
-	governors  []string
+	// pinned and floorMoves are as in [board.Sensor]. A floor that moves is taken to be set at its lowest.
+	pinned, floorMoves bool
+	governors          []string
 }
 
 // limits are what can be set on a clock.
@@ -71,14 +73,15 @@ func (d *device) clocks() []clock {
 			c.lowest, c.highest = c.steps[0], c.steps[len(c.steps)-1]
 		}
 		c.topUnknown = len(c.steps) == 0 && d.number(dir+"/cpuinfo_max_freq") == 0
+		if c.pinned, c.floorMoves = sensor.Pinned, sensor.FloorMoves; c.floorMoves && !c.pinned {
+			c.floor = c.lowest
+		}
 		if c.ceiling > 0 {
 			clocks = append(clocks, c)
 		}
 	}
 	return clocks
 }
-
-func (c clock) pinned() bool { return c.floor == c.ceiling }
 
 func (c clock) mhz(speed int64) string {
 	return strconv.FormatFloat(float64(speed)/c.perMHz, 'f', -1, 64)
@@ -138,7 +141,7 @@ func (d *device) choose(clocks []clock, want manifest.BoardSettings, mode powerM
 
 // free undoes both ways of pinning a clock.
 func (c clock) free(target *limits) error {
-	if c.pinned() {
+	if c.pinned {
 		target.floor = c.lowest
 	}
 	if target.governor != userspace {

@@ -112,13 +112,19 @@ func (d *device) readBack(values []value) error {
 		case found == wanted:
 		case isLimit(v.File) && d.number(v.File) < n && d.throttling():
 			// Heat holds it down for now.
-		case v.File == memoryRateFile && (d.text(memoryLockFile) != "1" || near(d.number(v.File), n)):
+		case d.number(v.File) > n && d.floorMoves(v.File):
+			// Busy big cores hold it up for now.
+		case v.File == memoryRateFile && (!d.memoryLocked() || near(d.number(v.File), n)):
 			// A free clock moves, and a power mode's cap is often a rounded step.
 		default:
 			faults = append(faults, fmt.Errorf("%s reads %q after %s was written to it; a service may be setting it too", d.path(v.File), found, wanted))
 		}
 	}
 	return errors.Join(faults...)
+}
+
+func (d *device) floorMoves(file string) bool {
+	return slices.ContainsFunc(d.clocks(), func(c clock) bool { return c.floorMoves && c.floorFile == file })
 }
 
 // near allows 2 %.

@@ -1,6 +1,7 @@
 package knobs
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -21,7 +22,7 @@ const journalFile = "var/lib/edgesoak/board.json"
 // writable are the names of the only files that are ever written.
 var writable = []string{
 	"scaling_governor", "scaling_min_freq", "scaling_max_freq", "scaling_setspeed", "governor", "min_freq", "max_freq", "set_freq",
-	"online", "disable", "railgate_enable", "mrq_rate_locked", "rate",
+	"online", "disable", "railgate_enable", "control", "mrq_rate_locked", "bwmgr_halt", "rate",
 }
 
 // step is what undoes one change: going back to a power mode, if there is
@@ -53,7 +54,11 @@ func (d *device) change(writes []value) error {
 
 // remember is on the disk when it returns.
 func (d *device) remember(mode *modeSwitch, files []string) error {
+	setFloors := map[string]value{}
 	for _, c := range d.clocks() {
+		if c.floorMoves {
+			setFloors[c.floorFile] = numberValue(c.floorFile, c.floor)
+		}
 		// The speed is lost with its governor, so it is written again after it.
 		if c.governor == userspace && slices.Contains(files, c.governorFile) && d.number(c.speedFile) > 0 {
 			files = append(files, c.speedFile)
@@ -65,7 +70,7 @@ func (d *device) remember(mode *modeSwitch, files []string) error {
 		if err != nil {
 			return fmt.Errorf("save the board's settings: %w", withRootAdvice(err))
 		}
-		undo.Old = append(undo.Old, value{file, string(text)})
+		undo.Old = append(undo.Old, cmp.Or(setFloors[file], value{file, string(text)}))
 	}
 	d.journal = append(d.journal, undo)
 	if err := d.saveJournal(); err != nil {

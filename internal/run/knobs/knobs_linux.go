@@ -132,9 +132,9 @@ func (d *device) apply(ctx context.Context, want manifest.BoardSettings, mode po
 	}
 	wasPinned := map[string]bool{}
 	for _, c := range d.clocks() {
-		wasPinned[c.name] = c.pinned()
+		wasPinned[c.name] = c.pinned
 	}
-	memoryWasLocked := d.text(memoryLockFile) == "1"
+	memoryWasLocked := d.memoryLocked()
 	// The status file can name a mode that is not in force, so the ceilings decide too.
 	if want.PowerMode != "" && d.verifyMode(mode) != nil {
 		if err := d.switchMode(ctx, mode); err != nil {

@@ -20,19 +20,23 @@ type settings = manifest.BoardSettings
 type files = map[string]string
 
 const (
-	cpu0     = "sys/devices/system/cpu/cpufreq/policy0/scaling_"
-	cpu4     = "sys/devices/system/cpu/cpufreq/policy4/scaling_"
-	cpu6     = "sys/devices/system/cpu/cpufreq/policy6/scaling_"
-	orinGPU  = "sys/class/devfreq/17000000.gpu/"
-	rockNPU  = "sys/class/devfreq/fdab0000.npu/"
-	idle     = "sys/devices/system/cpu/cpu0/cpuidle/"
-	status   = "var/lib/nvpmodel/status"
-	program  = "usr/sbin/nvpmodel"
-	cpuHeat  = "sys/class/thermal/cooling_device0/cur_state"
-	onlyNote = "#!/bin/sh\necho pmode:000$2 >\"${0%/usr/sbin/nvpmodel}/" + status + "\""
+	cpu0       = "sys/devices/system/cpu/cpufreq/policy0/scaling_"
+	cpu4       = "sys/devices/system/cpu/cpufreq/policy4/scaling_"
+	cpu6       = "sys/devices/system/cpu/cpufreq/policy6/scaling_"
+	orinGPU    = "sys/class/devfreq/17000000.gpu/"
+	rockNPU    = "sys/class/devfreq/fdab0000.npu/"
+	idle       = "sys/devices/system/cpu/cpu0/cpuidle/"
+	status     = "var/lib/nvpmodel/status"
+	program    = "usr/sbin/nvpmodel"
+	cpuHeat    = "sys/class/thermal/cooling_device0/cur_state"
+	memoryHalt = "sys/kernel/debug/bpmp/debug/bwmgr/bwmgr_halt"
+	thorPower  = "sys/bus/pci/devices/0000:01:00.0/power/control"
+	onlyNote   = "#!/bin/sh\necho pmode:000$2 >\"${0%/usr/sbin/nvpmodel}/" + status + "\""
 )
 
 var jetson, rk3588 = boardtest.SettableJetson, boardtest.SettableRK3588
+
+func thor(t testing.TB) string { return boardtest.Tree(t, "thor-jp7") }
 
 func TestMain(m *testing.M) {
 	// A fixture's files never change by themselves.
@@ -90,6 +94,15 @@ func TestSettingsAreMadeAndRestored(t *testing.T) {
 		"an RK3588 is pinned": {rk3588, nil,
 			files{cpu6 + "min_freq": "2304000", rockNPU + "min_freq": "1000000000", "sys/class/devfreq/dmc/governor": "performance", idle + "state0/disable": "0", idle + "state1/disable": "1"},
 			settings{PinClocks: new(true)}},
+		"a floor that busy big cores have raised is left alone": {rk3588, files{cpu0 + "min_freq": "1800000"},
+			files{cpu0 + "max_freq": "1200000", cpu0 + "min_freq": "1800000"}, settings{CPUMaxMHz: 1200}},
+		"JetPack 6 needs its bandwidth manager halted": {jetson, files{memoryHalt: "0"},
+			files{memoryLockFile: "1", memoryHalt: "1", memoryRateFile: "3199000000"}, settings{PinClocks: new(true)}},
+		"and set going again": {jetson, files{memoryLockFile: "1", memoryHalt: "1", memoryRateFile: "3199000000"},
+			files{memoryLockFile: "0", memoryHalt: "0"}, settings{PinClocks: new(false)}},
+		"a lock that was never in force is not put in force": {jetson, files{memoryLockFile: "1", memoryHalt: "0"},
+			files{memoryHalt: "0"}, settings{PowerMode: "25W"}},
+		"Thor's GPU is kept awake on its PCI bus": {thor, files{thorPower: "auto"}, files{thorPower: "on"}, settings{PinClocks: new(true)}},
 		"Rockchip's script is undone": {rk3588, files{cpu4 + "governor": "userspace", cpu4 + "setspeed": "2256000", rockNPU + "governor": "userspace", rockNPU + "userspace/set_freq": "1000000000"},
 			files{cpu4 + "governor": "schedutil", rockNPU + "governor": "rknpu_ondemand"}, settings{PinClocks: new(false)}},
 		"a governor needs no cool board": {rk3588, files{cpuHeat: "2"}, files{cpu0 + "governor": "schedutil"}, settings{CPUGovernor: "schedutil"}},
@@ -115,6 +128,25 @@ func TestSettingsAreMadeAndRestored(t *testing.T) {
 			}
 			wantUnchanged(t, root, before)
 		})
+	}
+}
+
+// Written back, the floor that the big cores had raised would pin the little ones for good.
+func TestARaisedFloorIsNotTakenForTheUsersOwn(t *testing.T) {
+	root := rk3588(t)
+	before := boardtest.Snapshot(t, root)
+	write(t, root, files{cpu0 + "min_freq": "1800000"})
+	if _, err := Set(t.Context(), root, settings{PinClocks: new(true)}, quiet); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := Restore(root, quiet); err != nil {
+		t.Fatal(err)
+	}
+	wantUnchanged(t, root, before)
+
+	write(t, root, files{cpu0 + "min_freq": "1800000"})
+	if err := open(root).readBack([]value{numberValue(cpu0+"min_freq", 408000)}); err != nil {
+		t.Errorf("a restore fails while the big cores are busy: %v", err)
 	}
 }
 

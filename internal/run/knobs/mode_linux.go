@@ -147,7 +147,7 @@ func (d *device) switchMode(ctx context.Context, mode powerMode) error {
 		}
 	}
 	if d.text(memoryLockFile) == "1" {
-		files = append(files, memoryLockFile, memoryRateFile)
+		files = append(files, memoryLockFile, memoryHaltFile, memoryRateFile)
 	}
 	files = slices.DeleteFunc(files, func(file string) bool { return d.text(file) == "" })
 	from, _ := nvpmodel.Current(d.root)
@@ -167,7 +167,7 @@ func (d *device) switchMode(ctx context.Context, mode powerMode) error {
 func (d *device) enterMode(mode powerMode) error {
 	writes := d.memoryWrites(false)
 	for _, c := range d.clocks() {
-		if c.pinned() && c.unit != "memory" && c.lowest < c.floor {
+		if c.pinned && c.unit != "memory" && c.lowest < c.floor {
 			writes = append(writes, numberValue(c.floorFile, c.lowest))
 		}
 	}
