@@ -176,6 +176,29 @@ func TestAPlugsRedirectIsNotFollowed(t *testing.T) {
 	wantError(t, err, "HTTP 302")
 }
 
+func TestAShellyIsFollowedToItsOwnHTTPS(t *testing.T) {
+	t.Setenv("PLUG_PASSWORD", plugPassword)
+	plug, config := newPlug(t, smartplug.ShellyGen2, steady(20))
+	secure := httptest.NewTLSServer(plug) // no system trusts its certificate
+	t.Cleanup(secure.Close)
+	open := func(url string) error {
+		config.URL = url
+		meter, err := Open(t.Context(), config, bareOptions(t))
+		if err == nil {
+			err = meter.Close()
+		}
+		return err
+	}
+	redirecting := func(to string) string { return onLoopback(t, http.RedirectHandler(to, http.StatusTemporaryRedirect)) }
+
+	// The plug fails the test if it is asked for anything but a reading.
+	if err := open(redirecting(secure.URL + "/rpc/Switch.Set?id=0&on=false")); err != nil {
+		t.Error(err)
+	}
+	wantError(t, open(secure.URL), "begin the url with http://")
+	wantError(t, open(redirecting(strings.Replace(secure.URL, "127.0.0.1", "localhost", 1))), "HTTP 307")
+}
+
 func TestNoErrorShowsAPlugsPassword(t *testing.T) {
 	t.Setenv("PLUG_PASSWORD", "wr0ng pass")
 	check := func(config Config, says string) {

@@ -2,6 +2,7 @@ package plug
 
 import (
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"io"
@@ -33,7 +34,12 @@ type login interface {
 func newClient(o Options) *client {
 	if o.Transport == nil {
 		// This one uses no proxy, which would see the password.
-		o.Transport = &http.Transport{MaxConnsPerHost: 1, DisableCompression: true, MaxResponseHeaderBytes: maxReply}
+		o.Transport = &http.Transport{
+			MaxConnsPerHost: 1, DisableCompression: true, MaxResponseHeaderBytes: maxReply,
+			// A plug's certificate is from its maker's own authority, which no system knows. The user who
+			// wrote http:// has asked for no proof of who answers, so HTTPS without one takes nothing away.
+			TLSClientConfig: &tls.Config{InsecureSkipVerify: strings.HasPrefix(o.URL, "http://")},
+		}
 	}
 	return &client{Options: o, http: &http.Client{
 		Transport:     o.Transport,
@@ -47,10 +53,17 @@ var errUnknownPath = errors.New("check the url and the driver")
 // get decodes the JSON at path. Its errors hold no password and nothing of the reply.
 func (c *client) get(ctx context.Context, path string, into any) error {
 	reply, err := c.send(ctx, path)
+	if err == nil && c.moveToHTTPS(reply.location) {
+		reply, err = c.send(ctx, path)
+	}
 	if err == nil && reply.status == http.StatusUnauthorized && c.login != nil && c.login.challenged(reply.challenge) {
 		reply, err = c.send(ctx, path)
 	}
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	switch {
+	case untrusted:
+		return source.Gapf(source.Refused, "this system does not trust the plug's certificate, which is usual for its maker's own; "+
+			"begin the url with http://, and edgesoak follows the plug to HTTPS without checking the certificate")
 	case errors.Is(err, context.DeadlineExceeded):
 		return source.Gapf(source.NoReply, "nothing came for %s", replyTimeout)
 	case err != nil:
@@ -67,8 +80,20 @@ func (c *client) get(ctx context.Context, path string, into any) error {
 	return nil
 }
 
+// moveToHTTPS follows a plug that sends its clients to HTTPS, as a Shelly may from firmware 2.0.
+// Only the port is taken from it: another host would get the password, and another path may switch the relay.
+func (c *client) moveToHTTPS(to *url.URL) bool {
+	from, err := url.Parse(c.URL)
+	if err != nil || to == nil || from.Scheme != "http" || to.Scheme != "https" || to.Hostname() != from.Hostname() {
+		return false
+	}
+	c.URL = "https://" + to.Host
+	return true
+}
+
 type response struct {
 	status    int
+	location  *url.URL // nil unless it is a redirect
 	challenge string
 	body      []byte
 }
@@ -89,7 +114,8 @@ func (c *client) send(ctx context.Context, path string) (response, error) {
 	}
 	defer reply.Body.Close()
 	body, err := io.ReadAll(io.LimitReader(reply.Body, maxReply+1))
-	return response{reply.StatusCode, reply.Header.Get("WWW-Authenticate"), body}, err
+	location, _ := reply.Location()
+	return response{reply.StatusCode, location, reply.Header.Get("WWW-Authenticate"), body}, err
 }
 
 func (c *client) loginRefused() error {
