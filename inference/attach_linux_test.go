@@ -58,10 +58,10 @@ func TestWhatAServerIsKnownToIgnoreIsForeseen(t *testing.T) {
 		call  inference.Call
 		want  string
 	}{
-		{"rkllama", inference.Call{Cache: "miss"}, "a cache file for each distinct prompt"},
-		{"rkllama", inference.Call{Cache: "observe"}, ""},
-		{"MLC-LLM", inference.Call{FixedLength: true}, `length = "fixed" will not hold`},
-		{"vllm", inference.Call{Cache: "miss", FixedLength: true}, ""},
+		{"rkllama", inference.Call{Chat: inference.Chat{Cache: "miss"}}, "a cache file for each distinct prompt"},
+		{"rkllama", inference.Call{Chat: inference.Chat{Cache: "observe"}}, ""},
+		{"MLC-LLM", inference.Call{Chat: inference.Chat{FixedLength: true}}, `length = "fixed" will not hold`},
+		{"vllm", inference.Call{Chat: inference.Chat{Cache: "miss", FixedLength: true}}, ""},
 	} {
 		address := scripted(t, map[string]string{"/v1/models": `{"data":[{"id":"m","owned_by":"` + c.owner + `"}]}`}, nil)
 		doubts := started(t, inference.Spec{Kind: "openai", URL: address}).Foresee(c.call)
@@ -118,7 +118,7 @@ func TestAnotherDecisionServerIsHeldToThePlansModel(t *testing.T) {
 	server := started(t, inference.Spec{Kind: "ardana", URL: address, Model: "jev"})
 	ask := func(model string) trace.Request {
 		body := `{"state": 1, "questions": {"z": {"instructions": "?", "criteria": {"a": 1, "b": 2}}}, "model": "` + model + `"}`
-		return server.Do(t.Context(), inference.Call{Body: []byte(body)})
+		return server.Do(t.Context(), inference.Call{Post: inference.Post{Body: []byte(body)}})
 	}
 	if row := ask("other"); !strings.Contains(row.Error, "not the plan's model") {
 		t.Errorf("%+v", row)
@@ -144,7 +144,7 @@ func TestARefusedKeyNamesItsSetting(t *testing.T) {
 	}
 
 	front := scripted(t, nil, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusUnauthorized) })
-	row := started(t, inference.Spec{Kind: "openai", URL: front}).Do(t.Context(), inference.Call{Text: "hi"})
+	row := started(t, inference.Spec{Kind: "openai", URL: front}).Do(t.Context(), inference.Call{Chat: inference.Chat{Text: "hi"}})
 	if row.ErrorCode != trace.ErrorHTTP || !strings.Contains(row.Error, "api_key_env") {
 		t.Errorf("%+v", row)
 	}

@@ -27,7 +27,7 @@ func ExampleServer_Do() {
 		fmt.Println(err)
 		return
 	}
-	request := server.Do(ctx, inference.Call{ID: "r1", Text: "Where is the exit?", MaxTokens: 16, Timeout: time.Minute})
+	request := server.Do(ctx, inference.Call{ID: "r1", Timeout: time.Minute, Chat: inference.Chat{Text: "Where is the exit?", MaxTokens: 16}})
 	fmt.Printf("%s: %q in %d tokens\n", request.Status, request.Answer, *request.OutputTokens)
 	// Output: success: "Turn left." in 2 tokens
 }

@@ -66,7 +66,7 @@ func TestAServerThatLosesItsPortGetsAnother(t *testing.T) {
 			if err != nil || len(pids) < 2 || launch.PID != pids[len(pids)-1] || server.URL() == lost {
 				t.Fatalf("%+v after the launches %v, at %s: %v", launch, pids, server.URL(), err)
 			}
-			if row := server.Do(t.Context(), inference.Call{Text: "hi", MaxTokens: 2}); row.Status != trace.StatusSuccess {
+			if row := server.Do(t.Context(), inference.Call{Chat: inference.Chat{Text: "hi", MaxTokens: 2}}); row.Status != trace.StatusSuccess {
 				t.Errorf("%+v", row)
 			}
 		})

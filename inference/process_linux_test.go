@@ -98,14 +98,14 @@ func TestARestartKeepsThePortWhileItIsFree(t *testing.T) {
 	if description, _ := server.Exit(); description != "" {
 		t.Errorf("a running server has ended with %s", description)
 	}
-	if row := server.Do(t.Context(), inference.Call{Text: "[[sim:die,after=2]]"}); row.ErrorCode != trace.ErrorTruncated || *row.OutputTokens != 2 {
+	if row := server.Do(t.Context(), inference.Call{Chat: inference.Chat{Text: "[[sim:die,after=2]]"}}); row.ErrorCode != trace.ErrorTruncated || *row.OutputTokens != 2 {
 		t.Errorf("%+v", row)
 	}
 	<-server.Exited()
 	if _, signal := server.Exit(); signal != syscall.SIGKILL {
 		t.Errorf("signal %v", signal)
 	}
-	if row := server.Do(t.Context(), inference.Call{Text: "hi"}); row.ErrorCode != trace.ErrorTransport || server.WaitIdle(t.Context()) != nil {
+	if row := server.Do(t.Context(), inference.Call{Chat: inference.Chat{Text: "hi"}}); row.ErrorCode != trace.ErrorTransport || server.WaitIdle(t.Context()) != nil {
 		t.Errorf("while it is down: %+v", row)
 	}
 	if start(t, server); server.URL() != address {
@@ -119,14 +119,14 @@ func TestARestartKeepsThePortWhileItIsFree(t *testing.T) {
 	}
 	defer squatter.Close()
 	start(t, server)
-	if row := server.Do(t.Context(), inference.Call{Text: "hi", MaxTokens: 2}); server.URL() == address || row.Status != trace.StatusSuccess {
+	if row := server.Do(t.Context(), inference.Call{Chat: inference.Chat{Text: "hi", MaxTokens: 2}}); server.URL() == address || row.Status != trace.StatusSuccess {
 		t.Errorf("at %s: %+v", server.URL(), row)
 	}
 }
 
 func TestACrashQuotesTheLog(t *testing.T) {
 	server := started(t, simulated(t))
-	server.Do(t.Context(), inference.Call{Text: "[[sim:die,exit=7]]"})
+	server.Do(t.Context(), inference.Call{Chat: inference.Chat{Text: "[[sim:die,exit=7]]"}})
 	<-server.Exited()
 	if description, signal := server.Exit(); description != `exit status 7, after logging "CUDA error: out of memory (simulated)"` || signal != 0 {
 		t.Errorf("%s, %v", description, signal)

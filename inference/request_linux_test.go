@@ -64,7 +64,7 @@ func TestStampsComeOutAsScripted(t *testing.T) {
 	near := cmp.Comparer(func(a, b float64) bool { return math.Abs(a-b) < 5 })
 	var diff string
 	for range 20 { // the server may be preempted between its stamp and its write
-		row := server.Do(t.Context(), inference.Call{Text: "hi"})
+		row := server.Do(t.Context(), inference.Call{Chat: inference.Chat{Text: "hi"}})
 		sent := <-sends
 		if row.Status != trace.StatusSuccess || *row.FirstContentMS-row.SentMS < 90 || *row.OutputTokens != 4 {
 			t.Fatalf("%+v", row)
@@ -89,12 +89,12 @@ func TestEveryFailureHasItsOwnKind(t *testing.T) {
 		"[[sim:empty]]":             trace.ErrorEmpty,
 		"[[sim:refuse,status=200]]": trace.ErrorStream,
 	} {
-		row := server.Do(t.Context(), inference.Call{ID: "r", Text: prompt, MaxTokens: 9})
+		row := server.Do(t.Context(), inference.Call{ID: "r", Chat: inference.Chat{Text: prompt, MaxTokens: 9}})
 		if row.Status != trace.StatusError || row.ErrorCode != want || row.Error == "" || row.ID != "r" || row.MaxTokens != 9 {
 			t.Errorf("%.30s: %+v, want %s", prompt, row, want)
 		}
 	}
-	unwritable := inference.Call{Text: "hi", Sampling: map[string]any{"temperature": math.NaN()}}
+	unwritable := inference.Call{Chat: inference.Chat{Text: "hi", Sampling: map[string]any{"temperature": math.NaN()}}}
 	if row := server.Do(t.Context(), unwritable); row.Status != trace.StatusError || !strings.Contains(row.Error, "not sent") {
 		t.Errorf("%+v", row)
 	}
@@ -102,7 +102,7 @@ func TestEveryFailureHasItsOwnKind(t *testing.T) {
 
 func TestCacheLengthAndCounts(t *testing.T) {
 	server := started(t, simulated(t, "--sim-answer", "5", "--sim-reasoning", "2"))
-	call := inference.Call{Messages: json.RawMessage(`[{"role":"system","content":"aa bb"},{"role":"user","content":"cc dd"}]`), MaxTokens: 12}
+	call := inference.Call{Chat: inference.Chat{Messages: json.RawMessage(`[{"role":"system","content":"aa bb"},{"role":"user","content":"cc dd"}]`), MaxTokens: 12}}
 	prompt, known := server.CountTokens(t.Context(), call)
 	for _, c := range []struct {
 		cache          string
@@ -125,7 +125,7 @@ func TestWaitIdleOutlastsWorkThatTimedOut(t *testing.T) {
 		server := started(t, simulated(t, append(args, "--sim-prefill", "1h")...))
 		// The timeout grows until the request gets as far as a slot.
 		for timeout := 50 * time.Millisecond; ; timeout *= 2 {
-			if row := server.Do(t.Context(), inference.Call{Text: "hi", Timeout: timeout}); row.Status != trace.StatusTimeout {
+			if row := server.Do(t.Context(), inference.Call{Timeout: timeout, Chat: inference.Chat{Text: "hi"}}); row.Status != trace.StatusTimeout {
 				t.Fatalf("%+v", row)
 			}
 			ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
@@ -139,7 +139,7 @@ func TestWaitIdleOutlastsWorkThatTimedOut(t *testing.T) {
 		}
 	}
 	server := started(t, simulated(t))
-	server.Do(t.Context(), inference.Call{Text: "[[sim:hang]]", Timeout: 50 * time.Millisecond})
+	server.Do(t.Context(), inference.Call{Timeout: 50 * time.Millisecond, Chat: inference.Chat{Text: "[[sim:hang]]"}})
 	if err := server.WaitIdle(t.Context()); err != nil {
 		t.Error(err)
 	}
@@ -164,7 +164,7 @@ func TestWhatEachKindIsSent(t *testing.T) {
 			bodies <- body
 		})
 		server := started(t, inference.Spec{Kind: c.kind, Model: c.model, URL: address})
-		call := inference.Call{Text: "hi", MaxTokens: 7, Seed: 1<<40 + 5, Cache: c.cache, Sampling: map[string]any{"temperature": 0, "stream": false}}
+		call := inference.Call{Chat: inference.Chat{Text: "hi", MaxTokens: 7, Seed: 1<<40 + 5, Cache: c.cache, Sampling: map[string]any{"temperature": 0, "stream": false}}}
 		server.Do(t.Context(), call)
 		server.Do(t.Context(), call)
 		first, second := <-bodies, <-bodies
@@ -193,7 +193,7 @@ func TestIdentifyingAnOpenAIServer(t *testing.T) {
 	if diff := cmp.Diff(want, identify(t, server)); diff != "" {
 		t.Error(diff)
 	}
-	if _, known := server.CountTokens(t.Context(), inference.Call{Text: "hi"}); known || server.Counters(t.Context()) != nil || server.WaitIdle(t.Context()) != nil {
+	if _, known := server.CountTokens(t.Context(), inference.Call{Chat: inference.Chat{Text: "hi"}}); known || server.Counters(t.Context()) != nil || server.WaitIdle(t.Context()) != nil {
 		t.Error("it claims to know what the server does not say")
 	}
 	wantError(t, server.DropCaches(), "files are not known")
@@ -217,11 +217,11 @@ func TestNothingIsTimedUntilReadyReturns(t *testing.T) {
 		call inference.Call
 		want trace.Status
 	}{
-		"a chat":              {"llamacpp", inference.Call{Text: "hi"}, trace.StatusSuccess},
-		"a refused decision":  {"ardana", inference.Call{Body: []byte(`{"state": 1, "questions": {"z": {"instructions": "?", "criteria": {"a": 1, "b": 2}}}}`)}, trace.StatusError},
-		"an unsent decision":  {"ardana", inference.Call{Body: []byte("{")}, trace.StatusError},
-		"unsent messages":     {"openai", inference.Call{Messages: []byte("["), Cache: "miss"}, trace.StatusError},
-		"an unwritable field": {"openai", inference.Call{Text: "hi", Sampling: map[string]any{"top_p": math.NaN()}}, trace.StatusError},
+		"a chat":              {"llamacpp", inference.Call{Chat: inference.Chat{Text: "hi"}}, trace.StatusSuccess},
+		"a refused decision":  {"ardana", inference.Call{Post: inference.Post{Body: []byte(`{"state": 1, "questions": {"z": {"instructions": "?", "criteria": {"a": 1, "b": 2}}}}`)}}, trace.StatusError},
+		"an unsent decision":  {"ardana", inference.Call{Post: inference.Post{Body: []byte("{")}}, trace.StatusError},
+		"unsent messages":     {"openai", inference.Call{Chat: inference.Chat{Messages: []byte("["), Cache: "miss"}}, trace.StatusError},
+		"an unwritable field": {"openai", inference.Call{Chat: inference.Chat{Text: "hi", Sampling: map[string]any{"top_p": math.NaN()}}}, trace.StatusError},
 	} {
 		t.Run(name, func(t *testing.T) {
 			clock := trace.NewClock()

@@ -2,12 +2,10 @@ package inference
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"maps"
-	"net/http"
 	"slices"
 	"strings"
 	"sync"
@@ -48,47 +46,6 @@ type Spec struct {
 	NewConnections bool
 	// Log takes the server's output, one whole line at a time.
 	Log io.Writer
-}
-
-// Call is one request.
-type Call struct {
-	ID string // also sent, as the X-Request-Id header
-	// Messages is a chat, as a JSON array. Without it, Text is the one user turn.
-	Messages json.RawMessage
-	Text     string
-	// Route, such as "/v1/embeddings", makes the call a JSON request whose reply
-	// arrives whole. Its fields are those of Sampling, unless there is a Body.
-	Route string
-	// Body is sent byte for byte, as a decision is.
-	Body []byte
-	// Validate, if set, judges the reply to a Route after the clock has stopped.
-	// It may fill in the row's counts. An error makes the request fail.
-	Validate  func(body []byte, row *trace.Request) error
-	MaxTokens int
-	// FixedLength asks the server to generate MaxTokens whatever the model says.
-	FixedLength bool
-	// Sampling holds further fields of the request. A seed among them replaces
-	// Seed, and "none" leaves it out. A value that is a [json.RawMessage] keeps the order of its keys.
-	Sampling map[string]any
-	Seed     int64
-	// Cache is "miss" to defeat the server's prompt cache, "hit" to ask for it,
-	// and anything else to leave it alone.
-	Cache string
-	// FollowUp marks a later turn of a conversation, which reuses the cached
-	// history even under "miss".
-	FollowUp bool
-	// Nonce is what a server with no switch for its cache finds in front of the
-	// prompt under "miss". The turns of a conversation share one; 0 picks a new one.
-	Nonce uint32
-	// Conversation names the conversation that the call is a turn of, and Images are the files of
-	// the images in Messages. Neither is sent to a server: they are for a program that stands in for one.
-	Conversation string
-	Images       []string
-	// Timeout covers the whole request, from before connecting; 0 means none.
-	Timeout time.Duration
-	// Ready, if set, is called once, when the request has been put together. The
-	// send stamp and the timeout begin when it returns, so it may wait for a schedule.
-	Ready func()
 }
 
 // Server is an inference server. Start and Stop must not be called at the same
@@ -247,22 +204,6 @@ func (s *Server) explain(err error) error {
 // known before Start, and changes only if another program takes its port.
 func (s *Server) URL() string { return s.client.URL() }
 
-// Do makes one request, once. It fills in the record's id, outcome, stamps,
-// gaps and counts, and the first mebibyte of the answer. The status is
-// cancelled if ctx ends first, and timeout if call.Timeout passes.
-func (s *Server) Do(ctx context.Context, call Call) trace.Request {
-	var request trace.Request
-	if call.Route != "" {
-		request = driver.Post(ctx, s.client, s.driver, driver.Call(call))
-	} else {
-		request = s.driver.Do(ctx, driver.Call(call))
-	}
-	if request.HTTPStatus == http.StatusUnauthorized {
-		request.Error = s.keyAdvice(errors.New(request.Error)).Error()
-	}
-	return request
-}
-
 // CountTokens returns the length of a call's prompt, template included, if the
 // server can tell it without running the prompt.
 func (s *Server) CountTokens(ctx context.Context, call Call) (int, bool) {
@@ -272,7 +213,7 @@ func (s *Server) CountTokens(ctx context.Context, call Call) (int, bool) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
-	count, err := tokenizer.CountTokens(ctx, driver.Call(call))
+	count, err := tokenizer.CountTokens(ctx, call)
 	return count, err == nil
 }
 
@@ -317,7 +258,7 @@ func (s *Server) Counters(ctx context.Context) map[string]float64 {
 // with. It sends nothing, and knows most once the server has been ready.
 func (s *Server) Foresee(call Call) []string {
 	if foreseer, ok := s.driver.(driver.Foreseer); ok {
-		return foreseer.Foresee(driver.Call(call))
+		return foreseer.Foresee(call)
 	}
 	return nil
 }

@@ -43,12 +43,12 @@ func TestAnotherDecisionServer(t *testing.T) {
 			t.Fatal(err)
 		}
 		for range 2 {
-			row := server.Do(t.Context(), inference.Call{Body: []byte(body)})
+			row := server.Do(t.Context(), inference.Call{Post: inference.Post{Body: []byte(body)}})
 			if row.Status != trace.StatusSuccess || *row.Questions != 1 || row.Rows != nil || *row.InputTokens != 7 || *row.LastContentMS != row.DoneMS {
 				t.Errorf("%+v", row)
 			}
 		}
-		if row := server.Do(t.Context(), inference.Call{Body: []byte(body)}); row.ErrorCode != trace.ErrorInvalidBody || !strings.Contains(row.Error, "jev-1.1") {
+		if row := server.Do(t.Context(), inference.Call{Post: inference.Post{Body: []byte(body)}}); row.ErrorCode != trace.ErrorInvalidBody || !strings.Contains(row.Error, "jev-1.1") {
 			t.Errorf("a change of model gave %+v", row)
 		}
 		if _, known := server.Resident(t.Context()); known || server.WaitIdle(t.Context()) != nil {

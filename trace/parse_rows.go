@@ -88,6 +88,10 @@ func (in *jsonReader) request(r *Request) {
 			r.Rows = in.intOrNull()
 		case "inputs":
 			r.Inputs = in.intOrNull()
+		case "numbers":
+			in.object(func(name []byte) { r.SetNumber(string(name), in.float()) })
+		case "texts":
+			in.object(func(name []byte) { r.SetText(string(name), in.string()) })
 		case "launch_ms":
 			r.LaunchMS = in.floatOrNull()
 		case "ready_ms":

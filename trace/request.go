@@ -1,5 +1,7 @@
 package trace
 
+import "math"
+
 // Status is how an attempt ended.
 type Status string
 
@@ -87,6 +89,10 @@ type Request struct {
 	// Inputs counts the texts to embed, or the documents to rank.
 	Inputs *int `json:"inputs,omitempty"`
 
+	// Numbers and Texts are what only this kind of request has, by name.
+	Numbers map[string]float64 `json:"numbers,omitempty"`
+	Texts   map[string]string  `json:"texts,omitempty"`
+
 	LaunchMS       *float64 `json:"launch_ms,omitempty"` // of a cold request's own server
 	ReadyMS        *float64 `json:"ready_ms,omitempty"`
 	ScheduledMS    *float64 `json:"scheduled_ms"` // open loops only
@@ -109,6 +115,46 @@ type Request struct {
 	// AnswerPass is set when the prompt has checks and the request succeeded.
 	AnswerPass   *bool    `json:"answer_pass,omitempty"`
 	AnswerFaults []string `json:"answer_faults,omitempty"`
+}
+
+// Number returns one of the row's Numbers, or its questions, rows or inputs. It is NaN if the row has none of that name.
+func (r *Request) Number(name string) float64 {
+	if value, found := r.Numbers[name]; found {
+		return value
+	}
+	var count *int
+	switch name {
+	case "questions":
+		count = r.Questions
+	case "rows":
+		count = r.Rows
+	case "inputs":
+		count = r.Inputs
+	}
+	if count == nil {
+		return math.NaN()
+	}
+	return float64(*count)
+}
+
+// SetNumber adds to the row's Numbers. A value that is not finite is not known, and is left out.
+func (r *Request) SetNumber(name string, value float64) {
+	if math.IsNaN(value) || math.IsInf(value, 0) {
+		delete(r.Numbers, name)
+		return
+	}
+	if r.Numbers == nil {
+		r.Numbers = map[string]float64{}
+	}
+	r.Numbers[name] = value
+}
+
+// SetText adds to the row's Texts.
+func (r *Request) SetText(name, text string) {
+	if r.Texts == nil {
+		r.Texts = map[string]string{}
+	}
+	r.Texts[name] = text
 }
 
 // ToolCall is a function that the model asked to have called.

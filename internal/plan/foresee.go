@@ -6,9 +6,9 @@ import (
 	"strings"
 
 	"edgesoak/inference"
+	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/plan/workload"
 	"edgesoak/internal/record/manifest"
-	"edgesoak/internal/record/traits"
 )
 
 // Foresee says what a server is known to ignore in the requests that the plan
@@ -18,7 +18,7 @@ func (p *Plan) Foresee(name string, server *inference.Server) (doubts []string) 
 	traffic := workload.NewTraffic(&p.Inputs, p.Test.Seed, false)
 	for _, group := range p.Test.Groups {
 		goesThere := group.Via == manifest.ViaServer && group.Engine == name || group.Via == manifest.ViaProduct && name == ProductSubject
-		if !goesThere || !traits.Of(group.Kind).Requests {
+		if !goesThere || !metrics.KindOf(group.Kind).Requests {
 			continue
 		}
 		source := traffic.Source(group)

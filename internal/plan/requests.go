@@ -6,10 +6,10 @@ import (
 	"maps"
 	"slices"
 
+	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/format/usertext"
 	"edgesoak/internal/plan/workload"
 	"edgesoak/internal/record/manifest"
-	"edgesoak/internal/record/traits"
 )
 
 // settleRequests settles what a group sends. engine is nil for a product with none behind it.
@@ -24,12 +24,12 @@ func (l *loader) settleRequests(d *declared, engine *Engine) {
 	}
 	d.Kind = cmp.Or(d.Kind, workload.Kinds[0].Name)
 	d.checkOllamaRequests(engine)
-	kind, gives := workload.Find(d.Kind), traits.Of(d.Kind)
+	kind, gives := workload.Find(d.Kind), metrics.KindOf(d.Kind)
 	t.refuse(fmt.Sprintf("does not apply to %ss", gives.Noun), kind.ForeignKeys()...)
 	if gives.Streams {
 		l.settleText(d)
 	} else {
-		l.settleWhole(d, gives.Noun)
+		l.settleWithoutTokens(d, gives)
 	}
 	if !kind.Takes("order") {
 		d.Order = ""
@@ -42,15 +42,22 @@ func (l *loader) settleRequests(d *declared, engine *Engine) {
 	l.selectPrompts(d, kind)
 }
 
-// settleWhole settles a group whose replies arrive in one piece.
-func (l *loader) settleWhole(d *declared, noun string) {
+// settleWithoutTokens settles a group whose replies are not generated text.
+func (l *loader) settleWithoutTokens(d *declared, gives *metrics.Kind) {
+	var unbounded []string
+	if gives.FirstOutput == nil {
+		unbounded, d.SLO.TTFTMS = append(unbounded, "ttft"), nil
+	}
+	if gives.LongestPause == nil {
+		unbounded, d.SLO.MaxGapMS = append(unbounded, "max_gap"), nil
+	}
 	if slo := d.t.fields["slo"]; slo != nil {
-		l.table(d.t.title, slo).refuse(fmt.Sprintf("does not apply to %ss, whose replies arrive whole; use deadline", noun), "ttft", "max_gap")
+		l.table(d.t.title, slo).refuse(fmt.Sprintf("does not apply to %ss, whose replies arrive whole; use deadline", gives.Noun), unbounded...)
 	}
 	if l.toProductCommand(d) {
-		d.t.fault("request", `a product command takes only chats; send %ss with via = "server"`, noun)
+		d.t.fault("request", `a product command takes only chats; send %ss with via = "server"`, gives.Noun)
 	}
-	d.MaxTokens, d.FixedLength, d.Sampling, d.SLO.TTFTMS, d.SLO.MaxGapMS = 0, false, nil, nil, nil
+	d.MaxTokens, d.FixedLength, d.Sampling = 0, false, nil
 }
 
 func (l *loader) toProductCommand(d *declared) bool {

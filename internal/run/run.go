@@ -11,6 +11,7 @@ import (
 
 	"periph.io/x/conn/v3/i2c"
 
+	"edgesoak/inference"
 	"edgesoak/internal/plan"
 	"edgesoak/internal/plan/workload"
 	"edgesoak/internal/record/manifest"
@@ -103,6 +104,7 @@ func Test(ctx context.Context, p *plan.Plan, o Options) (dir string, err error) 
 		body: func(ctx context.Context, rec *recorder) error {
 			r := &runner{rec: rec, plan: p, trial: o.Trial, journal: rec.journal, progress: &rec.progress}
 			r.traffic = workload.NewTraffic(&p.Inputs, p.Test.Seed, o.Trial)
+			r.traffic.Engine = func(name string) *inference.Server { return r.engine(name).http }
 			defer r.shutDown()
 			if err := r.setUp(ctx); err != nil {
 				return err

@@ -5,9 +5,7 @@ package driver
 
 import (
 	"context"
-	"encoding/json"
 	"path/filepath"
-	"time"
 
 	"edgesoak/inference/internal/wire"
 	"edgesoak/trace"
@@ -72,32 +70,6 @@ func (c Config) path(name string) string {
 		return absolute
 	}
 	return name
-}
-
-// Call has the fields of inference.Call, where they are described.
-type Call struct {
-	ID           string
-	Messages     json.RawMessage
-	Text         string
-	Route        string
-	Body         []byte
-	Validate     func(body []byte, row *trace.Request) error
-	MaxTokens    int
-	FixedLength  bool
-	Sampling     map[string]any
-	Seed         int64
-	Cache        string
-	FollowUp     bool
-	Nonce        uint32
-	Conversation string
-	Images       []string
-	Timeout      time.Duration
-	Ready        func()
-}
-
-// post returns the call as a request for one route.
-func (c Call) post(path, accept string, body []byte) wire.Request {
-	return wire.Request{Path: path, Accept: accept, Body: body, ID: c.ID, Timeout: c.Timeout, Ready: c.Ready}
 }
 
 // Driver speaks to one server. Do may be called concurrently. A driver may

@@ -251,8 +251,8 @@ func hasImages(messages []ollamaMessage) bool {
 // embed uses Ollama's own route under either kind: OpenAI's cuts a long text, and cannot be told not to.
 func (h *ollamaHost) embed(ctx context.Context, call Call) trace.Request {
 	fields := h.fields()
-	fields["input"], fields["truncate"] = call.Sampling["input"], false
-	if dimensions, given := call.Sampling["dimensions"]; given {
+	fields["input"], fields["truncate"] = call.Fields["input"], false
+	if dimensions, given := call.Fields["dimensions"]; given {
 		fields["dimensions"] = dimensions
 	}
 	validate := call.Validate

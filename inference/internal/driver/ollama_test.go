@@ -54,10 +54,10 @@ const richChat = `[{"role": "developer", "content": "Be brief."},
 func TestACallInOllamasOwnForm(t *testing.T) {
 	host := ollamaHost{attached: true, options: map[string]any{"num_ctx": 512, "temperature": 1}}
 	host.model.Name = "smol:latest"
-	call := Call{Messages: json.RawMessage(richChat), MaxTokens: 9, Seed: 3, Sampling: map[string]any{
+	call := Call{Chat: Chat{Messages: json.RawMessage(richChat), MaxTokens: 9, Seed: 3, Sampling: map[string]any{
 		"temperature": 0, "stop": "END", "seed": "none", "mirostat": 2, "chat_template_kwargs": json.RawMessage(`{"enable_thinking": false}`),
 		"response_format": json.RawMessage(`{"type": "json_schema", "json_schema": {"schema": {"z": 1, "a": 2}}}`),
-	}}
+	}}}
 	const want = `{"format":{"z":1,"a":2},"keep_alive":86400,"messages":[{"role":"system","content":"Be brief."},` +
 		`{"role":"user","content":"What is it?","images":["aGk="]},` +
 		`{"role":"assistant","content":"","tool_calls":[{"id":"7","function":{"name":"look","arguments":{"z":1,"a":2}}}]},` +
@@ -76,7 +76,7 @@ func TestACallInOllamasOwnForm(t *testing.T) {
 }
 
 func TestSeedNoneLeavesTheSeedOut(t *testing.T) {
-	if seed, sent := chatFields(Call{Seed: 5, Sampling: map[string]any{"seed": "none"}})["seed"]; sent || chatFields(Call{Seed: 5})["seed"] != int64(5) {
+	if seed, sent := chatFields(Call{Chat: Chat{Seed: 5, Sampling: map[string]any{"seed": "none"}}})["seed"]; sent || chatFields(Call{Chat: Chat{Seed: 5}})["seed"] != int64(5) {
 		t.Errorf("sent %v", seed)
 	}
 }

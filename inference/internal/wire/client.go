@@ -4,6 +4,7 @@
 package wire
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -92,12 +93,14 @@ func (c *Client) CloseIdle() {
 	}
 }
 
-// Request is a GET, or with a Body a POST of JSON.
+// Request is a GET, or with a Body a POST.
 type Request struct {
-	Path   string
-	Body   []byte
-	ID     string // sent as X-Request-Id
-	Accept string
+	Path string
+	Body []byte
+	// ContentType is that of the Body; "" means JSON.
+	ContentType string
+	ID          string // sent as X-Request-Id
+	Accept      string
 	// Timeout covers connecting, sending and the whole reply; 0 means none.
 	Timeout time.Duration
 	// Reuse takes an idle connection if there is one, and keeps it afterwards
@@ -112,13 +115,47 @@ type Request struct {
 // error of the [Reply]. Attempt sets the id, status, error, SentMS and, unless
 // read has, DoneMS.
 func (c *Client) Attempt(ctx context.Context, request Request, read func(*Reply, *trace.Request) error) trace.Request {
+	return c.record(ctx, request, func(ctx context.Context, row *trace.Request) error {
+		return c.exchange(ctx, request, &row.SentMS, func(reply *Reply) error { return read(reply, row) })
+	})
+}
+
+// Steps times several calls as one request, of which only ID, Timeout and Ready count.
+// Unless steps says otherwise, the reply ends when it returns.
+func (c *Client) Steps(ctx context.Context, request Request, steps func(context.Context, *trace.Request) error) trace.Request {
+	return c.record(ctx, request, func(ctx context.Context, row *trace.Request) error {
+		row.SentMS = c.clock.Now()
+		err := steps(ctx, row)
+		if err == nil && row.LastContentMS == nil {
+			row.DoneMS = cmp.Or(row.DoneMS, c.clock.Now())
+			row.LastContentMS = new(row.DoneMS)
+		}
+		return err
+	})
+}
+
+// Failure turns the outcome of one step back into the error that gave it.
+func Failure(step trace.Request) error {
+	switch {
+	case step.Status == trace.StatusSuccess:
+		return nil
+	case step.ErrorCode == trace.ErrorHTTP:
+		return &StatusError{step.HTTPStatus, strings.TrimPrefix(step.Error, (&StatusError{Code: step.HTTPStatus}).Error())}
+	case step.Status == trace.StatusError:
+		return &Fault{step.ErrorCode, step.Error}
+	}
+	return errors.New(cmp.Or(step.Error, string(step.Status))) // the context tells a timeout from a cancellation
+}
+
+// record runs work under the request's timeout, and gives its outcome a status and a code.
+func (c *Client) record(ctx context.Context, request Request, work func(context.Context, *trace.Request) error) trace.Request {
 	if request.Ready != nil {
 		request.Ready()
 	}
 	row := trace.Request{ID: request.ID}
 	limited, cancel := withTimeout(ctx, request.Timeout)
 	defer cancel()
-	err := c.exchange(limited, request, &row.SentMS, func(reply *Reply) error { return read(reply, &row) })
+	err := work(limited, &row)
 	if row.DoneMS == 0 {
 		row.DoneMS = c.clock.Now()
 	}
@@ -253,7 +290,8 @@ func (c *Client) head(base *url.URL, request Request) []byte {
 		field("Connection", "close")
 	}
 	if request.Body != nil {
-		head = fmt.Appendf(head, "Content-Type: application/json\r\nContent-Length: %d\r\n", len(request.Body))
+		field("Content-Type", cmp.Or(request.ContentType, "application/json"))
+		head = fmt.Appendf(head, "Content-Length: %d\r\n", len(request.Body))
 	}
 	return append(head, "\r\n"...)
 }

@@ -10,7 +10,6 @@ import (
 
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/record/manifest"
-	"edgesoak/internal/record/traits"
 )
 
 // GroupTraits is what a plan says about a group, as far as it decides which
@@ -31,6 +30,11 @@ type GroupTraits struct {
 	Turns        int  // of its longest conversation
 	// The names that exist. Where a list is nil, any name passes.
 	Classes, Meters, Probes []string
+	// PartKinds are the kinds of request that a repeat's parts send.
+	PartKinds []string
+
+	// kind is the row of Kind. Conditions read it here, since the rows themselves hold conditions.
+	kind *Kind
 }
 
 const kindRepeat = string(manifest.RoleRepeat)
@@ -63,6 +67,7 @@ func TraitsOf(t *manifest.Test, group *manifest.Group) GroupTraits {
 			g.Deadline = g.Deadline || part.SLO.DeadlineMS != nil
 			g.AnswerChecks = g.AnswerChecks || part.AnswerChecks
 			g.Cancels = g.Cancels || part.Cancel != nil
+			g.PartKinds = append(g.PartKinds, part.Kind)
 		}
 	}
 	return g
@@ -77,6 +82,8 @@ func (g GroupTraits) keys(mapName string) []string {
 		for turn := range max(min(g.Turns, 10), 1) { // enough for a hint
 			keys = append(keys, strconv.Itoa(turn+1))
 		}
+	case "spans":
+		keys = KindOf(g.Kind).Spans
 	case "meters":
 		keys = g.Meters
 	case "probes":
@@ -95,6 +102,7 @@ func when(conditions ...Condition) []Condition { return conditions }
 
 // Applies returns nil if such a group can have the figure, and otherwise says why it never will.
 func (m Metric) Applies(g GroupTraits) error {
+	g.kind = KindOf(g.Kind)
 	conditions := when(steadyRule, classExists, turnExists)
 	if m.inRequests {
 		conditions = append(conditions, sendsRequests)
@@ -102,7 +110,7 @@ func (m Metric) Applies(g GroupTraits) error {
 	if m.Row.Sample != nil {
 		conditions = append(conditions, notRepeat)
 	}
-	for _, condition := range append(conditions, m.Row.Applies...) {
+	for _, condition := range slices.Concat(conditions, when(kindHasIt), m.Row.Applies) {
 		if why := condition(m, g); why != "" {
 			return fmt.Errorf("%s does not apply: %s", m, why)
 		}
@@ -129,7 +137,7 @@ func exists(what, name string, names []string) string {
 
 // noun names one request of the group, with its article.
 func (g GroupTraits) noun() string {
-	noun := traits.Of(g.Kind).Noun
+	noun := g.kind.Noun
 	if strings.IndexAny(noun, "aeiou") == 0 {
 		return "an " + noun
 	}
@@ -141,7 +149,7 @@ func steadyRule(m Metric, g GroupTraits) string {
 }
 
 func classExists(m Metric, g GroupTraits) string {
-	return cmp.Or(unless(m.class == "" || traits.Of(g.Kind).Requests, "the group has no prompt classes of its own"), exists("class", m.class, g.Classes))
+	return cmp.Or(unless(m.class == "" || g.kind.Requests, "the group has no prompt classes of its own"), exists("class", m.class, g.Classes))
 }
 
 func turnExists(m Metric, g GroupTraits) string {
@@ -153,8 +161,26 @@ func converses(_ Metric, g GroupTraits) string {
 	return unless(g.Turns > 0 || g.Kind == kindRepeat, "the group plays no conversations")
 }
 
-func hasInputs(_ Metric, g GroupTraits) string {
-	return unless(traits.Of(g.Kind).Inputs || g.Kind == kindRepeat, "only embeddings and reranks have inputs")
+// kindHasIt holds for a figure that is no kind's own.
+func kindHasIt(m Metric, g GroupTraits) string {
+	var owners []string
+	for _, kind := range Kinds {
+		if !kind.Has(m.Row) {
+			continue
+		}
+		if kind == g.kind || g.Kind == kindRepeat && (g.PartKinds == nil || slices.Contains(g.PartKinds, kind.Name)) {
+			return ""
+		}
+		owners = append(owners, kind.Noun+"s")
+	}
+	return unless(owners == nil, "only "+strings.Join(owners, " and ")+" have "+m.Row.Label)
+}
+
+func hasSpan(m Metric, g GroupTraits) string {
+	if g.Product || g.kind.Spans == nil {
+		return viaProduct(m, g)
+	}
+	return exists("span", m.name, g.kind.Spans)
 }
 
 func meterExists(m Metric, g GroupTraits) string { return exists("meter", m.name, g.Meters) }
@@ -178,11 +204,7 @@ const unlikeParts = "a repeat pools no latencies; name one of its parts, as in E
 func notRepeat(_ Metric, g GroupTraits) string { return unless(g.Kind != kindRepeat, unlikeParts) }
 
 func streams(_ Metric, g GroupTraits) string {
-	return unless(!traits.Of(g.Kind).Whole(), g.noun()+" is not streamed and has no output tokens; use latency_ms")
-}
-
-func asksQuestions(_ Metric, g GroupTraits) string {
-	return unless(traits.Of(g.Kind).Questions || g.Kind == kindRepeat, "only decisions have questions and rows")
+	return unless(!g.kind.Whole(), g.noun()+" is not streamed as text and has no output tokens; use "+g.kind.FirstWait())
 }
 
 func viaProduct(_ Metric, g GroupTraits) string {
@@ -226,7 +248,7 @@ func ownEnergy(_ Metric, g GroupTraits) string {
 }
 
 func hasTokens(_ Metric, g GroupTraits) string {
-	return unless(!traits.Of(g.Kind).Whole(), g.noun()+" has no tokens; use j_per_request")
+	return unless(!g.kind.Whole(), g.noun()+" has no tokens; use j_per_request")
 }
 
 func ownPhases(_ Metric, g GroupTraits) string {

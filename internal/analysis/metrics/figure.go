@@ -2,7 +2,8 @@
 // called, how it is computed, where it applies, what evidence it needs and what
 // to try when it fails. The plan, the analysis, reports and comparisons read it.
 //
-// A new figure is a field in package summary and a row in [Table].
+// A figure that any group may have is a field in package summary and a row in [Table].
+// One that belongs to a kind of request is only a row, in that kind's entry of [Kinds].
 package metrics
 
 import (
@@ -12,7 +13,7 @@ import (
 	"edgesoak/trace"
 )
 
-// Table lists every figure of a group, in the order in which reports show them.
+// Table lists the figures that are no kind's own, in the order in which reports show them.
 var Table = slices.Concat(requestFigures, groupFigures, boardFigures, powerFigures)
 
 // Figure is one row of the table.
@@ -23,6 +24,7 @@ type Figure struct {
 	Unit    Unit
 	Better  Direction
 	Label   string // for a heading
+	Short   string // for a narrow column, if Label is too long
 	Meaning string // for someone who has not read the plan
 	Advice  string // what to try when a criterion on it fails
 
@@ -36,12 +38,14 @@ type Figure struct {
 	Total  func(*Request) float64                // a sum
 	Rate   func(*Request) float64                // a sum, divided by the window
 	Share  func(*Request) (counted, within bool) // of the counted requests, those within
-	Fill   func(Pool, *summary.Requests)         // anything else; the rows above it are filled in by then
+	// Ratio is one sum over another, of the successes that give both. Its n is their distinct prompts.
+	Ratio func(*Request) (amount, base float64)
+	Fill  func(Pool, *summary.Requests) // anything else; the rows above it are filled in by then
 	// Given, if set, says whether the requests can give a Total or Rate at all.
 	Given func([]*Request) bool
 	// Among is the n of a figure that is no distribution. The default is the attempts.
 	Among func(*summary.Requests) int
-	// Expected, if set, says which successes should give a Sample. Nearly all of them must, for a pass.
+	// Expected, if set, says which successes should give a Sample or a Ratio. Nearly all of them must, for a pass.
 	Expected func(*Request) bool
 	// OfAttempts takes a Sample from failed requests too.
 	OfAttempts bool

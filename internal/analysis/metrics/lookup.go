@@ -13,6 +13,8 @@ type Reading struct {
 	Value   *float64
 	N       *int     // nil for a figure that is not made of samples
 	Upper95 *float64 // of a percentile
+	// Interval is set for a ratio of sums, whose N is its distinct prompts.
+	Interval *summary.Interval
 	// Coverage and Clipped belong to figures from sensors; Coverage is 1 for others.
 	Coverage float64
 	Clipped  bool
@@ -25,7 +27,11 @@ func (m Metric) Lookup(group *summary.Group) Reading {
 		reading.N = new(0)
 	}
 	v := reflect.ValueOf(group).Elem()
-	for _, key := range m.path {
+	for i, key := range m.path {
+		if m.inOwn && i == len(m.path)-len(m.figure) {
+			m.readOwn(&reading, requestsIn(v.Addr().Interface()))
+			return reading
+		}
 		if v.Kind() == reflect.Map {
 			entry := v.MapIndex(reflect.ValueOf(key))
 			if !entry.IsValid() && !v.IsNil() && isNumber(v.Type().Elem()) {
@@ -42,12 +48,38 @@ func (m Metric) Lookup(group *summary.Group) Reading {
 			return reading
 		}
 	}
-	if v.CanInt() {
-		reading.Value = new(float64(v.Int()))
-	} else {
-		reading.Value = new(v.Float())
-	}
+	reading.Value = numberIn(v)
 	return reading
+}
+
+func numberIn(v reflect.Value) *float64 {
+	if v.CanInt() {
+		return new(float64(v.Int()))
+	}
+	return new(v.Float())
+}
+
+func requestsIn(holder any) *summary.Requests {
+	switch h := holder.(type) {
+	case *summary.Group:
+		return &h.Requests
+	case *summary.Steady:
+		return &h.Requests
+	}
+	return holder.(*summary.Requests)
+}
+
+func (m Metric) readOwn(reading *Reading, requests *summary.Requests) {
+	own := requests.Own[m.Row.Name]
+	switch {
+	case m.Row.Sample == nil:
+		m.noteRequests(reading, requests, m.Figure())
+		reading.Value = own.Number
+	case own.Distribution != nil:
+		m.noteBasis(reading, own.Distribution, m.Statistic())
+		field, _ := fieldNamed(reflect.TypeFor[summary.Distribution](), m.Statistic())
+		reading.Value = numberIn(reflect.ValueOf(*own.Distribution).FieldByIndex(field.Index))
+	}
 }
 
 // noteBasis takes the sample count and coverage from each object on the way
@@ -96,6 +128,10 @@ func (m Metric) noteFigures(reading *Reading, figures *summary.Figures, key stri
 func (m Metric) noteRequests(reading *Reading, requests *summary.Requests, key string) {
 	switch {
 	case !m.inRequests || key != m.Figure() || key == "spans" || m.Row.Sample != nil && key == m.Row.Name:
+	case m.Row.Ratio != nil:
+		if interval, found := requests.Intervals[m.Row.Name]; found {
+			reading.N, reading.Interval = &interval.Prompts, &interval
+		}
 	case m.Row.Among != nil:
 		reading.N = new(m.Row.Among(requests))
 	case m.Row.Unit == Share:
@@ -107,6 +143,9 @@ func (m Metric) noteRequests(reading *Reading, requests *summary.Requests, key s
 
 // Distribution returns the value of a figure that has a Sample, or nil.
 func (f *Figure) Distribution(requests *summary.Requests) *summary.Distribution {
+	if !f.hasField() {
+		return requests.Own[f.Name].Distribution
+	}
 	field := reflect.ValueOf(requests)
 	for key := range strings.SplitSeq(f.Name, ".") {
 		if field.IsNil() {
@@ -121,6 +160,16 @@ func (f *Figure) Distribution(requests *summary.Requests) *summary.Distribution 
 // Store puts a figure's value into its field of holder, which points to a
 // summary.Requests or a summary.Board. A nil value leaves the figure null.
 func (f *Figure) Store(holder, value any) {
+	if requests, ok := holder.(*summary.Requests); ok && !f.hasField() {
+		var own summary.OwnFigure
+		own.Number, _ = value.(*float64)
+		own.Distribution, _ = value.(*summary.Distribution)
+		if requests.Own == nil {
+			requests.Own = map[string]summary.OwnFigure{}
+		}
+		requests.Own[f.Name] = own
+		return
+	}
 	v := reflect.ValueOf(value)
 	if v.IsNil() {
 		return

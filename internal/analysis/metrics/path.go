@@ -27,6 +27,8 @@ type Metric struct {
 	// name is the key that stands for NAME in the row.
 	name       string
 	inRequests bool
+	// inOwn is set for a figure that has no field, and is kept in [summary.Requests.Own].
+	inOwn bool
 }
 
 const anyName = "NAME"
@@ -42,6 +44,12 @@ func Parse(path string) (Metric, error) {
 	var pattern []string
 	t := reflect.TypeFor[summary.Group]()
 	for i, key := range m.path {
+		if holdsRequests(t) {
+			if m.Row = ownRow(m.figure); m.Row != nil {
+				m.inRequests, m.inOwn = true, true
+				return m, nil
+			}
+		}
 		var ok bool
 		switch t.Kind() {
 		case reflect.Map:
@@ -90,7 +98,47 @@ func rowOf(pattern string) *Figure {
 			return &Table[i]
 		}
 	}
+	for _, row := range OwnFigures() {
+		if row.Name == pattern || row.Name == figure {
+			return row
+		}
+	}
 	return nil
+}
+
+func holdsRequests(t reflect.Type) bool {
+	return t == reflect.TypeFor[summary.Group]() || t == reflect.TypeFor[summary.Steady]() || t == reflect.TypeFor[summary.Requests]()
+}
+
+// ownRow finds the row of a path that leads to no field of the summary.
+func ownRow(figure []string) *Figure {
+	path := strings.Join(figure, ".")
+	for _, row := range OwnFigures() {
+		if slices.Contains(row.ownPaths(), path) {
+			return row
+		}
+	}
+	return nil
+}
+
+// ownPaths lists the numbers of a figure, unless it has a field in the summary.
+func (f *Figure) ownPaths() (paths []string) {
+	switch {
+	case f.hasField():
+		return nil
+	case f.Sample == nil:
+		return []string{f.Name}
+	}
+	for _, statistic := range []string{"n", "min", "mean", "p50", "p95", "p99", "max"} {
+		paths = append(paths, f.Name+"."+statistic)
+	}
+	return paths
+}
+
+func (f *Figure) hasField() bool {
+	key, _, _ := strings.Cut(f.Name, ".")
+	_, found := fieldNamed(reflect.TypeFor[summary.Figures](), key)
+	return found
 }
 
 // fixedKeys lists the keys of the maps whose keys the user does not choose.
@@ -108,6 +156,11 @@ func fixedKeys(mapName string) []string {
 // cannot be known beforehand, such as a span's.
 func Paths(g GroupTraits) []string {
 	var paths []string
+	offer := func(path string) {
+		if m, err := Parse(path[1:]); err == nil && m.Applies(g) == nil {
+			paths = append(paths, path[1:])
+		}
+	}
 	var walk func(path, name string, t reflect.Type)
 	walk = func(path, name string, t reflect.Type) {
 		switch t = elem(t); t.Kind() {
@@ -121,10 +174,15 @@ func Paths(g GroupTraits) []string {
 					walk(path+"."+key, key, field.Type)
 				}
 			}
-		default:
-			if m, err := Parse(path[1:]); err == nil && m.Applies(g) == nil {
-				paths = append(paths, path[1:])
+			if holdsRequests(t) {
+				for _, row := range OwnFigures() {
+					for _, own := range row.ownPaths() {
+						offer(path + "." + own)
+					}
+				}
 			}
+		default:
+			offer(path)
 		}
 	}
 	walk("", "", reflect.TypeFor[summary.Group]())

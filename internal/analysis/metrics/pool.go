@@ -7,7 +7,6 @@ import (
 	"strconv"
 
 	"edgesoak/internal/analysis/summary"
-	"edgesoak/internal/record/traits"
 	"edgesoak/trace"
 )
 
@@ -47,7 +46,7 @@ func (p Pool) figuresOf(all iter.Seq[*Request]) summary.Requests {
 func (p Pool) Counts() summary.Requests {
 	f, _ := p.compute(p.Requests.Values(), func(row *Figure) bool {
 		return row.Sample == nil && !slices.ContainsFunc(row.Applies, func(c Condition) bool {
-			return c(Metric{}, GroupTraits{Kind: kindRepeat}) == unlikeParts
+			return c(Metric{}, GroupTraits{Kind: kindRepeat, kind: noRequests}) == unlikeParts
 		})
 	})
 	return f
@@ -55,50 +54,84 @@ func (p Pool) Counts() summary.Requests {
 
 // compute also returns one request of each [variety].
 func (p Pool) compute(all iter.Seq[*Request], wanted func(*Figure) bool) (f summary.Requests, examples []*Request) {
-	var sums []sum
-	var sampled []sampler
+	work := tally{wanted: wanted}
 	for i := range requestFigures {
-		switch row := &requestFigures[i]; {
-		case !wanted(row):
-		case row.Sample != nil:
-			sampled = append(sampled, sampler{row: row})
-		case row.Total != nil || row.Rate != nil || row.Share != nil:
-			sums = append(sums, sum{row: row})
-		}
+		work.include(&requestFigures[i], false)
 	}
 	// Each pass unpacks every request, so the first does all that it can.
 	var varieties []variety
 	for r := range all {
 		if v := varietyOf(r); !slices.Contains(varieties, v) {
 			varieties, examples = append(varieties, v), append(examples, r.Clone())
-		}
-		for i := range sums {
-			sums[i].add(r)
-		}
-		for i := range sampled {
-			if known(sampled[i].row.sample(r)) {
-				sampled[i].n++
+			for _, row := range r.Traits.Figures {
+				work.include(row, true)
 			}
 		}
+		work.add(r)
 	}
 	given := func(row *Figure) bool { return row.Given == nil || row.Given(examples) }
-	for _, s := range sums {
+	for _, s := range work.sums {
 		if given(s.row) {
 			s.row.Store(&f, s.value(p.WindowS))
 		}
 	}
-	distribute(&f, all, slices.DeleteFunc(sampled, func(s sampler) bool { return !given(s.row) }))
-	for i := range requestFigures {
-		if row := &requestFigures[i]; row.Fill != nil && wanted(row) {
+	for _, q := range work.ratios {
+		q.store(&f)
+	}
+	distribute(&f, all, slices.DeleteFunc(work.sampled, func(s sampler) bool { return !given(s.row) }))
+	for _, row := range work.rows {
+		if row.Fill != nil {
 			row.Fill(p, &f)
 		}
 	}
 	return f, examples
 }
 
+// tally holds the figures that are being worked out.
+type tally struct {
+	wanted  func(*Figure) bool
+	rows    []*Figure
+	sums    []sum
+	ratios  []ratio
+	sampled []sampler
+}
+
+// include adds a row. One that is a kind's own counts only the requests of such kinds, since a repeat pools several.
+func (t *tally) include(row *Figure, own bool) {
+	if !t.wanted(row) || own && slices.Contains(t.rows, row) {
+		return
+	}
+	switch t.rows = append(t.rows, row); {
+	case row.Sample != nil:
+		t.sampled = append(t.sampled, sampler{row: row})
+	case row.Ratio != nil:
+		t.ratios = append(t.ratios, ratio{row: row, own: own, index: map[string]int{}})
+	case row.Total != nil || row.Rate != nil || row.Share != nil:
+		t.sums = append(t.sums, sum{row: row, own: own})
+	}
+}
+
+func (t *tally) add(r *Request) {
+	for i := range t.sums {
+		if s := &t.sums[i]; !s.own || r.Traits.Has(s.row) {
+			s.add(r)
+		}
+	}
+	for i := range t.ratios {
+		if q := &t.ratios[i]; !q.own || r.Traits.Has(q.row) {
+			q.add(r)
+		}
+	}
+	for i := range t.sampled {
+		if s := &t.sampled[i]; known(s.row.sample(r)) {
+			s.n++
+		}
+	}
+}
+
 // variety is all that [Figure.Given] and [gapUnit] may ask of a request.
 type variety struct {
-	traits                                       *traits.Traits
+	kind                                         *Kind
 	succeeded, counted, hasText, hasGap, chunked bool
 }
 
@@ -127,6 +160,8 @@ func distribute(f *summary.Requests, all iter.Seq[*Request], sampled []sampler) 
 			if s := sampled[0]; s.n > 0 {
 				s.samples, free = free[:0:s.n], free[s.n:]
 				batch = append(batch, s)
+			} else {
+				s.row.Store(f, DistributionOf(nil))
 			}
 		}
 		if batch == nil {
@@ -148,6 +183,7 @@ func distribute(f *summary.Requests, all iter.Seq[*Request], sampled []sampler) 
 // sum is a Total, Rate or Share on its way.
 type sum struct {
 	row             *Figure
+	own             bool
 	amount, counted float64
 }
 
@@ -172,7 +208,7 @@ func (s *sum) value(windowS float64) *float64 {
 	case Whole[int](s.amount) == nil:
 		return nil
 	}
-	return &s.amount
+	return summary.Number(s.amount)
 }
 
 // sample is NaN for a request that does not enter the distribution.
@@ -219,14 +255,6 @@ func tokensCounted(requests []*Request) bool {
 		streams = true
 	}
 	return streams && (counted || !uncountedText)
-}
-
-func anyQuestions(requests []*Request) bool {
-	return slices.ContainsFunc(requests, func(r *Request) bool { return r.Traits.Questions })
-}
-
-func anyInputs(requests []*Request) bool {
-	return slices.ContainsFunc(requests, func(r *Request) bool { return r.Traits.Inputs })
 }
 
 // fillAttainment counts the turns that conversations lost, since each that was served counts with all of its own.
@@ -327,4 +355,13 @@ func gapUnit(requests []*Request) *string {
 		}
 	}
 	return unit
+}
+
+// Gives reports whether a request has what a distribution or a ratio of sums needs of it.
+func (f *Figure) Gives(r *Request) bool {
+	if f.Ratio != nil {
+		amount, base := f.Ratio(r)
+		return known(amount) && known(base)
+	}
+	return f.Sample != nil && known(f.Sample(r))
 }

@@ -4,11 +4,9 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"sync"
 
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/record/manifest"
-	"edgesoak/internal/record/traits"
 	"edgesoak/trace"
 )
 
@@ -26,10 +24,12 @@ type Request struct {
 	BusyAfterAbandonMS                                             float64
 	Spans                                                          []Span
 
-	InputTokens, CachedTokens, OutputTokens, Questions, Rows float64
+	InputTokens, CachedTokens, OutputTokens float64
 	// PacedTokens came after the first delivery; TPOT divides by them.
 	PacedTokens float64
 	Server      *trace.ServerTimings
+	// numbers are those that its kind names, in that order.
+	numbers [MaxNumbers]float64
 }
 
 // common is the part of a request that many others have too, so that a [List] keeps it once.
@@ -39,7 +39,7 @@ type common struct {
 	ErrorCode    trace.ErrorCode
 	HTTPStatus   int
 	// Traits are those of its kind of request.
-	Traits *traits.Traits
+	Traits *Kind
 	// ViaProduct is set for a request through the product's own path.
 	ViaProduct bool
 	// Chunked is set unless each delivery is known to be one token.
@@ -53,8 +53,8 @@ type common struct {
 	// What is wrong with the record of it: a token count that cannot be true,
 	// deliveries that leave the time per token open, times that are out of order.
 	FalseCount, PaceOpen, Disordered bool
-	// These are 0 outside a conversation, and where the kind has no inputs.
-	ConversationTurn, UnsentTurns, Inputs uint16
+	// These are 0 outside a conversation.
+	ConversationTurn, UnsentTurns uint16
 	// SLO is that of the request's group; nil is no bounds.
 	SLO *manifest.SLO
 }
@@ -68,34 +68,27 @@ func (r *Request) Clone() *Request {
 	return &clone
 }
 
-// Span is a named part of a request, as the product reported it.
+// Span is a named part of a request, as the product or the workload timed it.
 type Span struct {
 	Name string
 	MS   float64
 }
 
-// kindTraits lets all requests of a kind share one copy of their traits.
-var kindTraits sync.Map
-
-func traitsOf(kind string) *traits.Traits {
-	t, ok := kindTraits.Load(kind)
-	if !ok {
-		t, _ = kindTraits.LoadOrStore(kind, new(traits.Of(kind)))
-	}
-	return t.(*traits.Traits)
-}
-
 // streamed is what a request is taken for where no group says its kind.
-var streamed = traitsOf(manifest.KindChat)
+var streamed = KindOf(manifest.KindChat)
 
 // NewRequest returns a streamed request of which nothing is known yet.
 func NewRequest(id string) *Request {
 	nan := math.NaN()
-	return &Request{
+	r := &Request{
 		ID: id, common: common{Traits: streamed, Chunked: true}, LaunchMS: nan, ScheduledMS: nan, SentMS: nan, FirstTokenMS: nan, DoneMS: nan,
 		TTFTMS: nan, TPOTMS: nan, MaxGapMS: nan, LatencyMS: nan, FirstVisibleMS: nan, StartupMS: nan, BusyAfterAbandonMS: nan,
-		InputTokens: nan, CachedTokens: nan, OutputTokens: nan, Questions: nan, Rows: nan, PacedTokens: nan,
+		InputTokens: nan, CachedTokens: nan, OutputTokens: nan, PacedTokens: nan,
 	}
+	for i := range r.Traits.Numbers {
+		r.numbers[i] = nan
+	}
+	return r
 }
 
 // FromRow works out a row's figures. Warm-up rows have no group.
@@ -111,7 +104,7 @@ func FromRow(row *trace.Request, group *manifest.Group) *Request {
 	}
 	if group != nil {
 		r.SLO, r.ViaProduct = &group.SLO, group.Via == manifest.ViaProduct
-		if t := traitsOf(group.Kind); t.Requests {
+		if t := KindOf(group.Kind); t.Requests {
 			r.Traits = t
 		}
 	}
@@ -134,14 +127,22 @@ func FromRow(row *trace.Request, group *manifest.Group) *Request {
 	}
 	small := func(n int) uint16 { return uint16(min(max(n, 0), math.MaxUint16)) }
 	r.ConversationTurn, r.UnsentTurns = small(row.ConversationTurn), small(row.UnsentTurns)
-	if row.Inputs != nil {
-		r.Inputs = small(*row.Inputs)
-	}
-	r.Questions, r.Rows = orNaN(row.Questions), orNaN(row.Rows)
+	r.readNumbers(row)
 	if r.Traits.Streams {
 		r.readStream(row)
 	}
 	return r
+}
+
+func (r *Request) readNumbers(row *trace.Request) {
+	for i, name := range r.Traits.Numbers {
+		r.numbers[i] = row.Number(name)
+	}
+	for _, name := range r.Traits.Spans {
+		if ms := row.Number("spans." + name); known(ms) {
+			r.Spans = append(r.Spans, Span{name, ms})
+		}
+	}
 }
 
 func (r *Request) readStream(row *trace.Request) {
@@ -190,14 +191,16 @@ func (r *Request) FromSchedule(ms float64) float64 {
 	return ms
 }
 
-// MissesTTFT reports whether the first text came later than the SLO allows, or never.
+// MissesTTFT reports whether the first output came later than the SLO allows, or never.
 func (r *Request) MissesTTFT() bool {
-	return r.SLO != nil && r.SLO.TTFTMS != nil && r.Traits.Streams && !(r.FromSchedule(r.TTFTMS) <= *r.SLO.TTFTMS)
+	first := r.Traits.FirstOutput
+	return r.SLO != nil && r.SLO.TTFTMS != nil && first != nil && !(r.FromSchedule(first.Sample(r)) <= *r.SLO.TTFTMS)
 }
 
 // MissesGap reports whether the reply paused for longer than the SLO allows.
 func (r *Request) MissesGap() bool {
-	return r.SLO != nil && r.SLO.MaxGapMS != nil && r.MaxGapMS > *r.SLO.MaxGapMS
+	pause := r.Traits.LongestPause
+	return r.SLO != nil && r.SLO.MaxGapMS != nil && pause != nil && pause.Sample(r) > *r.SLO.MaxGapMS
 }
 
 func (r *Request) hasDeadline() bool { return r.SLO != nil && r.SLO.DeadlineMS != nil }
@@ -251,11 +254,11 @@ func (r *Request) Misses() []string {
 	if known(r.ScheduledMS) {
 		since = " from schedule"
 	}
-	if r.MissesTTFT() {
-		over("TTFT"+since, r.FromSchedule(r.TTFTMS), *r.SLO.TTFTMS)
+	if first := r.Traits.FirstOutput; r.MissesTTFT() {
+		over(first.Label+since, r.FromSchedule(first.Sample(r)), *r.SLO.TTFTMS)
 	}
-	if r.MissesGap() {
-		over("max gap", r.MaxGapMS, *r.SLO.MaxGapMS)
+	if pause := r.Traits.LongestPause; r.MissesGap() {
+		over(pause.Label, pause.Sample(r), *r.SLO.MaxGapMS)
 	}
 	if r.missesDeadline() {
 		what, ms := r.finishedAfter()

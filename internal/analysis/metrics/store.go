@@ -49,15 +49,18 @@ type row struct {
 	commonAt, promptAt, spansAt, idAt, idLen int
 }
 
-const floatColumns, intColumns = 20, 9
+const floatColumns, intColumns = 18 + MaxNumbers, 9
 
 // fields lists what a block keeps. Every number of a [Request] must be here.
 func (r *row) fields() ([floatColumns]*float64, [intColumns]*int) {
-	floats := [...]*float64{
+	floats := [floatColumns]*float64{
 		&r.LaunchMS, &r.ScheduledMS, &r.SentMS, &r.FirstTokenMS, &r.DoneMS,
 		&r.TTFTMS, &r.TPOTMS, &r.MaxGapMS, &r.LatencyMS, &r.FirstVisibleMS, &r.StartupMS, &r.BusyAfterAbandonMS,
-		&r.InputTokens, &r.CachedTokens, &r.OutputTokens, &r.Questions, &r.Rows, &r.PacedTokens,
+		&r.InputTokens, &r.CachedTokens, &r.OutputTokens, &r.PacedTokens,
 		&r.server.PromptMS, &r.server.PredictedMS,
+	}
+	for i := range r.numbers {
+		floats[floatColumns-MaxNumbers+i] = &r.numbers[i]
 	}
 	return floats, [...]*int{
 		&r.Turn, &r.server.PromptTokens, &r.server.PredictedTokens, &r.hasServer,

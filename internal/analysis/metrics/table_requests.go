@@ -36,7 +36,7 @@ var requestFigures = []Figure{
 		Applies: when(streams), Evidence: on(Work, Timing, TokenCounts),
 		Sample: func(r *Request) float64 { return r.TPOTMS }, Expected: streamedOverTime, Timed: "first to last text, per token",
 	}, {
-		Name: "max_gap_ms", Unit: Millis, Better: Lower, Label: "max gap", Meaning: "longest pause in a reply",
+		Name: "max_gap_ms", Unit: Millis, Better: Lower, Label: "max gap", Short: "gap", Meaning: "longest pause in a reply",
 		Advice:  "Another request's prompt stops the stream: lower the server's batch size, or the load.",
 		Applies: when(streams), Evidence: on(Work, Timing),
 		Sample: func(r *Request) float64 { return r.MaxGapMS }, Expected: streamedOverTime, Timed: "longest wait between deliveries",
@@ -96,7 +96,7 @@ var requestFigures = []Figure{
 		Applies: when(notRepeat, streams), Evidence: on(Work, ServerTimers), Fill: fillDecodeSpeed,
 	}, {
 		Name: "spans.NAME", Unit: Millis, Better: Lower, Label: "span", Meaning: "time in one step of the product", Advice: "Shorten that step of the product.",
-		Applies: when(notRepeat, viaProduct), Evidence: on(Work, Marks), Fill: fillSpans, Timed: "as the product marked it",
+		Applies: when(notRepeat, hasSpan), Evidence: on(Work, Marks), Fill: fillSpans, Timed: "as the product marked it",
 	},
 
 	// How the requests ended.
@@ -192,36 +192,18 @@ var requestFigures = []Figure{
 		Name: "requests_per_s", Unit: PerSecond, Better: Higher, Label: "requests/s", Meaning: "successful requests a second", Advice: adviceWhole,
 		Evidence: on(Work, Timing, Length), WholeReply: true, Rate: eachSuccess,
 	}, {
-		Name: "goodput_requests_per_s", Unit: PerSecond, Better: Higher, Label: "good requests/s", Meaning: "requests a second within the SLO", Advice: adviceLoad,
+		Name: "goodput_requests_per_s", Unit: PerSecond, Better: Higher, Label: "good requests/s", Short: "good", Meaning: "requests a second within the SLO", Advice: adviceLoad,
 		Evidence: on(Work, Timing, Schedule, Length), WholeReply: true, Rate: eachQualifying,
 	}, {
 		Name: "tokens", Label: "tokens", Meaning: "tokens received", Advice: adviceLonger,
 		Applies: when(streams), Evidence: on(Work, TokenCounts, Length), Grows: true, Given: tokensCounted, Total: receivedTokens,
 	}, {
-		Name: "tokens_per_s", Unit: PerSecond, Better: Higher, Label: "tokens/s", Meaning: "tokens a second, of all clients", Advice: advicePace,
+		Name: "tokens_per_s", Unit: PerSecond, Better: Higher, Label: "tokens/s", Short: "tok/s", Meaning: "tokens a second, of all clients", Advice: advicePace,
 		Applies: when(streams), Evidence: on(Work, Timing, TokenCounts, Length), Given: tokensCounted, Rate: receivedTokens,
 	}, {
-		Name: "goodput_tokens_per_s", Unit: PerSecond, Better: Higher, Label: "good tokens/s", Meaning: "tokens a second, of requests within the SLO", Advice: adviceLoad,
+		Name: "goodput_tokens_per_s", Unit: PerSecond, Better: Higher, Label: "good tokens/s", Short: "good", Meaning: "tokens a second, of requests within the SLO", Advice: adviceLoad,
 		Applies: when(streams), Evidence: on(Work, Timing, Schedule, TokenCounts, Length), Given: tokensCounted,
 		Rate: func(r *Request) float64 { return only(r.Qualifies(), receivedTokens(r)) },
-	}, {
-		Name: "questions", Label: "questions", Meaning: "questions decided", Advice: adviceLonger,
-		Applies: when(asksQuestions), Evidence: on(Work), Grows: true, Given: anyQuestions, Total: questions,
-	}, {
-		Name: "questions_per_s", Unit: PerSecond, Better: Higher, Label: "questions/s", Meaning: "questions decided in a second", Advice: advicePace,
-		Applies: when(asksQuestions), Evidence: on(Work, Timing), Given: anyQuestions, Rate: questions,
-	}, {
-		Name: "inputs", Label: "inputs", Meaning: "texts embedded, or documents ranked", Advice: adviceLonger,
-		Applies: when(hasInputs), Evidence: on(Work), Grows: true, Given: anyInputs, Total: inputs,
-	}, {
-		Name: "inputs_per_s", Unit: PerSecond, Better: Higher, Label: "inputs/s", Meaning: "texts embedded, or documents ranked, in a second", Advice: advicePace,
-		Applies: when(hasInputs), Evidence: on(Work, Timing), Given: anyInputs, Rate: inputs,
-	}, {
-		Name: "rows", Label: "rows", Meaning: "rows that the model scored", Advice: adviceLonger,
-		Applies: when(asksQuestions), Evidence: on(Work), Grows: true, Given: anyQuestions, Total: rows,
-	}, {
-		Name: "rows_per_s", Unit: PerSecond, Better: Higher, Label: "rows/s", Meaning: "rows scored in a second", Advice: advicePace,
-		Applies: when(asksQuestions), Evidence: on(Work, Timing), Given: anyQuestions, Rate: rows,
 	},
 
 	// The prompt cache. The first row fills all three.
@@ -241,9 +223,6 @@ func each(*Request) float64             { return 1 }
 func eachSuccess(r *Request) float64    { return one(r.Succeeded()) }
 func eachQualifying(r *Request) float64 { return one(r.Qualifies()) }
 func successTokens(r *Request) float64  { return only(r.Succeeded(), r.OutputTokens) }
-func questions(r *Request) float64      { return only(r.Traits.Questions && r.Succeeded(), r.Questions) }
-func rows(r *Request) float64           { return only(r.Traits.Questions && r.Succeeded(), r.Rows) }
-func inputs(r *Request) float64         { return only(r.Succeeded(), float64(r.Inputs)) }
 func scheduled(f *summary.Requests) int { return f.Scheduled }
 func offered(f *summary.Requests) int   { return f.Scheduled - f.Abandoned }
 
@@ -258,10 +237,10 @@ func receivedTokens(r *Request) float64 {
 	return only(r.Traits.Streams && known(r.OutputTokens), r.OutputTokens)
 }
 
-// coldWait ends at the first answer text, or with a reply that arrives whole.
+// coldWait ends at the first output that is of use, or else with the whole reply.
 func coldWait(r *Request) float64 {
-	if r.Traits.Streams {
-		return summary.Round(r.SentMS - r.LaunchMS + r.TTFTMS)
+	if first := r.Traits.FirstOutput; first != nil {
+		return summary.Round(r.SentMS - r.LaunchMS + first.Sample(r))
 	}
 	return summary.Round(r.SentMS - r.LaunchMS + r.LatencyMS)
 }

@@ -28,17 +28,45 @@ func numberPaths(path string, t reflect.Type) (paths []string) {
 	return paths
 }
 
+func allRows() []*Figure {
+	rows := OwnFigures()
+	for i := range Table {
+		rows = append(rows, &Table[i])
+	}
+	return rows
+}
+
+func allPaths() []string {
+	paths := numberPaths("", reflect.TypeFor[summary.Group]())
+	for _, row := range OwnFigures() {
+		paths = append(paths, row.ownPaths()...)
+	}
+	return paths
+}
+
+func TestEveryKindIsWellDeclared(t *testing.T) {
+	for _, kind := range Kinds {
+		if kind.Noun == "" || !kind.Requests || len(kind.Numbers) > MaxNumbers || len(kind.Headline) == 0 {
+			t.Errorf("%s needs a noun, Requests, a headline and at most %d numbers", kind.Name, MaxNumbers)
+		}
+		for _, path := range kind.Headline {
+			if err := mustParse(t, path).Applies(GroupTraits{Kind: kind.Name, AnswerChecks: true}); err != nil {
+				t.Errorf("the headline of %s: %v", kind.Name, err)
+			}
+		}
+	}
+}
+
 func TestTheTableAndTheSummaryHoldTheSameFigures(t *testing.T) {
 	reached := map[*Figure]bool{}
-	for _, path := range numberPaths("", reflect.TypeFor[summary.Group]()) {
+	for _, path := range allPaths() {
 		m, err := Parse(path)
 		if err != nil {
 			t.Errorf(`%s has no row: add one, or tag the field metric:"-"`, path)
 		}
 		reached[m.Row] = true
 	}
-	for i := range Table {
-		row := &Table[i]
+	for _, row := range allRows() {
 		if !reached[row] {
 			t.Errorf("%s is no field of the summary, or has two rows", row.Name)
 		}
@@ -60,7 +88,7 @@ func TestTheManualListsTheFiguresOfTheTable(t *testing.T) {
 			named[key] = true
 		}
 	}
-	for _, row := range Table {
+	for _, row := range allRows() {
 		for key := range strings.SplitSeq(row.Name, ".") {
 			if !named[key] {
 				t.Errorf("the manual does not name %s of %s", key, row.Name)
@@ -68,7 +96,7 @@ func TestTheManualListsTheFiguresOfTheTable(t *testing.T) {
 		}
 	}
 	// The tables that define figures are headed "Figure | Definition" or "Figure | From".
-	paths := numberPaths("", reflect.TypeFor[summary.Group]())
+	paths := allPaths()
 	for _, table := range regexp.MustCompile(`(?m)^\| Figure \| (Definition|From) .*\n(\|.*\n)+`).FindAllString(string(text), -1) {
 		for line := range strings.Lines(table) {
 			for _, match := range quoted.FindAllStringSubmatch(strings.Split(line, "|")[1], -1) {

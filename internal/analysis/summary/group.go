@@ -161,6 +161,12 @@ type Requests struct {
 
 	Server *ServerTimings `json:"server_timings"`
 	Cache  *Cache         `json:"cache"`
+
+	// Own holds the figures of the group's kind that have no field above, by their names.
+	// [Group.MarshalJSON] writes them. Decoding a summary does not bring them back.
+	Own map[string]OwnFigure `json:"-"`
+	// Intervals has an entry for each ratio of sums that is known.
+	Intervals map[string]Interval `json:"intervals,omitempty" metric:"-"`
 }
 
 // Distribution describes samples. Its percentiles are exact, by nearest rank.

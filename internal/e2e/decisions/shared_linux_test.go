@@ -125,7 +125,7 @@ func TestAFullQueueRefusesOnceAndIsDrained(t *testing.T) {
 		for i := range questions {
 			questions[i] = fmt.Sprintf(`"q%d": {"type": "noul", "instructions": "Is part %[1]d broken?"}`, i)
 		}
-		return inference.Call{Body: []byte(`{"state": "The pump is rattling.", "questions": {` + strings.Join(questions, ",") + `}}`)}
+		return inference.Call{Post: inference.Post{Body: []byte(`{"state": "The pump is rattling.", "questions": {` + strings.Join(questions, ",") + `}}`)}}
 	}
 	if loaded, known := server.Resident(t.Context()); loaded || !known {
 		t.Error("the model is loaded before any request")

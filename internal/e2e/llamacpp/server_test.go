@@ -121,24 +121,24 @@ func TestRepliesThatAreNotATokenAnEvent(t *testing.T) {
 		return server.Do(t.Context(), call)
 	}
 
-	split := do(inference.Call{MaxTokens: 40, Sampling: map[string]any{"grammar": `root ::= "a€b😀c"`}})
+	split := do(inference.Call{Chat: inference.Chat{MaxTokens: 40, Sampling: map[string]any{"grammar": `root ::= "a€b😀c"`}}})
 	if split.Status != trace.StatusSuccess || split.Answer != "a€b😀c" || *split.OutputTokens != 11 ||
 		split.LastDeliveryTokens != 10 || split.GapUnit != trace.GapChunk || split.FinishReason != "stop" {
 		t.Errorf("characters split over tokens: %+v", split)
 	}
 	endOfText := map[string]any{"logit_bias": [][]int{{2, 10000}}}
-	if silent := do(inference.Call{MaxTokens: 5, Sampling: endOfText}); silent.ErrorCode != trace.ErrorEmpty || *silent.OutputTokens != 1 {
+	if silent := do(inference.Call{Chat: inference.Chat{MaxTokens: 5, Sampling: endOfText}}); silent.ErrorCode != trace.ErrorEmpty || *silent.OutputTokens != 1 {
 		t.Errorf("a model that says nothing: %+v", silent)
 	}
-	if fixed := do(inference.Call{MaxTokens: 5, Sampling: endOfText, FixedLength: true}); fixed.Status != trace.StatusSuccess || *fixed.OutputTokens != 5 {
+	if fixed := do(inference.Call{Chat: inference.Chat{MaxTokens: 5, Sampling: endOfText, FixedLength: true}}); fixed.Status != trace.StatusSuccess || *fixed.OutputTokens != 5 {
 		t.Errorf("a fixed length: %+v", fixed)
 	}
-	full := do(inference.Call{MaxTokens: 500, Text: words(200, 0)})
+	full := do(inference.Call{Chat: inference.Chat{MaxTokens: 500, Text: words(200, 0)}})
 	if full.Status != trace.StatusSuccess || full.FinishReason != "length" || *full.InputTokens+*full.OutputTokens != 256 {
 		t.Errorf("a full context: %+v", full)
 	}
 	rawByte := map[string]any{"logit_bias": [][]int{{3 + 0xff, 10000}}}
-	if broken := do(inference.Call{MaxTokens: 8, Sampling: rawByte}); broken.Status != trace.StatusError || !strings.Contains(broken.Error, "Failed to parse") {
+	if broken := do(inference.Call{Chat: inference.Chat{MaxTokens: 8, Sampling: rawByte}}); broken.Status != trace.StatusError || !strings.Contains(broken.Error, "Failed to parse") {
 		t.Errorf("bytes that are no text: %+v", broken)
 	}
 }
@@ -146,7 +146,7 @@ func TestRepliesThatAreNotATokenAnEvent(t *testing.T) {
 // Go's own client fails about one in four of these, on connections that the server has closed.
 func TestBackToBackStreams(t *testing.T) {
 	server := newFolder(t).serve(inference.Spec{APIKey: "local-test-key"})
-	call := inference.Call{Text: "aa", MaxTokens: 2, Timeout: time.Minute}
+	call := inference.Call{Timeout: time.Minute, Chat: inference.Chat{Text: "aa", MaxTokens: 2}}
 	count, known := server.CountTokens(t.Context(), call)
 	for i := range 200 {
 		if row := server.Do(t.Context(), call); row.Status != trace.StatusSuccess || !known || *row.InputTokens != count {
@@ -160,14 +160,14 @@ func TestBackToBackStreams(t *testing.T) {
 
 func TestWorkThatTimedOutIsDrained(t *testing.T) {
 	server := newFolder(t).serve(inference.Spec{Args: []string{"-np", "1"}})
-	if row := server.Do(t.Context(), inference.Call{Text: words(3000, 0), MaxTokens: 5000, Timeout: 100 * time.Millisecond}); row.Status != trace.StatusTimeout {
+	if row := server.Do(t.Context(), inference.Call{Timeout: 100 * time.Millisecond, Chat: inference.Chat{Text: words(3000, 0), MaxTokens: 5000}}); row.Status != trace.StatusTimeout {
 		t.Fatalf("%+v", row)
 	}
 	if err := server.WaitIdle(t.Context()); err != nil {
 		t.Fatal(err)
 	}
 	// A reply that had been left to run would have been counted by now, or would be ahead of this one.
-	row := server.Do(t.Context(), inference.Call{Text: "aa", MaxTokens: 3, Timeout: time.Minute})
+	row := server.Do(t.Context(), inference.Call{Timeout: time.Minute, Chat: inference.Chat{Text: "aa", MaxTokens: 3}})
 	if counters := server.Counters(t.Context()); row.Status != trace.StatusSuccess || counters["predicted_tokens"] != 3 {
 		t.Errorf("%+v, counters %v", row, counters)
 	}

@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"edgesoak/inference"
+	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/record/manifest"
-	"edgesoak/internal/record/traits"
 )
 
 // Tokenizer returns the length of a call's prompt, if the server can tell it without running the prompt.
@@ -33,7 +33,7 @@ type Length struct {
 // CountTokens learns the length of a group's prompts, so that a request which
 // fails keeps it. It returns those that no earlier group has had counted.
 func (t *Traffic) CountTokens(group manifest.Group, count Tokenizer) []Length {
-	if !traits.Of(group.Kind).Streams || group.Via != manifest.ViaServer {
+	if !metrics.KindOf(group.Kind).Streams || group.Via != manifest.ViaServer {
 		return nil
 	}
 	s := t.Source(group)

@@ -21,8 +21,8 @@ type post struct {
 func (p *post) describe(prompt *Prompt) { prompt.Bytes = int32(p.bytes) }
 
 func (p *post) request(s *Source, call *inference.Call) (int, error) {
-	call.Route, call.Body, call.Sampling = p.route, p.body, p.fields
-	call.Validate = func(body []byte, row *trace.Request) error { return p.validate(s, body, row) }
+	validate := func(body []byte, row *trace.Request) error { return p.validate(s, body, row) }
+	call.Post = inference.Post{Route: p.route, Body: p.body, Fields: p.fields, Validate: validate}
 	return p.bytes, nil
 }
 

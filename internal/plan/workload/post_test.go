@@ -4,8 +4,8 @@ import (
 	"strings"
 	"testing"
 
+	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/record/manifest"
-	"edgesoak/internal/record/traits"
 	"edgesoak/trace"
 )
 
@@ -57,10 +57,10 @@ func TestFaultyRetrievalLines(t *testing.T) {
 	}
 }
 
-func TestEveryKindHasTraits(t *testing.T) {
+func TestEveryKindHasARowOfFigures(t *testing.T) {
 	for _, kind := range Kinds {
-		if !traits.Of(kind.Name).Requests || kind.Input == "" || kind.Example == "" {
-			t.Errorf("%s needs a row in the package traits, an Input and an Example", kind.Name)
+		if !metrics.KindOf(kind.Name).Requests || kind.Input == "" || kind.Example == "" {
+			t.Errorf("%s needs a row in metrics.Kinds, an Input and an Example", kind.Name)
 		}
 	}
 }

@@ -11,13 +11,17 @@ import (
 	"time"
 
 	"edgesoak/inference"
+	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/record/manifest"
-	"edgesoak/internal/record/traits"
 	"edgesoak/trace"
 )
 
 // Traffic is what the groups of one run share.
 type Traffic struct {
+	// Engine returns one of the run's servers, for a request that makes its own calls.
+	// It is nil while the plan is only being checked, and nothing is sent.
+	Engine func(name string) *inference.Server
+
 	inputs *Inputs
 	seed   int64
 	trial  bool
@@ -51,11 +55,14 @@ type Source struct {
 func (t *Traffic) Source(group manifest.Group) *Source {
 	s := &Source{traffic: t, group: group, selection: t.inputs.Select(group), firsts: map[string]any{}}
 	s.cycle = newPromptCycle(s.selection, group, t.trial)
-	if traits.Of(group.Kind).Streams && s.selection.Count(func(p Prompt) bool { return p.flags&hasImages != 0 }) > 0 {
+	if metrics.KindOf(group.Kind).Streams && s.selection.Count(func(p Prompt) bool { return p.flags&hasImages != 0 }) > 0 {
 		s.imageBytes = t.inputs.Prompts.images.mostBytes
 	}
 	return s
 }
+
+// Engine returns the group's own server. Only the Steps of a call may ask.
+func (s *Source) Engine() *inference.Server { return s.traffic.Engine(s.group.Engine) }
 
 // Form words what a server must be able to take from the group, such as "chat with images".
 func (s *Source) Form() string {
@@ -216,14 +223,15 @@ func (s *Source) open(index int32, n int64) (id string, _ script, err error) {
 
 // request builds the next call of the group's n-th prompt.
 func (s *Source) request(script script, id string, n int64) Request {
-	r := Request{PromptID: id, source: s, script: script, Call: inference.Call{
+	r := Request{PromptID: id, source: s, script: script}
+	r.Call.Timeout = trace.Duration(s.group.TimeoutMS)
+	r.Call.Chat = inference.Chat{
 		MaxTokens:   s.group.MaxTokens,
 		FixedLength: s.group.FixedLength,
 		Sampling:    s.group.Sampling,
 		Seed:        s.traffic.seed + n,
 		Cache:       s.group.Cache,
-		Timeout:     trace.Duration(s.group.TimeoutMS),
-	}}
+	}
 	r.Bytes, r.Err = script.request(s, &r.Call)
 	return r
 }
@@ -272,13 +280,17 @@ func (r Request) Finish(row *trace.Request) []Note {
 			c.script, c.turns = nil, 0
 		}
 	}
-	capAnswer(row)
+	capTexts(row)
 	return notes
 }
 
-// capAnswer keeps a day's record small. Checks have seen the whole answer by now.
-func capAnswer(row *trace.Request) {
-	left := 2048
+// capTexts keeps a day's record small. Checks have seen the whole answer by now.
+func capTexts(row *trace.Request) {
+	const mostBytes = 2048
+	for name, text := range row.Texts {
+		row.Texts[name] = strings.Clone(strings.ToValidUTF8(text[:min(len(text), mostBytes)], ""))
+	}
+	left := mostBytes
 	keep := func(text *string) {
 		if len(*text) > left {
 			*text, row.AnswerCut = strings.Clone(strings.ToValidUTF8((*text)[:left], "")), true

@@ -2,8 +2,8 @@
 // answers. Each [Kind] owns its input, its plan keys, a client's state between
 // requests, its warm-up and the check of a reply.
 //
-// A new kind is one file here, a row of [Kinds], and a row in the package traits
-// that says which figures it has.
+// A new kind is one file here, a row of [Kinds], and a row of metrics.Kinds
+// that says which numbers and figures it has.
 package workload
 
 import (

@@ -92,8 +92,8 @@ func TestAProcessGetsThePromptAndItsSettings(t *testing.T) {
 		call inference.Call
 		want string
 	}{
-		{inference.Call{ID: "a", Text: "$(hi) é", Messages: json.RawMessage(`[{}]`), MaxTokens: 8}, "a url1 8   $(hi) é\n"},
-		{inference.Call{ID: "b", Text: "last", Messages: json.RawMessage(`[{},{}]`), Sampling: map[string]any{"top_k": 1}}, `b url2 0 [{},{}] {"top_k":1} last` + "\n"},
+		{inference.Call{ID: "a", Chat: inference.Chat{Text: "$(hi) é", Messages: json.RawMessage(`[{}]`), MaxTokens: 8}}, "a url1 8   $(hi) é\n"},
+		{inference.Call{ID: "b", Chat: inference.Chat{Text: "last", Messages: json.RawMessage(`[{},{}]`), Sampling: map[string]any{"top_k": 1}}}, `b url2 0 [{},{}] {"top_k":1} last` + "\n"},
 	} {
 		port++
 		row := command.Do(t.Context(), test.call, "url"+strconv.Itoa(port))
@@ -130,7 +130,7 @@ func TestAProcessThatMisbehavesIsBoundedAndClearedUp(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			command, w := startScript(t, test.script, Spec{Killed: func(int) bool { return true }})
-			call := inference.Call{ID: "a", Text: strings.Repeat("longer than a pipe ", 10_000), Timeout: test.timeout}
+			call := inference.Call{ID: "a", Timeout: test.timeout, Chat: inference.Chat{Text: strings.Repeat("longer than a pipe ", 10_000)}}
 			row := command.Do(t.Context(), call, "")
 			if outcome(row) != test.want || !strings.Contains(row.Error, test.says) || len(row.Answer) > maxAnswerBytes {
 				t.Errorf("got %s (%s) and %d bytes, want %s (%s)", outcome(row), row.Error, len(row.Answer), test.want, test.says)
@@ -172,7 +172,7 @@ func TestAResidentAnswersInAnyOrder(t *testing.T) {
 	var clients sync.WaitGroup
 	for i := range rows {
 		clients.Go(func() {
-			rows[i] = command.Do(t.Context(), inference.Call{ID: fmt.Sprint("r", i), Text: "two\n<lines>", MaxTokens: 9}, "")
+			rows[i] = command.Do(t.Context(), inference.Call{ID: fmt.Sprint("r", i), Chat: inference.Chat{Text: "two\n<lines>", MaxTokens: 9}}, "")
 		})
 	}
 	clients.Wait()
@@ -213,7 +213,7 @@ func TestAResidentThatMisbehavesIsBounded(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			command, w := startScript(t, ready+test.script+"\nexec sleep 300", Spec{Resident: true})
-			row := command.Do(t.Context(), inference.Call{ID: "a", Text: strings.Repeat("x", 70_000), Timeout: test.timeout}, "")
+			row := command.Do(t.Context(), inference.Call{ID: "a", Timeout: test.timeout, Chat: inference.Chat{Text: strings.Repeat("x", 70_000)}}, "")
 			if got := strings.Join(w.reasons(), " "); outcome(row) != test.want || got != test.warning {
 				t.Errorf("got %s (%s) and warnings %q, want %s and %q", outcome(row), row.Error, got, test.want, test.warning)
 			}
