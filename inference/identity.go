@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"edgesoak/internal/format/secret"
 	"edgesoak/internal/sys/fileio"
 	"edgesoak/trace"
 )
@@ -54,6 +55,11 @@ func (s *Server) Identify(ctx context.Context) (trace.Engine, error) {
 	asking, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
 	err := s.driver.Identify(asking, &engine)
+	for name, value := range s.spec.Env {
+		if setting, counts := secret.Setting(name, value); counts {
+			engine.Settings["env."+name] = setting
+		}
+	}
 	// "edgesoak sim PROGRAM" is how a simulator is started.
 	engine.Simulated = engine.Simulated || slices.Index(s.spec.Command, "sim") > 0
 	if keyRefused(err) {

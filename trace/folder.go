@@ -9,6 +9,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"edgesoak/internal/sys/fileio"
 )
 
 // Format is the newest version of the run folder that this package reads.
@@ -62,15 +64,15 @@ const powerHeader = "elapsed_ms,meter,watts,volts,amps,status\n"
 // Owner is the user who gets a run folder that root makes.
 type Owner struct{ UID, GID int }
 
-// makeFolder makes dir and its missing parents, each given to owner.
-func makeFolder(dir string, owner *Owner) error {
+// makeFolder makes dir and its missing parents, each given to owner. The mode is that of dir alone.
+func makeFolder(dir string, mode fs.FileMode, owner *Owner) error {
 	parent := filepath.Dir(dir)
 	if _, err := os.Stat(parent); errors.Is(err, fs.ErrNotExist) && parent != dir {
-		if err := makeFolder(parent, owner); err != nil && !errors.Is(err, fs.ErrExist) {
+		if err := makeFolder(parent, fileio.FolderMode(false), owner); err != nil && !errors.Is(err, fs.ErrExist) {
 			return err
 		}
 	}
-	if err := os.Mkdir(dir, 0o755); err != nil {
+	if err := os.Mkdir(dir, mode); err != nil {
 		return err
 	}
 	if owner != nil {

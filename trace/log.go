@@ -76,6 +76,9 @@ func (l *logWriter) Write(text []byte) (int, error) {
 
 func (b *logBuffer) finishLine(l *logWriter) {
 	text := bytes.TrimSuffix(l.line, []byte("\r"))
+	if hide := l.writer.hide; hide != nil {
+		text = []byte(hide(string(text)))
+	}
 	if !utf8.Valid(text) {
 		// This also keeps zstd's magic number out of the file's content.
 		text = bytes.ToValidUTF8(text, []byte("\uFFFD"))

@@ -75,7 +75,7 @@ func createStore(dir string, o WriterOptions) (*store, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := makeFolder(s.dir, o.Owner); err != nil {
+	if err := makeFolder(s.dir, fileio.FolderMode(o.Private), o.Owner); err != nil {
 		return nil, withoutPath(err)
 	}
 	if err = s.begin(o); err == nil {

@@ -36,6 +36,11 @@ type WriterOptions struct {
 	// Owner gets the folder, its files and the parents that had to be made.
 	// Nil is whoever runs the program.
 	Owner *Owner
+	// Private closes the folder and its files to everyone but their owner.
+	Private bool
+	// Hide, unless nil, rewrites all text that may come from outside before it is
+	// stored: replies, errors, events' messages and labels, and log lines.
+	Hide func(text string) string
 }
 
 // Writer appends to a run folder. Its methods are safe for concurrent use, and
@@ -45,6 +50,7 @@ type Writer struct {
 	decimals []int
 	log      logBuffer
 	store    *store
+	hide     func(string) string // nil if there is nothing to hide
 
 	mu       sync.Mutex // never held across a system call
 	rows     [streamCount][]byte
@@ -72,6 +78,7 @@ func Create(dir string, o WriterOptions) (*Writer, error) {
 	w := &Writer{
 		clock:    o.Clock,
 		store:    store,
+		hide:     o.Hide,
 		early:    make(chan struct{}, 1),
 		orders:   make(chan order),
 		finished: make(chan struct{}),
@@ -87,7 +94,7 @@ func Create(dir string, o WriterOptions) (*Writer, error) {
 
 // Request adds one attempt.
 func (w *Writer) Request(request Request) {
-	line, err := jsonLine(request)
+	line, err := jsonLine(w.hideInRequest(request))
 	if err != nil {
 		w.Event(Event{
 			ElapsedMS: w.now(), Kind: EventWarning, Group: request.Group, RequestID: request.ID,
@@ -103,7 +110,7 @@ func (w *Writer) Event(event Event) {
 	if !finite(event.ElapsedMS) {
 		event.ElapsedMS = w.now()
 	}
-	line := eventLine(event)
+	line := eventLine(w.hideInEvent(event))
 	w.add(eventStream, event.ElapsedMS, func(rows []byte) []byte { return append(rows, line...) })
 }
 
@@ -204,7 +211,7 @@ func (w *Writer) Close(reason, message string) error {
 		// What the reserve held makes room for the seal and the reports.
 		w.store.releaseReserve()
 		err := w.store.freezeProvisional()
-		err = errors.Join(err, w.flush(&Event{Kind: EventRunEnd, Reason: reason, Message: message}))
+		err = errors.Join(err, w.flush(new(w.hideInEvent(Event{Kind: EventRunEnd, Reason: reason, Message: message}))))
 		if err != nil {
 			return err
 		}

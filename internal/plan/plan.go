@@ -48,9 +48,13 @@ type Plan struct {
 	Inputs workload.Inputs
 	// Warnings are what may be a mistake in the plan's files, but does not stop a run.
 	Warnings []Fault
-	// Files are byte copies for the run folder, by their names there.
+	// Files are the plan's files as they were read, by their names in a run folder. They
+	// can hold secrets, so only [Plan.Copies] may be stored.
 	Files map[string][]byte
+	// Private is set if not everyone may read one of those files.
+	Private bool
 
+	originals    []string         // the files that hold what a copy hides
 	lengthPlaces map[string]place // of each group's input_tokens
 }
 
@@ -177,7 +181,8 @@ func (l *loader) load(file *usertext.File, o Options) (*Plan, error) {
 		return nil, err
 	}
 	l.plan = Plan{Dir: dir, Files: map[string][]byte{}, lengthPlaces: map[string]place{}}
-	root := l.parse(file, dir)
+	l.notePrivate(file.Path)
+	root := l.parse(l.reveal(file), dir)
 	l.root = root
 	if len(file.Raw) > 0 {
 		l.plan.Files["plan.toml"] = file.Raw
@@ -203,6 +208,7 @@ func (l *loader) readFile(path string, limit int64) (*usertext.File, error) {
 	if l.builtin != nil {
 		return &usertext.File{Path: path, Raw: []byte(l.builtin[path]), Text: l.builtin[path]}, nil
 	}
+	l.notePrivate(path)
 	return usertext.Read(path, limit)
 }
 

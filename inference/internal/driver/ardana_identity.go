@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -180,11 +179,6 @@ func (a *ardana) Identify(_ context.Context, engine *trace.Engine) error {
 	}
 	if !a.config.Attached {
 		settings["args"] = strings.Join(withoutPaths(a.serveArgs()), " ")
-		for _, name := range slices.Sorted(maps.Keys(a.config.Env)) {
-			if strings.HasPrefix(name, systemone.InheritedPrefix) && name != "ARDANA_HOME" {
-				settings["env."+name] = a.config.Env[name]
-			}
-		}
 	}
 	return nil
 }

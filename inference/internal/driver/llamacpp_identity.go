@@ -7,7 +7,6 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"maps"
 	"net"
 	"net/http"
 	"net/url"
@@ -76,11 +75,6 @@ func (l *llama) Identify(ctx context.Context, engine *trace.Engine) error {
 	l.doubts = l.readSettings(engine)
 	if !l.config.Attached {
 		engine.Settings["args"] = strings.Join(withoutPaths(slices.Concat(l.defaults, l.config.Args)), " ")
-		for _, name := range slices.Sorted(maps.Keys(l.config.Env)) {
-			if strings.HasPrefix(name, "LLAMA_ARG_") || strings.HasPrefix(name, "GGML_") {
-				engine.Settings["env."+name] = strings.Join(withoutPaths([]string{l.config.Env[name]}), "")
-			}
-		}
 	}
 	return nil
 }

@@ -131,11 +131,6 @@ func (o *ollama) Identify(ctx context.Context, engine *trace.Engine) error {
 	for name, value := range o.config.Options {
 		engine.Settings["options."+name] = fmt.Sprint(value)
 	}
-	for name, value := range o.config.Env {
-		if (strings.HasPrefix(name, "OLLAMA_") || strings.HasPrefix(name, "GGML_")) && name != "OLLAMA_MODELS" {
-			engine.Settings["env."+name] = strings.Join(withoutPaths([]string{value}), "")
-		}
-	}
 
 	awaitLog(ctx, o.config, func() (lines int, complete bool) {
 		o.mu.Lock()

@@ -62,7 +62,7 @@ func Draft(sysroot, kind, dir string) (done []string, err error) {
 }
 
 func writeNew(path string, content []byte) error {
-	file, err := fileio.Create(path)
+	file, err := fileio.CreateWithMode(path, 0o644)
 	if err != nil {
 		return err
 	}

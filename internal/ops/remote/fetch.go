@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"edgesoak/internal/sys/fileio"
 	"edgesoak/trace"
 )
 
@@ -56,7 +57,7 @@ func fetchAll(ctx context.Context, link Link, runs []remoteRun, out string, done
 		result := Result{Folder: filepath.Join(out, name), Outcome: Unchanged}
 		if run.search {
 			folder := result.Folder
-			result = fetchSearch(ctx, link, run.path, folder, func() { fetchAll(ctx, link, run.runs, folder, done) })
+			result = fetchSearch(ctx, link, run, folder, func() { fetchAll(ctx, link, run.runs, folder, done) })
 		} else if wanted(run, result.Folder) {
 			result = fetchRun(ctx, link, run, result.Folder)
 		}
@@ -124,6 +125,9 @@ func fetchRun(ctx context.Context, link Link, run remoteRun, folder string) Resu
 	}
 	if err != nil {
 		return failed(err)
+	}
+	if run.private {
+		fileio.MakePrivate(arrived)
 	}
 	return install(arrived, folder)
 }

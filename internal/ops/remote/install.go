@@ -124,7 +124,7 @@ func merge(arrived, folder string) error {
 		if exists(target) && (whole || filepath.Dir(name) != ".") {
 			continue
 		}
-		if err := os.MkdirAll(filepath.Dir(target), 0o755); err != nil {
+		if err := os.MkdirAll(filepath.Dir(target), fileio.FolderMode(fileio.IsPrivate(folder))); err != nil {
 			return err
 		}
 		if err := os.Rename(filepath.Join(arrived, name), target); err != nil {

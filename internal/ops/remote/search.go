@@ -13,14 +13,14 @@ import (
 
 // fetchSearch brings a search's own files, and then calls fetchRuns for its runs.
 // In that order no run here is older than the series.json that names it.
-func fetchSearch(ctx context.Context, link Link, from, folder string, fetchRuns func()) Result {
+func fetchSearch(ctx context.Context, link Link, search remoteRun, folder string, fetchRuns func()) Result {
 	failed := func(err error) Result { return Result{Folder: folder, Err: err} }
 	arrived, err := os.MkdirTemp("", "edgesoak-fetch-")
 	if err != nil {
 		return failed(err)
 	}
 	defer os.RemoveAll(arrived)
-	if err := link.receive(ctx, "flat=yes ", from, arrived); err != nil {
+	if err := link.receive(ctx, "flat=yes ", search.path, arrived); err != nil {
 		return failed(err)
 	}
 	theirs, theirErr := seriesfile.Read(filepath.Join(arrived, seriesfile.Name))
@@ -28,15 +28,18 @@ func fetchSearch(ctx context.Context, link Link, from, folder string, fetchRuns 
 	if theirErr == nil && ourErr == nil && theirs.ID != ours.ID {
 		return failed(errors.New("it holds another search of the same name; move it away, or choose another --out"))
 	}
+	if err := os.MkdirAll(folder, 0o755); err != nil {
+		return failed(err)
+	}
+	if search.private && ourErr != nil { // one that is here already keeps the mode that its owner gave it
+		fileio.MakePrivate(folder)
+	}
 	outcome := Unchanged
 	if fetchRuns(); ctx.Err() != nil {
 		return failed(errors.New("interrupted"))
 	}
 	if ourErr == nil && (theirErr != nil || len(theirs.Runs) < len(ours.Runs) || theirs.SpentS < ours.SpentS) {
 		return Result{Folder: folder, Outcome: Kept}
-	}
-	if err := os.MkdirAll(folder, 0o755); err != nil {
-		return failed(err)
 	}
 	for _, name := range []string{seriesfile.BestFile, seriesfile.ReportFile, seriesfile.Name} {
 		content, err := os.ReadFile(filepath.Join(arrived, name))

@@ -66,6 +66,8 @@ type Link struct {
 type remoteRun struct {
 	path  string
 	sizes map[string]int64
+	// private is set if not everyone may read the folder there.
+	private bool
 	// A search has runs of its own.
 	search bool
 	runs   []remoteRun
@@ -76,11 +78,13 @@ const (
 	listMark   = "edgesoak-list "
 	listScript = `
 say() { printf '` + listMark + `%s\n' "$*"; }
+mode() { case $(ls -ld .) in d???r??r*) ;; *) say private ;; esac; }
 list() (
 	[ -f "$1/events.jsonl.zst" ] || exit 1
 	case $1 in *"$newline"*) exit 1 ;; esac
 	cd "$1" || exit 1
 	say run "$PWD"
+	mode
 	for file in * derived/*; do
 		[ -f "$file" ] && size=$(stat -L -c %s -- "$file" 2>/dev/null || wc -c <"$file") && say file $size "$file"
 	done
@@ -91,6 +95,7 @@ search() (
 	case $1 in *"$newline"*) exit 1 ;; esac
 	cd "$1" || exit 1
 	say search "$PWD"
+	mode
 	for run in ./*; do list "$run"; done
 	say searched
 )
@@ -157,6 +162,8 @@ func parseList(text string) ([]remoteRun, error) {
 		case kind == "searched" && search >= 0:
 			runs[search].runs = slices.Clone(runs[search+1:])
 			search, runs = -1, runs[:search+1]
+		case kind == "private" && len(runs) > 0:
+			runs[len(runs)-1].private = true
 		case kind == "file" && len(runs) > 0:
 			digits, name, _ := strings.Cut(rest, " ")
 			if size, err := strconv.ParseInt(digits, 10, 64); err == nil {

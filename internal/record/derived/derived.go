@@ -63,7 +63,7 @@ func Write(runDir string, series Series) (string, error) {
 		return "", fmt.Errorf("%q cannot name a meter", name)
 	}
 	base := filepath.Join(runDir, folder, name)
-	if err := os.MkdirAll(filepath.Dir(base), 0o777); err != nil {
+	if err := os.MkdirAll(filepath.Dir(base), fileio.FolderMode(fileio.IsPrivate(runDir))); err != nil {
 		return "", err
 	}
 	description, err := json.MarshalIndent(series, "", "  ")

@@ -38,9 +38,15 @@ func Write(path string, data []byte) error {
 }
 
 // Create makes a new file, owned as [Write] would leave it. It never follows
-// a link or opens what is already there.
+// a link or opens what is already there. In a private folder the file is private
+// too, so that it stays so when it is copied out.
 func Create(path string) (*os.File, error) {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	return CreateWithMode(path, FolderMode(IsPrivate(filepath.Dir(path)))&^0o111)
+}
+
+// CreateWithMode is [Create] for a file whose mode does not follow its folder's.
+func CreateWithMode(path string, mode fs.FileMode) (*os.File, error) {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if err == nil {
 		giveToFolderOwner(file)
 	}
