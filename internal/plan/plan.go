@@ -204,12 +204,17 @@ func (l *loader) load(file *usertext.File, o Options) (*Plan, error) {
 	return &l.plan, nil
 }
 
+// readFile reads a site file, or any file of a plan that is not on disk.
 func (l *loader) readFile(path string, limit int64) (*usertext.File, error) {
 	if l.builtin != nil {
 		return &usertext.File{Path: path, Raw: []byte(l.builtin[path]), Text: l.builtin[path]}, nil
 	}
+	file, err := usertext.Read(path, limit)
+	if err != nil {
+		return nil, err
+	}
 	l.notePrivate(path)
-	return usertext.Read(path, limit)
+	return l.reveal(file), nil
 }
 
 func (l *loader) read(root *table, path string) {

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"edgesoak/internal/format/secret"
 	"edgesoak/internal/format/usertext"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/internal/record/seriesfile"
@@ -170,6 +171,10 @@ func readSetting(t *table, key string) seriesfile.Setting {
 			t.faultAt(item.place, "%s lists %s twice", key, text)
 		} else {
 			seen[text] = true
+		}
+		// These values are stored with the search, and name its candidates.
+		if variable, isEnv := strings.CutPrefix(key, "env."); isEnv && !secret.Harmless(variable, seriesfile.ValueText(value)) {
+			value = secret.Fingerprint(seriesfile.ValueText(value))
 		}
 		setting.Values = append(setting.Values, value)
 	}

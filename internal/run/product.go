@@ -8,9 +8,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync/atomic"
 
 	"edgesoak/inference"
+	"edgesoak/internal/format/secret"
 	"edgesoak/internal/plan"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/internal/run/product"
@@ -112,7 +114,13 @@ func (r *runner) identifyProduct(ctx context.Context) error {
 	if spec == nil {
 		return nil
 	}
-	identity := &manifest.Product{Kind: spec.Kind, Resident: spec.Resident, Files: []trace.File{}}
+	identity := &manifest.Product{Kind: spec.Kind, Resident: spec.Resident, Files: []trace.File{}, Env: map[string]string{}}
+	for _, pair := range spec.Env {
+		name, value, _ := strings.Cut(pair, "=")
+		if setting, counts := secret.Setting(name, value); counts {
+			identity.Env[name] = setting
+		}
+	}
 	for _, given := range spec.Files {
 		root, err := filepath.EvalSymlinks(given)
 		if err == nil {

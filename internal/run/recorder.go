@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"edgesoak/board"
+	"edgesoak/internal/format/secret"
 	"edgesoak/internal/plan"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/internal/sys/child"
@@ -48,6 +49,7 @@ type recorder struct {
 	progress progress
 	abort    context.CancelCauseFunc
 	journal  *journal
+	hider    *secret.Hider
 	// boardSettings are the plan's, as the board spells them.
 	boardSettings manifest.BoardSettings
 	// loadDone is set after the last group: a stop that comes later spoils nothing.
@@ -61,6 +63,9 @@ func record(ctx context.Context, p *plan.Plan, o Options, what recording) (dir s
 	child.Prepare()
 	debug.FreeOSMemory() // what it took to read the plan is the model's to use
 	r := &recorder{Options: o, plan: p, clock: trace.NewClock(), board: board.Detect(o.Sysroot), cpuBefore: ownCPU()}
+	r.hider = p.Hider()
+	r.Say = func(message string) { o.Say(r.hider.Hide(message)) }
+	defer func() { err = hideInError(r.hider, err) }()
 	ctx, r.abort = context.WithCancelCause(ctx)
 	defer r.abort(nil)
 
@@ -189,7 +194,7 @@ func (r *recorder) createFolder(what recording) (string, error) {
 	}
 	options := trace.WriterOptions{
 		Clock: r.clock, Columns: r.manifest.Channels.Columns, Flush: r.plan.Flush,
-		Manifest: &r.manifest, Copies: r.plan.Files,
+		Manifest: &r.manifest, Copies: r.plan.Copies(), Private: r.plan.Private, Hide: r.hider.Hide,
 	}
 	if r.User.IsOther() {
 		options.Owner = &trace.Owner{UID: r.User.UID, GID: r.User.GID}

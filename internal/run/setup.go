@@ -96,6 +96,7 @@ func (r *runner) startServers(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+		hideInIdentity(r.rec.hider, &identity)
 		engine.identity, r.rec.manifest.Config.Engines[engine.name] = identity, identity
 		r.rec.manifest.Simulated = r.rec.manifest.Simulated || identity.Simulated
 		r.noteServerWarnings(engine)

@@ -57,7 +57,7 @@ func (s *Search) Run(ctx context.Context, host series.Host, show func(dir string
 		return series.Outcome{SetupFailed: true, Err: err}
 	}
 	s.File.End, s.File.EndMessage = "", ""
-	if err := makeFolder(s.Dir(), host.User); err != nil {
+	if err := makeFolder(s.Dir(), s.Plan.Private, host.User); err != nil {
 		return series.Outcome{SetupFailed: true, Err: fmt.Errorf("%w; choose a folder that can be written with --out", err)}
 	}
 	if err := seriesfile.Write(s.Path, s.File); err != nil {
@@ -252,14 +252,14 @@ func (r *searcher) checkObjective(m manifest.Manifest) error {
 func seconds(s float64) time.Duration { return time.Duration(s * float64(time.Second)) }
 
 // makeFolder makes dir and its missing parents. Under sudo they go to the user, as a run's folder does.
-func makeFolder(dir string, user *child.User) error {
+func makeFolder(dir string, private bool, user *child.User) error {
 	if _, err := os.Stat(dir); !errors.Is(err, os.ErrNotExist) {
 		return err
 	}
-	if err := makeFolder(filepath.Dir(dir), user); err != nil {
+	if err := makeFolder(filepath.Dir(dir), false, user); err != nil {
 		return err
 	}
-	if err := os.Mkdir(dir, 0o755); err != nil {
+	if err := os.Mkdir(dir, fileio.FolderMode(private)); err != nil {
 		return err
 	}
 	if user.IsOther() {

@@ -100,6 +100,8 @@ type Product struct {
 	Kind     string       `json:"kind"`
 	Resident bool         `json:"resident,omitempty"`
 	Files    []trace.File `json:"files"`
+	// Env holds the plan's variables: a harmless value as it is, and any other as a fingerprint.
+	Env map[string]string `json:"env,omitempty"`
 }
 
 // Limits stop the load when reached. They belong to the device, since a site

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"edgesoak/internal/format/secret"
 	"edgesoak/internal/plan"
 	"edgesoak/internal/sys/child"
 )
@@ -60,5 +61,11 @@ func OnEnd(settings plan.Live, user *child.User, ending Ending) error {
 	case ctx.Err() != nil:
 		return fmt.Errorf("live.on_end was stopped after %v; raise live.on_end_timeout if it needs longer", settings.OnEndTimeout)
 	}
-	return fmt.Errorf("live.on_end failed, which does not change the verdict: %s", strings.TrimSuffix(err.Error()+": "+output.String(), ": "))
+	// A program such as curl quotes the URL that it could not reach.
+	var hider secret.Hider
+	for _, argument := range settings.OnEnd[1:] {
+		hider.AddValue(argument)
+	}
+	why := strings.TrimSuffix(err.Error()+": "+hider.Hide(output.String()), ": ")
+	return fmt.Errorf("live.on_end failed, which does not change the verdict: %s", why)
 }

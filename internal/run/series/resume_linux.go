@@ -82,7 +82,8 @@ func (s *Series) reload(sysroot string) (err error) {
 	now := hashes(s.Plan)
 	for _, name := range slices.Sorted(maps.Keys(source.SHA256)) {
 		if now[name] != source.SHA256[name] {
-			return fmt.Errorf("a file has changed since it began; put it back from the copy %s in one of its run folders, or start again", name)
+			return fmt.Errorf("a file has changed since it began; put it back from the copy %s in one of its run folders, or start again "+
+				"(if that copy has hidden values, write them back and remove its last note)", name)
 		}
 	}
 	return nil
