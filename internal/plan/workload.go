@@ -170,6 +170,7 @@ func (l *loader) readWorkloadFile(t *table, key, path string, limit int64) *user
 	} else {
 		path = filepath.Join(l.shownDir, path)
 	}
+	l.notePrivate(path)
 	read := usertext.ReadLarge
 	if l.builtin != nil {
 		read = l.readFile

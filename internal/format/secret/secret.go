@@ -14,7 +14,7 @@ import (
 var (
 	fingerprint = regexp.MustCompile(`^hidden:[0-9a-f]{16}$`)
 	// tooPlain values are safe under any name. Hiding them would only make a plan hard to read.
-	tooPlain = regexp.MustCompile(`^(?i:|-?\d{1,3}|true|false|on|off|yes|no|auto|none|all)$`)
+	tooPlain = regexp.MustCompile(`^(?i:.{0,3}|true|false|auto|none)$`)
 	// quantity is a count, a size, a duration or a list of devices, such as 4096, 5m or 0,1.
 	quantity = regexp.MustCompile(`^-?\d{1,6}([.,-]\d{1,3}){0,8}(ms|[smhKMG])?$`)
 )
