@@ -1,8 +1,6 @@
 package plan
 
 import (
-	"bytes"
-	_ "embed"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -11,88 +9,17 @@ import (
 	"strings"
 
 	"edgesoak/internal/format/usertext"
+	"edgesoak/internal/plan/starter"
+	"edgesoak/internal/record/manifest"
 )
 
-// The starter set is a made-up service manual and questions about it. A line of
-// questions reads "question | expected | !forbidden", and there are three for
-// each section of the manual.
-var (
-	//go:embed starter/short.txt
-	starterShort string
-	//go:embed starter/manual.txt
-	starterManual string
-	//go:embed starter/questions.txt
-	starterQuestions string
-)
-
-const starterPrefix = "starter-"
-
-type starterPrompt struct {
-	ID     string   `json:"id"`
-	Class  string   `json:"class"`
-	Expect []string `json:"expect,omitempty"`
-	Forbid []string `json:"forbid,omitempty"`
-	Prompt string   `json:"prompt"`
-}
-
-func starterSet() []starterPrompt {
-	var set []starterPrompt
-	counts := map[string]int{}
-	add := func(class, context, line string) {
-		counts[class]++
-		fields := strings.Split(strings.TrimSpace(line), " | ")
-		p := starterPrompt{ID: fmt.Sprintf("%s%s-%02d", starterPrefix, class, counts[class]), Class: class, Prompt: fields[0]}
-		if context != "" {
-			p.Prompt = context + "\n\nAnswer from the manual above, briefly. " + fields[0]
-		}
-		for _, entry := range fields[1:] {
-			if phrase, forbidden := strings.CutPrefix(entry, "!"); forbidden {
-				p.Forbid = append(p.Forbid, phrase)
-			} else {
-				p.Expect = append(p.Expect, phrase)
-			}
-		}
-		set = append(set, p)
-	}
-	for line := range strings.Lines(starterShort) {
-		add("short", "", line)
-	}
-	sections, questions := strings.Split(strings.TrimSpace(starterManual), "\n\n"), strings.Split(starterQuestions, "\n")
-	// Neighbours open with different sections, so that they share no cached prefix.
-	for round := range 2 {
-		for i, section := range sections {
-			add("troubleshooting", section, questions[3*i+round])
-		}
-	}
-	for i := range sections {
-		from := (i + len(sections)/2) % len(sections)
-		add("long", strings.Join(slices.Concat(sections[from:], sections[:from]), "\n\n"), questions[3*i+2])
-	}
-	return set
-}
-
-// StarterPrompts returns a prompt file with the classes short, troubleshooting
-// and long. A long prompt and its answer fit a slot of 4096 tokens.
-func StarterPrompts() []byte {
-	var file bytes.Buffer
-	encoder := json.NewEncoder(&file)
-	for _, prompt := range starterSet() {
-		_ = encoder.Encode(prompt) // text always encodes, and a buffer takes it
-	}
-	return file.Bytes()
-}
-
-// starterTexts tells the starter set, which says nothing about the product's own traffic, from rewritten prompts.
-func starterTexts() (texts []string) {
-	for _, prompt := range starterSet() {
-		texts = append(texts, prompt.Prompt)
-	}
-	return texts
-}
+// StarterPrompts returns the prompt file that init writes.
+func StarterPrompts() []byte { return starter.File() }
 
 // firstLook leaves out the long class, which not every model's context can hold.
-const firstLook = `# The built-in plan of "edgesoak run --model". It has no criteria, so it measures
-# and gives no verdict. "edgesoak init" writes a full acceptance plan.
+const firstLook = `# The built-in plan of "edgesoak run --model". It has no criteria, so it only
+# measures, unless the answers are broken or most of them fail their checks.
+# "edgesoak init" writes a full acceptance plan.
 name = %q
 
 [engine]
@@ -196,3 +123,7 @@ func quote(text string) []byte {
 	quoted, _ := json.Marshal(text) // a string always encodes
 	return quoted
 }
+
+const starterPrefix = manifest.StarterID
+
+var starterTexts = starter.Texts

@@ -9,31 +9,20 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"edgesoak/internal/plan/starter"
 	"edgesoak/internal/plan/workload"
 	"edgesoak/trace"
 )
 
 func TestTheStarterSet(t *testing.T) {
-	counts, texts := map[string]int{}, map[string]bool{}
-	set := starterSet()
-	for i, prompt := range set {
-		counts[prompt.Class]++
-		texts[prompt.Prompt] = true
-		if i > 0 && prompt.Prompt[:12] == set[i-1].Prompt[:12] {
-			t.Errorf("%s opens as the prompt before it does", prompt.ID)
-		}
-	}
-	if diff := cmp.Diff(map[string]int{"short": 40, "troubleshooting": 28, "long": 14}, counts); diff != "" || len(texts) != len(set) {
-		t.Error(diff)
-	}
-	for text, starter := range map[string]bool{string(StarterPrompts()): true, `{"id": "starter-short-01", "prompt": "Mine now"}`: false} {
+	for text, isStarter := range map[string]bool{string(StarterPrompts()): true, `{"id": "starter-short-01", "prompt": "Mine now"}`: false} {
 		p := loadWith(t, base, map[string]string{"prompts.jsonl": text})
-		if p.Test.StarterPrompts != starter {
+		if p.Test.StarterPrompts != isStarter {
 			t.Errorf("starter prompts are not told from rewritten ones: %.60s", text)
 		}
 		// The manual that a question comes with must hold what its answer is expected to.
 		client := workload.NewTraffic(&p.Inputs, 1, false).Source(p.Test.Groups[0]).Client()
-		for range set {
+		for range starter.Texts() {
 			request := client.Next()
 			manual, _, found := strings.Cut(request.Call.Text, "\n\nAnswer from")
 			row := trace.Request{Status: trace.StatusSuccess, Answer: manual}

@@ -101,7 +101,7 @@ func (x *exchange) answer() {
 		return
 	}
 	x.engine.submit(x.task)
-	words := strings.Fields(answerText)
+	words := answerWords(x.request.Messages[len(x.request.Messages)-1].text())
 	var step progress
 	var whole strings.Builder
 	for step.PredictedN < x.task.length {
@@ -119,6 +119,7 @@ func (x *exchange) answer() {
 			if x.pieces != nil {
 				piece = x.pieces[nth%len(x.pieces)]
 			}
+			piece = x.spoil(piece, nth)
 			whole.WriteString(piece)
 			delta = x.answerDelta(piece, nth)
 		}
@@ -131,6 +132,20 @@ func (x *exchange) answer() {
 		x.finish = "tool_calls"
 	}
 	x.end(step, whole.String())
+}
+
+// spoil returns the nth token of the answer as a damaged model writes it, if a fault says so.
+func (x *exchange) spoil(piece string, nth int) string {
+	for _, f := range x.faults {
+		switch {
+		case nth < f.after:
+		case f.kind == "garbage":
+			return "G"
+		case f.kind == "salad":
+			return saladPiece(x.id, nth)
+		}
+	}
+	return piece
 }
 
 // answerDelta delivers a token as text, or as the next piece of a tool call.

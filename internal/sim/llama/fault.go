@@ -15,17 +15,21 @@ type fault struct {
 	kind                  string
 	after                 int
 	request, from, every  int
+	longer                int
 	exit, by, mib, status int
 }
 
 func parseFault(script string) (fault, error) {
 	fields := strings.Split(script, ",")
 	f := fault{kind: fields[0], after: 3, every: 1, exit: -1, by: 4, mib: 64, status: 503}
-	if !slices.Contains([]string{"die", "hang", "error", "cut", "slow", "alloc", "evict", "refuse", "empty"}, f.kind) {
+	if !slices.Contains([]string{"die", "hang", "error", "cut", "slow", "alloc", "evict", "refuse", "empty", "garbage", "salad"}, f.kind) {
 		return f, fmt.Errorf("no fault is called %q", f.kind)
 	}
+	if f.kind == "garbage" || f.kind == "salad" {
+		f.after = 0
+	}
 	keys := map[string]*int{
-		"after": &f.after, "request": &f.request, "from": &f.from, "every": &f.every,
+		"after": &f.after, "request": &f.request, "from": &f.from, "every": &f.every, "longer": &f.longer,
 		"exit": &f.exit, "by": &f.by, "mib": &f.mib, "status": &f.status,
 	}
 	for _, field := range fields[1:] {
@@ -57,7 +61,7 @@ func faultsFor(scripted []fault, prompt string, nth int) ([]fault, error) {
 		faults = append(faults, f)
 	}
 	return slices.DeleteFunc(faults, func(f fault) bool {
-		return f.request != 0 && nth != f.request || nth < f.from || nth%f.every != 0
+		return f.request != 0 && nth != f.request || nth < f.from || nth%f.every != 0 || f.longer > 0 && len(tokenize(prompt, true)) <= f.longer
 	}), nil
 }
 

@@ -48,7 +48,10 @@ FAULT is KIND[,KEY=N]...
   evict    the mapped model leaves the page cache, and is read again from storage
   refuse   HTTP status=N (default: 503)
   empty    the model says nothing
-  after=N  once N tokens are out (default: 3); 0 is before any reply
+  garbage  every token is G, at full speed; an embedding is all zeros
+  salad    the words are random; every embedding is the same vector
+  after=N  once N tokens are out (default: 3, and 0 for garbage and salad); 0 is before any reply
+  longer=N only prompts of over N tokens
   request=N, from=N, every=N   which requests of this process, counted from 1 (default: all)
 `
 

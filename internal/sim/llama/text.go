@@ -5,11 +5,29 @@ import (
 	"fmt"
 	"hash/crc32"
 	"strings"
+
+	"edgesoak/internal/plan/starter"
 )
 
 // answerText is what the simulated model says, a word a token, over and over.
 const answerText = "This answer comes from a simulated model . Switch the unit off , wait ten seconds , and switch it on again . " +
 	"If the warning light stays on , check the filter and the door seal , then call the service desk ."
+
+// saladText is what a model with shuffled weights picks its words from.
+const saladText = "reformer sulfate dock prefixes omy ford ciplinary oliosis pen orption tough ensocied further quartzite umbra"
+
+// answerWords opens the answer to a starter question with its subject, which is what its check asks of a working model.
+func answerWords(question string) []string {
+	if subject := starter.Subject(question); subject != "" {
+		return strings.Fields("Subject: " + subject + " . " + answerText)
+	}
+	return strings.Fields(answerText)
+}
+
+func saladPiece(request, nth int) string {
+	words := strings.Fields(saladText)
+	return " " + words[int(crc32.ChecksumIEEE(fmt.Append(nil, request, nth))>>8)%len(words)]
+}
 
 // wordBytes is how much of a word one token holds; it gives English about 1.3 tokens a word.
 const wordBytes = 6

@@ -16,8 +16,9 @@ const embeddingSize = 16
 
 // prefill runs texts through the slots as the real server does, a task for each,
 // and returns their tokens. It reports false if the request has been dealt with otherwise.
-func (s *server) prefill(w http.ResponseWriter, r *http.Request, texts []string) (tokens int, ok bool) {
-	x := &exchange{server: s, writer: w, id: int(s.requests.Add(1))}
+func (x *exchange) prefill(r *http.Request, texts []string) (tokens int, ok bool) {
+	s, w := x.server, x.writer
+	x.id = int(s.requests.Add(1))
 	var err error
 	if x.faults, err = faultsFor(s.options.faults, strings.Join(texts, " "), x.id); err != nil || len(texts) == 0 {
 		refuse(w, http.StatusBadRequest, "invalid_request_error", fmt.Sprint("nothing to work on: ", err))
@@ -63,6 +64,22 @@ func score(parts ...any) float64 {
 	return float64(crc32.ChecksumIEEE(fmt.Append(nil, parts...))%2001)/1000 - 1
 }
 
+func (x *exchange) embed(input string) []float64 {
+	vector := make([]float64, embeddingSize)
+	for _, f := range x.faults {
+		switch f.kind {
+		case "garbage":
+			return vector
+		case "salad":
+			input = ""
+		}
+	}
+	for i := range vector {
+		vector[i] = score(input, i)
+	}
+	return vector
+}
+
 func (s *server) embeddings(w http.ResponseWriter, r *http.Request) {
 	var request struct{ Input json.RawMessage }
 	if !decode(w, r, &request) {
@@ -72,17 +89,14 @@ func (s *server) embeddings(w http.ResponseWriter, r *http.Request) {
 	if json.Unmarshal(request.Input, &inputs[0]) != nil && json.Unmarshal(request.Input, &inputs) != nil {
 		inputs = nil
 	}
-	tokens, ok := s.prefill(w, r, inputs)
+	x := &exchange{server: s, writer: w}
+	tokens, ok := x.prefill(r, inputs)
 	if !ok {
 		return
 	}
 	var data []object
 	for i, input := range inputs {
-		vector := make([]float64, embeddingSize)
-		for j := range vector {
-			vector[j] = score(input, j)
-		}
-		data = append(data, object{"object": "embedding", "index": i, "embedding": vector})
+		data = append(data, object{"object": "embedding", "index": i, "embedding": x.embed(input)})
 	}
 	reply(w, http.StatusOK, object{"object": "list", "model": s.name(), "data": data, "usage": object{"prompt_tokens": tokens, "total_tokens": tokens}})
 }
@@ -101,7 +115,8 @@ func (s *server) rerank(w http.ResponseWriter, r *http.Request) {
 		pairs = append(pairs, request.Query+" "+document)
 		results = append(results, object{"index": i, "relevance_score": score(pairs[i])})
 	}
-	if tokens, ok := s.prefill(w, r, pairs); ok {
+	x := &exchange{server: s, writer: w}
+	if tokens, ok := x.prefill(r, pairs); ok {
 		reply(w, http.StatusOK, object{"object": "list", "model": s.name(), "results": results, "usage": object{"prompt_tokens": tokens, "total_tokens": tokens}})
 	}
 }
@@ -120,7 +135,8 @@ func (s *server) decide(w http.ResponseWriter, r *http.Request) {
 	for _, question := range request.Questions {
 		prompts = append(prompts, string(request.State)+" "+question.ID)
 	}
-	if _, ok := s.prefill(w, r, prompts); ok {
+	x := &exchange{server: s, writer: w}
+	if _, ok := x.prefill(r, prompts); ok {
 		reply(w, http.StatusOK, ardana.Answer(s.name(), request))
 	}
 }
