@@ -11,6 +11,7 @@ import (
 
 	"edgesoak/power/internal/hwmon"
 	"edgesoak/power/internal/ina"
+	"edgesoak/power/internal/nvidia"
 	"edgesoak/power/internal/pmic"
 	"edgesoak/power/internal/source"
 )
@@ -122,9 +123,11 @@ const piDriver = "pi5_pmic"
 // piFirmware is a Raspberry Pi 5's power chip, which only the firmware can read.
 type piFirmware struct{}
 
-func (piFirmware) check(c Config) error {
+func (piFirmware) check(c Config) error { return onlyARail(c) }
+
+func onlyARail(c Config) error {
 	if c.Point != "" && c.Point != pointRail {
-		return keyError("point", "must be %s: the power chip sees only a part of the board", pointRail)
+		return keyError("point", "must be %s: the %s driver sees only a part of the board", pointRail, c.Driver)
 	}
 	return nil
 }
@@ -139,3 +142,18 @@ func (t piFirmware) peek(ctx context.Context, c Config, o Options) (source.Readi
 }
 
 func (piFirmware) explain(_ Config, err error) error { return err }
+
+// nvidiaGPU is the supply of a GPU, as nvidia-smi reports it.
+type nvidiaGPU struct{}
+
+func (nvidiaGPU) check(c Config) error { return onlyARail(c) }
+
+func (nvidiaGPU) open(_ context.Context, c Config, o Options) (source.Source, source.Info, error) {
+	return nvidia.Open(o.Board.Root(), cmp.Or(duration(c.Interval), max(o.Interval, 100*time.Millisecond)))
+}
+
+func (t nvidiaGPU) peek(ctx context.Context, c Config, o Options) (source.Reading, source.Info, error) {
+	return readOnce(ctx, t, c, o)
+}
+
+func (nvidiaGPU) explain(_ Config, err error) error { return err }

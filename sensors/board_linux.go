@@ -98,8 +98,12 @@ func coresOffline(err error) bool { return errors.Is(err, syscall.EBUSY) }
 
 const maxMHz = 20000
 
+func clockChannel(name string) trace.Channel {
+	return trace.Channel{Name: name + "_clock_mhz", Unit: "MHz", Role: trace.RoleClock, Subject: name}
+}
+
 func (s *Sampler) addClock(sensor board.Sensor) {
-	channel := trace.Channel{Name: sensor.Name + "_clock_mhz", Unit: "MHz", Role: trace.RoleClock, Subject: sensor.Name}
+	channel := clockChannel(sensor.Name)
 	if sensor.Kind != board.CPUClock {
 		s.addLevel(sensor, everyTick, channel, maxMHz, nil)
 		return
@@ -150,9 +154,11 @@ func parseCoreLoads(text []byte, loads []float64) (err error) {
 	return err
 }
 
+var gpuMemoryChannel = trace.Channel{Name: "gpu_memory_bytes", Unit: "bytes", Role: trace.RoleGPUMemory}
+
 func (s *Sampler) addGPUMemory(sensor board.Sensor) {
 	src, f := s.addSensor(sensor, 4*onePage, seldom)
-	column := s.addColumn(src, trace.Channel{Name: "gpu_memory_bytes", Unit: "bytes", Role: trace.RoleGPUMemory})
+	column := s.addColumn(src, gpuMemoryChannel)
 	src.apply = func() error {
 		// The rows above the total overlap where clients share a buffer.
 		kib, ok := sysfs.IntAfter(f.data, "\ntotal")

@@ -10,6 +10,7 @@ import (
 
 	"edgesoak/board"
 	"edgesoak/internal/sys/alarm"
+	"edgesoak/internal/sys/nvsmi"
 	"edgesoak/trace"
 )
 
@@ -37,6 +38,7 @@ type Sampler struct {
 	trees    map[string]*tree
 	throttle throttle
 	delays   delays
+	nvidia   *nvsmi.GPU // nil unless nvidia-smi is read
 
 	// finished wakes Run when a reader ends.
 	finished chan struct{}
@@ -84,6 +86,7 @@ func New(options Options) (*Sampler, error) {
 		}
 	}
 	s.addBoardSensors()
+	s.addNVIDIA()
 	s.addThrottleColumns()
 	s.addSystem()
 	s.addProcesses()
@@ -223,5 +226,9 @@ func (s *Sampler) warn(code, message string) {
 func (s *Sampler) Close() {
 	for _, src := range s.sources {
 		src.close()
+	}
+	if s.nvidia != nil {
+		s.nvidia.Close()
+		s.nvidia = nil
 	}
 }
