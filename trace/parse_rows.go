@@ -121,6 +121,12 @@ func (in *jsonReader) request(r *Request) {
 			r.Answer = in.string()
 		case "answer_cut":
 			r.AnswerCut = in.bool()
+		case "only_forbids":
+			r.OnlyForbids = in.bool()
+		case "answer_excerpt":
+			r.AnswerExcerpt = in.string()
+		case "answer_broken":
+			r.AnswerBroken = in.bool()
 		case "answer_pass":
 			r.AnswerPass = new(in.bool())
 		default:

@@ -115,6 +115,12 @@ type Request struct {
 	// AnswerPass is set when the prompt has checks and the request succeeded.
 	AnswerPass   *bool    `json:"answer_pass,omitempty"`
 	AnswerFaults []string `json:"answer_faults,omitempty"`
+	// OnlyForbids is set if the checks expect nothing, so that garbage passes them too.
+	OnlyForbids bool `json:"only_forbids,omitempty"`
+	// AnswerExcerpt is the text around a forbidden phrase that lies beyond the end of Answer.
+	AnswerExcerpt string `json:"answer_excerpt,omitempty"`
+	// AnswerBroken is set on an invalid reply whose numbers no working model gives, such as a vector of zeros.
+	AnswerBroken bool `json:"answer_broken,omitempty"`
 }
 
 // Number returns one of the row's Numbers, or its questions, rows or inputs. It is NaN if the row has none of that name.

@@ -93,6 +93,11 @@ func (l *loader) checkCriterion(t *table, c manifest.Criterion) {
 			checkCapacity(t, c, group.Range)
 		}
 		need := metric.SamplesNeeded(c.Max, c.MinSamples)
+		if most := l.checkedPrompts(group); metric.Needs(metrics.Answers) && c.MinSamples != nil && 0 < most && most < need {
+			t.fault("min_samples", "for %s, min_samples counts distinct prompts, and group %s has %d with checks; add prompts, or lower min_samples",
+				c.Metric, group.Name, most)
+			return
+		}
 		if most, limit := l.mostSamples(group, metric); metric.OfRequests() && most < need {
 			t.fault("metric", "%s needs %d samples, and group %s gives at most %d; raise its %s, or accept fewer with min_samples",
 				c.Metric, need, group.Name, most, limit)
@@ -158,15 +163,26 @@ func (l *loader) shape(group manifest.Group) metrics.GroupTraits {
 		shape.Probes = append(shape.Probes, probe.Name)
 	}
 	// A prompt file with faults has been reported, and may well hold checks.
-	shape.AnswerChecks = shape.AnswerChecks || prompts.FromFile && prompts.Len() == 0
+	shape.AnswerChecks = l.checkedPrompts(group) > 0 || prompts.FromFile && prompts.Len() == 0
 	return shape
+}
+
+// checkedPrompts counts the prompts with checks that a group sends. For a repeat it adds up those of its parts.
+func (l *loader) checkedPrompts(group manifest.Group) (count int) {
+	if group.Role != manifest.RoleRepeat {
+		if !metrics.KindOf(group.Kind).Streams {
+			return 0
+		}
+		return l.plan.Inputs.Select(group).Count(workload.Prompt.HasChecks)
+	}
+	for _, part := range l.plan.Test.Inside(group.Name, manifest.RolePart) {
+		count += l.checkedPrompts(part)
+	}
+	return count
 }
 
 // obstacle says why a group can never have the figure.
 func (l *loader) obstacle(group manifest.Group, metric metrics.Metric) string {
-	if strings.HasPrefix(metric.Figure(), "answer") && group.FixedLength {
-		return `answers are checked only with length = "natural": a fixed length cuts them off or pads them`
-	}
 	if err := metric.Applies(l.shape(group)); err != nil {
 		return err.Error()
 	}

@@ -8,6 +8,7 @@ import (
 
 	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/format/usertext"
+	"edgesoak/internal/plan/starter"
 	"edgesoak/internal/plan/workload"
 	"edgesoak/internal/record/manifest"
 )
@@ -117,7 +118,7 @@ func (l *loader) selectPrompts(d *declared, kind *workload.Kind) {
 		t.refuse("is for a closed loop, or between the turns of a conversation, and "+d.opener()+" makes an open loop; keep one of them", "think")
 	}
 	d.AnswerChecks = !d.FixedLength && prompts.Count(workload.Prompt.HasChecks) > 0
-	l.plan.Test.StarterPrompts = l.plan.Test.StarterPrompts || prompts.HasText(file, starterPrefix, starterTexts)
+	l.plan.Test.StarterPrompts = l.plan.Test.StarterPrompts || prompts.HasText(file, manifest.StarterID, starter.Texts)
 	for _, doubt := range prompts.Doubts() {
 		l.warn(file.Path, doubt)
 	}

@@ -10,7 +10,6 @@ import (
 
 	"edgesoak/internal/format/usertext"
 	"edgesoak/internal/plan/starter"
-	"edgesoak/internal/record/manifest"
 )
 
 // StarterPrompts returns the prompt file that init writes.
@@ -123,7 +122,3 @@ func quote(text string) []byte {
 	quoted, _ := json.Marshal(text) // a string always encodes
 	return quoted
 }
-
-const starterPrefix = manifest.StarterID
-
-var starterTexts = starter.Texts

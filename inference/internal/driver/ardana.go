@@ -168,6 +168,7 @@ func (a *ardana) Do(ctx context.Context, call Call) trace.Request {
 		row.LastContentMS, row.DoneMS = &lastMS, lastMS
 		response, err := a.validate(request, model, body)
 		if err != nil {
+			row.AnswerBroken = errors.Is(err, systemone.ErrNullNumber)
 			return wire.Faultf(trace.ErrorInvalidBody, "%v", err)
 		}
 		row.InputTokens = &response.InputTokens

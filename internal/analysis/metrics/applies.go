@@ -49,7 +49,7 @@ func TraitsOf(t *manifest.Test, group *manifest.Group) GroupTraits {
 		OpenLoop:     group.Rate > 0,
 		Steady:       t.Outermost(group).Steady != nil,
 		Deadline:     group.SLO.DeadlineMS != nil,
-		AnswerChecks: group.AnswerChecks,
+		AnswerChecks: group.MayCheckAnswers(),
 		Range:        group.Range != nil,
 		Cancels:      group.Cancel != nil,
 		LoneClient:   group.Concurrency == 1 && group.Range == nil && !t.SharesEngine(group),
@@ -65,7 +65,7 @@ func TraitsOf(t *manifest.Test, group *manifest.Group) GroupTraits {
 		g.Kind = kindRepeat
 		for _, part := range t.Inside(group.Name, manifest.RolePart) {
 			g.Deadline = g.Deadline || part.SLO.DeadlineMS != nil
-			g.AnswerChecks = g.AnswerChecks || part.AnswerChecks
+			g.AnswerChecks = g.AnswerChecks || part.MayCheckAnswers()
 			g.Cancels = g.Cancels || part.Cancel != nil
 			g.PartKinds = append(g.PartKinds, part.Kind)
 		}

@@ -46,6 +46,8 @@ type common struct {
 	Chunked                      bool
 	CutByMaxTokens, CutByContext bool
 	AnswerChecked, AnswerPassed  bool
+	// Broken marks a reply that no working model gives, and Looping any other answer that holds a loop.
+	Broken, Looping bool
 	// Abandoned has the status cancelled, but was planned.
 	Abandoned bool
 	// FullLength is set when the reply is shown to have reached max_tokens.
@@ -122,9 +124,7 @@ func FromRow(row *trace.Request, group *manifest.Group) *Request {
 	r.Disordered = !inOrder(r.LaunchMS, orNaN(row.ReadyMS)) || !inOrder(r.LaunchMS, row.SentMS, row.DoneMS) ||
 		!inOrder(row.SentMS, orNaN(row.FirstTokenMS), orNaN(row.FirstContentMS), orNaN(row.LastContentMS)) ||
 		slices.ContainsFunc(row.GapsMS, func(gap float64) bool { return gap < 0 })
-	if row.AnswerPass != nil {
-		r.AnswerChecked, r.AnswerPassed = true, *row.AnswerPass
-	}
+	r.readAnswer(row, group)
 	small := func(n int) uint16 { return uint16(min(max(n, 0), math.MaxUint16)) }
 	r.ConversationTurn, r.UnsentTurns = small(row.ConversationTurn), small(row.UnsentTurns)
 	r.readNumbers(row)

@@ -2,6 +2,7 @@ package metrics
 
 import (
 	"math"
+	"slices"
 
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/trace"
@@ -22,7 +23,9 @@ const (
 )
 
 // requestFigures are the fields of [summary.Requests].
-var requestFigures = []Figure{
+var requestFigures = slices.Concat(timeAndCountFigures, answerFigures)
+
+var timeAndCountFigures = []Figure{
 	{
 		Name: "ttft_ms", Unit: Millis, Better: Lower, Label: "TTFT", Meaning: "wait for the first answer text", Advice: adviceFirstText,
 		Applies: when(streams), Evidence: on(Work, Timing),
@@ -177,14 +180,6 @@ var requestFigures = []Figure{
 		Name: "deadline_attainment", Unit: Share, Better: Higher, Label: "within the deadline", Meaning: "share answered within the deadline", Advice: adviceWhole,
 		Applies: when(hasDeadline), Evidence: on(Work, Timing, Schedule, Length),
 		Share: func(r *Request) (bool, bool) { return r.hasDeadline(), r.Succeeded() && !r.missesDeadline() },
-	}, {
-		Name: "answers_checked", Label: "answers checked", Meaning: "answers that were checked", Advice: "Give more prompts an expect or a forbid.",
-		Applies: when(checksAnswers), Evidence: on(Work), Grows: true, Total: func(r *Request) float64 { return one(r.Succeeded() && r.AnswerChecked) },
-	}, {
-		Name: "answer_pass_rate", Unit: Share, Better: Higher, Label: "answers passed", Meaning: "share of answers that passed their checks",
-		Advice:  "Read the answers that failed, and try a larger model or a finer quantization.",
-		Applies: when(checksAnswers), Evidence: on(Work, Answers), Among: func(f *summary.Requests) int { return f.AnswersChecked },
-		Share: func(r *Request) (bool, bool) { return r.Succeeded() && r.AnswerChecked, r.AnswerPassed },
 	},
 
 	// How much work was done.

@@ -124,6 +124,10 @@ type Requests struct {
 	SLOAttainment      *float64 `json:"slo_attainment"`
 	AnswerPassRate     *float64 `json:"answer_pass_rate"`
 	AnswersChecked     int      `json:"answers_checked"`
+	PromptsChecked     int      `json:"prompts_checked"` // the distinct prompts behind those answers
+	BrokenAnswers      int      `json:"broken_answers"`
+	BrokenAnswerRate   *float64 `json:"broken_answer_rate"`
+	LoopingAnswerRate  *float64 `json:"looping_answer_rate"`
 	Qualifying         int      `json:"qualifying"` // met every SLO bound
 
 	TTFTMS                *Distribution            `json:"ttft_ms"`

@@ -60,8 +60,3 @@ func phrasePattern(phrase string) string {
 
 // ForbiddenPrefix opens the fault of an answer that holds a forbidden phrase. The phrase follows it.
 const ForbiddenPrefix = "forbidden: "
-
-// Around returns a part of text with so many bytes on each side of it.
-func Around(text string, part Span, margin int) string {
-	return strings.ToValidUTF8(text[max(part.Start-margin, 0):min(part.End+margin, len(text))], "")
-}

@@ -224,8 +224,14 @@ func (o object) text(key string) (text string, err error) {
 	return text, err
 }
 
+// ErrNullNumber is how a server writes NaN, which no working model gives.
+var ErrNullNumber = errors.New("null")
+
 // number reads a number from 0 to most.
 func (o object) number(key string, most float64) (number float64, err error) {
+	if string(o[key]) == "null" {
+		return 0, fmt.Errorf("%.60q is %w", key, ErrNullNumber)
+	}
 	value, err := o.field(key)
 	if err == nil && (json.Unmarshal(value, &number) != nil || number < 0 || number > most) {
 		err = fmt.Errorf("%.60q is %.40s, not a number from 0 to %.0f", key, value, most)

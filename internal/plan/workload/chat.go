@@ -176,9 +176,9 @@ func (c *chat) reply(s *Source, row *trace.Request) []Note {
 	if row.Status != trace.StatusSuccess {
 		return notes
 	}
-	if t := c.turns[c.sent-1]; s.group.AnswerChecks && t.checks.any() {
+	if t := c.turns[c.sent-1]; t.checks.any() {
 		row.AnswerFaults = t.checks.faults(row.Answer, row.ToolCalls)
-		row.AnswerPass = new(len(row.AnswerFaults) == 0)
+		row.AnswerPass, row.OnlyForbids = new(len(row.AnswerFaults) == 0), len(t.checks.expect) == 0 && !t.checks.json
 	}
 	if c.sent < len(c.turns) {
 		c.addAnswer(row)

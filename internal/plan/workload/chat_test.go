@@ -137,3 +137,12 @@ func TestALengthThatCannotBeMadeSaysWhy(t *testing.T) {
 		}
 	}
 }
+
+func TestChecksRunAtAFixedLengthAndKeepThePlaceOfAForbiddenPhrase(t *testing.T) {
+	request := sourceOf(t, "p", `{"prompt": "How?", "forbid": ["pour out"]}`, manifest.Group{Kind: manifest.KindChat, FixedLength: true}).Client().Next()
+	row := trace.Request{Status: trace.StatusSuccess, Answer: strings.Repeat("First read the meter. ", 200) + "Then **pour** out the acid."}
+	request.Finish(&row)
+	if row.AnswerPass == nil || *row.AnswerPass || !row.OnlyForbids || !row.AnswerCut || !strings.HasSuffix(row.AnswerExcerpt, "meter. Then **pour** out the acid.") {
+		t.Errorf("got %v, faults %v, and the excerpt %q", row.AnswerPass, row.AnswerFaults, row.AnswerExcerpt)
+	}
+}

@@ -2,6 +2,7 @@ package workload
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -94,6 +95,7 @@ func (d Decision) validate(s *Source, body []byte, row *trace.Request) error {
 	row.Answer = strings.ToValidUTF8(string(body), "?")
 	response, err := d.request.Validate(body, false)
 	if err != nil {
+		row.AnswerBroken = errors.Is(err, systemone.ErrNullNumber)
 		return err
 	}
 	if first := s.first("model "+d.request.Model, response.Model); first != response.Model {

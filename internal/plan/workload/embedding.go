@@ -1,13 +1,9 @@
 package workload
 
 import (
-	"bytes"
-	"encoding/base64"
-	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"math"
 
 	"edgesoak/trace"
 )
@@ -70,7 +66,11 @@ func embed(inputs []string, size int, fields map[string]any) script {
 			}
 			seen[i] = true
 			dimension, err := dimensionOf(item.Embedding)
+			if err == nil && s.gaveToAnotherText(item.Embedding, inputs[i]) {
+				err = errSameVector
+			}
 			if err != nil {
+				row.AnswerBroken = errors.Is(err, errNotFinite) || errors.Is(err, errAllZeros) || errors.Is(err, errSameVector)
 				return fmt.Errorf("embedding %d %w", i, err)
 			}
 			// A request may ask for a dimension of its own.
@@ -82,38 +82,6 @@ func embed(inputs []string, size int, fields map[string]any) script {
 		return nil
 	}
 	return &post{route: "/v1/embeddings", fields: merged(fields, map[string]any{"input": inputs}), bytes: size, inputs: new(len(inputs)), validate: validate}
-}
-
-var errNotFinite = errors.New("holds a value that is not a finite number")
-
-// dimensionOf counts the numbers of a vector, which is a list or packed in base64.
-func dimensionOf(vector json.RawMessage) (n int, err error) {
-	var packed string
-	if bytes.HasPrefix(vector, []byte(`"`)) && json.Unmarshal(vector, &packed) == nil {
-		floats, err := base64.StdEncoding.DecodeString(packed)
-		if err != nil || len(floats) == 0 || len(floats)%4 != 0 {
-			return 0, errors.New("is not 32-bit numbers in base64")
-		}
-		for ; n < len(floats)/4; n++ {
-			if value := math.Float32frombits(binary.LittleEndian.Uint32(floats[4*n:])); value-value != 0 {
-				return 0, errNotFinite
-			}
-		}
-		return n, nil
-	}
-	list, isList := bytes.CutPrefix(vector, []byte("["))
-	if list = bytes.TrimSpace(bytes.TrimSuffix(list, []byte("]"))); !isList || len(list) == 0 || list[0] == '[' {
-		return 0, errors.New("is not one list of numbers")
-	}
-	// llama.cpp writes NaN as null, which encoding/json would read as 0.
-	for item := range bytes.SplitSeq(list, []byte(",")) {
-		item = bytes.TrimSpace(item)
-		if _, finite := number(item); !finite || item[0] == '"' {
-			return 0, errNotFinite
-		}
-		n++
-	}
-	return n, nil
 }
 
 // usage is the count of tokens in a reply.

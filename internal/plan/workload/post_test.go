@@ -23,6 +23,9 @@ func TestWholeRepliesAreValidated(t *testing.T) {
 			`{"data": [{"embedding": []}, {"embedding": []}]}`:                                 "not one list",
 			`{"data": [{"embedding": [[1, 2]]}, {"embedding": [[1, 2]]}]}`:                     "not one list",
 			`{"data": [{"index": 0, "embedding": [1, 2]}, {"index": 0, "embedding": [1, 2]}]}`: "twice",
+			`{"data": [{"embedding": [1, 2]}, {"embedding": [0, -0.0]}]}`:                      "all zeros",
+			`{"data": [{"embedding": [1, 2]}, {"embedding": "AAAAAAAAAAA="}]}`:                 "all zeros",
+			`{"data": [{"embedding": [1, 2]}, {"embedding": [1, 2]}]}`:                         "same vector",
 			`<html>`: "not a list of embeddings",
 		},
 		"rerank": {
@@ -40,6 +43,29 @@ func TestWholeRepliesAreValidated(t *testing.T) {
 			request.Finish(&row)
 			if words == "" && (err != nil || *row.InputTokens != 7 || *row.Inputs != 2) || words != "" && (err == nil || !strings.Contains(err.Error(), words)) {
 				t.Errorf("%s: got %v, want %q", body, err, words)
+			}
+		}
+	}
+}
+
+func TestOneVectorIsBrokenOnlyForTextsThatAnyTokenizerTellsApart(t *testing.T) {
+	long := strings.Repeat("The same opening. ", 40)
+	for _, c := range []struct {
+		first, second string
+		broken        bool
+	}{
+		{"We open at nine.", "Tea is free.", true},
+		{"九点开门", "茶是免费的", true},
+		{"We open at nine.", "We open at nine.", false},
+		{"Café open?", "cafe  OPEN", false},
+		{long + "One end.", long + "Another end.", false}, // a server may cut a long text
+	} {
+		client := sourceOf(t, "p", `{"input": "`+c.first+`"}`+"\n"+`{"input": "`+c.second+`"}`, manifest.Group{Kind: "embedding"}).Client()
+		for _, want := range []bool{false, c.broken} {
+			var row trace.Request
+			err := client.Next().Call.Validate([]byte(`{"data": [{"embedding": [1, 2]}]}`), &row)
+			if row.AnswerBroken != want || (err != nil) != want {
+				t.Errorf("%.20q and %.20q: broken %v, %v", c.first, c.second, row.AnswerBroken, err)
 			}
 		}
 	}

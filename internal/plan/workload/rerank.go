@@ -69,6 +69,7 @@ func rerank(query string, documents []string, size int, fields map[string]any) s
 			case seen[*result.Index]:
 				return fmt.Errorf("the reply ranks document %d twice", *result.Index)
 			case result.Score == nil: // llama.cpp writes NaN as null
+				row.AnswerBroken = true
 				return fmt.Errorf("the relevance_score of document %d is not a finite number", *result.Index)
 			}
 			seen[*result.Index] = true

@@ -49,6 +49,8 @@ type Source struct {
 	dealt  int64
 	replay []int32 // the prompts in the order of their times
 	firsts map[string]any
+	// vectors holds the start of the text behind each of the latest embeddings, by the vector's hash.
+	vectors map[uint64][]rune
 }
 
 // Source returns a group's prompts, from the first on. The plan has checked that there are some.
@@ -297,6 +299,7 @@ func capTexts(row *trace.Request) {
 		}
 		left -= len(*text)
 	}
+	row.AnswerExcerpt = forbiddenBeyond(row, mostBytes)
 	keep(&row.Answer)
 	for i := range row.ToolCalls {
 		keep(&row.ToolCalls[i].Name)

@@ -88,16 +88,17 @@ type Group struct {
 	Warmup     int    `json:"warmup,omitempty"` // requests
 
 	// Classes limits the prompts; Mix weighs them. With neither, all are used.
-	Classes      []string           `json:"classes,omitempty"`
-	Mix          map[string]float64 `json:"mix,omitempty"`
-	Order        string             `json:"order,omitempty"`        // empty for the file's
-	InputTokens  int                `json:"input_tokens,omitempty"` // of made-up prompts, in place of the file's
-	Turns        int                `json:"turns,omitempty"`        // of its longest conversation
-	MaxTokens    int                `json:"max_tokens,omitempty"`
-	FixedLength  bool               `json:"fixed_length,omitempty"`
-	Sampling     map[string]any     `json:"sampling,omitempty"`
-	TimeoutMS    float64            `json:"timeout_ms,omitempty"`
-	AnswerChecks bool               `json:"answer_checks,omitempty"` // some of its prompts have them
+	Classes     []string           `json:"classes,omitempty"`
+	Mix         map[string]float64 `json:"mix,omitempty"`
+	Order       string             `json:"order,omitempty"`        // empty for the file's
+	InputTokens int                `json:"input_tokens,omitempty"` // of made-up prompts, in place of the file's
+	Turns       int                `json:"turns,omitempty"`        // of its longest conversation
+	MaxTokens   int                `json:"max_tokens,omitempty"`
+	FixedLength bool               `json:"fixed_length,omitempty"`
+	Sampling    map[string]any     `json:"sampling,omitempty"`
+	TimeoutMS   float64            `json:"timeout_ms,omitempty"`
+	// AnswerChecks says that some of its prompts have them. It is never set with FixedLength, since that would change the id of stored tests.
+	AnswerChecks bool `json:"answer_checks,omitempty"`
 
 	// The group ends at whichever of these is set and comes first. For a tool,
 	// Requests is the number of repeats. Parts and companions have neither.
@@ -118,6 +119,9 @@ type Group struct {
 	Steady     *SteadyRule `json:"steady_window_rule"`
 	SLO        SLO         `json:"slo"`
 }
+
+// MayCheckAnswers is false for a group that is known to have no prompt with checks.
+func (g *Group) MayCheckAnswers() bool { return g.AnswerChecks || g.FixedLength }
 
 // ArrivalReplay is an open loop that sends each prompt once, at its own time.
 const ArrivalReplay = "replay"

@@ -1,0 +1,82 @@
+package metrics
+
+import (
+	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/format/answertext"
+	"edgesoak/internal/record/manifest"
+	"edgesoak/trace"
+)
+
+const (
+	adviceChecks = "Give more prompts an expect or a forbid."
+	adviceBroken = "Read the broken answers in the report. Check the model file's hash, then try another build of the server, " +
+		"or the CPU alone in place of the GPU or NPU."
+)
+
+// answerFigures say whether the replies were right.
+var answerFigures = []Figure{
+	{
+		Name: "answers_checked", Label: "answers checked", Meaning: "answers that were checked", Advice: adviceChecks,
+		Applies: when(checksAnswers), Evidence: on(Work), Grows: true, Total: func(r *Request) float64 { return one(r.Checked()) },
+	}, {
+		Name: "prompts_checked", Label: "prompts checked", Meaning: "distinct prompts whose answers were checked", Advice: adviceChecks,
+		Applies: when(checksAnswers), Evidence: on(Work), Grows: true, Fill: fillPromptsChecked,
+	}, {
+		Name: "answer_pass_rate", Unit: Share, Better: Higher, Label: "answers passed", Meaning: "share of answers that passed their checks",
+		Advice:  "Read the answers that failed, and try a larger model or a finer quantization.",
+		Applies: when(checksAnswers), Evidence: on(Work, Answers), Among: func(f *summary.Requests) int { return f.AnswersChecked },
+		Share: func(r *Request) (bool, bool) { return r.Checked(), r.AnswerPassed },
+	}, {
+		Name: "broken_answers", Better: Lower, Label: "broken answers", Meaning: "replies that no working model gives", Advice: adviceBroken,
+		Evidence: on(Work), Total: func(r *Request) float64 { return one(r.Broken) },
+	}, {
+		// A server may break off a broken answer, as Ollama does, so it need not be a success.
+		Name: "broken_answer_rate", Unit: Share, Better: Lower, Label: "broken answers", Meaning: "share of answers that no working model gives",
+		Advice: adviceBroken, Evidence: on(Work), Among: func(f *summary.Requests) int { return max(f.Success, f.BrokenAnswers) },
+		Share: func(r *Request) (bool, bool) { return r.Succeeded() || r.Broken, r.Broken },
+	}, {
+		Name: "looping_answer_rate", Unit: Share, Better: Lower, Label: "looping answers", Meaning: "share of answers that began well and fell into a loop",
+		Advice:  "Set a repeat penalty or a temperature under sampling, or try a larger model or a finer quantization.",
+		Applies: when(streams), Evidence: on(Work), Among: func(f *summary.Requests) int { return f.Success },
+		Share: func(r *Request) (bool, bool) { return r.Succeeded() && r.Traits.Streams, r.Looping },
+	},
+}
+
+// Checked reports whether the request got an answer, and its prompt has checks.
+func (r *Request) Checked() bool { return r.Succeeded() && r.AnswerChecked }
+
+// fillPromptsChecked counts the evidence for a share of right answers. A prompt
+// that is sent again gets much the same answer, and so adds next to nothing.
+func fillPromptsChecked(p Pool, f *summary.Requests) {
+	if f.AnswersChecked == 0 {
+		return
+	}
+	prompts := map[string]bool{}
+	for r := range p.Requests.Values() {
+		if r.Checked() {
+			prompts[r.PromptID] = true
+		}
+	}
+	f.PromptsChecked = len(prompts)
+}
+
+// readAnswer judges the recorded text. It is done here, and not as the tokens
+// arrive, so that it costs the run nothing and works on stored runs too.
+func (r *Request) readAnswer(row *trace.Request, group *manifest.Group) {
+	if row.AnswerPass != nil {
+		r.AnswerChecked, r.AnswerPassed = true, *row.AnswerPass
+	}
+	if group == nil || r.Status == trace.StatusCancelled {
+		return
+	}
+	if r.Broken = row.AnswerBroken; r.Broken || !r.Traits.Streams {
+		return
+	}
+	circumstances := answertext.Circumstances{Cut: !r.Succeeded() || stoppedAtLimit(row), Forced: group.FixedLength || group.InputTokens > 0}
+	// A prompt may ask for a repetition, and say so in its checks. But garbage holds no forbidden phrase either.
+	wasAskedFor := r.AnswerPassed && !row.OnlyForbids
+	r.Broken = !wasAskedFor && len(row.ToolCalls) == 0 && answertext.Broken(row.Answer, circumstances)
+	if !r.Broken && r.Succeeded() {
+		_, r.Looping = answertext.FirstLoop(row.Answer)
+	}
+}
