@@ -8,14 +8,17 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
 
 	"edgesoak/internal/analysis"
+	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/format/human"
 	"edgesoak/internal/format/usertext"
+	"edgesoak/internal/record/manifest"
 	"edgesoak/trace"
 )
 
@@ -88,10 +91,22 @@ func SpanNames(s *summary.Summary) []string {
 
 // WriteCSV writes the requests of several runs as one table, with a column for each of spans.
 func WriteCSV(w io.Writer, dirs, spans []string) error {
+	var groups []manifest.Group
+	for _, dir := range dirs {
+		var m manifest.Manifest
+		record, err := trace.Open(dir)
+		if err == nil {
+			err = record.Manifest(&m)
+		}
+		if err != nil {
+			return err
+		}
+		groups = append(groups, m.Test.Groups...)
+	}
 	for i, dir := range dirs {
 		r, err := Read(dir, "csv")
 		if err == nil {
-			err = r.csv(w, spans, i == 0)
+			err = r.csv(w, spans, groups, i == 0)
 		}
 		if err != nil {
 			return err
@@ -218,12 +233,33 @@ func (r *run) csvColumns(spans []string) []column[csvRow] {
 	return columns
 }
 
-// csv writes a row for each request, in the order in which they ended.
-func (r *run) csv(w io.Writer, spans []string, header bool) error {
+// withOwnColumns adds a column for each number and text that the kinds of these groups put on their rows.
+func withOwnColumns(columns []column[csvRow], groups []manifest.Group) []column[csvRow] {
+	add := func(next column[csvRow]) {
+		if !slices.ContainsFunc(columns, func(c column[csvRow]) bool { return c.title == next.title }) {
+			columns = append(columns, next)
+		}
+	}
+	for _, kind := range metrics.Kinds {
+		if !slices.ContainsFunc(groups, func(g manifest.Group) bool { return g.Kind == kind.Name }) {
+			continue
+		}
+		for _, name := range kind.Numbers {
+			add(number(name, func(x csvRow) string { return csvNumber(x.Number(name)) }))
+		}
+		for _, name := range kind.Texts {
+			add(label(name, func(x csvRow) string { return CSVText(x.Texts[name]) }))
+		}
+	}
+	return columns
+}
+
+// csv writes a row for each request, in the order in which they ended. The columns serve all the given spans and groups.
+func (r *run) csv(w io.Writer, spans []string, groups []manifest.Group, header bool) error {
 	r.follower.finish()
 	boards := r.csvBoards
 	buffered := bufio.NewWriterSize(w, 64<<10)
-	out, columns := csv.NewWriter(buffered), r.csvColumns(spans)
+	out, columns := csv.NewWriter(buffered), withOwnColumns(r.csvColumns(spans), groups)
 	cells := make([]string, len(columns))
 	for i, c := range columns {
 		cells[i] = c.title

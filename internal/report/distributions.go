@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -12,7 +13,6 @@ import (
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/format/human"
 	"edgesoak/internal/record/manifest"
-	"edgesoak/internal/record/traits"
 	"edgesoak/internal/report/layout"
 )
 
@@ -26,15 +26,28 @@ func ttftOf(r *analysis.Request) float64    { return r.TTFTMS }
 func tpotOf(r *analysis.Request) float64    { return r.TPOTMS }
 func latencyOf(r *analysis.Request) float64 { return r.LatencyMS }
 
-// chartedMeasures are those on the timeline, for each kind of request that the run has.
+// measuresOf lists the times in a kind's headline, but for the pauses inside a reply.
+func measuresOf(kind *metrics.Kind) (measures []measure) {
+	for _, figure := range headlineFigures(kind) {
+		if figure.Sample == nil || figure.Unit != metrics.Millis || figure == kind.LongestPause {
+			continue
+		}
+		title := cmp.Or(figure.Title, figure.Label)
+		if figure.Name == "latency_ms" && kind.Name != manifest.KindChat {
+			title = kind.Noun + " " + title
+		}
+		measures = append(measures, measure{capital(title), figure.Name, kind.Name, figure.Timed, figure.Sample})
+	}
+	return measures
+}
+
+// chartedMeasures are those on the timeline. Where users wait only for the first output, latency is left out.
 func (r *run) chartedMeasures() (measures []measure) {
 	for _, kind := range r.kinds() {
-		if gives := traits.Of(kind); gives.Whole() {
-			title := strings.ToUpper(gives.Noun[:1]) + gives.Noun[1:] + " latency"
-			measures = append(measures, measure{title, "latency_ms", kind, "dispatch to the last byte of the body", latencyOf})
-		} else {
-			measures = append(measures, measure{"TTFT", "ttft_ms", kind, "sent to first answer text", ttftOf},
-				measure{"Token pace (TPOT)", "tpot_ms", kind, "first to last text, per token", tpotOf})
+		for _, m := range measuresOf(kind) {
+			if m.metric != "latency_ms" || kind.FirstOutput == nil {
+				measures = append(measures, m)
+			}
 		}
 	}
 	return measures
@@ -43,20 +56,17 @@ func (r *run) chartedMeasures() (measures []measure) {
 func isKnown(value float64) bool { return !math.IsNaN(value) }
 
 func (r *run) addDistributions(d *layout.Document) {
-	groups := r.started(func(g *summary.Group) bool { return traits.Of(g.Kind).Requests })
+	groups := r.started(func(g *summary.Group) bool { return metrics.KindOf(g.Kind).Requests })
 	if len(groups) > 0 {
 		d.Add("Distributions", layout.Note("Successes only, pooled over clients, outliers kept. Percentiles are exact, by nearest rank."))
 	}
 	for _, g := range groups {
 		var plots layout.Plots
-		measures := r.chartedMeasures()
-		if traits.Of(g.Kind).Streams {
-			measures = append(measures, measure{"Latency", "latency_ms", g.Kind, "sent to last text", latencyOf})
-		}
-		for _, m := range measures {
+		kind := metrics.KindOf(g.Kind)
+		for _, m := range measuresOf(kind) {
 			var samples []float64
 			for a := range r.attempts() {
-				if a.Group == g.Name && m.kind == g.Kind && a.Succeeded() && isKnown(m.of(a.Request)) {
+				if a.Group == g.Name && a.Succeeded() && isKnown(m.of(a.Request)) {
 					samples = append(samples, m.of(a.Request))
 				}
 			}
@@ -64,11 +74,15 @@ func (r *run) addDistributions(d *layout.Document) {
 				plots = append(plots, r.histogram(g, m, samples))
 			}
 		}
-		tables := []layout.Block{layout.Paragraph(r.describe(g)), plots, distributionTable("", &g.Requests)}
-		if g.Steady != nil {
-			tables = append(tables, distributionTable("In the steady window", &g.Steady.Requests))
+		tables := []layout.Block{layout.Paragraph(r.describe(g)), plots}
+		for _, w := range windows(g) {
+			caption := ""
+			if w.steady() {
+				caption = "In the steady window"
+			}
+			tables = append(tables, distributionTable(caption, kind, &w.Requests), ownTable(caption, kind, w))
 		}
-		d.AddNested("Group "+g.Name, append(tables, classTable(g))...)
+		d.AddNested("Group "+g.Name, append(tables, r.classTable(kind, g))...)
 	}
 }
 
@@ -120,21 +134,25 @@ func (r *run) histogram(g *summary.Group, m measure, samples []float64) layout.P
 	}
 	for _, c := range r.Criteria {
 		// A distant limit would squeeze the bars into a sliver.
-		if part, ok := strings.CutPrefix(c.Metric, m.metric+"."); ok && part != "n" && c.Group == g.Name && c.Max != nil && math.Abs(*c.Max-high) <= 3*(high-low) {
+		near := c.Max != nil && math.Abs(*c.Max-high) <= 3*(high-low)
+		if part, ok := strings.CutPrefix(c.Metric, m.metric+"."); ok && part != "n" && c.Group == g.Name && near {
 			plot.Levels = append(plot.Levels, layout.Level{Name: "limit on " + part, Value: *c.Max, Limit: true})
 		}
 	}
 	return plot
 }
 
-func distributionTable(caption string, f *summary.Requests) layout.Table {
+func distributionTable(caption string, kind *metrics.Kind, f *summary.Requests) layout.Table {
 	type row struct {
 		name, boundary string
 		*summary.Distribution
 	}
-	var rows []row
+	figures := slices.Clone(kind.Figures)
 	for i := range metrics.Table {
-		figure := &metrics.Table[i]
+		figures = append(figures, &metrics.Table[i])
+	}
+	var rows []row
+	for _, figure := range figures {
 		name, unit := figure.Label, labelled(", ", string(figure.Unit), "")
 		if figure.Name == "max_gap_ms" && chunked(f) {
 			name = "max chunk gap"
@@ -144,7 +162,11 @@ func distributionTable(caption string, f *summary.Requests) layout.Table {
 		}
 	}
 	for _, span := range entries(f.Spans) {
-		rows = append(rows, row{"span " + span.name + ", ms", "as the product marked it", span.value})
+		timed := "as the product marked it"
+		if slices.Contains(kind.Spans, span.name) {
+			timed = "one part of the request"
+		}
+		rows = append(rows, row{"span " + span.name + ", ms", timed, span.value})
 	}
 	statistic := func(title string, of func(row) float64) column[row] {
 		return number(title, func(x row) string { return human.Against(of(x), 0) })
@@ -171,15 +193,22 @@ func classRows(g *summary.Group) (rows []window) {
 	return rows
 }
 
-func classTable(g *summary.Group) layout.Table {
-	table := tabulate(classRows(g), label("class", windowName), number("n/sent", outcomes),
-		number("TTFT p50", func(w window) string { return p50(w.TTFTMS) }),
-		number("TTFT p95", func(w window) string { return p95(w.TTFTMS) }),
-		number("TPOT p50", func(w window) string { return withN(p50(w.TPOTMS), w.TPOTMS, w) }),
-		number("latency p50", func(w window) string { return p50(w.LatencyMS) }),
-		number("latency p95", func(w window) string { return p95(w.LatencyMS) }),
-		number("answers passed", func(w window) string { return share(w.AnswerPassRate) }),
-	)
+func (r *run) classTable(kind *metrics.Kind, g *summary.Group) layout.Table {
+	var paths []string
+	for _, figure := range headlineFigures(kind) {
+		switch {
+		case figure.Sample != nil:
+			paths = append(paths, figure.Name+".p50", figure.Name+".p95")
+		case figure.Rate == nil: // a class's rate says more of the mix than of the class
+			paths = append(paths, figure.Name)
+		}
+	}
+	if !slices.Contains(paths, "answer_pass_rate") {
+		paths = append(paths, "answer_pass_rate")
+	}
+	rows := classRows(g)
+	first := []column[window]{label("class", windowName), number("n/sent", outcomes)}
+	table := tabulate(rows, append(first, r.metricColumns(kind, rows, paths...)...)...)
 	table.Caption = "By prompt class, in ms"
 	return table
 }

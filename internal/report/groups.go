@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strconv"
 
+	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/format/human"
 	"edgesoak/internal/record/manifest"
-	"edgesoak/internal/record/traits"
 	"edgesoak/internal/report/layout"
 	"edgesoak/trace"
 )
@@ -50,31 +50,28 @@ func (r *run) addLayers(d *layout.Document, screen bool) {
 	d.Add("Engine alone", r.engineTools()...)
 	for _, via := range []string{manifest.ViaServer, manifest.ViaProduct} {
 		for _, kind := range r.kinds() {
-			groups := r.started(func(g *summary.Group) bool { return g.Via == via && g.Kind == kind })
+			groups := r.started(func(g *summary.Group) bool { return g.Via == via && g.Kind == kind.Name })
 			rows := slices.DeleteFunc(windows(groups...), func(w window) bool { return screen && w.steady() })
-			title, table := "Server", r.chatTable(rows)
+			title := "Server"
 			if via == manifest.ViaProduct {
 				title = "Product path"
 			}
-			if gives := traits.Of(kind); gives.Whole() {
-				title, table = title+": "+gives.Noun+"s", r.wholeTable(rows, gives)
+			if kind.Name != manifest.KindChat {
+				title += ": " + kind.Noun + "s"
 			}
+			first := []column[window]{label("group", windowName), label("load", r.load), number("n/sent", outcomes)}
+			table := tabulate(rows, append(first, r.metricColumns(kind, rows, kind.Headline...)...)...)
 			table.Note = r.boundaries(via, kind, rows)
-			d.Add(title, append([]layout.Block{table, waitTable(rows)}, r.asides(groups, screen)...)...)
+			d.Add(title, slices.Concat([]layout.Block{table, waitTable(rows)}, intervalLines(kind, groups), r.asides(kind, groups, screen))...)
 		}
 	}
 }
 
-// kinds lists the kinds of request that the run has, those that stream first.
-func (r *run) kinds() (kinds []string) {
-	for _, streams := range []bool{true, false} {
-		for _, g := range r.Groups {
-			if gives := traits.Of(g.Kind); gives.Requests && gives.Streams == streams && !slices.Contains(kinds, g.Kind) {
-				kinds = append(kinds, g.Kind)
-			}
-		}
-	}
-	return kinds
+// kinds lists the kinds of request that the run has.
+func (r *run) kinds() []*metrics.Kind {
+	return slices.DeleteFunc(slices.Clone(metrics.Kinds), func(kind *metrics.Kind) bool {
+		return !slices.ContainsFunc(r.Groups, func(g summary.Group) bool { return g.Kind == kind.Name })
+	})
 }
 
 func p50(d *summary.Distribution) string {
@@ -89,21 +86,6 @@ func p95(d *summary.Distribution) string {
 		return ""
 	}
 	return human.Figure(d.P95)
-}
-
-func p99(d *summary.Distribution) string {
-	if d == nil {
-		return ""
-	}
-	return human.Figure(d.P99)
-}
-
-// withN adds a distribution's n where it is not the row's count of successes.
-func withN(text string, d *summary.Distribution, w window) string {
-	if d != nil && d.N != w.Success {
-		return fmt.Sprintf("%s (n %d)", text, d.N)
-	}
-	return text
 }
 
 func outcomes(w window) string { return fmt.Sprintf("%d/%d", w.Success, w.Attempts-w.Abandoned) }
@@ -136,40 +118,6 @@ func gapName(rows ...window) string {
 	return "gap"
 }
 
-// goodput writes a rate only where an SLO gives it a meaning.
-func (r *run) goodput(w window, rate *float64) string {
-	if g := r.manifest.Test.Find(w.group.Name); g == nil || g.SLO == (manifest.SLO{}) {
-		return ""
-	}
-	return figure(rate)
-}
-
-func (r *run) chatTable(rows []window) layout.Table {
-	return tabulate(rows, label("group", windowName), label("load", r.load), number("n/sent", outcomes),
-		number("TTFT p50", func(w window) string { return withN(p50(w.TTFTMS), w.TTFTMS, w) }),
-		number("p95", func(w window) string { return p95(w.TTFTMS) }),
-		number("TPOT p50", func(w window) string { return withN(p50(w.TPOTMS), w.TPOTMS, w) }),
-		number(gapName(rows...)+" p95", func(w window) string { return withN(p95(w.MaxGapMS), w.MaxGapMS, w) }),
-		number("latency p50", func(w window) string { return p50(w.LatencyMS) }),
-		number("tok/s", func(w window) string { return figure(w.TokensPerS) }),
-		number("good", func(w window) string { return r.goodput(w, w.GoodputTokensPerS) }),
-	)
-}
-
-// wholeTable is for replies that arrive in one piece.
-func (r *run) wholeTable(rows []window, gives traits.Traits) layout.Table {
-	return tabulate(rows, label("group", windowName), label("load", r.load), number("n/sent", outcomes),
-		number("latency p50", func(w window) string { return p50(w.LatencyMS) }),
-		number("p95", func(w window) string { return p95(w.LatencyMS) }),
-		number("p99", func(w window) string { return p99(w.LatencyMS) }),
-		number(gives.Noun+"s/s", func(w window) string { return figure(w.RequestsPerS) }),
-		number("good", func(w window) string { return r.goodput(w, w.GoodputRequestsPerS) }),
-		number("questions/s", func(w window) string { return figure(w.QuestionsPerS) }),
-		number("rows/s", func(w window) string { return figure(w.RowsPerS) }),
-		number("inputs/s", func(w window) string { return figure(w.InputsPerS) }),
-	)
-}
-
 // waitTable shows the open loops among the rows.
 func waitTable(rows []window) layout.Table {
 	rows = slices.DeleteFunc(slices.Clone(rows), func(w window) bool { return w.group.Loop != "open" })
@@ -184,17 +132,19 @@ func waitTable(rows []window) layout.Table {
 }
 
 // boundaries says where each latency in a layer's table starts and stops.
-func (r *run) boundaries(via, kind string, rows []window) string {
+func (r *run) boundaries(via string, kind *metrics.Kind, rows []window) string {
 	start := "sent"
 	if via == manifest.ViaProduct {
 		start = "the product's input"
 	}
-	text := fmt.Sprintf("In ms, from %s: TTFT to first answer text, latency to last. TPOT: first to last text, per token. %s: a reply's longest wait.",
-		start, map[string]string{"gap": "Gap", "chunk gap": "Chunk gap"}[gapName(rows...)])
-	if traits.Of(kind).Whole() {
+	text := fmt.Sprintf("In ms, from %s: TTFT to first answer text, latency to last. "+
+		"TPOT: first to last text, per token. %s: a reply's longest wait.", start, capital(gapName(rows...)))
+	if !kind.Streams {
 		text = "In ms, from dispatch to the last byte of the body."
 	}
-	if slices.ContainsFunc(rows, func(w window) bool { return r.goodput(w, w.GoodputRequestsPerS) != "" }) {
+	text += ownMeanings(kind, rows)
+	hasGoodput := func(w window) bool { return r.hasSLO(w) && w.GoodputRequestsPerS != nil }
+	if slices.ContainsFunc(headlineFigures(kind), isGoodput) && slices.ContainsFunc(rows, hasGoodput) {
 		text += " Good: within the SLO."
 	}
 	if slices.ContainsFunc(rows, func(w window) bool { return w.group.Loop == "closed" }) {
@@ -204,7 +154,7 @@ func (r *run) boundaries(via, kind string, rows []window) string {
 }
 
 // asides are the figures that only some groups of a layer have, a line for each kind.
-func (r *run) asides(groups []*summary.Group, screen bool) []layout.Block {
+func (r *run) asides(kind *metrics.Kind, groups []*summary.Group, screen bool) []layout.Block {
 	each := func(heading string, describe func(*summary.Group) string) layout.Block {
 		var parts []string
 		for _, g := range groups {
@@ -217,6 +167,10 @@ func (r *run) asides(groups []*summary.Group, screen bool) []layout.Block {
 			return ""
 		}
 		return fmt.Sprintf("%s%s (n %d)", name, p50(d), d.N)
+	}
+	spansHeading, firstWait := "Product's spans, p50 ms", firstWaitOf(kind)
+	if kind.Spans != nil {
+		spansHeading = "Spans, p50 ms"
 	}
 	blocks := []layout.Block{
 		each("Tokens in/out, p50", func(g *summary.Group) string {
@@ -232,10 +186,11 @@ func (r *run) asides(groups []*summary.Group, screen bool) []layout.Block {
 			return tokens(g.InputTokens) + "/" + tokens(g.OutputTokens)
 		}),
 		each("Cold, p50 ms from launch", func(g *summary.Group) string {
-			return labelled("("+words(g.Start)+") ", joinKnown(", ", median("to ready ", g.StartupMS), median("to first answer ", g.ColdWaitMS)), "")
+			times := joinKnown(", ", median("to ready ", g.StartupMS), median("to first answer ", g.ColdWaitMS))
+			return labelled("("+words(g.Start)+") ", times, "")
 		}),
 		each("First visible, p50 ms from sent to drawn", func(g *summary.Group) string { return median("", g.FirstVisibleMS) }),
-		each("Product's spans, p50 ms", func(g *summary.Group) string {
+		each(spansHeading, func(g *summary.Group) string {
 			var spans []string
 			for _, span := range entries(g.Spans) {
 				spans = append(spans, median(span.name+" ", span.value))
@@ -248,13 +203,13 @@ func (r *run) asides(groups []*summary.Group, screen bool) []layout.Block {
 			}
 			return cmp.Or(figure(g.Server.PromptTokensPerS), layout.Missing) + "/" + cmp.Or(figure(g.Server.DecodeTokensPerS), layout.Missing)
 		}),
-		each("By class, p50 ms of TTFT or of a whole reply", func(g *summary.Group) string {
+		each("By class, p50 ms of "+firstWait.Label, func(g *summary.Group) string {
 			if screen {
 				return ""
 			}
 			var classes []string
 			for _, w := range classRows(g) {
-				classes = append(classes, median(human.Clip(w.name, 24)+" ", cmp.Or(w.TTFTMS, w.LatencyMS)))
+				classes = append(classes, median(human.Clip(w.name, 24)+" ", firstWait.Distribution(&w.Requests)))
 			}
 			return joinKnown(", ", classes...)
 		}),

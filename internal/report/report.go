@@ -75,7 +75,7 @@ func (r *Report) Write(w io.Writer, format string, screen layout.Screen) error {
 		document.Add("Set-up", r.keyFacts())
 		return document.Markdown(w)
 	case "csv":
-		return r.csv(w, SpanNames(r.Summary), true)
+		return r.csv(w, SpanNames(r.Summary), r.manifest.Test.Groups, true)
 	case "junit":
 		return r.junit(w)
 	}

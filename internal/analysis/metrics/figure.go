@@ -25,6 +25,7 @@ type Figure struct {
 	Better  Direction
 	Label   string // for a heading
 	Short   string // for a narrow column, if Label is too long
+	Title   string // for a chart, if Label is too short
 	Meaning string // for someone who has not read the plan
 	Advice  string // what to try when a criterion on it fails
 

@@ -18,7 +18,7 @@ type Prompt struct {
 
 	start, end int32 // in the file's text
 	class      int32
-	kinds      uint8 // a bit for each of Kinds that can send it
+	kinds      uint16 // a bit for each of Kinds that can send it
 
 	Turns uint8 // 0 unless it is a conversation
 	flags promptFlags
@@ -72,7 +72,7 @@ func (in *Inputs) Select(group manifest.Group) Selection {
 		}
 		s.set = &in.Prompts.promptSet
 	}
-	bit := uint8(1) << slices.Index(Kinds, s.kind)
+	bit := uint16(1) << slices.Index(Kinds, s.kind)
 	for i, p := range s.set.prompts {
 		class := s.Class(p)
 		_, mixed := group.Mix[class]
