@@ -15,31 +15,42 @@ import (
 // be known only after [Server.Identify], or not at all.
 func (s *Server) Files() []string { return s.driver.Files() }
 
-// Hash reads the model's files, which can take minutes from a memory card.
+// Hash reads the model's files and the program, which can take minutes from a memory card.
 // [Server.Identify] does so if it has not been done; doing it before Start
 // keeps that reading away from the server.
 func (s *Server) Hash(ctx context.Context) error {
 	if _, err := s.hashFiles(ctx); err != nil {
 		return s.explain(err)
 	}
+	if !s.attached() {
+		s.hashProgram(ctx)
+	}
 	return nil
 }
 
 func (s *Server) hashFiles(ctx context.Context) ([]trace.File, error) {
-	s.hashing.Lock()
-	defer s.hashing.Unlock()
 	files := []trace.File{}
 	for _, path := range s.Files() {
-		if _, done := s.hashes[path]; !done {
-			file, err := fileio.Hash(ctx, path)
-			if err != nil {
-				return nil, fmt.Errorf("hash the model: %w", err)
-			}
-			s.hashes[path] = trace.File(file)
+		file, err := s.hashOnce(ctx, path)
+		if err != nil {
+			return nil, fmt.Errorf("hash the model: %w", err)
 		}
-		files = append(files, s.hashes[path])
+		files = append(files, file)
 	}
 	return files, nil
+}
+
+func (s *Server) hashOnce(ctx context.Context, path string) (trace.File, error) {
+	s.hashing.Lock()
+	defer s.hashing.Unlock()
+	if _, done := s.hashes[path]; !done {
+		file, err := fileio.Hash(ctx, path)
+		if err != nil {
+			return trace.File{}, err
+		}
+		s.hashes[path] = trace.File(file)
+	}
+	return s.hashes[path], nil
 }
 
 // Identify says what a ready server is, and what it has loaded. A server that
@@ -73,6 +84,7 @@ func (s *Server) Identify(ctx context.Context) (trace.Engine, error) {
 		return engine, s.explain(err)
 	}
 	engine.Files = files
+	s.describeProgram(ctx, &engine)
 	return engine, nil
 }
 

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	"edgesoak/internal/record/seriesfile"
 	"edgesoak/internal/report"
 	"edgesoak/internal/report/batch"
+	"edgesoak/internal/report/compare"
 	"edgesoak/internal/search/standings"
 )
 
@@ -24,25 +26,40 @@ func reportVerb(*globals) *cobra.Command {
 		Long: "Reads a run's folder, finished or not, and writes the report to stdout. It never changes\n" +
 			"the folder, and exits as the verdict does. Several runs, or a folder of them, make a batch:\n" +
 			"a row for each, the unit that is unlike the rest, and the worst exit code. A search's folder\n" +
-			"gives its winner and its ranking.",
+			"gives its winner and its ranking.\n\n" +
+			"With --golden it is the test at the end of a production line. A unit is also rejected if it is\n" +
+			"worse than the golden runs, and is not tested if it ran another plan or set-up.",
 		Example: "  edgesoak report runs/RUN_ID --brief\n  edgesoak report runs/RUN_ID --format html > report.html\n" +
-			"  edgesoak report rack --expect unit1,unit2,unit3",
+			"  edgesoak report rack --expect unit1,unit2,unit3\n  edgesoak report line/SN1042 --golden golden",
 		Args: takes(1, many, "a RUN folder, such as runs/RUN_ID, or several"),
 	}
 	format := formatFlag(command, report.Formats)
 	brief := command.Flags().Bool("brief", false, "one screen or page: the verdict, the least margin, what was not judged, and the next step")
-	expected := command.Flags().StringSlice("expect", nil, "in a batch, list each `HOST` that sent no run as missing; repeat it, or separate hosts by commas")
+	units := batch.Options{Within: 0.1}
+	set := command.Flags()
+	set.StringSliceVar(&units.Expected, "expect", nil, "in a batch, each `HOST` must have been tested; repeat it, or separate hosts by commas")
+	set.StringArrayVar(&units.Golden, "golden", nil, "reject a unit that is worse than these `RUNS` of good units; may be repeated")
+	set.Func("within", "with --golden, allow a figure to be worse by `PERCENT` (default 10%)", func(text string) (err error) {
+		units.Within, err = compare.ParseTolerance(text)
+		return err
+	})
 	command.RunE = func(_ *cobra.Command, args []string) error {
 		if *brief && !slices.Contains([]string{"text", "md", "html"}, format.name) {
 			return badInput(fmt.Errorf("--brief is for text, md and html, not %s", format.name))
 		}
-		if dirs := rundirs.ExpandToSearches(args...); len(dirs) == 1 && seriesfile.IsSearch(dirs[0]) && !command.Flags().Changed("expect") {
+		if set.Changed("within") && !set.Changed("golden") {
+			return badInput(errors.New("--within says how much worse than the golden runs a unit may be; name those with --golden"))
+		}
+		if set.Changed("expect") || set.Changed("golden") {
+			return reportBatch(args, units, format.name, *brief)
+		}
+		if dirs := rundirs.ExpandToSearches(args...); len(dirs) == 1 && seriesfile.IsSearch(dirs[0]) {
 			return reportSearch(dirs[0], format.name, *brief)
 		}
-		if dirs := rundirs.Expand(args...); len(dirs) == 1 && !command.Flags().Changed("expect") {
+		if dirs := rundirs.Expand(args...); len(dirs) == 1 {
 			return reportRun(dirs[0], format.name, *brief)
 		}
-		return reportBatch(args, *expected, format.name, *brief)
+		return reportBatch(args, units, format.name, *brief)
 	}
 	return command
 }
@@ -75,8 +92,8 @@ func reportSearch(dir, format string, brief bool) error {
 	return verdictExit(string(result.Verdict))
 }
 
-func reportBatch(paths, expected []string, format string, brief bool) error {
-	units, err := batch.Read(paths, expected)
+func reportBatch(paths []string, options batch.Options, format string, brief bool) error {
+	units, err := batch.Read(paths, options)
 	if err != nil {
 		return badInput(err)
 	}

@@ -17,6 +17,7 @@ import (
 	"edgesoak/internal/record/manifest"
 	"edgesoak/internal/run/product"
 	"edgesoak/internal/run/supervisor"
+	"edgesoak/internal/sys/child"
 	"edgesoak/internal/sys/fileio"
 	"edgesoak/trace"
 )
@@ -115,6 +116,7 @@ func (r *runner) identifyProduct(ctx context.Context) error {
 		return nil
 	}
 	identity := &manifest.Product{Kind: spec.Kind, Resident: spec.Resident, Files: []trace.File{}, Env: map[string]string{}}
+	identity.Command = r.rec.hider.Hide(strings.Join(child.WithoutPaths(spec.Command), " "))
 	for _, pair := range spec.Env {
 		name, value, _ := strings.Cut(pair, "=")
 		if setting, counts := secret.Setting(name, value); counts {

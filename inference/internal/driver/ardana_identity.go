@@ -16,6 +16,7 @@ import (
 	"edgesoak/inference/internal/wire"
 	"edgesoak/internal/format/gguf"
 	"edgesoak/internal/format/systemone"
+	"edgesoak/internal/sys/child"
 	"edgesoak/trace"
 )
 
@@ -178,7 +179,7 @@ func (a *ardana) Identify(_ context.Context, engine *trace.Engine) error {
 		settings["isolated_levels"] = strconv.FormatBool(p.isolatesLevels())
 	}
 	if !a.config.Attached {
-		settings["args"] = strings.Join(withoutPaths(a.serveArgs()), " ")
+		settings["args"] = strings.Join(child.WithoutPaths(a.serveArgs()), " ")
 	}
 	return nil
 }

@@ -16,6 +16,7 @@ import (
 	"strings"
 
 	"edgesoak/inference/internal/wire"
+	"edgesoak/internal/sys/child"
 	"edgesoak/trace"
 )
 
@@ -74,7 +75,7 @@ func (l *llama) Identify(ctx context.Context, engine *trace.Engine) error {
 	engine.Backend = cmp.Or(l.log.backend(), trace.Unknown)
 	l.doubts = l.readSettings(engine)
 	if !l.config.Attached {
-		engine.Settings["args"] = strings.Join(withoutPaths(slices.Concat(l.defaults, l.config.Args)), " ")
+		engine.Settings["args"] = strings.Join(child.WithoutPaths(slices.Concat(l.defaults, l.config.Args)), " ")
 	}
 	return nil
 }
@@ -167,20 +168,6 @@ func realName(path string) string {
 func isLoopback(address string) bool {
 	parsed, err := url.Parse(address)
 	return err == nil && (parsed.Hostname() == "localhost" || net.ParseIP(parsed.Hostname()).IsLoopback())
-}
-
-// withoutPaths drops the folders from arguments, so that one set-up has one identity wherever its files lie.
-func withoutPaths(args []string) (bare []string) {
-	for i, arg := range args {
-		switch {
-		case arg == "--sim-board" || i > 0 && args[i-1] == "--sim-board": // a new folder every run
-		case strings.Contains(arg, "/") && !strings.ContainsAny(arg, "{}|=\n"):
-			bare = append(bare, filepath.Base(arg))
-		default:
-			bare = append(bare, arg)
-		}
-	}
-	return bare
 }
 
 func (l *llama) LogLine(line string) {

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"edgesoak/internal/sys/child"
 	"edgesoak/trace"
 )
 
@@ -135,7 +136,7 @@ func TestFurtherWeightsAreFound(t *testing.T) {
 	if got := weightFiles(args); !slices.Equal(got, []string{"/models/draft.gguf", "a.gguf", "b.gguf", "c.gguf"}) {
 		t.Error(got)
 	}
-	if got := strings.Join(withoutPaths(args[:4]), " "); got != "-t 4 -md draft.gguf" {
+	if got := strings.Join(child.WithoutPaths(args[:4]), " "); got != "-t 4 -md draft.gguf" {
 		t.Error(got)
 	}
 }

@@ -86,3 +86,23 @@ func (s Scale) Costs(values []float64) []float64 {
 // Level is the one value that stands for several runs: their geometric mean
 // if the scale has a ratio, and otherwise their mean. It is NaN for none.
 func (s Scale) Level(values []float64) float64 { return s.Value(Mean(s.Costs(values))) }
+
+// Allowance is the cost of being worse than a level by a share of that level.
+func (s Scale) Allowance(level, share float64) float64 {
+	switch {
+	case !s.HasRatio():
+		return share * math.Abs(level) / s.Unit
+	case s.HigherIsBetter:
+		return -math.Log1p(-min(share, 1))
+	}
+	return math.Log1p(share)
+}
+
+// Change is the opposite of [Scale.Allowance]: the share of a level by which a cost makes it worse.
+// It is not finite for a level of 0.
+func (s Scale) Change(level, cost float64) float64 {
+	if s.HasRatio() {
+		return s.sign() * math.Expm1(s.sign()*cost)
+	}
+	return cost * s.Unit / math.Abs(level)
+}

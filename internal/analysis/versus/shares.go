@@ -15,3 +15,20 @@ func ShareBounds(share float64, n, questions int) (least, most float64) {
 	reach := math.Sqrt(weight*share*(1-share)+weight*weight/4) / (1 + weight)
 	return max(centre-reach, 0), min(centre+reach, 1)
 }
+
+// Prompts is the gap between the answers of two set-ups to the same prompts. Each
+// difference is A's cost less B's for one distinct prompt. Asking a prompt again
+// gives much the same answer, so it is the number of prompts that is the evidence.
+//
+// A few prompts can all come out equal by luck. So the noise is reckoned as if two
+// more had differed by the size of a surprise, one each way, as in Agresti and Min's
+// interval. For a check that passes or fails, a surprise is the whole scale: 1.
+func Prompts(differences []float64, surprise float64) Gap {
+	n := float64(len(differences))
+	gap := Gap{Size: Mean(differences)}
+	if n > 0 {
+		squares := Spread(differences).Variance*(n-1) + 2*surprise*surprise
+		gap.Noise = Noise{max(squares/(n*n), leastVariance), n + 1}
+	}
+	return gap
+}

@@ -84,9 +84,11 @@ func (g Gap) Within(allowance float64) bool {
 	return most <= allowance
 }
 
-// Exceeds reports whether A is worse beyond the noise, and by more than the allowance.
+// Exceeds reports whether A is worse beyond the noise, and by more than the allowance,
+// which takes the place of the smallest difference that matters.
 func (g Gap) Exceeds(allowance float64, questions int) bool {
-	return g.Size > allowance && g.Decide(questions) == Worse
+	least, _ := g.Interval(questions)
+	return g.Size > allowance && least > 0
 }
 
 // reach is the distance from a value that its noise exceeds, to either side, with the given chance.

@@ -59,7 +59,7 @@ func TestEachFirstScreenSaysWhatToDo(t *testing.T) {
 		"rank":        {ranked.Write, "q4_0 leads"},
 		"gate":        {must(compare.GateFolders(q4, q8, 0.1, nil)).Write, "GATE FAILED"},
 		"batch": {func(w io.Writer, format string, screen layout.Screen) error {
-			return must(batch.Read([]string{rack}, []string{"unit5"})).Write(w, format, false, screen)
+			return must(batch.Read([]string{rack}, batch.Options{Expected: []string{"unit5"}})).Write(w, format, false, screen)
 		}, "3 of 5 accepted"},
 	} {
 		var html bytes.Buffer

@@ -100,6 +100,8 @@ type Product struct {
 	Kind     string       `json:"kind"`
 	Resident bool         `json:"resident,omitempty"`
 	Files    []trace.File `json:"files"`
+	// Command is the product's, without the folders of its paths.
+	Command string `json:"command,omitempty"`
 	// Env holds the plan's variables: a harmless value as it is, and any other as a fingerprint.
 	Env map[string]string `json:"env,omitempty"`
 }
@@ -115,7 +117,7 @@ func (m *Manifest) Stamp() (err error) {
 	if m.TestID, err = canonicalHash(m.Test); err != nil {
 		return fmt.Errorf("hash the test: %w", err)
 	}
-	if m.ConfigID, err = canonicalHash(m.Config); err != nil {
+	if m.ConfigID, err = canonicalHash(m.Config.WithoutSerial()); err != nil {
 		return fmt.Errorf("hash the set-up: %w", err)
 	}
 	return nil

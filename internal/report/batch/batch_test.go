@@ -48,7 +48,7 @@ func written(t *testing.T, b *Batch, format string) string {
 
 func read(t *testing.T, dir string, expected ...string) (*Batch, string) {
 	t.Helper()
-	b, err := Read([]string{dir}, expected)
+	b, err := Read([]string{dir}, Options{Expected: expected})
 	must(t, err)
 	return b, strings.Join(strings.Fields(written(t, b, "text")), " ")
 }
@@ -86,14 +86,15 @@ func TestTheHotUnitIsNamedWithItsFigure(t *testing.T) {
 }
 
 func TestWhichValuesAreUnlikeTheRest(t *testing.T) {
-	heat := ofTheRun[0]
+	heat := subject{Metric: hottest}
 	for _, c := range []struct {
 		sorted []float64
 		want   []int
 	}{
 		{[]float64{48}, nil}, {[]float64{48, 88}, []int{1}}, {[]float64{48, 60}, nil}, {[]float64{48, 49, 88}, []int{2}},
-		{[]float64{48, 48, 48, 55}, nil}, {[]float64{40, 50, 60, 70, 80}, nil}, {[]float64{48, 48, 88, 88}, nil},
+		{[]float64{48, 48, 48, 55}, nil}, {[]float64{40, 50, 60, 70, 80}, nil}, {[]float64{48, 48, 88, 88}, []int{2, 3}},
 		{[]float64{20, 48, 48, 49, 49, 50, 88}, []int{0, 6}}, {[]float64{48, 48, 49, 88, 89}, []int{3, 4}},
+		{[]float64{58, 61, 64, 82}, []int{3}}, {[]float64{61, 62, 77, 78}, []int{2, 3}}, {[]float64{55, 58, 61, 64, 67}, nil},
 	} {
 		var got []int
 		for i := range heat.deviations(c.sorted) {
@@ -103,12 +104,12 @@ func TestWhichValuesAreUnlikeTheRest(t *testing.T) {
 			t.Errorf("of %v: got %v, want %v", c.sorted, got, c.want)
 		}
 	}
-	random, thousand := rand.New(rand.NewPCG(1, 1)), []float64{90}
+	random, thousand := rand.New(rand.NewPCG(1, 1)), []float64{76}
 	for range 999 {
 		thousand = append(thousand, 60+3*random.NormFloat64())
 	}
 	slices.Sort(thousand)
-	if got := heat.deviations(thousand); len(got) != 1 || got[999].Value != 90 {
+	if got := heat.deviations(thousand); len(got) != 1 || got[999].Value != 76 || heat.isScattered(thousand) {
 		t.Errorf("of a thousand: %v", got)
 	}
 }
@@ -134,23 +135,9 @@ func TestAMissingOrUnreadableUnitIsNoPass(t *testing.T) {
 	if b, text = read(t, dir); b.Verdict != summary.Inconclusive || !strings.Contains(text, "1 of 2 accepted, 1 unreadable") {
 		t.Error(text)
 	}
-	if _, err := Read([]string{dir, t.TempDir()}, nil); err == nil {
+	if _, err := Read([]string{dir, t.TempDir()}, Options{}); err == nil {
 		t.Error("a folder with no run is taken")
 	}
-}
-
-func TestNeitherATrialNorACopyPassesUnseenForAUnit(t *testing.T) {
-	dir := rack(t, 0)
-	trial := reporttest.Unit("unit2", 20)
-	trial.Manifest.RunID, trial.Manifest.Mode = "tried", "trial"
-	trial.WriteAt(t, filepath.Join(dir, "unit2", "run"))
-	b, text := read(t, dir, "unit1", "unit2")
-	if says(t, text, "1 of 2 accepted, 1 inconclusive", "It sent only a trial."); b.Verdict != summary.Inconclusive || strings.Contains(text, "copies") {
-		t.Error(text)
-	}
-	must(t, os.CopyFS(filepath.Join(dir, "unit3"), os.DirFS(filepath.Join(dir, "unit1"))))
-	_, text = read(t, dir)
-	says(t, text, "copies of one run")
 }
 
 func TestBoardsWithOneHostNameGoByTheirFolders(t *testing.T) {
@@ -164,7 +151,7 @@ func TestBoardsWithOneHostNameGoByTheirFolders(t *testing.T) {
 	says(t, text, "jetson (left) accepted", "jetson (right) accepted")
 	_, text = read(t, dir, "left", "right", "jetson")
 	says(t, text, "left accepted", "jetson missing")
-	if b, err := Read([]string{dir, filepath.Join(dir, "left", "run")}, nil); err != nil || len(b.Units) != 2 {
+	if b, err := Read([]string{dir, filepath.Join(dir, "left", "run")}, Options{}); err != nil || len(b.Units) != 2 {
 		t.Errorf("a run that is named twice counts twice: %v", err)
 	}
 }

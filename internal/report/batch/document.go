@@ -25,7 +25,7 @@ func (b *Batch) Write(w io.Writer, format string, brief bool, screen layout.Scre
 		return report.WriteJSON(w, b)
 	case "csv":
 		var dirs, spans []string
-		for _, u := range b.where((*Unit).hasRun) {
+		for _, u := range b.runs() {
 			dirs, spans = append(dirs, u.Dir), append(spans, u.spans...)
 		}
 		slices.Sort(spans)
@@ -34,6 +34,9 @@ func (b *Batch) Write(w io.Writer, format string, brief bool, screen layout.Scre
 	d := b.opening()
 	if !brief {
 		d.Add("Units", append([]layout.Block{b.table()}, b.charts()...)...)
+		if b.Golden != nil {
+			d.Add("Limits from the golden runs", b.Golden.table())
+		}
 	}
 	if format == "junit" {
 		return d.JUnit(w, b.suite())
@@ -48,52 +51,97 @@ func (b *Batch) suite() layout.Suite {
 		if !u.hasRun() {
 			outcome = layout.Errored
 		}
-		suite.Cases = append(suite.Cases, layout.Case{Name: u.name, Outcome: outcome, Message: strings.TrimSpace(u.verdict().Text + ". " + u.remark() + " " + u.Next)})
+		message := strings.TrimSpace(u.state() + ". " + u.remark() + " " + u.Next)
+		suite.Cases = append(suite.Cases, layout.Case{Name: u.name, Outcome: outcome, Message: message})
 	}
 	return suite
 }
 
-func (b *Batch) with(verdict summary.Verdict) []*Unit {
-	return b.where(func(u *Unit) bool { return u.Verdict == verdict })
+// state is the verdict as a page words it.
+func (u *Unit) state() string {
+	if u.Untested {
+		return untested
+	}
+	return cmp.Or(string(u.Verdict), "trial")
 }
 
-// troubles are the verdicts that need attention, worst first.
-var troubles = []summary.Verdict{summary.Rejected, Missing, Unreadable, summary.Inconclusive}
+func (u *Unit) tone() layout.Tone { return report.VerdictTone(u.outcome()) }
+
+const untested = "untested"
+
+// troubles are the states that need attention, worst first.
+var troubles = []string{string(summary.Rejected), string(Missing), string(Unreadable), untested, string(summary.Inconclusive)}
 
 func (b *Batch) opening() *layout.Document {
-	runs := b.where((*Unit).hasRun)
-	d := &layout.Document{Title: "edgesoak batch", Subtitle: human.Count(len(runs), "run"), Tone: report.VerdictTone(b.Verdict), Simulated: b.Simulated}
-	if len(runs) > 0 && runs[0].plan != "" && distinct(runs, func(u *Unit) string { return u.plan }) == 1 {
+	runs, states := b.runs(), groupBy(b.Units, (*Unit).state)
+	d := &layout.Document{
+		Title: "edgesoak batch", Subtitle: human.Count(len(runs), "run"), Tone: report.VerdictTone(b.Verdict), Simulated: b.Simulated,
+	}
+	if len(groupBy(runs, func(u *Unit) string { return u.plan })) == 1 && runs[0].plan != "" {
 		d.Subtitle += " of " + runs[0].plan
 	}
-	d.Headline = fmt.Sprintf("%d of %d accepted", len(b.with(summary.Accepted)), len(b.Units))
-	for _, verdict := range troubles {
-		if units := b.with(verdict); len(units) > 0 {
-			d.Headline += fmt.Sprintf(", %d %s", len(units), verdict)
+	d.Headline = fmt.Sprintf("%d of %d accepted", len(states[string(summary.Accepted)]), len(b.Units))
+	for _, state := range troubles {
+		if units := states[state]; len(units) > 0 {
+			d.Headline += fmt.Sprintf(", %d %s", len(units), state)
 			d.Findings = append(d.Findings, troubled(units)...)
 		}
 	}
-	if n := len(b.with(summary.Measured)) + len(b.with("")); n > 0 {
+	if n := len(states[string(summary.Measured)]) + len(states["trial"]); n > 0 {
 		d.Headline += fmt.Sprintf(", %d only measured", n)
 		d.Summary = append(d.Summary, "A run that was only measured is no pass: it was a trial, or had no criterion on a server or product.")
 	}
-	outliers := b.Outliers()
-	d.Findings = append(d.Findings, outliers...)
-	if b.Verdict == summary.Accepted && len(outliers) == 0 {
-		d.Findings = append(d.Findings, layout.Item{Tone: layout.Good, Text: "No unit is unlike the rest." + b.leastMargin(), Then: "Next: Keep these runs as the reference for later batches."})
+	if b.Golden != nil {
+		d.Subtitle += ", against " + human.Count(len(b.Golden.runs), "golden run")
+		d.Findings = append(d.Findings, b.Golden.findings(states[string(summary.Accepted)])...)
+	} else {
+		d.Findings = append(d.Findings, b.likeness()...)
 	}
-	if odd := b.where(func(u *Unit) bool { return u.hasRun() && (u.Outlier || u.Reason != "") }); len(odd) > 0 {
+	if odd := where(b.Units, func(u *Unit) bool { return u.hasRun() && !u.Untested && u.remark() != "" }); len(odd) > 0 {
 		d.Summary = append(d.Summary, "A unit's own report has the evidence: edgesoak report "+odd[0].Dir)
 	}
-	if copies := len(runs) - distinct(runs, func(u *Unit) string { return *u.RunID }); copies > 0 {
-		d.Summary = append(d.Summary, "Some folders hold copies of one run, so fewer units were tested than are listed. Compare the run ids.")
-	}
-	d.Summary = append(d.Summary, cautions(runs)...)
+	d.Summary = append(d.Summary, b.cautions()...)
 	return d
 }
 
+// findings tell the person at the line which units to pass on, and the engineer whether the golden runs are any good.
+func (g *Golden) findings(accepted []*Unit) (list layout.List) {
+	if len(accepted) > 0 {
+		item := layout.Item{Label: names(accepted), Tone: layout.Good, Then: "Next: Pass them on."}
+		item.Text = fmt.Sprintf("accepted. No main figure is beyond its limit: %s worse than the golden runs, or %d °C hotter.",
+			human.Percent(g.Within), withinDegrees)
+		if len(accepted) == 1 {
+			item.Then = "Next: Pass it on."
+		}
+		list = append(list, item)
+	}
+	if at := slices.IndexFunc(g.Limits, func(l Limit) bool { return l.isWorse(l.Worst, l.bound()) }); at >= 0 {
+		l := g.Limits[at]
+		list = append(list, layout.Item{
+			Tone: layout.Doubt, Then: "Next: Tell an engineer. The golden runs must be made again, on units that are alike.",
+			Text: fmt.Sprintf("The golden runs disagree. In %s their mean is %s, and one has %s.", l, l.amount(l.Golden), l.amount(l.Worst)),
+		})
+	}
+	if !slices.ContainsFunc(g.Limits, func(l Limit) bool { return l.Metric == hottest }) {
+		list = append(list, layout.Item{Tone: layout.Doubt, Text: "The golden runs have no temperature, so this test cannot find bad cooling."})
+	}
+	return list
+}
+
+// likeness says which units are unlike the rest, or that none is.
+func (b *Batch) likeness() layout.List {
+	list := b.Outliers()
+	if b.Verdict == summary.Accepted && len(list) == 0 {
+		list = append(list, layout.Item{
+			Tone: layout.Good, Text: "No unit is unlike the rest." + b.leastMargin(),
+			Then: "Next: Keep these runs as the reference for later batches, and name them with --golden.",
+		})
+	}
+	return list
+}
+
 func (b *Batch) leastMargin() string {
-	judged := b.where(func(u *Unit) bool { return u.tightest != nil })
+	judged := where(b.Units, func(u *Unit) bool { return u.tightest != nil })
 	if len(judged) == 0 {
 		return ""
 	}
@@ -102,18 +150,20 @@ func (b *Batch) leastMargin() string {
 	return fmt.Sprintf(" The least margin is on %s: %s.", u.name, report.CriterionWords(*u.tightest))
 }
 
-// troubled says why units with one verdict have it.
+// troubled says why each of the units, which share a state, is in it.
 func troubled(units []*Unit) (list layout.List) {
+	const shown = 3
 	first := units[0]
-	if first.Verdict == Missing || len(units) > 3 {
-		item := layout.Item{Label: names(units), Tone: first.verdict().Tone, Text: string(first.Verdict) + ". " + first.name + ": " + first.Reason, Then: "Next: " + first.Next}
-		if first.Verdict == Missing {
-			item.Text = "missing: no run arrived."
-		}
-		return layout.List{item}
+	if first.Verdict == Missing {
+		return layout.List{{Label: names(units), Tone: first.tone(), Text: "missing: no run arrived.", Then: "Next: " + first.Next}}
 	}
-	for _, u := range units {
-		list = append(list, layout.Item{Label: u.name, Tone: u.verdict().Tone, Text: string(u.Verdict) + ". " + u.Reason, Then: "Next: " + u.Next})
+	for _, u := range units[:min(len(units), shown)] {
+		list = append(list, layout.Item{Label: u.name, Tone: u.tone(), Text: u.state() + ". " + u.Reason, Then: "Next: " + u.Next})
+	}
+	if len(units) > shown {
+		list = append(list, layout.Item{
+			Label: names(units[shown:]), Tone: first.tone(), Text: "also " + first.state() + ". The table of units gives each one's reason.",
+		})
 	}
 	return list
 }
@@ -126,13 +176,15 @@ func names(units []*Unit) string {
 	return human.Some(all, named)
 }
 
-// Outliers says which units are unlike the rest, and in what.
+const swapPlaces = "Next: Swap its place and its supply with a good unit's and run both again, to see whether the difference follows the unit."
+
+// Outliers says which units are unlike the rest and in what, and which figures differ widely.
 func (b *Batch) Outliers() (list layout.List) {
 	const shown = 3
-	outliers := b.where(func(u *Unit) bool { return u.Outlier })
+	outliers := where(b.Units, func(u *Unit) bool { return u.Outlier })
 	slices.SortStableFunc(outliers, func(a, b *Unit) int { return cmp.Compare(b.Unlike[0].size, a.Unlike[0].size) })
 	for _, u := range outliers[:min(len(outliers), shown)] {
-		item := layout.Item{Label: u.name, Tone: layout.Doubt, Text: u.unlikeness(2), Then: "Next: Swap its place and its supply with a good unit's and run both again, to see whether the difference follows the unit."}
+		item := layout.Item{Label: u.name, Tone: layout.Doubt, Text: u.unlikeness(2), Then: swapPlaces}
 		if u.Unlike[0].Metric == hottest && u.Unlike[0].Value > u.Unlike[0].Others {
 			item.Then = "Next: Check its heat sink, thermal pad and fan, and the air where it stands."
 		}
@@ -145,128 +197,65 @@ func (b *Batch) Outliers() (list layout.List) {
 	if len(outliers) > shown {
 		list = append(list, layout.Item{Label: names(outliers[shown:]), Tone: layout.Doubt, Text: "also unlike the rest."})
 	}
+	for _, s := range b.scattered[:min(len(b.scattered), shown)] {
+		list = append(list, layout.Item{
+			Tone: layout.Doubt, Then: "Next: Find out why, before you take these runs for a reference. Begin with the two at the ends.",
+			Text: fmt.Sprintf("The units differ widely in %s: from %s on %s to %s on %s.", s.subject,
+				s.amount(*s.lowest.figure(s.subject)), s.lowest.name, s.amount(*s.highest.figure(s.subject)), s.highest.name),
+		})
+	}
 	return list
 }
-
-func (s subject) String() string { return strings.TrimSpace(s.Group + " " + s.Metric) }
 
 func (u *Unit) unlikeness(figures int) string {
 	var parts []string
 	for _, d := range u.Unlike[:min(len(u.Unlike), figures)] {
-		parts = append(parts, fmt.Sprintf("%s is %s against %s", d.subject, report.Amount(d.Metric, d.Value), report.Amount(d.Metric, d.Others)))
+		parts = append(parts, fmt.Sprintf("%s is %s against %s", d.subject, d.amount(d.Value), d.amount(d.Others)))
 	}
 	return "Unlike the rest: " + strings.Join(parts, "; ") + "."
 }
 
 // setUpDiffers lists the settings that u has otherwise than all the units that are no outliers.
-func (b *Batch) setUpDiffers(u *Unit) (keys []string) {
+func (b *Batch) setUpDiffers(u *Unit) []string {
 	const enough = 20
-	others := b.where(func(other *Unit) bool { return other.testID == u.testID && !other.Outlier && other.hasRun() })
+	others := where(b.Units, func(other *Unit) bool { return other.testID == u.testID && !other.Outlier && other.hasRun() })
 	if len(others) == 0 {
 		return nil
 	}
-	own, usual := report.Flatten(u.config), report.Flatten(others[0].config)
+	usual := report.Flatten(others[0].config)
 	for _, other := range others[1:min(len(others), enough)] {
 		theirs := report.Flatten(other.config)
 		maps.DeleteFunc(usual, func(key, value string) bool { return theirs[key] != value })
 	}
-	for _, key := range slices.Sorted(maps.Keys(usual)) {
-		if own[key] != usual[key] {
-			keys = append(keys, fmt.Sprintf("%s is %s against %s", key, human.Clip(cmp.Or(own[key], "not set"), 30), human.Clip(usual[key], 30)))
-		}
-	}
-	return keys
+	return settingsUnlike(u, usual, len(groupBy(others, func(other *Unit) string { return other.setupID })) == 1)
 }
 
 // cautions say where the rows are not what they seem.
-func cautions(runs []*Unit) (lines []string) {
-	if n := distinct(runs, func(u *Unit) string { return u.testID }); n > 1 {
+func (b *Batch) cautions() (lines []string) {
+	units := where(b.Units, func(u *Unit) bool { return u.hasRun() && !u.Untested })
+	if n := len(groupBy(units, func(u *Unit) string { return u.testID })); n > 1 {
 		lines = append(lines, fmt.Sprintf("These runs are of %d different tests. A unit is held only against those with its own.", n))
 	}
-	if copies := len(runs) - distinct(runs, func(u *Unit) string { return u.Host + " " + *u.RunID }); copies > 0 {
-		lines = append(lines, fmt.Sprintf("Copies of a run have a row each: %d of these repeat another.", copies))
+	if b.copies > 0 {
+		lines = append(lines, "Some folders hold copies of one run. Each run counts once.")
 	}
-	if distinct(runs, func(u *Unit) string { return strconv.FormatBool(u.simulated) }) > 1 {
+	if again := where(b.Units, func(u *Unit) bool { return len(u.OtherRuns) > 0 }); len(again) > 0 {
+		lines = append(lines, "A unit with more than one run counts once, by its worst test: "+names(again)+".")
+	}
+	unnamed := where(units, func(u *Unit) bool { return !u.expected && u.Serial == "" })
+	if len(unnamed) > 1 && len(groupBy(unnamed, func(u *Unit) string { return u.Host + "\x00" + u.Site })) == 1 {
+		lines = append(lines, "These runs all have one host name, so each counts as a unit. To tell units apart, set EDGESOAK_HOST on each.")
+	}
+	if len(groupBy(units, func(u *Unit) string { return strconv.FormatBool(u.simulated) })) > 1 {
 		lines = append(lines, "Some of these runs are simulated, and say nothing about real hardware.")
 	}
 	return lines
 }
 
-func (u *Unit) verdict() layout.Cell {
-	if !u.hasRun() {
-		return layout.Cell{Text: string(u.Verdict), Tone: layout.Doubt}
-	}
-	return layout.Cell{Text: cmp.Or(string(u.Verdict), "trial"), Tone: report.VerdictTone(u.Verdict)}
-}
-
 func (u *Unit) remark() string {
 	text := u.Reason
-	if u.Outlier {
+	if u.Outlier && u.AgainstGolden == nil {
 		text += " " + u.unlikeness(1)
 	}
 	return strings.TrimSpace(text)
-}
-
-// table has a row for each unit, and those that need attention first.
-func (b *Batch) table() layout.Table {
-	attention := func(u *Unit) int {
-		if at := slices.Index(troubles, u.Verdict); at >= 0 {
-			return at
-		} else if u.Outlier {
-			return len(troubles)
-		}
-		return len(troubles) + 1
-	}
-	table := layout.Table{
-		Cards: true, Note: "The margin is the least that the unit has to any of the plan's limits. Temperature and power are those of the whole run.",
-		Columns: slices.Concat(layout.Columns(layout.Label, "host", "verdict", "", "run"), layout.Columns(layout.Number, "margin", "max °C", "mean W")),
-	}
-	for _, u := range slices.SortedStableFunc(slices.Values(b.Units), func(x, y *Unit) int { return attention(x) - attention(y) }) {
-		verdict, unlike, margin := u.verdict(), layout.Cell{Tone: layout.Doubt}, ""
-		if u.simulated && slices.ContainsFunc(b.Units, func(other *Unit) bool { return other.hasRun() && !other.simulated }) {
-			verdict.Text += " (SIMULATED)"
-		}
-		if u.Outlier {
-			unlike.Text = "outlier"
-		}
-		if u.tightest != nil {
-			margin = report.MarginText(*u.tightest)
-		}
-		runID := *cmp.Or(u.RunID, new(""))
-		table.Rows = append(table.Rows, append([]layout.Cell{{Text: strings.TrimSuffix(u.name, " ("+runID+")")}, verdict, unlike}, layout.Cells(runID, margin,
-			human.Optional(u.figure(subject{Metric: hottest}), human.Figure), human.Optional(u.figure(subject{Metric: meanWatts}), human.Figure))...))
-	}
-	return table
-}
-
-// charts show each figure that makes an outlier, unit by unit, or else the temperatures.
-func (b *Batch) charts() (blocks []layout.Block) {
-	const mostCharts, mostRows = 3, 24
-	var subjects []subject
-	for _, u := range b.Units {
-		if u.Outlier && !slices.Contains(subjects, u.Unlike[0].subject) && len(subjects) < mostCharts {
-			subjects = append(subjects, u.Unlike[0].subject)
-		}
-	}
-	if len(subjects) == 0 {
-		subjects = []subject{{Metric: hottest}}
-	}
-	for _, s := range subjects {
-		chart := layout.Intervals{Title: s.String() + ", by unit"}
-		for _, u := range b.Units {
-			if value := u.figure(s); value != nil {
-				row := layout.Interval{Name: u.name, Low: *value, Value: *value, High: *value, Text: report.Amount(s.Metric, *value)}
-				if slices.ContainsFunc(u.Unlike, func(d Deviation) bool { return d.subject == s }) {
-					row.Tone = layout.Doubt
-				}
-				chart.Rows = append(chart.Rows, row)
-			}
-		}
-		slices.SortStableFunc(chart.Rows, func(a, b layout.Interval) int { return cmp.Compare(b.Value, a.Value) })
-		if n := len(chart.Rows); n > mostRows {
-			chart.Rows, chart.Note = slices.Delete(chart.Rows, mostRows/2, n-mostRows/2), fmt.Sprintf("the %d highest and lowest of %d", mostRows/2, n)
-		}
-		blocks = append(blocks, chart)
-	}
-	return blocks
 }

@@ -6,84 +6,23 @@ import (
 	"slices"
 
 	"edgesoak/internal/analysis/summary"
-	"edgesoak/internal/record/manifest"
-	"edgesoak/internal/report"
+	"edgesoak/internal/analysis/versus"
 )
-
-// subject is a metric of a group, or of the whole run.
-type subject struct {
-	Group  string `json:"group"`
-	Metric string `json:"metric"`
-}
-
-type figure struct {
-	subject
-	value float64
-}
 
 // Deviation is a figure in which a unit is unlike the others.
 type Deviation struct {
 	subject
 	Value float64 `json:"value"`
-	// Others is the median of the other units.
+	// Others is the median of the usual units.
 	Others float64 `json:"others"`
 	// size is the distance from them, in multiples of the least that counts.
 	size float64
 }
 
-// watched is a figure in which units of one design should be alike. A smaller
-// difference than both share and amount never counts, however alike the others are.
-type watched struct {
-	metric        string
-	share, amount float64
-}
-
-const (
-	hottest   = "temperature_c.max"
-	meanWatts = "power.mean_w"
-)
-
-var (
-	ofTheRun   = []watched{{hottest, 0, 8}, {meanWatts, 0.15, 0.3}, {"throttled_s", 0.5, 5}}
-	ofTheIdle  = []watched{{meanWatts, 0.2, 0.3}}
-	ofEachLoad = []watched{
-		{"ttft_ms.p50", 0.15, 10}, {"tpot_ms.p50", 0.15, 1}, {"latency_ms.p50", 0.15, 10},
-		{"power.j_per_token", 0.15, 0}, {"peak_process_rss_bytes", 0.15, 32 << 20},
-	}
-)
-
-func watchedIn(group string) []watched {
-	switch group {
-	case summary.WholeRun:
-		return ofTheRun
-	case summary.IdleGroup:
-		return ofTheIdle
-	}
-	return ofEachLoad
-}
-
-func figuresOf(s *summary.Summary) (figures []figure) {
-	groups := []*summary.Group{s.Run.AsGroup(summary.WholeRun), s.Idle.AsGroup(summary.IdleGroup)}
-	for i, g := range s.Groups {
-		if g.State == summary.StateDone && len(g.Voided) == 0 && g.Role != string(manifest.RoleRepeat) && s.Range(g.Parent) == nil {
-			groups = append(groups, &s.Groups[i])
-		}
-	}
-	for _, g := range groups {
-		for _, w := range watchedIn(g.Name) {
-			if value := report.Sound(g, w.metric); value != nil {
-				figures = append(figures, figure{subject{g.Name, w.metric}, *value})
-			}
-		}
-	}
-	return figures
-}
-
-func (u *Unit) figure(of subject) *float64 {
-	if at := slices.IndexFunc(u.figures, func(f figure) bool { return f.subject == of }); at >= 0 {
-		return &u.figures[at].value
-	}
-	return nil
+// scatter is a figure that differs widely among the units.
+type scatter struct {
+	subject
+	lowest, highest *Unit
 }
 
 // findOutliers holds each unit against those that ran the same test.
@@ -93,77 +32,94 @@ func (b *Batch) findOutliers() {
 		simulated bool
 		subject
 	}
-	type reading struct {
-		unit  *Unit
-		value float64
-	}
-	readings := map[key][]reading{}
-	for _, u := range b.Units {
+	having := map[key][]*Unit{}
+	for _, u := range where(b.Units, func(u *Unit) bool { return !u.Untested }) {
 		for _, f := range u.figures {
 			// A run that ended early has the whole run's figures of another time. A peak that it did reach still counts.
 			if u.complete || f.Group != summary.WholeRun || f.Metric == hottest && u.Verdict == summary.Rejected {
 				k := key{u.testID, u.simulated, f.subject}
-				readings[k] = append(readings[k], reading{u, f.value})
+				having[k] = append(having[k], u)
 			}
 		}
 	}
-	for k, all := range readings {
-		rules := watchedIn(k.Group)
-		rule := rules[slices.IndexFunc(rules, func(w watched) bool { return w.metric == k.Metric })]
-		slices.SortStableFunc(all, func(a, b reading) int { return cmp.Compare(a.value, b.value) })
-		values := make([]float64, len(all))
-		for i, r := range all {
-			values[i] = r.value
+	for k, units := range having {
+		slices.SortStableFunc(units, func(x, y *Unit) int { return cmp.Compare(*x.figure(k.subject), *y.figure(k.subject)) })
+		values := make([]float64, len(units))
+		for i, u := range units {
+			values[i] = *u.figure(k.subject)
 		}
-		for i, d := range rule.deviations(values) {
-			d.subject = k.subject
-			all[i].unit.Outlier, all[i].unit.Unlike = true, append(all[i].unit.Unlike, d)
+		found := k.deviations(values)
+		for i, d := range found {
+			units[i].Outlier, units[i].Unlike = true, append(units[i].Unlike, d)
+		}
+		if len(found) == 0 && k.isScattered(values) {
+			b.scattered = append(b.scattered, scatter{k.subject, units[0], units[len(units)-1]})
 		}
 	}
 	for _, u := range b.Units {
-		slices.SortFunc(u.Unlike, func(a, b Deviation) int {
-			return cmp.Or(cmp.Compare(b.size, a.size), cmp.Compare(a.Group, b.Group), cmp.Compare(a.Metric, b.Metric))
+		slices.SortFunc(u.Unlike, func(x, y Deviation) int {
+			return cmp.Or(cmp.Compare(y.size, x.size), cmp.Compare(x.String(), y.String()))
 		})
 	}
+	slices.SortFunc(b.scattered, func(x, y scatter) int {
+		return cmp.Or(cmp.Compare(x.String(), y.String()), cmp.Compare(x.lowest.name, y.lowest.name))
+	})
 }
 
-// deviations finds, by their index, the sorted values that lie more than five
-// robust standard deviations from the median of the others. Of two values,
-// neither is the usual one, so it names the higher if they are twice the least difference apart.
-func (w watched) deviations(sorted []float64) map[int]Deviation {
-	const spreads, many = 5, 20
-	found := map[int]Deviation{}
-	centre, spread := centreAndSpread(sorted)
-	for i, value := range sorted {
-		if len(sorted) <= 2 && i == 0 {
-			continue
-		}
-		if len(sorted) < many { // among many, one value moves neither
-			centre, spread = centreAndSpread(slices.Delete(slices.Clone(sorted), i, i+1))
-		}
-		least := max(w.share*math.Abs(centre), w.amount)
-		if len(sorted) == 2 {
-			least *= 2
-		}
-		if distance := math.Abs(value - centre); distance > max(least, spreads*spread) && least > 0 {
-			found[i] = Deviation{Value: value, Others: summary.Round(centre), size: distance / least}
-		}
+// least is the smallest difference from a value that makes a unit unlike the rest.
+func (s subject) least(value float64) float64 {
+	return max(s.main().share*math.Abs(value), s.main().amount)
+}
+
+// deviations finds, by their index, the sorted values that are unlike the rest. Those are the ones that
+// a wide gap parts from the usual units, and any of the usual units that lies far outside their noise.
+func (s subject) deviations(sorted []float64) map[int]Deviation {
+	scale := s.scale(sorted)
+	from, to := s.usual(sorted, scale)
+	if 2*(to-from) < len(sorted) {
+		return nil // there are no usual units
 	}
-	// Two camps of like size are no outliers.
-	if len(sorted) > 2 && 2*len(found) >= len(sorted) {
-		return nil
+	usual, found := sorted[from:to], map[int]Deviation{}
+	centre := (usual[(len(usual)-1)/2] + usual[len(usual)/2]) / 2
+	for i, value := range sorted {
+		size := math.Abs(value-centre) / s.least(centre)
+		unlike := i < from || i >= to
+		if !unlike && size > 1 {
+			others := slices.Concat(sorted[from:i], sorted[i+1:to])
+			result := versus.Runs([]float64{scale.Cost(value)}, scale.Costs(others)).Decide(len(sorted))
+			unlike = result == versus.Better || result == versus.Worse
+		}
+		if unlike {
+			found[i] = Deviation{subject: s, Value: value, Others: summary.Round(centre), size: size}
+		}
 	}
 	return found
 }
 
-// centreAndSpread gives the median, and the median distance from it scaled to a normal standard deviation.
-func centreAndSpread(sorted []float64) (centre, spread float64) {
-	median := func(sorted []float64) float64 { return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2 }
-	centre = median(sorted)
-	distances := make([]float64, len(sorted))
-	for i, value := range sorted {
-		distances[i] = math.Abs(value - centre)
+// usual cuts the sorted values at each wide gap, and returns the largest part. Of equal parts it takes the best.
+func (s subject) usual(sorted []float64, scale versus.Scale) (from, to int) {
+	start := 0
+	for end := 1; end <= len(sorted); end++ {
+		if end < len(sorted) {
+			wide := s.least(sorted[end-1])
+			if len(sorted) == 2 { // nothing shows how much good units differ
+				wide *= 2
+			}
+			if sorted[end]-sorted[end-1] <= wide {
+				continue
+			}
+		}
+		if end-start > to-from || end-start == to-from && scale.HigherIsBetter {
+			from, to = start, end
+		}
+		start = end
 	}
-	slices.Sort(distances)
-	return centre, 1.4826 * median(distances)
+	return from, to
+}
+
+// isScattered reports whether the sorted values, apart from a twentieth at each end, span twice the least gap.
+func (s subject) isScattered(sorted []float64) bool {
+	ends := len(sorted) / 20
+	low, high := sorted[ends], sorted[len(sorted)-1-ends]
+	return high-low > 2*s.least(low)
 }

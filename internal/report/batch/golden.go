@@ -1,0 +1,221 @@
+package batch
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"edgesoak/internal/analysis"
+	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/analysis/versus"
+	"edgesoak/internal/format/human"
+	"edgesoak/internal/record/manifest"
+	"edgesoak/internal/report"
+)
+
+// withinDegrees is how much hotter than the golden runs a unit may be, in °C. A share of a temperature means nothing.
+const withinDegrees = 5
+
+// Golden is the runs of units that are known to be good, with the limits that they set for every other.
+type Golden struct {
+	Dirs []string `json:"dirs"`
+	// Within is the share by which a figure may be worse than theirs.
+	Within float64 `json:"within"`
+	Limits []Limit `json:"limits"`
+
+	runs []*Unit
+}
+
+// Limit is the worst value of a figure that a unit may have.
+type Limit struct {
+	subject
+	// Golden is the mean of the golden runs, and Worst is the worst of them.
+	Golden float64  `json:"golden"`
+	Worst  float64  `json:"worst_golden"`
+	Min    *float64 `json:"min,omitempty"`
+	Max    *float64 `json:"max,omitempty"`
+}
+
+func readGolden(paths []string, within float64) (*Golden, error) {
+	dirs, err := findRuns(paths, false)
+	if err != nil {
+		return nil, fmt.Errorf("--golden: %w", err)
+	}
+	g := &Golden{Dirs: dirs, Within: within, runs: readAll(dirs, analyseUnit)}
+	for _, run := range g.runs {
+		if why := g.whyNotGolden(run); why != "" {
+			return nil, fmt.Errorf("--golden: %s cannot be a golden run. %s Take it out, or make it again", run.Dir, why)
+		}
+	}
+	for _, f := range g.runs[0].figures {
+		// A latency is TTFT and TPOT again, mixed with the answer's length, which chance decides.
+		if f.Metric == latency && g.runs[0].figure(subject{f.Group, pace}) != nil {
+			continue
+		}
+		var values []float64
+		for _, run := range g.runs {
+			value := run.figure(f.subject)
+			if value == nil {
+				return nil, lacksFigure(run, g.runs[0], f.subject)
+			}
+			values = append(values, *value)
+		}
+		g.Limits = append(g.Limits, newLimit(f.subject, values, within))
+	}
+	for _, run := range g.runs {
+		for _, f := range run.figures {
+			if g.runs[0].figure(f.subject) == nil {
+				return nil, lacksFigure(g.runs[0], run, f.subject)
+			}
+		}
+	}
+	if len(g.Limits) == 0 {
+		return nil, fmt.Errorf("--golden: %s has no temperature, power or speed to hold a unit against", dirs[0])
+	}
+	return g, nil
+}
+
+// analyseUnit takes no saved summary, so that the golden runs have every figure that a unit has.
+func analyseUnit(dir string) *Unit {
+	run, err := analysis.Read(dir)
+	if err != nil {
+		return unreadable(dir, err)
+	}
+	return NewUnit(dir, run.Summary, run.Manifest)
+}
+
+func lacksFigure(run, other *Unit, of subject) error {
+	return fmt.Errorf("--golden: %s has no sound value of %s, and %s has one. Take it out, or make it again", run.Dir, of, other.Dir)
+}
+
+func (g *Golden) whyNotGolden(run *Unit) string {
+	switch {
+	case run.outcome() == summary.Rejected || run.outcome() == summary.Inconclusive:
+		return "It is " + string(run.Verdict) + ": " + run.Reason
+	case !run.isTest():
+		return "It is a " + run.mode + ", and not a run of the whole plan."
+	case !run.complete:
+		return "It is unfinished."
+	}
+	return unlikeRun(run, g.runs[0], g.runs[0].Dir)
+}
+
+// unlikeRun says why a run's figures cannot be held against those of the golden one, and is empty if they can.
+func unlikeRun(run, golden *Unit, goldenName string) string {
+	switch {
+	case run.simulated != golden.simulated:
+		return "Of this run and " + goldenName + ", one is simulated and one is real."
+	case run.testID != golden.testID:
+		return "It ran another plan than " + goldenName + "."
+	case run.setupID != golden.setupID:
+		differences := settingsUnlike(run, report.Flatten(golden.config), true)
+		return "It is set up otherwise than " + goldenName + ": " + human.Some(differences, 2) + "."
+	}
+	return ""
+}
+
+// settingsUnlike words the settings in which a run differs from the usual ones. With extra, also those that it alone has.
+func settingsUnlike(run *Unit, usual map[string]string, extra bool) (words []string) {
+	own, keys := report.Flatten(run.config), maps.Clone(usual)
+	if extra {
+		maps.Copy(keys, own)
+	}
+	for _, key := range slices.Sorted(maps.Keys(keys)) {
+		if own[key] != usual[key] {
+			values := human.ClipApart([]string{cmp.Or(own[key], "not set"), cmp.Or(usual[key], "not set")}, 30)
+			words = append(words, fmt.Sprintf("%s is %s against %s", key, values[0], values[1]))
+		}
+	}
+	return words
+}
+
+func newLimit(of subject, values []float64, within float64) Limit {
+	scale := of.scale(values)
+	l := Limit{subject: of, Golden: summary.Round(scale.Level(values)), Worst: slices.Max(values)}
+	room := max(within*l.Golden, of.main().slack)
+	if of.Metric == hottest {
+		room = withinDegrees
+	}
+	if scale.HigherIsBetter {
+		l.Min, l.Worst = summary.Number(l.Golden-room), slices.Min(values)
+	} else {
+		l.Max = summary.Number(l.Golden + room)
+	}
+	return l
+}
+
+func (l Limit) bound() float64 { return *cmp.Or(l.Max, l.Min) }
+
+// isWorse reports whether a value is worse than another.
+func (l Limit) isWorse(value, other float64) bool {
+	scale := versus.Scale{HigherIsBetter: l.Min != nil, Unit: 1}
+	return scale.Cost(value) > scale.Cost(other)
+}
+
+// isCopied reports whether a unit's run is a second copy of a golden one.
+func (g *Golden) isCopied(u *Unit) bool {
+	return slices.ContainsFunc(g.runs, func(run *Unit) bool { return *run.RunID == *u.RunID && realPath(run.Dir) != realPath(u.Dir) })
+}
+
+const (
+	setAside     = "Set this unit aside."
+	thenTest     = "Let it cool, and test it again. If it fails again, send it for repair."
+	callEngineer = "Do not pass this unit yet. Test it again, and call an engineer if the result is the same."
+)
+
+// readUnit judges a unit by its plan, and then by the golden limits.
+func (g *Golden) readUnit(dir string) *Unit {
+	run, err := analysis.Read(dir)
+	if err != nil {
+		return unreadable(dir, err)
+	}
+	u := NewUnit(dir, run.Summary, run.Manifest)
+	switch u.Verdict { // the plan's own advice is for an engineer
+	case summary.Rejected:
+		u.Next = setAside + " " + thenTest
+	case summary.Inconclusive:
+		u.Next = callEngineer
+	}
+	u.checkMode()
+	if why := unlikeRun(u, g.runs[0], "the golden runs"); why != "" {
+		u.notATest(why, "Do not pass this unit yet. Give it the same software, settings and plan as the golden units, and test it again.")
+		return u
+	}
+	if u.Untested {
+		return u
+	}
+	for _, l := range g.Limits {
+		// The golden runs had the same number of requests, so no more are asked for.
+		checked := run.Check(manifest.Criterion{Metric: l.Metric, Min: l.Min, Max: l.Max, MinSamples: new(1)}, l.Group)
+		if checked.Result == summary.Fail && !l.isWorse(*checked.Value, l.Worst) {
+			checked.Result, checked.Reason = summary.Undecided, "it is beyond the limit, but so is one of the golden runs"
+		}
+		u.AgainstGolden = append(u.AgainstGolden, checked)
+	}
+	g.decide(u)
+	return u
+}
+
+// decide gives a unit its verdict, from its own and from its figures against the golden limits.
+func (g *Golden) decide(u *Unit) {
+	first := func(result summary.Result) int {
+		return slices.IndexFunc(u.AgainstGolden, func(c summary.Criterion) bool { return c.Result == result })
+	}
+	switch failed, open := first(summary.Fail), first(summary.Undecided); {
+	case failed >= 0:
+		l := g.Limits[failed]
+		reason := fmt.Sprintf("%s: %s is %s. The golden runs have %s, and the limit is %s.",
+			l.main().worse, l, l.amount(*u.AgainstGolden[failed].Value), l.amount(l.Golden), l.amount(l.bound()))
+		if u.Verdict == summary.Rejected {
+			reason += " It also failed its plan: " + u.Reason
+		}
+		u.Verdict, u.Reason, u.Next = summary.Rejected, reason, setAside+" "+l.main().check+" "+thenTest
+	case u.Verdict == summary.Rejected || u.Verdict == summary.Inconclusive:
+	case open >= 0:
+		u.Verdict, u.Next = summary.Inconclusive, callEngineer
+		u.Reason = fmt.Sprintf("%s cannot be held against the golden runs: %s.", g.Limits[open], u.AgainstGolden[open].Reason)
+	default:
+		u.Verdict = summary.Accepted
+	}
+}
