@@ -15,13 +15,14 @@ import (
 
 	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/record/cutnote"
 	"edgesoak/internal/record/event"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/trace"
 )
 
 // Version rises whenever the same files would give another summary.
-const Version = 2
+const Version = 3
 
 // Request is an attempt with its figures worked out.
 type Request = metrics.Request
@@ -41,9 +42,8 @@ type Run struct {
 	open  []*trace.Request
 	// meters are the run's own, and the outside logs that were aligned to it.
 	meters []*meter
-	// Check holds a group against any criterion, with all the rules of evidence.
-	// With no bound, a pass says that the figure can be trusted.
-	Check func(criterion manifest.Criterion, group string) summary.Criterion
+	// analyser is kept for [Run.Check].
+	analyser *analyser
 }
 
 // Analyze returns the summary of the run folder dir, which may be unsealed or still growing.
@@ -71,6 +71,11 @@ type analyser struct {
 	// ended holds a hash of the id of each request that has a row.
 	ended    []uint64
 	backlogs stalls // found when first needed
+
+	detectors []detector
+	findings  []listed
+	// unreadLogs says which aligned power logs were left out.
+	unreadLogs findings
 }
 
 // A Visitor shares the analysis's passes over the telemetry and the power. It gets
@@ -110,13 +115,14 @@ func read(dir string, stillGoing bool, memory *budget, others []Visitor) (*Run, 
 	}
 	a := &analyser{
 		Run: &Run{Manifest: m, Record: record}, dir: dir, test: &m.Test,
-		sensors: sensors{m}, endMS: record.State().UpToMS,
+		sensors: sensors{m}, endMS: record.State().UpToMS, detectors: detectorTable,
 	}
+	a.analyser = a
 	a.Summary = &summary.Summary{
 		Format: summary.Format, AnalysisVersion: Version, RunID: m.RunID, Name: m.Name, Mode: cmp.Or(m.Mode, manifest.ModeRun),
 		TestID: m.TestID, ConfigID: m.ConfigID, Simulated: m.Simulated, QuantileEstimator: "nearest_rank",
 		NotCovered: []string{}, Criteria: []summary.Criterion{}, Warnings: []summary.Warning{}, Leads: []summary.Lead{},
-		NotMeasured: []summary.Absence{}, Groups: []summary.Group{}, Sweeps: []summary.Sweep{}, OOMKills: []summary.OOMKill{},
+		Findings: []summary.Finding{}, NotMeasured: []summary.Absence{}, Groups: []summary.Group{}, Sweeps: []summary.Sweep{}, OOMKills: []summary.OOMKill{},
 	}
 
 	var readers sync.WaitGroup
@@ -154,17 +160,15 @@ func read(dir string, stillGoing bool, memory *budget, others []Visitor) (*Run, 
 	a.describeGroups()
 	if m.Mode == manifest.ModeTrial {
 		a.project() // it has not applied the loads of a sweep, and so can say nothing of them
-	} else {
+	}
+	a.detect(atRun | atGroup | atStretch)
+	a.showVoids()
+	if m.Mode != manifest.ModeTrial {
 		a.describeSweeps()
-		a.judge()
+		a.decide()
 	}
 	a.describeScope()
-	a.warn()
-	if m.Mode != manifest.ModeTrial {
-		a.findLeads()
-	}
-	a.listAbsences()
-	a.Check = a.check
+	a.showFindings()
 	return a.Run, nil
 }
 
@@ -288,4 +292,21 @@ func (a *analyser) modelBytes(engine string) (size int64) {
 		size += file.Bytes
 	}
 	return size
+}
+
+// readCutNote takes up what "edgesoak resume" found, for a record with no end.
+func (a *analyser) readCutNote() {
+	record := &a.Summary.Record
+	if record.EndReason != "" {
+		return
+	}
+	switch note, err := cutnote.Read(a.dir, a.Manifest.RunID); {
+	case err != nil:
+		record.Damage = append(record.Damage, cutnote.File+" "+err.Error())
+	case note == nil:
+	case note.Cause == cutnote.Killed:
+		record.Killed = true
+	default:
+		a.Summary.Reset = note
+	}
 }

@@ -107,7 +107,7 @@ func TestMetersAreCheckedAgainstEachOtherAndTheirCounters(t *testing.T) {
 	for _, c := range []struct {
 		outerW, countedJ float64
 		warnings         []string
-	}{{12, 181, nil}, {9, 135, []string{"outer_meter_below_inner"}}, {12, 220, []string{"meter_counter_disagrees"}}} {
+	}{{12, 181, nil}, {9, 135, []string{"outer_meter_below_inner", "outer_meter_below_inner"}}, {12, 220, []string{"meter_counter_disagrees"}}} {
 		f := tenSeconds(t)
 		f.meter("wall", "wall", 100, always(c.outerW))
 		f.meter("dc", "dc_input", 100, always(10))

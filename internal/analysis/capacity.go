@@ -1,8 +1,6 @@
 package analysis
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -25,13 +23,13 @@ func (a *analyser) rangeSteps(name string) []manifest.Group {
 // judgeRangeStep holds a step, and whatever runs beside it, against the range's attainment.
 func (a *analyser) judgeRangeStep(step *manifest.Group) (summary.Result, string) {
 	bound := manifest.Criterion{Metric: "slo_attainment", Min: &step.Range.Attainment, MinSamples: new(capacity.RequestsNeeded(step))}
-	checks := []summary.Criterion{a.check(bound, step.Name)}
+	checks := []summary.Criterion{a.judge(bound, step.Name)}
 	if a.find(step.Name).state() == summary.StateCut {
 		return summary.Undecided, "it did not run to its end"
 	}
 	bound.MinSamples = new(0)
 	for _, companion := range a.test.Inside(step.Name, manifest.RoleCompanion) {
-		if c := a.check(bound, companion.Name); c.Value != nil {
+		if c := a.judge(bound, companion.Name); c.Value != nil {
 			c.Metric += " of " + companion.Source
 			checks = append(checks, c)
 		}
@@ -45,10 +43,10 @@ func (a *analyser) judgeRangeStep(step *manifest.Group) (summary.Result, string)
 		return result, c.Metric + ": " + c.Reason
 	}
 	// Short replies free the server sooner, so they raise the capacity under any bound.
-	if why := lengthKept(a, claim{extent: a.find(step.Name).whole}); why != "" {
-		return summary.Undecided, why
-	}
-	return result, ""
+	t := a.targetOf(step.Name)
+	short := slices.Concat(a.row("length_not_kept").run(a, t), a.row("context_full").run(a, t))
+	c = undecided(c, filter(short, func(f summary.Finding) bool { return f.Effect != summary.Note }))
+	return c.Result, c.Reason
 }
 
 // describeCapacity reads the capacity from a sweep whose steps have been judged.
@@ -60,7 +58,6 @@ func (a *analyser) describeCapacity(sweep *summary.Sweep) {
 	bounds, bracket := steps[0].Range, capacity.NewBracket(&steps[0])
 	found := &summary.Capacity{From: bounds.From, To: bounds.To, Attainment: bounds.Attainment}
 	sweep.Capacity, sweep.HighestPassing = found, nil
-	a.warnOfNoSLO(sweep.Name, &steps[0])
 	for _, step := range sweep.Steps {
 		if step.Result == summary.Undecided {
 			continue
@@ -76,41 +73,38 @@ func (a *analyser) describeCapacity(sweep *summary.Sweep) {
 	}
 }
 
-// checkRange holds a criterion that names a range, or its companion, against its capacity, or against the step at that load.
-func (a *analyser) checkRange(criterion manifest.Criterion, sweep *summary.Sweep, name string) summary.Criterion {
-	out := summary.Criterion{Group: name, Metric: criterion.Metric, Min: criterion.Min, Max: criterion.Max, Result: summary.Undecided}
-	found := sweep.Capacity
-	if criterion.Metric != "capacity" {
-		if found.Load != nil && found.Finished {
-			return a.check(criterion, *sweep.HighestPassing+strings.TrimPrefix(name, sweep.Name))
-		}
-		out.Reason = "it is read at the capacity, and " + whyNoCapacity(sweep)
-		return out
+// judgeRange holds a criterion that names a range, or its companion, against its capacity, or against the step at that load.
+func (a *analyser) judgeRange(out summary.Criterion, criterion manifest.Criterion, sweep *summary.Sweep) summary.Criterion {
+	found, isCapacity := sweep.Capacity, criterion.Metric == "capacity"
+	settled := found.Load != nil && found.Finished
+	if isCapacity {
+		out.Value = found.Load
 	}
-	out.Value = found.Load
-	wanted, failing := orNaN(criterion.Min), orNaN(found.FirstFailing)
-	switch {
-	case orNaN(found.Load) >= wanted, found.Load != nil && found.Finished && criterion.Min == nil:
-		out.Result = summary.Pass
-	case found.Load == nil && failing <= wanted:
-		out.Result, out.Reason = summary.Fail, fmt.Sprintf("no load held, not even %s", human.Exact(failing))
-	case failing <= wanted, found.Load != nil && found.Finished && known(failing):
+	switch wanted, failing := orNaN(criterion.Min), orNaN(found.FirstFailing); {
+	case !isCapacity && settled:
+		return a.judge(criterion, *sweep.HighestPassing+strings.TrimPrefix(out.Group, sweep.Name))
+	case isCapacity && (orNaN(found.Load) >= wanted || settled && criterion.Min == nil):
+	case isCapacity && found.Load == nil && failing <= wanted:
+		out.Result, out.Reason = summary.Fail, "no load held, not even "+human.Exact(failing)
+	case isCapacity && (failing <= wanted || settled && known(failing)):
 		out.Result = summary.Fail
 	default:
-		out.Reason = whyNoCapacity(sweep)
+		t := a.figureOf(criterion, out.Group)
+		t.figures = &summary.Group{Name: sweep.Name}
+		return undecided(out, a.row("capacity_unknown").run(a, t))
 	}
 	return out
 }
 
-func whyNoCapacity(sweep *summary.Sweep) string {
-	var doubt string
-	for _, step := range sweep.Steps {
-		if step.Result == summary.Undecided {
-			doubt = cmp.Or(doubt, fmt.Sprintf("the step %s is inconclusive (%s)", step.Group, step.Reason))
-		}
+func capacityUnknown(a *analyser, t target) findings {
+	sweep := a.Summary.Range(t.figures.Name)
+	switch i := slices.IndexFunc(sweep.Steps, func(step summary.Step) bool { return step.Result == summary.Undecided }); {
+	case sweep.Finished && sweep.Load != nil:
+		return saw("the highest load of the range, %s, held, so the capacity is not known", human.Exact(*sweep.Load)).remedy("Raise the range's to.")
+	case sweep.Finished:
+		return saw("not even the lowest load, %s, held", human.Exact(sweep.From)).remedy("Lower the range's from.")
+	case i >= 0:
+		return saw("the step %s is inconclusive (%s)", sweep.Steps[i].Group, sweep.Steps[i].Reason).remedy("Mend that step, and run again.")
 	}
-	if sweep.Finished {
-		return fmt.Sprintf("not even the lowest load, %s, held; lower from", human.Exact(sweep.From))
-	}
-	return cmp.Or(doubt, "the search for the capacity did not finish")
+	return saw("the search for the capacity did not finish")
 }

@@ -235,3 +235,18 @@ func (m *marks) apply(r *Request) {
 		}
 	}
 }
+
+// measuringCost leaves out edgesoak's CPU time for hashing the model and for
+// sync markers, since nothing is measured meanwhile.
+func (j *journal) measuringCost() (cpuMS, overMS float64) {
+	if len(j.ownCPU) == 1 && len(j.pulses) == 0 {
+		return j.ownCPU[0].cpuMS, j.ownCPU[0].atMS
+	}
+	for i, to := range j.ownCPU[1:] {
+		from := j.ownCPU[i]
+		if !slices.ContainsFunc(j.pulses, func(p edges) bool { return p.startMS < to.atMS && p.endMS > from.atMS }) {
+			cpuMS, overMS = cpuMS+to.cpuMS-from.cpuMS, overMS+to.atMS-from.atMS
+		}
+	}
+	return cpuMS, overMS
+}

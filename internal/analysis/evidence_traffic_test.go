@@ -94,7 +94,7 @@ func TestACountFarBelowTheTextIsFalse(t *testing.T) {
 	}
 }
 
-func TestAPassThatRestsOnUsersLeavingIsWarnedOf(t *testing.T) {
+func TestAPassThatRestsOnUsersLeavingIsBlocked(t *testing.T) {
 	for bound, warnings := range map[float64][]string{500: {"abandoned_hide_waits"}, 900: nil} {
 		f := newFixture(t)
 		f.plan("B", func(g *manifest.Group) { g.Cancel = &manifest.Cancel{Share: 1, AfterMS: 600} })
@@ -102,8 +102,7 @@ func TestAPassThatRestsOnUsersLeavingIsWarnedOf(t *testing.T) {
 		f.replies("B", 1000, 6)
 		f.failure("B", 7000, 7600, trace.StatusCancelled, "").Abandoned = true
 		r := f.analyse()
-		r.expectVerdict(summary.Accepted)
-		r.expectWarnings(warnings...)
+		r.expectBlocked(warnings, "B ttft_ms.max")
 	}
 }
 
@@ -122,7 +121,7 @@ func TestACapacityNeedsItsFixedLength(t *testing.T) {
 	}
 }
 
-func TestAnSLOThatBoundsNothingIsWarnedOf(t *testing.T) {
+func TestAnSLOThatBoundsNothingIsBlocked(t *testing.T) {
 	for bounds, warnings := range map[manifest.SLO][]string{{}: {"no_slo"}, {DeadlineMS: new(5000.0)}: nil} {
 		f := newFixture(t)
 		f.plan("B", slo(bounds))

@@ -9,6 +9,7 @@ import (
 	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/record/manifest"
+	"edgesoak/internal/record/traits"
 	"edgesoak/trace"
 )
 
@@ -60,7 +61,13 @@ type group struct {
 	baselineOf string
 	// early and late show whether the pace changed, for the leads.
 	early, late *extent
+	// willMiss words the classes that a trial expects the full group not to reach.
+	willMiss string
 }
+
+func (g *group) isRepeat() bool { return g.plan.Role == manifest.RoleRepeat }
+
+func (g *group) sendsRequests() bool { return traits.Of(g.plan.Kind).Requests }
 
 func (a *analyser) listGroups() {
 	for i := range a.test.Groups {

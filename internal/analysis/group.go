@@ -2,7 +2,6 @@ package analysis
 
 import (
 	"cmp"
-	"fmt"
 	"math"
 	"slices"
 
@@ -21,15 +20,6 @@ func (a *analyser) describeGroups() {
 	}
 	for _, g := range a.groups {
 		a.Summary.Groups = append(a.Summary.Groups, a.describeGroup(g))
-	}
-	// A repeat is as void as any of its parts.
-	for _, part := range a.Summary.Groups {
-		repeat := a.Summary.Group(part.Parent)
-		for _, reason := range part.Voided {
-			if part.Role == string(manifest.RolePart) && repeat != nil && !slices.Contains(repeat.Voided, reason) {
-				repeat.Voided = append(repeat.Voided, reason)
-			}
-		}
 	}
 }
 
@@ -60,7 +50,6 @@ func (a *analyser) describeGroup(g *group) summary.Group {
 	a.addServerCounters(&out, g)
 	a.divideEnergy(&out.Figures, g.whole)
 	a.addTool(&out, g)
-	out.Voided = append(a.voids(plan, out.Cache), wrongLength(plan, &out.Requests)...)
 	if plan.AnswerChecks {
 		out.FailedChecks = failedChecks(g.whole.requests)
 	}
@@ -72,9 +61,6 @@ func (a *analyser) describeGroup(g *group) summary.Group {
 		out.Drift = describeDrift(g, out.Steady)
 	case g.window != nil:
 		out.SteadyNote = g.window.whyNot()
-	}
-	if why := a.stallVoid(g); why != "" {
-		out.Voided = append(out.Voided, why)
 	}
 	return out
 }
@@ -200,7 +186,7 @@ func (a *analyser) addServerCounters(out *summary.Group, g *group) {
 		PredictedTokens: summary.Number(c.sums.PredictedTokens), PredictedS: summary.Number(c.sums.PredictedSeconds),
 	}
 	// A product that answered without the server left its counters as they were.
-	if tokens := c.sums.PredictedTokens; out.Tokens == nil && traits.Of(g.plan.Kind).Streams && tokens > 0 && !a.lostOutcomes(g.whole) && falseCounts(g.whole.requests) == "" {
+	if tokens := c.sums.PredictedTokens; out.Tokens == nil && traits.Of(g.plan.Kind).Streams && tokens > 0 && !a.lostOutcomes(g.whole) && falseCounts(g.whole.requests) == nil {
 		out.Tokens, out.TokensPerS = metrics.Whole[int](tokens), metrics.Rate(tokens, g.whole.windowS())
 		switch out.Qualifying {
 		case 0:
@@ -224,34 +210,6 @@ func (a *analyser) addTool(out *summary.Group, g *group) {
 			out.ToolRuns = append(out.ToolRuns, summary.ToolRun{Command: event.Read[event.ToolRun](e).Command, Failed: e.Reason == "failed", Message: e.Message})
 		}
 	}
-}
-
-// voids lists the conditions that did not hold for a group or for one that it runs inside.
-func (a *analyser) voids(plan *manifest.Group, cache *summary.Cache) []string {
-	var reasons []string
-	for g := plan; g != nil; g = a.test.Host(g) {
-		for _, e := range a.journal.rare[trace.EventVoid] {
-			if reason := cmp.Or(e.Message, e.Reason, "a declared condition did not hold"); e.Group == g.Name && !slices.Contains(reasons, reason) {
-				reasons = append(reasons, reason)
-			}
-		}
-	}
-	if _, breach := cacheBreach(cache); breach != "" {
-		reasons = append(reasons, breach)
-	}
-	return reasons
-}
-
-// cacheBreach gives a warning's code and text when the cache was not as declared.
-func cacheBreach(cache *summary.Cache) (code, text string) {
-	switch {
-	case cache == nil:
-	case cache.Declared == manifest.CacheMiss && cache.Hits > 0:
-		return "prompt_cache_hit", fmt.Sprintf("%d of %d prompts came from the server's cache, although the plan declares a miss", cache.Hits, cache.Hits+cache.Misses)
-	case cache.Declared == manifest.CacheHit && cache.Misses > 0:
-		return "prompt_cache_miss", fmt.Sprintf("%d of %d prompts were not in the server's cache, although the plan declares a hit", cache.Misses, cache.Hits+cache.Misses)
-	}
-	return "", ""
 }
 
 func describeDrift(g *group, steady *summary.Steady) *summary.Drift {

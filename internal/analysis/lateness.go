@@ -4,7 +4,6 @@ import (
 	"edgesoak/internal/analysis/energy"
 	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
-	"edgesoak/internal/format/human"
 )
 
 // drop is an arrival that found no free slot, lateMS after it was due.
@@ -56,19 +55,4 @@ func ownLateness(figures *summary.Group) *summary.Distribution {
 		return nil
 	}
 	return figures.LatenessMS
-}
-
-func (a *analyser) warnOfLateness(g *group, figures *summary.Group) {
-	warn := func(format string, args ...any) {
-		a.addWarning("load_generator_late", figures.Name, "edgesoak itself "+format+", so the server got a different load than planned", args...)
-	}
-	switch late := ownLateness(figures); {
-	case late == nil:
-	case g.whole.ownDrops > 0:
-		warn("fell behind its schedule, which may account for %d of the %s", g.whole.ownDrops, human.Count(g.whole.dropped, "dropped arrival"))
-	case late.P95 > toleratedLatenessMS(figures.LatencyMS):
-		warn("sent requests late (p95 %s)", human.Duration(late.P95))
-	case late.Max > most(longStallMS, metrics.Median(figures.LatencyMS)):
-		warn("was held up for %s", human.Duration(late.Max))
-	}
 }

@@ -14,32 +14,37 @@ import (
 	"edgesoak/internal/record/traits"
 )
 
-// A pattern looks at one group, and returns nil if it does not see itself there.
-type pattern func(g *group, figures *summary.Group) *summary.Lead
+// lead is the row of a pattern, with the one thing to change next. It may explain a breach of the figures that rest on explains.
+func lead(code, pattern string, explains evidence, find func(*analyser, target) findings, when, remedy string) detector {
+	return detector{code: code, effect: summary.Note, weakens: explains, looks: atLead, find: find, view: asLead, pattern: pattern, when: when, remedy: remedy}
+}
 
-// findLeads names each pattern once, for the first group that shows it.
-func (a *analyser) findLeads() {
-	add := func(lead *summary.Lead) {
-		if lead != nil {
-			a.Summary.Leads = append(a.Summary.Leads, *lead)
-		}
-	}
-	add(a.oomLead())
-	for _, look := range []pattern{
-		a.rereadLead, swapLead, clocksLead, a.concurrencyLead, a.productLead, a.firstTokenLead, cacheLead,
-	} {
-		for i, g := range a.groups {
-			if !traits.Of(g.plan.Kind).Requests {
-				continue
-			}
-			if lead := look(g, &a.Summary.Groups[i]); lead != nil {
-				lead.Group = g.plan.Name
-				add(lead)
-				break
-			}
-		}
-	}
-	add(a.idleLead())
+var waits = slices.Concat(speed, evidence{metrics.Schedule})
+
+var leadDetectors = []detector{
+	lead("oom_kill", "the kernel killed a process for memory", nil, oomLead, "a lead: the first OOM kill", remedyMemory),
+	lead("weights_reread", "the weights are read again from storage", waits, rereadLead,
+		"a lead: a warm server read over 16 MiB and 5 % of its model from storage",
+		"Free enough memory for the model to stay resident: a smaller context is the first thing to try."),
+	lead("swap_rises", "the stream slows as swapping rises", speed, swapLead,
+		"a lead: a group's last fifth is 15 % slower than its first, or than its earlier group, while swapping doubled",
+		"Free memory: a smaller context is the first thing to try."),
+	lead("clocks_fall", "the stream slows as the clocks fall", speed, clocksLead,
+		"a lead: it is 15 % slower in the same way, while the clock fell by 5 % or throttling rose by 10 % of the time",
+		"Improve the cooling, for a start by running once with the enclosure open."),
+	lead("concurrency", "trouble only under concurrency", waits, concurrencyLead,
+		"a lead: a group is in trouble, but the same prompts under less load are not", "Lower the load by one step, to find what the device can carry."),
+	lead("product_path", "the product does worse than its server", waits, productLead,
+		"a lead: the product is in trouble and the server is not; or, with no criterion, it takes twice as long and 250 ms more",
+		"Mark the product's steps as spans (edgesoak mark), to see which one takes the time."),
+	lead("slow_first_token", "a slow first token with a steady stream", speed, firstTokenLead,
+		"a lead: TTFT misses its bound while the stream keeps its own, and the board was not throttled",
+		"Shorten the prompt, or keep its fixed opening in the server's cache."),
+	lead("cache_hit", "a prompt cache hit flatters the first token", nil, cacheLead,
+		"a lead: the cache served a declared miss, or three quarters of an observed group's prompt tokens",
+		"Turn the server's prompt cache off, or use prompts that do not repeat."),
+	lead("idle_busy", "the idle baseline was not idle", nil, func(a *analyser, t target) findings { return idleBusy(a, t).in(summary.IdleGroup) },
+		"a lead: as the warning", remedyIdle),
 }
 
 // missShare is the share of a group's requests that must miss the SLO before that is a pattern.
@@ -133,8 +138,8 @@ func (a *analyser) waits(g, twin *group) (what string, mineMS, twinMS float64) {
 // clearlySlower is the ratio at which a difference is worth a lead.
 const clearlySlower = 1.15
 
-func (a *analyser) concurrencyLead(g *group, figures *summary.Group) *summary.Lead {
-	trouble := a.trouble(g)
+func concurrencyLead(a *analyser, t target) findings {
+	g, figures, trouble := t.group, t.figures, a.trouble(t.group)
 	if trouble == "" || !a.concurrent(g) {
 		return nil
 	}
@@ -146,24 +151,24 @@ func (a *analyser) concurrencyLead(g *group, figures *summary.Group) *summary.Le
 	if twin == nil {
 		return nil
 	}
-	evidence := fmt.Sprintf("%s, while %s had no such trouble", trouble, twin.plan.Name)
+	found := saw("%s, while %s had no such trouble", trouble, twin.plan.Name)
+	longerGaps := metrics.Median(figures.MaxGapMS) >= clearlySlower*metrics.Median(a.Summary.Group(twin.plan.Name).MaxGapMS)
 	if what, mine, theirs := a.waits(g, twin); mine >= clearlySlower*theirs {
-		evidence += fmt.Sprintf("; median %s is %s here and %s there", what, human.Duration(mine), human.Duration(theirs))
-	} else if figures.Success == figures.Scheduled && !(metrics.Median(figures.MaxGapMS) >= clearlySlower*metrics.Median(a.Summary.Group(twin.plan.Name).MaxGapMS)) {
-		// The same prompts are as quick as alone, so the cause lies elsewhere.
-		return nil
+		found[0].Message += fmt.Sprintf("; median %s is %s here and %s there", what, human.Duration(mine), human.Duration(theirs))
+	} else if figures.Success == figures.Scheduled && !longerGaps {
+		return nil // the same prompts are as quick as alone, so the cause lies elsewhere
 	}
-	next := "Lower the load by one step, to find what the device can carry."
 	if slots := a.Manifest.Config.Engines[g.plan.Engine].Slots; slots != nil && *slots < g.plan.Concurrency && traits.Of(g.plan.Kind).Streams {
-		next = fmt.Sprintf("Give the server a slot for each client: it has %d for %d.", *slots, g.plan.Concurrency)
+		return found.remedy(fmt.Sprintf("Give the server a slot for each client: it has %d for %d.", *slots, g.plan.Concurrency))
 	} else if len(figures.SharedWith) > 0 {
-		next = fmt.Sprintf("Run it without %s, to see what sharing the board costs.", strings.Join(figures.SharedWith, " and "))
+		return found.remedy(fmt.Sprintf("Run it without %s, to see what sharing the board costs.", strings.Join(figures.SharedWith, " and ")))
 	}
-	return &summary.Lead{Code: "concurrency", Pattern: "trouble only under concurrency", Evidence: evidence, Next: next}
+	return found
 }
 
-func (a *analyser) productLead(g *group, figures *summary.Group) *summary.Lead {
+func productLead(a *analyser, t target) findings {
 	const farSlower, noticeableMS = 2, 250
+	g, figures := t.group, t.figures
 	if g.plan.Via != manifest.ViaProduct {
 		return nil
 	}
@@ -177,83 +182,55 @@ func (a *analyser) productLead(g *group, figures *summary.Group) *summary.Lead {
 	trouble := a.trouble(g)
 	// A product that has passed its own criteria is as slow as it is meant to be.
 	unjudged := a.named(g.plan, func(manifest.Criterion) bool { return true }) == nil
-	if trouble == "" && !(unjudged && mine >= farSlower*theirs && mine-theirs >= noticeableMS) {
+	switch {
+	case trouble == "" && !(unjudged && mine >= farSlower*theirs && mine-theirs >= noticeableMS):
 		return nil
-	}
-	lead := &summary.Lead{
-		Code: "product_path", Pattern: "the product does worse than its server", Evidence: trouble,
-		Next: "Mark the product's steps as spans (edgesoak mark), to see which one takes the time.",
-	}
-	if failed := figures.Timeout + figures.Error; failed > 0 && !(mine >= clearlySlower*theirs) {
-		lead.Evidence += fmt.Sprintf(", while %s had no such trouble straight to the server", twin.plan.Name)
-		lead.Next = "Read the first message of the product's failures, and run that prompt through the product by hand."
-		return lead
-	}
-	if mine > theirs {
-		lead.Evidence = strings.TrimPrefix(fmt.Sprintf("%s; median %s is %s through the product, and %s straight to the server in %s",
+	case figures.Timeout+figures.Error > 0 && !(mine >= clearlySlower*theirs):
+		return saw("%s, while %s had no such trouble straight to the server", trouble, twin.plan.Name).
+			remedy("Read the first message of the product's failures, and run that prompt through the product by hand.")
+	case mine > theirs:
+		trouble = strings.TrimPrefix(fmt.Sprintf("%s; median %s is %s through the product, and %s straight to the server in %s",
 			trouble, what, human.Duration(mine), human.Duration(theirs), twin.plan.Name), "; ")
 	}
-	var longestMS float64
+	found, longestMS := saw("%s", trouble), 0.0
 	for _, name := range slices.Sorted(maps.Keys(figures.Spans)) {
 		if ms := metrics.Median(figures.Spans[name]); ms > longestMS {
-			longestMS, lead.Next = ms, fmt.Sprintf("Shorten the product's longest span, %s (median %s).", name, human.Duration(ms))
+			longestMS, found[0].Remedy = ms, fmt.Sprintf("Shorten the product's longest span, %s (median %s).", name, human.Duration(ms))
 		}
 	}
-	return lead
+	return found
 }
 
-func (a *analyser) firstTokenLead(g *group, figures *summary.Group) *summary.Lead {
-	name, successes := g.plan.Name, g.whole.requests.Filter((*Request).Succeeded)
+func firstTokenLead(a *analyser, t target) findings {
+	name, figures, successes := t.figures.Name, t.figures, t.successes()
 	slow := cmp.Or(a.failedCriterion(name, "ttft_ms"), missedSLO(successes, "missed the TTFT bound", (*Request).MissesTTFT))
 	uneven := cmp.Or(a.failedCriterion(name, "tpot_ms", "max_gap_ms"), missedSLO(successes, "missed the gap bound", (*Request).MissesGap))
-	explained := slices.ContainsFunc(a.Summary.Leads, func(l summary.Lead) bool {
-		return l.Group == name && (l.Code == "concurrency" || l.Code == "product_path")
-	})
-	if slow == "" || uneven != "" || explained || figures.TPOTMS == nil || len(a.test.Criteria) > 0 && !a.judged(g.plan) {
+	explained := throttledFor(t, tellingThrottle) != nil ||
+		slices.ContainsFunc(a.findings, func(f listed) bool { return f.row.view == asLead && f.Group == name && f.row.weakens != nil })
+	if slow == "" || uneven != "" || explained || figures.TPOTMS == nil || len(a.test.Criteria) > 0 && !a.judged(t.group.plan) {
 		return nil
 	}
-	lead := &summary.Lead{
-		Code: "slow_first_token", Pattern: "a slow first token with a steady stream",
-		Evidence: fmt.Sprintf("%s, while tokens then come every %s", slow, human.Duration(figures.TPOTMS.P50)),
-		Next:     "Shorten the prompt, or keep its fixed opening in the server's cache.",
-	}
-	thinking := metrics.Distribute(successes, func(r *Request) float64 { return r.SentMS + r.TTFTMS - r.FirstTokenMS })
+	seen := fmt.Sprintf("%s, while tokens then come every %s", slow, human.Duration(figures.TPOTMS.P50))
+	thinkingMS := metrics.Median(metrics.Distribute(successes, func(r *Request) float64 { return r.SentMS + r.TTFTMS - r.FirstTokenMS }))
 	switch half := metrics.Median(figures.TTFTMS) / 2; {
-	case metrics.Median(thinking) > half:
-		lead.Evidence += fmt.Sprintf("; reasoning text comes first, for %s at the median", human.Duration(metrics.Median(thinking)))
-		lead.Next = "Turn the model's reasoning off, or give it a smaller budget."
+	case thinkingMS > half:
+		return saw("%s; reasoning text comes first, for %s at the median", seen, human.Duration(thinkingMS)).
+			remedy("Turn the model's reasoning off, or give it a smaller budget.")
 	case figures.Server == nil:
+		return saw("%s", seen)
 	case metrics.Median(figures.Server.PromptMS) >= half:
-		lead.Evidence += fmt.Sprintf("; the server's own median for the prompt is %s", human.Duration(metrics.Median(figures.Server.PromptMS)))
-	default:
-		lead.Evidence += fmt.Sprintf("; the server's own median for the prompt is only %s", human.Duration(metrics.Median(figures.Server.PromptMS)))
-		lead.Next = "Look at what the request waits for before the server works on it: a free slot, or whatever stands in front."
+		return saw("%s; the server's own median for the prompt is %s", seen, human.Duration(metrics.Median(figures.Server.PromptMS)))
 	}
-	return lead
+	return saw("%s; the server's own median for the prompt is only %s", seen, human.Duration(metrics.Median(figures.Server.PromptMS))).
+		remedy("Look at what the request waits for before the server works on it: a free slot, or whatever stands in front.")
 }
 
-func cacheLead(_ *group, figures *summary.Group) *summary.Lead {
-	cache := figures.Cache
+func cacheLead(_ *analyser, t target) findings {
+	cache := t.figures.Cache
 	// A product may well reuse its system prompt; whole prompts it would hardly see twice.
 	if cache == nil || cache.Hits == 0 || cache.Declared == manifest.CacheHit ||
 		cache.Declared == manifest.CacheObserve && orNaN(cache.CachedShare) < metrics.WholeHitShare {
 		return nil
 	}
-	return &summary.Lead{
-		Code: "cache_hit", Pattern: "a prompt cache hit flatters the first token",
-		Evidence: fmt.Sprintf("%d of %d prompts, and %s of all prompt tokens, came from the cache", cache.Hits, cache.Hits+cache.Misses, human.Percent(*cache.CachedShare)),
-		Next:     "Turn the server's prompt cache off, or use prompts that do not repeat.",
-	}
-}
-
-func (a *analyser) idleLead() *summary.Lead {
-	i := slices.IndexFunc(a.Summary.Warnings, func(w summary.Warning) bool { return w.Code == "idle_busy" })
-	if i < 0 {
-		return nil
-	}
-	return &summary.Lead{
-		Code: "idle_busy", Group: summary.IdleGroup, Pattern: "the idle baseline was not idle",
-		Evidence: strings.TrimPrefix(a.Summary.Warnings[i].Message, "the board was not idle during the baseline: "),
-		Next:     "Stop what is busy, or declare it as [[background]] if the product has it too.",
-	}
+	return saw("%d of %d prompts, and %s of all prompt tokens, came from the cache", cache.Hits, cache.Hits+cache.Misses, human.Percent(*cache.CachedShare))
 }

@@ -1,6 +1,7 @@
 package analysis
 
 import (
+	"fmt"
 	"iter"
 	"math"
 	"slices"
@@ -8,6 +9,7 @@ import (
 	"edgesoak/internal/analysis/energy"
 	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/format/human"
 	"edgesoak/internal/record/derived"
 	"edgesoak/internal/record/event"
 	"edgesoak/internal/record/manifest"
@@ -42,6 +44,9 @@ type meter struct {
 	integrator *energy.Integrator
 	// counted integrates the time that the meter's own counter covers.
 	counted *energy.Tally
+	// gaps holds the first times between good readings that are over a second and 1.75 periods apart.
+	gaps       []energy.Window
+	lastGoodMS float64
 }
 
 // tallies are one meter's energy in one extent; the phases are nil where they cannot be had.
@@ -128,11 +133,11 @@ func (a *analyser) readPower(watchers []Watcher) {
 	}
 	outside, err := derived.Meters(a.dir)
 	if err != nil {
-		a.addWarning("derived_unreadable", "", "an aligned power log was left out: %v", err)
+		a.unreadLogs = saw("an aligned power log was left out: %v", err)
 	}
 	for _, series := range outside {
 		if slices.ContainsFunc(a.Manifest.Channels.Meters, func(m trace.Meter) bool { return m.Name == series.Meter.Name }) {
-			a.addWarning("derived_unreadable", "", "the aligned power log %s was left out: the run has a meter of that name", series.Meter.Name)
+			a.unreadLogs = append(a.unreadLogs, saw("the aligned power log %s was left out: the run has a meter of that name", series.Meter.Name)...)
 			continue
 		}
 		a.addMeter(series.Meter, &meterLog{}).outside = series.Readings
@@ -174,6 +179,26 @@ func (m *meter) add(reading trace.PowerReading) {
 		reading.Status = gapNoDraw
 	}
 	m.integrator.Add(reading.ElapsedMS, reading.Watts, reading.Status)
+	if reading.Status == trace.PowerOK || reading.Status == trace.PowerClipped {
+		if m.lastGoodMS > 0 && reading.ElapsedMS-m.lastGoodMS > max(1000, 1.75*m.PeriodMS) && len(m.gaps) < maxNotices {
+			m.gaps = append(m.gaps, energy.Window{FromMS: m.lastGoodMS, ToMS: reading.ElapsedMS})
+		}
+		m.lastGoodMS = reading.ElapsedMS
+	}
+}
+
+// longestGapIn is the end of a message that says when the meter was silent for longest. It is empty if it never was.
+func (m *meter) longestGapIn(windows energy.Windows) (words string) {
+	var longestMS float64
+	for _, gap := range m.gaps {
+		if ms := windows.Clip(gap.FromMS, gap.ToMS).DurationMS(); ms > longestMS {
+			longestMS, words = ms, fmt.Sprintf(": it gave no good reading from %s to %s", human.Duration(gap.FromMS), human.Duration(gap.ToMS))
+		}
+	}
+	if ms := windows.Clip(m.lastGoodMS, math.Inf(1)).DurationMS(); m.lastGoodMS > 0 && ms > max(longestMS, 1000, 1.75*m.PeriodMS) {
+		return ": it gave no good reading after " + human.Duration(m.lastGoodMS)
+	}
+	return words
 }
 
 // EnergyByWindow gives, for each set of windows, every meter's joules in each

@@ -37,10 +37,6 @@ func (m *meter) readsNothing(watts float64) bool {
 	return watts <= leastW && m.Point != "battery" && !m.Partial
 }
 
-func noDraw(m *meter) string {
-	return fmt.Sprintf("meter %s read 0.1 W or less, which no running board draws; check that the board's supply goes through it", m.Name)
-}
-
 // heatScreen takes the temperatures that cannot be true out of each row, and
 // knows when the hottest of the remaining zones is no longer the chip's hottest.
 type heatScreen struct {
@@ -105,7 +101,7 @@ func (h *heatScreen) screen(sample trace.Sample) {
 				h.lostC = most(h.lostC, s.lastC)
 			}
 			if h.firstLoss == "" && (s.amongHottest || s.ThrottleC != nil) {
-				h.firstLoss = fmt.Sprintf("%s gave no true reading after %s, when it stood at %s °C; check that sensor and repeat the run", s.Name, human.Duration(s.lastMS), human.Short(s.lastC))
+				h.firstLoss = fmt.Sprintf("%s gave no true reading after %s, when it stood at %s °C", s.Name, human.Duration(s.lastMS), human.Short(s.lastC))
 			}
 		}
 	}
@@ -128,12 +124,4 @@ func (s *heatSensor) read(sample trace.Sample) bool {
 	}
 	*cell = math.NaN()
 	return false
-}
-
-func (a *analyser) warnOfFalseTemperatures() {
-	for _, s := range a.telemetry.heat.sensors {
-		if s.fall != "" {
-			a.addWarning("sensor_fault", "", "%s", s.fall)
-		}
-	}
 }

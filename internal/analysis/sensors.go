@@ -6,12 +6,10 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/record/manifest"
-	"edgesoak/internal/record/traits"
 	"edgesoak/trace"
 )
 
@@ -61,7 +59,8 @@ func SensorDoubts(m *manifest.Manifest) (doubts []string) {
 			continue
 		}
 		if why := s.heatUnwatched(); why != "" {
-			doubts = append(doubts, fmt.Sprintf("the criterion %s of %s cannot pass: %s", criterion.Metric, groupLabel(criterion.Group), why))
+			doubts = append(doubts, fmt.Sprintf("the criterion %s of %s cannot pass: %s; mend that, or bound temperature_c.max and the other causes in throttle.causes_s",
+				criterion.Metric, groupLabel(criterion.Group), why))
 		}
 	}
 	return doubts
@@ -151,60 +150,11 @@ func (s sensors) seesExits(plan *manifest.Group) bool {
 		slices.ContainsFunc(slices.Collect(maps.Values(s.Config.Engines)), func(e trace.Engine) bool { return !e.Attached })
 }
 
-// listAbsences says what is not measured and why, so that a null is never a riddle.
-func (a *analyser) listAbsences() {
-	run := a.Summary.Run
-	add := func(what, why string) {
-		a.Summary.NotMeasured = append(a.Summary.NotMeasured, summary.Absence{What: what, Why: why})
+// heatUnwatched says why throttling by heat cannot be seen, and is empty if it can.
+func (s sensors) heatUnwatched() string {
+	watched, whyNot := s.hasColumn(trace.RoleThrottle, "heat")
+	if watched {
+		return ""
 	}
-	for _, source := range []struct {
-		what     string
-		sensor   metrics.Source
-		measured bool
-	}{
-		{"power", metrics.SensorMeter, run.Power != nil && run.Power.MeanW != nil},
-		{"temperature", metrics.SensorTemperature, run.TemperatureC != nil},
-		{"CPU clock", metrics.SensorClock, run.FrequencyMHz != nil},
-		{"throttling", metrics.SensorThrottle, run.ThrottledS != nil},
-		{"process memory", metrics.SensorProcess, run.PeakProcessRSSBytes != nil},
-		{"available memory", metrics.SensorMemory, run.SystemAvailableMinBytes != nil},
-		{"GPU memory", metrics.SensorGPUMemory, run.PeakGPUMemoryBytes != nil},
-		{"swap", metrics.SensorSwap, run.SwapOutPages != nil},
-		{"OOM kills", metrics.SensorOOM, run.OOMKills != nil},
-	} {
-		if !source.measured {
-			add(source.what, cmp.Or(a.sensors.lacks(source.sensor, "", nil), "the record holds no reading"))
-		}
-	}
-	if len(a.meters) > 0 && a.idle == nil && len(a.groups) > 0 {
-		add("energy above idle", "the run has no idle baseline")
-	}
-	for _, m := range a.meters {
-		var names []string
-		for _, g := range filter(a.groups, func(g *group) bool { return m.blurs(g.whole) }) {
-			names = append(names, g.plan.Name)
-		}
-		if names != nil {
-			add(fmt.Sprintf("energy per token and request in %s by meter %s", strings.Join(names, ", "), m.Name), "a turn is shorter than one of its readings")
-		}
-	}
-	for _, about := range []struct {
-		what, why string
-		applies   func(g *summary.Group) bool
-	}{
-		{"tokens", "no count of them came with the replies", func(g *summary.Group) bool { return traits.Of(g.Kind).Streams && g.OutputTokens == nil }},
-		{"cache state", "the replies do not say how much of a prompt was cached", func(g *summary.Group) bool { return g.Cache != nil && g.Cache.Observed == trace.Unknown }},
-		{"first visible text", "the product sent no mark for it", func(g *summary.Group) bool { return g.Via == manifest.ViaProduct && g.FirstVisibleMS == nil }},
-		{"energy per token and request", "groups that run together share their energy", func(g *summary.Group) bool { return g.Power != nil && len(g.SharedWith) > 0 }},
-	} {
-		var names []string
-		for i := range a.Summary.Groups {
-			if g := &a.Summary.Groups[i]; g.Success > 0 && about.applies(g) {
-				names = append(names, g.Name)
-			}
-		}
-		if names != nil {
-			add(about.what+" in "+strings.Join(names, ", "), about.why)
-		}
-	}
+	return fmt.Sprintf("throttling by heat is not watched (%s)", cmp.Or(whyNot, "the board shows no sign of it"))
 }

@@ -1,15 +1,12 @@
 package analysis
 
 import (
-	"fmt"
 	"math"
 	"slices"
 	"sort"
 
 	"edgesoak/internal/analysis/energy"
 	"edgesoak/internal/analysis/metrics"
-	"edgesoak/internal/analysis/summary"
-	"edgesoak/internal/format/human"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/trace"
 )
@@ -60,111 +57,13 @@ func (all stalls) lostFrom(windows energy.Windows) (l lost) {
 	return l
 }
 
-const stallAdvice = "find what held it up (swap, a slow card, a suspended terminal) and run again"
-
-// stallVoid says why stalls left too little of a group's load, and is empty if they did not.
-func (a *analyser) stallVoid(g *group) string {
-	const (
-		longShare, leastLongMS = 0.05, 1000
-		allShare, leastAllMS   = 0.25, 3000
-		coolingMS              = 60e3 // however long the group, the board has cooled by then
-	)
-	for _, s := range []*extent{g.whole, g.steady} {
-		if s == nil || len(a.journal.stalls) == 0 || g.plan.Kind == manifest.KindTool {
-			continue
-		}
-		l, wholeMS := a.journal.stalls.lostFrom(s.events()), s.events().DurationMS()
-		if l.longMS >= max(leastLongMS, longShare*wholeMS) || l.allMS >= max(leastAllMS, allShare*wholeMS) || l.longestMS >= coolingMS {
-			return fmt.Sprintf("edgesoak itself was stalled for %s of %s, so the server did not get the planned load; %s", human.Duration(l.allMS), human.Duration(wholeMS), stallAdvice)
-		}
-	}
-	return ""
-}
-
-func (a *analyser) warnOfStalls(g *group) {
-	if len(a.journal.stalls) == 0 {
-		return
-	}
-	if l := a.journal.stalls.lostFrom(g.whole.events()); l.longMS > 0 && g.plan.Role != manifest.RolePart && g.plan.Kind != manifest.KindTool {
-		a.addWarning("edgesoak_stalled", g.plan.Name, "edgesoak itself was stalled for %s, so the times and rates of %s are not the device's own",
-			human.Duration(l.allMS), human.Count(g.whole.requests.Count(a.inLongStall), "request"))
-	}
-}
-
 func (a *analyser) inLongStall(r *Request) bool {
 	return slices.ContainsFunc(a.journal.stalls.during(least(r.LaunchMS, r.SentMS), r.DoneMS), func(s stall) bool { return s.lateMS >= longStallMS })
 }
 
-// stallMayFlatter says why a figure of pace that holds proves nothing. Text that
-// came during a stall is read all at once, which looks fast.
-func (a *analyser) stallMayFlatter(criterion manifest.Criterion, metric metrics.Metric, name string) string {
-	g := a.find(name)
-	if g == nil || !slices.Contains([]string{"tpot_ms", "max_gap_ms"}, metric.Figure()) || !g.whole.requests.Any(a.inLongStall) {
-		return ""
-	}
-	value := lookUpAgain(g, metric, func(s *extent) summary.Figures {
-		return describeRequests(g.plan, s.requests.Filter(func(r *Request) bool { return !a.inLongStall(r) }), s.dropped, s.windowS())
-	})
-	if value == nil || breached(criterion, value) {
-		return "it holds only with replies that were read at once after a stall of edgesoak itself; " + stallAdvice
-	}
-	return ""
-}
-
-// lookUpAgain reads a metric from figures that are worked out anew.
-func lookUpAgain(g *group, metric metrics.Metric, figures func(*extent) summary.Figures) *float64 {
-	if metric.Steady() && g.steady != nil {
-		return metric.Lookup(&summary.Group{Steady: &summary.Steady{Figures: figures(g.steady)}}).Value
-	}
-	return metric.Lookup(&summary.Group{Figures: figures(g.whole)}).Value
-}
-
-// stallExcuse says why a breach may be the doing of a stall, and is empty if it cannot be.
-func (a *analyser) stallExcuse(criterion manifest.Criterion, metric metrics.Metric, g *group, value float64) string {
-	if len(a.journal.stalls) == 0 {
-		return ""
-	}
-	s := g.whole
-	if metric.Steady() && g.steady != nil {
-		s = g.steady
-	}
-	l := a.journal.stalls.lostFrom(s.events())
-	if l.allMS == 0 || g.plan.Kind == manifest.KindTool {
-		return ""
-	}
-	var stalledMS float64
-	for _, w := range s.events() {
-		stalledMS += a.journal.stalls.overlapMS(w.FromMS, w.ToMS)
-	}
-	working := max(0, 1-stalledMS/s.events().DurationMS())
-
-	best := &value
-	switch tooLow := criterion.Min != nil && value < *criterion.Min; {
-	case metric.Figure() == "drift":
-		if a.stallVoid(g) != "" {
-			best = nil
-		}
-	case metric.OfRequests():
-		best = lookUpAgain(g, metric, func(s *extent) summary.Figures { return a.atBest(g, s, metric.Needs(metrics.Schedule)) })
-		if tooLow && metric.Accumulates() && best != nil && g.plan.Requests == 0 {
-			best = summary.Number(max(value, 1) / working) // a timed group would have got further
-		} else if tooLow && metric.Accumulates() && s.requests.Any(a.spoiltByStall) {
-			best = nil
-		}
-	case metric.Unit() == metrics.Joules && !tooLow:
-		best = new(value * working) // the board drew power while it waited
-	case tooLow && l.longMS > 0 && (metric.Accumulates() || metric.Needs(metrics.SensorClock) || metric.Needs(metrics.SensorLoad) || metric.Needs(metrics.SensorMeter)):
-		best = nil // a board that waits slows its clocks
-	}
-	if breached(criterion, best) {
-		return ""
-	}
-	return fmt.Sprintf("edgesoak itself was stalled for %s, and it may hold without that; %s", human.Duration(l.allMS), stallAdvice)
-}
-
-// atBest works out an extent's figures as they may have been without the stalls.
-func (a *analyser) atBest(g *group, s *extent, onSchedule bool) summary.Figures {
-	requests, dropped := s.requests, s.dropped
+// atBest gives an extent's requests, drops and window as they may have been without the stalls.
+func (a *analyser) atBest(g *group, s *extent, onSchedule bool) (requests metrics.List, dropped int, windowS float64) {
+	requests, dropped = s.requests, s.dropped
 	if onSchedule {
 		requests, dropped = s.onSchedule()
 		displaced := filter(g.log.drops, func(d drop) bool { return a.backlogMS(g.plan, d.dueMS) > 0 })
@@ -182,7 +81,7 @@ func (a *analyser) atBest(g *group, s *extent, onSchedule bool) summary.Figures 
 		Amended(func(r *Request) { *r = *a.withoutStalls(g.plan, r) })
 	stalled := energy.Union(idle...)
 	workingMS := energy.Union(slices.Concat(s.work, stalled)...).DurationMS() - stalled.DurationMS()
-	return describeRequests(g.plan, kept, dropped, max(workingMS, 1)/1000)
+	return kept, dropped, max(workingMS, 1) / 1000
 }
 
 // withoutStalls takes from each of a request's times the most that stalls can have added.
@@ -261,14 +160,4 @@ func (a *analyser) findBacklogs() stalls {
 		}
 	}
 	return backlogs
-}
-
-// excuseFailure leaves a launch, warm-up or restart undecided if it failed as a
-// stall ended: its time limit ran out while edgesoak could not see the answer.
-func (a *analyser) excuseFailure(c summary.Criterion, atMS float64) summary.Criterion {
-	const leastMS, reportedWithinMS = 1000, 3000
-	if slices.ContainsFunc(a.journal.stalls.during(atMS-reportedWithinMS, atMS), func(s stall) bool { return s.lateMS >= leastMS }) {
-		c.Result, c.Reason = summary.Undecided, c.Reason+"; but edgesoak itself was stalled just then: "+stallAdvice
-	}
-	return c
 }

@@ -66,7 +66,7 @@ func (a *analyser) stepChecks(plan *manifest.Group) (checks []summary.Criterion)
 	}
 	criteria := filter(a.test.Criteria, func(c manifest.Criterion) bool { return names[c.Group] })
 	for _, criterion := range criteria {
-		checks = append(checks, a.check(criterion, plan.Name))
+		checks = append(checks, a.judge(criterion, plan.Name))
 	}
 	for _, metric := range []string{"failure_rate", "dropped"} {
 		limit := 0.0
@@ -74,13 +74,17 @@ func (a *analyser) stepChecks(plan *manifest.Group) (checks []summary.Criterion)
 			limit = *bound.Max // a companion is allowed what its step is
 		}
 		if !slices.ContainsFunc(criteria, func(c manifest.Criterion) bool { return c.Metric == metric && c.Max != nil }) {
-			checks = append(checks, a.checkImplicit(plan.Name, metric, limit))
+			checks = append(checks, a.judgeImplicit(plan.Name, metric, limit))
 		}
 	}
 	if plan.SLO != (manifest.SLO{}) && !slices.ContainsFunc(criteria, func(c manifest.Criterion) bool { return c.Metric == "slo_attainment" }) {
-		checks = append(checks, a.check(manifest.Criterion{Metric: "slo_attainment", Min: new(stepAttainment), MinSamples: new(0)}, plan.Name))
+		checks = append(checks, a.judge(manifest.Criterion{Metric: "slo_attainment", Min: new(stepAttainment), MinSamples: new(0)}, plan.Name))
 	}
-	return append(checks, a.noSuccesses(a.find(plan.Name))...)
+	for _, f := range a.noSuccess(a.find(plan.Name)) {
+		f.Effect, f.Remedy = summary.Rejects, remedyFailures
+		checks = append(checks, a.asCriterion(f))
+	}
+	return checks
 }
 
 func (a *analyser) judgeStep(step *manifest.Group) (summary.Result, string) {
@@ -150,4 +154,13 @@ func backlogGrows(s *extent) bool {
 func onlyWaits(lower, higher *summary.Group, moreClients float64) bool {
 	gain := orNaN(higher.RequestsPerS)/orNaN(lower.RequestsPerS) - 1
 	return gain < (moreClients-1)/5 && (higher.Success == 0 || metrics.Median(higher.LatencyMS) > metrics.Median(lower.LatencyMS))
+}
+
+func worst(criteria []summary.Criterion) summary.Result {
+	for _, result := range []summary.Result{summary.Fail, summary.Undecided} {
+		if slices.ContainsFunc(criteria, func(c summary.Criterion) bool { return c.Result == result }) {
+			return result
+		}
+	}
+	return summary.Pass
 }

@@ -149,15 +149,13 @@ func TestATrialDrawsNoConclusionFromASweep(t *testing.T) {
 	f.analyse().expect("", figures{"sweeps": "[]", "groups.0.success": 2})
 }
 
-func TestAShareOfSuccessesOnFewRequestsIsFlagged(t *testing.T) {
+func TestAShareOfSuccessesOnFewRequestsIsInconclusive(t *testing.T) {
 	for n, warnings := range map[int][]string{29: {"share_unproven"}, 30: nil} {
 		f := newFixture(t)
 		f.plan("B", slo(manifest.SLO{DeadlineMS: new(2000.0)}))
 		f.replies("B", 0, n)
 		f.atLeast("B", "deadline_attainment", 0.9)
-		r := f.analyse()
-		r.expectVerdict(summary.Accepted)
-		r.expectWarnings(warnings...)
+		f.analyse().expectBlocked(warnings, "B deadline_attainment")
 	}
 }
 

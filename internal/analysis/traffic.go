@@ -2,14 +2,11 @@ package analysis
 
 import (
 	"cmp"
-	"fmt"
-	"math"
 	"slices"
 	"strconv"
 
 	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
-	"edgesoak/internal/format/human"
 	"edgesoak/internal/record/manifest"
 )
 
@@ -61,14 +58,4 @@ func failedChecks(requests metrics.List) []summary.FailedCheck {
 		return cmp.Or(cmp.Compare(b.Failed, a.Failed), cmp.Compare(a.PromptID, b.PromptID), cmp.Compare(a.Turn, b.Turn))
 	})
 	return slices.Clone(failed[:min(len(failed), listed)])
-}
-
-// wrongLength says so if a group's made-up prompts did not have their length.
-// A product adds text of its own, so there the count says nothing.
-func wrongLength(plan *manifest.Group, figures *summary.Requests) []string {
-	wanted, counted := float64(plan.InputTokens), metrics.Median(figures.InputTokens)
-	if wanted > 0 && plan.Via == manifest.ViaServer && math.Abs(counted-wanted) > max(1, manifest.LengthTolerance*wanted) {
-		return []string{fmt.Sprintf("the server counted %s tokens in a prompt, although the plan declares input_tokens = %d", human.Exact(counted), plan.InputTokens)}
-	}
-	return nil
 }

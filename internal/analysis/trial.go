@@ -60,8 +60,8 @@ func (a *analyser) project() {
 		}
 		for _, plan := range a.test.Named(criterion.Group) {
 			n := expected(forecasts[plan.Name].requests * a.sampledShare(&plan, metric, forecasts))
-			need := metric.SamplesNeeded(criterion.Max, criterion.MinSamples)
-			why := whyNoSample(criterion.Metric, a.figuresOf(plan.Name))
+			need := samplesNeeded(metric, criterion)
+			why := whyNoSample(criterion.Metric, a.targetOf(plan.Name).figures)
 			if why != "" {
 				n = new(0)
 			}
@@ -71,7 +71,7 @@ func (a *analyser) project() {
 		}
 	}
 	for _, g := range a.groups {
-		a.warnOfClassesAhead(g.plan, math.Floor(summary.Round(forecasts[g.plan.Name].requests)))
+		a.projectClasses(g, math.Floor(summary.Round(forecasts[g.plan.Name].requests)))
 	}
 }
 

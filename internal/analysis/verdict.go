@@ -3,240 +3,181 @@ package analysis
 import (
 	"cmp"
 	"slices"
-	"strings"
 
-	"edgesoak/internal/analysis/metrics"
+	"edgesoak/internal/analysis/energy"
 	"edgesoak/internal/analysis/summary"
-	"edgesoak/internal/format/human"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/trace"
 )
 
-func (a *analyser) judge() {
+// decide judges the plan's criteria and the implicit ones, and reads the verdict from the list of findings.
+func (a *analyser) decide() {
 	s := a.Summary
 	for _, criterion := range a.test.Criteria {
-		for _, name := range a.targets(criterion) {
-			s.Criteria = append(s.Criteria, a.check(criterion, name))
+		for _, name := range a.groupsOf(criterion) {
+			s.Criteria = append(s.Criteria, a.judge(criterion, name))
 		}
 	}
-	hasCriteria := len(a.test.Criteria) > 0
-	for _, g := range a.groups {
-		if !a.judged(g.plan) {
-			continue
-		}
-		if hasCriteria {
-			s.Criteria = append(s.Criteria, a.implicitCriteria(g.plan)...)
-			s.Criteria = append(s.Criteria, a.noSuccesses(g)...)
-		}
+	for _, g := range filter(a.groups, func(g *group) bool { return a.judged(g.plan) }) {
+		s.Criteria = append(s.Criteria, a.implicitCriteria(g.plan)...)
 		// A void shows in the group's criteria; one that has none needs a line of its own.
-		voided := s.Group(g.plan.Name).Voided
-		if len(voided) > 0 && !slices.ContainsFunc(s.Criteria, func(c summary.Criterion) bool { return c.Group == g.plan.Name }) {
-			s.Criteria = append(s.Criteria, summary.Criterion{
-				Group: g.plan.Name, Metric: "conditions", Implicit: true, Result: summary.Undecided, Reason: strings.Join(voided, "; "),
-			})
+		name := g.plan.Name
+		if voids := a.voids(name); voids != nil && !slices.ContainsFunc(s.Criteria, func(c summary.Criterion) bool { return c.Group == name }) {
+			s.Criteria = append(s.Criteria, undecided(summary.Criterion{Group: name, Metric: "conditions", Implicit: true}, voids))
 		}
 	}
-	if hasCriteria {
-		for _, c := range []*summary.Criterion{a.wholeRunCriterion("oom_kills", trace.EventOOMKill), a.wholeRunCriterion("engine_exits", trace.EventServerExit)} {
-			if c != nil {
-				s.Criteria = append(s.Criteria, *c)
+	s.Criteria = append(s.Criteria, a.wholeRunCriterion("oom_kills", trace.EventOOMKill)...)
+	s.Criteria = append(s.Criteria, a.wholeRunCriterion("engine_exits", trace.EventServerExit)...)
+
+	a.detect(atLead)
+	for i := range s.Criteria {
+		c := &s.Criteria[i]
+		a.explainFailure(c)
+		for _, f := range findings(c.Findings).with(func(f *summary.Finding) { f.TouchedVerdict = true }) {
+			a.list(f, cmp.Or(a.row(f.Code), a.row("group_voided")))
+		}
+	}
+	a.detect(atVerdict)
+
+	if s.Verdict = summary.Measured; len(a.test.Criteria) > 0 && a.scope() != manifest.ViaEngine {
+		s.Verdict = summary.Accepted
+	}
+	for _, f := range filter(a.findings, func(f listed) bool { return f.TouchedVerdict }) {
+		if f.row.looks == atVerdict && f.Metric != "" {
+			s.Criteria = append(s.Criteria, a.asCriterion(f.Finding))
+		}
+		if f.Effect == summary.Rejects {
+			s.Verdict = summary.Rejected
+		} else if s.Verdict != summary.Rejected {
+			s.Verdict = summary.Inconclusive
+		}
+	}
+}
+
+// asCriterion shows a finding that decides the verdict by itself as an implicit criterion.
+func (a *analyser) asCriterion(f summary.Finding) summary.Criterion {
+	c := summary.Criterion{Group: f.Group, Metric: f.Metric, Value: f.Value, Implicit: true}
+	switch f.Metric {
+	case "success":
+		c.Min = new(1.0)
+	case "failure_rate":
+		c.Max = new(mostFailedShare)
+	case "max_temperature_c":
+		c.Max = a.Manifest.Config.Limits.MaxTemperatureC
+	default:
+		c.Max = new(0.0)
+	}
+	if c = undecided(c, findings{f}); f.Effect == summary.Rejects {
+		c.Result, c.Reason = summary.Fail, f.Message
+	}
+	return c
+}
+
+// voids returns the findings that leave a group with no figure to trust.
+func (a *analyser) voids(name string) (found findings) {
+	for _, f := range a.findings {
+		if f.Effect == summary.BlocksPass && f.Metric == "" && slices.Contains(f.row.weakens, everyFigure) && a.reaches(f.Group, name) {
+			found = append(found, f.Finding)
+		}
+	}
+	return found
+}
+
+func (a *analyser) showVoids() {
+	for i := range a.Summary.Groups {
+		g := &a.Summary.Groups[i]
+		for _, f := range a.voids(g.Name) {
+			if !slices.Contains(g.Voided, f.Message) {
+				g.Voided = append(g.Voided, f.Message)
 			}
 		}
 	}
-	s.Criteria = append(s.Criteria, a.failures()...)
-	s.Criteria = append(s.Criteria, a.nothingMeasured()...)
-	s.Criteria = append(s.Criteria, a.limitUnwatched()...)
-	if a.damaged(trace.ManifestFile) {
-		for i := range s.Criteria {
-			s.Criteria[i].Result, s.Criteria[i].Reason = summary.Undecided, "the manifest has changed, so this may not be the limit that was frozen"
-		}
-	}
-	s.Criteria = append(s.Criteria, a.resetCriteria()...)
-	a.warnOfHiddenWaits()
-
-	switch worst(s.Criteria) {
-	case summary.Fail:
-		s.Verdict = summary.Rejected
-	case summary.Undecided:
-		s.Verdict = summary.Inconclusive
-	default:
-		switch {
-		case !s.Complete:
-			s.Verdict = summary.Inconclusive
-		case hasCriteria && a.scope() != manifest.ViaEngine:
-			s.Verdict = summary.Accepted
-		default:
-			s.Verdict = summary.Measured
-		}
-	}
 }
 
-func worst(criteria []summary.Criterion) summary.Result {
-	for _, result := range []summary.Result{summary.Fail, summary.Undecided} {
-		if slices.ContainsFunc(criteria, func(c summary.Criterion) bool { return c.Result == result }) {
-			return result
-		}
+// groupsOf names each group that a criterion is held against.
+func (a *analyser) groupsOf(criterion manifest.Criterion) (names []string) {
+	for _, plan := range a.test.Named(criterion.Group) {
+		names = append(names, plan.Name)
 	}
-	return summary.Pass
+	// The steps of a range are meant to fail, so it is judged once. Deaths count in any of them.
+	if names == nil || a.Summary.Range(criterion.Group) != nil && criterion.Metric != "oom_kills" && criterion.Metric != "engine_exits" {
+		return []string{criterion.Group}
+	}
+	return names
 }
 
-// noSuccesses fails a group that ran to its end with nothing to show, whatever share of failures it allows.
-func (a *analyser) noSuccesses(g *group) []summary.Criterion {
-	figures := a.Summary.Group(g.plan.Name)
-	if figures.State != summary.StateDone {
-		return nil
-	}
-	if g.plan.Kind == manifest.KindTool {
-		failed := filter(figures.ToolRuns, func(run summary.ToolRun) bool { return run.Failed })
-		if len(failed) == 0 {
-			return nil
+// named reports whether a criterion names the group, its sweep, or a group that it runs inside.
+func (a *analyser) named(plan *manifest.Group, matches func(manifest.Criterion) bool) *manifest.Criterion {
+	for g := plan; g != nil; g = a.test.Host(g) {
+		for i, criterion := range a.test.Criteria {
+			if (criterion.Group == g.Name || g.Role == manifest.RoleStep && criterion.Group == g.Parent) && matches(criterion) {
+				return &a.test.Criteria[i]
+			}
 		}
-		return []summary.Criterion{{
-			Group: g.plan.Name, Metric: "tool_failures", Max: new(0.0), Value: new(float64(len(failed))),
-			Implicit: true, Result: summary.Fail, Reason: failed[0].Message,
-		}}
 	}
-	if figures.Success > 0 || figures.Attempts == figures.Abandoned || g.whole.requests.Any((*Request).Unfinished) ||
-		g.whole.requests.Any(a.spoiltByStall) {
-		return nil
-	}
-	return []summary.Criterion{{
-		Group: g.plan.Name, Metric: "success", Min: new(1.0), Value: new(0.0), N: &figures.Attempts,
-		Implicit: true, Result: summary.Fail, Reason: "the group ran to its end with no success",
-	}}
+	return nil
 }
 
-// failures reject a device whether or not the plan has criteria.
-func (a *analyser) failures() []summary.Criterion {
-	var criteria []summary.Criterion
-	tooHot, whyHot := a.journal.end.Reason == "max_temperature", a.journal.end.Message
-	for _, e := range a.journal.rare[trace.EventFailure] {
-		if e.Reason == "max_temperature" {
-			tooHot, whyHot = true, e.Message
-			continue
+// judged is false for a sweep step that no criterion names, and for what runs
+// beside one: they are there to find the limit. So are all the steps of a range.
+func (a *analyser) judged(plan *manifest.Group) bool {
+	if a.test.Outermost(plan).Range != nil {
+		return false
+	}
+	return a.test.Outermost(plan).Role != manifest.RoleStep || a.named(plan, func(manifest.Criterion) bool { return true }) != nil
+}
+
+// boundOn returns the criterion whose max on a figure replaces the group's implicit one.
+func (a *analyser) boundOn(plan *manifest.Group, metric string) *manifest.Criterion {
+	return a.named(plan, func(c manifest.Criterion) bool { return c.Metric == metric && c.Max != nil })
+}
+
+func (a *analyser) judgeImplicit(name, metric string, limit float64) summary.Criterion {
+	out := a.judge(manifest.Criterion{Metric: metric, Max: &limit, MinSamples: new(0)}, name)
+	out.Implicit = true
+	return out
+}
+
+// implicitCriteria keep fast survivors from passing for a healthy device.
+func (a *analyser) implicitCriteria(plan *manifest.Group) (criteria []summary.Criterion) {
+	figures, parts := a.Summary.Group(plan.Name), a.test.Inside(plan.Name, manifest.RolePart)
+	for _, metric := range []string{"failure_rate", "dropped"} {
+		switch bound := a.boundOn(plan, metric); {
+		case len(a.test.Criteria) == 0 || plan.Kind == manifest.KindTool:
+		case slices.ContainsFunc(parts, func(part manifest.Group) bool { return a.boundOn(&part, metric) != nil }):
+		case metric == "failure_rate" && figures.Abandoned > 0 && figures.Abandoned == figures.Attempts:
+		case bound == nil:
+			criteria = append(criteria, a.judgeImplicit(plan.Name, metric, 0))
+		case plan.Role == manifest.RoleCompanion && bound.Group != plan.Name:
+			// Its host's figure leaves it out, so it is held to the same bound by itself.
+			criteria = append(criteria, a.judgeImplicit(plan.Name, metric, *bound.Max))
 		}
-		metric := e.Reason + "_failures"
-		if i := slices.IndexFunc(criteria, func(c summary.Criterion) bool { return c.Group == e.Group && c.Metric == metric }); i >= 0 {
-			*criteria[i].Value++
-			continue
-		}
-		criteria = append(criteria, a.excuseFailure(summary.Criterion{
-			Group: e.Group, Metric: metric, Max: new(0.0), Value: new(1.0), Implicit: true, Result: summary.Fail, Reason: e.Message,
-		}, e.ElapsedMS))
-	}
-	limit := a.Manifest.Config.Limits.MaxTemperatureC
-	var peak *float64
-	if level := a.Summary.Run.TemperatureC; level != nil {
-		peak = &level.Max
-	}
-	if !tooHot {
-		// The power may have gone before the run could say so.
-		tooHot, whyHot = orNaN(peak) >= orNaN(limit), ""
-	}
-	if tooHot {
-		criteria = append(criteria, summary.Criterion{
-			Metric: "max_temperature_c", Max: limit, Value: peak, Implicit: true, Result: summary.Fail,
-			Reason: cmp.Or(whyHot, "the board reached its temperature limit"),
-		})
 	}
 	return criteria
 }
 
-// layer returns how far out a group measures, as an index into layers.
-func (a *analyser) layer(plan *manifest.Group) int {
-	outermost := slices.Index(layers[:], plan.Via)
-	for _, part := range a.test.Inside(plan.Name, manifest.RolePart) {
-		outermost = max(outermost, slices.Index(layers[:], part.Via))
-	}
-	return max(0, outermost)
-}
-
-var layers = [...]string{"board", manifest.ViaEngine, manifest.ViaServer, manifest.ViaProduct}
-
-// scope is the outermost layer that carries a criterion; with none, that was measured, or else planned.
-func (a *analyser) scope() string {
-	var judged, measured, planned int
-	for _, criterion := range a.test.Criteria {
-		for _, plan := range a.test.Named(criterion.Group) {
-			judged = max(judged, a.layer(&plan))
+// wholeRunCriterion bounds OOM kills or engine exits at 0, apart from those in
+// a group that has its own max. There is none where there is no source or no need.
+func (a *analyser) wholeRunCriterion(metric string, kind trace.EventKind) []summary.Criterion {
+	var allowed []energy.Window
+	for _, criterion := range filter(a.test.Criteria, func(c manifest.Criterion) bool { return c.Metric == metric && c.Max != nil }) {
+		if criterion.Group == summary.WholeRun {
+			return nil
+		}
+		for _, name := range a.groupsOf(criterion) {
+			if t := a.targetOf(name); t.extent != a.all {
+				allowed = append(allowed, t.extent.events()...)
+			}
 		}
 	}
-	for _, g := range a.groups {
-		planned = max(planned, a.layer(g.plan))
-		if g.plan.Role != manifest.RoleRepeat && (g.whole.requests.Len() > 0 || len(g.log.tool) > 0) {
-			measured = max(measured, a.layer(g.plan))
-		}
+	// The judge is given the allowed ones as a limit, and the result is then shown without them.
+	n := float64(a.eventsIn(&extent{events: fixed(energy.Union(allowed...))}, kind, ""))
+	out := a.judgeImplicit(summary.WholeRun, metric, n)
+	if len(a.test.Criteria) == 0 || out.Value == nil {
+		return nil
 	}
-	return layers[cmp.Or(judged, measured, planned)]
-}
-
-func (a *analyser) describeScope() {
-	s := a.Summary
-	s.Scope = a.scope()
-	var notes []string
-	if s.Scope == manifest.ViaEngine && s.Mode != manifest.ModeTrial {
-		notes = append(notes, summary.EngineOnly)
+	if out.Max, out.Value = new(0.0), new(max(0, *out.Value-n)); n > 0 {
+		out.Reason = cmp.Or(out.Reason, "counted outside the groups that have their own bound")
 	}
-	if !s.Complete {
-		notes = append(notes, a.whyUnfinished())
-	}
-	s.VerdictNote = strings.Join(notes, "; ")
-
-	covered := map[string]bool{
-		summary.NotCoveredProductPrompts: !a.test.StarterPrompts,
-		summary.NotCoveredEnclosure:      a.Manifest.Config.Environment["enclosure"] != nil && a.Manifest.Config.Environment["enclosure"] != "",
-	}
-	for _, criterion := range a.test.Criteria {
-		metric, err := metrics.Parse(criterion.Metric)
-		if err != nil {
-			continue
-		}
-		cover := func(what string, condition bool) { covered[what] = covered[what] || condition }
-		cover(summary.NotCoveredSteadyState, metric.Steady())
-		cover(summary.NotCoveredPower, metric.Needs(metrics.SensorMeter))
-		cover(summary.NotCoveredAnswerQuality, metric.Needs(metrics.Answers))
-		for _, plan := range a.test.Named(criterion.Group) {
-			cover(summary.NotCoveredProductPath, layers[a.layer(&plan)] == manifest.ViaProduct)
-			cover(summary.NotCoveredColdStart, plan.Cold)
-		}
-	}
-	for _, what := range []string{
-		summary.NotCoveredProductPath, summary.NotCoveredSteadyState, summary.NotCoveredColdStart, summary.NotCoveredPower,
-		summary.NotCoveredAnswerQuality, summary.NotCoveredProductPrompts, summary.NotCoveredEnclosure,
-	} {
-		if !covered[what] {
-			s.NotCovered = append(s.NotCovered, what)
-		}
-	}
-}
-
-func (a *analyser) whyUnfinished() string {
-	record := a.Summary.Record
-	at := human.Duration(record.ReadToMS)
-	var why string
-	switch record.EndReason {
-	case "":
-		return a.whyCut(at)
-	case "done":
-		if len(record.Damage) > 0 {
-			return "the run finished, but this copy of its record is not whole"
-		}
-		return "the run finished, but this copy of its record has no seal"
-	case "setup_failed":
-		why = "the set-up failed"
-	case "stopped":
-		why = "the run was stopped after " + at
-	case "max_temperature":
-		why = "the temperature limit stopped the run after " + at
-	case "no_temperature":
-		why = "the loss of the temperature stopped the run after " + at
-	case "disk":
-		why = "the disk stopped the run after " + at
-	default:
-		why = "an error ended the run after " + at
-	}
-	if record.EndMessage != "" {
-		why += ": " + record.EndMessage
-	}
-	return why
+	return []summary.Criterion{out}
 }

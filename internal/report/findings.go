@@ -2,7 +2,6 @@ package report
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,30 +15,27 @@ import (
 
 // findings fill the verdict box: why the run has its verdict, and what to do next.
 func (r *run) findings() (list layout.List) {
-	const shown = 3
-	all, more := reasons(r.Summary), 0
+	all := reasons(r.Summary)
 	death, lastWords := r.firstDeath()
-	for _, f := range all {
-		if followsFromDeaths(r.Summary, f.criterion) && len(list) > 0 {
-			continue
+	for _, why := range all {
+		item := why.item()
+		item.Then, item.Label = "Next: "+item.Then, human.Clip(r.manifest.Descriptions[why.Group], 60)
+		counts := func(metric string) bool {
+			return slices.ContainsFunc(why.criteria, func(c summary.Criterion) bool { return c.Metric == metric })
 		}
-		f.Then, f.Label = "Next: "+f.Then, human.Clip(r.manifest.Descriptions[f.criterion.Group], 60)
-		if death != nil && (f.criterion.Metric == "engine_exits" || f.criterion.Metric == "restart_failures") {
-			f.Text += " " + deathWords(death, lastWords)
-			f.Quote, f.Moment, death = lastWords, instant("server exit", death.ElapsedMS), nil
+		if death != nil && (counts("engine_exits") || counts("restart_failures")) {
+			item.Text += " " + deathWords(death, lastWords)
+			item.Quote, item.Moment, death = lastWords, instant("server exit", death.ElapsedMS), nil
 		}
 		// Reasons with one remedy share an item.
-		switch at := slices.IndexFunc(list, func(item layout.Item) bool { return item.Then == f.Then }); {
-		case at >= 0 && len(list[at].Text) < 120 && list[at].Label == f.Label:
-			list[at].Text += " " + f.Text
-		case (at < 0 || list[at].Label != f.Label) && (len(list) < shown || f.criterion.Metric == "" || f.Moment != nil):
-			list = append(list, f.Item)
+		at := slices.IndexFunc(list, func(other layout.Item) bool { return other.Then == item.Then && other.Label == item.Label })
+		switch {
+		case len(why.criteria) == 1 && followsFromDeaths(r.Summary, why.criteria[0]):
+		case at >= 0 && item.Moment == nil && list[at].Moment == nil:
+			list[at].Text += " " + item.Text
 		default:
-			more++
+			list = append(list, item)
 		}
-	}
-	if more > 0 {
-		list = append(list, layout.Item{Text: fmt.Sprintf("%d more did not pass. The criteria of the full report list them.", more)})
 	}
 	if len(all) == 0 && r.Mode != manifest.ModeRecord {
 		list = append(list, r.nextStep())
@@ -190,8 +186,8 @@ func (r *run) notMeasuredInShort() string {
 	}
 	var names []string
 	for _, absence := range r.NotMeasured {
-		name, _, onlySomeGroups := strings.Cut(absence.What, " in ")
-		if onlySomeGroups {
+		name := absence.Subject
+		if name != absence.What {
 			name = "some " + name
 		}
 		if name = human.Clip(name, 40); !slices.Contains(names, name) {

@@ -46,7 +46,7 @@ func TestTheVerdictBoxSaysWhyAndWhatNext(t *testing.T) {
 		"hot":          {changed(func(r *reporttest.Run) { r.HotterC = 40 }), []string{"88 °C, over its limit of 80 °C. Next: Improve the cooling"}},
 		"crashes":      {reporttest.Crashing("board", 20), []string{"died 3 times", "signal 6", "> ggml-cuda.cu:75: CUDA error > GGML_ASSERT(ptr) failed Next: "}},
 		"busy":         {failing(trace.StatusError, trace.ErrorHTTP, 503), []string{"1 of 20 requests failed: 1 with http 503. Next: The server turned them away"}},
-		"timeouts":     {failing(trace.StatusTimeout, "", 0), []string{"1 with timeout. Next: Lower the load"}},
+		"timeouts":     {failing(trace.StatusTimeout, "", 0), []string{"1 with timeout. Next: Read the server's log from 0:00:02"}},
 		"stopped":      {changed(func(r *reporttest.Run) { r.Stopped = true }), []string{"stopped after 8.20 s. Next: Run the plan again"}},
 		"cut off":      {changed(func(r *reporttest.Run) { r.Unsealed = true }), []string{"INCONCLUSIVE", "fetch it again"}},
 		"few requests": {changed(func(r *reporttest.Run) { r.Manifest.Test.Criteria[0].Metric = "tpot_ms.p95" }), []string{"at least 59 count", "Not judged: B tpot_ms.p95."}},

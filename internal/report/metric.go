@@ -46,12 +46,3 @@ func Sound(g *summary.Group, path string) *float64 {
 	}
 	return nil
 }
-
-// advice says what to try when a criterion on a metric fails.
-func advice(path string) string {
-	metric, err := metrics.Parse(path)
-	if err != nil {
-		return ""
-	}
-	return metric.Row.Advice
-}

@@ -56,7 +56,7 @@ func (r *run) verdictBox(counts bool) *layout.Document {
 		d.Headline += ", scope: " + r.Scope
 	}
 	// The rest of the note, why the run is unfinished, is among the findings.
-	if strings.HasPrefix(r.VerdictNote, summary.EngineOnly) {
+	if r.Scope == manifest.ViaEngine && r.Mode != manifest.ModeTrial {
 		d.Summary = append(d.Summary, summary.EngineOnly) // word for word, for those who search for it
 	}
 	d.Summary = append(d.Summary, r.capacities()...)
@@ -115,11 +115,8 @@ func (r *run) unfinished() []layout.Block {
 	if r.Reset != nil || r.Record.Killed {
 		state = "The run was cut off, so its folder has no seal."
 	}
-	if message := r.Record.EndMessage; r.Record.EndReason != "" {
-		if strings.Contains(r.VerdictNote, message) {
-			message = ""
-		}
-		state = sentence("The run ended: " + joinKnown(": ", words(r.Record.EndReason), message))
+	if r.Record.EndReason != "" { // the verdict has its message
+		state = sentence("The run ended: " + words(r.Record.EndReason))
 	}
 	state += " The record is read up to " + human.Clock(r.Record.ReadToMS) + " (" + human.Exact(float64(int64(r.Record.ReadToMS))/1000) + " s)."
 	last := "It holds no reading of power, temperature or memory."
@@ -220,7 +217,7 @@ func (r *run) warningsTitle() string {
 
 func (r *run) warnings() (list layout.List) {
 	for _, warning := range r.Warnings {
-		list = merged(list, layout.Item{Label: warning.Group, Tone: layout.Doubt, Text: warning.Message})
+		list = merged(list, layout.Item{Label: warning.Group, Tone: layout.Doubt, Text: warning.Message, Then: warning.Remedy})
 	}
 	return list
 }

@@ -65,9 +65,11 @@ type Summary struct {
 	Scope       string      `json:"scope"` // engine, server or product; "board" for telemetry alone
 	NotCovered  []string    `json:"not_covered"`
 	Criteria    []Criterion `json:"criteria"`
-	Warnings    []Warning   `json:"warnings"`
-	Leads       []Lead      `json:"leads"`
-	NotMeasured []Absence   `json:"not_measured"`
+	// Findings is the one list that decides the verdict. The three lists after it are views of it.
+	Findings    []Finding `json:"findings"`
+	Warnings    []Warning `json:"warnings"`
+	Leads       []Lead    `json:"leads"`
+	NotMeasured []Absence `json:"not_measured"`
 
 	Idle   *Stretch `json:"idle"`
 	Run    Stretch  `json:"run"` // the whole record
@@ -130,29 +132,8 @@ type Criterion struct {
 	Result     Result `json:"result"`
 	// Reason says why the result is not a pass, where the value alone does not.
 	Reason string `json:"reason,omitempty"`
-}
-
-// Warning is something that weakens a figure without deciding the verdict.
-type Warning struct {
-	Code    string `json:"code"`
-	Group   string `json:"group"`
-	Message string `json:"message"`
-}
-
-// Lead is a pattern in the evidence and the one thing to change next. It is
-// never a diagnosis.
-type Lead struct {
-	Code     string `json:"code"`
-	Group    string `json:"group"`
-	Pattern  string `json:"pattern"`
-	Evidence string `json:"evidence"`
-	Next     string `json:"next"`
-}
-
-// Absence is something that was not measured, and why.
-type Absence struct {
-	What string `json:"what"`
-	Why  string `json:"why"`
+	// Findings are all that keep it from passing, each with its remedy.
+	Findings []Finding `json:"findings,omitempty"`
 }
 
 // Record is the state of the files that the summary was made from.

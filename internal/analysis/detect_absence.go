@@ -1,0 +1,48 @@
+package analysis
+
+import (
+	"cmp"
+
+	"edgesoak/internal/analysis/metrics"
+	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/record/manifest"
+	"edgesoak/internal/record/traits"
+	"edgesoak/trace"
+)
+
+// absenceDetectors say what is not measured and why, so that a null is never a riddle.
+var absenceDetectors = []detector{{
+	code: "not_measured", effect: summary.Note, looks: atRun | atGroup, find: notMeasured, view: asAbsence,
+	when: "a figure has no source, so it is null and cannot pass", remedy: "If you need it, see what 'edgesoak doctor PLAN' says of its source.",
+}}
+
+func notMeasured(a *analyser, t target) (found findings) {
+	add := func(missing bool, what, why string) { found = append(found, sawIf(missing, "%s", why).about(what)...) }
+	g := t.figures
+	if t.group == nil {
+		sensor := func(missing bool, what string, source metrics.Source) {
+			add(missing, what, cmp.Or(a.sensors.lacks(source, "", nil), "the record holds no reading"))
+		}
+		sensor(g.Power == nil || g.Power.MeanW == nil, "power", metrics.SensorMeter)
+		sensor(g.TemperatureC == nil, "temperature", metrics.SensorTemperature)
+		sensor(g.FrequencyMHz == nil, "CPU clock", metrics.SensorClock)
+		sensor(g.ThrottledS == nil, "throttling", metrics.SensorThrottle)
+		sensor(g.PeakProcessRSSBytes == nil, "process memory", metrics.SensorProcess)
+		sensor(g.SystemAvailableMinBytes == nil, "available memory", metrics.SensorMemory)
+		sensor(g.PeakGPUMemoryBytes == nil, "GPU memory", metrics.SensorGPUMemory)
+		sensor(g.SwapOutPages == nil, "swap", metrics.SensorSwap)
+		sensor(g.OOMKills == nil, "OOM kills", metrics.SensorOOM)
+		add(len(a.meters) > 0 && a.idle == nil && len(a.groups) > 0, "energy above idle", "the run has no idle baseline")
+		return found
+	}
+	for _, m := range a.meters {
+		add(m.blurs(t.extent), "energy per token and request", "a turn is shorter than one reading of meter "+m.Name)
+	}
+	if g.Success > 0 {
+		add(traits.Of(g.Kind).Streams && g.OutputTokens == nil, "tokens", "no count of them came with the replies")
+		add(g.Cache != nil && g.Cache.Observed == trace.Unknown, "cache state", "the replies do not say how much of a prompt was cached")
+		add(g.Via == manifest.ViaProduct && g.FirstVisibleMS == nil, "first visible text", "the product sent no mark for it")
+		add(g.Power != nil && len(g.SharedWith) > 0, "energy per token and request", "groups that run together share their energy")
+	}
+	return found
+}

@@ -1,0 +1,174 @@
+package analysis
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"edgesoak/internal/analysis/metrics"
+	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/format/human"
+	"edgesoak/trace"
+)
+
+const (
+	remedyMeter = "Check the meter's cable, supply or network with 'edgesoak doctor PLAN', and run again."
+	remedyRange = "Give the meter a wider range, such as a smaller shunt, and run again."
+)
+
+// powerDetectors find a meter whose watts cannot be trusted.
+var powerDetectors = []detector{{
+	code: "power_clipped", effect: summary.BlocksPass, weakens: meters, looks: atStretch | atHeld | atMissing, find: eachMeter(powerClipped),
+	when: "a meter was over its range", remedy: remedyRange,
+}, {
+	code: "power_gap", effect: summary.BlocksPass, weakens: meters, looks: atStretch | atHeld | atMissing, find: eachMeter(powerGap),
+	when: "a meter's readings cover less than 95 % of the window", remedy: remedyMeter,
+}, {
+	code: "outer_meter_below_inner", effect: summary.BlocksPass, weakens: meters, looks: atStretch | atHeld, find: outerBelowInner,
+	when:   "over 20 periods or more, a meter reads over 5 % below one that it feeds; neither can pass",
+	remedy: "Check the wiring, the shunt and each meter's point.",
+}, {
+	code: "meter_counter_disagrees", effect: summary.BlocksPass, weakens: meters, looks: atRun, find: counterDisagrees,
+	when:   "over 20 periods and 20 counts or more, a meter's readings are over 5 % and one count from its own total",
+	remedy: "Read the meter more often, or use one that averages.",
+}, {
+	code: "meter_coarse", effect: summary.BlocksPass, weakens: meters, looks: atRun | atHeld, suppose: ifRoundedDown, find: meterCoarse,
+	when:   "a meter reads whole watts, under 50 of them; a note unless the criterion would fail with a watt more",
+	remedy: "Use a finer meter, or on a Tasmota plug set WattRes 2.",
+}, {
+	code: "battery_charging", effect: summary.BlocksPass, weakens: meters, looks: atHeld, find: eachMeter(batteryCharging), view: asReason,
+	when: "a battery's mean power is below 0, so the board ran on its charger", remedy: "Unplug the charger, and repeat the run.",
+}, {
+	code: "idle_busy", effect: summary.BlocksPass, weakens: evidence{idleBaseline}, looks: atRun, find: idleBusy,
+	when:   "another process was busy during the baseline, or the cores were over 30 % busy with no background task",
+	remedy: remedyIdle,
+}, {
+	code: "derived_unreadable", effect: summary.Note, looks: atRun, find: func(a *analyser, _ target) findings { return a.unreadLogs },
+	when: "an aligned power log could not be read, and is left out", remedy: "Align the log again with 'edgesoak power align'.",
+}}
+
+const remedyIdle = "Stop what is busy, or declare it as [[background]] if the product has it too."
+
+// meterOf names the meter that a figure comes from. It is empty for any other figure.
+func (a *analyser) meterOf(t target) string {
+	if t.metric.Row == nil || !t.metric.Needs(metrics.SensorMeter) {
+		return ""
+	}
+	return cmp.Or(t.metric.Name(), *cmp.Or(a.Manifest.SystemPowerSource, new("")))
+}
+
+// eachMeter makes a detector that looks at the meter of a figure, or with no figure at all of them.
+func eachMeter(find func(*meter, *summary.Power, target) findings) func(*analyser, target) findings {
+	return func(a *analyser, t target) (found findings) {
+		for _, m := range a.meters {
+			// A coverage is true of whatever readings there are.
+			if t.extent.work.DurationMS() > 0 && (t.metric.Row == nil || a.meterOf(t) == m.Name && t.metric.Statistic() != "coverage") {
+				found = append(found, find(m, t.extent.energy[m.Name].work.Power(), t).about(m.Name)...)
+			}
+		}
+		return found
+	}
+}
+
+func powerClipped(m *meter, power *summary.Power, _ target) findings {
+	return sawIf(power.Clipped, "meter %s was over its range for %s, so its clipped peak is only a lower bound",
+		m.Name, human.Duration(1000*power.GapsS[trace.PowerClipped]))
+}
+
+func powerGap(m *meter, power *summary.Power, t target) findings {
+	switch {
+	case power.Clipped || power.Coverage >= summary.MinCoverage:
+		return nil
+	case power.GapsS[gapNoDraw] > 0:
+		return saw("no energy is given: for %s, meter %s read 0.1 W or less, which no running board draws",
+			human.Duration(1000*power.GapsS[gapNoDraw]), m.Name).remedy("Check that the board's supply goes through the meter.")
+	}
+	return saw("meter %s covers only %s of the window (%s), so no energy is given%s", m.Name, human.Percent(power.Coverage),
+		strings.Join(slices.Sorted(maps.Keys(power.GapsS)), ", "), m.longestGapIn(t.extent.work))
+}
+
+func batteryCharging(_ *meter, power *summary.Power, t target) findings {
+	return sawIf(orNaN(power.MeanW) < 0 && (t.metric.Unit() == metrics.Joules || t.bound.Max != nil && *t.bound.Max > 0),
+		"the battery was being charged, so its readings are not what the work took")
+}
+
+// encloses reports whether all that flows through one point has passed the other.
+func encloses(outer, inner *meter) bool {
+	return !outer.Partial && (outer.Point == "wall" && inner.Point == "dc_input" || outer.Point != "board_rail" && inner.Point == "board_rail")
+}
+
+// Cheap meters are good to a few percent, and lag by a period or so.
+const meterTolerance, fewestPeriods = 0.05, 20
+
+func outerBelowInner(a *analyser, t target) (found findings) {
+	s, name := t.extent, t.figures.Name
+	if t.group != nil { // the turns of a part may be too short to tell
+		name = a.test.Outermost(t.group.plan).Name
+		s = a.find(name).whole
+	}
+	for _, outer := range a.meters {
+		for _, inner := range a.meters {
+			concerned := t.metric.Row == nil || a.meterOf(t) == outer.Name || a.meterOf(t) == inner.Name
+			if !concerned || !encloses(outer, inner) || s.work.DurationMS() < fewestPeriods*max(outer.PeriodMS, inner.PeriodMS) {
+				continue
+			}
+			outside, inside := s.energy[outer.Name].work.Power(), s.energy[inner.Name].work.Power()
+			if orNaN(outside.EnergyJ) < (1-meterTolerance)*orNaN(inside.EnergyJ) {
+				found = append(found, saw("meter %s (%s) reads %s W, less than the %s W of %s (%s) inside it",
+					outer.Name, outer.Point, human.Short(*outside.MeanW), human.Short(*inside.MeanW), inner.Name, inner.Point)...)
+			}
+		}
+	}
+	return found.in(name)
+}
+
+func counterDisagrees(a *analyser, _ target) (found findings) {
+	const fewestCounts = 20
+	for _, m := range a.meters {
+		counted, step, window := m.log.counter.Energy()
+		integrated := orNaN(m.counted.Power().EnergyJ)
+		if max(counted, integrated) >= fewestCounts*step && window.ToMS-window.FromMS >= fewestPeriods*m.PeriodMS &&
+			math.Abs(integrated-counted) > step+float64(meterTolerance*counted) {
+			found = append(found, saw("meter %s counted %s ± %s J itself, but its readings add up to %s J",
+				m.Name, human.Short(counted), human.Short(step), human.Short(integrated)).about(m.Name)...)
+		}
+	}
+	return found
+}
+
+func meterCoarse(a *analyser, t target) findings {
+	if t.metric.Row == nil {
+		return a.recorded("meter_coarse").noteIf(true)
+	}
+	return filter(a.recorded("meter_coarse"), func(f summary.Finding) bool { return f.About == a.meterOf(t) })
+}
+
+// ifRoundedDown gives a figure of a coarse meter as it would be if each reading hid one more watt.
+func ifRoundedDown(a *analyser, t target) *float64 {
+	power := t.figures.Meters[a.meterOf(t)]
+	switch {
+	case power == nil || meterCoarse(a, t) == nil || t.metric.Unit() == metrics.Share:
+		return t.reading.Value
+	case t.metric.Unit() == metrics.Watts:
+		return new(*t.reading.Value + 1)
+	case t.restsOn(idleBaseline):
+		return summary.Number(*t.reading.Value * (1 + orNaN(t.figures.WindowS)/orNaN(power.EnergyAboveIdleJ)))
+	}
+	return summary.Number(*t.reading.Value * (1 + 1/orNaN(power.MeanW)))
+}
+
+// idleBusy also catches what the run cannot name: a server that spins, or many processes that each do a little.
+func idleBusy(a *analyser, _ target) findings {
+	const busyPercent = 30
+	idle, named := a.Summary.Idle, a.recorded("idle_busy")
+	if named != nil || idle == nil || idle.CPULoadPercent == nil {
+		return named
+	}
+	declared := slices.ContainsFunc(slices.Collect(maps.Keys(idle.Processes)), func(name string) bool { return strings.HasPrefix(name, "background:") })
+	// A load looks back, so the first reading may still show the server's start.
+	load := idle.CPULoadPercent
+	return sawIf(!declared && load.Mean > busyPercent && load.End > busyPercent,
+		"the board was not idle during the baseline: its cores were %s %% busy", human.Short(load.Mean))
+}

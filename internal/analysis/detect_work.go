@@ -1,0 +1,166 @@
+package analysis
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"edgesoak/internal/analysis/metrics"
+	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/format/human"
+	"edgesoak/internal/record/manifest"
+	"edgesoak/trace"
+)
+
+var plannedWork = evidence{metrics.Work}
+
+// workDetectors find a load that was lighter than the plan's, or that left its hardest part out of the figures.
+var workDetectors = []detector{{
+	code: "outcomes_lost", effect: summary.BlocksPass, weakens: plannedWork, looks: atHeld, find: outcomesLost, view: asReason,
+	when: "damage to the record took the outcomes of some requests", remedy: remedyFetch,
+}, {
+	code: "class_not_sent", effect: summary.BlocksPass, weakens: plannedWork, looks: atGroup | atHeld, find: classNotSent,
+	when:   "a class of the group's prompts was never sent; a note for `startup_ms`, and in a cold group with fewer requests than classes",
+	remedy: remedyMore,
+}, {
+	code: "no_success", effect: summary.BlocksPass, weakens: speed, looks: atGroup | atHeld, find: classUnanswered,
+	when:   "every prompt of a class failed, so the group's times are those of the other classes",
+	remedy: "Mend those failures, or judge each class by itself.",
+}, {
+	code: "turn_not_sent", effect: summary.BlocksPass, weakens: plannedWork, looks: atGroup | atHeld, find: turnNotSent,
+	when: "the group ended before any conversation did", remedy: "Send more requests, or let the group run for longer.",
+}, {
+	code: "prompts_off_length", effect: summary.BlocksPass, weakens: plannedWork, looks: atHeld, find: promptsOffLength, view: asReason,
+	when: "over 5 % of made-up prompts are over a quarter, and 16 tokens, from `input_tokens`", remedy: remedyPromptCount,
+}, {
+	code: "no_slo", effect: summary.BlocksPass, weakens: evidence{metrics.Schedule}, looks: atGroup | atHeld, find: noSLO,
+	when: "a range, or a limit on `slo_attainment`, has no bound that applies to its requests", remedy: "Give the group an slo, such as a deadline.",
+}, {
+	code: "abandoned_hide_waits", effect: summary.BlocksPass, weakens: evidence{metrics.Timing}, looks: atHeld,
+	suppose: ifAnsweredOnLeaving, find: abandonedHideWaits,
+	when:   "a wait or an attainment would fail if each abandoned request had been answered just as its user left",
+	remedy: "Judge it in a group without cancel, or make the slow replies faster.",
+}}
+
+func outcomesLost(a *analyser, t target) findings {
+	return sawIf(t.group != nil && a.lostOutcomes(t.extent), "the outcomes of some requests were lost with a damaged part of the record")
+}
+
+// ranInFull is false in a trial, and for a group that was cut short. What those leave out is no news.
+func (a *analyser) ranInFull(t target) bool {
+	return t.group != nil && t.figures.State == summary.StateDone && a.Manifest.Mode != manifest.ModeTrial
+}
+
+func classNotSent(a *analyser, t target) findings {
+	if t.group != nil && t.group.willMiss != "" {
+		return saw("%s", t.group.willMiss).remedy(classRemedy(t.group.plan))
+	} else if !a.ranInFull(t) || t.extent.requests.Len() == 0 {
+		return nil
+	}
+	planned := a.plannedClasses(t.group.plan)
+	unsent := maps.Clone(planned)
+	for r := range t.extent.requests.Values() {
+		if delete(unsent, r.Class); len(unsent) == 0 {
+			return nil
+		}
+	}
+	// A cold group cannot always afford a request of every class, and a launch is over before its prompt is sent.
+	excused := t.group.plan.Cold && (t.extent.requests.Len() < len(planned) || t.metric.Row != nil && t.metric.Figure() == "startup_ms")
+	return saw("no prompt of %s was sent", ClassList(slices.Sorted(maps.Keys(unsent)))).remedy(classRemedy(t.group.plan)).noteIf(excused)
+}
+
+func classRemedy(plan *manifest.Group) string {
+	advice := ClassAdvice(plan)
+	return strings.ToUpper(advice[:1]) + advice[1:] + "."
+}
+
+// classUnanswered keeps the easy prompts from giving the times of a group whose hard ones all failed.
+func classUnanswered(a *analyser, t target) findings {
+	row := t.metric.Row
+	isOtherFigure := row != nil && (row.Sample == nil || row.OfAttempts || t.metric.Unit() != metrics.Millis || t.metric.Class() != "")
+	if !a.ranInFull(t) || isOtherFigure || t.figures.Timeout+t.figures.Error == 0 {
+		return nil
+	} else if t.figures.Success == 0 {
+		return saw("no request succeeded, so the group has no latencies").remedy(remedyFailures)
+	}
+	failed := map[string]bool{}
+	for r := range t.extent.requests.Values() {
+		if r.Class != "" && hasFailed(r) && t.metric.Selects(r) {
+			failed[r.Class] = true
+		}
+	}
+	for r := range t.successes().Values() {
+		delete(failed, r.Class)
+	}
+	return sawIf(len(failed) > 0, "no prompt of %s was answered, so the latencies are those of the other classes",
+		ClassList(slices.Sorted(maps.Keys(failed))))
+}
+
+// turnNotSent finds a group that ended while every conversation was still in its first turns. The later ones are the slowest.
+func turnNotSent(a *analyser, t target) findings {
+	// A figure with no bound is only set against that of the same load, as in a search's short runs.
+	unbounded := t.metric.Row != nil && t.bound.Min == nil && t.bound.Max == nil
+	if !a.ranInFull(t) || t.group.plan.Turns < 2 || unbounded || t.metric.Turn() > 0 {
+		return nil
+	}
+	plan, deepest, arrivals := t.group.plan, 0, 0
+	for r := range t.group.whole.requests.Values() {
+		if r.Abandoned || r.UnsentTurns > 0 {
+			return nil // that conversation did end
+		}
+		if deepest = max(deepest, int(r.ConversationTurn)); r.ConversationTurn <= 1 {
+			arrivals++
+		}
+	}
+	// In a closed loop, a client that finished a conversation would have begun another.
+	noneEnded := arrivals <= plan.Concurrency || plan.Rate > 0 && deepest == 1
+	return sawIf(deepest > 0 && deepest < plan.Turns && noneEnded, "no conversation got beyond turn %d, and the longest has %d", deepest, plan.Turns)
+}
+
+func promptsOffLength(_ *analyser, t target) findings {
+	const offShare, offTokens = 0.25, 16 // more than calibration leaves between two prompts
+	if t.group == nil || t.group.plan.InputTokens == 0 || t.figures.Via != manifest.ViaServer {
+		return nil
+	}
+	wanted := float64(t.group.plan.InputTokens)
+	atLength := func(r *Request) bool { return math.Abs(r.InputTokens-wanted) <= max(offTokens, offShare*wanted) }
+	return onlyOf(t.successes(), atLength, "came with a count near the planned input_tokens")
+}
+
+// noSLO spares what runs beside a range's step: there, the attainment only asks that it does not fail.
+func noSLO(a *analyser, t target) findings {
+	if t.group == nil {
+		return nil
+	}
+	plan, name := t.group.plan, t.figures.Name
+	asked := t.metric.Row != nil && t.metric.Figure() == "slo_attainment" && t.bound.Min != nil && a.test.Outermost(plan).Range == nil
+	if plan.Range != nil {
+		asked, name = t.metric.Row == nil || t.metric.Figure() == "slo_attainment", plan.Parent
+	}
+	bounded := slices.ContainsFunc(append(a.test.Inside(plan.Name, manifest.RolePart), *plan), func(g manifest.Group) bool { return g.SLO != manifest.SLO{} })
+	return sawIf(asked && !bounded, "no bound of an slo applies to its requests, so each success meets it, however slow").in(name)
+}
+
+// ifAnsweredOnLeaving gives each abandoned request the best end that it could have had. The time that its user waited is a lower bound.
+func ifAnsweredOnLeaving(_ *analyser, t target) *float64 {
+	isWait := t.metric.Unit() == metrics.Millis && t.bound.Max != nil && !t.metric.Row.OfAttempts
+	if t.figures.Abandoned == 0 || !isWait && !isAttainment(t.metric) {
+		return t.reading.Value
+	}
+	answered := t.extent.requests.Amended(func(r *Request) {
+		if r.Abandoned {
+			r.Abandoned, r.Status, r.LatencyMS = false, trace.StatusSuccess, metrics.Between(r.SentMS, r.DoneMS)
+			if r.Traits.Streams && !known(r.TTFTMS) {
+				r.TTFTMS = r.LatencyMS
+			}
+		}
+	})
+	return cmp.Or(t.recount(answered, t.extent.dropped, t.extent.windowS()), t.reading.Value)
+}
+
+func abandonedHideWaits(_ *analyser, t target) findings {
+	return saw("%s holds only because abandoned requests are left out: with the time that their users had waited, it is %s at best",
+		t.metric, human.Short(*t.supposed))
+}
