@@ -43,6 +43,7 @@ func (r *recorder) draftManifest(mode string) manifest.Manifest {
 		TestStartUTC:      start.Format(time.RFC3339Nano),
 		MonotonicOriginNS: r.clock.OriginNS(),
 		BootID:            reset.BootID(r.Sysroot),
+		PstoreAtStart:     reset.PstoreHashes(r.Sysroot),
 		Simulated:         r.Sysroot != "" || r.OpenI2C != nil,
 		Agent:             Agent(r.Version),
 

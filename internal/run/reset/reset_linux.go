@@ -130,7 +130,7 @@ func (r run) explain(b *board.Board, bootID string, others []run) *cutnote.Note 
 	case slices.ContainsFunc(others, bootedBetween):
 		note.Reason = "it has been reset again since, and remembers only the last time"
 	default:
-		askBoard(b, r.start(), note)
+		askBoard(b, r.PstoreAtStart, note)
 	}
 	return note
 }

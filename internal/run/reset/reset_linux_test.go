@@ -1,6 +1,7 @@
 package reset
 
 import (
+	"encoding/binary"
 	"maps"
 	"os"
 	"path/filepath"
@@ -25,6 +26,8 @@ const (
 	orinReason = "sys/devices/platform/bus@0/c360000.pmc/reset_reason"
 	piReset    = "sys/firmware/devicetree/base/chosen/power/power_reset"
 	piStatus   = "sys/firmware/devicetree/base/chosen/bootloader/rsts"
+	piBuilt    = "sys/firmware/devicetree/base/chosen/bootloader/build-timestamp"
+	thorReason = "sys/devices/platform/bus@0/c800000.pmc/reset_reason"
 	console    = "sys/fs/pstore/console-ramoops-0"
 	archived   = "var/lib/systemd/pstore/dmesg-ramoops-0"
 	panicLog   = "[ 90.1] Internal error: Oops\n[ 90.2] Kernel panic - not syncing: Fatal exception\n[ 90.3] SMP: stopping secondary CPUs\n"
@@ -42,7 +45,8 @@ func cutRun(t *testing.T, out, root, id, bootID string, began time.Duration, cha
 	t.Helper()
 	host, _ := os.Hostname()
 	m := &manifest.Manifest{
-		Format: manifest.Format, RunID: id, Mode: manifest.ModeRun, BootID: bootID, Simulated: true, Agent: manifest.Agent{Host: host},
+		Format: manifest.Format, RunID: id, Mode: manifest.ModeRun, BootID: bootID, PstoreAtStart: PstoreHashes(root),
+		Simulated: true, Agent: manifest.Agent{Host: host},
 		TestStartUTC: time.Now().Add(began - time.Hour).Format(time.RFC3339Nano), MonotonicOriginNS: int64(began), TelemetryIntervalMS: 100,
 		Config: manifest.Config{Board: board.Detect(root).Identity()},
 		Test:   manifest.Test{Groups: []manifest.Group{{Name: "B", Role: manifest.RoleSingle, Kind: manifest.KindChat, Via: manifest.ViaServer}}},
@@ -82,6 +86,44 @@ func analyse(t *testing.T, dir string) *summary.Summary {
 	return s
 }
 
+// dated is a day as the device tree holds a time.
+func dated(year int, month time.Month, day int) string {
+	return string(binary.BigEndian.AppendUint32(nil, uint32(time.Date(year, month, day, 12, 0, 0, 0, time.UTC).Unix())))
+}
+
+// A board with no clock dates every file at about the same early time, or at none that makes sense.
+func TestAPanicIsKnownByItsTextAndNotByItsDate(t *testing.T) {
+	const secondPanic = "var/lib/systemd/pstore/dmesg-ramoops-1"
+	for name, c := range map[string]struct {
+		after  files
+		unseen bool
+		want   cutnote.Cause
+	}{
+		"only the old panic":                   {nil, false, cutnote.Reboot},
+		"the old panic under another name":     {files{secondPanic: panicLog}, false, cutnote.Reboot},
+		"a new panic":                          {files{secondPanic: "[ 7.0] Kernel panic - not syncing: again\n"}, false, cutnote.Panic},
+		"the run could not read the old panic": {nil, true, cutnote.Reboot},
+	} {
+		root, out := boardtest.Tree(t, "orin-nano-jp6"), t.TempDir()
+		boardtest.Write(t, root, archived, panicLog)
+		must(t, os.Chtimes(filepath.Join(root, archived), time.Time{}, time.Now().Add(time.Hour)))
+		cutRun(t, out, root, "a", "first", 0, func(m *manifest.Manifest) {
+			if c.unseen {
+				m.PstoreAtStart = nil
+			}
+		})
+		boardtest.Write(t, root, bootIDFile, "second\n")
+		boardtest.Write(t, root, orinReason, "MAINSWRST\n")
+		for file, text := range c.after {
+			boardtest.Write(t, root, file, text)
+			must(t, os.Chtimes(filepath.Join(root, file), time.Time{}, time.Unix(30, 0)))
+		}
+		if got := explain(t, out, root)[0].Note.Cause; got != c.want {
+			t.Errorf("%s: the cause is %s, want %s", name, got, c.want)
+		}
+	}
+}
+
 func TestEachCauseGivesItsVerdict(t *testing.T) {
 	const rejected, inconclusive = summary.Rejected, summary.Inconclusive
 	for _, c := range []struct {
@@ -93,7 +135,16 @@ func TestEachCauseGivesItsVerdict(t *testing.T) {
 	}{
 		{"orin-nano-jp6", files{orinReason: "BCCPLEXWDT\n"}, cutnote.Watchdog, rejected, "BCCPLEXWDT"},
 		{"orin-nano-jp5", files{"sys/devices/platform/c360000.pmc/reset_reason": "SENSOR\n"}, cutnote.Heat, rejected, "heat"},
-		{"nano-jp4", files{"sys/devices/platform/7000e400.pmc/reset_reason": "PMIC_WATCHDOG_POR\n"}, cutnote.Watchdog, rejected, "watchdog"},
+		{"nano-jp4", files{"sys/kernel/debug/pmc-reset": "### PMC reset source: PMIC_WATCHDOG_POR\n"}, cutnote.Watchdog, rejected, "watchdog"},
+		{"nano-jp4", files{"sys/kernel/pmc/tegra_reset_reason": "TEGRA_SENSOR\n"}, cutnote.Heat, rejected, "TEGRA_SENSOR"},
+		{"nano-jp4", files{"dev/kmsg": "6,1,2,-;### PMC reset source: TEGRA_WATCHDOG\n"}, cutnote.Watchdog, rejected, "(TEGRA_WATCHDOG)"},
+		{"nano-jp4", files{"dev/kmsg": "6,1,2,-;### PMC reset source: TEGRA_SOFTWARE_RESET\n"}, cutnote.Reboot, inconclusive, "software"},
+		{"nano-jp4", files{"dev/kmsg": "6,1,2,-;### PMC reset source: TEGRA_POWER_ON_RESET\n"}, cutnote.PowerLoss, inconclusive, "lost power"},
+		{"nano-jp4", nil, cutnote.Unknown, inconclusive, "could not be read"},
+		{"thor-jp7", files{thorReason: "VMON_PLUS_OV\n"}, cutnote.OverVoltage, rejected, "over-voltage"},
+		{"thor-jp7", files{thorReason: "VMON_SOC_MAX\n"}, cutnote.OverVoltage, rejected, "over-voltage"},
+		{"thor-jp7", files{thorReason: "VMON_SOC_MIN\n"}, cutnote.UnderVoltage, rejected, "under-voltage"},
+		{"thor-jp7", files{thorReason: "VREFRO_POWER_BAD\n"}, cutnote.UnderVoltage, rejected, "under-voltage"},
 		{"orin-nano-jp6", files{orinReason: "VMON\n"}, cutnote.UnderVoltage, rejected, "under-voltage"},
 		{"orin-nano-jp6", files{orinReason: "SYS_RESET_N\n"}, cutnote.PowerLoss, inconclusive, "lost power (SYS_RESET_N) after 60 s, at 14.2 W, 4.71 V, 81.0 °C, with 1 request open; it cannot tell a brown-out"},
 		{"orin-nano-jp6", files{orinReason: "MAINSWRST\n"}, cutnote.Reboot, inconclusive, "software"},
@@ -101,6 +152,10 @@ func TestEachCauseGivesItsVerdict(t *testing.T) {
 		{"orin-nano-jp6", files{orinReason: "MAINSWRST\n", archived: panicLog}, cutnote.Panic, rejected, "panic"},
 		{"orin-nano-jp6", files{orinReason: "FUSECRC\n", console: "[ 1.0] all is well\n"}, cutnote.Unknown, inconclusive, "FUSECRC"},
 		{"pi5", files{piReset: "\x00\x00\x00\x02"}, cutnote.UnderVoltage, rejected, "0x2"},
+		{"pi5", files{piReset: "\x00\x00\x00\x02", piBuilt: dated(2026, 8, 12)}, cutnote.UnderVoltage, rejected, "0x2"},
+		{"pi5", files{piReset: "\x00\x00\x00\x02", piBuilt: dated(2026, 8, 11)}, cutnote.Unknown, inconclusive, "bootloader"},
+		{"pi5", files{piReset: "\x00\x00\x00\x02", piStatus: "\x00\x00\x10\x20"}, cutnote.Unknown, inconclusive, "a watchdog or a reboot"},
+		{"pi5", files{piReset: "\x00\x00\x00\x06", piBuilt: dated(2025, 5, 8)}, cutnote.Heat, rejected, "heat"},
 		{"pi5", files{piReset: "\x00\x00\x00\x04"}, cutnote.Heat, rejected, "heat"},
 		{"pi5", files{piReset: "\x00\x00\x00\x10"}, cutnote.Watchdog, rejected, "watchdog"},
 		{"pi5", files{piReset: "\x00\x00\x00\x00", piStatus: "\x00\x00\x10\x00"}, cutnote.PowerLoss, inconclusive, "lost power"},
@@ -153,7 +208,6 @@ func TestOldEvidenceRejectsNothing(t *testing.T) {
 	}
 
 	boardtest.Write(t, root, archived, panicLog)
-	must(t, os.Chtimes(filepath.Join(root, archived), time.Time{}, time.Now().Add(-2*time.Hour)))
 	boardtest.Write(t, root, orinReason, "SYS_RESET_N\n")
 	boardtest.Write(t, root, bootIDFile, "fourth\n")
 	if cause := causeOf(cutRun(t, out, root, "unplugged", "third", 4*time.Minute)); cause != cutnote.PowerLoss || causeOf(latest) != cutnote.Watchdog {
