@@ -98,6 +98,11 @@ func (l *loader) checkCriterion(t *table, c manifest.Criterion) {
 				c.Metric, group.Name, most)
 			return
 		}
+		if most := l.promptsOfClass(group, metric.Class()); metric.Row.Ratio != nil && 0 < most && most < need {
+			t.fault("metric", "%s needs %d distinct prompts, and group %s has %d; add prompts, or accept fewer with min_samples",
+				c.Metric, need, group.Name, most)
+			return
+		}
 		if most, limit := l.mostSamples(group, metric); metric.OfRequests() && most < need {
 			t.fault("metric", "%s needs %d samples, and group %s gives at most %d; raise its %s, or accept fewer with min_samples",
 				c.Metric, need, group.Name, most, limit)
@@ -197,6 +202,15 @@ func (l *loader) obstacle(group manifest.Group, metric metrics.Metric) string {
 			metric, human.Duration(rule.OverMS), outer.Name)
 	}
 	return ""
+}
+
+// promptsOfClass counts a group's prompts, or those of one class. It is 0 where each is made up anew.
+func (l *loader) promptsOfClass(group manifest.Group, class string) int {
+	if group.InputTokens > 0 {
+		return 0
+	}
+	prompts := l.plan.Inputs.Select(group)
+	return prompts.Count(func(p workload.Prompt) bool { return class == "" || prompts.Class(p) == class })
 }
 
 // mostSamples bounds the requests behind a figure, and names the key that limits them.

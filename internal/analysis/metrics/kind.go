@@ -3,6 +3,7 @@ package metrics
 import (
 	"math"
 	"slices"
+	"strings"
 )
 
 // Kind is what one kind of request adds to the record and to the table of figures.
@@ -15,7 +16,7 @@ type Kind struct {
 	Streams bool
 
 	// Numbers and Texts name what the workload puts on each row. Each is a column of the CSV.
-	// Figures can read the numbers, of which there may be [MaxNumbers].
+	// Figures can read the numbers, of which there may be [MaxNumbers]. The name of a duration ends in "_ms".
 	Numbers, Texts []string
 	// Spans name the parts of a request's time. The row has each as the number "spans.NAME".
 	Spans []string
@@ -24,7 +25,7 @@ type Kind struct {
 	// Headline lists the metrics that reports show first.
 	Headline []string
 	// FirstOutput and LongestPause are the distributions that an SLO's ttft and max_gap bound.
-	// They are nil where a reply is of use only once it is whole.
+	// One of the kind's own has the name of its number. They are nil where a reply is of use only once it is whole.
 	FirstOutput, LongestPause *Figure
 }
 
@@ -80,6 +81,34 @@ func (r *Request) Number(name string) float64 {
 		return r.numbers[i]
 	}
 	return math.NaN()
+}
+
+// ShortenOwnTimes takes ms from each duration among the request's own numbers and spans, down to 0.
+func (r *Request) ShortenOwnTimes(ms float64) {
+	for i, name := range r.Traits.Numbers {
+		if strings.HasSuffix(name, "_ms") {
+			r.numbers[i] = max(0, r.numbers[i]-ms)
+		}
+	}
+	if r.Traits.Spans != nil {
+		r.Spans = slices.Clone(r.Spans) // the list that lent the request still needs them
+		for i := range r.Spans {
+			r.Spans[i].MS = max(0, r.Spans[i].MS-ms)
+		}
+	}
+}
+
+// AssumeFirstOutput gives a request that had no output a wait for its first.
+func (r *Request) AssumeFirstOutput(ms float64) {
+	first := r.Traits.FirstOutput
+	if first == nil || known(first.Sample(r)) {
+		return
+	}
+	if i := slices.Index(r.Traits.Numbers, first.Name); i >= 0 {
+		r.numbers[i] = ms
+	} else {
+		r.TTFTMS = ms
+	}
 }
 
 // Number is the Sample of a figure that describes one of a row's numbers.

@@ -35,11 +35,11 @@ var timeAndCountFigures = []Figure{
 		Applies: when(streams, viaProduct), Evidence: on(Work, Timing, Marks),
 		Sample: func(r *Request) float64 { return r.FirstVisibleMS }, Timed: "sent to first character drawn",
 	}, {
-		Name: "tpot_ms", Unit: Millis, Better: Lower, Label: "TPOT", Meaning: "time per token", Advice: advicePace,
+		Name: "tpot_ms", Unit: Millis, Better: Lower, Label: "TPOT", Title: "Token pace (TPOT)", Meaning: "time per token", Advice: advicePace,
 		Applies: when(streams), Evidence: on(Work, Timing, TokenCounts),
 		Sample: func(r *Request) float64 { return r.TPOTMS }, Expected: streamedOverTime, Timed: "first to last text, per token",
 	}, {
-		Name: "max_gap_ms", Unit: Millis, Better: Lower, Label: "max gap", Short: "gap", Meaning: "longest pause in a reply",
+		Name: "max_gap_ms", Unit: Millis, Better: Lower, Label: "max gap", Meaning: "longest pause in a reply",
 		Advice:  "Another request's prompt stops the stream: lower the server's batch size, or the load.",
 		Applies: when(streams), Evidence: on(Work, Timing),
 		Sample: func(r *Request) float64 { return r.MaxGapMS }, Expected: streamedOverTime, Timed: "longest wait between deliveries",

@@ -73,7 +73,6 @@ func TestANewKindOfRequestNeedsNoChangeToAnyOtherPackage(t *testing.T) {
 	defer server.Close()
 	p, err := loadTones(t, server.URL, criterion("first_sound_ms.p50", "max = 600000")+criterion("spans.play.max", "max = 600000")+
 		criterion("echo.error_rate", "max = 0.011\nmin_samples = 6")+
-		criterion("echo.error_rate", "max = 0.012\nmin_samples = 7")+ // there are 12 requests, but of 6 prompts
 		criterion("classes.short.echo.error_rate", "max = 0.011\nmin_samples = 3"))
 	rig.Must(t, err)
 	dir, err := run.Test(t.Context(), p, run.Options{
@@ -115,7 +114,10 @@ func TestANewKindOfRequestNeedsNoChangeToAnyOtherPackage(t *testing.T) {
 	if in := g.Intervals["echo.error_rate"]; in.Prompts != 6 || *in.Low >= 0.01 || *in.High <= 0.01 {
 		t.Errorf("interval: %+v", in)
 	}
-	for i, want := range []summary.Result{summary.Pass, summary.Pass, summary.Pass, summary.Undecided, summary.Fail} {
+	if n := result.Criteria[2].N; *n != 6 {
+		t.Errorf("the ratio rests on %d samples, but its 12 requests had 6 prompts", *n)
+	}
+	for i, want := range []summary.Result{summary.Pass, summary.Pass, summary.Pass, summary.Fail} {
 		if c := result.Criteria[i]; c.Result != want {
 			t.Errorf("%s: %s (%s), want %s", c.Metric, c.Result, c.Reason, want)
 		}
@@ -144,13 +146,14 @@ func TestANewKindOfRequestNeedsNoChangeToAnyOtherPackage(t *testing.T) {
 func TestAPlanKnowsWhichFiguresANewKindHas(t *testing.T) {
 	workload.AddToneKind(t)
 	for metric, want := range map[string]string{
-		"echo.eror_rate":   `did you mean "echo.error_rate"?`,
-		"first_sound_ms":   "first_sound_ms.p95",
-		"ttft_ms.p50":      "use first_sound_ms",
-		"spans.listen.p50": `there is no span "listen", only play`,
-		"inputs_per_s":     "only embeddings and reranks have inputs/s",
+		"echo.eror_rate":               `did you mean "echo.error_rate"?`,
+		"first_sound_ms":               "first_sound_ms.p95",
+		"classes.long.echo.error_rate": "needs 30 distinct prompts, and group T has 3",
+		"ttft_ms.p50":                  "use first_sound_ms",
+		"spans.listen.p50":             `there is no span "listen", only play`,
+		"inputs_per_s":                 "only embeddings and reranks have inputs/s",
 	} {
-		if _, err := loadTones(t, "http://127.0.0.1:1", criterion(metric, "max = 1")); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := loadTones(t, "http://127.0.0.1:1", criterion(metric, "max = 0.1")); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", metric, err, want)
 		}
 	}
