@@ -66,6 +66,9 @@ var guides = map[string]guide{
 	"guides/gate-a-release.md": {exit: 1, repeats: true, shows: []string{
 		"GATE FAILED", "worse by more than 10 %", "3 new runs against a baseline of 3", "Next: Undo what changed", "result figure baseline new change at most",
 	}},
+	"guides/end-of-line.md": {exit: 1, after: aHealthyUnitPasses, shows: []string{
+		"0 of 1 accepted, 1 rejected", "against 3 golden runs", "SN1042: rejected. It runs too hot", "Next: Set this unit aside. Check that the thermal pad",
+	}},
 	"guides/test-a-rack.md":  {shows: []string{"4 of 4 accepted", "Unlike the rest", "temperature_c.max is", "unit4 accepted outlier"}},
 	"guides/wire-a-meter.md": {after: shuntFileLoads, shows: []string{"ok meter wall 2.500 W", "it reads in steps of 0.1 W"}},
 }
@@ -120,6 +123,12 @@ func siteFileGivesTheWinner(r *reader) {
 	if won == "" || won != again {
 		r.Errorf("best.site.toml gives config_id %q, and the winner had %q", again, won)
 	}
+}
+
+func aHealthyUnitPasses(r *reader) {
+	r.enter("EDGESOAK_HOST=SN1043 edgesoak run plan.toml --out line/SN1043").Want(0)
+	// A busy machine changes the speed and the energy, so those get all the room that there is.
+	r.shell("edgesoak report line --golden golden --within 1000%").Want(1, "1 of 2 accepted, 1 rejected", "SN1043: accepted")
 }
 
 // shuntFileLoads only reads the file, since no I2C bus can be simulated for another process.

@@ -186,6 +186,8 @@ func (r *reader) enter(line string) rig.Outcome {
 		return rig.Run(r, root, nil, append(words, "--dry-run")...)
 	case words[0] == "ansible-playbook":
 		return r.playRack(words)
+	case strings.HasPrefix(words[0], "EDGESOAK_HOST="):
+		return r.onOwnBoard(strings.TrimPrefix(words[0], "EDGESOAK_HOST="), line)
 	case words[0] != "edgesoak":
 		r.Fatalf("the test does not know how to run %q", line)
 	case words[1] == "selftest" || words[1] == "fetch":
@@ -203,6 +205,16 @@ func (r *reader) enter(line string) rig.Outcome {
 		time.Sleep(500 * time.Millisecond)
 	}
 	return got
+}
+
+// onOwnBoard runs a line on a new unit. The one that the page rejects stands in warmer air.
+func (r *reader) onOwnBoard(unit, line string) rig.Outcome {
+	ambientC := 27.0
+	if unit == "SN1042" {
+		ambientC = 41
+	}
+	r.startBoard(unit, ambientC)
+	return r.shellOn(unit, line)
 }
 
 func (r *reader) isRunning() bool {
