@@ -6,7 +6,6 @@ import (
 	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/record/manifest"
-	"edgesoak/internal/record/traits"
 	"edgesoak/trace"
 )
 
@@ -39,7 +38,7 @@ func notMeasured(a *analyser, t target) (found findings) {
 		add(m.blurs(t.extent), "energy per token and request", "a turn is shorter than one reading of meter "+m.Name)
 	}
 	if g.Success > 0 {
-		add(traits.Of(g.Kind).Streams && g.OutputTokens == nil, "tokens", "no count of them came with the replies")
+		add(metrics.KindOf(g.Kind).Streams && g.OutputTokens == nil, "tokens", "no count of them came with the replies")
 		add(g.Cache != nil && g.Cache.Observed == trace.Unknown, "cache state", "the replies do not say how much of a prompt was cached")
 		add(g.Via == manifest.ViaProduct && g.FirstVisibleMS == nil, "first visible text", "the product sent no mark for it")
 		add(g.Power != nil && len(g.SharedWith) > 0, "energy per token and request", "groups that run together share their energy")

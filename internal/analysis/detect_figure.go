@@ -69,6 +69,10 @@ func tooFewSamples(a *analyser, t target) findings {
 	if !(n < float64(need)) || shareUnproven(a, t) != nil {
 		return nil
 	}
+	if t.metric.Row.Ratio != nil {
+		return saw("it holds on %s, and needs %d", human.Count(int(n), "distinct prompt"), need).
+			remedy(fmt.Sprintf("Let %s send at least %d different prompts. Repeating one adds no evidence.", t.figures.Name, need))
+	}
 	return saw("it holds on %s, and needs %d", human.Count(int(n), "sample"), need).
 		remedy(fmt.Sprintf("Give %s more requests or more time, so that at least %d count.", t.figures.Name, need))
 }

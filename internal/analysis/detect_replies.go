@@ -145,7 +145,7 @@ func tokensUncounted(_ *analyser, t target) findings {
 	return onlyOf(t.successes(), func(r *Request) bool { return !r.Traits.Streams || known(r.OutputTokens) }, "came with a token count")
 }
 
-// samplesMissing keeps a distribution from resting on the few replies that happened to give it.
+// samplesMissing keeps a distribution or a ratio from resting on the few replies that happened to give it.
 func samplesMissing(_ *analyser, t target) findings {
 	row := t.metric.Row
 	if figure, isDrift := strings.CutSuffix(strings.TrimPrefix(row.Name, "drift."), "_p50"); isDrift {
@@ -153,13 +153,13 @@ func samplesMissing(_ *analyser, t target) findings {
 			row = median.Row
 		}
 	}
-	if row.Sample == nil || t.metric.Statistic() == "n" {
+	if row.Sample == nil && row.Ratio == nil || t.metric.Statistic() == "n" {
 		return nil
 	}
 	expected := t.extent.requests.Filter(func(r *Request) bool {
 		return (r.Succeeded() || row.OfAttempts) && t.metric.Selects(r) && (row.Expected == nil || row.Expected(r))
 	})
-	return onlyOf(expected, func(r *Request) bool { return known(row.Sample(r)) }, "gave this figure").with(func(f *summary.Finding) {
+	return onlyOf(expected, row.Gives, "gave this figure").with(func(f *summary.Finding) {
 		cause := firstOf(whyNoPace(row, expected), saw("the others may be worse"))[0]
 		f.Message, f.Remedy = f.Message+": "+cause.Message, cause.Remedy
 	})

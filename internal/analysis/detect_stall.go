@@ -100,7 +100,8 @@ func sentLate(_ *analyser, t target) findings {
 
 // Text that came during a stall is read all at once, which looks fast.
 func withoutStalledReplies(a *analyser, t target) *float64 {
-	if figure := t.metric.Figure(); figure != "tpot_ms" && figure != "max_gap_ms" || len(a.journal.stalls) == 0 {
+	isPace := t.metric.Figure() == "tpot_ms" || t.metric.Row == metrics.KindOf(t.figures.Kind).LongestPause
+	if !isPace || len(a.journal.stalls) == 0 {
 		return t.reading.Value
 	}
 	return t.without(a.inLongStall)

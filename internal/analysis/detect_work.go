@@ -152,9 +152,7 @@ func ifAnsweredOnLeaving(_ *analyser, t target) *float64 {
 	answered := t.extent.requests.Amended(func(r *Request) {
 		if r.Abandoned {
 			r.Abandoned, r.Status, r.LatencyMS = false, trace.StatusSuccess, metrics.Between(r.SentMS, r.DoneMS)
-			if r.Traits.Streams && !known(r.TTFTMS) {
-				r.TTFTMS = r.LatencyMS
-			}
+			r.AssumeFirstOutput(r.LatencyMS)
 		}
 	})
 	return cmp.Or(t.recount(answered, t.extent.dropped, t.extent.windowS()), t.reading.Value)

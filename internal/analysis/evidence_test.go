@@ -11,7 +11,6 @@ import (
 	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/record/manifest"
-	"edgesoak/internal/record/traits"
 	"edgesoak/trace"
 )
 
@@ -31,7 +30,7 @@ func fullRecord(t *testing.T) *fixture {
 	common := func(g *manifest.Group) {
 		g.Rate, g.Concurrency, g.Classes, g.AnswerChecks = 1, 0, []string{"short"}, true
 		g.SLO.DeadlineMS, g.Steady = new(5000.0), &manifest.SteadyRule{AfterMS: new(float64(fullSteadyMS - fullStartMS))}
-		g.FixedLength, g.MaxTokens = traits.Of(g.Kind).Streams, 8
+		g.FixedLength, g.MaxTokens = metrics.KindOf(g.Kind).Streams, 8
 	}
 	f.plan("warm", common, func(g *manifest.Group) { g.Turns = 2 })
 	f.plan("cold", common, func(g *manifest.Group) { g.Cold = true })
@@ -110,7 +109,7 @@ type spoilers struct {
 	in func(*manifest.Group) bool
 }
 
-func streamedGroup(g *manifest.Group) bool { return traits.Of(g.Kind).Streams }
+func streamedGroup(g *manifest.Group) bool { return metrics.KindOf(g.Kind).Streams }
 func serverGroup(g *manifest.Group) bool   { return g.Via == manifest.ViaServer }
 
 func rowsFrom(change func(*trace.Request)) spoiler {

@@ -96,6 +96,7 @@ func (a *analyser) withoutStalls(plan *manifest.Group, r *Request) *Request {
 	best.TTFTMS, best.FirstVisibleMS, best.LatencyMS = shorten(r.TTFTMS), shorten(r.FirstVisibleMS), shorten(r.LatencyMS)
 	best.DoneMS = r.SentMS + shorten(r.DoneMS-r.SentMS)
 	best.MaxGapMS, best.TPOTMS = max(0, r.MaxGapMS-streamMS), max(0, r.TPOTMS-streamMS/r.PacedTokens)
+	best.ShortenOwnTimes(waitedMS + stalls.overlapMS(r.SentMS, r.DoneMS))
 	launchMS := stalls.overlapMS(r.LaunchMS, r.SentMS)
 	best.LaunchMS, best.StartupMS = r.LaunchMS+launchMS, max(0, r.StartupMS-launchMS)
 	return &best

@@ -11,19 +11,27 @@ import (
 	"strings"
 	"time"
 
+	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/internal/run/reset"
 	"edgesoak/trace"
 )
 
 // timingBoundaries go by a group's kind, or else its layer.
-var timingBoundaries = map[string]string{
-	manifest.ViaServer: "from just before edgesoak connects to the server, to the arrival of the first (TTFT) " +
-		"or last (latency) answer text at edgesoak",
-	manifest.ViaProduct: "from just before edgesoak hands the prompt to the product, to the arrival of the product's first (TTFT) " +
-		"or last (latency) answer text at edgesoak; first-visible ends at the product's own mark",
-	manifest.KindDecision: "from dispatch to the last byte of the body; parsing and validation follow, untimed",
-	manifest.KindTool:     "the tool's own timer around the engine: no queue, template or transport",
+func timingBoundaries(test *manifest.Test) map[string]string {
+	boundaries := map[string]string{
+		manifest.ViaServer: "from just before edgesoak connects to the server, to the arrival of the first (TTFT) " +
+			"or last (latency) answer text at edgesoak",
+		manifest.ViaProduct: "from just before edgesoak hands the prompt to the product, to the arrival of the product's first (TTFT) " +
+			"or last (latency) answer text at edgesoak; first-visible ends at the product's own mark",
+		manifest.KindTool: "the tool's own timer around the engine: no queue, template or transport",
+	}
+	for _, group := range test.Groups {
+		if kind := metrics.KindOf(group.Kind); kind.Requests && !kind.Streams {
+			boundaries[kind.Name] = "from dispatch to the last byte of the body; parsing and validation follow, untimed"
+		}
+	}
+	return boundaries
 }
 
 // draftManifest holds all that is known before any server has started.
@@ -52,7 +60,7 @@ func (r *recorder) draftManifest(mode string) manifest.Manifest {
 		TelemetryAlignment:  "requests, samples, meter readings and kernel events are all stamped on CLOCK_MONOTONIC",
 		FlushIntervalMS:     trace.Millis(r.plan.Flush),
 		Channels:            manifest.Channels{Columns: slices.Clone(r.sampler.Channels()), Meters: meters},
-		TimingBoundaries:    timingBoundaries,
+		TimingBoundaries:    timingBoundaries(&r.plan.Test),
 
 		Config: manifest.Config{
 			Board:         r.board.Identity(),

@@ -99,3 +99,20 @@ func TestEveryPathOfAnOwnFigureIsItsPlaceInTheJSON(t *testing.T) {
 		}
 	}
 }
+
+func TestAKindsOwnTimesFollowWhatIsSupposedOfARequest(t *testing.T) {
+	first := &Figure{Name: "first_ms", Label: "first sound", Sample: Number("first_ms")}
+	r := NewRequest("r")
+	r.Traits = &Kind{Numbers: []string{"first_ms", "samples"}, Spans: []string{"play"}, FirstOutput: first}
+	r.Status, r.SLO = trace.StatusSuccess, &manifest.SLO{TTFTMS: new(100.0)}
+	r.readNumbers(&trace.Request{Numbers: map[string]float64{"samples": 500, "spans.play": 30}})
+	r.AssumeFirstOutput(150)
+	if misses := r.Misses(); len(misses) != 1 || misses[0] != "first sound 150 ms is over 100 ms" {
+		t.Errorf("misses: %q", misses)
+	}
+	best := *r
+	best.ShortenOwnTimes(50)
+	if !best.Qualifies() || best.Number("samples") != 500 || best.Spans[0].MS != 0 || r.Spans[0].MS != 30 {
+		t.Errorf("%+v from %+v", best, r)
+	}
+}
