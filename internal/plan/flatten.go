@@ -118,7 +118,7 @@ func (f *flattener) settleLength(d *declared) bool {
 		d.t.refuse("needs a turn of its own, and this group only runs alongside another; give it requests or a duration", "cooldown")
 		return false
 	}
-	if d.Requests = cmp.Or(d.replayRequests, defaultRequests); d.Cold || d.Kind == manifest.KindTool {
+	if d.Requests = cmp.Or(d.replayRequests, d.defaultRequests, defaultRequests); d.Cold || d.Kind == manifest.KindTool {
 		d.Requests = defaultSlowRequests
 	}
 	d.Requests = max(d.Requests, d.mostClients())

@@ -34,6 +34,8 @@ type declared struct {
 	repeat, with []string
 	// replayRequests is how many a replay has, if it is sent to its end.
 	replayRequests int
+	// defaultRequests replaces the usual number for a group with no length, unless it is 0.
+	defaultRequests int
 }
 
 var openKeys = []string{"rate", "arrival", "max_in_flight"}
@@ -63,9 +65,9 @@ func (l *loader) readGroup(t *table, taken map[string]place) *declared {
 	d.SLO = readSLO(t.table("slo"), l.slo)
 	d.readLoop()
 	d.readCancel()
-	t.refuse("is set once, in [workload]; a group picks its prompts with classes or mix", "prompts", "decisions")
+	t.refuse("is set once, in [workload]; a group picks its prompts with classes or mix", "prompts", "decisions", "reference")
 	t.refuse("is set once, in [workload], or by a prompt itself", "system", "system_file")
-	for _, key := range []string{"prompts", "decisions", "system", "system_file"} {
+	for _, key := range []string{"prompts", "decisions", "reference", "system", "system_file"} {
 		delete(t.fields, key)
 	}
 	t.finish()

@@ -22,7 +22,9 @@ type Plan struct {
 	Dir  string // absolute; programs start here
 	// Path and SitePath are absolute, and empty where there is no such file.
 	Path, SitePath string
-	User           string // who children run as under root; empty for SUDO_USER
+	// ReferencePath is absolute, and empty if the plan names no reference.
+	ReferencePath string
+	User          string // who children run as under root; empty for SUDO_USER
 
 	// SiteName and Descriptions, by group, are only shown in reports.
 	SiteName     string
@@ -56,6 +58,8 @@ type Plan struct {
 
 	originals    []string         // the files that hold what a copy hides
 	lengthPlaces map[string]place // of each group's input_tokens
+	// everyChat is the fidelity group that a reference is made for if the plan has none.
+	everyChat manifest.Group
 }
 
 // The kinds of engine and of product.
@@ -119,6 +123,8 @@ type Options struct {
 	// Site is a file that replaces the plan's launch settings, meters, probes,
 	// board settings, requirements, limits and environment.
 	Site string
+	// MakingReference leaves the reference file unread.
+	MakingReference bool
 }
 
 const maxPlanBytes = 1 << 20
@@ -157,9 +163,10 @@ func (p *Plan) Engine(name string) *Engine {
 // loader holds a plan while it is read. It goes on after a fault, so that one
 // pass shows them all.
 type loader struct {
-	plan      Plan
-	faults    Faults
-	needsLoad bool
+	plan            Plan
+	faults          Faults
+	needsLoad       bool
+	makingReference bool
 	// shownDir is the plan's folder as the user typed it, for messages.
 	shownDir string
 	// builtin holds the files of a plan that is not on disk.
@@ -175,7 +182,7 @@ type loader struct {
 }
 
 func (l *loader) load(file *usertext.File, o Options) (*Plan, error) {
-	l.shownDir = filepath.Dir(file.Path)
+	l.shownDir, l.makingReference = filepath.Dir(file.Path), o.MakingReference
 	dir, err := filepath.Abs(l.shownDir)
 	if err != nil {
 		return nil, err
@@ -234,6 +241,7 @@ func (l *loader) read(root *table, path string) {
 	l.readGroups(root)
 	l.checkLengths()
 	l.readCriteria(root)
+	l.checkReference()
 	l.plan.HasSearch = root.get("search") != nil // only LoadSearch reads it
 	root.finish()
 

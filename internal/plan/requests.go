@@ -27,9 +27,12 @@ func (l *loader) settleRequests(d *declared, engine *Engine) {
 	d.checkOllamaRequests(engine)
 	kind, gives := workload.Find(d.Kind), metrics.KindOf(d.Kind)
 	t.refuse(fmt.Sprintf("does not apply to %ss", gives.Noun), kind.ForeignKeys()...)
-	if gives.Streams {
+	switch {
+	case gives.Streams:
 		l.settleText(d)
-	} else {
+	case d.Kind == manifest.KindFidelity:
+		l.settleFidelity(d, engine)
+	default:
 		l.settleWithoutTokens(d, gives)
 	}
 	if !kind.Takes("order") {

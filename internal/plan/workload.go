@@ -35,6 +35,7 @@ type requestSettings struct {
 
 func (l *loader) readWorkload(t *table) {
 	prompts, decisions := t.text("prompts", ""), t.texts("decisions")
+	referencePath := t.text("reference", "")
 	l.readSystem(t)
 	l.workload = requestSettings{maxTokens: 128, timeout: 5 * time.Minute}.override(t)
 	if l.workload.sampling == nil {
@@ -42,8 +43,13 @@ func (l *loader) readWorkload(t *table) {
 	}
 	t.finish()
 	l.workload.named = map[string]bool{"prompts": t.has("prompts") || t.misspelt, "decisions": len(decisions) > 0 || t.misspelt}
+	l.workload.named["reference"] = t.has("reference") || t.misspelt
+	l.plan.everyChat = manifest.Group{Kind: manifest.KindFidelity, MaxTokens: l.workload.maxTokens, Sampling: l.workload.sampling}
 	if prompts != "" {
 		l.readPrompts(t, prompts)
+	}
+	if referencePath != "" {
+		l.readReference(t, referencePath)
 	}
 	l.readDecisions(t, decisions)
 }

@@ -20,7 +20,7 @@ func (r *runner) setUp(ctx context.Context) error {
 	steps := []func(context.Context) error{
 		r.checkBoard, r.findServers, r.findBackground, r.findTools, r.hashFiles, r.startServers,
 		r.checkTracking, func(context.Context) error { return r.rec.freeze() },
-		r.checkPrompts, r.loadModels, r.measureIdle, r.probe, r.calibrate,
+		r.checkPrompts, r.loadModels, r.checkReference, r.measureIdle, r.probe, r.calibrate,
 	}
 	for _, step := range steps {
 		if err := step(ctx); err != nil {

@@ -50,6 +50,9 @@ type Chat struct {
 	// the images in Messages. Neither is sent to a server: they are for a program that stands in for one.
 	Conversation string
 	Images       []string
+
+	// prefixed is set once the nonce stands in Messages.
+	prefixed bool
 }
 
 // Post is a request to any route, whose reply the caller reads.

@@ -29,17 +29,16 @@ func (c Call) messages() json.RawMessage {
 	return turn
 }
 
-// missPrefix is the text that makes a prompt new to a prefix cache. It does not
-// come from the seed: the server, and its cache, outlive a run.
-func (c Call) missPrefix() string {
-	return fmt.Sprintf("%08d\n", cmp.Or(c.Nonce, rand.Uint32())%100_000_000)
-}
+// NonceNumber names the number on a row that stood in front of its prompt, to defeat a cache.
+const NonceNumber = "cache_nonce"
 
-// withMissPrefix defeats the cache of a server that has no switch for it.
+// withMissPrefix defeats the cache of a server that has no switch for it. The prefix
+// does not come from the seed: the server, and its cache, outlive a run.
 func (c Call) withMissPrefix() (Call, error) {
 	var err error
 	if c.Cache == cacheMiss {
-		c.Messages, err = withPrefix(c.messages(), c.missPrefix())
+		c.Nonce, c.prefixed = max(cmp.Or(c.Nonce, rand.Uint32())%100_000_000, 1), true
+		c.Messages, err = withPrefix(c.messages(), fmt.Sprintf("%08d\n", c.Nonce))
 	}
 	return c, err
 }
@@ -92,6 +91,8 @@ func stream(ctx context.Context, client *wire.Client, call Call, route, accept s
 		row.MaxTokens = call.MaxTokens
 		return read(reply, row)
 	})
-	row.MaxTokens = call.MaxTokens
+	if row.MaxTokens = call.MaxTokens; call.prefixed {
+		row.SetNumber(NonceNumber, float64(call.Nonce))
+	}
 	return row
 }

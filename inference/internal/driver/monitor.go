@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -39,6 +40,8 @@ type monitor struct {
 	client *wire.Client
 	// router is set once the server is known to be one.
 	router atomic.Pointer[llamaRouter]
+	// controlTexts holds the text of each control token that has been asked for, by its id.
+	controlTexts sync.Map
 }
 
 func (m *monitor) WaitIdle(ctx context.Context) error {

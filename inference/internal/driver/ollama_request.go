@@ -49,7 +49,7 @@ func (o *ollama) Do(ctx context.Context, call Call) trace.Request {
 	}
 	// Refuse a prompt that does not fit, and stop when the context is full, as llama-server does.
 	fields["truncate"], fields["shift"] = false, false
-	row := stream(ctx, client, call, ollamaChatPath, "application/x-ndjson", fields, chat.ReadOllama)
+	row := stream(ctx, client, sent, ollamaChatPath, "application/x-ndjson", fields, chat.ReadOllama)
 	if row.Server != nil && (call.Cache != cacheMiss || call.FollowUp) {
 		row.Server.PromptTokens = 0 // Ollama counts the cached ones too, and does not say how many they are
 	}

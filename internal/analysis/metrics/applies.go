@@ -23,6 +23,7 @@ type GroupTraits struct {
 	Steady       bool // it has a steady rule, or runs inside a group that has one
 	Deadline     bool // its SLO has one
 	AnswerChecks bool
+	Unscorable   bool // it is a chat group whose answers no trusted model could score
 	Range        bool // its load is searched for
 	Cancels      bool // some of its users give up
 	LoneClient   bool // no other request is ever open on its server
@@ -50,6 +51,7 @@ func TraitsOf(t *manifest.Test, group *manifest.Group) GroupTraits {
 		Steady:       t.Outermost(group).Steady != nil,
 		Deadline:     group.SLO.DeadlineMS != nil,
 		AnswerChecks: group.MayCheckAnswers(),
+		Unscorable:   group.Kind == manifest.KindChat && !group.CanBeScored(),
 		Range:        group.Range != nil,
 		Cancels:      group.Cancel != nil,
 		LoneClient:   group.Concurrency == 1 && group.Range == nil && !t.SharesEngine(group),

@@ -84,6 +84,7 @@ func (r *Report) checkServer(ctx context.Context, p *plan.Plan, what string, spe
 	for _, warning := range append(server.Warnings(), p.Foresee(spec.Name, server)...) {
 		r.warn(what, warning)
 	}
+	r.checkReference(ctx, p, spec, server)
 }
 
 // reach starts an attached server, which only asks whether it is ready, takes the key and has the model.

@@ -11,11 +11,12 @@ import (
 
 	"edgesoak/inference"
 	"edgesoak/internal/record/manifest"
+	"edgesoak/internal/record/reference"
 	"edgesoak/trace"
 )
 
 // Kinds is the table of workloads. The first is the default.
-var Kinds = []*Kind{&chatKind, &decisionKind, &embeddingKind, &rerankKind}
+var Kinds = []*Kind{&chatKind, &decisionKind, &embeddingKind, &rerankKind, &fidelityKind}
 
 // Kind is one sort of request.
 type Kind struct {
@@ -112,4 +113,6 @@ type Inputs struct {
 	// System is the system message of each chat that has none of its own.
 	System    string
 	Decisions []Decision
+	// Reference is nil if the plan names none, or if it is about to be made.
+	Reference *reference.File
 }

@@ -8,6 +8,7 @@ type Test struct {
 	Prompts        *trace.File  `json:"prompts"`
 	StarterPrompts bool         `json:"starter_prompts"`
 	Decisions      []trace.File `json:"decisions,omitempty"`
+	Reference      *Reference   `json:"reference,omitempty"`
 	// Images are those that the prompts name, and System is the plan's system message.
 	Images      []trace.File `json:"images,omitempty"`
 	System      string       `json:"system,omitempty"`

@@ -26,12 +26,14 @@ const help = `----- common params -----
 ----- simulation -----
 It answers chats, embeddings, reranks and decisions. A chat with tools calls the first,
 one with a schema gets JSON that meets it, and an image costs 64 tokens.
+/completion gives one token with its probabilities, as a fidelity group asks.
 --sim-load D                  time to load the model (default: 300ms)
 --sim-prefill D               time for each prompt token (default: 300us)
 --sim-token D                 time for each generated token (default: 10ms)
 --sim-threads N               those times are for N threads; fewer are slower, and load the board less
 --sim-answer N                tokens in an answer that no limit cuts (default: 48)
 --sim-reasoning N             tokens of reasoning before it (default: 0)
+--sim-damage SHARE            the share of positions whose top token is wrong; a q4_0 KV cache adds 0.09
 --sim-backend NAME            what holds the weights (default: CPU)
 --sim-board DIR               write the load to DIR/load-PID; divide the pace by DIR/speed
 --sim-fail-load               exit 1 in place of becoming ready
@@ -48,7 +50,7 @@ FAULT is KIND[,KEY=N]...
   evict    the mapped model leaves the page cache, and is read again from storage
   refuse   HTTP status=N (default: 503)
   empty    the model says nothing
-  garbage  every token is G, at full speed; an embedding is all zeros
+  garbage  every token is G, at full speed; an embedding is all zeros, and a probability is null
   salad    the words are random; every embedding is the same vector
   after=N  once N tokens are out (default: 3, and 0 for garbage and salad); 0 is before any reply
   longer=N only prompts of over N tokens
@@ -67,10 +69,13 @@ type options struct {
 	load, prefill, token time.Duration
 	pacedThreads         int
 	answer, reasoning    int
+	damaged              float64
 	backend, board       string
 	failLoad, ignoreTerm bool
 	faults               []fault
 }
+
+const defaultMicroBatch = 512
 
 // Real flags that make no difference here.
 const (
@@ -111,7 +116,7 @@ func parseOptions(args []string) (options, error) {
 	number(&o.slots, -1, "np parallel")
 	number(&o.threads, 4, "t threads")
 	number(&o.batch, 2048, "b batch-size")
-	number(&o.ubatch, 512, "ub ubatch-size")
+	number(&o.ubatch, defaultMicroBatch, "ub ubatch-size")
 	toggle(&o.unified, "kvu kv-unified")
 	toggle(&o.metrics, "metrics")
 	toggle(&o.noSlots, "no-slots")
@@ -125,6 +130,7 @@ func parseOptions(args []string) (options, error) {
 	number(&o.pacedThreads, 0, "sim-threads")
 	number(&o.answer, 48, "sim-answer")
 	number(&o.reasoning, 0, "sim-reasoning")
+	flags.Float64Var(&o.damaged, "sim-damage", 0, "")
 	text(&o.backend, "CPU", "sim-backend")
 	text(&o.board, "", "sim-board")
 	toggle(&o.failLoad, "sim-fail-load")

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"path/filepath"
+	"sync"
 	"sync/atomic"
 )
 
@@ -24,6 +25,8 @@ type server struct {
 	slotContext, trained int
 	ready                atomic.Bool
 	requests             atomic.Int64
+	// promptTexts holds the prompts that are being stepped through, by a checksum of their ids.
+	promptTexts sync.Map
 }
 
 func (s *server) name() string { return cmp.Or(s.options.alias, filepath.Base(s.options.model)) }
@@ -47,6 +50,7 @@ func (s *server) route(route string, w http.ResponseWriter, r *http.Request) {
 		Messages   []message
 		Content    string
 		AddSpecial bool `json:"add_special"`
+		WithPieces bool `json:"with_pieces"`
 	}
 	switch route {
 	case "GET /health":
@@ -69,9 +73,15 @@ func (s *server) route(route string, w http.ResponseWriter, r *http.Request) {
 			reply(w, http.StatusOK, object{"prompt": applyTemplate(question.Messages)})
 		}
 	case "POST /tokenize":
-		if decode(w, r, &question) {
+		switch {
+		case !decode(w, r, &question):
+		case question.WithPieces:
+			reply(w, http.StatusOK, object{"tokens": s.tokenizeAndKeep(question.Content, question.AddSpecial)})
+		default:
 			reply(w, http.StatusOK, object{"tokens": tokenize(question.Content, question.AddSpecial)})
 		}
+	case "POST /completion":
+		s.complete(w, r)
 	case "POST /v1/chat/completions", "POST /chat/completions":
 		s.chat(w, r)
 	case "POST /v1/embeddings":
