@@ -177,8 +177,8 @@ func sensorFaults(a *analyser, _ target) (found findings) {
 		fault := saw("%s had a gap (%s), first after %s%s", e.Source, cmp.Or(e.Reason, "no reading"), human.Duration(e.ElapsedMS), detail(e))
 		// A meter's silence is noticed late, so its own rows say when it began and ended.
 		if i := slices.IndexFunc(a.meters, func(m *meter) bool { return m.Name == e.Source }); i >= 0 {
-			if when := a.meters[i].longestGapIn(a.all.board); when != "" && e.Reason == "stale" {
-				fault = saw("meter %s had a gap (%s)%s", e.Source, e.Reason, when)
+			if when := a.meters[i].longestGapIn(a.all.board); when != "" && e.Reason == "no_reply" {
+				fault = saw("meter %s fell silent%s", e.Source, when)
 			}
 			fault.remedy(remedyMeter)
 		}

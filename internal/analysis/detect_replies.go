@@ -27,7 +27,8 @@ var replyDetectors = []detector{{
 	remedy: `Use a server that can ignore the end of text, or set length = "natural".`,
 }, {
 	code: "context_full", effect: summary.BlocksPass, weakens: replyLength, looks: atGroup | atHeld, find: contextFull,
-	when: "replies stopped early because the context was full; a note up to 1 % of them", remedy: remedyContext,
+	when:   "replies stopped early because the context was full; a note up to 1 % of them, and in a product, which may have a limit of its own",
+	remedy: remedyContext,
 }, {
 	code: "false_token_count", effect: summary.BlocksPass, weakens: evidence{metrics.TokenCounts}, looks: atGroup | atHeld,
 	find: func(_ *analyser, t target) findings { return falseCounts(t.successes()) },
@@ -108,7 +109,7 @@ func contextFull(_ *analyser, t target) findings {
 	successes := t.successes()
 	n := successes.Count(func(r *Request) bool { return r.CutByContext })
 	return sawIf(n > 0, "%d of %d replies stopped short of max_tokens because the context was full", n, successes.Len()).
-		noteIf(float64(n) <= toleratedShort*float64(successes.Len()))
+		noteIf(float64(n) <= toleratedShort*float64(successes.Len()) || t.figures.Via == manifest.ViaProduct)
 }
 
 func falseCounts(requests metrics.List) findings {

@@ -101,7 +101,8 @@ func sentLate(_ *analyser, t target) findings {
 // Text that came during a stall is read all at once, which looks fast.
 func withoutStalledReplies(a *analyser, t target) *float64 {
 	isPace := t.metric.Figure() == "tpot_ms" || t.metric.Row == metrics.KindOf(t.figures.Kind).LongestPause
-	if !isPace || len(a.journal.stalls) == 0 {
+	oneTokenEach := t.metric.Figure() == "max_gap_ms" && t.figures.MaxGapMS == nil
+	if !isPace || oneTokenEach || len(a.journal.stalls) == 0 {
 		return t.reading.Value
 	}
 	return t.without(a.inLongStall)

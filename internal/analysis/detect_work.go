@@ -150,10 +150,13 @@ func ifAnsweredOnLeaving(_ *analyser, t target) *float64 {
 		return t.reading.Value
 	}
 	answered := t.extent.requests.Amended(func(r *Request) {
-		if r.Abandoned {
-			r.Abandoned, r.Status, r.LatencyMS = false, trace.StatusSuccess, metrics.Between(r.SentMS, r.DoneMS)
-			r.AssumeFirstOutput(r.LatencyMS)
+		if !r.Abandoned {
+			return
 		}
+		waitedMS := metrics.Between(r.SentMS, r.DoneMS)
+		r.AssumeFirstOutput(waitedMS)
+		r.FirstVisibleMS, r.MaxGapMS = least(r.FirstVisibleMS, waitedMS), most(r.MaxGapMS, waitedMS-r.LatencyMS)
+		r.Abandoned, r.Status, r.LatencyMS = false, trace.StatusSuccess, waitedMS
 	})
 	return cmp.Or(t.recount(answered, t.extent.dropped, t.extent.windowS()), t.reading.Value)
 }

@@ -141,6 +141,9 @@ func (a *analyser) layOutExtents() {
 		if host := a.pacedInside(g); host != nil {
 			g.whole.widen(host.whole)
 		}
+		if timed := a.timeOf(g); timed != nil {
+			g.whole.widen(&extent{work: timed})
+		}
 		if g.plan.Kind == manifest.KindTool {
 			g.whole.work = energy.Union(energy.Window{FromMS: g.log.startMS, ToMS: a.endOf(g.log.edges)})
 			g.whole.board = g.whole.work
@@ -182,8 +185,23 @@ func (a *analyser) pacedInside(g *group) *group {
 func (s *extent) widen(host *extent) {
 	if host != nil {
 		s.work = energy.Union(slices.Concat(s.work, host.work)...)
-		s.board = s.work
+		s.board = energy.Union(slices.Concat(s.board, host.work)...)
 	}
+}
+
+// timeOf returns the time for which a timed group, or its companion, was to load the board. Its pauses are a part of that load.
+func (a *analyser) timeOf(g *group) energy.Windows {
+	outer := a.find(a.test.Outermost(g.plan).Name)
+	inTurns := g != outer && (g.plan.Role != manifest.RoleCompanion || g.plan.Parent != outer.plan.Name)
+	counted := outer.plan.Requests > 0 && outer.whole.requests.Len()+outer.whole.dropped >= outer.plan.Requests
+	if outer.plan.DurationMS == 0 || inTurns || counted || g.whole.requests.Len() == 0 || a.Manifest.Mode == manifest.ModeTrial {
+		return nil
+	}
+	fromMS := outer.log.startMS
+	if g.plan.Cold { // its window leaves out the first launch
+		fromMS = g.whole.requests.At(0).SentMS
+	}
+	return energy.Union(energy.Window{FromMS: fromMS, ToMS: min(a.endOf(outer.log.edges), outer.log.startMS+outer.plan.DurationMS)})
 }
 
 // turns returns a window for each turn of a part; any other group has one turn.
@@ -243,6 +261,9 @@ func (a *analyser) layOutSteady(g *group) {
 	g.steady = a.extentOf(g.plan, g.whole.requests.Filter(func(r *Request) bool { return r.SentMS >= startMS }))
 	if host := a.pacedInside(g); host != nil {
 		g.steady.widen(host.steady)
+	}
+	if len(g.steady.work) > 0 {
+		g.steady.widen(&extent{work: a.timeOf(g).Clip(g.steady.work[0].FromMS, math.Inf(1))})
 	}
 	g.steady.board = g.whole.board.Clip(startMS, endMS).SharedWith(g.whole.board)
 	g.steady.events = sync.OnceValue(func() energy.Windows { return g.whole.events().Clip(startMS, math.Inf(1)) })

@@ -48,6 +48,9 @@ func (a *analyser) describeScope() {
 	if !s.Complete {
 		notes = append(notes, a.howItEnded()[0].Message)
 	}
+	for _, f := range filter(a.findings, func(f listed) bool { return f.Code == "mostly_failed" }) {
+		notes = append(notes, strings.TrimPrefix(f.Group+": "+f.Message, ": "))
+	}
 	s.VerdictNote = strings.Join(notes, "; ")
 
 	covered := map[string]bool{

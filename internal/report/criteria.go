@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/format/human"
 	"edgesoak/internal/report/layout"
@@ -22,14 +23,16 @@ func ResultCell(result summary.Result) layout.Cell {
 func CriterionGroup(c summary.Criterion) string { return cmp.Or(c.Group, "whole run") }
 
 // CriterionLimit writes a criterion's bounds in full.
-func CriterionLimit(c summary.Criterion) string {
+func CriterionLimit(c summary.Criterion) string { return limitIn(c, human.Exact) }
+
+func limitIn(c summary.Criterion, write func(float64) string) string {
 	switch {
 	case c.Min != nil && c.Max != nil:
-		return human.Exact(*c.Min) + " to " + human.Exact(*c.Max)
+		return write(*c.Min) + " to " + write(*c.Max)
 	case c.Min != nil:
-		return "min " + human.Exact(*c.Min)
+		return "min " + write(*c.Min)
 	case c.Max != nil:
-		return "max " + human.Exact(*c.Max)
+		return "max " + write(*c.Max)
 	}
 	return ""
 }
@@ -56,23 +59,51 @@ func Margin(c summary.Criterion) (margin, bound float64) {
 	return margin, bound
 }
 
-// marginShare is the margin as a share of its bound, or nil where that has no meaning.
+// marginShare is the margin as a share of what the limit allows, or nil where that has no meaning.
+// A min of 90 % on a share allows 10 % to go wrong, just as a max of 10 % does.
 func marginShare(c summary.Criterion) *float64 {
 	margin, bound := Margin(c)
+	if unitOf(c.Metric) == metrics.Share && c.Min != nil && bound == *c.Min {
+		bound = 1 - bound
+	}
 	return summary.Number(margin / math.Abs(bound))
 }
 
-// MarginText writes a margin as a share of the limit, and that of a temperature in degrees.
+func unitOf(path string) metrics.Unit {
+	metric, err := metrics.Parse(path)
+	if err != nil {
+		return metrics.Count
+	}
+	return metric.Unit()
+}
+
+// MarginText writes a margin as a percentage of the limit, or as a multiple of it if it is larger than the limit.
+// That of a temperature is in degrees, and that of a share in percentage points.
 func MarginText(c summary.Criterion) string {
-	margin, _ := Margin(c)
+	margin, bound := Margin(c)
 	sign := map[bool]string{true: "+"}[margin > 0]
 	switch share := marginShare(c); {
-	case !math.IsInf(margin, 0) && Unit(c.Metric) == "°C":
+	case math.IsInf(margin, 0):
+		return ""
+	case unitOf(c.Metric) == metrics.Celsius:
 		return sign + human.Against(summary.Round(margin), 0) + " °C"
-	case share != nil:
-		return sign + human.Against(100**share, 0) + " %"
+	case share == nil:
+		return ""
+	case unitOf(c.Metric) == metrics.Share:
+		return sign + human.Against(summary.Round(100*margin), 0) + " points"
+	case math.Abs(*share) > 1 && bound > 0 && *c.Value > 0:
+		return human.Short(*c.Value/bound) + "× the limit"
 	}
-	return ""
+	return sign + human.Against(100**marginShare(c), 0) + " %"
+}
+
+// ValueAndLimit writes a criterion's value and bounds for people: sizes in binary units, unless that would make the two look equal.
+func ValueAndLimit(c summary.Criterion) (value, limit, unit string) {
+	_, bound := Margin(c)
+	if unitOf(c.Metric) != metrics.Bytes || c.Value != nil && *c.Value != bound && human.Bytes(*c.Value) == human.Bytes(bound) {
+		return CriterionValue(c, c.Value), CriterionLimit(c), Unit(c.Metric)
+	}
+	return human.Optional(c.Value, human.Bytes), limitIn(c, human.Bytes), ""
 }
 
 // Tightest returns the plan's own criterion with the least margin for its size, or nil.
@@ -102,7 +133,7 @@ func CriterionWords(c summary.Criterion) string {
 		side = "above"
 	}
 	value, limit := CriterionValue(c, c.Value)+unit, human.Exact(bound)+unit
-	if strings.HasSuffix(c.Metric, "_bytes") && human.Bytes(*c.Value) != human.Bytes(bound) {
+	if unitOf(c.Metric) == metrics.Bytes && human.Bytes(*c.Value) != human.Bytes(bound) {
 		value, limit = human.Bytes(*c.Value), human.Bytes(bound)
 	}
 	return subject + Gloss(c.Metric) + " is " + value + ", " + side + " its limit of " + limit
@@ -154,9 +185,9 @@ func (r *run) criteria(page bool) []layout.Block {
 		if page {
 			explanation.Text = explain(c.Metric)
 		}
+		value, limit, unit := ValueAndLimit(c)
 		table.Rows = append(table.Rows, slices.Concat([]layout.Cell{result},
-			layout.Cells(CriterionGroup(c), metric, cmp.Or(CriterionValue(c, c.Value), layout.Missing), CriterionLimit(c),
-				Unit(c.Metric), MarginText(c), CriterionValue(c, c.Upper95), count(c.N)),
+			layout.Cells(CriterionGroup(c), metric, cmp.Or(value, layout.Missing), limit, unit, MarginText(c), CriterionValue(c, c.Upper95), count(c.N)),
 			[]layout.Cell{{Tone: result.Tone, Gauge: gauge(c)}, explanation},
 		))
 		if c.Reason != "" {
