@@ -35,6 +35,7 @@ func TestBrokenAnswers(t *testing.T) {
 
 		{"prose", prose, ended, false, false},
 		{"a late loop", prose + times("and again ", 60), cut, false, true},
+		{"SmolLM2 at q4_0", "The boiling water is a very good idea." + times(" It is a very good idea.", 20), cut, false, true},
 		{"an answer that had to go on", times("Yes. ", 20), forced, false, true},
 		{"padding", "4" + times("\n", 60), forced, false, true},
 		{"a third", "0." + times("3", 60), cut, false, true},

@@ -99,10 +99,8 @@ func Broken(text string, c Circumstances) bool {
 		return false
 	case c.Forced && endsSentence(loop.Unit):
 		return false // "Yes. Yes. Yes." is an answer that was over, and had to go on
-	case loop.Start <= len(loop.Unit) && !c.Forced && hasLetter(loop.Unit):
-		return true // the first unit may be spelt differently, as in "The the the"
-	case loop.Start == 0:
-		return true
+	case strings.EqualFold(text[:loop.Start], text[len(loop.Unit):][:loop.Start]):
+		return true // it starts at once, or after a capital as in "The the the"
 	}
 	// The first token is computed with the prompt, so it can be right when all later ones are wrong.
 	const longestOpening = 16
