@@ -35,6 +35,7 @@ func reportVerb(*globals) *cobra.Command {
 	}
 	format := formatFlag(command, report.Formats)
 	brief := command.Flags().Bool("brief", false, "one screen or page: the verdict, the least margin, what was not judged, and the next step")
+	reading := noTextFlag(command)
 	units := batch.Options{Within: 0.1}
 	set := command.Flags()
 	set.StringSliceVar(&units.Expected, "expect", nil, "in a batch, each `HOST` must have been tested; repeat it, or separate hosts by commas")
@@ -47,6 +48,7 @@ func reportVerb(*globals) *cobra.Command {
 		if *brief && !slices.Contains([]string{"text", "md", "html"}, format.name) {
 			return badInput(fmt.Errorf("--brief is for text, md and html, not %s", format.name))
 		}
+		units.Reading = *reading
 		if set.Changed("within") && !set.Changed("golden") {
 			return badInput(errors.New("--within says how much worse than the golden runs a unit may be; name those with --golden"))
 		}
@@ -57,15 +59,15 @@ func reportVerb(*globals) *cobra.Command {
 			return reportSearch(dirs[0], format.name, *brief)
 		}
 		if dirs := rundirs.Expand(args...); len(dirs) == 1 {
-			return reportRun(dirs[0], format.name, *brief)
+			return reportRun(dirs[0], *reading, format.name, *brief)
 		}
 		return reportBatch(args, units, format.name, *brief)
 	}
 	return command
 }
 
-func reportRun(dir, format string, brief bool) error {
-	run, err := report.Read(dir, format)
+func reportRun(dir string, reading report.Options, format string, brief bool) error {
+	run, err := reading.Read(dir, format)
 	if err != nil {
 		return badInput(err)
 	}
@@ -101,6 +103,13 @@ func reportBatch(paths []string, options batch.Options, format string, brief boo
 		return setupFailed(err)
 	}
 	return verdictExit(string(units.Verdict))
+}
+
+// noTextFlag adds --no-text to a command that reports on runs.
+func noTextFlag(command *cobra.Command) *report.Options {
+	options := new(report.Options)
+	command.Flags().BoolVar(&options.NoText, "no-text", false, "leave out prompts, answers and every message that may quote them, as for a customer")
+	return options
 }
 
 // formatChoice is the value of a --format flag.

@@ -31,7 +31,7 @@ type Request = metrics.Request
 type Run struct {
 	Summary  *summary.Summary
 	Manifest *manifest.Manifest
-	Record   *trace.Record
+	Record   Record
 	// Requests are all attempts, warm-up included, in the order they were sent.
 	Requests metrics.List
 	// Mishaps are the events of unplanned server exits and of failures that reject a device.
@@ -91,20 +91,20 @@ type Watcher struct {
 
 // Read is [Analyze] for those who also want the requests or the telemetry.
 func Read(dir string, others ...Visitor) (*Run, error) {
-	return read(dir, false, newBudget(smallBytes, freeMemory), others)
+	return Options{}.Read(dir, others...)
 }
 
 // CriteriaSoFar judges a run that is known to be going on. Its open requests
 // have not failed, so they are left out.
 func CriteriaSoFar(dir string) ([]summary.Criterion, error) {
-	run, err := read(dir, true, newBudget(smallBytes, freeMemory), nil)
+	run, err := read(dir, true, newBudget(smallBytes, freeMemory), Options{}, nil)
 	if err != nil {
 		return nil, err
 	}
 	return run.Summary.Criteria, nil
 }
 
-func read(dir string, stillGoing bool, memory *budget, others []Visitor) (*Run, error) {
+func read(dir string, stillGoing bool, memory *budget, options Options, others []Visitor) (*Run, error) {
 	record, err := trace.Open(dir)
 	if err != nil {
 		return nil, err
@@ -114,7 +114,7 @@ func read(dir string, stillGoing bool, memory *budget, others []Visitor) (*Run, 
 		return nil, err
 	}
 	a := &analyser{
-		Run: &Run{Manifest: m, Record: record}, dir: dir, test: &m.Test,
+		Run: &Run{Manifest: m, Record: Record{record, options, dir}}, dir: dir, test: &m.Test,
 		sensors: sensors{m}, endMS: record.State().UpToMS, detectors: detectorTable,
 	}
 	a.analyser = a
@@ -127,13 +127,13 @@ func read(dir string, stillGoing bool, memory *budget, others []Visitor) (*Run, 
 
 	var readers sync.WaitGroup
 	if hasRanges(a.test) {
-		a.journal = readEvents(record, memory)
+		a.journal = readEvents(a.Record, memory)
 		m.SpellOutRanges(slices.Sorted(maps.Keys(a.journal.groups))) // the requests name its steps
 	}
 	var requests metrics.Builder
 	readers.Go(func() { a.readRequests(&requests, memory) })
 	if a.journal == nil {
-		a.journal = readEvents(record, memory)
+		a.journal = readEvents(a.Record, memory)
 	}
 	a.listGroups()
 	a.findSteadyWindows()
@@ -173,7 +173,7 @@ func read(dir string, stillGoing bool, memory *budget, others []Visitor) (*Run, 
 }
 
 func (a *analyser) readRequests(requests *metrics.Builder, memory *budget) {
-	for row := range a.Record.Requests() {
+	for row := range a.Record.Record.Requests() { // with their text, which tells broken answers
 		if !memory.take(bytesPerRequest) {
 			continue
 		}

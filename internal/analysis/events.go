@@ -57,7 +57,7 @@ type marks struct {
 // maxNotices bounds what a flapping sensor can cost in memory.
 const maxNotices = 1000
 
-func readEvents(record *trace.Record, memory *budget) *journal {
+func readEvents(record Record, memory *budget) *journal {
 	j := &journal{
 		groups: map[string]*groupLog{}, idle: edges{math.NaN(), math.NaN()}, workEndMS: math.NaN(), marks: map[string]*marks{},
 		swap: map[string]map[string]float64{}, rare: map[trace.EventKind][]trace.Event{}, meters: map[string]*meterLog{},

@@ -50,8 +50,8 @@ func (a *analyser) describeGroup(g *group) summary.Group {
 	a.addServerCounters(&out, g)
 	a.divideEnergy(&out.Figures, g.whole)
 	a.addTool(&out, g)
-	if plan.AnswerChecks {
-		out.FailedChecks = failedChecks(g.whole.requests)
+	if out.AnswersChecked > 0 {
+		out.FailedChecks, out.FailedPrompts = failedChecks(g.whole.requests)
 	}
 
 	switch {

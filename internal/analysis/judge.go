@@ -145,6 +145,9 @@ func (a *analyser) figureOf(criterion manifest.Criterion, name string) target {
 // samplesNeeded adds the rule for a share of successes to the metric's own: n good requests show only that under 3 in n go wrong.
 func samplesNeeded(metric metrics.Metric, criterion manifest.Criterion) int {
 	need := metric.SamplesNeeded(criterion.Max, criterion.MinSamples)
+	if criterion.MinSamples == nil && metric.Figure() == passRate {
+		return 1 // of distinct prompts, since a product may have only a few. See tooFewAnswers.
+	}
 	if criterion.MinSamples == nil && isAttainment(metric) && orNaN(criterion.Min) < 1 {
 		need = max(need, int(min(math.Ceil(summary.Round(3/(1-*criterion.Min))), math.MaxInt32)))
 	}

@@ -28,12 +28,12 @@ func TestARunThatCannotFitIsAnErrorAndNeverAPartOfItsFigures(t *testing.T) {
 			f.event(c.event)
 		}
 		dir := f.write()
-		if run, err := read(dir, false, newBudget(0, freeBytes(c.need)), nil); err != nil || run.Requests.Len() != rows {
+		if run, err := read(dir, false, newBudget(0, freeBytes(c.need)), Options{}, nil); err != nil || run.Requests.Len() != rows {
 			t.Errorf("%s, with just enough memory: %v", name, err)
 		}
 		for _, free := range []int64{c.need - 1, 1000} {
 			memory := newBudget(0, freeBytes(free))
-			_, err := read(dir, false, memory, nil)
+			_, err := read(dir, false, memory, Options{}, nil)
 			if err == nil || !strings.Contains(err.Error(), dir+": its analysis needs about") || memory.need.Load() != c.need {
 				t.Errorf("%s in %d bytes: counted %d of %d, and got %v", name, free, memory.need.Load(), c.need, err)
 			}

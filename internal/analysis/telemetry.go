@@ -177,7 +177,7 @@ func (a *analyser) readTelemetry(watchers []Watcher) {
 		}
 		batch.rows = 0
 	}
-	eachSample(a.Record, func(sample trace.Sample) {
+	eachSample(a.Record.Record, func(sample trace.Sample) {
 		t.heat.screen(sample)
 		for _, w := range watchers {
 			if w.Sample != nil {

@@ -27,8 +27,8 @@ func byTurn(all metrics.Pool) map[string]*summary.Requests {
 	return figures
 }
 
-// failedChecks names the prompts whose answers failed most often.
-func failedChecks(requests metrics.List) []summary.FailedCheck {
+// failedChecks names the prompts whose answers failed most often, and counts all that failed.
+func failedChecks(requests metrics.List) (worst []summary.FailedCheck, all int) {
 	const listed = 20
 	type key struct {
 		prompt string
@@ -57,5 +57,5 @@ func failedChecks(requests metrics.List) []summary.FailedCheck {
 	slices.SortFunc(failed, func(a, b summary.FailedCheck) int {
 		return cmp.Or(cmp.Compare(b.Failed, a.Failed), cmp.Compare(a.PromptID, b.PromptID), cmp.Compare(a.Turn, b.Turn))
 	})
-	return slices.Clone(failed[:min(len(failed), listed)])
+	return slices.Clone(failed[:min(len(failed), listed)]), len(failed)
 }

@@ -62,6 +62,8 @@ func (a *analyser) asCriterion(f summary.Finding) summary.Criterion {
 		c.Min = new(1.0)
 	case "failure_rate":
 		c.Max = new(mostFailedShare)
+	case passRate:
+		c.Min = new(a.passRateFloor())
 	case "max_temperature_c":
 		c.Max = a.Manifest.Config.Limits.MaxTemperatureC
 	default:

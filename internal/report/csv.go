@@ -90,7 +90,7 @@ func SpanNames(s *summary.Summary) []string {
 }
 
 // WriteCSV writes the requests of several runs as one table, with a column for each of spans.
-func WriteCSV(w io.Writer, dirs, spans []string) error {
+func (o Options) WriteCSV(w io.Writer, dirs, spans []string) error {
 	var groups []manifest.Group
 	for _, dir := range dirs {
 		var m manifest.Manifest
@@ -104,7 +104,7 @@ func WriteCSV(w io.Writer, dirs, spans []string) error {
 		groups = append(groups, m.Test.Groups...)
 	}
 	for i, dir := range dirs {
-		r, err := Read(dir, "csv")
+		r, err := o.Read(dir, "csv")
 		if err == nil {
 			err = r.csv(w, spans, groups, i == 0)
 		}

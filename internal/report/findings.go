@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"edgesoak/internal/analysis"
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/format/human"
 	"edgesoak/internal/record/manifest"
@@ -62,6 +63,9 @@ func instant(name string, ms float64) *layout.Span {
 
 func deathWords(death *trace.Event, lastWords []string) string {
 	text := sentence("At " + human.Clock(death.ElapsedMS) + ", " + human.Clip(cmp.Or(death.Message, "it ended: "+words(death.Reason)), maxMessage))
+	if death.Message == analysis.LeftOut {
+		return "The first death was at " + human.Clock(death.ElapsedMS) + "."
+	}
 	if len(lastWords) == 0 {
 		return text + " The run has no output from it."
 	}

@@ -10,7 +10,6 @@ import (
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/internal/report/layout"
-	"edgesoak/trace"
 )
 
 // Formats lists what [Report.Write] can write.
@@ -23,7 +22,7 @@ type Report struct{ run }
 type run struct {
 	*summary.Summary
 	dir      string
-	record   *trace.Record
+	record   analysis.Record
 	manifest *manifest.Manifest
 	analysed *analysis.Run
 
@@ -37,9 +36,30 @@ type run struct {
 }
 
 // Read analyses the run in dir, and in the same pass gathers what format needs. It never changes the folder.
-func Read(dir, format string) (*Report, error) {
+func Read(dir, format string) (*Report, error) { return Options{}.Read(dir, format) }
+
+// Options say how runs are read for a report.
+type Options analysis.Options
+
+// Analyse reads a run for a report on several.
+func (o Options) Analyse(dir string) (*analysis.Run, error) { return analysis.Options(o).Read(dir) }
+
+// Summarize is like the function [Summarize]. A saved summary may quote text, so NoText never uses one.
+func (o Options) Summarize(dir string) (*summary.Summary, *manifest.Manifest, error) {
+	if !o.NoText {
+		return Summarize(dir)
+	}
+	run, err := o.Analyse(dir)
+	if err != nil {
+		return nil, nil, err
+	}
+	return run.Summary, run.Manifest, nil
+}
+
+// Read is like the function [Read], with these options.
+func (o Options) Read(dir, format string) (*Report, error) {
 	r := new(Report)
-	_, err := analysis.Read(dir, func(analysed *analysis.Run) analysis.Watcher {
+	_, err := analysis.Options(o).Read(dir, func(analysed *analysis.Run) analysis.Watcher {
 		r.run = run{Summary: analysed.Summary, dir: dir, record: analysed.Record, manifest: analysed.Manifest, analysed: analysed, format: format}
 		switch format {
 		case "html":

@@ -1,7 +1,6 @@
 package report
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -9,7 +8,6 @@ import (
 
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/format/human"
-	"edgesoak/internal/record/manifest"
 	"edgesoak/internal/report/layout"
 )
 
@@ -135,51 +133,4 @@ func (r *run) lengthCurves(sweep summary.Sweep) layout.Plots {
 		against("Memory", "MiB", line{"peak RSS", "peak_process_rss_bytes"}, line{"peak GPU memory", "peak_gpu_memory_bytes"}),
 		against("Energy", "J a request", line{"all", "power.j_per_request"}, line{"above idle", "power.j_per_request_above_idle"}),
 	)
-}
-
-// failedChecks names the prompts whose answers failed, with what was wrong the first time.
-func (r *run) failedChecks(screen bool) layout.Table {
-	type key struct {
-		group, prompt string
-		turn          int
-	}
-	type row struct {
-		key
-		summary.FailedCheck
-	}
-	var rows []row
-	for _, g := range r.started(func(g *summary.Group) bool { return g.Role != string(manifest.RoleRepeat) }) {
-		for _, check := range g.FailedChecks {
-			rows = append(rows, row{key{g.Name, check.PromptID, check.Turn}, check})
-		}
-	}
-	const onScreen = 5
-	note := ""
-	if screen && len(rows) > onScreen {
-		slices.SortStableFunc(rows, func(a, b row) int { return cmp.Compare(b.Failed, a.Failed) })
-		rows, note = rows[:onScreen], "These failed most often; the HTML report lists more."
-	}
-	faults, wanted := map[key]string{}, map[key]bool{}
-	for _, x := range rows {
-		wanted[x.key] = true
-	}
-	if len(wanted) > 0 {
-		for request := range r.record.Requests() {
-			if k := (key{request.Group, request.PromptID, request.ConversationTurn}); wanted[k] && len(request.AnswerFaults) > 0 {
-				faults[k] = human.Clip(strings.Join(request.AnswerFaults, "; "), maxMessage)
-				if delete(wanted, k); len(wanted) == 0 {
-					break
-				}
-			}
-		}
-	}
-	table := tabulate(rows, label("group", func(x row) string { return x.group }),
-		label("prompt", func(x row) string { return human.Clip(x.prompt, 40) + labelled(", turn ", some(x.turn), "") }),
-		number("failed", func(x row) string { return fmt.Sprintf("%d of %d", x.Failed, x.Checked) }),
-		prose("why", func(x row) string {
-			return joinKnown("; ", faults[x.key], labelled("max_tokens cut ", some(x.CutByMaxTokens), " of them short"))
-		}),
-	)
-	table.Note = note
-	return table
 }

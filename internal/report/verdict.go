@@ -11,6 +11,7 @@ import (
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/format/human"
 	"edgesoak/internal/record/manifest"
+	"edgesoak/internal/report/answers"
 	"edgesoak/internal/report/layout"
 )
 
@@ -22,7 +23,7 @@ func (r *run) tables(screen bool) *layout.Document {
 	d.Add("Users who gave up", r.abandoned())
 	r.addLayers(d, screen)
 	r.addConversations(d, false)
-	d.Add("Prompts that failed a check", r.failedChecks(screen))
+	r.addAnswers(d, map[bool]answers.Size{true: answers.Screen, false: answers.Markdown}[screen])
 	d.Add("Repeats and steady state", r.steadyState(screen)...)
 	for _, sweep := range r.Sweeps {
 		d.Add("Sweep of "+sweep.Name, r.sweepTable(sweep))
@@ -55,11 +56,17 @@ func (r *run) verdictBox(counts bool) *layout.Document {
 	case r.Scope != "":
 		d.Headline += ", scope: " + r.Scope
 	}
+	if r.finding(summary.CodeAnswersNotChecked) != nil && r.Mode == manifest.ModeRun {
+		d.Headline += ", answers not checked"
+	}
 	// The rest of the note, why the run is unfinished, is among the findings.
 	if r.Scope == manifest.ViaEngine && r.Mode != manifest.ModeTrial {
 		d.Summary = append(d.Summary, summary.EngineOnly) // word for word, for those who search for it
 	}
 	d.Summary = append(d.Summary, r.capacities()...)
+	if cut := r.finding(summary.CodeAnswersCut); cut != nil {
+		d.Summary = append(d.Summary, sentence(cut.Message))
+	}
 	if counts && r.Mode == manifest.ModeRun {
 		d.Summary = append(d.Summary, r.tally()+labelled(" Warnings: ", some(len(r.warnings())), "."))
 	}

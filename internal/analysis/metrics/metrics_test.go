@@ -95,7 +95,7 @@ func TestSamplesNeeded(t *testing.T) {
 
 func TestLookup(t *testing.T) {
 	requests := summary.Requests{
-		Attempts: 10, Scheduled: 12, Dropped: 2, Errors: map[string]int{"http": 1}, AnswerPassRate: new(0.5), AnswersChecked: 4,
+		Attempts: 10, Scheduled: 12, Dropped: 2, Errors: map[string]int{"http": 1}, AnswerPassRate: new(0.5), PromptsChecked: 4,
 		TTFTMS: &summary.Distribution{N: 9, P50: 120, Upper95: map[string]float64{"p50": 150}},
 	}
 	group := &summary.Group{Figures: summary.Figures{Requests: requests, Classes: map[string]*summary.Requests{"short": {Attempts: 3, FailureRate: new(0.0)}}, Board: summary.Board{

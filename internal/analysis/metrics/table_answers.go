@@ -9,7 +9,8 @@ import (
 
 const (
 	adviceChecks = "Give more prompts an expect or a forbid."
-	adviceBroken = "Read the broken answers in the report. Check the model file's hash, then try another build of the server, " +
+	// AdviceBroken is what to try when a device gives broken answers.
+	AdviceBroken = "Read the broken answers in the report. Check the model file's hash, then try another build of the server, " +
 		"or the CPU alone in place of the GPU or NPU."
 )
 
@@ -24,15 +25,15 @@ var answerFigures = []Figure{
 	}, {
 		Name: "answer_pass_rate", Unit: Share, Better: Higher, Label: "answers passed", Meaning: "share of answers that passed their checks",
 		Advice:  "Read the answers that failed, and try a larger model or a finer quantization.",
-		Applies: when(checksAnswers), Evidence: on(Work, Answers), Among: func(f *summary.Requests) int { return f.AnswersChecked },
+		Applies: when(checksAnswers), Evidence: on(Work, Answers), Among: func(f *summary.Requests) int { return f.PromptsChecked },
 		Share: func(r *Request) (bool, bool) { return r.Checked(), r.AnswerPassed },
 	}, {
-		Name: "broken_answers", Better: Lower, Label: "broken answers", Meaning: "replies that no working model gives", Advice: adviceBroken,
+		Name: "broken_answers", Better: Lower, Label: "broken answers", Meaning: "replies that no working model gives", Advice: AdviceBroken,
 		Evidence: on(Work), Total: func(r *Request) float64 { return one(r.Broken) },
 	}, {
 		// A server may break off a broken answer, as Ollama does, so it need not be a success.
 		Name: "broken_answer_rate", Unit: Share, Better: Lower, Label: "broken answers", Meaning: "share of answers that no working model gives",
-		Advice: adviceBroken, Evidence: on(Work), Among: func(f *summary.Requests) int { return max(f.Success, f.BrokenAnswers) },
+		Advice: AdviceBroken, Evidence: on(Work), Among: func(f *summary.Requests) int { return max(f.Success, f.BrokenAnswers) },
 		Share: func(r *Request) (bool, bool) { return r.Succeeded() || r.Broken, r.Broken },
 	}, {
 		Name: "looping_answer_rate", Unit: Share, Better: Lower, Label: "looping answers", Meaning: "share of answers that began well and fell into a loop",

@@ -30,9 +30,11 @@ type Finding struct {
 
 // The codes that code outside the analysis asks for.
 const (
-	CodeUnfinished    = "unfinished"
-	CodeLimitBreached = "limit_breached"
-	CodeThrottled     = "throttled"
+	CodeUnfinished        = "unfinished"
+	CodeLimitBreached     = "limit_breached"
+	CodeAnswersCut        = "answers_cut"
+	CodeAnswersNotChecked = "answers_not_checked"
+	CodeThrottled         = "throttled"
 )
 
 // Warning is the view of a finding about the run itself.

@@ -44,6 +44,8 @@ type Group struct {
 
 	// FailedChecks names the prompts whose answers failed their checks most often.
 	FailedChecks []FailedCheck `json:"failed_checks,omitempty"`
+	// FailedPrompts counts all such prompts, listed or not.
+	FailedPrompts int `json:"failed_prompts,omitempty" metric:"-"`
 
 	Steady *Steady `json:"steady"`
 	// SteadyNote says why a group with a steady rule has no window.

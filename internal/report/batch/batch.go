@@ -30,7 +30,8 @@ type Batch struct {
 	// scattered holds the figures that differ widely among the units, with no one unit standing out.
 	scattered []scatter
 	// copies counts the folders that only repeat another folder's run.
-	copies int
+	copies  int
+	reading report.Options
 }
 
 // Unit is one device, with the run that decides its verdict, or a host that sent none.

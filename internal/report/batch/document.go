@@ -29,7 +29,7 @@ func (b *Batch) Write(w io.Writer, format string, brief bool, screen layout.Scre
 			dirs, spans = append(dirs, u.Dir), append(spans, u.spans...)
 		}
 		slices.Sort(spans)
-		return report.WriteCSV(w, dirs, slices.Compact(spans))
+		return b.reading.WriteCSV(w, dirs, slices.Compact(spans))
 	}
 	d := b.opening()
 	if !brief {

@@ -165,8 +165,8 @@ const (
 )
 
 // readUnit judges a unit by its plan, and then by the golden limits.
-func (g *Golden) readUnit(dir string) *Unit {
-	run, err := analysis.Read(dir)
+func (g *Golden) readUnit(dir string, reading report.Options) *Unit {
+	run, err := reading.Analyse(dir)
 	if err != nil {
 		return unreadable(dir, err)
 	}

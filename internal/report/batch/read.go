@@ -19,8 +19,9 @@ type Options struct {
 	// Expected names the units that must each have been tested.
 	Expected []string
 	// Golden names runs of good units. No unit may be worse than they are by more than the share Within.
-	Golden []string
-	Within float64
+	Golden  []string
+	Within  float64
+	Reading report.Options
 }
 
 // Read reads the runs that paths name or hold.
@@ -30,12 +31,12 @@ func Read(paths []string, options Options) (*Batch, error) {
 		return nil, err
 	}
 	var golden *Golden
-	read := readUnit
+	read := func(dir string) *Unit { return readUnit(dir, options.Reading) }
 	if len(options.Golden) > 0 {
 		if golden, err = readGolden(options.Golden, options.Within); err != nil {
 			return nil, err
 		}
-		read = golden.readUnit
+		read = func(dir string) *Unit { return golden.readUnit(dir, options.Reading) }
 	}
 	runs := readAll(dirs, read)
 	missing, err := matchHosts(runs, options.Expected)
@@ -46,7 +47,7 @@ func Read(paths []string, options Options) (*Batch, error) {
 		markUntested(runs, golden)
 	}
 	b := New(append(runs, missing...))
-	b.Golden = golden
+	b.Golden, b.reading = golden, options.Reading
 	return b, nil
 }
 
@@ -95,8 +96,8 @@ func realPath(dir string) string {
 }
 
 // readUnit never fails: one bad copy must not hide the other units.
-func readUnit(dir string) *Unit {
-	s, m, err := report.Summarize(dir)
+func readUnit(dir string, reading report.Options) *Unit {
+	s, m, err := reading.Summarize(dir)
 	if err != nil {
 		return unreadable(dir, err)
 	}

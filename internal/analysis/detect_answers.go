@@ -1,0 +1,217 @@
+package analysis
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"edgesoak/internal/analysis/metrics"
+	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/format/human"
+	"edgesoak/internal/record/manifest"
+)
+
+const (
+	passRate   = "answer_pass_rate"
+	brokenRate = "broken_answer_rate"
+	// leastPassRate is the implicit limit on the share of answers that pass their checks.
+	leastPassRate = 0.5
+	// fewestAnswers is the evidence that a group needs for a share of right answers.
+	fewestAnswers = 5
+)
+
+// answerDetectors keep a device that answers wrongly from passing for being fast.
+var answerDetectors = []detector{{
+	code: "broken_answers", effect: summary.Rejects, looks: atVerdict, find: brokenAnswers, view: asReason,
+	when:   "an answer is [broken](answers.md#broken-answers), in a group that has no `max` of its own on `broken_answer_rate`",
+	remedy: metrics.AdviceBroken,
+}, {
+	code: "checks_failed", effect: summary.Rejects, looks: atVerdict, find: checksMostlyFailed, view: asReason,
+	when:   "[most answers fail their checks](answers.md#when-most-answers-fail), in a group that has no `min` of its own on `answer_pass_rate`",
+	remedy: "Read the failed answers in the report. If they are good enough, mend the checks, or set your own min on answer_pass_rate.",
+}, {
+	code: "too_few_answers", effect: summary.BlocksPass, weakens: evidence{metrics.Answers}, looks: atHeld, find: tooFewAnswers, view: asReason,
+	when:   "`answer_pass_rate` rests on fewer than 5 answers, and the criterion has no `min_samples`",
+	remedy: "Give the group more requests, or give more prompts checks.",
+}, {
+	code: "few_prompts", effect: summary.Note, looks: atVerdict, find: fewPrompts,
+	when:   "a limit on `answer_pass_rate` holds on fewer than 10 distinct prompts, and has no `min_samples`",
+	remedy: "Add more prompts with checks: sending the same ones again adds no evidence.",
+}, {
+	code: summary.CodeAnswersCut, effect: summary.Note, looks: atRun, find: mostAnswersCut,
+	when:   "`max_tokens` cut over half of a group's answers, at a natural length and with real prompts",
+	remedy: "If the product's answers may be longer, raise max_tokens.",
+}, {
+	code: summary.CodeAnswersNotChecked, effect: summary.Note, looks: atRun, find: answersNotChecked, view: asReason,
+	when:   "text was generated, but no answer was checked or set against a reference",
+	remedy: "Give the prompts an expect, or make a reference with 'edgesoak reference'.",
+}}
+
+// sendingGroups leaves out repeats, whose parts speak for them.
+func (a *analyser) sendingGroups() []*group { return filter(a.groups, (*group).sendsRequests) }
+
+func groupNames(groups []*group) string {
+	var names []string
+	for _, g := range groups {
+		names = append(names, g.plan.Name)
+	}
+	return human.Some(names, 4)
+}
+
+// brokenAnswers looks in every plan and every step of a sweep: no load or length excuses garbage.
+func brokenAnswers(a *analyser, _ target) findings {
+	groups := filter(a.sendingGroups(), func(g *group) bool {
+		if a.Summary.Group(g.plan.Name).BrokenAnswers == 0 {
+			return false
+		}
+		bound := cmp.Or(a.boundOn(g.plan, brokenRate), a.boundOn(g.plan, "broken_answers"))
+		// A host's figure leaves its companion out, so a bound on the host does not judge it.
+		return bound == nil || g.plan.Role == manifest.RoleCompanion && bound.Group != g.plan.Name
+	})
+	if len(groups) == 0 {
+		return nil
+	}
+	var first *Request
+	broken := 0
+	for _, g := range groups {
+		for r := range g.whole.requests.Filter(func(r *Request) bool { return r.Broken }).Values() {
+			if broken++; first == nil || r.SentMS < first.SentMS {
+				first = r.Clone()
+			}
+		}
+	}
+	since := "from the first answer on"
+	goodBefore := a.Requests.Count(func(r *Request) bool { return r.SentMS < first.SentMS && r.Succeeded() && a.find(r.Group) != nil })
+	if goodBefore > 0 {
+		since = fmt.Sprintf("first at %s, after %s, on the prompt %s",
+			human.Clock(first.SentMS), human.Count(goodBefore, "other answer"), human.Clip(first.PromptID, 40))
+	}
+	return saw("%s that no working model gives came in %s, %s", human.Count(broken, "broken answer"), groupNames(groups), since).
+		in(first.Group).counting(brokenRate, a.Summary.Group(first.Group).BrokenAnswerRate)
+}
+
+// checkCounts counts checked answers.
+type checkCounts struct{ checked, failed, cut int }
+
+func (c *checkCounts) add(r *Request) {
+	if c.checked++; !r.AnswerPassed {
+		if c.failed++; r.CutByMaxTokens {
+			c.cut++
+		}
+	}
+}
+
+func (c *checkCounts) passRate() float64 { return float64(c.checked-c.failed) / float64(c.checked) }
+
+// holdsAgainstDevice reports whether a failed check of this answer would say something about the device.
+func (a *analyser) holdsAgainstDevice(r *Request) bool {
+	const roomForSubject = 32 // tokens
+	switch {
+	case !r.Checked():
+		return false
+	case !a.test.StarterPrompts || !strings.HasPrefix(r.PromptID, manifest.StarterID):
+		return len(a.test.Criteria) > 0 // a plan with no criteria may well measure how few of some hard questions a model gets right
+	}
+	return strings.HasPrefix(r.PromptID, manifest.EasyStarterID) && !(r.CutByMaxTokens && r.OutputTokens < roomForSubject)
+}
+
+// passRateFloor is the implicit limit. A plan that accepts less in one group accepts it in all.
+func (a *analyser) passRateFloor() float64 {
+	floor := leastPassRate
+	for _, c := range a.test.Criteria {
+		if strings.HasSuffix(c.Metric, passRate) && c.Min != nil {
+			floor = min(floor, *c.Min)
+		}
+	}
+	return floor
+}
+
+// checksMostlyFailed goes by the groups of natural length. A fixed length cuts
+// or pads an answer, so those groups count only where there are no others, and never reject.
+func checksMostlyFailed(a *analyser, _ target) findings {
+	if found, anyChecked := a.mostlyFailedAt(false); anyChecked {
+		return found
+	}
+	found, _ := a.mostlyFailedAt(true)
+	return found.with(func(f *summary.Finding) {
+		f.Effect = summary.BlocksPass
+		f.Remedy = `A fixed length cuts or pads answers, so this may not be the device's fault. Add a group with length = "natural".`
+	})
+}
+
+func (a *analyser) mostlyFailedAt(fixedLength bool) (_ findings, anyChecked bool) {
+	var all checkCounts
+	counts := map[*group]*checkCounts{}
+	groups := filter(a.sendingGroups(), func(g *group) bool {
+		return g.plan.FixedLength == fixedLength && a.Summary.Group(g.plan.Name).AnswersChecked > 0
+	})
+	for _, g := range groups {
+		counts[g] = new(checkCounts)
+		for r := range g.whole.requests.Filter(a.holdsAgainstDevice).Values() {
+			all.add(r)
+			counts[g].add(r)
+		}
+	}
+	floor := a.passRateFloor()
+	groups = filter(groups, func(g *group) bool {
+		ownLimit := a.named(g.plan, func(c manifest.Criterion) bool { return c.Metric == passRate && c.Min != nil })
+		// A group of a few answers is not enough by itself.
+		return ownLimit == nil && counts[g].passRate() < floor && (counts[g].checked >= fewestAnswers || all.passRate() < floor && a.Summary.Complete)
+	})
+	if len(groups) == 0 {
+		return nil, all.checked > 0
+	}
+	var sum checkCounts
+	for _, g := range groups {
+		sum = checkCounts{sum.checked + counts[g].checked, sum.failed + counts[g].failed, sum.cut + counts[g].cut}
+	}
+	found := saw("%d of %s failed their checks in %s", sum.failed, human.Count(sum.checked, "answer"), groupNames(groups))
+	if sum.cut > 0 {
+		found[0].Message += fmt.Sprintf("; max_tokens cut %d of those short", sum.cut)
+	}
+	return found.in(groups[0].plan.Name).counting(passRate, new(summary.Round(counts[groups[0]].passRate()))), true
+}
+
+func tooFewAnswers(_ *analyser, t target) findings {
+	if t.metric.Figure() != passRate || t.bound.MinSamples != nil {
+		return nil
+	}
+	n := t.successes().Count((*Request).Checked)
+	return sawIf(n < fewestAnswers, "it holds on %s, and needs %d", human.Count(n, "sample"), fewestAnswers)
+}
+
+func fewPrompts(a *analyser, _ target) (found findings) {
+	const few = 10
+	for _, c := range a.Summary.Criteria {
+		if strings.HasSuffix(c.Metric, passRate) && c.Result == summary.Pass && c.MinSamples == 1 && *c.N < few {
+			found = append(found, saw("%s holds on only %s, and says little about any others", c.Metric, human.Count(*c.N, "distinct prompt")).in(c.Group)...)
+		}
+	}
+	return found
+}
+
+func mostAnswersCut(a *analyser, _ target) findings {
+	var cut, answers int
+	var groups []*group
+	for _, g := range a.sendingGroups() {
+		if f := a.Summary.Group(g.plan.Name); !g.plan.FixedLength && g.plan.InputTokens == 0 && 2*f.CutByMaxTokens > f.Success {
+			groups, cut, answers = append(groups, g), cut+f.CutByMaxTokens, answers+f.Success
+		}
+	}
+	return sawIf(cut > 0, "max_tokens cut %d of %s short in %s, so their ends were not seen and their times are those of the cut answers",
+		cut, human.Count(answers, "answer"), groupNames(groups))
+}
+
+func answersNotChecked(a *analyser, _ target) findings {
+	generated := slices.ContainsFunc(a.Summary.Groups, func(g summary.Group) bool { return metrics.KindOf(g.Kind).Streams && g.Success > 0 })
+	checked := slices.ContainsFunc(a.Summary.Groups, func(g summary.Group) bool { return g.AnswersChecked > 0 || hasFidelity(&g) })
+	return sawIf(generated && !checked, "no answer was checked or set against a reference, so word salad would not have been noticed")
+}
+
+func hasFidelity(g *summary.Group) bool {
+	return slices.ContainsFunc([]string{"fidelity.same_top_token", "fidelity.surprise"}, func(path string) bool {
+		metric, err := metrics.Parse(path)
+		return err == nil && metric.Lookup(g).Value != nil
+	})
+}
