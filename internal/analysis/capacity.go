@@ -59,16 +59,21 @@ func (a *analyser) describeCapacity(sweep *summary.Sweep) {
 	found := &summary.Capacity{From: bounds.From, To: bounds.To, Attainment: bounds.Attainment}
 	sweep.Capacity, sweep.HighestPassing = found, nil
 	for _, step := range sweep.Steps {
-		if step.Result == summary.Undecided {
-			continue
+		if step.Result != summary.Undecided {
+			bracket.Add(step.Load, step.Result == summary.Pass)
 		}
-		if bracket.Add(step.Load, step.Result == summary.Pass); step.Result == summary.Fail {
-			found.FirstFailing = &step.Load
-			break
-		}
-		found.Load, sweep.HighestPassing = &step.Load, &step.Group
 	}
-	if found.Finished = bracket.Finished(); found.Load != nil {
+	for _, step := range sweep.Steps {
+		if step.Load == bracket.Held && step.Result == summary.Pass {
+			found.Load, sweep.HighestPassing = &step.Load, &step.Group
+		}
+	}
+	// A load that failed once and held once is left open, if the run ended before its third try.
+	tries := bracket.TriesAt(bracket.Failed)
+	if tries.Failed > tries.Held {
+		found.FirstFailing = &bracket.Failed
+	}
+	if found.Finished = bracket.Finished() && (tries.Failed == 0 || found.FirstFailing != nil); found.Load != nil {
 		a.Summary.Group(*sweep.HighestPassing).Capacity = found.Load
 	}
 }
@@ -107,4 +112,16 @@ func capacityUnknown(a *analyser, t target) findings {
 		return saw("the step %s is inconclusive (%s)", sweep.Steps[i].Group, sweep.Steps[i].Reason).remedy("Mend that step, and run again.")
 	}
 	return saw("the search for the capacity did not finish")
+}
+
+// ifNoneDropped gives the attainment of a range's step among the requests that edgesoak did send.
+func ifNoneDropped(_ *analyser, t target) *float64 {
+	if t.group == nil || t.group.plan.Range == nil || t.metric.Figure() != "slo_attainment" || t.extent.dropped == 0 {
+		return t.reading.Value
+	}
+	return t.recount(t.extent.requests, 0, t.extent.windowS())
+}
+
+func droppedByGenerator(_ *analyser, t target) findings {
+	return saw("the server kept the SLO, but edgesoak dropped %s at its own limit of open requests", human.Count(t.extent.dropped, "arrival"))
 }

@@ -1,6 +1,7 @@
 package analysis
 
 import (
+	"strings"
 	"testing"
 
 	"edgesoak/internal/analysis/summary"
@@ -19,8 +20,10 @@ func ranged(t *testing.T, steps ...rangeStep) *fixture {
 	f.plan("load", slo(manifest.SLO{TTFTMS: new(500.0)}), func(g *manifest.Group) {
 		g.Role, g.Sweep, g.Range = manifest.RoleRange, "concurrency", &manifest.Range{From: 1, To: 16, Attainment: 0.95}
 	})
+	tries := map[float64]int{}
 	for i, step := range steps {
-		name, startMS := manifest.StepName("load", step.load), 1000+70_000*float64(i)
+		tries[step.load]++
+		name, startMS := manifest.TryName("load", step.load, tries[step.load]), 1000+70_000*float64(i)
 		f.edges(name, startMS, startMS+60_000, "done")
 		f.replies(name, startMS, 60-step.misses)
 		for range step.misses {
@@ -43,6 +46,9 @@ func TestACriterionOnCapacityIsDecidedOnlyByStepsThatShowIt(t *testing.T) {
 		"unfinished, in doubt":    {unfinished, 6, 4, summary.Inconclusive},
 		"unfinished, but failed":  {unfinished, 8, 4, summary.Rejected},
 		"from fails":              {[]rangeStep{{4, 60}, {2, 60}, {1, 10}}, 1, 0, summary.Rejected},
+		"a pause is outvoted":     {[]rangeStep{{4, 9}, {3, 0}, {4, 0}, {4, 0}, {5, 9}, {5, 9}}, 4, 4, summary.Accepted},
+		"luck is outvoted":        {[]rangeStep{{4, 9}, {3, 0}, {4, 0}, {4, 9}}, 4, 3, summary.Rejected},
+		"no third try":            {[]rangeStep{{4, 9}, {3, 0}, {4, 0}}, 4, 3, summary.Inconclusive},
 		"no step":                 {nil, 1, 0, summary.Inconclusive},
 	} {
 		f := ranged(t, c.steps...)
@@ -78,5 +84,19 @@ func TestAStepHoldsOnlyIfItsCompanionDoes(t *testing.T) {
 	r.expectVerdict(summary.Accepted)
 	if sweep := r.Range("load"); *sweep.Load != 3 || *sweep.FirstFailing != 4 || r.Criteria[0].Group != "load/3/Q" {
 		t.Errorf("%+v, and %+v", sweep, r.Criteria[0])
+	}
+}
+
+func TestEdgesoaksOwnLimitOfOpenRequestsIsNotTheDevices(t *testing.T) {
+	for misses, want := range map[int]summary.Verdict{0: summary.Inconclusive, 9: summary.Rejected} {
+		f := ranged(t, rangeStep{4, 0}, rangeStep{5, misses})
+		for i := range 10 {
+			f.event(trace.Event{ElapsedMS: 80_000 + 100*float64(i), Kind: trace.EventDropped, Group: "load/5"})
+		}
+		f.atLeast("load", "capacity", 5)
+		r := f.analyse()
+		if r.Verdict != want || strings.Contains(r.Criteria[0].Reason, "max_in_flight") != (want == summary.Inconclusive) {
+			t.Errorf("with %d misses: %s, %+v", misses, r.Verdict, r.Criteria[0])
+		}
 	}
 }

@@ -50,6 +50,11 @@ var lastResorts = []detector{{
 	code: "no_figure", effect: summary.BlocksPass, weakens: everything, looks: atMissing, find: noFigure, view: asReason,
 	when: "the figure has no value", remedy: "Supply what is missing or drop the criterion, check with 'edgesoak doctor PLAN', and run again.",
 }, {
+	code: "in_flight_limit", effect: summary.ExcusesFailure, weakens: evidence{metrics.Schedule}, looks: atBreach, view: asReason,
+	suppose: ifNoneDropped, find: droppedByGenerator,
+	when:   "a step of a range misses its attainment only through arrivals that `max_in_flight` dropped",
+	remedy: "Raise the group's max_in_flight, or leave it out.",
+}, {
 	code: "capacity_unknown", effect: summary.BlocksPass, find: capacityUnknown, view: asReason,
 	when: "a range ended before it had found its capacity, or no load held", remedy: "Run the plan again and let it finish.",
 }, {

@@ -19,7 +19,7 @@ func (d *declared) readRange(key string, least, most float64) float64 {
 		}
 		return 0
 	}
-	r := manifest.Range{From: end("from"), To: end("to"), Attainment: usualAttainment}
+	r := manifest.Range{From: end("from"), To: end("to"), Attainment: usualAttainment, AnyInFlight: key == "rate" && !d.t.has("max_in_flight")}
 	if share := t.optionalNumber("attainment", 0.01, 100); share != nil && *share > 1 {
 		t.fault("attainment", "attainment is a share from 0 to 1, so %v %% is written %v", *share, *share/100)
 	} else if share != nil {

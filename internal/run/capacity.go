@@ -21,7 +21,7 @@ var errLost = errors.New("the step cannot reach its attainment")
 // here only picks the next load: the analysis judges each step again from the record.
 func (r *runner) runRange(ctx context.Context, group manifest.Group) {
 	if r.trial {
-		r.runTree(ctx, r.newStep(group, group.Range.From))
+		r.runTree(ctx, r.newStep(group, group.Range.From, 1))
 		return
 	}
 	var wanted []float64
@@ -32,7 +32,8 @@ func (r *runner) runRange(ctx context.Context, group manifest.Group) {
 	}
 	bracket := capacity.NewBracket(&group)
 	for load := bracket.Next(wanted...); load > 0; load = bracket.Next(wanted...) {
-		tree := r.newStep(group, load)
+		tries := bracket.TriesAt(load)
+		tree := r.newStep(group, load, tries.Held+tries.Failed+1)
 		tree.watch = newStepWatch(tree, r.journal.clock)
 		if r.runTree(ctx, tree); ctx.Err() != nil || tree.isBroken() {
 			return
@@ -44,8 +45,8 @@ func (r *runner) runRange(ctx context.Context, group manifest.Group) {
 }
 
 // newStep is a range's tree at one load. Every step gets the same prompts, from the first on.
-func (r *runner) newStep(group manifest.Group, load float64) *groupTree {
-	name, test := manifest.StepName(group.Name, load), r.plan.Test
+func (r *runner) newStep(group manifest.Group, load float64, try int) *groupTree {
+	name, test := manifest.TryName(group.Name, load, try), r.plan.Test
 	test.AddStep(name)
 	tree := r.newGroupTree(group)
 	tree.each(func(inner *groupTree) {

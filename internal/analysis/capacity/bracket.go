@@ -5,44 +5,59 @@ package capacity
 
 import (
 	"cmp"
+	"maps"
 	"math"
+	"slices"
 	"strconv"
 
 	"edgesoak/internal/record/manifest"
 )
 
-const (
-	// closeEnough is the ratio of the lowest load that fails to the highest that
-	// holds at which the search ends. Six halvings reach it from 100 to 1.
-	closeEnough = 1.08
-	// usualSteps is the most that a range of 100 to 1 takes.
-	usualSteps = 8
-)
+// closeEnough is the ratio of the lowest load that fails to the highest that
+// holds at which the search ends. Six halvings reach it from 100 to 1.
+const closeEnough = 1.08
 
 // Bracket narrows a range, by halving it on a logarithmic scale. The ends are
 // tried only when the answer may lie there: the lowest load takes the longest
 // to gather its requests, and the highest is the hardest on the board.
+//
+// One pause can fail a step, and the halving would then stay below it. So the
+// lowest load that failed is tried again at the end, and two tries of three decide.
 type Bracket struct {
 	// Held is the highest load that held, and Failed the lowest that failed; 0 is none.
 	Held, Failed float64
 
 	from, to float64
 	whole    bool // a number of clients
-	steps    int
+	tries    map[float64]Tries
 }
+
+// Tries counts how the steps at one load came out.
+type Tries struct{ Held, Failed int }
 
 // NewBracket takes a range, or any of its steps.
 func NewBracket(group *manifest.Group) *Bracket {
-	return &Bracket{from: group.Range.From, to: group.Range.To, whole: group.Rate == 0}
+	return &Bracket{from: group.Range.From, to: group.Range.To, whole: group.Rate == 0, tries: map[float64]Tries{}}
 }
+
+// TriesAt tells how a load has done so far.
+func (b *Bracket) TriesAt(load float64) Tries { return b.tries[load] }
 
 // Add takes the result of a step.
 func (b *Bracket) Add(load float64, held bool) {
-	b.steps++
+	tries := b.tries[load]
 	if held {
-		b.Held = max(b.Held, load)
-	} else if b.Failed == 0 || load < b.Failed {
-		b.Failed = load
+		tries.Held++
+	} else {
+		tries.Failed++
+	}
+	b.tries[load], b.Held, b.Failed = tries, 0, 0
+	for _, load := range slices.Sorted(maps.Keys(b.tries)) {
+		if tries := b.tries[load]; tries.Failed >= tries.Held {
+			b.Failed = load
+			return
+		}
+		b.Held = load
 	}
 }
 
@@ -63,9 +78,12 @@ func (b *Bracket) Next(wanted ...float64) float64 {
 			if b.whole {
 				load = math.Ceil(load)
 			}
-			if b.Held > 0 && b.Held < load && load < b.Failed && b.steps < usualSteps {
+			if b.Held > 0 && b.Held < load && load < b.Failed {
 				return load
 			}
+		}
+		if b.tries[b.Failed].Failed == 1 {
+			return b.Failed
 		}
 		return 0
 	}
@@ -74,7 +92,7 @@ func (b *Bracket) Next(wanted ...float64) float64 {
 		high = b.to
 	}
 	switch {
-	case b.Failed == 0 && (b.steps >= 2 || b.close(low, high)):
+	case b.Failed == 0 && (len(b.tries) >= 2 || b.close(low, high)):
 		return b.to
 	case b.close(low, high):
 		return b.from

@@ -24,6 +24,10 @@ func find(t *testing.T, group *manifest.Group, limit float64, wanted ...float64)
 	b := NewBracket(group)
 	var tried []float64
 	for load := b.Next(wanted...); load > 0; load = b.Next(wanted...) {
+		if load == b.Failed && b.TriesAt(load).Failed == 1 {
+			b.Add(load, false) // the deciding step, once more
+			continue
+		}
 		if slices.Contains(tried, load) || load < group.Range.From || load > group.Range.To {
 			t.Fatalf("limit %v: %v after %v", limit, load, tried)
 		}
@@ -33,7 +37,7 @@ func find(t *testing.T, group *manifest.Group, limit float64, wanted ...float64)
 	return b, tried
 }
 
-func TestAnyLimitIsFoundWithinATenthInEightSteps(t *testing.T) {
+func TestAnyLimitIsFoundWithinATenthInNineLoads(t *testing.T) {
 	for _, group := range []*manifest.Group{rates(0.1, 10), rates(0.013, 1.3), rates(3, 300), rates(1, 1.05), clients(1, 100), clients(4, 400), clients(1, 2)} {
 		from, to := group.Range.From, group.Range.To
 		for limit := from / 2; limit < 2*to; limit *= 1.003 {
@@ -45,7 +49,7 @@ func TestAnyLimitIsFoundWithinATenthInEightSteps(t *testing.T) {
 			case limit >= to:
 				good = b.Held == to && b.Failed == 0 && len(tried) <= 3
 			}
-			if !good || len(tried) > 8 || !b.Finished() {
+			if !good || len(tried) > 9 || !b.Finished() {
 				t.Fatalf("limit %v in %v to %v: %+v after %v", limit, from, to, b, tried)
 			}
 		}
@@ -57,6 +61,37 @@ func TestALoadThatACriterionAsksForIsNotLeftInDoubt(t *testing.T) {
 	asked, _ := find(t, rates(0.1, 10), 0.5, 0.5)
 	if plain.Held >= 0.5 || asked.Held != 0.5 {
 		t.Errorf("%v, and %v when 0.5 is asked for", plain.Held, asked.Held)
+	}
+}
+
+func TestOnePauseDoesNotLowerTheCapacity(t *testing.T) {
+	const limit = 19.5
+	clean, loads := find(t, rates(1, 100), limit)
+	for paused := range len(loads) + 1 {
+		b, steps := NewBracket(rates(1, 100)), 0
+		for load := b.Next(); load > 0; load = b.Next() {
+			b.Add(load, load <= limit && steps != paused)
+			steps++
+		}
+		if b.Held > limit || b.Held < limit/closeEnough || b.TriesAt(b.Failed).Failed != 2 || steps > 18 {
+			t.Errorf("a pause in step %d gives %v after %d steps, and none gives %v", paused+1, b.Held, steps, clean.Held)
+		}
+	}
+}
+
+func TestOneLuckyTryDoesNotRaiseTheCapacity(t *testing.T) {
+	b := NewBracket(clients(1, 2))
+	for _, step := range []struct {
+		load float64
+		held bool
+	}{{2, false}, {1, true}, {2, true}, {2, false}} {
+		if load := b.Next(); load != step.load {
+			t.Fatalf("%v is tried, want %v", load, step.load)
+		}
+		b.Add(step.load, step.held)
+	}
+	if b.Next() != 0 || b.Held != 1 {
+		t.Errorf("%+v", b)
 	}
 }
 
@@ -101,9 +136,9 @@ func TestAStepRunsOnOrEndsEarlyAsItsEvidenceNeeds(t *testing.T) {
 func TestTheExpectedTimeCountsTheRequestsThatSlowStepsNeed(t *testing.T) {
 	group := rates(0.1, 10)
 	group.Requests, group.DurationMS = 0, 1000
-	_, tried := find(t, group, 5)
+	b, tried := find(t, group, 5)
 	var want float64
-	for _, rate := range tried {
+	for _, rate := range append(tried, b.Failed) {
 		want += 60 / rate * 1000
 	}
 	if ms, requests := ExpectedMS(group, 100); math.Abs(ms-want) > 1 || requests != 60 {

@@ -17,6 +17,9 @@ type Range struct {
 	From       float64 `json:"from"`
 	To         float64 `json:"to"`
 	Attainment float64 `json:"attainment"`
+	// AnyInFlight is set when the plan leaves max_in_flight out. Each step then allows as many open
+	// requests as its rate needs. That asks for no other work, and so is no part of the test_id.
+	AnyInFlight bool `json:"-"`
 }
 
 // Load is a group's rate, or else its concurrency.
@@ -32,20 +35,43 @@ func StepName(parent string, load float64) string {
 	return parent + "/" + strconv.FormatFloat(load, 'f', -1, 64)
 }
 
+// TryName names a step of a range. Its first try has the plain name, and later ones are "load/0.7#2" and so on.
+func TryName(parent string, load float64, try int) string {
+	if try == 1 {
+		return StepName(parent, load)
+	}
+	return StepName(parent, load) + "#" + strconv.Itoa(try)
+}
+
+// inFlightNeeded is so many open requests that an arrival is dropped only when earlier ones are already too late.
+func (g *Group) inFlightNeeded() int {
+	const most, burst = 4096, 2
+	longestMS := g.TimeoutMS
+	if g.SLO.DeadlineMS != nil {
+		longestMS = min(longestMS, *g.SLO.DeadlineMS)
+	}
+	longestMS = (longestMS + g.ThinkMS) * float64(max(g.Turns, 1))
+	return int(min(float64(g.MaxInFlight)+burst*g.Rate*longestMS/1000, most))
+}
+
 // AddStep spells out the step of a range that has this name, such as "load/0.7",
 // with its companions, and reports whether it did. Steps stand before their
 // range, in order of load. Copies of the Test that were made before stay as they were.
 func (t *Test) AddStep(name string) bool {
 	parent, number, _ := strings.Cut(name, "/")
+	number, _, _ = strings.Cut(number, "#")
 	load, err := strconv.ParseFloat(number, 64)
 	pattern := t.Find(parent)
-	if err != nil || !(load > 0) || math.IsInf(load, 0) || pattern == nil || pattern.Role != RoleRange || t.Find(name) != nil {
+	if err != nil || !(load > 0) || math.IsInf(load, 0) || pattern == nil || pattern.Role != RoleRange || t.Find(name) != nil ||
+		strings.Count(name, "/") != 1 {
 		return false
 	}
 	step := *pattern
 	step.Name, step.Role, step.Parent = name, RoleStep, parent
 	if step.Rate > 0 {
-		step.Rate = load
+		if step.Rate = load; step.Range != nil && step.Range.AnyInFlight {
+			step.MaxInFlight = step.inFlightNeeded()
+		}
 	} else {
 		step.Concurrency = int(load)
 	}

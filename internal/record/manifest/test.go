@@ -92,6 +92,7 @@ type Group struct {
 	Classes     []string           `json:"classes,omitempty"`
 	Mix         map[string]float64 `json:"mix,omitempty"`
 	Order       string             `json:"order,omitempty"`        // empty for the file's
+	SampleOf    *Sampled           `json:"sample_of,omitempty"`    // in a search's short run
 	InputTokens int                `json:"input_tokens,omitempty"` // of made-up prompts, in place of the file's
 	Turns       int                `json:"turns,omitempty"`        // of its longest conversation
 	MaxTokens   int                `json:"max_tokens,omitempty"`
@@ -123,6 +124,13 @@ type Group struct {
 
 // MayCheckAnswers is false for a group that is known to have no prompt with checks.
 func (g *Group) MayCheckAnswers() bool { return g.AnswerChecks || g.FixedLength }
+
+// Sampled describes the whole group for which a search's short one stands. The short
+// one draws from the prompts that the whole one sends, and takes all lengths of them.
+type Sampled struct {
+	Order    string `json:"order,omitempty"`
+	Requests int    `json:"requests,omitempty"` // 0 for a timed group, which may reach them all
+}
 
 // ArrivalReplay is an open loop that sends each prompt once, at its own time.
 const ArrivalReplay = "replay"
