@@ -3,6 +3,7 @@ package workload
 import (
 	"cmp"
 	"maps"
+	"math/bits"
 	"slices"
 
 	"edgesoak/internal/record/manifest"
@@ -31,6 +32,8 @@ func newPromptCycle(s Selection, group manifest.Group, trial bool) promptCycle {
 	case trial:
 		// The longest is the one that may time out.
 		indexes = []int32{s.longest(), indexes[0]}
+	case group.SampleOf != nil:
+		return sampleCycle(s, group)
 	case len(group.Mix) > 0 || group.Order == manifest.OrderSpread:
 		return cycleByClass(s, group.Mix)
 	}
@@ -50,6 +53,37 @@ func cycleByClass(s Selection, mix map[string]float64) promptCycle {
 		c.queues, c.total = append(c.queues, queue{indexes: byClass[class], weight: weight}), c.total+weight
 	}
 	return c
+}
+
+// sampleCycle lets a few requests stand for a whole group, however its file is sorted.
+func sampleCycle(s Selection, group manifest.Group) promptCycle {
+	if whole := group; group.SampleOf.Requests > 0 {
+		whole.Order, whole.SampleOf = group.SampleOf.Order, nil
+		sent, cycle := map[int32]bool{}, newPromptCycle(s, whole, false)
+		for left := group.SampleOf.Requests; left > 0 && len(sent) < s.Len(); {
+			index := cycle.next()
+			sent[index], left = true, left-max(int(s.set.prompts[index].Turns), 1)
+		}
+		s.indexes = slices.Sorted(maps.Keys(sent))
+	}
+	c := cycleByClass(s, group.Mix)
+	for i, q := range c.queues {
+		slices.SortStableFunc(q.indexes, func(a, b int32) int { return cmp.Compare(s.set.prompts[a].Bytes, s.set.prompts[b].Bytes) })
+		c.queues[i].indexes = fromTheMiddle(q.indexes)
+	}
+	return c
+}
+
+// fromTheMiddle takes the middle item, then the middle of each half, of each quarter, and so on.
+func fromTheMiddle(items []int32) (order []int32) {
+	taken := make([]bool, len(items))
+	for n := uint32(1); len(order) < len(items); n++ {
+		// With their bits reversed, 1, 2, 3, 4 are the fractions 1/2, 1/4, 3/4, 1/8.
+		if at := uint64(bits.Reverse32(n)) * uint64(len(items)) >> 32; !taken[at] {
+			order, taken[at] = append(order, items[at]), true
+		}
+	}
+	return order
 }
 
 // next returns the index of the next prompt. The class that is furthest behind its share goes first.
