@@ -9,7 +9,6 @@ import (
 	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/record/manifest"
-	"edgesoak/internal/record/traits"
 	"edgesoak/trace"
 )
 
@@ -67,7 +66,7 @@ type group struct {
 
 func (g *group) isRepeat() bool { return g.plan.Role == manifest.RoleRepeat }
 
-func (g *group) sendsRequests() bool { return traits.Of(g.plan.Kind).Requests }
+func (g *group) sendsRequests() bool { return metrics.KindOf(g.plan.Kind).Requests }
 
 func (a *analyser) listGroups() {
 	for i := range a.test.Groups {

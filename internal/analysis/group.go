@@ -9,7 +9,6 @@ import (
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/record/event"
 	"edgesoak/internal/record/manifest"
-	"edgesoak/internal/record/traits"
 	"edgesoak/trace"
 )
 
@@ -37,7 +36,7 @@ func (a *analyser) describeGroup(g *group) summary.Group {
 		Name: plan.Name, Role: string(plan.Role), Parent: plan.Parent, Kind: plan.Kind, Via: plan.Via, Engine: plan.Engine,
 		Boundary: a.boundary(plan), State: g.state(), SharedWith: a.test.SharedWith(plan),
 	}
-	if traits.Of(plan.Kind).Requests {
+	if metrics.KindOf(plan.Kind).Requests {
 		out.Loop, out.Start = "closed", a.startOf(plan)
 		if plan.Rate > 0 {
 			out.Loop = "open"
@@ -85,7 +84,7 @@ func (a *analyser) boundary(plan *manifest.Group) string {
 	switch {
 	case plan.Kind == manifest.KindTool:
 		return "inside the engine, by its own clock: no queue or transport"
-	case traits.Of(plan.Kind).Whole():
+	case !metrics.KindOf(plan.Kind).Streams:
 		return "from dispatch to the last byte of the reply"
 	case plan.Via == manifest.ViaProduct:
 		return "from handing the prompt to the product to text received from it"
@@ -154,7 +153,7 @@ func describeRequests(plan *manifest.Group, requests metrics.List, dropped int, 
 		// It sends no requests, which is not a rate of 0.
 		f.Requests = metrics.Pool{WindowS: math.NaN()}.Counts()
 		return f
-	case traits.Of(plan.Kind).Streams:
+	case metrics.KindOf(plan.Kind).Streams:
 		pool.Cache = cmp.Or(plan.Cache, manifest.CacheObserve)
 	}
 	pool.Dropped = dropped
@@ -186,7 +185,7 @@ func (a *analyser) addServerCounters(out *summary.Group, g *group) {
 		PredictedTokens: summary.Number(c.sums.PredictedTokens), PredictedS: summary.Number(c.sums.PredictedSeconds),
 	}
 	// A product that answered without the server left its counters as they were.
-	if tokens := c.sums.PredictedTokens; out.Tokens == nil && traits.Of(g.plan.Kind).Streams && tokens > 0 && !a.lostOutcomes(g.whole) && falseCounts(g.whole.requests) == nil {
+	if tokens := c.sums.PredictedTokens; out.Tokens == nil && metrics.KindOf(g.plan.Kind).Streams && tokens > 0 && !a.lostOutcomes(g.whole) && falseCounts(g.whole.requests) == nil {
 		out.Tokens, out.TokensPerS = metrics.Whole[int](tokens), metrics.Rate(tokens, g.whole.windowS())
 		switch out.Qualifying {
 		case 0:
