@@ -5,10 +5,11 @@ import (
 
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/format/human"
+	"edgesoak/internal/record/manifest"
 )
 
 // capacityWords says what a range of loads found.
-func capacityWords(sweep summary.Sweep) string {
+func (r *run) capacityWords(sweep summary.Sweep) string {
 	found := sweep.Capacity
 	load := func(value float64) string {
 		switch {
@@ -20,6 +21,9 @@ func capacityWords(sweep summary.Sweep) string {
 		return human.Exact(value) + " clients"
 	}
 	kept := fmt.Sprintf("%s %% of the requests within the SLO", human.Exact(summary.Round(100*found.Attainment)))
+	if steps := r.manifest.Test.Inside(sweep.Name, manifest.RoleStep); len(steps) > 0 {
+		kept += labelled(" (", SLO(steps[0].SLO), ")")
+	}
 	switch {
 	case found.Load == nil && found.Finished:
 		return fmt.Sprintf("Group %s has no capacity in its range: not even %s kept %s.", sweep.Name, load(found.From), kept)
@@ -37,7 +41,7 @@ func capacityWords(sweep summary.Sweep) string {
 func (r *run) capacities() (lines []string) {
 	for _, sweep := range r.Sweeps {
 		if sweep.Capacity != nil {
-			lines = append(lines, capacityWords(sweep))
+			lines = append(lines, r.capacityWords(sweep))
 		}
 	}
 	return lines

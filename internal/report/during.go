@@ -36,7 +36,6 @@ const (
 	duringRSS = iota
 	duringAvailable
 	duringTemperature
-	duringPower
 	duringClock
 	duringThrottle
 	duringCount
@@ -76,7 +75,7 @@ func (r *run) follow(n int, request func(i int) *analysis.Request, done func(i i
 	var board [duringCount][]int
 	for what, role := range [duringCount]trace.Role{
 		duringRSS: trace.RoleProcessRSS, duringAvailable: trace.RoleMemoryAvailable, duringTemperature: trace.RoleTemperature,
-		duringPower: trace.RoleSystemPower, duringClock: trace.RoleFrequency, duringThrottle: trace.RoleThrottle,
+		duringClock: trace.RoleFrequency, duringThrottle: trace.RoleThrottle,
 	} {
 		for _, c := range r.channels(role) {
 			board[what], f.channels = append(board[what], len(f.channels)), append(f.channels, c)

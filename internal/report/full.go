@@ -20,7 +20,7 @@ func (r *run) gatherForPage() analysis.Watcher {
 	listed := r.notable.attempts
 	r.notable.board = make([]during, len(listed))
 	r.follower = r.follow(len(listed), func(i int) *analysis.Request { return listed[i].Request }, func(i int, found *during) { r.notable.board[i] = *found })
-	power := r.timeline.addPower(r)
+	power := r.timeline.addPower(r, r.notable.peaks.add)
 	chart := r.timeline.addTelemetry(r)
 	return analysis.Watcher{Power: power, Sample: func(sample trace.Sample) {
 		chart(sample)

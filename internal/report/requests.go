@@ -39,11 +39,12 @@ const maxListed = 40
 type notable struct {
 	attempts []attempt
 	board    []during
+	peaks    peaks
 	// slowest says in what a request was its group's slowest.
 	slowest map[string][]string
 	// texts hold the error of a failed request, or the faults and start of a wrong answer.
-	texts         map[string]string
-	failed, wrong int
+	texts                    map[string]string
+	failed, abandoned, wrong int
 }
 
 func pickNotable(all iter.Seq[attempt]) *notable {
@@ -63,7 +64,10 @@ func pickNotable(all iter.Seq[attempt]) *notable {
 	kinds := map[[2]string]bool{}
 	for a := range all {
 		listed := false
-		if kind := [2]string{a.Group, failureKind(a.Status, a.ErrorCode, a.HTTPStatus)}; !a.Succeeded() {
+		if kind := [2]string{a.Group, failureKind(a.Status, a.ErrorCode, a.HTTPStatus)}; a.Abandoned {
+			n.abandoned++
+			listed = n.abandoned <= maxListed
+		} else if !a.Succeeded() {
 			n.failed++
 			listed, kinds[kind] = n.failed <= maxListed || !kinds[kind], true
 		} else if a.plan != nil && a.AnswerChecked && !a.AnswerPassed {
@@ -77,6 +81,7 @@ func pickNotable(all iter.Seq[attempt]) *notable {
 			n.attempts = append(n.attempts, attempt{a.Clone(), a.plan})
 		}
 	}
+	n.peaks = peaks{requests: n.attempts, meters: map[string]*meterPeaks{}}
 	return n
 }
 
@@ -107,13 +112,14 @@ func (n *notable) readTexts(analysed *analysis.Run) error {
 type listed struct {
 	attempt
 	*during
+	peakW float64
 }
 
-func (n *notable) table(keep func(attempt) bool, own ...column[listed]) layout.Table {
+func (n *notable) table(meter string, keep func(attempt) bool, own ...column[listed]) layout.Table {
 	var rows []listed
 	for i, a := range n.attempts {
 		if keep(a) {
-			rows = append(rows, listed{a, &n.board[i]})
+			rows = append(rows, listed{a, &n.board[i], n.peaks.of(meter, i)})
 		}
 	}
 	table := tabulate(rows, slices.Concat([]column[listed]{
@@ -123,7 +129,7 @@ func (n *notable) table(keep func(attempt) bool, own ...column[listed]) layout.T
 		label("prompt", func(x listed) string { return human.Clip(x.PromptID, 24) }),
 		measured("tokens in", human.Exact, func(x listed) float64 { return x.InputTokens }),
 	}, own, []column[listed]{
-		measured("peak W", human.Figure, func(x listed) float64 { return x.during[duringPower].most }),
+		measured("peak W", human.Figure, func(x listed) float64 { return x.peakW }),
 		measured("max °C", celsius, func(x listed) float64 { return x.during[duringTemperature].most }),
 		measured("least MHz", human.Figure, func(x listed) float64 { return x.during[duringClock].least }),
 		label("throttled", func(x listed) string {
@@ -145,6 +151,10 @@ func measured(title string, write func(float64) string, of func(listed) float64)
 }
 
 func (n *notable) tables(power *summary.Power) (blocks []layout.Block) {
+	meter := ""
+	if power != nil {
+		meter = power.Meter
+	}
 	text := func(x listed) string { return n.texts[x.ID] }
 	hasText := func(a attempt) bool { _, ok := n.texts[a.ID]; return ok }
 	some := func(table layout.Table, caption string, of int) layout.Table {
@@ -153,16 +163,20 @@ func (n *notable) tables(power *summary.Power) (blocks []layout.Block) {
 		}
 		return table
 	}
-	failed := n.table(func(a attempt) bool { return !a.Succeeded() },
+	failed := n.table(meter, func(a attempt) bool { return !a.Succeeded() && !a.Abandoned },
 		label("failed at", func(x listed) string { return human.Clock(x.DoneMS) }),
 		label("after", func(x listed) string { return human.Duration(x.DoneMS - x.SentMS) }),
 		prose("cause", func(x listed) string {
 			return joinKnown(": ", failureKind(x.Status, x.ErrorCode, x.HTTPStatus), text(x))
 		}))
-	wrong := n.table(func(a attempt) bool { return a.Succeeded() && hasText(a) }, prose("what was wrong", text))
+	wrong := n.table(meter, func(a attempt) bool { return a.Succeeded() && hasText(a) }, prose("what was wrong", text))
 	blocks = append(blocks, some(failed, "Failed requests", n.failed), some(wrong, "Answers that failed their checks", n.wrong))
+	abandoned := n.table(meter, func(a attempt) bool { return a.Abandoned },
+		label("given up after", func(x listed) string { return human.Duration(x.DoneMS - x.SentMS) }),
+		measured("TTFT", human.Figure, func(x listed) float64 { return x.TTFTMS }))
+	blocks = append(blocks, some(abandoned, "Requests that the plan's cancel abandoned. They are not failures", n.abandoned))
 	for _, via := range []string{manifest.ViaServer, manifest.ViaProduct} {
-		blocks = append(blocks, some(n.table(func(a attempt) bool { return n.slowest[a.ID] != nil && a.plan.Via == via },
+		blocks = append(blocks, some(n.table(meter, func(a attempt) bool { return n.slowest[a.ID] != nil && a.plan.Via == via },
 			label("slowest in", func(x listed) string { return strings.Join(n.slowest[x.ID], ", ") }),
 			measured("TTFT", human.Figure, func(x listed) float64 { return x.TTFTMS }),
 			measured("TPOT", human.Figure, func(x listed) float64 { return x.TPOTMS }),
@@ -172,7 +186,7 @@ func (n *notable) tables(power *summary.Power) (blocks []layout.Block) {
 	if len(n.attempts) > 0 {
 		note := "Each time of sending leads to that moment in the timeline. The last columns say what the board was doing while the request was open."
 		if power != nil {
-			note += " Watts are from " + meterName(power.Meter, power.Point, power.Partial) + "."
+			note += " Watts are from " + meterName(power.Meter, power.Point, power.Partial) + ", and are left out where it took no reading in that time."
 		}
 		blocks = append(blocks, layout.Note(note))
 	}

@@ -27,18 +27,18 @@ const (
 // Save puts summary.json and report.html into the run's folder. Each appears
 // whole or not at all, and trouble with one does not cost the other.
 func (r *Report) Save() error {
-	save := func(name, format string) error {
+	save := func(name, format string, write func(string, []byte) error) error {
 		var content bytes.Buffer
 		if err := r.Write(&content, format, layout.Screen{}); err != nil {
 			return err
 		}
-		return fileio.Write(filepath.Join(r.dir, name), content.Bytes())
+		return write(filepath.Join(r.dir, name), content.Bytes())
 	}
-	err := save(summaryFile, "json")
+	err := save(summaryFile, "json", fileio.Write)
 	if sums, _ := checksums(r.dir); err == nil && sums != nil && r.Complete && onlySealedSources(r.dir) {
 		err = fileio.Write(filepath.Join(r.dir, checksumFile), sums)
 	}
-	return errors.Join(err, save("report.html", "html"))
+	return errors.Join(err, save("report.html", "html", fileio.WriteWithSum))
 }
 
 // checksums returns what the checksum file should hold, in sha256sum's form,

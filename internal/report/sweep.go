@@ -79,7 +79,7 @@ func (r *run) sweepTable(sweep summary.Sweep) layout.Table {
 		grows = "At " + *sweep.QueueGrowsAt + ", the added clients brought more waiting but few more replies."
 	}
 	if sweep.Capacity != nil {
-		highest = capacityWords(sweep)
+		highest = r.capacityWords(sweep)
 	}
 	table.Caption = strings.Join([]string{highest, grows}, " ")
 	return table

@@ -55,6 +55,8 @@ func (t *timeline) addGroups(r *run) {
 			t.Steady = append(t.Steady, layout.Span{Name: g.Name + " steady", FromMS: g.Steady.StartMS, ToMS: g.Steady.EndMS})
 		}
 	}
+	// The steps of a range are listed by their load, and ran in another order.
+	slices.SortStableFunc(t.Groups, func(a, b layout.Span) int { return cmp.Compare(a.FromMS, b.FromMS) })
 }
 
 func (t *timeline) panel(p layout.Panel) *panel {
@@ -129,13 +131,15 @@ func (t *timeline) addEvents(r *run) {
 }
 
 // addPower draws the aligned logs, and returns what draws the readings of the run's own meters.
-func (t *timeline) addPower(r *run) func(trace.PowerReading) {
+// It passes every reading on to also.
+func (t *timeline) addPower(r *run, also func(trace.PowerReading)) func(trace.PowerReading) {
 	p := t.panel(layout.Panel{Title: "Power", Unit: "W"})
 	lines := map[string]*thinner{}
 	addMeter := func(meter trace.Meter) {
 		lines[meter.Name] = t.line(p, meterName(meter.Name, meter.Point, meter.Partial), gapPeriods*meter.PeriodMS)
 	}
 	addReading := func(reading trace.PowerReading) {
+		also(reading)
 		switch line := lines[reading.Meter]; {
 		case line == nil || reading.ElapsedMS < 0 || reading.ElapsedMS > t.EndMS:
 		case reading.Status == trace.PowerOK:
@@ -264,7 +268,7 @@ func (t *timeline) addRequests(r *run) {
 		}
 	}
 	for a := range r.attempts() {
-		if !a.Succeeded() {
+		if !a.Succeeded() && !a.Abandoned {
 			t.Marks = append(t.Marks, layout.Mark{Name: a.ID + " " + failureKind(a.Status, a.ErrorCode, a.HTTPStatus), AtMS: a.DoneMS})
 		}
 	}

@@ -63,7 +63,7 @@ func TestAKeyThatTheServerQuotesIsNotRecorded(t *testing.T) {
 	}))
 	defer server.Close()
 	b.write("plan.toml", "[engine]\nkind = 'openai'\nurl = '"+server.URL+"'\napi_key_env = 'PASS'\n[workload]\nprompts = 'prompts.jsonl'\n"+
-		"[idle]\nduration = '0s'\n[[group]]\nname = 'B'\nclasses = ['short']\nrequests = 6\n[[criterion]]\ngroup = 'B'\nmetric = 'error_rate'\nmax = 0\n")
+		"[idle]\nduration = '0s'\n[[group]]\nname = 'B'\nclasses = ['short']\nrequests = 6\n[[criterion]]\ngroup = 'B'\nmetric = 'failure_rate'\nmax = 0\n")
 	env := append(b.env(), "PASS=sk-SECRET-0123456789abcdef")
 	rejected := rig.Run(b, b.dir, env, binary, "run", "plan.toml").Want(1, "too many for Bearer [hidden]")
 	probeFailed := rig.Run(b, b.dir, env, binary, "run", "plan.toml").Want(4, "too many for Bearer [hidden]")

@@ -41,7 +41,7 @@ func fetchSearch(ctx context.Context, link Link, search remoteRun, folder string
 	if ourErr == nil && (theirErr != nil || len(theirs.Runs) < len(ours.Runs) || theirs.SpentS < ours.SpentS) {
 		return Result{Folder: folder, Outcome: Kept}
 	}
-	for _, name := range []string{seriesfile.BestFile, seriesfile.ReportFile, seriesfile.Name} {
+	for _, name := range []string{seriesfile.BestFile, seriesfile.ReportFile, "report" + fileio.SumsSuffix, seriesfile.Name} {
 		content, err := os.ReadFile(filepath.Join(arrived, name))
 		if have, _ := os.ReadFile(filepath.Join(folder, name)); err != nil || bytes.Equal(have, content) {
 			continue // a search that is still going has only series.json

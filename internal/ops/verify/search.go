@@ -3,13 +3,16 @@ package verify
 import (
 	"bytes"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
 
 	"edgesoak/internal/format/usertext"
 	"edgesoak/internal/record/seriesfile"
+	"edgesoak/internal/report/layout"
 	"edgesoak/internal/search/standings"
+	"edgesoak/trace"
 )
 
 // SearchResult is what was found in a search's folder.
@@ -53,7 +56,11 @@ func Search(dir string) SearchResult {
 	if r.Ended = found.File.End != ""; !r.Ended {
 		r.add(Incomplete, "the search has no end: it is still going, or was cut off")
 	} else if r.Condition == Whole {
-		r.checkBest(found.Report())
+		ranking := found.Report()
+		r.checkBest(ranking)
+		for _, fault := range changedPage(dir, func(_ string, page io.Writer) error { return ranking.Write(page, "html", false, layout.Screen{}) }) {
+			r.add(map[trace.FaultKind]Condition{trace.FaultMissing: Incomplete, trace.FaultDamaged: Damaged}[fault.Kind], "%s", fault)
+		}
 	}
 	return r
 }

@@ -50,7 +50,8 @@ func checkSummary(dir string) (outcome string, fault *trace.Fault, err error) {
 	case err != nil || !hasVersion || !json.Valid(text):
 		return faulty(trace.FaultDamaged, "is not a summary")
 	case version != analysis.Version:
-		return fmt.Sprintf("is not checked: its analysis_version is %v, and this edgesoak's is %d", version, analysis.Version), nil, nil
+		outcome := fmt.Sprintf("is not checked against the raw files: its analysis_version is %v, and this edgesoak's is %d", version, analysis.Version)
+		return outcome, changedSummary(dir), nil
 	}
 
 	found, err := recompute(dir, stored)
@@ -64,6 +65,16 @@ func checkSummary(dir string) (outcome string, fault *trace.Fault, err error) {
 		return faulty(trace.FaultDamaged, "does not follow from the raw files: "+found)
 	}
 	return "follows from the raw files", nil, err
+}
+
+// changedSummary is for a summary that cannot be worked out again, so that only its checksum vouches for it.
+func changedSummary(dir string) *trace.Fault {
+	for _, fault := range changedFiles(dir, ".") {
+		if fault.File == summaryFile {
+			return &fault
+		}
+	}
+	return nil
 }
 
 // recompute returns the first difference between a stored summary and a fresh one.

@@ -1,5 +1,5 @@
 // Package verify tells whether a run folder is whole: its seal, every frame
-// and row, and that its summary follows from them.
+// and row, that its summary follows from them, and that its other results are unchanged.
 package verify
 
 import (
@@ -66,6 +66,7 @@ func Folder(dir string) (Result, error) {
 		if fault != nil {
 			result.Faults = append(result.Faults, *fault)
 		}
+		result.Faults = slices.Concat(result.Faults, checkPage(dir), changedFiles(dir, derivedFolder))
 	}
 	switch {
 	case result.Damaged():
@@ -127,7 +128,7 @@ func (r Result) Details() string {
 	case r.Sealed && len(r.Faults) == 0:
 		line(summaryFile + " " + r.Summary)
 	case r.Sealed:
-		line("The raw files match their seal; 'edgesoak report --format json' gives their summary.")
+		line("The raw files match their seal; 'edgesoak report' makes the summary and the page from them again.")
 	case r.Condition == Damaged:
 		line("If this is a copy, fetch it again. 'edgesoak report' reads the frames that are sound.")
 	case r.HasSeal || slices.ContainsFunc(r.Faults, func(f trace.Fault) bool { return f.Kind == trace.FaultMissing }):

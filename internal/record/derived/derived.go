@@ -2,7 +2,7 @@
 // that were logged elsewhere and aligned to the run afterwards.
 //
 // NAME.meter.json describes a meter and its alignment. NAME.power.csv holds its
-// readings on the run's clock, with the columns of power.csv.zst.
+// readings on the run's clock, with the columns of power.csv.zst. NAME.sha256 has the checksums of both.
 package derived
 
 import (
@@ -71,7 +71,7 @@ func Write(runDir string, series Series) (string, error) {
 		return "", err
 	}
 	// The description is removed first and written last, so that a series is there whole or not at all.
-	for _, suffix := range []string{meterSuffix, seriesSuffix} {
+	for _, suffix := range []string{meterSuffix, fileio.SumsSuffix, seriesSuffix} {
 		if err := os.Remove(base + suffix); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return "", err
 		}
@@ -80,7 +80,10 @@ func Write(runDir string, series Series) (string, error) {
 		_ = os.Remove(base + seriesSuffix) // the first error is the one to tell
 		return "", err
 	}
-	return base + seriesSuffix, fileio.Write(base+meterSuffix, append(description, '\n'))
+	if err := fileio.Write(base+meterSuffix, append(description, '\n')); err != nil {
+		return "", err
+	}
+	return base + seriesSuffix, fileio.WriteSums(filepath.Dir(base), name, name+meterSuffix, name+seriesSuffix)
 }
 
 func writeReadings(path string, series Series) error {

@@ -214,7 +214,8 @@ func (w *htmlWriter) table(t Table) {
 	case len(t.Columns) <= 5:
 		shape = "narrow"
 	}
-	w.put("<div class=\"table\"><table class=\"%s\">\n<thead><tr>", shape)
+	onPaper := paperClass(t)
+	w.put("<div class=\"%s\"><table class=\"%s\">\n<thead><tr>", strings.TrimSpace("table "+onPaper), shape)
 	for _, column := range t.Columns {
 		w.put(`<th class="%s">%s</th>`, classes[column.Kind], column.Title)
 	}
@@ -229,7 +230,7 @@ func (w *htmlWriter) table(t Table) {
 				class += " missing"
 			}
 			w.put(`<td class="%s"`, strings.TrimSpace(class+" "+string(cell.Tone)))
-			if shape == "cards" && titled(t, c) && t.Columns[c].Title != "" {
+			if (shape == "cards" || onPaper == "stacked") && titled(t, c) && t.Columns[c].Title != "" {
 				w.put(` data-title="%s"`, t.Columns[c].Title)
 			}
 			w.put(">")

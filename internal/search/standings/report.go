@@ -171,7 +171,7 @@ func (r *Report) Save() error {
 	var page bytes.Buffer
 	err := r.Write(&page, "html", false, layout.Screen{})
 	if err == nil {
-		err = fileio.Write(filepath.Join(r.search.Dir, seriesfile.ReportFile), page.Bytes())
+		err = fileio.WriteWithSum(filepath.Join(r.search.Dir, seriesfile.ReportFile), page.Bytes())
 	}
 	if r.Winner == nil {
 		return err

@@ -5,9 +5,12 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
+	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 )
 
 // Digest identifies a file.
@@ -37,4 +40,33 @@ func Hash(ctx context.Context, path string) (Digest, error) {
 		}
 	}
 	return Digest{}, ctx.Err()
+}
+
+// SumsSuffix ends the name of a file that [WriteSums] writes. "edgesoak verify" checks each one that it finds.
+const SumsSuffix = ".sha256"
+
+// WriteSums stores the checksums of files in dir, in sha256sum's form, as name with [SumsSuffix].
+func WriteSums(dir, name string, files ...string) error {
+	var sums []byte
+	for _, file := range files {
+		digest, err := Hash(context.Background(), filepath.Join(dir, file))
+		if err != nil {
+			return err
+		}
+		sums = fmt.Appendf(sums, "%s  %s\n", digest.SHA256, file)
+	}
+	return Write(filepath.Join(dir, name+SumsSuffix), sums)
+}
+
+// WriteWithSum is [Write], and then stores the file's checksum beside it: report.sha256 for report.html.
+func WriteWithSum(path string, data []byte) error {
+	stem := strings.TrimSuffix(path, filepath.Ext(path))
+	// The old sum goes first, so that a power cut never leaves it beside the new file.
+	if err := os.Remove(stem + SumsSuffix); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := Write(path, data); err != nil {
+		return err
+	}
+	return WriteSums(filepath.Dir(path), filepath.Base(stem), filepath.Base(path))
 }

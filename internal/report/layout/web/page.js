@@ -315,7 +315,9 @@ function drawLanes(parent, timeline) {
       const needed = ctx.measureText(span.name).width;
       const next = index + 1 < spans.length ? chart.valToPos(spans[index + 1].from, "x") : room;
       ctx.fillStyle = tone === "bad" ? fill : ink;
-      if (width > needed + 2) ctx.fillText(span.name, left + (width - needed) / 2, top + LANE_HEIGHT / 2 + 1);
+      // A step that has no room for "load/0.707" may have room for "0.707".
+      const name = [span.name, span.name.slice(span.name.lastIndexOf("/") + 1)].find((text) => width > ctx.measureText(text).width + 2);
+      if (name) ctx.fillText(name, left + (width - ctx.measureText(name).width) / 2, top + LANE_HEIGHT / 2 + 1);
       else if (tone === "bad" && width >= 0 && Math.min(next, room) - left > needed + 10) ctx.fillText(span.name, left + 5, top + LANE_HEIGHT / 2 + 1);
     });
   }));
@@ -496,6 +498,18 @@ function drawTimeline(parent, timeline) {
   show(view ?? whole);
 }
 
+/** Leaves out each tick's label that would touch the one before. @param {uPlot} chart @param {number[]} ticks */
+function withRoom(chart, ticks) {
+  const [characterWidth, gap] = [7, 6];
+  let taken = -Infinity;
+  return ticks.map((tick) => {
+    const [middle, half] = [chart.valToPos(tick, "x"), (figure(tick).length * characterWidth) / 2];
+    if (middle - half < taken) return null;
+    taken = middle + half + gap;
+    return tick;
+  });
+}
+
 /** @param {Element} parent @param {Plot} plot */
 function drawPlot(parent, plot) {
   const levels = plot.levels ?? [];
@@ -522,7 +536,7 @@ function drawPlot(parent, plot) {
     legend: { ...legend(), show: !plot.bars, live: false }, cursor: { show: false },
     scales: { x: { time: false, range: () => [low - pad, high + pad] }, y: { range: (_, __, max) => [0, max * 1.05 || 1] } },
     axes: [
-      axis({ size: 22, space: 56, label: plot.xUnit, ...(plot.bars ? { grid: { show: false } } : { splits: plot.x }) }),
+      axis({ size: 22, space: 56, label: plot.xUnit, ...(plot.bars ? { grid: { show: false } } : { splits: plot.x, filter: withRoom }) }),
       axis({ size: 42, space: 24, label: plot.unit, ...(plot.bars && { incrs: [0, 1, 2, 3, 4, 5, 6].flatMap((e) => [10 ** e, 2 * 10 ** e, 5 * 10 ** e]) }) }),
     ],
     series: [{}, ...plot.series.map(({ name }, index) => {
