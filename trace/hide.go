@@ -11,6 +11,7 @@ func (w *Writer) hideInRequest(r Request) Request {
 		return r
 	}
 	r.Error, r.Answer, r.FinishReason = w.hide(r.Error), w.hide(r.Answer), w.hide(r.FinishReason)
+	r.AnswerExcerpt, r.AnsweredAs, r.Texts = w.hide(r.AnswerExcerpt), w.hide(r.AnsweredAs), w.hideInValues(r.Texts)
 	r.ToolCalls, r.AnswerFaults = slices.Clone(r.ToolCalls), slices.Clone(r.AnswerFaults)
 	for i, call := range r.ToolCalls {
 		r.ToolCalls[i] = ToolCall{Name: w.hide(call.Name), Arguments: w.hide(call.Arguments)}
@@ -21,14 +22,17 @@ func (w *Writer) hideInRequest(r Request) Request {
 	return r
 }
 
-// hideInEvent leaves the caller's map as it is.
 func (w *Writer) hideInEvent(e Event) Event {
-	if w.hide == nil {
-		return e
-	}
-	e.Message, e.Labels = w.hide(e.Message), maps.Clone(e.Labels)
-	for name, text := range e.Labels {
-		e.Labels[name] = w.hide(text)
+	if w.hide != nil {
+		e.Message, e.Labels = w.hide(e.Message), w.hideInValues(e.Labels)
 	}
 	return e
+}
+
+func (w *Writer) hideInValues(texts map[string]string) map[string]string {
+	texts = maps.Clone(texts)
+	for name, text := range texts {
+		texts[name] = w.hide(text)
+	}
+	return texts
 }

@@ -88,6 +88,16 @@ func (in *jsonReader) request(r *Request) {
 			r.Rows = in.intOrNull()
 		case "inputs":
 			r.Inputs = in.intOrNull()
+		case "reasoning":
+			r.Reasoning = in.string()
+		case "reasoning_tokens":
+			r.ReasoningTokens = in.int()
+		case "draft_tokens":
+			r.DraftTokens = in.int()
+		case "prompt_repeated":
+			r.PromptRepeated = in.bool()
+		case "answered_as":
+			r.AnsweredAs = in.string()
 		case "numbers":
 			in.object(func(name []byte) { r.SetNumber(string(name), in.float()) })
 		case "texts":

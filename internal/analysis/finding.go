@@ -11,7 +11,7 @@ import (
 
 // detectorTable lists everything that the analysis can find. Where several findings touch a criterion, the first gives its reason.
 var detectorTable = slices.Concat(
-	verdictDetectors, conditionDetectors, recordedDetectors, stallDetectors, figureDetectors, workDetectors, replyDetectors, answerDetectors,
+	verdictDetectors, conditionDetectors, recordedDetectors, serverDetectors, stallDetectors, figureDetectors, workDetectors, replyDetectors, answerDetectors,
 	heatDetectors, powerDetectors, processDetectors, breachDetectors, leadDetectors, absenceDetectors, lastResorts,
 )
 

@@ -49,7 +49,11 @@ func (t *timeline) addGroups(r *run) {
 	if r.Idle != nil {
 		t.Groups = append(t.Groups, layout.Span{Name: summary.IdleGroup, FromMS: r.Idle.StartMS, ToMS: r.Idle.EndMS})
 	}
-	for _, g := range r.started(func(g *summary.Group) bool { return r.Group(g.Parent) == nil && g.StartMS != nil && g.EndMS != nil }) {
+	// Parts and companions run inside another group.
+	hasOwnTime := func(g *summary.Group) bool {
+		return g.Role != string(manifest.RolePart) && g.Role != string(manifest.RoleCompanion) && g.StartMS != nil && g.EndMS != nil
+	}
+	for _, g := range r.started(hasOwnTime) {
 		t.Groups = append(t.Groups, layout.Span{Name: g.Name, FromMS: *g.StartMS, ToMS: *g.EndMS})
 		if g.Steady != nil {
 			t.Steady = append(t.Steady, layout.Span{Name: g.Name + " steady", FromMS: g.Steady.StartMS, ToMS: g.Steady.EndMS})

@@ -30,6 +30,8 @@ func (tree *groupTree) checkResident(ctx context.Context, when string) {
 		journal.announce(trace.EventVoid, tree.group.Name, "model_unloaded",
 			"the server unloaded the model during the group, so its requests were not all warm; see that no other client uses the server")
 	}
+	// Such a server can load the model anew, and on another machine that goes unseen.
+	tree.sender.checkLaunch(ctx, engine.http.LoadsOnDemand())
 }
 
 // noteOtherModels names each model that shares a server's memory figures with the plan's.

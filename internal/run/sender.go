@@ -220,12 +220,14 @@ func (s *sender) sendCold(ctx context.Context, c *workload.Client) bool {
 		launch.LaunchMS = s.journal.clock.Now()
 	}
 	s.measure(ctx, c, running, nil, &launch)
+	s.checkLaunch(ctx, false)
 	return !s.broken.Load()
 }
 
 // record writes a request's line, with the cause of its failure if a death is behind that.
 func (s *sender) record(running instances, request *trace.Request) {
 	s.checkWhole(request)
+	s.checkModel(request)
 	if request.Status == trace.StatusError {
 		broke := request.ErrorCode == trace.ErrorTransport || request.ErrorCode == trace.ErrorTruncated
 		// The engine comes first: a product fails because its engine did.

@@ -23,10 +23,11 @@ type server struct {
 
 	// The set-up learns this of an engine.
 	identity trace.Engine
+	launches *launchWatch
 }
 
 func (r *runner) newEngine(engine plan.Engine, http *inference.Server) *server {
-	s := &server{name: engine.Name, subject: engine.Subject(), http: http}
+	s := &server{name: engine.Name, subject: engine.Subject(), http: http, launches: newLaunchWatch(http, r.rec.hider)}
 	s.do = func(ctx context.Context, call inference.Call, _ string) trace.Request { return http.Do(ctx, call) }
 	s.Supervisor = supervisor.New(http, r.supervision(s, "engine "+s.name))
 	return s

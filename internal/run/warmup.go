@@ -33,6 +33,7 @@ func (s *sender) prepare(ctx context.Context) (instances, bool) {
 		return nil, false
 	}
 	if !slices.Equal(running, s.warmed) {
+		s.checkLaunch(ctx, false)
 		if err := s.warmUp(ctx, running); err != nil {
 			s.fail(ctx, "warmup", fmt.Errorf("the warm-up failed: %w", err))
 			return nil, false
@@ -70,7 +71,9 @@ func (s *sender) sendWarmup(ctx context.Context, running instances, maxTokens in
 			// A product that hides its model's reasoning has nothing to show after a few tokens.
 			request, err = s.rehearse(ctx, running, s.source.Warmups()[i])
 		}
-		if err == nil {
+		if isProbe := maxTokens > 0; err == nil && isProbe && request.AnsweredAs != "" && request.AnsweredAs != trace.Unknown {
+			return fmt.Errorf("it answered as %q, not as the plan's model; load that model, or set model to what is served", request.AnsweredAs)
+		} else if err == nil {
 			return nil
 		}
 		if s.group.Via == manifest.ViaProduct && q.Call.Text != "" {

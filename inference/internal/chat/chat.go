@@ -8,9 +8,9 @@ import (
 	"cmp"
 	"errors"
 	"io"
-	"strings"
 
 	"edgesoak/inference/internal/wire"
+	"edgesoak/internal/format/thinking"
 	"edgesoak/trace"
 )
 
@@ -30,7 +30,8 @@ type Source interface {
 var errDone = errors.New("end of stream")
 
 // Read follows a stream to its end and fills in row's stamps, gaps, counts and
-// answer, after a failure too. It returns nil for a success.
+// answer, after a failure too. It returns nil for a success. It sets AnsweredAs to
+// whatever model the reply names, for the caller to clear if that is the right one.
 func Read(source Source, row *trace.Request) error {
 	r := reading{tally: newTally(row.MaxTokens)}
 	return r.read(source, row)
@@ -39,20 +40,45 @@ func Read(source Source, row *trace.Request) error {
 func (r *reading) read(source Source, row *trace.Request) error {
 	r.events.emit = r.event
 	err := r.follow(source)
-	r.tally.fill(row)
-	r.toolCalls.fill(row)
-	row.Answer, row.AnswerCut, row.FinishReason = strings.ToValidUTF8(string(r.answer), "\ufffd"), r.answerCut, r.finish
-	if errors.Is(err, errDone) {
-		row.DoneMS = r.arrivedMS
-		err = nil
-	}
-	if err != nil || r.tally.contentMS != absent {
+	r.fill(row)
+	if !errors.Is(err, errDone) {
 		return err
 	}
-	if r.tally.deliveries > 0 {
-		return wire.Faultf(trace.ErrorEmpty, "the reply held only reasoning and no answer (finish reason %q); raise max_tokens or turn reasoning off", r.finish)
+	row.DoneMS = r.arrivedMS
+	switch silence := r.tally.silenceBefore(row.DoneMS); {
+	case row.FirstContentMS == nil && row.Reasoning != "":
+		return OnlyReasoning(r.finish)
+	case row.FirstContentMS == nil && r.tally.deliveries > 0:
+		return wire.Faultf(trace.ErrorEmpty, "the reply held only white space (finish reason %q)", r.finish)
+	case row.FirstContentMS == nil:
+		return wire.Faultf(trace.ErrorEmpty, "the reply ended without any text (finish reason %q)", r.finish)
+	case silence > 0 && r.tally.countedNothing:
+		// This is how rkllama ends a reply whose worker has stopped answering.
+		return wire.Faultf(trace.ErrorTruncated, "the server was silent for %.0f ms, and then ended the reply with a count of 0 tokens; "+
+			"its worker may have hung or died, so read its log", silence)
 	}
-	return wire.Faultf(trace.ErrorEmpty, "the reply ended without any text (finish reason %q)", r.finish)
+	return nil
+}
+
+// OnlyReasoning is the failure of a reply that ended before its answer began.
+func OnlyReasoning(finish string) error {
+	return wire.Faultf(trace.ErrorEmpty,
+		"the reply held only reasoning and no answer (finish reason %q); raise max_tokens or turn reasoning off", finish)
+}
+
+func (r *reading) fill(row *trace.Request) {
+	answer := r.follower.Answer(r.text)
+	row.Answer, row.AnswerCut, row.FinishReason, row.AnsweredAs = answer.Text, r.textCut, r.finish, r.model
+	if row.Reasoning = string(answer.Reasoning); row.Reasoning == "" && r.tally.reasoned {
+		row.Reasoning = trace.ReasoningApart
+	}
+	if toolCallMS := r.tally.toolCallMS; toolCallMS != absent && (!answer.Begun || toolCallMS < answer.BeganMS) {
+		row.FirstContentMS = &toolCallMS
+	} else if answer.Begun {
+		row.FirstContentMS = new(answer.BeganMS)
+	}
+	r.tally.fill(row)
+	r.toolCalls.fill(row)
 }
 
 type reading struct {
@@ -64,8 +90,11 @@ type reading struct {
 	ollama    bool // the stream is in Ollama's own form
 	sawEvent  bool
 	finish    string
-	answer    []byte
-	answerCut bool
+	model     string
+	// text is the answer, after any reasoning that stands in tags.
+	text     []byte
+	textCut  bool
+	follower thinking.Follower
 }
 
 func (r *reading) follow(source Source) error {
@@ -130,11 +159,15 @@ func (r *reading) event(data []byte, isError bool) error {
 	if r.chunk.toolCall {
 		r.toolCalls.add(r.chunk.toolCalls)
 	}
-	if !r.answerCut {
-		r.answer = appendUnescaped(r.answer, r.chunk.content)
-		if len(r.answer) > MaxAnswer {
-			r.answer, r.answerCut = r.answer[:MaxAnswer], true
+	if !r.textCut && len(r.chunk.content) > 0 {
+		r.text = appendUnescaped(r.text, r.chunk.content)
+		if len(r.text) > MaxAnswer {
+			r.text, r.textCut = r.text[:MaxAnswer], true
 		}
+		r.follower.Add(r.text, r.arrivedMS)
+	}
+	if r.model == "" && len(r.chunk.model) > 0 {
+		r.model = wire.Brief(string(appendUnescaped(nil, r.chunk.model)))
 	}
 	if len(r.chunk.finish) > 0 {
 		r.finish = wire.Brief(string(r.chunk.finish))

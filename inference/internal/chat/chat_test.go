@@ -106,14 +106,14 @@ var streams = []struct {
 		text(20, 20, 30, trace.Request{Answer: "a b", FinishReason: "stop", GapsMS: []float64{10}, GapUnit: "token", DoneMS: 60,
 			InputTokens: new(22), CachedTokens: new(2), OutputTokens: new(3), LastDeliveryTokens: 2, Server: served(3)})},
 	{"reasoning comes first, and its tags are swallowed", []string{delta(`"role":"assistant"`, timings(1)), delta(`"reasoning_content":"hm"`, timings(8)), says("o", timings(18)), says("k", timings(19)), finish("stop", timings(20)), done}, io.EOF,
-		text(20, 30, 40, trace.Request{Answer: "ok", FinishReason: "stop", GapsMS: []float64{10, 10}, GapUnit: "chunk", DoneMS: 60,
+		text(20, 30, 40, trace.Request{Reasoning: "apart", Answer: "ok", FinishReason: "stop", GapsMS: []float64{10, 10}, GapUnit: "chunk", DoneMS: 60,
 			InputTokens: new(22), CachedTokens: new(2), OutputTokens: new(20), FirstDeliveryTokens: 8, LastDeliveryTokens: 19, Server: served(20)})},
 	{"a tool call is an answer", []string{role, delta(`"tool_calls":[]`), delta(`"tool_calls":[{"index":0,"function":{"name":"f","arguments":"{"}}]`), delta(`"tool_calls":[{"function":{"arguments":"}"}}]`), finish("tool_calls"), done}, io.EOF,
 		text(30, 30, 40, trace.Request{FinishReason: "tool_calls", ToolCalls: []trace.ToolCall{{Name: "f", Arguments: "{}"}}, GapsMS: []float64{10}, GapUnit: "chunk", DoneMS: 60})},
 	{"progress and pings are not text", []string{delta(`"role":"assistant","content":null`, `,"prompt_progress":{"total":9,"processed":3}`), ":\n\n", ": keep-alive\n\n", "data:\n\n", says("a"), finish("length"), done}, io.EOF,
 		text(50, 50, 50, trace.Request{Answer: "a", FinishReason: "length", GapUnit: "chunk", DoneMS: 70})},
 	{"Ollama: the role rides on the text, and the count comes last", []string{delta(`"role":"assistant","content":"","reasoning":"hm"`), delta(`"role":"assistant","content":"a"`), finish("length"), event(`{"choices":[]` + usage(2) + "}"), done}, io.EOF,
-		text(10, 20, 20, trace.Request{Answer: "a", FinishReason: "length", GapsMS: []float64{10}, GapUnit: "token", DoneMS: 50, InputTokens: new(22), OutputTokens: new(2)})},
+		text(10, 20, 20, trace.Request{Reasoning: "apart", Answer: "a", FinishReason: "length", GapsMS: []float64{10}, GapUnit: "token", DoneMS: 50, InputTokens: new(22), OutputTokens: new(2)})},
 	{"vLLM: several tokens an event, and text with the finish reason", []string{delta(`"role":"assistant","content":""`, usage(0)), says("a b", usage(2)),
 		event(`{"choices":[{"delta":{"content":" c d e"},"logprobs":-Infinity,"finish_reason":"length"}],"error":null` + usage(5) + "}"), done}, io.EOF,
 		text(20, 20, 30, trace.Request{Answer: "a b c d e", FinishReason: "length", GapsMS: []float64{10}, GapUnit: "chunk", DoneMS: 40,
@@ -151,7 +151,7 @@ var streams = []struct {
 	{"no text", []string{role, finish("stop", usage(1)), done}, io.EOF,
 		trace.Request{ErrorCode: "empty", Error: `the reply ended without any text (finish reason "stop")`, FinishReason: "stop", DoneMS: 30, InputTokens: new(22), OutputTokens: new(1)}},
 	{"only reasoning", []string{delta(`"reasoning":"hm"`), finish("length"), done}, io.EOF,
-		text(10, 0, 10, trace.Request{ErrorCode: "empty", FinishReason: "length", GapUnit: "chunk", DoneMS: 30,
+		text(10, 0, 10, trace.Request{Reasoning: "apart", ErrorCode: "empty", FinishReason: "length", GapUnit: "chunk", DoneMS: 30,
 			Error: `the reply held only reasoning and no answer (finish reason "length"); raise max_tokens or turn reasoning off`})},
 	{"an event that is not JSON", []string{event(`{"choices":[}`), done}, io.EOF, trace.Request{ErrorCode: "invalid_body", Error: `an event is not a JSON object: {"choices":[}`}},
 	{"a web page", []string{"<!doctype html>\n<p>hello"}, io.EOF, trace.Request{ErrorCode: "invalid_body", Error: "the reply is not an event stream; it begins: <!doctype html>"}},
@@ -198,7 +198,7 @@ func TestEndlessRepliesAreBounded(t *testing.T) {
 }
 
 func TestATokenAllocatesNothing(t *testing.T) {
-	r := reading{tally: newTally(1000), answer: make([]byte, 0, 1<<16)}
+	r := reading{tally: newTally(1000), text: make([]byte, 0, 1<<16)}
 	r.events.emit = r.event
 	token := []byte(says(`caf\u00e9\n`, timings(1)))
 	if allocations := testing.AllocsPerRun(500, func() { _ = r.events.feed(token) }); allocations != 0 || r.tally.deliveries != 501 {
@@ -211,7 +211,7 @@ func BenchmarkToken(b *testing.B) {
 	r.events.emit = r.event
 	token := []byte(says(" word", `,"created":1798172239,"id":"chatcmpl-0123456789abcdef0123456789abcdef","model":"model.gguf","object":"chat.completion.chunk"`, timings(1)))
 	for b.Loop() {
-		r.tally.deliveries, r.answer = 0, r.answer[:0]
+		r.tally.deliveries, r.text = 0, r.text[:0]
 		if err := r.events.feed(token); err != nil {
 			b.Fatal(err)
 		}

@@ -11,13 +11,14 @@ type chunk struct {
 	toolCall  bool
 	toolCalls []byte // the whole array
 	finish    []byte
+	model     []byte
 	failed    bool
 	last      bool // it is also the end marker
 
 	// From "usage".
-	promptTokens, cachedTokens, outputTokens float64
+	promptTokens, cachedTokens, outputTokens, reasoningTokens float64
 	// From llama.cpp's "timings".
-	cacheN, promptN, promptMS, predictedN, predictedMS float64
+	cacheN, promptN, promptMS, predictedN, predictedMS, draftN float64
 }
 
 func (c *chunk) reset() {
@@ -39,6 +40,8 @@ func (c *chunk) parse(data []byte) bool {
 		switch string(key) {
 		case "choices":
 			s.array(func() { c.choice(&s) })
+		case "model":
+			c.model = s.string()
 		case "usage":
 			c.usage(&s)
 		case "timings":
@@ -147,6 +150,14 @@ func (c *chunk) usage(s *scanner) {
 			c.promptTokens = s.number()
 		case "completion_tokens":
 			c.outputTokens = s.number()
+		case "reasoning_tokens": // SGLang's place for them
+			c.reasoningTokens = max(c.reasoningTokens, s.number())
+		case "completion_tokens_details":
+			s.object(func(key []byte) {
+				if value := s.number(); string(key) == "reasoning_tokens" {
+					c.reasoningTokens = max(c.reasoningTokens, value)
+				}
+			})
 		case "prompt_tokens_details":
 			s.object(func(key []byte) {
 				if value := s.number(); string(key) == "cached_tokens" {
@@ -170,6 +181,8 @@ func (c *chunk) timings(s *scanner) {
 			c.promptMS = s.number()
 		case "predicted_n":
 			c.predictedN = s.number()
+		case "draft_n":
+			c.draftN = s.number()
 		case "predicted_ms":
 			c.predictedMS = s.number()
 		default:

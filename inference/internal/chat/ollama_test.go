@@ -40,7 +40,7 @@ func TestOllamasOwnStream(t *testing.T) {
 		t.Fatal(err)
 	}
 	want := trace.Request{
-		Answer: " <mp", FinishReason: "length", ToolCalls: []trace.ToolCall{{Name: "f", Arguments: `{"z":1,"a":2}`}},
+		Answer: " <mp", Reasoning: "apart", FinishReason: "length", ToolCalls: []trace.ToolCall{{Name: "f", Arguments: `{"z":1,"a":2}`}},
 		FirstTokenMS: new(10.0), FirstContentMS: new(20.0), LastContentMS: new(30.0), DoneMS: 40, GapsMS: []float64{10, 10}, GapUnit: trace.GapToken,
 		InputTokens: new(22), OutputTokens: new(3),
 		Server: &trace.ServerTimings{PromptTokens: 22, PromptMS: 62615.501, PredictedTokens: 3, PredictedMS: 2.071},

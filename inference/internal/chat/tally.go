@@ -2,6 +2,7 @@ package chat
 
 import (
 	"math"
+	"slices"
 
 	"edgesoak/trace"
 )
@@ -9,14 +10,19 @@ import (
 // tally keeps the times of a reply's deliveries and the server's counts. A
 // delivery is an event that holds generated text.
 type tally struct {
-	deliveries                 int
-	firstMS, contentMS, lastMS float64
-	gaps                       []float64
+	deliveries      int
+	firstMS, lastMS float64
+	toolCallMS      float64 // of the first
+	reasoned        bool    // reasoning came in a field of its own
+	gaps            []float64
 
 	// The server's latest word on each.
 	input, cached, output float64
-	timings               trace.ServerTimings
-	hasTimings            bool
+	reasoning, drafts     float64 // 0 if not given
+	// countedNothing is set if the latest count of the output was 0.
+	countedNothing bool
+	timings        trace.ServerTimings
+	hasTimings     bool
 
 	// opening counts the deliveries that arrived together with the first.
 	opening int
@@ -32,21 +38,21 @@ type tally struct {
 
 func newTally(maxTokens int) tally {
 	return tally{
-		gaps:      make([]float64, 0, min(max(maxTokens, 16), 1024)),
-		contentMS: absent, input: absent, cached: absent, output: absent,
+		gaps:       make([]float64, 0, min(max(maxTokens, 16), 1024)),
+		toolCallMS: absent, input: absent, cached: absent, output: absent,
 		atFirst: absent, atOpening: absent, atLast: absent,
 	}
 }
 
 func (t *tally) add(c *chunk, arrivedMS float64) {
 	total := t.count(c)
-	isAnswer := len(c.content) > 0 || c.toolCall
-	if !isAnswer && !c.reasoning {
+	if len(c.content) == 0 && !c.toolCall && !c.reasoning {
 		return
 	}
-	if isAnswer && t.contentMS == absent {
-		t.contentMS = arrivedMS
+	if c.toolCall && t.toolCallMS == absent {
+		t.toolCallMS = arrivedMS
 	}
+	t.reasoned = t.reasoned || c.reasoning
 	if t.deliveries == 0 {
 		t.firstMS, t.atFirst = arrivedMS, total
 	} else {
@@ -80,6 +86,10 @@ func (t *tally) count(c *chunk) (total float64) {
 	if c.cachedTokens != absent {
 		t.cached = c.cachedTokens
 	}
+	t.reasoning, t.drafts = max(t.reasoning, c.reasoningTokens), max(t.drafts, c.draftN)
+	if c.outputTokens != absent {
+		t.countedNothing = c.outputTokens == 0
+	}
 	switch {
 	case c.outputTokens > 0:
 		t.output = c.outputTokens
@@ -91,8 +101,10 @@ func (t *tally) count(c *chunk) (total float64) {
 	return t.output
 }
 
+// fill needs row.Reasoning to be set.
 func (t *tally) fill(row *trace.Request) {
 	row.InputTokens, row.CachedTokens, row.OutputTokens = known(t.input), known(t.cached), known(t.output)
+	row.ReasoningTokens, row.DraftTokens = int(t.reasoning), int(t.drafts)
 	if t.hasTimings {
 		row.Server = new(t.timings)
 	}
@@ -100,12 +112,9 @@ func (t *tally) fill(row *trace.Request) {
 		return
 	}
 	row.FirstTokenMS, row.LastContentMS = new(t.firstMS), new(t.lastMS)
-	if t.contentMS != absent {
-		row.FirstContentMS = new(t.contentMS)
-	}
 
 	// Without running totals, as many tokens as deliveries still means one in each.
-	oneEach := t.output == float64(t.deliveries)
+	oneEach := t.output == float64(t.deliveries) || t.atFirst == absent && row.Reasoning == "" && t.output-t.reasoning == float64(t.deliveries)
 	row.GapsMS, row.GapUnit = t.gaps, trace.GapChunk
 	if oneEach || t.atFirst != absent && !t.uneven {
 		row.GapUnit = trace.GapToken
@@ -127,6 +136,16 @@ func (t *tally) fill(row *trace.Request) {
 		// delivery, and shows nothing of the pace.
 		row.GapsMS, row.GapUnit = t.gaps[:0], trace.GapChunk
 	}
+}
+
+// silenceBefore returns the wait from the last delivery to the reply's end, or 0 if that is no longer than a pause may be.
+func (t *tally) silenceBefore(endMS float64) float64 {
+	const leastMS, timesLongestGap = 100, 3
+	silence := endMS - t.lastMS
+	if t.deliveries == 0 || silence < leastMS || len(t.gaps) > 0 && silence < timesLongestGap*slices.Max(t.gaps) {
+		return 0
+	}
+	return silence
 }
 
 func known(count float64) *int {

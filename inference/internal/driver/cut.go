@@ -20,19 +20,19 @@ import (
 // the rest, after the reply and once for each prompt.
 const (
 	cutPatience = 10 * time.Second
-	// maxCutMemory bounds the memory of a run whose every prompt is new.
-	maxCutMemory = 4096
+	// maxPromptMemory bounds the memory of a run whose every prompt is new.
+	maxPromptMemory = 4096
 )
 
-// cutMemory holds the server's answers, by prompt.
-type cutMemory struct {
+// promptMemory holds the server's answers, by prompt.
+type promptMemory struct {
 	mu  sync.Mutex
 	cut map[[sha256.Size]byte]bool
 }
 
 // recall returns what is known of the call's prompt, and otherwise asks.
-func (m *cutMemory) recall(ctx context.Context, call Call, ask func(context.Context) (bool, error)) (bool, error) {
-	prompt, _ := json.Marshal([]any{call.Cache == cacheMiss, call.messages(), call.Sampling["tools"]}) // it has been sent
+func (m *promptMemory) recall(ctx context.Context, call Call, ask func(context.Context) (bool, error)) (bool, error) {
+	prompt, _ := json.Marshal([]any{call.Cache == cacheMiss, call.messages(), call.Sampling["tools"], call.Sampling["chat_template_kwargs"]}) // it has been sent
 	key := sha256.Sum256(prompt)
 	m.mu.Lock()
 	cut, known := m.cut[key]
@@ -48,17 +48,25 @@ func (m *cutMemory) recall(ctx context.Context, call Call, ask func(context.Cont
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.cut == nil || len(m.cut) == maxCutMemory {
+	if m.cut == nil || len(m.cut) == maxPromptMemory {
 		m.cut = map[[sha256.Size]byte]bool{}
 	}
 	m.cut[key] = cut
 	return cut, nil
 }
 
+// outgrew reports whether a prompt and its reply together are longer than the context. The server
+// then made room in mid-reply by dropping about half of the prompt. A limit of 0 is not known.
+func outgrew(row *trace.Request, limit int) bool {
+	const unstored = 1 // the last token is never read back
+	return row.Status == trace.StatusSuccess && limit > 0 && row.InputTokens != nil && row.OutputTokens != nil &&
+		*row.InputTokens+*row.OutputTokens > limit+unstored
+}
+
 // llamaCutter watches llama-server, whose older builds drop whole blocks of half
 // a context from the middle of a long prompt.
 type llamaCutter struct {
-	cutMemory
+	promptMemory
 	context int // of a slot; 0 if it is not known. Guarded by mu
 }
 
@@ -72,6 +80,9 @@ func (c *llamaCutter) wasCut(ctx context.Context, client *wire.Client, call Call
 	c.mu.Lock()
 	limit := c.context
 	c.mu.Unlock()
+	if outgrew(row, limit) {
+		return true
+	}
 	if row.Status != trace.StatusSuccess || row.InputTokens == nil || limit == 0 || *row.InputTokens < limit/2-1 {
 		return false
 	}
@@ -96,7 +107,7 @@ func (h *ollamaHost) wasCut(ctx context.Context, call Call, fields map[string]an
 	}
 	model, limit := h.current()
 	messages, _ := fields["messages"].([]ollamaMessage)
-	if hasImages(messages) && model.lacks("vision") {
+	if hasImages(messages) && model.lacks("vision") || outgrew(row, limit) {
 		return true
 	}
 	input, longest, words, turns := *row.InputTokens, 0, 0, []ollamaMessage{}

@@ -31,7 +31,9 @@ type llama struct {
 	// modelErr says why the plan's model is no file. An attached server may be a router that knows it by name.
 	modelErr error
 
-	cutter llamaCutter
+	cutter   llamaCutter
+	template templateWatch
+	prompts  sentPrompts
 }
 
 func newLlama(config Config) (Driver, error) {
@@ -152,6 +154,9 @@ func (l *llama) Do(ctx context.Context, call Call) trace.Request {
 		fields["cache_prompt"] = call.Cache == cacheHit || call.FollowUp
 	}
 	row := streamChat(ctx, l.client, call, fields)
+	row.AnsweredAs = "" // Ready has checked the file that it loaded
+	l.prompts.check(call, &row)
+	l.template.check(ctx, l.client, call, fields, &row)
 	row.PromptCut = l.cutter.wasCut(ctx, l.client, call, fields, &row)
 	return row
 }

@@ -97,6 +97,7 @@ func (l *llama) Launch(ctx context.Context, port int) (args, env []string, err e
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.defaults, l.log = defaults, llamaLog{}
+	l.prompts.forget()
 	return slices.Concat([]string{"-m", l.shards[0]}, address, defaults, l.config.Args), env, nil
 }
 

@@ -39,7 +39,7 @@ type ollamaHost struct {
 	// found holds the models that were in memory at foundAt, before we changed anything.
 	found   []ollamaEntry
 	foundAt time.Time
-	cuts    cutMemory
+	cuts    promptMemory
 	// cannotRender is set for a version that does not show the prompt that it would run.
 	cannotRender atomic.Bool
 }

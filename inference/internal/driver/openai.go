@@ -31,6 +31,8 @@ type openAI struct {
 	ollama      atomic.Pointer[ollamaHost]
 	ollamaWorks atomic.Bool
 	cutter      llamaCutter
+	template    templateWatch
+	prompts     sentPrompts
 }
 
 func newOpenAI(config Config) (Driver, error) {
@@ -245,13 +247,37 @@ func (o *openAI) Do(ctx context.Context, call Call) trace.Request {
 		fields["stream_options"] = map[string]bool{"include_usage": true, "continuous_usage_stats": true}
 	}
 	row := streamChat(ctx, o.client, sent, fields)
+	row.AnsweredAs = o.otherModel(&row)
+	o.prompts.check(call, &row) // the digits in front of a miss hide nothing from a drafter
+	if model.OwnedBy == ownerLlama {
+		o.template.check(ctx, o.client, call, fields, &row)
+	}
 	if host == nil {
-		row.PromptCut = o.cutter.wasCut(ctx, o.client, call, fields, &row)
+		row.PromptCut = outgrew(&row, max(model.Context, model.Meta.Context)) || o.cutter.wasCut(ctx, o.client, call, fields, &row)
 	} else if own, err := host.chatFields(sent); err == nil {
 		row.PromptCut = host.wasCut(ctx, call, own, &row)
 		explainRepeats(&row)
 	}
 	return row
+}
+
+// otherModel returns the model that a reply names, if that shows that the plan's did not give it.
+// A server that lists the plan's model may answer under a name that it does not list, such as a file's.
+func (o *openAI) otherModel(row *trace.Request) string {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	named := row.AnsweredAs
+	switch {
+	case row.Status != trace.StatusSuccess && named == "", len(o.listed) == 0, named == o.model.ID:
+		return ""
+	case named == "" && o.unconfirmed:
+		return trace.Unknown
+	case named == "" || len(modelList{o.model}.matching(named)) > 0:
+		return ""
+	case o.unconfirmed || slices.ContainsFunc(o.listed, func(m listedModel) bool { return m.ID == named }):
+		return withoutFolder(named)
+	}
+	return ""
 }
 
 // ollamaV1Fields are those that Ollama reads in a request of OpenAI's form.

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/format/thinking"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/trace"
 )
@@ -50,6 +51,10 @@ type common struct {
 	Broken, Looping bool
 	// Abandoned has the status cancelled, but was planned.
 	Abandoned bool
+	// Reasoned is set if the reply held reasoning, and OnlyClosingTag if the chat template had opened that.
+	Reasoned, OnlyClosingTag bool
+	// DraftedRepeat is set if the server drafted tokens for a prompt that it had answered before.
+	DraftedRepeat bool
 	// FullLength is set when the reply is shown to have reached max_tokens.
 	FullLength bool
 	// What is wrong with the record of it: a token count that cannot be true,
@@ -153,6 +158,8 @@ func (r *Request) readStream(row *trace.Request) {
 	r.TTFTMS = Between(r.SentMS, orNaN(row.FirstContentMS))
 	r.FirstVisibleMS = Between(r.SentMS, orNaN(row.FirstVisibleMS))
 	r.Chunked = row.GapUnit != trace.GapToken
+	r.Reasoned, r.OnlyClosingTag = row.Reasoning != "", row.Reasoning == string(thinking.ClosingTag)
+	r.DraftedRepeat = row.PromptRepeated
 	r.readCounts(row)
 	r.readPace(row)
 	r.readLength(row)
@@ -206,9 +213,10 @@ func (r *Request) MissesGap() bool {
 func (r *Request) hasDeadline() bool { return r.SLO != nil && r.SLO.DeadlineMS != nil }
 
 // finishedAfter is the time that the deadline bounds. A product's user waits
-// for what follows the last text too, such as speech.
+// for what follows the last text too, such as speech. So does the user of a server that falls silent before it ends its reply.
 func (r *Request) finishedAfter() (what string, ms float64) {
-	if r.ViaProduct {
+	const leastSilenceMS = 100
+	if r.ViaProduct || r.Traits.Streams && r.DoneMS-r.SentMS-r.LatencyMS > leastSilenceMS {
 		return "completion", r.FromSchedule(Between(r.SentMS, r.DoneMS))
 	}
 	return "latency", r.FromSchedule(r.LatencyMS)

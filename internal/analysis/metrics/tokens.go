@@ -53,9 +53,18 @@ const paceTolerance = 0.1
 // the server's running count that has to be worked out, and may stay open.
 func pacedTokens(row *trace.Request) (paced int, settled bool) {
 	tokens, deliveries := *row.OutputTokens, len(row.GapsMS)+1
-	if row.FirstDeliveryTokens > 0 || row.LastDeliveryTokens > 0 && row.TextBytes == 0 {
-		return cmp.Or(row.LastDeliveryTokens, tokens) - max(1, row.FirstDeliveryTokens), true
+	// Reasoning that was not sent was over before the first delivery. A count that is too low to hold it has left it out already.
+	unsent := 0
+	if row.Reasoning == "" && cmp.Or(row.LastDeliveryTokens, tokens)-row.ReasoningTokens >= deliveries {
+		unsent = row.ReasoningTokens
 	}
+	if first := max(1, row.FirstDeliveryTokens); row.FirstDeliveryTokens > 0 || row.LastDeliveryTokens > 0 && row.TextBytes == 0 {
+		if first <= unsent { // so it is no running count, which would hold them
+			first += unsent
+		}
+		return cmp.Or(row.LastDeliveryTokens, tokens) - first, true
+	}
+	tokens -= unsent
 	// Deliveries that arrived together with the first are part of it.
 	opening := 1
 	for opening < len(row.GapsMS) && row.GapsMS[opening-1] == 0 {
@@ -67,6 +76,12 @@ func pacedTokens(row *trace.Request) (paced int, settled bool) {
 	}
 	if float64(tokens-opening) <= (1+paceTolerance)*float64(deliveries-opening) {
 		return tokens - opening, true
+	}
+
+	// The count may hold reasoning that was sent only as a summary, or not at all. That shows as too little text for the tokens.
+	const leastBytesPerToken = 2.5
+	if row.Reasoning != "" && row.ReasoningTokens > 0 || row.TextBytes > 0 && float64(row.TextBytes) < leastBytesPerToken*float64(tokens) {
+		return 0, false
 	}
 
 	// Several tokens come at a time. The first delivery's share of the text says roughly how many it held.

@@ -125,12 +125,12 @@ requests = 1
 	r.want(strings.Contains(r.printed, "Name three colours."), "the question is not given")
 }
 
-func TestReasoningInsideTheAnswerIsPointedOut(t *testing.T) {
+func TestAProductsReasoningIsNoPartOfItsAnswer(t *testing.T) {
 	b := newBench(t)
 	b.write("echoed.jsonl", `{"class":"on","prompt":"\n<think>Let me see.</think>Yes."}
 {"class":"off","prompt":"<think>\n\n</think>Yes."}
 `)
-	for class, want := range map[string]bool{"on": true, "off": false} {
+	for _, class := range []string{"on", "off"} {
 		r := b.run(0, `
 [product]
 command = ["cat"]
@@ -143,6 +143,7 @@ name = "B"
 requests = 1
 classes = ["`+class+`"]
 `)
-		r.want(r.warns("inline_reasoning") == want, "with reasoning %s, want the warning: %v", class, want)
+		answer := r.requests[len(r.requests)-1].Answer
+		r.want(strings.TrimSpace(answer) == "Yes.", "with reasoning %s, the answer is %q", class, answer)
 	}
 }

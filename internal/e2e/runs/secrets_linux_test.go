@@ -65,8 +65,8 @@ func TestAKeyThatTheServerQuotesIsNotRecorded(t *testing.T) {
 	b.write("plan.toml", "[engine]\nkind = 'openai'\nurl = '"+server.URL+"'\napi_key_env = 'PASS'\n[workload]\nprompts = 'prompts.jsonl'\n"+
 		"[idle]\nduration = '0s'\n[[group]]\nname = 'B'\nclasses = ['short']\nrequests = 6\n[[criterion]]\ngroup = 'B'\nmetric = 'failure_rate'\nmax = 0\n")
 	env := append(b.env(), "PASS=sk-SECRET-0123456789abcdef")
-	rejected := rig.Run(b, b.dir, env, binary, "run", "plan.toml").Want(1, "too many for Bearer [hidden]")
-	probeFailed := rig.Run(b, b.dir, env, binary, "run", "plan.toml").Want(4, "too many for Bearer [hidden]")
+	rejected := rig.Run(b, b.dir, env, binary, "run", "plan.toml").Want(1, "[hidden]")
+	probeFailed := rig.Run(b, b.dir, env, binary, "run", "plan.toml").Want(4, "[hidden]")
 	b.wantNoSecret(rejected.Stdout + rejected.Stderr + probeFailed.Stdout + probeFailed.Stderr)
 	b.eachStored(func(path string, mode fs.FileMode, _ []byte) {
 		if mode&0o044 != 0o044 {

@@ -183,12 +183,6 @@ func (c *chat) reply(s *Source, row *trace.Request) []Note {
 	if c.sent < len(c.turns) {
 		c.addAnswer(row)
 	}
-	thought, _, _ := strings.Cut(row.Answer, "</think>")
-	// A model whose reasoning is off may still send the empty tags.
-	if thought, tagged := strings.CutPrefix(strings.TrimSpace(thought), "<think>"); tagged && thought != "" {
-		notes = append(notes, Note{"inline_reasoning", "the replies begin with reasoning in <think> tags, " +
-			"so TTFT is the wait for that and not for the answer, and answer checks read it too; have it sent apart, or turn it off"})
-	}
 	return notes
 }
 

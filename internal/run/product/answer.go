@@ -3,8 +3,8 @@ package product
 import (
 	"bytes"
 	"fmt"
-	"strings"
 
+	"edgesoak/internal/format/thinking"
 	"edgesoak/trace"
 )
 
@@ -25,6 +25,7 @@ type answer struct {
 	// pieces counts the product's own deliveries, of which one read may bring several.
 	pieces, opening int
 	openingBytes    int
+	follower        thinking.Follower
 }
 
 // add takes text that arrived at a time.
@@ -33,6 +34,7 @@ func (a *answer) add(text []byte, atMS float64) error {
 		return errFlood
 	}
 	a.text = append(a.text, text...)
+	a.follower.Add(a.text, atMS)
 	switch {
 	case len(text) == 0:
 		return nil
@@ -51,11 +53,16 @@ func (a *answer) add(text []byte, atMS float64) error {
 }
 
 func (a *answer) fill(row *trace.Request) {
-	row.Answer = strings.ToValidUTF8(string(a.text), "\uFFFD")
+	said := a.follower.Answer(a.text)
+	if row.Answer, row.Reasoning = said.Text, string(said.Reasoning); said.Begun {
+		row.FirstContentMS = &said.BeganMS
+	} else if row.Status == trace.StatusSuccess && a.begun {
+		fail(row, trace.ErrorEmpty, "the product wrote only its model's reasoning and no answer; raise max_tokens or turn reasoning off")
+	}
 	if !a.begun {
 		return
 	}
-	row.FirstTokenMS, row.FirstContentMS, row.LastContentMS = new(a.firstMS), new(a.firstMS), new(a.lastMS)
+	row.FirstTokenMS, row.LastContentMS = new(a.firstMS), new(a.lastMS)
 	row.GapsMS, row.GapUnit = a.gaps, trace.GapChunk
 	switch {
 	case a.opening == a.pieces:

@@ -1,0 +1,53 @@
+package chat
+
+import (
+	"io"
+	"testing"
+
+	"edgesoak/trace"
+)
+
+func TestReasoningInTagsIsTimedAsReasoningSentApart(t *testing.T) {
+	line := func(text string) string { return `{"message":{"content":"` + text + `"},"done":false}` + "\n" }
+	for name, texts := range map[string][]string{
+		"whole tags":          {"<think>", "Red?", "</think>", `\n\n`, "Blue."},
+		"split tags":          {`\u003cth`, "ink>Red?<", "/thi", "nk>", "Blue."},
+		"opened by the model": {"Red", "?", `\n`, "</think>", "Blue."},
+	} {
+		var events, lines []string
+		for _, text := range texts {
+			events, lines = append(events, says(text)), append(lines, line(text))
+		}
+		var native trace.Request
+		if err := ReadOllama(&script{paced(append(lines, `{"done":true,"done_reason":"stop"}`+"\n"), 99, 99), io.EOF}, &native); err != nil {
+			t.Fatal(err)
+		}
+		for _, row := range []trace.Request{read(paced(append(events, finish("stop")), 99, 99), io.EOF), native} {
+			if row.Error != "" || row.Answer != "Blue." || *row.FirstTokenMS != 10 || *row.FirstContentMS != 50 || row.Reasoning == "" {
+				t.Errorf("%s: %+v", name, row)
+			}
+		}
+	}
+}
+
+func TestRepliesThatOnlyLookLikeAnswers(t *testing.T) {
+	const nothing, two = `,"usage":{"prompt_tokens":0,"completion_tokens":0}`, `,"usage":{"prompt_tokens":9,"completion_tokens":2}`
+	for name, c := range map[string]struct {
+		texts     [2]string
+		end       string
+		silenceMS float64
+		want      trace.ErrorCode
+	}{
+		"an answer":                       {[2]string{`\n`, "Yes"}, finish("stop", two), 0, ""},
+		"white space":                     {[2]string{`\n`, " "}, finish("stop", two), 0, trace.ErrorEmpty},
+		"reasoning that is cut short":     {[2]string{"<think>", "Hm"}, finish("length", two), 0, trace.ErrorEmpty},
+		"a silent worker":                 {[2]string{"Yes", ","}, finish("stop", nothing), 300, trace.ErrorTruncated},
+		"a server that never counts":      {[2]string{"Yes", "."}, finish("stop", nothing), 0, ""},
+		"a late end, which has its count": {[2]string{"Yes", "."}, finish("stop", two), 300, ""},
+	} {
+		row := read([]piece{{[]byte(says(c.texts[0])), 10}, {[]byte(says(c.texts[1])), 20}, {[]byte(c.end), 30 + c.silenceMS}}, io.EOF)
+		if row.ErrorCode != c.want {
+			t.Errorf("%s: %q (%s), want %q", name, row.ErrorCode, row.Error, c.want)
+		}
+	}
+}

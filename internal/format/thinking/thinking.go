@@ -1,0 +1,108 @@
+// Package thinking finds where the answer begins in a reply that holds the model's
+// reasoning as well, as in "<think>Let me see.</think>Blue".
+package thinking
+
+import (
+	"bytes"
+	"strings"
+)
+
+var tags = [...]struct{ opening, closing []byte }{
+	{[]byte("<think>"), []byte("</think>")},
+	{[]byte("[THINK]"), []byte("[/THINK]")}, // Mistral's
+}
+
+// longestTag bounds how far back a tag can begin that was split between deliveries.
+const longestTag = len("</think>")
+
+// Form says how a reply's reasoning was marked.
+type Form string
+
+// The forms, as the record names them.
+const (
+	None Form = ""
+	Tags Form = "tags"
+	// ClosingTag has no opening tag, because the chat template has put that at the end of the prompt.
+	ClosingTag Form = "closing_tag"
+)
+
+// Follower follows a reply's text as it grows. It looks at each byte about once, and does not allocate.
+// White space is no answer, since it shows the user nothing.
+type Follower struct {
+	seen  int // bytes of the text
+	start int // of what follows the reasoning
+	form  Form
+	// begun is set by the first text after start, which came at beganMS.
+	begun   bool
+	beganMS float64
+}
+
+// Add takes the whole text so far, whose new end arrived at a time.
+func (f *Follower) Add(text []byte, arrivedMS float64) {
+	from := f.seen
+	f.seen = len(text)
+	if f.form == None {
+		f.findClosing(text, max(0, from-longestTag+1))
+	}
+	if !f.begun && len(bytes.TrimSpace(text[max(from, f.start):])) > 0 {
+		f.begun, f.beganMS = true, arrivedMS
+	}
+}
+
+func (f *Follower) findClosing(text []byte, from int) {
+	for _, tag := range tags {
+		at := bytes.Index(text[from:], tag.closing)
+		if at < 0 {
+			continue
+		}
+		switch before := bytes.TrimSpace(text[:from+at]); {
+		case bytes.HasPrefix(before, tag.opening):
+			f.form = Tags
+		case !bytes.Contains(before, tag.opening):
+			f.form = ClosingTag
+		default:
+			continue // the answer speaks of the tags
+		}
+		f.start, f.begun = from+at+len(tag.closing), false
+		return
+	}
+}
+
+// Answer is what a reply says to its user.
+type Answer struct {
+	Text      string
+	Begun     bool // false if there is nothing but reasoning and white space
+	BeganMS   float64
+	Reasoning Form
+}
+
+// Answer takes the whole text, once the reply has ended.
+func (f *Follower) Answer(text []byte) Answer {
+	if f.form != None {
+		text = bytes.TrimLeft(text[min(f.start, len(text)):], " \t\r\n")
+	} else if isOpen(bytes.TrimSpace(text)) {
+		return Answer{Reasoning: Tags}
+	}
+	return Answer{Text: strings.ToValidUTF8(string(text), "\ufffd"), Begun: f.begun, BeganMS: f.beganMS, Reasoning: f.form}
+}
+
+// isOpen reports whether a text begins with an opening tag, or was cut short inside one.
+func isOpen(text []byte) bool {
+	const shortestStart = len("<th")
+	for _, tag := range tags {
+		if bytes.HasPrefix(text, tag.opening) || len(text) >= shortestStart && bytes.HasPrefix(tag.opening, text) {
+			return true
+		}
+	}
+	return false
+}
+
+// OpensReasoning reports whether a prompt, as its template wrote it, ends in an opening tag.
+func OpensReasoning(prompt string) bool {
+	for _, tag := range tags {
+		if strings.HasSuffix(strings.TrimSpace(prompt), string(tag.opening)) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,58 @@
+package thinking
+
+import (
+	"strings"
+	"testing"
+)
+
+// follow delivers a text in pieces of a size. Each arrives at the offset of its last byte.
+func follow(text string, size int) Answer {
+	var f Follower
+	for end := 0; end < len(text); {
+		end = min(end+size, len(text))
+		f.Add([]byte(text[:end]), float64(end-1))
+	}
+	return f.Answer([]byte(text))
+}
+
+func TestTheAnswerIsFoundHoweverTheTextIsSplit(t *testing.T) {
+	for text, want := range map[string]Answer{
+		"Blue.":                            {Text: "Blue."},
+		"\n Blue.":                         {Text: "\n Blue."},
+		"<think>Red?</think>\n\nBlue.":     {Text: "Blue.", Reasoning: Tags},
+		"\n<think>\n\n</think>Blue.":       {Text: "Blue.", Reasoning: Tags},
+		"[THINK]Red?[/THINK]Blue.":         {Text: "Blue.", Reasoning: Tags},
+		"Red?\n</think>\nBlue.":            {Text: "Blue.", Reasoning: ClosingTag},
+		"<think>a</think>Blue</think>.":    {Text: "Blue</think>.", Reasoning: Tags},
+		"Blue tags: <think> and </think>.": {Text: "Blue tags: <think> and </think>."},
+		"<think>Red? Or":                   {Reasoning: Tags},
+		"<thi":                             {Reasoning: Tags},
+		"<think>Red?</think>\n":            {Reasoning: Tags},
+		"\n":                               {Text: "\n"},
+	} {
+		for size := 1; size <= len(text); size++ {
+			if at := strings.Index(text, "Blue"); at >= 0 {
+				want.Begun, want.BeganMS = true, float64(min(at/size*size+size, len(text))-1)
+			}
+			got := follow(text, size)
+			if !got.Begun {
+				got.BeganMS = 0
+			}
+			if got != want {
+				t.Errorf("%q in pieces of %d gives %+v, want %+v", text, size, got, want)
+			}
+		}
+	}
+}
+
+func FuzzSplittingChangesNoAnswer(f *testing.F) {
+	f.Add("<think>a</think> b", uint8(3))
+	f.Fuzz(func(t *testing.T, text string, size uint8) {
+		if strings.Count(text, "</think>")+strings.Count(text, "[/THINK]") > 1 {
+			t.Skip("one delivery with several closing tags is read in the order of the table")
+		}
+		if whole, split := follow(text, len(text)), follow(text, int(size)+1); whole.Text != split.Text || whole.Reasoning != split.Reasoning {
+			t.Errorf("whole %+v, split %+v", whole, split)
+		}
+	})
+}
