@@ -400,3 +400,16 @@ func TestOneLostFileHidesNothingInTheOthers(t *testing.T) {
 		r.expectText(strings.Join(r.Record.Damage, " "), name)
 	}
 }
+
+func TestATrialForeseesAClassThatWillNotBeSent(t *testing.T) {
+	for firstLong, warnings := range map[int][]string{5: nil, 6: {"class_not_sent"}} {
+		f := newFixture(t)
+		f.m.Mode, f.m.PromptClasses = manifest.ModeTrial, map[string]map[string]int{"B": {"short": 1, "long": firstLong}}
+		f.plan("B", func(g *manifest.Group) { g.Requests = 5 })
+		f.replies("B", 0, 2)
+		f.atMost("B", "ttft_ms.p50", 200)
+		r := f.analyse()
+		r.expectWarnings(warnings...)
+		r.expect("", figures{"trial.criteria.0.enough": warnings == nil})
+	}
+}

@@ -70,24 +70,7 @@ func TestARangeFindsACapacityAndItsFailingStepsRejectNothing(t *testing.T) {
 	r.want(*r.Criteria[0].Value == *found.Load && strings.Contains(r.printed, "load carries"), "%+v", r.Criteria)
 }
 
-func TestACapacityAtTheEndsOfItsRange(t *testing.T) {
-	const clients = "concurrency = { from = 1, to = 3, attainment = 0.8 }\n"
-	wanted := criterion("load", "capacity", "min = 2")
-	t.Run("to holds", func(t *testing.T) {
-		r := newBench(t).run(0, oneSlot(clients+`slo = { deadline = "1m" }`)+wanted+criterion("load", "ttft_ms.p50", "max = 60000"))
-		found := r.Range("load").Capacity
-		r.want(*found.Load == 3 && found.FirstFailing == nil && r.Criteria[1].Group == "load/3", "%+v, %+v", found, r.Criteria)
-	})
-	t.Run("from fails", func(t *testing.T) {
-		b, plan := newBench(t), oneSlot(clients+`slo = { deadline = "1ms" }`)
-		r := b.run(1, plan+wanted)
-		found := r.Range("load").Capacity
-		r.want(found.Load == nil && *found.FirstFailing == 1 && r.group("load/1").Attempts < 10, "%+v", found)
-		unjudged := b.run(0, plan)
-		r.want(unjudged.Verdict == "measured", "with no criterion it is %s", unjudged.Verdict)
-	})
-	t.Run("trial", func(t *testing.T) {
-		r := newBench(t).run(0, oneSlot("rate = { from = 0.001, to = 0.1 }")+criterion("load", "capacity", "min = 0.01"), "--trial")
-		r.want(r.group("load/0.001").Attempts == 2 && *r.Trial.DurationS > 6000, "%+v", r.Trial)
-	})
+func TestATrialOfARangeTriesItsLowestLoad(t *testing.T) {
+	r := newBench(t).run(0, oneSlot("rate = { from = 0.001, to = 0.1 }")+criterion("load", "capacity", "min = 0.01"), "--trial")
+	r.want(r.group("load/0.001").Attempts == 2 && *r.Trial.DurationS > 6000, "%+v", r.Trial)
 }

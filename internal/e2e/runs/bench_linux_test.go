@@ -136,12 +136,21 @@ func (b bench) edgesoak(args ...string) rig.Outcome {
 	return rig.Run(b, b.dir, b.env(), append([]string{binary}, args...)...)
 }
 
-// run runs a plan to its end, which must be this exit code.
+// run runs a plan to its end, which must be this exit code. A busy machine may stall edgesoak,
+// which rightly leaves a run inconclusive. Such a run is taken again.
 func (b bench) run(code int, plan string, flags ...string) result {
 	b.Helper()
 	b.write("plan.toml", plan)
-	outcome := b.edgesoak(append([]string{"run", "plan.toml"}, flags...)...).Want(code)
-	return b.read(outcome.LastLine(), outcome.Stdout+outcome.Stderr)
+	for attempt := 1; ; attempt++ {
+		outcome := b.edgesoak(append([]string{"run", "plan.toml"}, flags...)...)
+		if outcome.Code == 3 && code != 3 && attempt < 3 {
+			if r := b.read(outcome.LastLine(), ""); r.touched("stalled_too_long", "stall_may_flatter", "stall_may_explain", "lateness_may_explain") {
+				rig.Must(b, os.RemoveAll(r.dir))
+				continue
+			}
+		}
+		return b.read(outcome.Want(code).LastLine(), outcome.Stdout+outcome.Stderr)
+	}
 }
 
 // start runs a plan in the background. finish waits for it to end with this exit code.

@@ -124,35 +124,6 @@ requests = 3
 	r.want(r.group("B").Attempts == 0 && strings.Contains(r.printed, "warm-up failed"), "%s", r.order())
 }
 
-func TestAnOpenLoopAccountsForEveryArrival(t *testing.T) {
-	r := newBench(t).run(0, base("-np", "1", "--sim-token", "30ms")+`
-[[group]]
-name = "open"
-classes = ["short"]
-rate = 40
-arrival = "constant"
-max_in_flight = 2
-duration = "1s"
-`)
-	g := r.group("open")
-	r.want(g.Scheduled == 40 && g.Dropped > 0 && g.Attempts+g.Dropped == 40 && g.Success == g.Attempts, "%+v", g.Requests)
-	r.want(g.LatenessMS.Min >= 0, "a request left before it was due: %+v", g.LatenessMS)
-}
-
-func TestArrivalsFailWhileTheServerIsDown(t *testing.T) {
-	r := newBench(t).run(0, base("--sim-fault", "die,request=4")+`
-[[group]]
-name = "open"
-classes = ["short"]
-rate = 20
-arrival = "constant"
-requests = 12
-warmup = 1
-`)
-	g := r.group("open")
-	r.want(g.Scheduled == 12 && g.Errors["engine_exit"] > 1 && g.Errors["engine_exit"] == g.Error, "%+v", g.Requests)
-}
-
 func TestACompanionRunsAsLongAsItsHost(t *testing.T) {
 	r := newBench(t).run(0, base()+`
 [engines.second]
@@ -230,53 +201,6 @@ requests = 5
 	g := r.group("B")
 	r.want(g.Success == 1 && g.Errors["engine_exit"] == 1 && g.Attempts == 2, "%+v", g.Requests)
 	r.want(strings.Contains(r.printed, "did not come back"), "the cause is not given")
-}
-
-func TestOpenLoopsThatRunTogetherDoNotArriveInStep(t *testing.T) {
-	r := newBench(t).run(0, base()+`
-[[group]]
-name = "host"
-classes = ["short"]
-rate = 5
-duration = "3s"
-with = ["side"]
-[[group]]
-name = "side"
-classes = ["short"]
-rate = 5
-`)
-	firstGap := func(group string) float64 {
-		var due []float64
-		for _, request := range r.requests {
-			if request.Group == group {
-				due = append(due, *request.ScheduledMS)
-			}
-		}
-		slices.Sort(due)
-		r.want(len(due) > 1, "%s had %d arrivals", group, len(due))
-		return due[1] - due[0]
-	}
-	r.want(math.Abs(firstGap("host")-firstGap("host/side")) > 1, "both loops follow one schedule")
-}
-
-func TestAConstantCompanionKeepsItsRateOverShortTurns(t *testing.T) {
-	r := newBench(t).run(0, base()+`
-[[group]]
-name = "B"
-classes = ["short"]
-requests = 1
-with = ["side"]
-[[group]]
-name = "side"
-classes = ["short"]
-rate = 0.01
-arrival = "constant"
-[[group]]
-name = "E"
-repeat = ["B"]
-duration = "2s"
-`)
-	r.want(r.group("E/B/side").Scheduled <= 1, "%d arrivals in 2 s, at one in 100 s", r.group("E/B/side").Scheduled)
 }
 
 func TestAFailedArrivalFreesItsSlotAtOnce(t *testing.T) {

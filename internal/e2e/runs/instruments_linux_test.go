@@ -1,11 +1,13 @@
 package runs
 
 import (
+	"crypto/rand"
+	"errors"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
-	"time"
 
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/e2e/rig"
@@ -29,23 +31,21 @@ requests = 3
 	r.want(readings[0].ElapsedMS < *g.StartMS && readings[len(readings)-1].ElapsedMS > *g.EndMS, "the group ran from %v to %v ms: %+v", *g.StartMS, *g.EndMS, readings)
 }
 
-func TestDropsAfterAStallAreLaidAtOurOwnDoor(t *testing.T) {
+// The kernel's own counts of faults and reads must reach the lead.
+func TestWeightsThatAreReadAgainAreNoticed(t *testing.T) {
 	b := newBench(t)
-	process, finish := b.start(base() + `
-[[group]]
-name = "open"
-classes = ["short"]
-rate = 10
-arrival = "constant"
-max_in_flight = 1
-duration = "8s"
-`)
-	b.awaitEvent(trace.EventSend, "open")
-	rig.Must(t, process.Signal(syscall.SIGSTOP))
-	time.Sleep(2 * time.Second) // well past the second that voids a group
-	rig.Must(t, process.Signal(syscall.SIGCONT))
-	r := finish(3)
-	r.want(slices.ContainsFunc(r.Warnings, func(w summary.Warning) bool {
-		return w.Code == "load_generator_late" && strings.Contains(w.Message, "dropped arrival")
-	}), "%d dropped, with the warnings %+v", r.group("open").Dropped, r.Warnings)
+	// The model is padded, and kept in /var/tmp, which unlike /tmp is never held in memory.
+	link := filepath.Join(b.dir, "tiny.gguf")
+	weights, err := os.ReadFile(link)
+	rig.Must(t, err)
+	model, err := os.CreateTemp("/var/tmp", "edgesoak-*.gguf")
+	rig.Must(t, err)
+	t.Cleanup(func() { _ = os.Remove(model.Name()) })
+	padding := make([]byte, 12<<20)
+	rand.Read(padding) // so that no file system can shrink it
+	_, err = model.Write(append(weights, padding...))
+	rig.Must(t, errors.Join(err, model.Close(), os.Remove(link), os.Symlink(model.Name(), link)))
+
+	r := b.run(0, base("--sim-fault", "evict", "--sim-token", "50ms")+"[[group]]\nname = \"B\"\nclasses = [\"short\"]\nrequests = 4\n")
+	r.want(slices.ContainsFunc(r.Leads, func(l summary.Lead) bool { return l.Code == "weights_reread" }), "leads: %+v", r.Leads)
 }

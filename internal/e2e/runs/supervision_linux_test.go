@@ -21,24 +21,15 @@ arrival = "constant"
 max_in_flight = 32
 `
 
+// The restart fails only after the group has ended. The other cases are tested on a virtual clock, in package run.
 func TestAnOpenLoopRejectsAServerThatDoesNotRestart(t *testing.T) {
-	type restartCase struct {
-		secondStart string
-		requests    int
-		code        int
-	}
-	together(t, map[string]restartCase{
-		"it fails during the group":  {"exit 1", 40, 1},
-		"it fails after the group":   {"sleep 1; exit 1", 6, 1},
-		"control: it does come back": {"exec ./real \"$@\"", 40, 0},
-	}, func(b bench, c restartCase) {
-		b.write("real", fmt.Sprintf("#!/bin/sh\nexec '%s' sim llama-server \"$@\"\n", binary))
-		b.write("server", "#!/bin/sh\ncase \"$*\" in *--port*) ;; *) exec ./real \"$@\";; esac\n"+
-			"if [ -e started ]; then "+c.secondStart+"; fi\ntouch started\nexec ./real \"$@\" --sim-fault die,request=5\n")
-		r := b.run(c.code, base()+steadyArrivals+fmt.Sprintln("requests =", c.requests))
-		failures := r.eventsOf(trace.EventFailure)
-		r.want(len(failures) == c.code && (c.code == 0 || failures[0].Reason == "restart"), "failures: %+v", failures)
-	})
+	b := newBench(t)
+	b.write("real", fmt.Sprintf("#!/bin/sh\nexec '%s' sim llama-server \"$@\"\n", binary))
+	b.write("server", "#!/bin/sh\ncase \"$*\" in *--port*) ;; *) exec ./real \"$@\";; esac\n"+
+		"if [ -e started ]; then sleep 1; exit 1; fi\ntouch started\nexec ./real \"$@\" --sim-fault die,request=5\n")
+	r := b.run(1, base()+steadyArrivals+"requests = 6\n")
+	failures := r.eventsOf(trace.EventFailure)
+	r.want(len(failures) == 1 && failures[0].Reason == "restart", "failures: %+v", failures)
 }
 
 func TestAnOpenLoopRejectsAnAttachedServerThatStaysAway(t *testing.T) {
