@@ -23,11 +23,11 @@ var breachDetectors = []detector{{
 	suppose: func(_ *analyser, t target) *float64 { return t.without(hasFailed) },
 	when:    "a limit would hold without the requests that failed", remedy: remedyFailures,
 }, {
-	code: "answers_cut", effect: summary.Rejects, weakens: evidence{metrics.Answers}, looks: atFailure, find: answersCut, view: asReason,
+	code: "checks_cut_short", effect: summary.Rejects, weakens: evidence{metrics.Answers}, looks: atFailure, find: answersCut, view: asReason,
 	suppose: func(_ *analyser, t target) *float64 { return t.without(failedWhenCut) },
 	when:    "the checks would pass without the failed answers that `max_tokens` ended", remedy: "Raise max_tokens, or ask for shorter answers.",
 }, {
-	code: "slowed_by_throttling", effect: summary.Rejects, weakens: speed, looks: atFailure, view: asReason,
+	code: summary.CodeSlowedByThrottling, effect: summary.Rejects, weakens: speed, looks: atFailure, view: asReason,
 	find: func(_ *analyser, t target) findings { return throttledFor(t, tellingThrottle) },
 	when: "a limit on speed is breached, and the board was throttled for over 10 % of the window", remedy: remedyCooling,
 }, {
@@ -44,6 +44,9 @@ func failedWhenCut(r *Request) bool { return r.AnswerChecked && !r.AnswerPassed 
 
 func limitBreached(_ *analyser, t target) findings {
 	words := breach(summary.Criterion{Metric: t.metric.String(), Value: t.reading.Value, Min: t.bound.Min, Max: t.bound.Max})
+	if t.reading.Value == nil { // only a capacity fails with no value
+		words = "no load of the range held"
+	}
 	return saw("%s", words).remedy(t.metric.Row.Advice)
 }
 

@@ -24,7 +24,7 @@ var figureDetectors = []detector{{
 	when: "the group never started, or the record ends before it does", remedy: "Run the plan again and let it finish.",
 }, {
 	code: "too_few_samples", effect: summary.BlocksPass, weakens: everything, looks: atHeld, find: tooFewSamples, view: asReason,
-	when: "a figure has fewer [samples](figures.md#samples) than its criterion needs", remedy: remedyMore,
+	when: "a figure has fewer [samples](figures.md#evidence) than its criterion needs", remedy: remedyMore,
 }, {
 	code: "share_unproven", effect: summary.BlocksPass, weakens: evidence{metrics.Schedule}, looks: atHeld, find: shareUnproven,
 	when: "an attainment of m holds on fewer than 3 ÷ (1 − m) requests, and the criterion has no `min_samples`", remedy: remedyMore,
@@ -84,7 +84,7 @@ func tooFewSamples(a *analyser, t target) findings {
 
 func shareUnproven(_ *analyser, t target) findings {
 	n, need := orNaN(t.reading.N), samplesNeeded(t.metric, t.bound)
-	if !(n < float64(need)) || need == t.metric.SamplesNeeded(t.bound.Max, t.bound.MinSamples) {
+	if !(n < float64(need)) || need <= t.metric.SamplesNeeded(t.bound.Max, t.bound.MinSamples) {
 		return nil
 	}
 	return saw("%s holds on %s, but it takes %d to show a share of %s", t.metric, human.Count(int(n), "request"), need, human.Exact(*t.bound.Min))

@@ -241,7 +241,7 @@ func TestABreachGetsTheRemedyOfItsCause(t *testing.T) {
 		"a slow first token":      {slowStart, "explained_by_lead", "Shorten the prompt"},
 		"the same, throttled":     {all(slowStart, func(f *fixture) { f.columns[1] = during(8000, 15000, 1, 0) }), "slowed_by_throttling", "Improve the cooling"},
 		"wrong answers":           {wrongAnswers("stop"), "limit_breached", "larger model"},
-		"answers that were cut":   {wrongAnswers("length"), "answers_cut", "Raise max_tokens"},
+		"answers that were cut":   {wrongAnswers("length"), "checks_cut_short", "Raise max_tokens"},
 		"a hang, with one user":   {all(withSLO, hang), "requests_failed", "server's log from 0:00:09"},
 		"a hang, with many":       {all(withSLO, hang, func(f *fixture) { f.replies("B", 5500, 9) }), "requests_failed", "Lower the load"},
 		"no cause but the figure": {func(f *fixture) { f.atMost("B", "temperature_c.max", 50) }, "limit_breached", "Improve the cooling"},

@@ -31,7 +31,7 @@ var verdictDetectors = []detector{{
 	when:   "the run did not reach its planned end, or its record is not sealed and whole",
 	remedy: "Mend what the message names, check with 'edgesoak doctor PLAN', and run again.",
 }, {
-	code: "mostly_failed", effect: summary.BlocksPass, looks: atVerdict, find: mostlyFailed, view: asReason,
+	code: summary.CodeMostlyFailed, effect: summary.BlocksPass, looks: atVerdict, find: mostlyFailed, view: asReason,
 	when: "in a plan with no criteria, over half of a group's requests failed, or nothing gave a figure", remedy: remedyFailures,
 }, {
 	code: "limit_unwatched", effect: summary.BlocksPass, looks: atVerdict, find: limitUnwatched, view: asReason,

@@ -139,14 +139,13 @@ func noSLO(a *analyser, t target) findings {
 	if plan.Range != nil {
 		asked, name = t.metric.Row == nil || t.metric.Figure() == "slo_attainment", plan.Parent
 	}
-	bounded := slices.ContainsFunc(append(a.test.Inside(plan.Name, manifest.RolePart), *plan), func(g manifest.Group) bool { return g.SLO != manifest.SLO{} })
-	return sawIf(asked && !bounded, "no bound of an slo applies to its requests, so each success meets it, however slow").in(name)
+	return sawIf(asked && !a.test.HasSLO(plan), "no bound of an slo applies to its requests, so each success meets it, however slow").in(name)
 }
 
 // ifAnsweredOnLeaving gives each abandoned request the best end that it could have had. The time that its user waited is a lower bound.
 func ifAnsweredOnLeaving(_ *analyser, t target) *float64 {
 	isWait := t.metric.Unit() == metrics.Millis && t.bound.Max != nil && !t.metric.Row.OfAttempts
-	if t.figures.Abandoned == 0 || !isWait && !isAttainment(t.metric) {
+	if t.figures.Abandoned == 0 || !isWait && !t.metric.IsAttainment() {
 		return t.reading.Value
 	}
 	answered := t.extent.requests.Amended(func(r *Request) {

@@ -2,7 +2,6 @@ package analysis
 
 import (
 	"cmp"
-	"math"
 	"slices"
 	"strings"
 
@@ -142,20 +141,11 @@ func (a *analyser) figureOf(criterion manifest.Criterion, name string) target {
 	return t
 }
 
-// samplesNeeded adds the rule for a share of successes to the metric's own: n good requests show only that under 3 in n go wrong.
 func samplesNeeded(metric metrics.Metric, criterion manifest.Criterion) int {
-	need := metric.SamplesNeeded(criterion.Max, criterion.MinSamples)
 	if criterion.MinSamples == nil && metric.Figure() == passRate {
 		return 1 // of distinct prompts, since a product may have only a few. See tooFewAnswers.
 	}
-	if criterion.MinSamples == nil && isAttainment(metric) && orNaN(criterion.Min) < 1 {
-		need = max(need, int(min(math.Ceil(summary.Round(3/(1-*criterion.Min))), math.MaxInt32)))
-	}
-	return need
-}
-
-func isAttainment(metric metrics.Metric) bool {
-	return metric.Unit() == metrics.Share && metric.Needs(metrics.Schedule)
+	return metric.SamplesFor(criterion)
 }
 
 // ask returns what the detectors of a place find against a figure. This is the one place that asks "would it hold if".

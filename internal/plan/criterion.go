@@ -92,7 +92,7 @@ func (l *loader) checkCriterion(t *table, c manifest.Criterion) {
 			group.DurationMS = 0 // a step runs on, at a rate that is not known yet
 			checkCapacity(t, c, group.Range)
 		}
-		need := metric.SamplesNeeded(c.Max, c.MinSamples)
+		need := metric.SamplesFor(c)
 		if most := l.checkedPrompts(group); metric.Needs(metrics.Answers) && c.MinSamples != nil && 0 < most && most < need {
 			t.fault("min_samples", "for %s, min_samples counts distinct prompts, and group %s has %d with checks; add prompts, or lower min_samples",
 				c.Metric, group.Name, most)
@@ -195,6 +195,10 @@ func (l *loader) obstacle(group manifest.Group, metric metrics.Metric) string {
 		if name, figures := strings.Split(metric.String(), ".")[1], toolFigures(group); !slices.Contains(figures, name) {
 			return fmt.Sprintf("%s gives no figure %q; %s", group.Tool, name, usertext.Suggest(name, figures))
 		}
+	}
+	if metric.Figure() == "slo_attainment" && !l.plan.Test.HasSLO(&group) {
+		return `no bound of an slo applies to its requests, so slo_attainment would count any success, however slow; ` +
+			`add one, as in slo = { deadline = "10s" }, or limit failure_rate`
 	}
 	outer := l.plan.Test.Outermost(&group)
 	if rule := outer.Steady; metric.Steady() && rule != nil && 2*rule.OverMS > outer.DurationMS {

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"strings"
 	"testing"
 
 	"edgesoak/internal/analysis/summary"
@@ -55,4 +56,46 @@ func TestDroppedArrivalsStandBesideTheDeadline(t *testing.T) {
 	run.Event(trace.Event{Kind: trace.EventDropped, Group: "B"})
 	run.Group(manifest.Group{Name: "B", Rate: 5, SLO: manifest.SLO{DeadlineMS: new(60e3)}}, 9, quick)
 	says(t, render(t, run.Write(t), "text"), "of those sent", "90 %")
+}
+
+func TestTheBoxNamesThrottlingThatNoLimitAskedAbout(t *testing.T) {
+	for requests, throttled := range map[int]bool{100: false, 300: true} { // the board throttles from 40 s on
+		run := reporttest.New("warm")
+		run.Group(manifest.Group{Name: "B"}, requests, quick)
+		run.Manifest.Test.Criteria = []manifest.Criterion{{Group: "B", Metric: "temperature_c.max", Max: new(95.0)}}
+		text := brief(t, run)
+		if says(t, text, "ACCEPTED"); strings.Contains(text, "Heat throttled the board for 16") != throttled {
+			t.Error(text)
+		}
+	}
+}
+
+func TestTheBoxTellsNotRunFromNotMeasured(t *testing.T) {
+	run := reporttest.Unit("board", 20)
+	run.Manifest.Test.Criteria = run.Manifest.Test.Criteria[:1]
+	run.Manifest.Channels.Columns[1].Role, run.Manifest.Channels.Columns[3].Role = "", ""
+	box, _, _ := strings.Cut(render(t, run.Write(t), "text"), "\n\n")
+	says(t, box, "Not run: product path, steady state, cold start. Not measured: temperature. No limit was set on: power")
+}
+
+func TestTheFirstLineSaysThatMostRequestsFailed(t *testing.T) {
+	run := reporttest.Unit("board", 20)
+	run.Manifest.Test.Criteria = nil
+	for i := range 18 {
+		run.Requests[i].Status, run.Requests[i].ErrorCode, run.Requests[i].HTTPStatus = trace.StatusError, trace.ErrorHTTP, 500
+	}
+	first, rest, _ := strings.Cut(brief(t, run), "\n")
+	says(t, first, "INCONCLUSIVE", "most requests failed")
+	says(t, rest, "In B, 18 of 20 requests failed: 18 with http 500. Next: Read the first message")
+}
+
+func TestTheBoxNamesEachFindingWithItsOwnRemedy(t *testing.T) {
+	run := reporttest.Unit("board", 20)
+	run.Manifest.Test.Criteria = append(run.Manifest.Test.Criteria, manifest.Criterion{Group: "B", Metric: "power.mean_w", Max: new(20.0)})
+	for _, code := range []string{"power_mode_changed", "drop_caches", "meter_near_ceiling", "conversation_cached", "request_lost"} {
+		run.Events = append(run.Events, trace.Event{ElapsedMS: 3000, Kind: trace.EventWarning, Reason: code, Message: "as " + code + " says"})
+	}
+	says(t, brief(t, run), "3 s. Next: Find what changes the mode", "drop_caches says. Next: Keep the model on a disk",
+		"meter_near_ceiling says. Next: Give the meter a wider range", "conversation_cached says. Next: Give the group more",
+		"request_lost says. Next: Run again")
 }

@@ -41,6 +41,10 @@ func (r *run) findings() (list layout.List) {
 	if len(all) == 0 && r.Mode != manifest.ModeRecord {
 		list = append(list, r.nextStep())
 	}
+	// Throttling is the likeliest trouble of a board in a box, so it is named even where no limit was set on it.
+	if f := r.finding(summary.CodeThrottled); f != nil && !slices.ContainsFunc(all, func(why reason) bool { return why.Code == summary.CodeSlowedByThrottling }) {
+		list = append(list, layout.Item{Tone: layout.Doubt, Text: capital(sentence(f.Message)), Then: "Next: " + f.Remedy})
+	}
 	if death != nil {
 		list = append(list, layout.Item{Tone: layout.Doubt, Text: "A server died. " + deathWords(death, lastWords), Quote: lastWords, Moment: instant("server exit", death.ElapsedMS)})
 	}
@@ -144,26 +148,44 @@ func (r *run) shortOfSamples() (names []string) {
 	return names
 }
 
-// notCovered says what the verdict does not speak for.
-func (r *run) notCovered() string {
-	var unlimited, others []string
+// notCovered says what the verdict does not speak for: what was never run, what had no sensor, and what had no limit.
+func (r *run) notCovered(withSensors bool) string {
+	planned := func(is func(manifest.Group) bool) bool { return slices.ContainsFunc(r.manifest.Test.Groups, is) }
+	wasRun := map[string]bool{
+		summary.NotCoveredProductPath: planned(func(g manifest.Group) bool { return g.Via == manifest.ViaProduct }),
+		summary.NotCoveredSteadyState: planned(func(g manifest.Group) bool { return g.Steady != nil }),
+		summary.NotCoveredColdStart:   planned(func(g manifest.Group) bool { return g.Cold }),
+	}
+	var unrun, unmeasured, unlimited, others []string
+	if r.Run.TemperatureC == nil {
+		unmeasured = append(unmeasured, "temperature")
+	}
 	for _, code := range r.NotCovered {
-		switch code {
-		case summary.NotCoveredProductPrompts:
+		switch ran, needsGroup := wasRun[code]; {
+		case code == summary.NotCoveredProductPrompts:
 			others = append(others, "Starter prompts stood in for the product's own.")
-		case summary.NotCoveredEnclosure:
+		case code == summary.NotCoveredEnclosure:
 			others = append(others, "No enclosure was declared.")
+		case code == summary.NotCoveredPower && len(r.Run.Meters) == 0:
+			unmeasured = append(unmeasured, "power")
+		case code == summary.NotCoveredAnswerQuality && r.finding(summary.CodeAnswersNotChecked) != nil: // the headline says so
+		case needsGroup && !ran:
+			unrun = append(unrun, words(code))
 		default:
 			unlimited = append(unlimited, words(code))
 		}
 	}
-	return joinKnown(" ", labelled("No limit was set on: ", strings.Join(unlimited, ", "), "."), strings.Join(others, " "))
+	if !withSensors {
+		unmeasured = nil
+	}
+	list := func(head string, names []string) string { return labelled(head, strings.Join(names, ", "), ".") }
+	return joinKnown(" ", list("Not run: ", unrun), list("Not measured: ", unmeasured), list("No limit was set on: ", unlimited), strings.Join(others, " "))
 }
 
 // Brief is one screen, or one printed page: the verdict and its reasons, the
 // least margin, what was left unjudged, and the next step.
 func (r *Report) Brief() *layout.Document {
-	d := r.verdictBox(true)
+	d := r.verdictBox(true, false) // its last line has all that was not measured
 	listed, _ := listedCriteria(r.Summary)
 	if c := Tightest(r.Summary); c != nil && len(reasons(r.Summary)) > 0 {
 		d.Summary = append(d.Summary, "Least margin ("+MarginText(*c)+"): "+sentence(CriterionWords(*c)))

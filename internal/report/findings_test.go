@@ -40,7 +40,7 @@ func TestTheVerdictBoxSaysWhyAndWhatNext(t *testing.T) {
 		run  *reporttest.Run
 		says []string
 	}{
-		"accepted":     {reporttest.Unit("board", 20), []string{"ACCEPTED", "least margin (+20 %): B tpot_ms.p50", "No limit was set on: product path, steady state, cold start, power"}},
+		"accepted":     {reporttest.Unit("board", 20), []string{"ACCEPTED", "least margin (+20 %): B tpot_ms.p50", "Not run: product path, steady state, cold start. No limit was set on: power"}},
 		"no criteria":  {changed(func(r *reporttest.Run) { r.Manifest.Test.Criteria = nil }), []string{"MEASURED", "add a [[criterion]]"}},
 		"slow tokens":  {reporttest.Unit("board", 30), []string{"is 30 ms, over its limit of 25 ms. Next: Use a smaller model", "Least margin (-20 %)"}},
 		"hot":          {changed(func(r *reporttest.Run) { r.HotterC = 40 }), []string{"88 °C, over its limit of 80 °C. Next: Improve the cooling"}},

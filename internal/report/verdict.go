@@ -45,7 +45,8 @@ func (r *run) tables(screen bool) *layout.Document {
 }
 
 // verdictBox is what the first screen must say. With counts, it also says how many criteria and warnings there are.
-func (r *run) verdictBox(counts bool) *layout.Document {
+// With sensors, it says if temperature or power was not measured.
+func (r *run) verdictBox(counts, sensors bool) *layout.Document {
 	d := &layout.Document{Title: cmp.Or(r.Name, "edgesoak"), Subtitle: r.subtitle(), Simulated: r.Simulated, Findings: r.findings()}
 	d.Headline, d.Tone = strings.ToUpper(string(r.Verdict)), VerdictTone(r.Verdict)
 	switch {
@@ -55,6 +56,9 @@ func (r *run) verdictBox(counts bool) *layout.Document {
 		d.Headline += ": telemetry alone"
 	case r.Scope != "":
 		d.Headline += ", scope: " + r.Scope
+	}
+	if r.finding(summary.CodeMostlyFailed) != nil {
+		d.Headline += ", most requests failed"
 	}
 	if r.finding(summary.CodeAnswersNotChecked) != nil && r.Mode == manifest.ModeRun {
 		d.Headline += ", answers not checked"
@@ -70,15 +74,15 @@ func (r *run) verdictBox(counts bool) *layout.Document {
 	if counts && r.Mode == manifest.ModeRun {
 		d.Summary = append(d.Summary, r.tally()+labelled(" Warnings: ", some(len(r.warnings())), "."))
 	}
-	if len(r.NotCovered) > 0 && r.Mode == manifest.ModeRun {
-		d.Summary = append(d.Summary, r.notCovered())
+	if gaps := r.notCovered(sensors); gaps != "" && r.Mode == manifest.ModeRun {
+		d.Summary = append(d.Summary, gaps)
 	}
 	return d
 }
 
 // opening holds the verdict and what it rests on.
 func (r *run) opening(page bool) *layout.Document {
-	d := r.verdictBox(page)
+	d := r.verdictBox(page, true)
 	if page && r.Simulated {
 		d.Summary = append(d.Summary, "Part of this run was simulated, so it says nothing about real hardware.")
 	}
@@ -224,7 +228,7 @@ func (r *run) warningsTitle() string {
 
 func (r *run) warnings() (list layout.List) {
 	for _, warning := range r.Warnings {
-		list = merged(list, layout.Item{Label: warning.Group, Tone: layout.Doubt, Text: warning.Message, Then: warning.Remedy})
+		list = merged(list, layout.Item{Label: warning.Group, Tone: layout.Doubt, Text: warning.Message, Then: "Next: " + warning.Remedy})
 	}
 	return list
 }

@@ -30,11 +30,13 @@ type Finding struct {
 
 // The codes that code outside the analysis asks for.
 const (
-	CodeUnfinished        = "unfinished"
-	CodeLimitBreached     = "limit_breached"
-	CodeAnswersCut        = "answers_cut"
-	CodeAnswersNotChecked = "answers_not_checked"
-	CodeThrottled         = "throttled"
+	CodeUnfinished         = "unfinished"
+	CodeLimitBreached      = "limit_breached"
+	CodeAnswersCut         = "answers_cut"
+	CodeAnswersNotChecked  = "answers_not_checked"
+	CodeMostlyFailed       = "mostly_failed"
+	CodeSlowedByThrottling = "slowed_by_throttling"
+	CodeThrottled          = "throttled"
 )
 
 // Warning is the view of a finding about the run itself.

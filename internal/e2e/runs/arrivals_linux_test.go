@@ -16,6 +16,7 @@ name = "B"
 classes = ["short"]
 requests = 6
 cancel = { share = 0.5, after = "150ms" }
+slo = { deadline = "1m" }
 [[group]]
 name = "all"
 classes = ["hang"]
