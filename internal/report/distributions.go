@@ -22,16 +22,27 @@ type measure struct {
 	of                            func(*analysis.Request) float64
 }
 
-func ttftOf(r *analysis.Request) float64    { return r.TTFTMS }
-func tpotOf(r *analysis.Request) float64    { return r.TPOTMS }
-func latencyOf(r *analysis.Request) float64 { return r.LatencyMS }
+// timesOf lists the times in a kind's headline, but for the pauses inside a reply.
+func timesOf(kind *metrics.Kind) []*metrics.Figure {
+	return slices.DeleteFunc(headlineFigures(kind), func(figure *metrics.Figure) bool {
+		return figure.Sample == nil || figure.Unit != metrics.Millis || figure == kind.LongestPause
+	})
+}
 
-// measuresOf lists the times in a kind's headline, but for the pauses inside a reply.
-func measuresOf(kind *metrics.Kind) (measures []measure) {
-	for _, figure := range headlineFigures(kind) {
-		if figure.Sample == nil || figure.Unit != metrics.Millis || figure == kind.LongestPause {
-			continue
+// times lists those of all the run's kinds, each once.
+func (r *run) times() (figures []*metrics.Figure) {
+	for _, kind := range r.kinds() {
+		for _, figure := range timesOf(kind) {
+			if !slices.Contains(figures, figure) {
+				figures = append(figures, figure)
+			}
 		}
+	}
+	return figures
+}
+
+func measuresOf(kind *metrics.Kind) (measures []measure) {
+	for _, figure := range timesOf(kind) {
 		title := cmp.Or(figure.Title, figure.Label)
 		if figure.Name == "latency_ms" && kind.Name != manifest.KindChat {
 			title = kind.Noun + " " + title

@@ -16,7 +16,7 @@ import (
 
 // gatherForPage returns what fills the charts, and follows the requests that the page lists.
 func (r *run) gatherForPage() analysis.Watcher {
-	r.notable, r.timeline = pickNotable(r.attempts()), r.newTimeline()
+	r.notable, r.timeline = pickNotable(r.attempts(), r.times()), r.newTimeline()
 	listed := r.notable.attempts
 	r.notable.board = make([]during, len(listed))
 	r.follower = r.follow(len(listed), func(i int) *analysis.Request { return listed[i].Request }, func(i int, found *during) { r.notable.board[i] = *found })
@@ -70,7 +70,7 @@ func (r *run) loadCurves(sweep summary.Sweep) (plots layout.Plots) {
 	if sweep.Over == manifest.SweepLength {
 		return r.lengthCurves(sweep)
 	}
-	steps, gives := r.sweepSteps(sweep)
+	steps, kind := r.sweepSteps(sweep)
 	slices.SortFunc(steps, func(a, b summary.Step) int { return cmp.Compare(a.Load, b.Load) })
 	var loads layout.Values
 	var levels []layout.Level
@@ -90,11 +90,13 @@ func (r *run) loadCurves(sweep summary.Sweep) (plots layout.Plots) {
 			plots = append(plots, plot)
 		}
 	}
-	curves("TTFT against load", "ms", line{"p50", "ttft_ms.p50"}, line{"p95", "ttft_ms.p95"})
+	if first := kind.FirstOutput; first != nil {
+		curves(capital(first.Label)+" against load", "ms", line{"p50", first.Name + ".p50"}, line{"p95", first.Name + ".p95"})
+	}
 	curves("Latency against load", "ms", line{"p50", "latency_ms.p50"}, line{"p95", "latency_ms.p95"},
 		line{"p95 from schedule", "latency_from_schedule_ms.p95"})
-	if gives.Whole() {
-		curves("Goodput against load", gives.Noun+"s/s", line{"all", "requests_per_s"}, line{"within the SLO", "goodput_requests_per_s"})
+	if !kind.Streams {
+		curves("Goodput against load", kind.Noun+"s/s", line{"all", "requests_per_s"}, line{"within the SLO", "goodput_requests_per_s"})
 	} else {
 		curves("Goodput against load", "tokens/s", line{"all", "tokens_per_s"}, line{"within the SLO", "goodput_tokens_per_s"})
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"edgesoak/internal/analysis"
+	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/format/human"
 	"edgesoak/internal/record/manifest"
@@ -40,6 +41,8 @@ type notable struct {
 	attempts []attempt
 	board    []during
 	peaks    peaks
+	// times are those in which a request can be the slowest.
+	times []*metrics.Figure
 	// slowest says in what a request was its group's slowest.
 	slowest map[string][]string
 	// texts hold the error of a failed request, or the faults and start of a wrong answer.
@@ -47,17 +50,18 @@ type notable struct {
 	failed, abandoned, wrong int
 }
 
-func pickNotable(all iter.Seq[attempt]) *notable {
-	n := &notable{slowest: map[string][]string{}, texts: map[string]string{}}
-	for _, m := range []measure{{title: "TTFT", of: ttftOf}, {title: "TPOT", of: tpotOf}, {title: "latency", of: latencyOf}} {
+func pickNotable(all iter.Seq[attempt], times []*metrics.Figure) *notable {
+	n := &notable{times: times, slowest: map[string][]string{}, texts: map[string]string{}}
+	for _, figure := range times {
 		worst := map[string]*analysis.Request{}
 		for a := range all {
-			if held := worst[a.Group]; a.plan != nil && a.Succeeded() && isKnown(m.of(a.Request)) && (held == nil || m.of(a.Request) > m.of(held)) {
+			ms, held := figure.Sample(a.Request), worst[a.Group]
+			if a.plan != nil && a.Succeeded() && isKnown(ms) && (held == nil || ms > figure.Sample(held)) {
 				worst[a.Group] = a.Clone()
 			}
 		}
 		for _, request := range worst {
-			n.slowest[request.ID] = append(n.slowest[request.ID], m.title)
+			n.slowest[request.ID] = append(n.slowest[request.ID], figure.Label)
 		}
 	}
 	// The first failure of each kind in each group is listed, however many came before.
@@ -175,13 +179,13 @@ func (n *notable) tables(power *summary.Power) (blocks []layout.Block) {
 		label("given up after", func(x listed) string { return human.Duration(x.DoneMS - x.SentMS) }),
 		measured("TTFT", human.Figure, func(x listed) float64 { return x.TTFTMS }))
 	blocks = append(blocks, some(abandoned, "Requests that the plan's cancel abandoned. They are not failures", n.abandoned))
+	columns := []column[listed]{label("slowest in", func(x listed) string { return strings.Join(n.slowest[x.ID], ", ") })}
+	for _, figure := range n.times {
+		columns = append(columns, measured(figure.Label, human.Figure, func(x listed) float64 { return figure.Sample(x.Request) }))
+	}
 	for _, via := range []string{manifest.ViaServer, manifest.ViaProduct} {
-		blocks = append(blocks, some(n.table(meter, func(a attempt) bool { return n.slowest[a.ID] != nil && a.plan.Via == via },
-			label("slowest in", func(x listed) string { return strings.Join(n.slowest[x.ID], ", ") }),
-			measured("TTFT", human.Figure, func(x listed) float64 { return x.TTFTMS }),
-			measured("TPOT", human.Figure, func(x listed) float64 { return x.TPOTMS }),
-			measured("latency", human.Figure, func(x listed) float64 { return x.LatencyMS }),
-		), "Each group's slowest at the "+via+", in ms", 0))
+		slowest := n.table(meter, func(a attempt) bool { return n.slowest[a.ID] != nil && a.plan.Via == via }, columns...)
+		blocks = append(blocks, some(slowest, "Each group's slowest at the "+via+", in ms", 0))
 	}
 	if len(n.attempts) > 0 {
 		note := "Each time of sending leads to that moment in the timeline. The last columns say what the board was doing while the request was open."

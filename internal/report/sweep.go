@@ -5,21 +5,22 @@ import (
 	"strconv"
 	"strings"
 
+	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/format/human"
 	"edgesoak/internal/record/manifest"
-	"edgesoak/internal/record/traits"
 	"edgesoak/internal/report/layout"
 )
 
-// sweepSteps returns the steps that ran, and what their requests give.
-func (r *run) sweepSteps(sweep summary.Sweep) (steps []summary.Step, gives traits.Traits) {
+// sweepSteps returns the steps that ran, and their kind of request.
+func (r *run) sweepSteps(sweep summary.Sweep) (steps []summary.Step, kind *metrics.Kind) {
+	kind = metrics.KindOf("")
 	for _, step := range sweep.Steps {
 		if g := r.Group(step.Group); g != nil && g.State != summary.StateNotStarted {
-			steps, gives = append(steps, step), traits.Of(g.Kind)
+			steps, kind = append(steps, step), metrics.KindOf(g.Kind)
 		}
 	}
-	return steps, gives
+	return steps, kind
 }
 
 func (r *run) sweepTable(sweep summary.Sweep) layout.Table {
