@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"os"
-	"runtime/debug"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -48,8 +47,6 @@ func goodputVerb(*globals) *cobra.Command {
 	flags.StringVar(&options.Group, "group", "", "take only the run's group or sweep `NAME`")
 	asJSON := flags.Bool("json", false, "print JSON")
 	command.RunE = func(_ *cobra.Command, args []string) error {
-		// Most of the memory is the list of requests, which stays; by default the heap would grow to twice that.
-		defer debug.SetGCPercent(debug.SetGCPercent(25))
 		result, err := goodput.Read(args[0], options)
 		if err != nil {
 			return badInput(err)

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"runtime/debug"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -50,7 +49,10 @@ func powerVerb(*globals) *cobra.Command {
 	}
 	flags := command.Flags()
 	flags.StringVar(&f.Column, "column", "", "the `NAME` or number of the power column, or a tegrastats rail")
-	flags.StringVar(&f.Unit, "unit", "", "the power's `UNIT`, whatever the file says: W, mW, uW or kW")
+	flags.StringVar(&f.Unit, "unit", "", "the power's `UNIT`, whatever the file says: W, mW, uW or kW; for a current A, mA or uA")
+	flags.Float64Var(&f.Volts, "volts", 0, "multiply a log of current by the supply's `VOLTS`")
+	flags.StringVar(&f.VoltsColumn, "volts-column", "", "multiply a log of current by the column with this `NAME` or number")
+	flags.StringVar(&f.VoltsUnit, "volts-unit", "", "the `UNIT` of that column: V or mV")
 	flags.StringVar(&f.TimeColumn, "time-column", "", "the `NAME` or number of the time column")
 	flags.StringVar(&f.TimeUnit, "time-unit", "", "the time's `UNIT`, whatever the file says: ns, us, ms, s, min, h, days, mm:ss or hh:mm")
 	flags.StringVar(&f.Device, "device", "", "the `NAME` of one of several meters whose rows share the file")
@@ -83,8 +85,6 @@ func (f powerFlags) execute(path string, stdout, stderr io.Writer) error {
 	if err := f.check(); err != nil {
 		return badInput(err)
 	}
-	// Nearly all the memory is the packed log, which costs the collector nothing to keep.
-	defer debug.SetGCPercent(debug.SetGCPercent(40))
 	log, err := powerlog.Read(path, f.Options)
 	if err != nil {
 		return badInput(err)
@@ -161,6 +161,10 @@ func (r powerResult) print(w io.Writer, log *powerlog.Log, window powerlog.Windo
 	}
 	if r.MeanW != nil {
 		line("Mean", "%s", watts(*r.MeanW))
+	} else {
+		line("Mean", "not given, as the energy is not")
+	}
+	if r.MaxW != nil {
 		line("Peak", "%s", peak)
 	}
 	if r.EnergyJ != nil {

@@ -90,7 +90,7 @@ func (d *declared) readLoop() {
 	t := d.t
 	d.ThinkMS = trace.Millis(t.duration("think", 0, 0, 24*time.Hour))
 	d.Concurrency = int(d.sweepable("concurrency", t.integerAt, 1, maxClients))
-	d.Rate = d.sweepable("rate", t.numberAt, 0.0001, 10_000)
+	d.Rate = d.sweepable("rate", t.rateAt, 0.0001, 10_000)
 	arrival, inFlight := t.choice("arrival", "poisson", "poisson", "constant", manifest.ArrivalReplay), t.integer("max_in_flight", 16, 1, maxClients)
 	if t.has("rate") || arrival == manifest.ArrivalReplay {
 		d.Arrival, d.MaxInFlight = arrival, inFlight

@@ -137,9 +137,9 @@ func (p *Plan) Copies() map[string][]byte {
 	}
 	copies := maps.Clone(p.Files)
 	for _, name := range []string{"plan.toml", "site.toml"} {
-		text, err := usertext.Decode(p.Files[name])
+		text := usertext.Decode(name, p.Files[name]).Text
 		hidden := keys.Hide(hideValues(text))
-		if err != nil || hidden == text { // a file that loaded can be decoded
+		if hidden == text {
 			continue
 		}
 		hidden = strings.TrimSuffix(hidden, "\n") + "\n\n"

@@ -14,8 +14,9 @@ func (d *declared) readRange(key string, least, most float64) float64 {
 		if key == "concurrency" {
 			return float64(t.integer(name, 0, int(least), int(most)))
 		}
-		if value := t.optionalNumber(name, least, most); value != nil {
-			return *value
+		if n := t.get(name); n != nil {
+			rate, _ := t.rateAt(name, n, least, most)
+			return rate
 		}
 		return 0
 	}

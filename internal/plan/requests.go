@@ -122,9 +122,7 @@ func (l *loader) selectPrompts(d *declared, kind *workload.Kind) {
 	}
 	d.AnswerChecks = !d.FixedLength && prompts.Count(workload.Prompt.HasChecks) > 0
 	l.plan.Test.StarterPrompts = l.plan.Test.StarterPrompts || prompts.HasText(file, manifest.StarterID, starter.Texts)
-	for _, doubt := range prompts.Doubts() {
-		l.warn(file.Path, doubt)
-	}
+	l.noteClassName(d.Group)
 }
 
 // otherInput points to a kind of request for which the plan does name files.

@@ -15,11 +15,12 @@ import (
 // table reads one TOML table. Asking for a key makes it a known one, and finish
 // refuses the rest. A getter that meets a fault reports it and returns its default.
 type table struct {
-	l      *loader
-	title  string // as in messages: "[engine]", "group B"
-	at     place
-	fields map[string]*node
-	known  []string
+	l       *loader
+	title   string // as in messages: "[engine]", "group B"
+	at      place
+	fields  map[string]*node
+	known   []string // the keys that were asked for, in that order
+	isKnown map[string]bool
 	// misspelt is set once an unknown key was refused. A key that then seems to
 	// be missing is likely that one.
 	misspelt bool
@@ -36,8 +37,11 @@ func (t *table) has(key string) bool { return t.fields[key] != nil }
 func (t *table) present() bool { return t.fields != nil }
 
 func (t *table) get(key string) *node {
-	if !slices.Contains(t.known, key) {
-		t.known = append(t.known, key)
+	if t.isKnown == nil {
+		t.isKnown = map[string]bool{}
+	}
+	if !t.isKnown[key] {
+		t.known, t.isKnown[key] = append(t.known, key), true
 	}
 	return t.fields[key]
 }
@@ -92,7 +96,7 @@ var topKeys = []string{"name", "seed", "user"}
 func (t *table) finish() {
 	for _, key := range t.keys() {
 		switch {
-		case slices.Contains(t.known, key):
+		case t.isKnown[key]:
 			continue
 		case looksSecret(key):
 			t.fault(key, "%s is refused, because a plan is copied into every run folder; %s", key, keyAdvice)

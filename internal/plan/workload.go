@@ -36,6 +36,10 @@ type requestSettings struct {
 func (l *loader) readWorkload(t *table) {
 	prompts, decisions := t.text("prompts", ""), t.texts("decisions")
 	referencePath := t.text("reference", "")
+	columns := readColumns(t.table("columns"))
+	if !t.has("prompts") {
+		t.refuse("names the columns of a prompt file, and there is none; add prompts", "columns")
+	}
 	l.readSystem(t)
 	l.workload = requestSettings{maxTokens: 128, timeout: 5 * time.Minute}.override(t)
 	if l.workload.sampling == nil {
@@ -46,7 +50,7 @@ func (l *loader) readWorkload(t *table) {
 	l.workload.named["reference"] = t.has("reference") || t.misspelt
 	l.plan.everyChat = manifest.Group{Kind: manifest.KindFidelity, MaxTokens: l.workload.maxTokens, Sampling: l.workload.sampling}
 	if prompts != "" {
-		l.readPrompts(t, prompts)
+		l.readPrompts(t, prompts, columns)
 	}
 	if referencePath != "" {
 		l.readReference(t, referencePath)
@@ -62,7 +66,7 @@ func (l *loader) readSystem(t *table) {
 	if path := t.text("system_file", ""); path != "" {
 		t.refuse("cannot go with system_file; keep one of them", "system")
 		if file := l.readWorkloadFile(t, "system_file", path, maxSystemBytes); file != nil {
-			if system = strings.TrimSpace(strings.ReplaceAll(file.Text, "\r\n", "\n")); system == "" {
+			if system = strings.TrimSpace(file.Text); system == "" {
 				t.fault("system_file", "system_file: %s is empty; write the system message in it", file.Path)
 			}
 			l.plan.Files["system.txt"] = file.Raw
@@ -71,12 +75,12 @@ func (l *loader) readSystem(t *table) {
 	l.plan.Inputs.System, l.plan.Test.System = system, system
 }
 
-func (l *loader) readPrompts(t *table, path string) {
+func (l *loader) readPrompts(t *table, path string, columns map[string]string) {
 	file := l.readWorkloadFile(t, "prompts", path, workload.MaxPromptFileBytes)
 	if file == nil {
 		return
 	}
-	prompts, faults := workload.ReadPrompts(file)
+	prompts, faults := workload.ReadPrompts(file, columns)
 	for _, fault := range faults {
 		l.fault(place{file: file.Path, line: fault.Line}, "%s", fault.Message)
 	}
@@ -87,6 +91,12 @@ func (l *loader) readPrompts(t *table, path string) {
 		l.warn(file.Path, doubt)
 	}
 	l.plan.Inputs.Prompts = prompts
+	if len(prompts.Reading) > 0 {
+		l.plan.Test.PromptReading = prompts.Reading
+	}
+	if len(columns) > 0 {
+		l.plan.Test.PromptColumns = columns
+	}
 	l.plan.Test.Prompts, l.plan.Test.Images = new(identify(file)), prompts.Images()
 	l.plan.Files["prompts"+prompts.Extension] = file.Raw
 }
@@ -177,11 +187,7 @@ func (l *loader) readWorkloadFile(t *table, key, path string, limit int64) *user
 		path = filepath.Join(l.shownDir, path)
 	}
 	l.notePrivate(path)
-	read := usertext.ReadLarge
-	if l.builtin != nil {
-		read = l.readFile
-	}
-	file, err := read(path, limit)
+	file, err := l.readFile(path, limit)
 	if err != nil {
 		t.fault(key, "%s: %v", key, err)
 	}

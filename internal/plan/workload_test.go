@@ -2,7 +2,6 @@ package plan
 
 import (
 	"maps"
-	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -94,23 +93,4 @@ func TestFaultyTraffic(t *testing.T) {
 	} {
 		wantOnly(t, faultsOf(t, map[string]string{"plan.toml": text}, Options{}), want[0], want[1])
 	}
-}
-
-func TestPromptsTakeLittleMoreMemoryThanTheirFile(t *testing.T) {
-	text := strings.Repeat(`{"prompt": "`+strings.Repeat("word ", 40)+`"}`+"\r\n", 8000) + strings.Repeat(`{"prompt": "a", "expect": "/a.{0,200}/"}`+"\r\n", 200)
-	folder(t, map[string]string{"plan.toml": base, "prompts.jsonl": text})
-	held := func() int {
-		var stats runtime.MemStats
-		runtime.GC()
-		runtime.GC() // the second empties the pools
-		runtime.ReadMemStats(&stats)
-		return int(stats.HeapAlloc)
-	}
-	size, before := len(text), held()
-	p, err := Load("plan.toml", Options{})
-	if grown := held() - before; err != nil || grown > size*3/2 {
-		t.Errorf("a file of %d bytes takes %d (%v)", size, grown, err)
-	}
-	runtime.KeepAlive(p)
-	runtime.KeepAlive(text)
 }

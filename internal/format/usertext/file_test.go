@@ -18,36 +18,41 @@ import (
 func TestDecodeGivesOneTextForEveryEncoding(t *testing.T) {
 	const want = "a°\n€b\n"
 	for name, raw := range map[string]string{
-		"utf-8":            want,
-		"mark":             "\xef\xbb\xbf" + want,
-		"crlf":             "a°\r\n€b\r\n",
-		"cr":               "a°\r€b\r",
-		"cr cr lf":         "a°\r\r\n€b\r\r\n",
-		"dos end":          want + "\x1a",
-		"windows-1252":     "a\xb0\r\n\x80b\r\n",
-		"utf-16le":         "\xff\xfea\x00\xb0\x00\n\x00\xac\x20b\x00\n\x00",
-		"utf-16be":         "\xfe\xff\x00a\x00\xb0\x00\n\x20\xac\x00b\x00\n",
-		"utf-16le no mark": "a\x00\xb0\x00\n\x00\xac\x20b\x00\n\x00",
+		"utf-8":    want,
+		"mark":     "\xef\xbb\xbf" + want,
+		"crlf":     "a°\r\n€b\r\n",
+		"cr":       "a°\r€b\r",
+		"cr cr lf": "a°\r\r\n€b\r\r\n",
+		"dos end":  want + "\x1a",
+		"utf-16le": "\xff\xfea\x00\xb0\x00\n\x00\xac\x20b\x00\n\x00",
+		"utf-16be": "\xfe\xff\x00a\x00\xb0\x00\n\x20\xac\x00b\x00\n",
 	} {
-		if got, err := Decode([]byte(raw)); got != want || err != nil {
-			t.Errorf("%s: got %q, %v", name, got, err)
+		if got := Decode("f", []byte(raw)); got.Text != want || got.NotText != nil {
+			t.Errorf("%s: got %q, %v", name, got.Text, got.NotText)
 		}
 	}
 }
 
-func TestDecodeNamesWhatItRefuses(t *testing.T) {
-	for raw, want := range map[string]string{
-		"PK\x03\x04rest":                "workbook",
-		"GGUF\x03\x00":                  "GGUF model",
-		"first line\nsecond\x00 line\n": "line 2 holds a NUL",
-		"é\nok\n\xe9\n":                 "line 3 is not valid UTF-8",
-		"\xcf\xf0\xe8\xe2\xe5\xf2":      "not Windows-1252",
-		"\xff\xfea\x00b":                "half a character",
-		"\xff\xfe\x3d\xd8a\x00":         "broken UTF-16",
+func TestDecodeNamesTheLineThatIsNotText(t *testing.T) {
+	for raw, line := range map[string]int{
+		"PK\x03\x04\x14\x00rest":          1,
+		"first line\nsecond\x00 line\n":   2,
+		"é\r\nok\r\nProsz\xea poda\xe6\n": 3,
+		"a\x00b\x00\n\x00":                1,
+		"\xff\xfea\x00\n\x00b":            2,
+		"\xff\xfe\x3d\xd8a\x00":           1,
 	} {
-		if _, err := Decode([]byte(raw)); err == nil || !strings.Contains(err.Error(), want) {
+		err := Decode("f", []byte(raw)).NotText
+		if want := fmt.Sprintf("f:%d: this line is not UTF-8 text; save", line); err == nil || !strings.HasPrefix(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", raw, err, want)
 		}
+	}
+}
+
+func TestDecodeChangesNoCharacter(t *testing.T) {
+	const text = "```json\nProszę podać \ufffd\n```\n"
+	if got := Decode("f", []byte(text)); got.Text != text || got.NotText != nil {
+		t.Errorf("got %q, %v", got.Text, got.NotText)
 	}
 }
 
@@ -81,23 +86,33 @@ func TestNearest(t *testing.T) {
 
 func numbers(t *Table, column int) ([]float64, error) {
 	notation := t.Notation(column)
-	values := make([]float64, len(t.Rows))
-	for i, row := range t.Rows {
+	values := make([]float64, len(t.Sample))
+	for i, row := range t.Sample {
 		value, err := notation.Parse(row.Cells[column])
 		if err != nil {
-			return nil, fmt.Errorf("%s:%d: column %q: %w", t.Path, row.Line, t.Header[column], err)
+			return nil, fmt.Errorf("%s:%d: column %q: %w", "f.csv", row.Line, t.Header[column], err)
 		}
 		values[i] = value
 	}
 	return values, nil
 }
 
-func watts(text string) ([]float64, error) {
-	text, err := Decode([]byte(text))
-	if err != nil {
-		return nil, err
+func wholeTable(text string) (*Table, error) {
+	table := FindTable(text, nil)
+	if table == nil {
+		return nil, errors.New("no header row")
 	}
-	table, err := (&File{Path: "f.csv", Text: text}).Table(nil)
+	for row, err := range table.Rows() {
+		if err != nil {
+			return nil, fmt.Errorf("f.csv:%d: %w", row.Line, err)
+		}
+		table.Sample = append(table.Sample, row)
+	}
+	return table, nil
+}
+
+func watts(text string) ([]float64, error) {
+	table, err := wholeTable(text)
 	if err != nil {
 		return nil, err
 	}
@@ -117,7 +132,7 @@ func TestTableReadsWhatSpreadsheetsSave(t *testing.T) {
 		"quoted":          "\"t\", \"power_w\"\n0,\"4.5\"\n1,\"\"\n2,\"1,234.5\"\n",
 		"quoted commas":   "t,power_w\n0,\"4,5\"\n1,\n2,\"1234,5\"\n",
 		"titles":          "sep=;\nBench log, rig 2;\n;\nt;power_w;\n0;4,5;\n\n1;;\n2;1234,5;\n;;\n",
-		"fenced":          "```csv\nt,power_w\n0,4.5\n1,\n2,1234.5\n```\n",
+		"typed quotes":    "t,power_w,note\n0,4.5,a 5\" disk\n1,,\"Hot\" or not\n2,\"1,234.5\" ,\n",
 		"repeated header": "# log\nt,power_w\n0,4.5\nt,power_w\n1,nan\n2,1.2345e3\n",
 		"settings above":  "Model,WT310\nRate,100\nt,volts,power_w\n0,1,4.5\n1,1,\n2,1,1234.5\n",
 	} {
@@ -137,7 +152,6 @@ func TestTableRefusesWhatItWouldHaveToGuess(t *testing.T) {
 		"t,power_w\n0,inf\n":                     "not a number",
 		"t,power_w\n0,1\n1,\"2\n2,3\n3,4\n4,5\n": "f.csv:3: a quote opens here",
 		"0,1\n1,2\n":                             "no header row",
-		"\n":                                     "is empty",
 	} {
 		if _, err := watts(text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", text, err, want)
@@ -161,14 +175,12 @@ func FuzzTable(f *testing.F) {
 	f.Add([]byte("title\nt;power_w\r\n0;1.234,5\n"))
 	f.Add([]byte("\xff\xfea\x00,\x00b\x00\n\x001\x00"))
 	f.Fuzz(func(t *testing.T, raw []byte) {
-		text, err := Decode(raw)
-		if err != nil {
-			return
-		}
-		if !utf8.ValidString(text) || strings.ContainsAny(text, "\r\x00") {
+		file := Decode("f", raw)
+		text := file.Text
+		if !utf8.ValidString(text) || strings.Contains(text, "\r") {
 			t.Fatalf("not clean: %q", text)
 		}
-		table, err := (&File{Text: text}).Table(nil)
+		table, err := wholeTable(text)
 		if err != nil {
 			return
 		}

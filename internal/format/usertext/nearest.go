@@ -44,6 +44,24 @@ func Nearest(name string, valid []string) string {
 	return best
 }
 
+// Misspelt is a stricter [Nearest], for places where other names are allowed too. It returns the valid name
+// from which name differs by a letter or two, or by a short ending, as "expected" does from "expect".
+func Misspelt(name string, valid []string) string {
+	const shortest, longest, longestEnding = 4, 40, 3
+	typed := Fold(name)
+	if len(typed) < shortest || len(typed) > longest {
+		return ""
+	}
+	for _, candidate := range valid {
+		wanted := Fold(candidate)
+		ending, isLonger := strings.CutPrefix(typed, wanted)
+		if len(wanted) >= shortest && isLonger && len(ending) <= longestEnding || distance([]rune(typed), []rune(wanted)) <= 1+len(wanted)/8 {
+			return candidate
+		}
+	}
+	return ""
+}
+
 // Suggest ends a message about an unknown name: `did you mean "x"?` when one is
 // close, else a list of the valid names.
 func Suggest(name string, valid []string) string {

@@ -21,21 +21,21 @@ const (
 // Notation finds a column's notation from a number that can be read only one
 // way: in the column itself, else anywhere in the table.
 func (t *Table) Notation(column int) Notation {
-	for _, row := range t.Rows {
-		if shown := shownNotation(row.Cells[column]); shown != UnknownNotation {
+	for _, row := range t.Sample {
+		if shown := NotationOf(row.Cells[column]); shown != UnknownNotation {
 			return shown
 		}
 	}
-	for _, row := range t.Rows {
+	for _, row := range t.Sample {
 		for _, cell := range row.Cells {
-			if shown := shownNotation(cell); shown != UnknownNotation {
+			if shown := NotationOf(cell); shown != UnknownNotation {
 				return shown
 			}
 		}
 	}
 	// Spreadsheets turn to semicolons because the comma is their decimal mark, so
 	// only there can 1.234 be a thousand. A lone 1,234 is in doubt everywhere.
-	for _, row := range t.Rows {
+	for _, row := range t.Sample {
 		if t.Separator == ';' || strings.Contains(row.Cells[column], ",") {
 			return UnknownNotation
 		}
@@ -43,7 +43,8 @@ func (t *Table) Notation(column int) Notation {
 	return DecimalPoint
 }
 
-func shownNotation(cell string) Notation {
+// NotationOf returns the notation of a number that can be read only one way, and otherwise UnknownNotation.
+func NotationOf(cell string) Notation {
 	if !strings.ContainsAny(cell, ".,") {
 		return UnknownNotation
 	}

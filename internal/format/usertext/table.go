@@ -1,112 +1,59 @@
 package usertext
 
 import (
-	"encoding/csv"
-	"errors"
 	"fmt"
-	"io"
+	"iter"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode"
 )
 
-// Table is a CSV file without its title rows, comments and blank rows.
+// Table is a text with a row on each line. Prompt files, power logs and worksheets are all read through it.
 type Table struct {
-	Path       string
+	Text       string
 	Separator  rune
 	Header     []string // trimmed, as written
 	HeaderLine int
-	Rows       []Row
+	// Titles are the rows above the header.
+	Titles []Row
+	// Sample holds the rows from which [Table.Notation] tells how numbers are written. The caller chooses them.
+	Sample []Row
 }
 
-// Row is one record. Its cells are trimmed, and as many as the header's.
-type Row struct {
-	Line  int
-	Cells []string
-	// Short is set when the line had fewer cells than the header, as a footer or
-	// a line that was cut off has. The missing cells are empty.
-	Short bool
-}
+const (
+	separators = ";\t|,"
+	// headerSearch is how many rows may stand above the header.
+	headerSearch = 200
+)
 
-// headerSearch is how many records may stand above the header.
-const headerSearch = 200
-
-// Table reads the file as a table whose separator is a comma, a semicolon, a tab
-// or a bar. The header is the first row that isHeader accepts; with nil, or when
-// it accepts none, it is the last row of words above the data, so that the
-// caller can say which columns there are.
-func (f *File) Table(isHeader func(cells []string) bool) (*Table, error) {
-	table := f.findHeader(isHeader)
-	if table == nil && isHeader != nil {
-		table = f.findHeader(nil)
-	}
-	if table == nil {
-		if strings.TrimSpace(f.Text) == "" {
-			return nil, fmt.Errorf("%s: is empty", f.Path)
-		}
-		return nil, fmt.Errorf("%s: found no header row; the columns need names, separated by commas, semicolons or tabs", f.Path)
-	}
-	var fault error
-	err := eachRow(f.Text, table.Separator, func(row Row) bool {
-		if row.Line > table.HeaderLine {
-			fault = table.add(row)
-		}
-		return fault == nil
-	})
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", f.Path, err)
-	}
-	if fault != nil {
-		return nil, fault
-	}
-	return table, nil
-}
-
-func (t *Table) add(row Row) error {
-	width := len(t.Header)
-	if filled := len(trimEmptyTail(row.Cells)); filled > width {
-		return fmt.Errorf("%s:%d: the row has %d cells and the header %d; put quotes around a cell that holds %q",
-			t.Path, row.Line, filled, width, t.Separator)
-	}
-	row.Short = len(row.Cells) < width
-	row.Cells = append(row.Cells, make([]string, max(width-len(row.Cells), 0))...)[:width]
-	if slices.ContainsFunc(row.Cells, func(cell string) bool {
-		return strings.Contains(cell, "\n") && strings.Count(cell, string(t.Separator)) >= width
-	}) {
-		return fmt.Errorf("%s:%d: a quote opens here and swallows the rows below; close or remove it", t.Path, row.Line)
-	}
-	// Loggers repeat the header when they restart, and so does joining files.
-	if !slices.EqualFunc(row.Cells, t.Header, strings.EqualFold) {
-		t.Rows = append(t.Rows, row)
-	}
-	return nil
-}
-
-// findHeader tries each separator, and keeps the one under which the most rows
-// are as wide as the header.
-func (f *File) findHeader(isHeader func([]string) bool) *Table {
+// FindTable finds the separator and the header, or returns nil. The header is a row that isHeader accepts.
+// With a nil isHeader it is the last row of words above the data, so that the caller can say which columns there are.
+// Of the separators, it takes the one under which the most cells stand below a title.
+func FindTable(text string, isHeader func(cells []string) bool) *Table {
 	var best *Table
-	bestScore := -1
-	for _, separator := range ";\t|," {
-		var head []Row
-		// A fault is reported by the full read, once the separator is known.
-		_ = eachRow(f.Text, separator, func(row Row) bool {
-			head = append(head, row)
-			return len(head) < 2*headerSearch
-		})
-		at := headerIndex(head, isHeader)
+	bestScore := 0
+	for _, separator := range separators {
+		top := topRows(text, separator)
+		at := lastRowOfWords(top)
+		if isHeader != nil {
+			at = acceptedRow(top, isHeader)
+		}
 		if at < 0 {
 			continue
 		}
-		header := trimEmptyTail(head[at].Cells)
-		score := len(header)
-		for _, row := range head[at+1:] {
-			if len(row.Cells) >= len(header) && len(trimEmptyTail(row.Cells)) <= len(header) {
-				score += len(header)
+		t := &Table{Text: text, Separator: separator, Header: trimEmptyTail(top[at].Cells), HeaderLine: top[at].Line, Titles: top[:at]}
+		score := len(t.Header)
+		for _, row := range top[at+1:] {
+			if fits(row, len(t.Header)) {
+				score += len(t.Header)
 			}
 		}
+		if len(top[at].Cells) == 1 {
+			t.Separator, score = OneColumn, 1
+		}
 		if score > bestScore {
-			best, bestScore = &Table{Path: f.Path, Separator: separator, Header: header, HeaderLine: head[at].Line}, score
+			best, bestScore = t, score
 		}
 	}
 	if best != nil {
@@ -115,16 +62,69 @@ func (f *File) findHeader(isHeader func([]string) bool) *Table {
 	return best
 }
 
-func headerIndex(rows []Row, isHeader func([]string) bool) int {
+// UnnamedTable returns a table of numbered columns if most lines have as many cells, with a digit in two of them.
+func UnnamedTable(text string) *Table {
+	for _, separator := range separators {
+		top := topRows(text, separator)
+		if len(top) == 0 {
+			continue
+		}
+		width, count := len(top[len(top)/2].Cells), len(top)
+		data := slices.DeleteFunc(top, func(row Row) bool {
+			return len(row.Cells) != width ||
+				len(slices.DeleteFunc(row.Cells, func(cell string) bool { return !strings.ContainsFunc(cell, unicode.IsDigit) })) < 2
+		})
+		if 2*len(data) > count {
+			t := &Table{Text: text, Separator: separator, HeaderLine: data[0].Line - 1}
+			for i := range width {
+				t.Header = append(t.Header, "column "+strconv.Itoa(i+1))
+			}
+			return t
+		}
+	}
+	return nil
+}
+
+func topRows(text string, separator rune) (top []Row) {
+	for row, err := range Records(text, separator) {
+		// A fault is reported by the full read, once the separator is known.
+		if err != nil || len(top) == 2*headerSearch {
+			break
+		}
+		top = append(top, row)
+	}
+	return top
+}
+
+func fits(row Row, width int) bool {
+	return len(row.Cells) >= width && len(trimEmptyTail(row.Cells)) <= width
+}
+
+// acceptedRow returns the first accepted row. A title can hold a header's words too, so a later
+// row wins if the table has its width, and no row between the two has the width of the first.
+func acceptedRow(rows []Row, isHeader func([]string) bool) int {
+	first, width := -1, 0
+	for i, row := range rows[:min(len(rows), headerSearch)] {
+		cells := trimEmptyTail(row.Cells)
+		switch accepted := isHeader(cells); {
+		case first < 0 && accepted:
+			first, width = i, len(cells)
+		case first < 0:
+		case fits(row, width):
+			return first
+		case accepted && len(cells) > 1 && i+1 < len(rows) && fits(rows[i+1], len(cells)):
+			return i
+		}
+	}
+	return first
+}
+
+func lastRowOfWords(rows []Row) int {
 	found, widest := -1, 0
 	for i, row := range rows[:min(len(rows), headerSearch)] {
 		cells := trimEmptyTail(row.Cells)
 		switch {
 		case len(cells) < 2:
-		case isHeader != nil:
-			if isHeader(cells) {
-				return i
-			}
 		case !slices.ContainsFunc(cells, startsAsNumber):
 			if len(cells) >= widest {
 				found, widest = i, len(cells)
@@ -150,41 +150,34 @@ func startsAsNumber(cell string) bool {
 	return cell != "" && unicode.IsDigit(rune(cell[0]))
 }
 
-// eachRow calls visit for each row that holds something, until it returns false.
-func eachRow(text string, separator rune, visit func(Row) bool) error {
-	reader := csv.NewReader(strings.NewReader(text))
-	reader.Comma = separator
-	reader.FieldsPerRecord = -1
-	reader.LazyQuotes = true
-	reader.TrimLeadingSpace = separator != '\t'
-	for {
-		cells, err := reader.Read()
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		if err != nil {
-			return err
-		}
-		for i, cell := range cells {
-			cells[i] = strings.TrimFunc(cell, func(r rune) bool { return unicode.IsSpace(r) || r == '\ufeff' || r == '\u200b' })
-		}
-		filled := len(trimEmptyTail(cells))
-		// A first cell of "#" or "# time" may open a header; "# " and prose is a comment.
-		if filled == 0 || filled == 1 && (strings.HasPrefix(cells[0], "#") || strings.HasPrefix(cells[0], "sep=")) {
-			continue
-		}
-		line, _ := reader.FieldPos(0)
-		if !visit(Row{Line: line, Cells: cells}) {
-			return nil
+// Rows yields the rows below the header, each as wide as it. A row that is wider keeps
+// its cells, and comes with an error. The errors do not name the row's line.
+func (t *Table) Rows() iter.Seq2[Row, error] {
+	return func(yield func(Row, error) bool) {
+		for row, err := range Records(t.Text, t.Separator) {
+			// Loggers repeat the header when they restart, and so does joining files.
+			if row.Line <= t.HeaderLine || slices.EqualFunc(trimEmptyTail(row.Cells), t.Header, strings.EqualFold) {
+				continue
+			}
+			if err == nil {
+				err = t.Fit(&row)
+			}
+			if !yield(row, err) {
+				return
+			}
 		}
 	}
 }
 
-func trimEmptyTail(cells []string) []string {
-	for len(cells) > 0 && cells[len(cells)-1] == "" {
-		cells = cells[:len(cells)-1]
+// Fit makes a row as wide as the header, or says why it cannot be.
+func (t *Table) Fit(row *Row) error {
+	width := len(t.Header)
+	if filled := len(trimEmptyTail(row.Cells)); filled > width {
+		return fmt.Errorf("the row has %d cells and the header %d; put quotes around a cell that holds %q", filled, width, t.Separator)
 	}
-	return cells
+	row.Short = len(row.Cells) < width
+	row.Cells = append(row.Cells, make([]string, max(width-len(row.Cells), 0))...)[:width]
+	return nil
 }
 
 // Column returns the index of the first of names that the header has, whatever

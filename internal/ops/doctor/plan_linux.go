@@ -77,6 +77,12 @@ func (r *Report) checkPlan(ctx context.Context, b *board.Board, p *plan.Plan) {
 	for _, warning := range p.Warnings {
 		r.warn("prompts", warning.String())
 	}
+	for _, group := range p.Test.Groups {
+		if preview := p.Inputs.Preview(group); preview != "" {
+			r.check("first prompt", nil, preview)
+			break
+		}
+	}
 	r.checkClasses(p)
 	r.checkBoardSettings(b, p)
 	if unmet := p.Require.UnmetByBoard(r.Board); len(unmet) > 0 {

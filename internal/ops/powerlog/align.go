@@ -116,7 +116,7 @@ func (l *Log) Align(run *Run, within Window, name string) (derived.Series, Windo
 		edge, series.Meter.PeriodMS = 3*l.readingPeriod(), 1000*l.readingPeriod()
 	}
 	series.Readings = func(yield func(trace.PowerReading) bool) {
-		for s := range l.readings(Window{origin - edge, origin + run.seconds*(1+drift) + edge}) {
+		for s := range l.steadySamples(Window{origin - edge, origin + run.seconds*(1+drift) + edge}) {
 			at := (s.s - origin) / (1 + drift)
 			reading := trace.PowerReading{ElapsedMS: at * 1000, Meter: series.Meter.Name, Watts: s.watts, Volts: math.NaN(), Amps: math.NaN(), Status: s.status}
 			if at >= -edge && at <= run.seconds+edge && !yield(reading) {
@@ -181,8 +181,8 @@ func (l *Log) readingPeriod() float64 {
 	return l.Meter.PeriodMS / 1000
 }
 
-// readings are the samples, with values that hold repeated within a window.
-func (l *Log) readings(within Window) iter.Seq[sample] {
+// steadySamples are the samples, with values that hold repeated within a window.
+func (l *Log) steadySamples(within Window) iter.Seq[sample] {
 	if l.holds {
 		return l.held(within, l.readingPeriod())
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 
 	"edgesoak/internal/format/usertext"
@@ -37,11 +38,18 @@ type clock struct {
 	// midnights are the last reading's, month first and day first; a bad line is the first that has none.
 	midnights, firstMidnights [2]float64
 	badLines                  [2]int
+	days                      []dayStart
 }
 
-// read puts a cell's time into a record.
-func (c *clock) read(cell string, r *record) error {
-	line := int(r[fieldLine])
+// dayStart is the first reading of a date. Only the whole log shows which of its two midnights is right.
+type dayStart struct {
+	index     int
+	midnights [2]float64
+}
+
+// read puts a cell's time into the reading that is added next.
+func (c *clock) read(cell string, r *reading) error {
+	line := int(r.line)
 	if c.count++; c.count == 1 {
 		if err := c.begin(cell, line); err != nil {
 			return err
@@ -54,7 +62,7 @@ func (c *clock) read(cell string, r *record) error {
 	if !ok || s.hasDate != c.first.hasDate || s.hasZone != c.first.hasZone {
 		return c.errorf(line, "%.40q is not a time written like the first, %.40q", cell, c.firstCell)
 	}
-	r[fieldTime] = math.Round(s.seconds*1e9) / 1e9
+	r.s = math.Round(s.seconds*1e9) / 1e9
 	if s.hasDate {
 		return c.readDate(s, cell, r)
 	}
@@ -70,7 +78,7 @@ func (c *clock) read(cell string, r *record) error {
 	case step > turn*0.9:
 		c.turned -= turn
 	}
-	c.last, r[fieldMidnight] = s.seconds, c.turned
+	c.last, r.s = s.seconds, r.s+c.turned
 	return nil
 }
 
@@ -99,7 +107,7 @@ func (c *clock) begin(cell string, line int) error {
 	return nil
 }
 
-func (c *clock) readNumber(cell string, r *record) error {
+func (c *clock) readNumber(cell string, r *reading) error {
 	number, word := cutUnit(cell)
 	if own := timeUnit(word); own != 0 && (c.count == 1 && c.given == "" || own == c.unit) {
 		cell, c.unit = number, own
@@ -109,36 +117,38 @@ func (c *clock) readNumber(cell string, r *record) error {
 		err = fmt.Errorf("%.40q is not a number", cell)
 	}
 	if err != nil {
-		return c.errorf(int(r[fieldLine]), "the time %w; write seconds, a Unix time, or a date and time such as 2025-03-17 07:12:49, or choose another column with --time-column", err)
+		return c.errorf(int(r.line), "the time %w; write seconds, a Unix time, or a date and time such as 2025-03-17 07:12:49, or choose another column with --time-column", err)
 	}
 	if c.count == 1 {
 		c.firstNumber = value
 	} else if value != c.last {
 		c.steps.add(math.Abs(value - c.last))
 	}
-	c.last, r[fieldTime] = value, value
+	c.last, r.s = value, value
 	return nil
 }
 
-func (c *clock) readDate(s stamp, cell string, r *record) error {
+func (c *clock) readDate(s stamp, cell string, r *reading) error {
 	for order := range c.midnights {
 		if midnight, ok := s.midnight(order == 1); ok {
 			c.midnights[order] = float64(midnight)
 		} else if c.badLines[order] == 0 {
-			c.badLines[order] = int(r[fieldLine])
+			c.badLines[order] = int(r.line)
 		}
 	}
 	if c.badLines[0] > 0 && c.badLines[1] > 0 {
-		return c.errorf(int(r[fieldLine]), "%.40q is no date, or has its day and month in another order than those above", cell)
+		return c.errorf(int(r.line), "%.40q is no date, or has its day and month in another order than those above", cell)
 	}
 	if c.count == 1 {
 		c.firstMidnights = c.midnights
 	}
-	r[fieldMidnight], r[fieldMidnightDayFirst] = c.midnights[0], c.midnights[1]
+	if len(c.days) == 0 || c.days[len(c.days)-1].midnights != c.midnights {
+		c.days = append(c.days, dayStart{len(c.readings), c.midnights})
+	}
 	return nil
 }
 
-// finish sets the log's timescale.
+// finish sets the log's timescale, and puts the readings on it.
 func (c *clock) finish() error {
 	switch {
 	case c.count == 0:
@@ -162,8 +172,17 @@ func (c *clock) scaleDates() {
 			c.note("the date in %.40q was taken to have the %s first", c.firstCell, map[bool]string{false: "month", true: "day"}[c.scale.dayFirst])
 		}
 	}
-	if c.scale.origin = int64(c.firstMidnights[0]); c.scale.dayFirst {
-		c.scale.origin = int64(c.firstMidnights[1])
+	order := 0
+	if c.scale.dayFirst {
+		order = 1
+	}
+	c.scale.origin = int64(c.firstMidnights[order])
+	end := len(c.readings)
+	for _, start := range slices.Backward(c.days) {
+		for i := start.index; i < end; i++ {
+			c.readings[i].s += start.midnights[order] - c.firstMidnights[order]
+		}
+		end = start.index
 	}
 }
 
@@ -201,6 +220,9 @@ func (c *clock) scaleNumbers() error {
 		scale.kind, scale.origin, scale.hasZone = dated, int64(start), scale.zero == 0
 	}
 	c.scale = scale
+	for i, r := range c.readings {
+		c.readings[i].s = scale.count(r.s)
+	}
 	return nil
 }
 
@@ -217,7 +239,7 @@ type numbers struct {
 
 func numbersOf(top *usertext.Table, column int) numbers {
 	n := numbers{notation: top.Notation(column), assumed: true}
-	for _, row := range top.Rows {
+	for _, row := range top.Sample {
 		n.assumed = n.assumed && !strings.Contains(row.Cells[column], ",") && usertext.NotationOf(row.Cells[column]) == usertext.UnknownNotation
 	}
 	return n

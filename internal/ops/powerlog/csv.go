@@ -2,10 +2,12 @@ package powerlog
 
 import (
 	"cmp"
+	"errors"
 	"math"
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"edgesoak/internal/format/usertext"
 	"edgesoak/trace"
@@ -17,57 +19,98 @@ type sheet struct {
 	layout
 	titles []string // the headers with the units of the row below them, if there is one
 
-	// The columns; one that is not used is -1. With amps, power holds the volts.
-	power, amps, time, date, device, status int
-	dayFractions                            bool // the time is a part of its date's day
-	deviceName                              string
-	devices                                 []string
+	// The columns; one that is not used is -1. With volts, or with givenVolts, power holds the current.
+	power, volts, time, date, device, status int
+	firstLine                                int  // of the readings
+	dayFractions                             bool // the time is a part of its date's day
+	deviceName                               string
+	devices                                  []string
 
-	unit, givenUnit  float64 // watts in one count, by the header and by --unit
-	voltsUnit        float64
-	values, currents numbers
-	bare             median // the values that have no unit
-	clock            *clock
+	unit, givenUnit       float64 // watts or amps in one count, by the header and by --unit
+	voltsUnit, givenVolts float64
+	values, voltages      numbers
+	bare                  median // the values that have no unit
+	clock                 *clock
 }
 
-// footerRows is the most rows below the readings. More are readings whose times cannot be read.
-const footerRows = 20
+const (
+	// sampleRows is how many rows at the top show which column holds what.
+	sampleRows = 10_000
+	// footerRows is the most rows below the readings. More are readings whose times cannot be read.
+	footerRows = 20
+)
 
-func (l *Log) readCSV(text *pieces, o Options) error {
-	found, err := l.findLayout(text.top, o.isHeader)
+func (l *Log) readCSV(file *usertext.File, o Options) error {
+	s, err := l.openSheet(file, o)
 	if err != nil {
 		return err
 	}
-	s := &sheet{Log: l, layout: found, titles: slices.Clone(found.Header), givenUnit: powerUnit(strings.ToLower(o.Unit))}
+	openLine := 0 // a last line that has no line end
+	if !strings.HasSuffix(file.Text, "\n") {
+		openLine = usertext.LineAt(file.Text, len(file.Text))
+	}
 	// The last rows wait, since they may be a footer.
 	var waiting []usertext.Row
-	for piece, linesAbove := range text.all {
-		if err := s.readRows(l, piece, linesAbove); err != nil {
-			return err
+	for row, err := range s.rows {
+		if errors.Is(err, usertext.ErrOpenQuote) && row.Line == openLine {
+			row.Cells, row.Short = make([]string, len(s.Header)), true
+		} else if err != nil {
+			return l.errorf(row.Line, "%w", err)
 		}
-		if s.clock == nil {
-			if err := s.chooseColumns(o); err != nil {
+		// A shorter one of several logs side by side has empty cells below its end.
+		if row.Line < s.firstLine || !row.Short && row.Cells[s.time]+row.Cells[s.power] == "" || !s.isChosen(row) {
+			continue
+		}
+		if waiting = append(waiting, row); len(waiting) > footerRows+2 {
+			if err := s.read(waiting[:1]); err != nil {
 				return err
 			}
+			waiting = waiting[1:]
 		}
-		for _, row := range s.Rows {
-			if s.isChosen(row) {
-				waiting = append(waiting, row)
-			}
-		}
-		sure := max(0, len(waiting)-footerRows-2)
-		if err := s.read(waiting[:sure]); err != nil {
-			return err
-		}
-		waiting = slices.Delete(waiting, 0, sure)
 	}
-	if text.err != nil {
-		return text.err
-	}
-	if err := s.read(s.withoutFooter(waiting, text.openLine)); err != nil {
+	if err := s.read(s.withoutFooter(waiting, openLine)); err != nil {
 		return err
 	}
 	return s.finish(o)
+}
+
+// openSheet finds the table and chooses its columns.
+func (l *Log) openSheet(file *usertext.File, o Options) (*sheet, error) {
+	found, err := l.findLayout(file.Text, o.isHeader)
+	if err != nil {
+		return nil, cmp.Or(file.NotText, err)
+	}
+	s := &sheet{Log: l, layout: found, titles: slices.Clone(found.Header), givenVolts: o.Volts}
+	s.givenUnit = cmp.Or(powerUnit(strings.ToLower(o.Unit)), ampUnit(strings.ToLower(o.Unit)))
+	for row, fault := range s.rows {
+		if fault != nil && len(s.Sample) == 0 {
+			return nil, cmp.Or(file.NotText, l.errorf(row.Line, "%w", fault))
+		}
+		if fault != nil || len(s.Sample) == sampleRows {
+			break
+		}
+		s.Sample = append(s.Sample, row)
+	}
+	if s.decimals {
+		l.note("each number has a decimal comma and no quotes, so the cells were joined in pairs")
+	}
+	if err := s.chooseColumns(o); err != nil {
+		// Zeros mark a workbook or an archive, whose columns would be listed as nonsense.
+		if strings.Contains(file.Text, "\x00") {
+			return nil, cmp.Or(file.NotText, err)
+		}
+		return nil, err
+	}
+	// The byte that is lost may be the µ of a unit.
+	isBroken := func(column int, givenUnit string) bool {
+		return column >= 0 && givenUnit == "" && strings.ContainsRune(s.titles[column], utf8.RuneError)
+	}
+	if isBroken(s.power, o.Unit) || isBroken(s.volts, o.VoltsUnit) || isBroken(s.time, o.TimeUnit) {
+		return nil, l.errorf(s.HeaderLine, "the title of a needed column is not UTF-8 text, so its unit is in doubt; "+
+			"save the file as UTF-8, or give the unit with --unit or --time-unit")
+	}
+	s.firstLine = s.Sample[0].Line
+	return s, nil
 }
 
 func (s *sheet) chooseColumns(o Options) error {
@@ -94,13 +137,13 @@ func (s *sheet) chooseColumns(o Options) error {
 	s.Meter.Driver = "csv"
 	// The notation shows only in numbers without their units.
 	bare := &usertext.Table{Separator: s.Separator}
-	for _, row := range s.Rows {
+	for _, row := range s.Sample {
 		row.Cells = slices.Clone(row.Cells)
 		row.Cells[s.power], _ = cutUnit(row.Cells[s.power])
-		bare.Rows = append(bare.Rows, row)
+		bare.Sample = append(bare.Sample, row)
 	}
-	if s.values = numbersOf(bare, s.power); s.amps >= 0 {
-		s.currents = numbersOf(s.Table, s.amps)
+	if s.values = numbersOf(bare, s.power); s.volts >= 0 {
+		s.voltages = numbersOf(s.Table, s.volts)
 	}
 	return nil
 }
@@ -156,7 +199,7 @@ func (s *sheet) looksCut(row, before usertext.Row) bool {
 		earlierNumber, err := s.clock.numbers.notation.Parse(earlier)
 		return len(cell) < len(earlier) && (err != nil || number < earlierNumber/2)
 	}
-	if last != s.power && last != s.amps {
+	if last != s.power && last != s.volts {
 		return false
 	}
 	ending := func(cell string) int { // the length of its decimals, exponent and unit
@@ -174,17 +217,20 @@ func (s *sheet) looksCut(row, before usertext.Row) bool {
 
 func (s *sheet) read(rows []usertext.Row) error {
 	for _, row := range rows {
-		r := record{fieldLine: float64(row.Line)}
-		if err := s.readWatts(row, &r); err != nil {
+		watts, err := s.readWatts(row)
+		if err != nil {
 			return err
 		}
+		r := reading{line: int32(row.Line), watts: watts}
 		if err := s.clock.read(s.timeCell(row), &r); err != nil {
 			return err
 		}
 		if s.status >= 0 && row.Cells[s.status] != trace.PowerOK {
-			r[fieldStatus] = s.statusCode(asName(row.Cells[s.status]))
+			r.status = s.statusCode(asName(row.Cells[s.status]))
 		}
-		s.records.add(r)
+		if err := s.add(r); err != nil {
+			return err
+		}
 	}
 	return nil
 }
@@ -207,44 +253,53 @@ func (s *sheet) timeCell(row usertext.Row) string {
 // mostDCVolts is above any supply of a board, and below any mains.
 const mostDCVolts = 85
 
-func (s *sheet) readWatts(row usertext.Row, r *record) error {
+func (s *sheet) isCurrent() bool { return s.volts >= 0 || s.givenVolts > 0 }
+
+func (s *sheet) readWatts(row usertext.Row) (float64, error) {
 	cell, unit, cellUnit := row.Cells[s.power], s.unit, powerUnit
-	if s.amps >= 0 {
-		cellUnit = func(string) float64 { return 0 }
+	if s.isCurrent() {
+		cellUnit = ampUnit
 	}
 	if number, word := cutUnit(cell); cellUnit(word) != 0 {
 		cell, unit = number, cellUnit(word)
 	}
 	value, err := s.values.parse(cell, parseWatts)
 	if err != nil {
-		return s.errorf(row.Line, "column %q: %w", s.Header[s.power], err)
+		return 0, s.errorf(row.Line, "column %q: %w", s.Header[s.power], err)
 	}
-	factor := 1.0
-	if s.amps >= 0 {
-		if factor, err = s.currents.parse(row.Cells[s.amps], parseWatts); err != nil {
-			return s.errorf(row.Line, "column %q: %w", s.Header[s.amps], err)
+	factor := cmp.Or(s.givenVolts, 1)
+	if s.volts >= 0 {
+		if factor, err = s.voltages.parse(row.Cells[s.volts], parseWatts); err != nil {
+			return 0, s.errorf(row.Line, "column %q: %w", s.Header[s.volts], err)
 		}
-		if volts := value * s.voltsUnit; volts > mostDCVolts && volts < 1e30 || s.unit == 0 && value > mostDCVolts && value < 500 {
-			return s.errorf(row.Line, "%g V is mains, where volts times amps is not the power; log the watts, and choose them with --column", value)
+		factor = product(factor, cmp.Or(s.voltsUnit, 1))
+		// With no unit, a number in the thousands is millivolts and no mains.
+		if factor > mostDCVolts && !math.IsInf(factor, 1) && (s.voltsUnit != 0 || factor < 500) {
+			return 0, s.errorf(row.Line, "%g V is mains, where volts times amps is not the power; log the watts, and choose them with --column", factor)
+		}
+		if s.voltsUnit == 0 {
+			unit = 0
 		}
 	}
 	if unit = cmp.Or(s.givenUnit, unit); unit == 0 && math.Abs(value*factor) < 1e30 {
 		s.bare.add(value * factor)
 	}
-	r[fieldValue], r[fieldFactor] = value, factor*cmp.Or(unit, 1)
-	return nil
+	return product(value, factor*cmp.Or(unit, 1)), nil
 }
 
 func (s *sheet) finish(o Options) error {
 	switch usual := s.bare.value(); {
 	case s.deviceName == "" && len(s.devices) > 1:
 		return s.severalDevices()
-	case s.deviceName != "" && s.records.len() == 0 && o.Device == "":
+	case s.deviceName != "" && len(s.readings) == 0 && o.Device == "":
 		return s.errorf(s.HeaderLine, "there is no column or meter %q for --column; %s", s.deviceName, usertext.Suggest(s.deviceName, slices.Concat(s.devices, s.Header)))
-	case s.deviceName != "" && s.records.len() == 0:
+	case s.deviceName != "" && len(s.readings) == 0:
 		return s.errorf(s.HeaderLine, "there is no meter %q for --device; %s", s.deviceName, usertext.Suggest(s.deviceName, s.devices))
-	case s.amps >= 0 && o.Point == "wall":
+	case s.isCurrent() && o.Point == "wall":
 		return s.errorf(s.HeaderLine, "at the wall, volts times amps is not the power; log the watts, or give another --point")
+	case s.isCurrent() && s.bare.seen > 0 && (o.givesVolts() || usual >= 1000):
+		return s.errorf(s.HeaderLine, "the volts or the current of %q have no unit; "+
+			"give the current's with --unit, and the volts with --volts, or with --volts-column and --volts-unit", s.Meter.Name)
 	case usual >= 1000:
 		return s.errorf(s.HeaderLine, "%q has no unit, and its values of about %g may be W or mW; say which with --unit", s.Meter.Name, usual)
 	case s.bare.seen > 0:
@@ -258,7 +313,8 @@ func parseWatts(notation usertext.Notation, cell string) (float64, error) {
 	switch strings.ToLower(strings.Trim(cell, "+- ")) {
 	case "inf", "infinity", "ol", "over", "overload":
 		return math.Inf(1), nil
-	case "err", "error", "unavailable", "unknown", "[n/a]", "#div/0!", "#value!", "#num!", "#ref!":
+	case "err", "error", "unavailable", "unknown", "[n/a]", "[not supported]", "[unknown error]",
+		"#div/0!", "#value!", "#num!", "#ref!":
 		return math.NaN(), nil
 	}
 	return notation.Parse(cell)

@@ -1,8 +1,8 @@
 package powerlog
 
 import (
+	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"edgesoak/internal/format/usertext"
@@ -16,56 +16,35 @@ type layout struct {
 	decimals bool // each number is split in two at an unquoted decimal comma
 }
 
-// findLayout looks at the top of a file.
-func (l *Log) findLayout(top string, isHeader func(cells []string) bool) (layout, error) {
-	plain, spaced := &usertext.File{Path: l.Path, Text: top}, &usertext.File{Path: l.Path, Text: spacesToTabs(top)}
-	// A header that names a time and a power comes first, then any row of words.
+// findLayout looks for a header that names a time and a power, and then for any row of words.
+func (l *Log) findLayout(text string, isHeader func(cells []string) bool) (layout, error) {
+	const topBytes = 256 << 10
+	spacedTop := spacesToTabs(text[:min(len(text), topBytes)])
+	withSpaces := func(table *usertext.Table, unnamed bool) (layout, error) {
+		table.Text = spacesToTabs(text)
+		return layout{Table: table, spaces: true, unnamed: unnamed}, nil
+	}
+	// Where commas make a table, spaces are only a part of its cells.
+	unnamed := usertext.UnnamedTable(text)
 	for _, accept := range []func([]string) bool{isHeader, nil} {
-		if table := plain.FindHeader(accept); table != nil {
+		if table := usertext.FindTable(text, accept); table != nil {
 			return layout{Table: table}, nil
 		}
-		// Where commas make a table, spaces are only a part of its cells.
-		if table := l.unnamedTable(top); accept == nil && table != nil {
-			return layout{Table: table, unnamed: true}, nil
-		}
-		if table := spaced.FindHeader(accept); table != nil && table.Separator == '\t' && (accept == nil || l.unnamedTable(top) == nil) {
-			return layout{Table: table, spaces: true}, nil
+		if table := usertext.FindTable(spacedTop, accept); table != nil && table.Separator == '\t' && unnamed == nil {
+			return withSpaces(table, false)
 		}
 	}
-	if table := l.unnamedTable(spaced.Text); table != nil {
-		return layout{Table: table, spaces: true, unnamed: true}, nil
+	if unnamed != nil {
+		return layout{Table: unnamed, unnamed: true}, nil
 	}
-	if strings.TrimSpace(top) == "" {
+	if table := usertext.UnnamedTable(spacedTop); table != nil {
+		return withSpaces(table, true)
+	}
+	if strings.TrimSpace(text) == "" {
 		return layout{}, l.errorf(0, "is empty")
 	}
-	return layout{}, l.errorf(0, "holds no table; a log needs a time and a power on each line, with commas, semicolons, tabs or spaces between them")
-}
-
-// unnamedTable returns a table of numbered columns if most lines have as many cells, with a digit in two of them.
-func (l *Log) unnamedTable(top string) *usertext.Table {
-	for _, separator := range ";\t|," {
-		var rows []usertext.Row
-		// A fault is reported when the rows are read.
-		_ = usertext.EachRow(top, separator, func(row usertext.Row) bool {
-			rows = append(rows, row)
-			return len(rows) < 400
-		})
-		if len(rows) == 0 {
-			return nil
-		}
-		width, count := len(rows[len(rows)/2].Cells), len(rows)
-		rows = slices.DeleteFunc(rows, func(row usertext.Row) bool {
-			return len(row.Cells) != width || len(slices.DeleteFunc(row.Cells, func(cell string) bool { return !hasDigit(cell) })) < 2
-		})
-		if 2*len(rows) > count {
-			table := &usertext.Table{Path: l.Path, Separator: separator, HeaderLine: rows[0].Line - 1}
-			for i := range width {
-				table.Header = append(table.Header, "column "+strconv.Itoa(i+1))
-			}
-			return table
-		}
-	}
-	return nil
+	return layout{}, l.errorf(0, "holds no table; a log needs a time and a power on each line, "+
+		"with commas, semicolons, tabs or spaces between them")
 }
 
 // spacesToTabs keeps a unit with its name or number, and a date with its time.
@@ -93,56 +72,57 @@ func spacesToTabs(text string) string {
 	return tabbed.String()
 }
 
-// readRows puts a piece's rows below the header into Rows, in place of those before.
-func (t *layout) readRows(l *Log, text string, linesAbove int) error {
-	if t.spaces {
-		text = spacesToTabs(text)
-	}
-	clear(t.Rows)
-	t.Rows = t.Rows[:0]
-	var fault error
-	err := usertext.EachRow(text, t.Separator, func(row usertext.Row) bool {
-		if row.Line += linesAbove; row.Line > t.HeaderLine {
-			fault = t.addRow(l, row, linesAbove == 0 && len(t.Rows) == 0)
+// rows yields the rows below the header, each as wide as it, or with the reason why it cannot be.
+func (t *layout) rows(yield func(usertext.Row, error) bool) {
+	isFirst := true
+	for row, err := range usertext.Records(t.Text, t.Separator) {
+		if row.Line <= t.HeaderLine || err == nil && t.holdsNoReading(row) {
+			continue
 		}
-		return fault == nil
-	})
-	if err != nil {
-		return l.errorf(0, "%w", err)
+		if err == nil {
+			err = t.fit(&row, isFirst)
+		}
+		if isFirst = false; !yield(row, err) {
+			return
+		}
 	}
-	return fault
 }
 
-func (t *layout) addRow(l *Log, row usertext.Row, isFirst bool) error {
-	width := len(t.Header)
-	if t.spaces && strings.HasPrefix(row.Cells[0], "#") {
-		return nil
+// holdsNoReading knows comments and rules, and the header that a logger repeats when it restarts.
+func (t *layout) holdsNoReading(row usertext.Row) bool {
+	if t.spaces && (strings.HasPrefix(row.Cells[0], "#") || strings.Trim(strings.Join(row.Cells, ""), "-=") == "") {
+		return true
 	}
-	// A header may name the date and the time apart.
-	if date, clock, joined := strings.Cut(row.Cells[0], " "); t.spaces && len(row.Cells) == width-1 && joined && hasWord(t.Header[0], "date") && isTime(t.Header[1]) {
-		row.Cells = append([]string{date, clock}, row.Cells[1:]...)
+	return len(row.Cells) >= len(t.Header) && slices.EqualFunc(row.Cells[:len(t.Header)], t.Header, strings.EqualFold)
+}
+
+func (t *layout) fit(row *usertext.Row, isFirst bool) error {
+	width := len(t.Header)
+	if t.spaces {
+		// A header may name the date and the time apart.
+		date, clock, joined := strings.Cut(row.Cells[0], " ")
+		if len(row.Cells) == width-1 && joined && hasWord(t.Header[0], "date") && isTime(t.Header[1]) {
+			row.Cells = append([]string{date, clock}, row.Cells[1:]...)
+		}
+		// A sentence below the table may have more words than it has columns.
+		if len(row.Cells) > width && !hasDigit(row.Cells[0]) {
+			row.Cells = row.Cells[:1]
+		}
 	}
 	if t.Separator != ',' || !t.decimals && (len(row.Cells) <= width || row.Cells[width] == "") {
-		return t.Add(row)
+		return t.Fit(row)
 	}
 	joined, ok := joinDecimals(row.Cells, width)
 	switch {
-	case ok && isFirst:
-		t.decimals = true
-		l.note("each number has a decimal comma and no quotes, so the cells were joined in pairs")
-		fallthrough
-	case ok && t.decimals:
-		row.Cells = joined
+	case ok && (isFirst || t.decimals):
+		t.decimals, row.Cells = true, joined
 	case t.decimals && len(joined) <= width:
 		row.Cells = joined[:min(len(joined), width-1)] // a footer, or a line that was cut off
-		if !slices.ContainsFunc(row.Cells, hasDigit) {
-			return nil
-		}
 	case isDigits(row.Cells[len(row.Cells)-1]):
-		return l.errorf(row.Line, "the row has %d cells and the header %d, as when numbers have decimal commas and no quotes; "+
+		return fmt.Errorf("the row has %d cells and the header %d, as when numbers have decimal commas and no quotes; "+
 			"export the log with decimal points, or with semicolons between the cells", len(row.Cells), width)
 	}
-	return t.Add(row)
+	return t.Fit(row)
 }
 
 // joinDecimals joins each whole number with the digits in the next cell, and

@@ -2,7 +2,6 @@ package powerlog
 
 import (
 	"cmp"
-	"encoding/csv"
 	"iter"
 	"math"
 	"slices"
@@ -29,18 +28,16 @@ func anyEarlyLine(text string, is func(line string) bool) bool {
 }
 
 // linesOf yields a format's lines with their numbers, and notes any others.
-func (l *Log) linesOf(text *pieces, is func(line string) bool) iter.Seq2[int, string] {
+func (l *Log) linesOf(text string, is func(line string) bool) iter.Seq2[int, string] {
 	return func(yield func(int, string) bool) {
-		others, firstOther := 0, 0
-		for piece, number := range text.all {
-			for line := range strings.Lines(piece) {
-				switch number++; {
-				case strings.TrimSpace(line) == "":
-				case !is(line):
-					others, firstOther = others+1, cmp.Or(firstOther, number)
-				case !yield(number, line):
-					return
-				}
+		number, others, firstOther := 0, 0, 0
+		for line := range strings.Lines(text) {
+			switch number++; {
+			case strings.TrimSpace(line) == "":
+			case !is(line):
+				others, firstOther = others+1, cmp.Or(firstOther, number)
+			case !yield(number, line):
+				return
 			}
 		}
 		if others > 0 {
@@ -56,28 +53,30 @@ func splFields(line string) []string {
 	if at < 0 || usertext.Fold(line[:at]) != "time" {
 		return nil
 	}
-	reader := csv.NewReader(strings.NewReader(line))
-	reader.Comma, reader.LazyQuotes, reader.TrimLeadingSpace = rune(line[at]), true, true
-	fields, err := reader.Read()
-	if err != nil || len(fields) < 4 || usertext.Fold(fields[2]) != "watts" || !hasDigit(fields[1]) {
-		return nil
+	for row := range usertext.Records(line, rune(line[at])) {
+		if len(row.Cells) >= 4 && usertext.Fold(row.Cells[2]) == "watts" && hasDigit(row.Cells[1]) {
+			return row.Cells
+		}
 	}
-	return fields
+	return nil
 }
 
 func isSPL(line string) bool { return splFields(line) != nil }
 
 // readSPL reads the log of SPEC's PTDaemon, as MLPerf submissions hold it. Of
 // an analyser with several channels it takes the sum, which comes first.
-func (l *Log) readSPL(text *pieces, o Options) error {
+func (l *Log) readSPL(file *usertext.File, o Options) error {
 	if o.Column != "" && usertext.Fold(o.Column) != "watts" {
 		return l.errorf(0, "this is an MLPerf log, whose only power is Watts; leave --column out")
 	}
 	l.Meter.Name, l.Meter.Driver, l.Meter.Point = "Watts", "mlperf", "wall"
 	top := &usertext.Table{Separator: ','}
-	for line := range strings.Lines(text.top) {
+	for line := range strings.Lines(file.Text) {
+		if len(top.Sample) == sampleRows {
+			break
+		}
 		if fields := splFields(line); fields != nil {
-			top.Rows = append(top.Rows, usertext.Row{Cells: fields[3:]})
+			top.Sample = append(top.Sample, usertext.Row{Cells: fields[3:]})
 		}
 	}
 	values := numbersOf(top, 0)
@@ -90,7 +89,7 @@ func (l *Log) readSPL(text *pieces, o Options) error {
 		width = cmp.Or(width, len(fields))
 		return len(fields) > 4 || len(fields) == 4 && width == 4
 	}
-	for number := range l.linesOf(text, whole) {
+	for number := range l.linesOf(file.Text, whole) {
 		watts, err := values.parse(fields[3], parseWatts)
 		if err != nil {
 			return l.errorf(number, "Watts: %w", err)
@@ -99,13 +98,15 @@ func (l *Log) readSPL(text *pieces, o Options) error {
 		if watts == -1 || watts == -2 {
 			watts = math.NaN()
 		}
-		r := record{fieldLine: float64(number), fieldValue: watts, fieldFactor: 1}
+		r := reading{line: int32(number), watts: product(watts, 1)}
 		if err := times.read(strings.TrimSpace(fields[1]), &r); err != nil {
 			return err
 		}
-		l.records.add(r)
+		if err := l.add(r); err != nil {
+			return err
+		}
 	}
-	return cmp.Or(text.err, times.finish())
+	return times.finish()
 }
 
 // isTegrastats asks for a number after RAM, which the header of a table made from such a log lacks.
@@ -131,11 +132,11 @@ func TegraRails(line string) (rails []board.Rail, milliwatts map[string]float64)
 	return rails, milliwatts
 }
 
-func (l *Log) readTegrastats(text *pieces, o Options) error {
+func (l *Log) readTegrastats(file *usertext.File, o Options) error {
 	var chosen []board.Rail
 	times := &clock{Log: l, numbers: numbers{notation: usertext.DecimalPoint}, knownOrder: true}
 	counted := false
-	for number, line := range l.linesOf(text, isTegrastats) {
+	for number, line := range l.linesOf(file.Text, isTegrastats) {
 		before, after, _ := strings.Cut(line, "RAM")
 		before = strings.Trim(before, " \t\u00a0:-\"")
 		rails, milliwatts := TegraRails(after)
@@ -146,29 +147,31 @@ func (l *Log) readTegrastats(text *pieces, o Options) error {
 			}
 			counted = before == ""
 		}
-		r := record{fieldLine: float64(number), fieldFactor: 1e-3}
+		r := reading{line: int32(number)}
 		for _, rail := range chosen {
 			if value, ok := milliwatts[rail.Label]; ok {
-				r[fieldValue] += value
+				r.watts += value
 			} else {
-				r[fieldValue] = math.NaN()
+				r.watts = math.NaN()
 			}
 		}
-		if counted {
-			r[fieldTime] = float64(l.records.len()) * cmp.Or(o.Interval, time.Second).Seconds()
+		if r.watts *= 1e-3; counted {
+			r.s = float64(len(l.readings)) * cmp.Or(o.Interval, time.Second).Seconds()
 		} else if err := times.read(before, &r); err != nil {
 			return err
 		}
-		l.records.add(r)
+		if err := l.add(r); err != nil {
+			return err
+		}
 	}
 	if !counted {
-		return cmp.Or(text.err, times.finish())
+		return times.finish()
 	}
 	if o.Interval == 0 {
 		l.note("the lines have no times, so they were taken to be 1 s apart, as tegrastats logs by default; give another with --interval")
 	}
 	l.scale = timescale{unit: 1, counted: true}
-	return text.err
+	return nil
 }
 
 func (l *Log) chooseRails(rails []board.Rail, choice string, line int) ([]board.Rail, error) {

@@ -8,9 +8,9 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"io"
 	"math"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -21,8 +21,11 @@ import (
 	"edgesoak/trace"
 )
 
-// MaxBytes is the size of the largest log.
-const MaxBytes = 128 << 20
+// The limits of a log.
+const (
+	MaxBytes    = 128 << 20
+	MaxReadings = 10_000_000
+)
 
 // Options hold what a file does not say of itself. Each has a default.
 type Options struct {
@@ -31,7 +34,10 @@ type Options struct {
 	TimeColumn string
 	// Unit and TimeUnit replace what the file says.
 	Unit, TimeUnit string
-	Point          string
+	// The power of a log of current is that times Volts, or times the column VoltsColumn, whose unit VoltsUnit may give.
+	Volts                  float64
+	VoltsColumn, VoltsUnit string
+	Point                  string
 	// Averages is true when a reading is the mean of the span that ends at it, and Holds when it lasts until the next.
 	Averages, Holds bool
 	// Interval is the time between the lines of a tegrastats log that has no times.
@@ -40,10 +46,20 @@ type Options struct {
 	MaxGap time.Duration
 }
 
+func (o Options) givesVolts() bool { return o.Volts > 0 || o.VoltsColumn != "" }
+
 func (o Options) check() error {
 	switch {
-	case o.Unit != "" && powerUnit(strings.ToLower(o.Unit)) == 0:
-		return fmt.Errorf("--unit %q is not W, mW, uW or kW", o.Unit)
+	case !(o.Volts >= 0 && o.Volts <= mostDCVolts):
+		return fmt.Errorf("--volts takes a DC supply of up to %d V; at the mains, volts times amps is not the power", mostDCVolts)
+	case o.Volts > 0 && o.VoltsColumn != "":
+		return errors.New("--volts and --volts-column contradict each other; give one")
+	case o.VoltsUnit != "" && (o.VoltsColumn == "" || voltUnit(strings.ToLower(o.VoltsUnit)) == 0):
+		return errors.New("--volts-unit takes V or mV, and goes with --volts-column")
+	case o.Unit != "" && o.givesVolts() && ampUnit(strings.ToLower(o.Unit)) == 0:
+		return fmt.Errorf("--unit %q is not A, mA or uA; with the volts given, the column holds a current", o.Unit)
+	case o.Unit != "" && !o.givesVolts() && powerUnit(strings.ToLower(o.Unit)) == 0:
+		return fmt.Errorf("--unit %q is not W, mW, uW or kW; for a current, also give --volts or --volts-column", o.Unit)
 	case o.TimeUnit != "" && timeUnit(o.TimeUnit) == 0 && o.TimeUnit != minutesSeconds && o.TimeUnit != hoursMinutes:
 		return fmt.Errorf("--time-unit %q is not ns, us, ms, s, min, h, days, mm:ss or hh:mm", o.TimeUnit)
 	case o.Averages && o.Holds:
@@ -60,15 +76,12 @@ type Log struct {
 	// Notes tell what was assumed or left out.
 	Notes []string
 
-	records     store
-	statuses    []string // the first is none
-	scale       timescale
-	newestFirst bool
-	holds       bool
-	// With a tickS above 0, the readings that share a time are spread over it. Most ticks have perTick.
-	tickS, perTick float64
-	maxGapS        float64
-	whole          Window
+	readings []reading
+	statuses []string // the first is none
+	scale    timescale
+	holds    bool
+	maxGapS  float64
+	whole    Window
 }
 
 // Read reads a log in any of the formats. Its errors name the file.
@@ -76,62 +89,39 @@ func Read(path string, o Options) (*Log, error) {
 	if err := o.check(); err != nil {
 		return nil, err
 	}
-	file, err := usertext.Open(path, MaxBytes)
+	// Loggers write a degree sign or a name in all sorts of encodings, in columns that are not needed.
+	file, err := usertext.ReadLoosely(path, MaxBytes)
 	if err != nil {
 		return nil, err
 	}
-	defer file.Close()
-	return parse(path, file, o)
+	return parse(file, o)
 }
 
-// pieces is a file's text. Its top is at hand, to tell the format by.
-type pieces struct {
-	stream   *usertext.Stream
-	top      string
-	openLine int // the number of a last line that has no line end
-	err      error
-}
-
-// all yields each piece with the number of lines above it, once. A fault ends it, and is left in err.
-func (p *pieces) all(yield func(text string, linesAbove int) bool) {
-	for text, above := p.top, 0; yield(text, above); {
-		if strings.TrimSpace(text) != "" && !strings.HasSuffix(text, "\n") {
-			p.openLine = above + strings.Count(text, "\n") + 1
-		}
-		var err error
-		if text, above, err = p.stream.Next(); err != nil {
-			if !errors.Is(err, io.EOF) {
-				p.err = err
-			}
-			return
-		}
-	}
-}
-
-func parse(path string, in io.Reader, o Options) (*Log, error) {
-	hash := sha256.New()
-	text := &pieces{stream: usertext.NewStream(path, io.TeeReader(in, hash), MaxBytes)}
-	var err error
-	if text.top, _, err = text.stream.Next(); err != nil {
-		return nil, err
-	}
-	l := &Log{Path: path, statuses: []string{"", "invalid"}, holds: o.Holds}
+func parse(file *usertext.File, o Options) (*Log, error) {
+	sum := sha256.Sum256(file.Raw)
+	l := &Log{Path: file.Path, statuses: []string{"", "invalid"}, holds: o.Holds}
+	l.Source = trace.File{Name: filepath.Base(file.Path), Bytes: int64(len(file.Raw)), SHA256: hex.EncodeToString(sum[:])}
+	file.Raw = nil // only the text is needed from here on
 	read, isTable := l.readCSV, false
 	switch {
-	case anyEarlyLine(text.top, isSPL):
+	case startsAsJSON(file.Text):
+		return nil, l.errorf(0, "is JSON, which is not read; make a table of its time and power, as in: "+
+			"(echo time,watts; jq -r '[.TIME, .POWER] | @csv' FILE) > power.csv")
+	case anyEarlyLine(file.Text, isSPL):
 		read = l.readSPL
-	case anyEarlyLine(text.top, isTegrastats):
+	case anyEarlyLine(file.Text, isTegrastats):
 		read = l.readTegrastats
 	default:
 		isTable = true
 	}
-	if !isTable && o.Unit+o.TimeUnit+o.TimeColumn+o.Device != "" {
-		return nil, l.errorf(0, "this kind of log fixes its own units and times; leave out --unit, --time-unit, --time-column and --device")
+	if !isTable && (o.Unit+o.TimeUnit+o.TimeColumn+o.Device != "" || o.givesVolts()) {
+		return nil, l.errorf(0, "this kind of log fixes its own units and times; "+
+			"leave out --unit, --time-unit, --time-column, --volts and --device")
 	}
-	if err := read(text, o); err != nil {
+	l.readings = make([]reading, 0, min(strings.Count(file.Text, "\n")+1, MaxReadings))
+	if err := read(file, o); err != nil {
 		return nil, err
 	}
-	l.Source = trace.File{Name: filepath.Base(path), Bytes: text.stream.Bytes(), SHA256: hex.EncodeToString(hash.Sum(nil))}
 	if o.Interval > 0 && !l.scale.counted {
 		l.note("the file has its own times, so --interval is not used")
 	}
@@ -141,7 +131,11 @@ func parse(path string, in io.Reader, o Options) (*Log, error) {
 		return nil, err
 	}
 	if period == 0 {
-		return nil, l.errorf(0, "needs readings at two different times at least, and has %d in all; if another column holds the times, choose it with --time-column", l.records.len())
+		return nil, l.errorf(0, "needs readings at two different times at least, and has %d in all; "+
+			"if another column holds the times, choose it with --time-column", len(l.readings))
+	}
+	if !slices.ContainsFunc(l.readings, func(r reading) bool { return !math.IsNaN(r.watts) }) {
+		return nil, l.errorf(0, "has no readings: no row has a value for %q; check that the logger can read this device's power", l.Meter.Name)
 	}
 	l.Meter.PeriodMS, l.maxGapS = max(math.Round(period*1e6)/1e3, 0.001), cmp.Or(o.MaxGap.Seconds(), 3*period)
 	if l.holds {
@@ -149,6 +143,10 @@ func parse(path string, in io.Reader, o Options) (*Log, error) {
 	}
 	l.survey()
 	return l, nil
+}
+
+func startsAsJSON(text string) bool {
+	return regexp.MustCompile(`^\s*(\[\s*)?\{\s*"`).MatchString(text[:min(len(text), 1024)])
 }
 
 // survey finds the log's ends, and flags a power that no board draws.
@@ -173,12 +171,12 @@ func (l *Log) survey() {
 }
 
 // statusCode numbers the name of a gap.
-func (l *Log) statusCode(name string) float64 {
+func (l *Log) statusCode(name string) uint8 {
 	const mostNames = 64
 	if name != "" && len(l.statuses) < mostNames && !slices.Contains(l.statuses, name) {
 		l.statuses = append(l.statuses, strings.Clone(name))
 	}
-	return float64(max(1, slices.Index(l.statuses, name)))
+	return uint8(max(1, slices.Index(l.statuses, name)))
 }
 
 // Holds reports whether each reading lasts until the next.
@@ -251,5 +249,10 @@ func (l *Log) Power(w Window) *summary.Power {
 		integrator.Add(s.s*1000, s.watts, s.status)
 		last = s
 	}
-	return tally.Power()
+	power := tally.Power()
+	// The mean of a small part would be taken for that of the whole.
+	if power.EnergyJ == nil {
+		power.MeanW = nil
+	}
+	return power
 }

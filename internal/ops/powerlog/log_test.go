@@ -6,10 +6,12 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"edgesoak/internal/format/usertext"
 )
 
 func parseText(text string, o Options) (*Log, error) {
-	return parse("wall.csv", strings.NewReader(text), o)
+	return parse(usertext.Decode("wall.csv", []byte(text)), o)
 }
 
 func mustParse(t *testing.T, text string, o Options) *Log {
@@ -143,7 +145,7 @@ func TestAHoleOrAMarkIsANamedGap(t *testing.T) {
 			}
 		}
 		l := mustParse(t, text, Options{})
-		if got := l.Power(Window{0, 40}); got.EnergyJ != nil || got.Coverage != 0.75 || got.GapsS[gap] != 10 || *got.MeanW != 20 {
+		if got := l.Power(Window{0, 40}); got.EnergyJ != nil || got.Coverage != 0.75 || got.GapsS[gap] != 10 || got.MeanW != nil {
 			t.Errorf("%q: got %+v, want 10 s of %s", cell, got, gap)
 		}
 		if got := joules(t, mustParse(t, text, Options{MaxGap: time.Minute}), "", ""); got == 800 != (cell == "hole") {

@@ -6,8 +6,6 @@ import (
 	"strings"
 	"testing"
 	"time"
-
-	"pgregory.net/rapid"
 )
 
 // rowsOf writes a header and n rows.
@@ -36,6 +34,10 @@ func TestOtherLoggersFiles(t *testing.T) {
 		"sensor.rig_power,10,2025-11-20T08:00:28Z\nsensor.rig_power,3,2025-11-20T08:00:30Z\n"
 	jtop := steady("time,uptime,RAM,Power VDD_SOC,Power TOT,nvp model", "2025-11-20 08:00:%02[1]d.5,0:20:%02[1]d.1,0.4,900,8000,25W")
 	poller := steady("", "198.51.100.7,17636256%02d,8.0,41")
+	current, bare := steady("Timestamp(ms),Current(uA)", "%d000,1600000"), steady("", "20251120-08:00:%02d.000000,5000.0,1600.0")
+	trials := func(header string) string {
+		return rowsOf(header, 31, func(i int) string { return fmt.Sprint(i, ",3,", 100+2*i, ",8") })
+	}
 	const refused = -1
 	for name, c := range map[string]struct {
 		text   string
@@ -96,6 +98,30 @@ func TestOtherLoggersFiles(t *testing.T) {
 		"decimal commas in some":    {steady("Time (s),Current (mA),Power (mW)", "%d,1600,8000,5"), Options{}, refused, "decimal commas"},
 		"a decimal comma far below": {rowsOf("s\tW", 60_000, func(i int) string { return fmt.Sprint(i, "\t8") }) + "60000\t8,125\n", Options{}, refused, "ambiguous"},
 
+		"a current and --volts":   {current, Options{Volts: 5}, 240, ""},
+		"a current alone":         {current, Options{}, refused, "--volts"},
+		"a current with no unit":  {steady("s,current", "%d,1.6"), Options{Volts: 5}, refused, "--unit"},
+		"a power and --volts":     {steady("s,W", "%d,8"), Options{Volts: 5, Column: "W"}, refused, "column of the current"},
+		"no header, mV and mA":    {bare, Options{Column: "3", Unit: "mA", VoltsColumn: "2", VoltsUnit: "mV"}, 240, ""},
+		"no header, no volt unit": {bare, Options{Column: "3", Unit: "mA", VoltsColumn: "2"}, refused, "--volts-unit"},
+
+		"trials by number":       {trials("t1,power_1,t2,power_2"), Options{Column: "power_2"}, 480, `those of "t2"`},
+		"trials by letter":       {trials("time a,power a,time b,power b"), Options{Column: "power b"}, refused, "--time-column"},
+		"trials of two lengths":  {trials("t1,power_1,t2,power_2") + strings.Repeat("99,1,,\n", 30), Options{Column: "4"}, 480, `"t2"`},
+		"two devices, one clock": {steady("time,W", "08:00:%02[1]d,70\n08:00:%02[1]d,8"), Options{}, refused, "of 2 devices"},
+		"two devices alike":      {steady("time,W", "08:00:%02[1]d.271,8\n08:00:%02[1]d.271,8"), Options{}, refused, "of 2 devices"},
+		"a banner and a summary": {
+			"Power is read once in a second.\n" + steady("Time  Idle  Watts", "08:00:%02d  97.5  8.00") + "---- ----\nSystem: 8.00 Watts on average in all\n",
+			Options{}, 240, "line 35",
+		},
+		"a power column of words":  {steady("s,power.management,power.draw [W]", "%d,Enabled,8 W"), Options{}, 240, ""},
+		"no value in any row":      {steady("s,power.draw [W]", "%d,[N/A]"), Options{}, refused, "has no readings"},
+		"JSON":                     {steady("", `{"t": %d, "power": 8}`), Options{}, refused, "is JSON"},
+		"a stray byte elsewhere":   {steady("s,W,Temp (\xb0C),place", "%d,8,40,K\xf6ln"), Options{}, 240, ""},
+		"a stray byte in the unit": {steady("s,Power (\xb5W)", "%d,8000000"), Options{}, refused, "not UTF-8"},
+		"a workbook":               {"PK\x03\x04\x00\x00a,b\n\xff,\x00c\n", Options{}, refused, "not UTF-8"},
+		"cut inside quotes":        {steady("s,W", `"%d","8.0"`) + `"31","8`, Options{}, 240, "line 33"},
+
 		"watts under mW":          {steady("s,Power (mW)", "%d,8.00"), Options{}, 0.24, "no board draws so little"},
 		"the header overruled":    {steady("s,Power (mW)", "%d,8.00"), Options{Unit: "W"}, 240, ""},
 		"milliwatts under W":      {steady("s,Power (W)", "%d,8000"), Options{}, 240_000, "no board draws so much"},
@@ -114,7 +140,7 @@ func TestOtherLoggersFiles(t *testing.T) {
 	}
 }
 
-func TestALongLogIsReadWholeAndKeptSmall(t *testing.T) {
+func TestALongLogIsReadWhole(t *testing.T) {
 	const rows = 100_001
 	for _, newestFirst := range []bool{false, true} {
 		text := rowsOf("timestamp,W", rows, func(i int) string {
@@ -127,38 +153,9 @@ func TestALongLogIsReadWholeAndKeptSmall(t *testing.T) {
 		if got := joules(t, l, "", ""); math.Abs(got-54995) > 0.01 || l.Meter.PeriodMS != 100 || l.Source.Bytes != int64(len(text)) {
 			t.Errorf("got %v J from %+v and %+v", got, l.Meter, l.Source)
 		}
-		kept := 0
-		for _, block := range l.records.blocks {
-			for _, c := range block {
-				kept += len(c.bytes)
-			}
-		}
-		if kept > len(text)/4 {
-			t.Errorf("%d bytes are kept of %d", kept, len(text))
-		}
 		_, err := parseText(text+"1763625700.0,5\n1763625700.1,lots\n1763625700.2,5\n", Options{})
 		if !strings.Contains(fmt.Sprint(err), "wall.csv:100004:") {
 			t.Errorf("got %v", err)
 		}
 	}
-}
-
-func TestPackingLosesNothing(t *testing.T) {
-	decimal := rapid.Custom(func(t *rapid.T) float64 {
-		return float64(rapid.Int64Range(-1<<54, 1<<54).Draw(t, "count")) / math.Pow10(rapid.IntRange(0, 10).Draw(t, "decimals"))
-	})
-	value := rapid.OneOf(decimal, rapid.Float64(), rapid.SampledFrom([]float64{0, 1, 2, math.NaN(), math.Inf(1)}))
-	rapid.Check(t, func(t *rapid.T) {
-		var records []record
-		for _, v := range rapid.SliceOf(value).Draw(t, "values") {
-			records = append(records, record{v})
-		}
-		back := make([]record, len(records))
-		pack(records, 0).unpack(back, 0)
-		for i, r := range records {
-			if back[i][0] != r[0] && (!math.IsNaN(r[0]) || !math.IsNaN(back[i][0])) {
-				t.Fatalf("%v came back as %v", r[0], back[i][0])
-			}
-		}
-	})
 }

@@ -48,7 +48,7 @@ func (l *Log) tracks(within Window, finest float64) iter.Seq[track] {
 		t := track{period: period * float64(group)}
 		var s, watts, first float64
 		n := 0
-		for sample := range l.readings(within) {
+		for sample := range l.steadySamples(within) {
 			// A clipped reading still shows that the load was on.
 			if sample.s < within.from || sample.s > within.to || math.IsNaN(sample.watts) || sample.status != trace.PowerOK && sample.status != trace.PowerClipped {
 				continue

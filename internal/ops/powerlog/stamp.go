@@ -27,7 +27,7 @@ var clockPattern = sync.OnceValue(func() *regexp.Regexp {
 })
 
 var compactPattern = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^(\d{4})-?(\d\d)-?(\d\d)[T_ -](\d\d)-?(\d\d)-?(\d\d)`)
+	return regexp.MustCompile(`^(\d{4})-?(\d\d)-?(\d\d)[T_ -](\d\d)[-:]?(\d\d)[-:]?(\d\d)`)
 })
 
 // parseStamp reads a time of day, with or without a date before it.

@@ -62,17 +62,6 @@ func spreadsheetDate(days float64) string {
 	return time.Unix(int64(days)*day+spreadsheetZero, 0).UTC().Format(time.DateOnly)
 }
 
-// seconds returns a record's time.
-func (t timescale) seconds(r *record) float64 {
-	switch {
-	case t.unit != 0:
-		return t.count(r[fieldTime])
-	case t.dayFirst:
-		return r[fieldMidnightDayFirst] - float64(t.origin) + r[fieldTime]
-	}
-	return r[fieldMidnight] - float64(t.origin) + r[fieldTime]
-}
-
 func (t timescale) count(value float64) float64 {
 	return math.Round((value*t.unit+t.zero-float64(t.origin))*1e6) / 1e6
 }

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"edgesoak/internal/format/promptfile"
 	"edgesoak/internal/format/usertext"
 )
 
@@ -105,14 +106,14 @@ func (l *line) readTurn(item json.RawMessage) (turn, error) {
 	if item[0] != '{' {
 		return readUserTurn(item)
 	}
-	keys, err := objectKeys(string(item))
+	keys, err := promptfile.ObjectKeys(item)
 	if err != nil {
 		return turn{}, err
 	}
 	if keys["role"] != nil {
 		return turn{}, fmt.Errorf(`a turn is only what the user says, as in %s; a chat with roles goes under "messages"`, turnsExample)
 	}
-	if err := refuseUnknown(keys, slices.Concat(turnKeys, []string{"tool_result"})); err != nil {
+	if err := refuseUnknown(keys, slices.Concat(turnKeys, []string{"tool_result", "reference"})); err != nil {
 		return turn{}, err
 	}
 	t, err := readUserTurn(keys["prompt"])
@@ -167,7 +168,7 @@ func readMessages(value json.RawMessage) (t turn, hasSystem bool, err error) {
 		if err != nil && (message.Role != "assistant" || !errors.Is(err, io.EOF)) {
 			return t, false, fmt.Errorf("message %d needs a content that is text or a list of parts", i+1)
 		}
-		t.bytes, t.endsWithAssistant = t.bytes+len(text), message.Role == "assistant"
+		t.bytes += len(text)
 		hasSystem = hasSystem || message.Role == "system" || message.Role == "developer"
 		if message.Role == "user" {
 			t.text, t.user = text, i

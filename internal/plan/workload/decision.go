@@ -9,6 +9,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"edgesoak/internal/format/promptfile"
 	"edgesoak/internal/format/systemone"
 	"edgesoak/internal/format/usertext"
 	"edgesoak/internal/record/manifest"
@@ -59,7 +60,7 @@ func (in *Inputs) AddDecision(file *usertext.File) *Fault {
 	if !utf8.Valid(body) || !json.Valid(body) {
 		body = []byte(file.Text)
 	}
-	if line, problem := jsonFault(file.Text); problem != "" {
+	if line, problem := promptfile.JSONFault(file.Text); problem != "" {
 		return &Fault{line, problem}
 	}
 	id := strings.TrimSuffix(filepath.Base(file.Path), filepath.Ext(file.Path))

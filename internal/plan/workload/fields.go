@@ -8,16 +8,9 @@ import (
 	"slices"
 	"strconv"
 
+	"edgesoak/internal/format/promptfile"
 	"edgesoak/internal/format/usertext"
 )
-
-// ownedFields are the parts of a request that the measurement depends on, with
-// the plan key that sets each.
-var ownedFields = map[string]string{
-	"max_tokens": "max_tokens", "max_completion_tokens": "max_tokens", "n_predict": "max_tokens", "num_predict": "max_tokens",
-	"ignore_eos": "length", "cache_prompt": "cache", "model": "the engine's model", "messages": "prompts", "prompt": "prompts",
-	"stream": "", "stream_options": "", "n": "", "timings_per_token": "", "return_progress": "", "id_slot": "",
-}
 
 // commonFields are well-known fields of a request. Servers ignore a name that they
 // do not know, so a near miss of these is refused; any other name is passed on.
@@ -35,7 +28,7 @@ var otherFields = []string{"format", "encoding_format", "reasoning", "num_keep",
 // CheckField refuses a field of a request that a user may not set, or has
 // misspelt. table is where it was written: "sampling" or "fields".
 func CheckField(name, table string) error {
-	setBy, owned := ownedFields[name]
+	setBy, owned := promptfile.OwnedFields[name]
 	switch {
 	case slices.Contains(commonFields, name), slices.Contains(otherFields, name):
 		return nil

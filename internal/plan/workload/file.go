@@ -2,15 +2,13 @@ package workload
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
-	"fmt"
-	"hash/maphash"
+	"maps"
 	"path/filepath"
-	"runtime/debug"
 	"slices"
 	"strings"
 
+	"edgesoak/internal/format/promptfile"
 	"edgesoak/internal/format/usertext"
 )
 
@@ -30,123 +28,68 @@ type PromptFile struct {
 	// Doubts are things that may be mistakes, but do not stop a run.
 	Doubts []Fault
 
+	// Reading says what else than the file's bytes and the plan's columns decides the work: for each such key, the name that it was taken from.
+	Reading map[string]string
+	// ClassName is the name from which the classes were taken, if that is not "class".
+	ClassName string
+
 	promptSet
 	text   string
-	format format
+	source *promptfile.File
 	images imageStore
 }
 
-// format is one way of writing prompts down.
-type format interface {
-	// split visits each prompt's text in turn, or a fault in its place, until visit returns false.
-	split(text string, visit func(r record, fault error) bool)
-	// decode turns one prompt's text into the keys of a prompt line.
-	decode(text string) (map[string]json.RawMessage, error)
-}
+// LineKeys lists the keys that a prompt line may have.
+func LineKeys() []string { return promptfile.Options{Keys: lineKeys()}.KeyNames() }
 
-// record is where a prompt stands in its file.
-type record struct{ start, end, line int }
-
-// ReadPrompts checks every prompt of a file, whose format it tells by content.
+// ReadPrompts checks every prompt of a file. columns gives, for a key, the name that it has in the file.
 // With any fault it returns no file.
-func ReadPrompts(file *usertext.File) (*PromptFile, []Fault) {
-	limitGarbage(len(file.Raw))
-	f := &PromptFile{Path: file.Path, text: file.Text, images: newImageStore(filepath.Dir(file.Path))}
-	f.open = f.openPrompt
-	if fault := f.chooseFormat(); fault != nil {
-		return nil, []Fault{*fault}
+func ReadPrompts(file *usertext.File, columns map[string]string) (*PromptFile, []Fault) {
+	source, fault := promptfile.Open(file, promptfile.Options{Columns: columns, Keys: lineKeys()})
+	if fault != nil {
+		return nil, []Fault{Fault(*fault)}
 	}
-	f.prompts = make([]Prompt, 0, min(strings.Count(f.text, "\n")+1, maxPrompts))
-	index := indexer{file: f, seed: maphash.MakeSeed(), lineOfID: map[uint64]int32{}, classes: map[string]int32{}}
-	var faults []Fault
-	f.format.split(f.text, func(r record, err error) bool {
+	f := &PromptFile{
+		Path: file.Path, Extension: source.Extension, Reading: map[string]string{},
+		text: file.Text, source: source, images: newImageStore(filepath.Dir(file.Path)),
+	}
+	f.open = f.openPrompt
+	index := indexer{file: f, lineOfID: map[string]int{}, classes: map[string]int32{}, unread: map[string]bool{}, borrowed: map[string]bool{}}
+	var list faultList
+	for prompt, err := range source.Prompts() {
 		if err == nil {
-			err = index.add(r)
+			err = index.add(prompt)
 		}
 		if err != nil {
-			faults = append(faults, Fault{r.line, err.Error()})
+			list.add(prompt.Line, err)
 		}
-		return len(faults) < maxPromptFaults && !errors.Is(err, errTooMany)
-	})
-	if len(faults) == 0 && len(f.prompts) == 0 {
-		faults = []Fault{{0, "the file holds no prompt; write one a line, as in " + promptExample}}
+		if list.full() || errors.Is(err, errTooMany) {
+			break
+		}
 	}
-	if len(faults) > 0 {
-		return nil, faults
+	if fault := index.missingColumn(columns); fault != nil {
+		return nil, []Fault{*fault}
 	}
+	switch {
+	case list.total > 0:
+		return nil, list.faults()
+	case len(f.prompts) == 0:
+		return nil, []Fault{{0, "the file holds no prompt; write one a line, as in " + promptfile.Example}}
+	}
+	maps.DeleteFunc(f.Reading, func(key, _ string) bool { return columns[key] != "" })
+	for _, doubt := range source.Doubts {
+		f.Doubts = append(f.Doubts, Fault(doubt))
+	}
+	f.Doubts = append(f.Doubts, index.unreadNote()...)
 	return f, nil
 }
 
-// limitGarbage keeps a large file from doubling in memory. The collector lets
-// garbage grow as large as the live heap, which is then mostly this file.
-func limitGarbage(fileBytes int) {
-	const garbage = 2 << 20
-	if fileBytes > garbage {
-		debug.SetGCPercent(100 * garbage / fileBytes)
-	}
-}
-
-func (f *PromptFile) chooseFormat() *Fault {
-	extension := strings.ToLower(filepath.Ext(f.Path))
-	if slices.Contains([]string{".json", ".jsonl", ".ndjson"}, extension) || looksLikeJSON(f.text) {
-		f.format, f.Extension = jsonLines{}, ".jsonl"
-		return nil
-	}
-	table, fault := findTable(f.text, extension == ".csv" || extension == ".tsv")
-	if table == nil {
-		f.format, f.Extension = plainText{}, ".txt"
-		return fault
-	}
-	f.format, f.Extension, f.Doubts = table, ".csv", table.doubts
-	return fault
-}
-
-var errTooMany = fmt.Errorf("a file may hold at most %d prompts", maxPrompts)
-
-// indexer checks each prompt once, and notes what the plan needs of it.
-type indexer struct {
-	file *PromptFile
-	// lineOfID goes by each id's hash, which takes less memory than the ids.
-	seed     maphash.Seed
-	lineOfID map[uint64]int32
-	classes  map[string]int32 // by name in lower case
-}
-
-func (x *indexer) add(r record) error {
-	f := x.file
-	p := Prompt{Line: int32(r.line), start: int32(r.start), end: int32(r.end)}
-	l, err := f.line(p, len(f.prompts))
-	if err != nil {
-		return err
-	}
-	l.firstReading = true
-	if err := l.describe(&p); err != nil {
-		return err
-	}
-	id := maphash.String(x.seed, l.id)
-	class, known := x.classes[strings.ToLower(l.class)]
-	switch first, taken := x.lineOfID[id]; {
-	case taken:
-		return fmt.Errorf("the id %q is already used on line %d", l.id, first)
-	case known && f.classes[class] != l.class:
-		return fmt.Errorf("the class %q is written %q above, and a group would take only one of the two", l.class, f.classes[class])
-	case len(f.prompts) == maxPrompts:
-		return errTooMany
-	case !known:
-		class = int32(len(f.classes))
-		f.classes, x.classes[strings.ToLower(l.class)] = append(f.classes, l.class), class
-	}
-	p.class, x.lineOfID[id] = class, p.Line
-	f.prompts = append(f.prompts, p)
-	return nil
-}
-
 func (f *PromptFile) line(p Prompt, index int) (*line, error) {
-	keys, err := f.format.decode(f.text[p.start:p.end])
+	read, err := f.source.Read(promptfile.Place{Start: int(p.start), End: int(p.end), Line: int(p.Line), Number: index + 1})
 	if err != nil {
 		return nil, err
 	}
-	return readLine(keys, index+1, &f.images)
+	return readLine(read, &f.images)
 }
 
 func (f *PromptFile) openPrompt(kind *Kind, index int, _ int64) (string, script, error) {
@@ -188,17 +131,4 @@ func (s Selection) HasText(file *PromptFile, idPrefix string, texts func() []str
 		}
 	}
 	return false
-}
-
-// Doubts returns what may be wrong with the prompts, but does not stop a run.
-func (s Selection) Doubts() []Fault {
-	var doubts []Fault
-	for _, index := range s.indexes {
-		if p := s.set.prompts[index]; p.flags&endsWithAssistant != 0 && len(doubts) < maxPromptFaults {
-			id, _, _ := s.set.open(s.kind, int(index), 0) // it was read without a fault before
-			doubts = append(doubts, Fault{int(p.Line), fmt.Sprintf("the prompt %q ends with an assistant message. A server goes on with that text "+
-				"and may add nothing, which counts as a failed request; remove the message if it is the expected answer", id)})
-		}
-	}
-	return doubts
 }

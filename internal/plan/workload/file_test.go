@@ -16,7 +16,7 @@ import (
 )
 
 func read(name, text string) (*PromptFile, []Fault) {
-	return ReadPrompts(&usertext.File{Path: name, Text: text})
+	return ReadPrompts(&usertext.File{Path: name, Text: text}, nil)
 }
 
 func sourceOf(t *testing.T, name, text string, group manifest.Group) *Source {
@@ -85,6 +85,7 @@ func TestEveryFormatGivesWhatJSONLinesWould(t *testing.T) {
 		{"p.csv", "Query\nTea, or coffee?\n\"Hot\" or not; say\n", plain},
 		{"p.csv", "Input\nTea, or coffee?\n\"Hot\" or not; say\n", plain},
 		{"p.csv", "User prompt\nTea, or coffee?\n\"Hot\" or not; say\n", plain},
+		{"p.csv", "Questions\n\nid,question\n1,\"Tea, or coffee?\"\n2,\"Hot\" or not; say\n", plain},
 		{"p.csv", "Good morning\n", `{"prompt": "Good morning"}`},
 		{"p.json", `{"conversations": [{"from": "human", "value": "One"}], "tools": "[{\"name\": \"f\", \"a\": 1}]"}`,
 			`{"prompt": "One", "fields": {"tools": [{"function": {"name": "f", "a": 1}, "type": "function"}]}}`},
@@ -111,18 +112,11 @@ func TestRealFieldsAreNotTakenForMisspeltOnes(t *testing.T) {
 	if _, faults := read("p.jsonl", lines); faults != nil {
 		t.Error(faults)
 	}
-	wantFault(t, "p.jsonl", `{"prompt": "Hi", "tools": []}`, 1, `goes inside "fields"`)
-}
-
-func TestTheImageMarkOfShareGPTIsNotSent(t *testing.T) {
-	line, err := jsonLines{}.decode(`{"image": "a.png", "conversations": [{"from": "human", "value": "<image>\nWhat is it?"}]}`)
-	if want := `[{"images":"a.png","prompt":"What is it?"}]`; err != nil || string(line["turns"]) != want {
-		t.Errorf("got %s, %v; want %s", line["turns"], err, want)
-	}
+	wantFault(t, "p.jsonl", `{"prompt": "Hi", "temperature": 1}`, 1, `goes inside "fields"`)
 }
 
 func TestFaultyTables(t *testing.T) {
-	wantFault(t, "p.csv", "id,question\n1,Why?\n", 1, `no column is named "prompt"`)
+	wantFault(t, "p.csv", "id,body\n1,Why?\n", 1, `no column is named "prompt"`)
 	wantFault(t, "p.txt", "id\tfrage\n1\tWhy?\n", 1, `no column is named "prompt"`)
 	wantFault(t, "p.csv", "id,prompt\n1,Tea, or coffee?\n", 2, "put quotes around")
 	wantFault(t, "p.csv", "id,prompt\n1,\"One\ntwo\"\n2,\n", 4, "has no prompt")
@@ -228,4 +222,28 @@ func FuzzPrompts(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestOneFaultInManyLinesIsOneMessage(t *testing.T) {
+	wantFault(t, "p.jsonl", strings.Repeat(`{"body": "a"}`+"\n", 300), 1, `columns = { prompt = "body" } (the same fault is in 299 more lines)`)
+	wantFault(t, "p.jsonl", strings.Repeat(`{"id": "a", "prompt": "a"}`+"\n"+`{"id": "b", "prompt": "a"}`+"\n", 2), 3, "in 1 more line")
+}
+
+func TestOtherNamesGetOneNoteAndANearMissIsRefused(t *testing.T) {
+	file, faults := read("p.jsonl", `{"prompt": "a", "turn": 1, "source": "x"}`+"\n"+`{"prompt": "a", "source": "x", "level": 2}`)
+	if faults != nil || len(file.Doubts) != 1 || !strings.Contains(file.Doubts[0].Message, `not read: "level", "source", "turn"`) {
+		t.Fatalf("got %+v, %v", file, faults)
+	}
+	for key, meant := range map[string]string{"expected": "expect", "max_token": "max_tokens", "maxTokens": "max_tokens", "clas": "class"} {
+		wantFault(t, "p.jsonl", `{"prompt": "a", "`+key+`": "b"}`, 1, `did you mean "`+meant+`"`)
+	}
+}
+
+func TestOnlyAReadingThatChangesTheWorkEntersTheTest(t *testing.T) {
+	const chat = `{"messages": [{"role": "user", "content": "a"}, {"role": "assistant", "content": "b"}]}`
+	for text, want := range map[string]int{"question\nWhy?\n": 0, "prompt,answer,qid,category\na,b,c,d\n": 0, "prompt,output_length\na,9\n": 1, chat: 1} {
+		if file, faults := read("p.csv", text); faults != nil || len(file.Reading) != want {
+			t.Errorf("%q: got %+v, %v", text, file, faults)
+		}
+	}
 }

@@ -9,28 +9,34 @@ import (
 	"strconv"
 	"strings"
 
+	"edgesoak/internal/format/promptfile"
 	"edgesoak/internal/format/usertext"
 )
 
 const (
-	defaultClass  = "default"
-	maxPromptID   = 200
-	maxReplayS    = 90 * 24 * 3600
-	promptExample = `{"id": "hours", "class": "short", "prompt": "When do you open?"}`
+	defaultClass = "default"
+	maxReplayS   = 90 * 24 * 3600
 )
 
 // line is one prompt of the file, whatever the file's format.
 type line struct {
 	keys      map[string]json.RawMessage
 	id, class string
+	// reference is the answer that the file gives, if any. It is never sent.
+	reference json.RawMessage
+	unread    []string // the line's other names
 	images    *imageStore
 	// firstReading is set while the plan is checked. Costly checks are made only then.
 	firstReading bool
 }
 
-// lineKeys lists the keys that a prompt line may have.
+// commonKeys may stand on a line of any kind.
+var commonKeys = []string{"id", "class", "at_s", "reference"}
+
+// lineKeys lists the keys that the kinds read. A new one needs a row in promptfile's table of names
+// only if it holds something else than text, or goes by other names too.
 func lineKeys() []string {
-	keys := []string{"id", "class", "at_s"}
+	keys := slices.Clone(commonKeys)
 	for _, kind := range Kinds {
 		for _, key := range kind.lineKeys {
 			if !slices.Contains(keys, key) {
@@ -41,18 +47,9 @@ func lineKeys() []string {
 	return keys
 }
 
-func readLine(keys map[string]json.RawMessage, number int, images *imageStore) (*line, error) {
-	l := &line{keys: keys, id: strconv.Itoa(number), class: defaultClass, images: images}
-	if value := keys["id"]; value != nil {
-		var number json.Number
-		if json.Unmarshal(value, &l.id) != nil {
-			_ = json.Unmarshal(value, &number) // anything else leaves it empty
-			l.id = number.String()
-		}
-		if l.id = strings.TrimSpace(l.id); l.id == "" || len(l.id) > maxPromptID {
-			return nil, fmt.Errorf("id must be text of 1 to %d bytes", maxPromptID)
-		}
-	}
+func readLine(read promptfile.Prompt, images *imageStore) (*line, error) {
+	keys := read.Keys
+	l := &line{keys: keys, id: read.ID, class: defaultClass, reference: keys["reference"], unread: read.Unread, images: images}
 	if value := keys["class"]; value != nil {
 		if json.Unmarshal(value, &l.class) != nil {
 			return nil, errors.New("class must be text in quotes")
@@ -66,9 +63,6 @@ func readLine(keys map[string]json.RawMessage, number int, images *imageStore) (
 
 // describe checks the line for every kind that can send it.
 func (l *line) describe(p *Prompt) error {
-	if err := refuseUnknown(l.keys, lineKeys()); err != nil {
-		return err
-	}
 	if value := l.keys["at_s"]; value != nil {
 		var ok bool
 		if p.AtS, ok = number(value); !ok || p.AtS < 0 || p.AtS > maxReplayS {
@@ -76,7 +70,7 @@ func (l *line) describe(p *Prompt) error {
 		}
 		p.flags |= hasTime
 	}
-	used := []string{"id", "class", "at_s"}
+	used := slices.Clone(commonKeys)
 	for i, kind := range Kinds {
 		if kind.fromLine == nil {
 			continue
@@ -92,11 +86,14 @@ func (l *line) describe(p *Prompt) error {
 			p.kinds, used = p.kinds|1<<i, append(used, kind.lineKeys...)
 		}
 	}
+	if p.kinds == 0 && len(l.unread) > 0 {
+		return fmt.Errorf(`the line has no "prompt", only %.200q; %s`, l.unread, promptfile.ColumnsAdvice)
+	}
 	if p.kinds == 0 {
-		return fmt.Errorf(`the line needs "prompt" or "messages", as in %s; other requests need %s`, promptExample, otherNeeds())
+		return fmt.Errorf(`the line needs "prompt" or "messages", as in %s; other requests need %s`, promptfile.Example, otherNeeds())
 	}
 	for _, key := range slices.Sorted(maps.Keys(l.keys)) {
-		if !slices.Contains(used, key) && !strings.HasPrefix(key, "_") {
+		if !slices.Contains(used, key) {
 			return fmt.Errorf(`%s has no effect on this line, which has no "prompt", "messages" or "turns"; remove it`, key)
 		}
 	}
@@ -113,14 +110,35 @@ func otherNeeds() string {
 	return strings.Join(needs, ", or ")
 }
 
+// refuseNearMiss refuses an unread name that was surely meant to change the request or its checks.
+func refuseNearMiss(read promptfile.Prompt) error {
+	for _, name := range read.Unread {
+		meant := usertext.Misspelt(name, append(lineKeys(), "prefill", "tools"))
+		// Beside a prompt, "turn" or "input_ids" is a data set's own name.
+		isMain := func(key string) bool {
+			return slices.Contains([]string{"prompt", "messages", "turns", "input", "query"}, key)
+		}
+		if isMain(meant) && slices.ContainsFunc(slices.Collect(maps.Keys(read.Keys)), isMain) || read.Keys[meant] != nil {
+			meant = ""
+		}
+		if meant != "" || slices.Contains(commonFields, name) {
+			return unknownKey(name, []string{meant})
+		}
+	}
+	return nil
+}
+
+func unknownKey(key string, known []string) error {
+	if slices.Contains(commonFields, key) {
+		return fmt.Errorf(`unknown key %q; a field of the request goes inside "fields", as in "fields": {%[1]q: ...}`, key)
+	}
+	return fmt.Errorf("unknown key %q; %s (a key of your own starts with _)", key, usertext.Suggest(key, known))
+}
+
 func refuseUnknown(keys map[string]json.RawMessage, known []string) error {
 	for _, key := range slices.Sorted(maps.Keys(keys)) {
-		switch {
-		case slices.Contains(known, key) || strings.HasPrefix(key, "_"):
-		case slices.Contains(commonFields, key):
-			return fmt.Errorf(`unknown key %q; a field of the request goes inside "fields", as in "fields": {%[1]q: ...}`, key)
-		default:
-			return fmt.Errorf("unknown key %q; %s (a key of your own starts with _)", key, usertext.Suggest(key, known))
+		if !slices.Contains(known, key) && !strings.HasPrefix(key, "_") {
+			return unknownKey(key, known)
 		}
 	}
 	return nil

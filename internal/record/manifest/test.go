@@ -9,6 +9,10 @@ type Test struct {
 	StarterPrompts bool         `json:"starter_prompts"`
 	Decisions      []trace.File `json:"decisions,omitempty"`
 	Reference      *Reference   `json:"reference,omitempty"`
+	// PromptColumns is the plan's [workload] columns. PromptReading holds the other names in the
+	// prompt file that change the work, since the file's hash does not show how it was read.
+	PromptColumns map[string]string `json:"prompt_columns,omitempty"`
+	PromptReading map[string]string `json:"prompt_reading,omitempty"`
 	// Images are those that the prompts name, and System is the plan's system message.
 	Images      []trace.File `json:"images,omitempty"`
 	System      string       `json:"system,omitempty"`

@@ -11,12 +11,16 @@ import (
 	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/format/usertext"
 	"edgesoak/internal/record/manifest"
-	"edgesoak/internal/sys/procfs"
 	"edgesoak/trace"
 )
 
-// MaxFileBytes bounds a file from another tool.
-const MaxFileBytes = 128 << 20
+// The limits of a file from another tool.
+const (
+	MaxFileBytes = 128 << 20
+	maxRequests  = 2_000_000
+)
+
+var errTooMany = fmt.Errorf("a file may hold at most %d requests; split it", maxRequests)
 
 // maxNumber is beyond any real time or count, and keeps sums exact.
 const maxNumber = 1e12
@@ -82,29 +86,10 @@ func (f *foreign) requests(slo *manifest.SLO) iter.Seq2[int, *metrics.Request] {
 	}
 }
 
-// checkRoom refuses a file that would end in the kernel's OOM killer or in a
-// stack dump. The sizes are as measured, beside the text, which is held already.
-func checkRoom(file *usertext.File, isJSON bool, roomBytes int64) error {
-	need := 150 * int64(strings.Count(file.Text, "\n"))
-	if isJSON { // a request is an object in a worksheet, and has a list of gaps in vLLM's result
-		need = 150*int64(strings.Count(file.Text, "{")) + 300*int64(strings.Count(file.Text, "["))
-		if strings.Contains(file.Text, "NaN") || strings.Contains(file.Text, "Infinity") {
-			need += int64(len(file.Text)) // for a copy without them
-		}
-	}
-	if need > roomBytes {
-		return fmt.Errorf("%s: needs about %d MiB more memory, and %d MiB are free; read it on a larger machine, or split it", file.Path, need>>20, roomBytes>>20)
-	}
-	return nil
-}
-
 func parse(file *usertext.File) (*foreign, error) {
 	start := strings.TrimSpace(file.Text)
 	isJSON := strings.HasPrefix(start, "{") || strings.HasPrefix(start, "[") && strings.HasSuffix(start, "]")
 	isJSON = isJSON || strings.HasSuffix(strings.ToLower(file.Path), ".json")
-	if err := checkRoom(file, isJSON, procfs.MemoryRoom()); err != nil {
-		return nil, err
-	}
 	if !isJSON {
 		return parseCSV(file)
 	}
@@ -114,9 +99,9 @@ func parse(file *usertext.File) (*foreign, error) {
 	}
 	var read *foreign
 	switch {
-	case top["requests"] != "":
+	case top["requests"] != nil:
 		read, err = parseWorksheet(top)
-	case top["ttfts"] != "" || top["duration"] != "":
+	case top["ttfts"] != nil || top["duration"] != nil:
 		read, err = parseVLLM(top)
 	default:
 		err = errors.New(`has neither a "requests" list nor vLLM's "ttfts"; name a run's folder, or a file in one of those two forms`)

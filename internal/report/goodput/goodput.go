@@ -76,10 +76,11 @@ func Read(path string, o Options) (*Result, error) {
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
 		return readRun(path, o)
 	}
-	file, err := usertext.ReadLarge(path, MaxFileBytes)
+	file, err := usertext.Read(path, MaxFileBytes)
 	if err != nil {
 		return nil, err
 	}
+	file.Raw = nil // only the text is needed
 	return readFile(file, o)
 }
 

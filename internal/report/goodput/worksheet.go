@@ -2,6 +2,7 @@ package goodput
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
@@ -106,17 +107,16 @@ func (f *foreign) addSettings(r row) error {
 
 func parseWorksheet(top object) (*foreign, error) {
 	f := &foreign{format: "worksheet", unit: "request", windowS: math.NaN()}
-	requests := top["requests"]
-	if requests[0] != '[' {
-		return nil, errors.New(`"requests" is not a list`)
-	}
-	if err := f.addSettings(top.row); err != nil {
+	requests, err := perRequest("requests", top["requests"])
+	if err := cmp.Or(err, f.addSettings(top.row)); err != nil {
 		return nil, err
 	}
-	f.attempts = make([]attempt, 0, strings.Count(requests, "{"))
-	for text := range parts(requests) {
-		place := len(f.attempts) + 1
-		request, err := parseObject(text)
+	f.attempts = make([]attempt, 0, len(requests))
+	for i, text := range requests {
+		place := i + 1
+		var written map[string]json.RawMessage
+		_ = json.Unmarshal(text, &written) // anything but an object leaves it nil
+		request, err := foldKeys(written)
 		if err == nil {
 			err = cmp.Or(f.addSettings(request.row), f.addAttempt(request.row, place))
 		}
@@ -133,12 +133,20 @@ func surveyCSV(file *usertext.File) (table *usertext.Table, rows int, err error)
 	isHeader := func(cells []string) bool {
 		return usertext.FindColumn(cells, tokensField...) >= 0 && usertext.FindColumn(cells, successField...) >= 0
 	}
-	if table = cmp.Or(file.FindHeader(isHeader), file.FindHeader(nil)); table == nil {
-		_, err := file.Table(isHeader) // says what is wrong
-		return nil, 0, err
+	if table = usertext.FindTable(file.Text, isHeader); table == nil {
+		table = usertext.FindTable(file.Text, nil)
+	}
+	switch {
+	case strings.TrimSpace(file.Text) == "":
+		return nil, 0, fmt.Errorf("%s: is empty", file.Path)
+	case table == nil:
+		return nil, 0, fmt.Errorf("%s: found no header row; the columns need names, separated by commas, semicolons or tabs", file.Path)
 	}
 	shown, hasComma := make([]bool, len(table.Header)), make([]bool, len(table.Header))
 	err = eachRow(file, table, func(row usertext.Row) error {
+		if rows == maxRequests {
+			return errTooMany
+		}
 		telling := rows == 0
 		for c, cell := range row.Cells {
 			if !shown[c] && usertext.NotationOf(cell) != usertext.UnknownNotation {
@@ -149,29 +157,24 @@ func surveyCSV(file *usertext.File) (table *usertext.Table, rows int, err error)
 			}
 		}
 		if rows++; telling {
-			table.Rows = append(table.Rows, row)
+			table.Sample = append(table.Sample, row)
 		}
 		return nil
 	})
 	return table, rows, err
 }
 
-// eachRow visits the rows that the table would hold, one at a time.
-func eachRow(file *usertext.File, table *usertext.Table, visit func(usertext.Row) error) (fault error) {
-	one := *table
-	err := usertext.EachRow(file.Text, table.Separator, func(row usertext.Row) bool {
-		if one.Rows = nil; row.Line > table.HeaderLine {
-			fault = one.Add(row)
+// eachRow visits the table's rows, and puts the place before the first fault.
+func eachRow(file *usertext.File, table *usertext.Table, visit func(usertext.Row) error) error {
+	for row, err := range table.Rows() {
+		if err == nil {
+			err = visit(row)
 		}
-		if len(one.Rows) > 0 {
-			fault = visit(one.Rows[0])
+		if err != nil {
+			return fmt.Errorf("%s:%d: %w", file.Path, row.Line, err)
 		}
-		return fault == nil
-	})
-	if err != nil {
-		return fmt.Errorf("%s: %w", file.Path, err)
 	}
-	return fault
+	return nil
 }
 
 func parseCSV(file *usertext.File) (*foreign, error) {
@@ -187,7 +190,9 @@ func parseCSV(file *usertext.File) (*foreign, error) {
 		notation usertext.Notation
 	}
 	columns := map[string]column{}
-	for _, names := range [][]string{idField, ttftField, gapField, latencyField, tokensField, successField, windowField, ttftSLOField, gapSLOField} {
+	for _, names := range [][]string{
+		idField, ttftField, gapField, latencyField, tokensField, successField, windowField, ttftSLOField, gapSLOField,
+	} {
 		at := table.Column(names...)
 		switch required := names[0] == tokensField[0] || names[0] == successField[0]; {
 		case at < 0 && required:
@@ -211,10 +216,7 @@ func parseCSV(file *usertext.File) (*foreign, error) {
 			}
 			return "", false, usertext.DecimalPoint
 		}
-		if err := cmp.Or(f.addSettings(cells), f.addAttempt(cells, line.Line)); err != nil {
-			return fmt.Errorf("%s:%d: %w", file.Path, line.Line, err)
-		}
-		return nil
+		return cmp.Or(f.addSettings(cells), f.addAttempt(cells, line.Line))
 	})
 }
 

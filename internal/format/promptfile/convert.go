@@ -1,4 +1,4 @@
-package workload
+package promptfile
 
 import (
 	"cmp"
@@ -9,19 +9,40 @@ import (
 	"strings"
 )
 
+// OwnedFields are the parts of a request that the measurement depends on, with
+// the plan key that sets each.
+var OwnedFields = map[string]string{
+	"max_tokens": "max_tokens", "max_completion_tokens": "max_tokens", "n_predict": "max_tokens", "num_predict": "max_tokens",
+	"ignore_eos": "length", "cache_prompt": "cache", "model": "the engine's model", "messages": "prompts", "prompt": "prompts",
+	"stream": "", "stream_options": "", "n": "", "timings_per_token": "", "return_progress": "", "id_slot": "",
+}
+
+// convertForeign reads the two formats that nest a request inside names of their own.
+func (p *Prompt) convertForeign(n names) (err error) {
+	switch {
+	case p.Keys["conversations"] != nil:
+		p.Keys, err = fromShareGPT(p.Keys)
+	case p.Keys["body"] != nil && (p.Keys["custom_id"] != nil || p.Keys["url"] != nil):
+		p.Keys, err = fromBatch(p.Keys, n)
+	}
+	return err
+}
+
 // speakers are all who speak in the ShareGPT files that are about.
-var speakers = []string{"human", "user", "system", "gpt", "chatgpt", "assistant", "model", "bot", "bing", "bard", "function_call", "observation", "tool"}
+var speakers = []string{
+	"human", "user", "system", "gpt", "chatgpt", "assistant", "model", "bot", "bing", "bard", "function_call", "observation", "tool",
+}
 
 // fromShareGPT makes a conversation of the human's messages. The recorded
 // answers are left out, because the server under test gives its own.
-func fromShareGPT(keys map[string]json.RawMessage) (map[string]json.RawMessage, error) {
+func fromShareGPT(keys Keys) (Keys, error) {
 	var messages []struct{ From, Role, Value, Content string }
 	if json.Unmarshal(keys["conversations"], &messages) != nil {
 		return nil, errors.New(`conversations must be a list, as in [{"from": "human", "value": "Hello"}]`)
 	}
 	// These files carry all sorts of notes beside the conversation.
-	line := map[string]json.RawMessage{}
-	for _, key := range []string{"id", "class", "at_s", "system", "max_tokens", "expect", "forbid", "expect_json", "fields"} {
+	line := Keys{}
+	for _, key := range []string{"id", "class", "at_s", "system", "max_tokens", "expect", "forbid", "expect_json", "fields", "tools"} {
 		if keys[key] != nil {
 			line[key] = keys[key]
 		}
@@ -53,56 +74,35 @@ func fromShareGPT(keys map[string]json.RawMessage) (map[string]json.RawMessage, 
 			}
 		}
 	}
-	tools, err := shareGPTTools(keys["tools"])
-	if len(tools) > 0 && line["fields"] == nil {
-		line["fields"] = encode(map[string]any{"tools": tools})
-	}
 	line["turns"] = encode(turns)
-	return line, err
-}
-
-// shareGPTTools puts a conversation's functions in OpenAI's form. Their list is often written inside a string.
-func shareGPTTools(value json.RawMessage) (tools []json.RawMessage, err error) {
-	if inner := ""; json.Unmarshal(value, &inner) == nil {
-		value = json.RawMessage(strings.TrimSpace(inner))
-	}
-	if len(value) > 0 && json.Unmarshal(value, &tools) != nil {
-		return nil, errors.New(`tools must be a list of functions, as in [{"name": "lights", "parameters": {}}]`)
-	}
-	for i, tool := range tools {
-		var wrapped struct{ Function json.RawMessage }
-		if json.Unmarshal(tool, &wrapped) != nil || wrapped.Function == nil {
-			tools[i] = encode(map[string]any{"type": "function", "function": tool})
-		}
-	}
-	return tools, nil
+	return line, nil
 }
 
 // fromBatch reads a line of an OpenAI batch file. The plan chooses the model and
 // how it is called, so the fields that say so are left out.
-func fromBatch(keys map[string]json.RawMessage) (map[string]json.RawMessage, error) {
-	var body map[string]json.RawMessage
+func fromBatch(keys Keys, n names) (Keys, error) {
+	var body Keys
 	if json.Unmarshal(keys["body"], &body) != nil {
 		return nil, errors.New(`body must be the request, as in {"messages": [{"role": "user", "content": "Hello"}]}`)
 	}
 	if strings.Contains(string(keys["url"]), "responses") {
 		return nil, errors.New("a batch for /v1/responses cannot be read; write it for /v1/chat/completions")
 	}
-	line, fields := map[string]json.RawMessage{}, map[string]json.RawMessage{}
+	line, fields := Keys{}, Keys{}
 	for key, value := range keys {
 		if key == "custom_id" {
 			line["id"] = value
-		} else if key != "id" && slices.Contains(lineKeys(), key) {
+		} else if key != "id" && n.find(key) != nil {
 			line[key] = value
 		}
 	}
 	for name, value := range body {
-		setBy, owned := ownedFields[name]
+		setBy, owned := OwnedFields[name]
 		switch {
 		case string(value) == "null":
 		case setBy == "max_tokens":
 			line["max_tokens"] = value
-		case slices.Contains(lineKeys(), name):
+		case name != "tools" && name != "context" && n.find(name) != nil:
 			line[name] = value
 		case !owned:
 			fields[name] = value
