@@ -10,6 +10,7 @@ import (
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/format/human"
 	"edgesoak/internal/record/manifest"
+	"edgesoak/trace"
 )
 
 const (
@@ -41,7 +42,7 @@ var answerDetectors = []detector{{
 }, {
 	code: summary.CodeAnswersCut, effect: summary.Note, looks: atRun, find: mostAnswersCut,
 	when:   "`max_tokens` cut over half of a group's answers, at a natural length and with real prompts",
-	remedy: "If the product's answers may be longer, raise max_tokens.",
+	remedy: "Whole answers take longer, and their ends were not checked. Raise max_tokens to what the product allows.",
 }, {
 	code: summary.CodeAnswersNotChecked, effect: summary.Note, looks: atRun, find: answersNotChecked, view: asReason,
 	when:   "text was generated, but no answer was checked or set against a reference",
@@ -70,25 +71,33 @@ func brokenAnswers(a *analyser, _ target) findings {
 		return bound == nil || g.plan.Role == manifest.RoleCompanion && bound.Group != g.plan.Name
 	})
 	if len(groups) == 0 {
+		return brokenWarmups(a)
+	}
+	figures := a.Summary.Group(groups[0].plan.Name)
+	first := groups[0].whole.requests.Filter(func(r *Request) bool { return r.Broken }).At(0)
+	since := "from the first answer on"
+	if n := a.Requests.Count(func(r *Request) bool { return r.SentMS < first.SentMS && r.Succeeded() && r.Group != trace.WarmupGroup }); n > 0 {
+		since = fmt.Sprintf("from %s on, after %s", human.Clock(first.SentMS), human.Count(n, "other answer"))
+	}
+	return saw("the device gave %s, which no working model would, %s%s", human.Count(figures.BrokenAnswers, "broken answer"), since, andMore(groups)).
+		in(figures.Name).counting(brokenRate, figures.BrokenAnswerRate)
+}
+
+// brokenWarmups names the real cause where a broken reply failed, and so kept a group from starting.
+func brokenWarmups(a *analyser) findings {
+	if !slices.ContainsFunc(a.journal.rare[trace.EventFailure], func(e trace.Event) bool { return e.Reason == "warmup" }) {
 		return nil
 	}
-	var first *Request
-	broken := 0
-	for _, g := range groups {
-		for r := range g.whole.requests.Filter(func(r *Request) bool { return r.Broken }).Values() {
-			if broken++; first == nil || r.SentMS < first.SentMS {
-				first = r.Clone()
-			}
-		}
+	n := a.Requests.Count(func(r *Request) bool { return r.Group == trace.WarmupGroup && r.Broken })
+	return sawIf(n > 0, "the warm-up got %s, which no working model gives", human.Count(n, "broken answer")).counting("broken_answers", new(float64(n)))
+}
+
+// andMore ends a message about the first of some groups.
+func andMore(groups []*group) string {
+	if len(groups) == 1 {
+		return ""
 	}
-	since := "from the first answer on"
-	goodBefore := a.Requests.Count(func(r *Request) bool { return r.SentMS < first.SentMS && r.Succeeded() && a.find(r.Group) != nil })
-	if goodBefore > 0 {
-		since = fmt.Sprintf("first at %s, after %s, on the prompt %s",
-			human.Clock(first.SentMS), human.Count(goodBefore, "other answer"), human.Clip(first.PromptID, 40))
-	}
-	return saw("%s that no working model gives came in %s, %s", human.Count(broken, "broken answer"), groupNames(groups), since).
-		in(first.Group).counting(brokenRate, a.Summary.Group(first.Group).BrokenAnswerRate)
+	return "; the same happened in " + groupNames(groups[1:])
 }
 
 // checkCounts counts checked answers.
@@ -162,15 +171,12 @@ func (a *analyser) mostlyFailedAt(fixedLength bool) (_ findings, anyChecked bool
 	if len(groups) == 0 {
 		return nil, all.checked > 0
 	}
-	var sum checkCounts
-	for _, g := range groups {
-		sum = checkCounts{sum.checked + counts[g].checked, sum.failed + counts[g].failed, sum.cut + counts[g].cut}
+	first, cut := counts[groups[0]], ""
+	if first.cut > 0 {
+		cut = fmt.Sprintf(" (max_tokens cut %d of those)", first.cut)
 	}
-	found := saw("%d of %s failed their checks in %s", sum.failed, human.Count(sum.checked, "answer"), groupNames(groups))
-	if sum.cut > 0 {
-		found[0].Message += fmt.Sprintf("; max_tokens cut %d of those short", sum.cut)
-	}
-	return found.in(groups[0].plan.Name).counting(passRate, new(summary.Round(counts[groups[0]].passRate()))), true
+	return saw("%d of %s failed their checks%s%s", first.failed, human.Count(first.checked, "answer"), cut, andMore(groups)).
+		in(groups[0].plan.Name).counting(passRate, new(summary.Round(first.passRate()))), true
 }
 
 func tooFewAnswers(_ *analyser, t target) findings {
@@ -195,17 +201,18 @@ func mostAnswersCut(a *analyser, _ target) findings {
 	var cut, answers int
 	var groups []*group
 	for _, g := range a.sendingGroups() {
-		if f := a.Summary.Group(g.plan.Name); !g.plan.FixedLength && g.plan.InputTokens == 0 && 2*f.CutByMaxTokens > f.Success {
+		f := a.Summary.Group(g.plan.Name)
+		// A broken answer never ends by itself, and more room would not help it.
+		if !g.plan.FixedLength && g.plan.InputTokens == 0 && 2*(f.CutByMaxTokens-f.BrokenAnswers) > f.Success {
 			groups, cut, answers = append(groups, g), cut+f.CutByMaxTokens, answers+f.Success
 		}
 	}
-	return sawIf(cut > 0, "max_tokens cut %d of %s short in %s, so their ends were not seen and their times are those of the cut answers",
-		cut, human.Count(answers, "answer"), groupNames(groups))
+	return sawIf(cut > 0, "max_tokens cut %d of %s short in %s", cut, human.Count(answers, "answer"), groupNames(groups))
 }
 
 func answersNotChecked(a *analyser, _ target) findings {
 	generated := slices.ContainsFunc(a.Summary.Groups, func(g summary.Group) bool { return metrics.KindOf(g.Kind).Streams && g.Success > 0 })
-	checked := slices.ContainsFunc(a.Summary.Groups, func(g summary.Group) bool { return g.AnswersChecked > 0 || hasFidelity(&g) })
+	checked := slices.ContainsFunc(a.Summary.Groups, func(g summary.Group) bool { return g.AnswersChecked+g.BrokenAnswers > 0 || hasFidelity(&g) })
 	return sawIf(generated && !checked, "no answer was checked or set against a reference, so word salad would not have been noticed")
 }
 

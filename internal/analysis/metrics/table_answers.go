@@ -67,13 +67,14 @@ func (r *Request) readAnswer(row *trace.Request, group *manifest.Group) {
 	if row.AnswerPass != nil {
 		r.AnswerChecked, r.AnswerPassed = true, *row.AnswerPass
 	}
-	if group == nil || r.Status == trace.StatusCancelled {
+	if r.Status == trace.StatusCancelled || group == nil && r.Succeeded() { // a warm-up matters only if it failed
 		return
 	}
 	if r.Broken = row.AnswerBroken; r.Broken || !r.Traits.Streams {
 		return
 	}
-	circumstances := answertext.Circumstances{Cut: !r.Succeeded() || stoppedAtLimit(row), Forced: group.FixedLength || group.InputTokens > 0}
+	circumstances := answertext.Circumstances{Cut: !r.Succeeded() || stoppedAtLimit(row)}
+	circumstances.Forced = group != nil && (group.FixedLength || group.InputTokens > 0)
 	// A prompt may ask for a repetition, and say so in its checks. But garbage holds no forbidden phrase either.
 	wasAskedFor := r.AnswerPassed && !row.OnlyForbids
 	r.Broken = !wasAskedFor && len(row.ToolCalls) == 0 && answertext.Broken(row.Answer, circumstances)

@@ -115,7 +115,7 @@ func (t texts) exchange(r *metrics.Request, size Size) layout.Exchange {
 		exchange.Answers = []layout.Passage{answerPassage("Answered", row, size.answer)}
 		exchange.Remark = human.Clip(strings.Join(row.AnswerFaults, "; ")+row.Error, longestRemark) // a row has only one of the two
 		if reference, difference := referencePassage(row, size.answer); reference.Pieces != nil {
-			exchange.Answers, exchange.Remark = []layout.Passage{reference}, difference
+			exchange.Answers, exchange.Remark = []layout.Passage{reference}, exchange.Remark+difference
 		}
 	}
 	return exchange

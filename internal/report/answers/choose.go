@@ -49,7 +49,7 @@ func choose(run *analysis.Run, size Size) []list {
 	}
 	broken := list{caption: "Broken answers", tone: layout.Bad}
 	looping := list{caption: "Answers that fell into a loop", tone: layout.Doubt}
-	for r := range measured {
+	for r := range run.Requests.Values() { // a warm-up that failed may be broken too
 		if r.Broken {
 			broken.add(r, size.broken)
 		} else if r.Looping {
