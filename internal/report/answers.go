@@ -22,8 +22,8 @@ func (r *run) addAnswers(d *layout.Document, size answers.Size) {
 	blocks = append(blocks, r.failedChecks(size == answers.Screen))
 	switch {
 	case !r.record.NoText:
-		// With no limits to judge by, a look at one answer is the first test of a model.
-		if len(r.manifest.Test.Criteria) == 0 {
+		// In a first look at a model, one answer says more than the figures.
+		if test := &r.manifest.Test; len(test.Criteria) == 0 || test.StarterPrompts {
 			size = size.WithExample()
 		}
 		blocks = append(blocks, answers.Blocks(r.analysed, size)...)
