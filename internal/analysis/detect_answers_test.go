@@ -113,8 +113,16 @@ func TestLoopsAndBrokenAnswersAreCountedApart(t *testing.T) {
 	r := f.analyse()
 	r.expect("B", figures{"broken_answers": 2, "broken_answer_rate": 0.01, "looping_answer_rate": 0.005})
 	r.expectText(r.Criteria[len(r.Criteria)-1].Reason, "after 150 other answers")
-	if !r.hasFinding(summary.CodeAnswersNotChecked) {
-		t.Errorf("nothing says that the answers were not checked: %+v", r.Findings)
+}
+
+func TestARunSaysWhatItCouldNotSeeOfTheAnswers(t *testing.T) {
+	f := answered(t)
+	for _, row := range f.requests[:101] {
+		row.FinishReason, row.MaxTokens = "length", 10
+	}
+	r := f.analyse()
+	if r.expectVerdict(summary.Accepted); !r.hasFinding(summary.CodeAnswersNotChecked) || !r.hasFinding(summary.CodeAnswersCut) {
+		t.Errorf("got %+v", r.Findings)
 	}
 }
 

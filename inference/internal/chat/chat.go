@@ -29,6 +29,8 @@ type Source interface {
 // errDone stops the parser at the end marker.
 var errDone = errors.New("end of stream")
 
+var errNotANumber = wire.Faultf(trace.ErrorInvalidBody, "a token's probability is null, so the model computed NaN")
+
 // Read follows a stream to its end and fills in row's stamps, gaps, counts and
 // answer, after a failure too. It returns nil for a success. It sets AnsweredAs to
 // whatever model the reply names, for the caller to clear if that is the right one.
@@ -41,6 +43,7 @@ func (r *reading) read(source Source, row *trace.Request) error {
 	r.events.emit = r.event
 	err := r.follow(source)
 	r.fill(row)
+	row.AnswerBroken = errors.Is(err, errNotANumber)
 	if !errors.Is(err, errDone) {
 		return err
 	}
@@ -152,6 +155,8 @@ func (r *reading) event(data []byte, isError bool) error {
 		return wire.Faultf(trace.ErrorInvalidBody, "an event is not a JSON object: %s", data)
 	case r.chunk.failed:
 		return streamError(data)
+	case r.chunk.notANumber:
+		return errNotANumber
 	case r.tally.deliveries == maxDeliveries:
 		return wire.Faultf(trace.ErrorInvalidBody, "the reply went on for over %d deliveries", maxDeliveries)
 	}

@@ -253,3 +253,16 @@ func FuzzScanner(f *testing.F) {
 		}
 	})
 }
+
+func TestANullProbabilityIsABrokenAnswer(t *testing.T) {
+	for logprobs, broken := range map[string]bool{
+		`{"content":[{"token":"6","logprob": null,"top_logprobs":[]}]}`:                         true,
+		`{"content":[{"token":"6","logprob":0,"top_logprobs":[{"token":"7","logprob":null}]}]}`: false,
+		`null`: false,
+	} {
+		parts := []string{event(`{"choices":[{"delta":{"content":"6"},"logprobs":` + logprobs + `}]}`), finish("stop"), event("[DONE]")}
+		if row := read(paced(parts, 1000, 1000), io.EOF); row.AnswerBroken != broken || (row.ErrorCode == trace.ErrorInvalidBody) != broken {
+			t.Errorf("%s: broken %v, error %q", logprobs, row.AnswerBroken, row.Error)
+		}
+	}
+}

@@ -1,5 +1,7 @@
 package chat
 
+import "bytes"
+
 // absent stands for a number that an event does not give.
 const absent = -1
 
@@ -14,6 +16,8 @@ type chunk struct {
 	model     []byte
 	failed    bool
 	last      bool // it is also the end marker
+	// notANumber is set if the token's probability is null, which is how a server writes NaN.
+	notANumber bool
 
 	// From "usage".
 	promptTokens, cachedTokens, outputTokens, reasoningTokens float64
@@ -107,12 +111,20 @@ func (c *chunk) choice(s *scanner) {
 			c.delta(s)
 		case "text":
 			c.text(s)
+		case "logprobs":
+			c.notANumber = firstLogprobIsNull(s.skip())
 		case "finish_reason":
 			c.finish = s.string()
 		default:
 			s.skip()
 		}
 	})
+}
+
+// firstLogprobIsNull looks at the token that was written. The others in its list may be impossible, and so null too.
+func firstLogprobIsNull(logprobs []byte) bool {
+	_, value, found := bytes.Cut(logprobs, []byte(`"logprob":`))
+	return found && bytes.HasPrefix(bytes.TrimSpace(value), []byte("null"))
 }
 
 func (c *chunk) delta(s *scanner) {
