@@ -25,7 +25,8 @@ var breachDetectors = []detector{{
 }, {
 	code: "checks_cut_short", effect: summary.Rejects, weakens: evidence{metrics.Answers}, looks: atFailure, find: answersCut, view: asReason,
 	suppose: func(_ *analyser, t target) *float64 { return t.without(failedWhenCut) },
-	when:    "the checks would pass without the failed answers that `max_tokens` ended", remedy: "Raise max_tokens, or ask for shorter answers.",
+	when:    "the checks would pass without the failed answers that `max_tokens` ended",
+	remedy:  "Read the failed answers in the report. Raise max_tokens if they make sense; if they do not, the model is damaged.",
 }, {
 	code: summary.CodeSlowedByThrottling, effect: summary.Rejects, weakens: speed, looks: atFailure, view: asReason,
 	find: func(_ *analyser, t target) findings { return throttledFor(t, tellingThrottle) },
