@@ -10,6 +10,7 @@ import (
 	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/record/manifest"
+	"edgesoak/internal/report/answers"
 	"edgesoak/internal/report/layout"
 	"edgesoak/trace"
 )
@@ -53,7 +54,7 @@ func (r *run) html(w io.Writer) error {
 	d.Add(r.warningsTitle(), r.warnings(), layout.Paragraph(r.notMeasured()))
 	r.addLayers(d, false)
 	r.addConversations(d, true)
-	d.Add("Prompts that failed a check", r.failedChecks(false))
+	r.addAnswers(d, answers.Page)
 	d.Add("Repeats and steady state", r.steadyState(false)...)
 	for _, sweep := range r.Sweeps {
 		d.Add("Sweep of "+sweep.Name, r.sweepTable(sweep), r.loadCurves(sweep))

@@ -45,9 +45,9 @@ type notable struct {
 	times []*metrics.Figure
 	// slowest says in what a request was its group's slowest.
 	slowest map[string][]string
-	// texts hold the error of a failed request, or the faults and start of a wrong answer.
-	texts                    map[string]string
-	failed, abandoned, wrong int
+	// texts hold the error of a failed request.
+	texts             map[string]string
+	failed, abandoned int
 }
 
 func pickNotable(all iter.Seq[attempt], times []*metrics.Figure) *notable {
@@ -74,9 +74,6 @@ func pickNotable(all iter.Seq[attempt], times []*metrics.Figure) *notable {
 		} else if !a.Succeeded() {
 			n.failed++
 			listed, kinds[kind] = n.failed <= maxListed || !kinds[kind], true
-		} else if a.plan != nil && a.AnswerChecked && !a.AnswerPassed {
-			n.wrong++
-			listed = n.wrong <= maxListed
 		}
 		if listed {
 			n.texts[a.ID] = ""
@@ -98,9 +95,7 @@ func (n *notable) readTexts(analysed *analysis.Run) error {
 		if _, ok := n.texts[request.ID]; !ok {
 			return nil
 		}
-		if n.texts[request.ID] = human.Clip(row.Error, maxMessage); request.Succeeded() {
-			n.texts[request.ID] = human.Clip(strings.Join(row.AnswerFaults, "; "), maxMessage) + ". Answer: " + human.Clip(row.Answer, maxMessage)
-		}
+		n.texts[request.ID] = human.Clip(row.Error, maxMessage)
 		if wanted--; wanted == 0 {
 			return enough
 		}
@@ -160,7 +155,6 @@ func (n *notable) tables(power *summary.Power) (blocks []layout.Block) {
 		meter = power.Meter
 	}
 	text := func(x listed) string { return n.texts[x.ID] }
-	hasText := func(a attempt) bool { _, ok := n.texts[a.ID]; return ok }
 	some := func(table layout.Table, caption string, of int) layout.Table {
 		if table.Caption = caption; len(table.Rows) < of {
 			table.Note = fmt.Sprintf("%d of %d. 'edgesoak report RUN --format csv' lists them all.", len(table.Rows), of)
@@ -173,8 +167,7 @@ func (n *notable) tables(power *summary.Power) (blocks []layout.Block) {
 		prose("cause", func(x listed) string {
 			return joinKnown(": ", failureKind(x.Status, x.ErrorCode, x.HTTPStatus), text(x))
 		}))
-	wrong := n.table(meter, func(a attempt) bool { return a.Succeeded() && hasText(a) }, prose("what was wrong", text))
-	blocks = append(blocks, some(failed, "Failed requests", n.failed), some(wrong, "Answers that failed their checks", n.wrong))
+	blocks = append(blocks, some(failed, "Failed requests", n.failed))
 	abandoned := n.table(meter, func(a attempt) bool { return a.Abandoned },
 		label("given up after", func(x listed) string { return human.Duration(x.DoneMS - x.SentMS) }),
 		measured("TTFT", human.Figure, func(x listed) float64 { return x.TTFTMS }))

@@ -73,10 +73,10 @@ func Exchanges(run *analysis.Run, requests []*metrics.Request, size Size) (excha
 	return exchanges
 }
 
-// texts holds the rows of some requests by their id, and the text of their prompts.
+// texts holds the rows of some requests and the text of their prompts, by the request's id.
 type texts struct {
 	rows  map[string]*trace.Request
-	asked map[question]string
+	asked map[string]string
 }
 
 func read(run *analysis.Run, requests []*metrics.Request) texts {
@@ -109,7 +109,7 @@ func (t texts) exchange(r *metrics.Request, size Size) layout.Exchange {
 	exchange := layout.Exchange{
 		Title:  fmt.Sprintf("Prompt %s in %s at %s", name, r.Group, human.Clock(r.SentMS)),
 		Moment: &layout.Span{Name: human.Clip(r.ID, 24) + ", sent", FromMS: r.SentMS, ToMS: r.DoneMS},
-		Asked:  passage("Asked", t.asked[questionOf(r)], nil, size.asked),
+		Asked:  passage("Asked", t.asked[r.ID], nil, size.asked),
 	}
 	if row := t.rows[r.ID]; row != nil {
 		exchange.Answers = []layout.Passage{answerPassage("Answered", row, size.answer)}

@@ -1,12 +1,16 @@
 package answers
 
 import (
+	"encoding/json"
 	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
 
+	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/format/answertext"
+	"edgesoak/internal/format/promptfile"
+	"edgesoak/internal/record/manifest"
 	"edgesoak/internal/report/layout"
 	"edgesoak/trace"
 )
@@ -31,7 +35,7 @@ func TestWhatAnAnswerShows(t *testing.T) {
 		"[…] and <pour out> the acid [the record keeps no more]": {
 			Answer: "Wait.", AnswerCut: true, AnswerExcerpt: "and pour out the acid", AnswerFaults: forbidden,
 		},
-		"Sure<GGGG":                       {Answer: "Sure" + strings.Repeat("G", 50)},
+		"Sure<GGGG": {Answer: "Sure" + strings.Repeat("G", 50)},
 		"↵↵↵↵us [cut at the token limit]": {Answer: "\n\n\n\nus", FinishReason: "length"},
 	} {
 		if got := shown(answerPassage("Answered", &row, room{head: 100})); !strings.Contains(got, want) {
@@ -58,4 +62,27 @@ func TestAPassageKeepsItsMarksAndWholeCharacters(t *testing.T) {
 			t.Fatalf("got %q", got)
 		}
 	})
+}
+
+func TestWhatEachKindAskedOfALine(t *testing.T) {
+	for _, c := range []struct {
+		kind, line string
+		turn       int
+		want       string
+	}{
+		{"chat", `{"prompt": "Tea?", "input": "Other", "images": ["a.png", "b.png"]}`, 0, "Tea?\n(images: a.png, b.png)"},
+		{"chat", `{"turns": ["Tea?", {"prompt": "Which?", "expect": ["green"]}]}`, 2, "Which?"},
+		{"embedding", `{"prompt": "Tea?", "input": ["One", "Two"]}`, 0, "One\nTwo"},
+		{"embedding", `{"prompt": "Tea?"}`, 0, "Tea?"},
+		{"rerank", `{"query": "Tea?", "documents": ["One"]}`, 0, "Tea?\nOne"},
+	} {
+		var keys promptfile.Keys
+		if err := json.Unmarshal([]byte(c.line), &keys); err != nil {
+			t.Fatal(err)
+		}
+		request := metrics.FromRow(&trace.Request{ConversationTurn: c.turn}, &manifest.Group{Kind: c.kind})
+		if got := askedIn(keys, request); got != c.want {
+			t.Errorf("%s of %s: got %q", c.kind, c.line, got)
+		}
+	}
 }
