@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/record/manifest"
 )
 
@@ -57,7 +58,9 @@ func (a *analyser) projectClasses(g *group, requests float64) {
 	}
 	g.willMiss = fmt.Sprintf("its %.0f requests will not reach a prompt of %s", requests, ClassList(late))
 	for i := range a.Summary.Trial.Criteria {
-		if need := &a.Summary.Trial.Criteria[i]; need.Group == g.plan.Name && need.Enough && (!g.plan.Cold || requests >= float64(len(classes))) {
+		need := &a.Summary.Trial.Criteria[i]
+		metric, _ := metrics.Parse(need.Metric) // the trial lists only those that it could parse
+		if need.Group == g.plan.Name && need.Enough && (!g.plan.Cold || requests >= float64(len(classes)) && isWaitForAPrompt(metric)) {
 			need.Enough, need.Reason = false, g.willMiss+"; "+ClassAdvice(g.plan)
 		}
 	}

@@ -108,9 +108,15 @@ func TestATroubleBlocksThePassesThatItCouldHaveBought(t *testing.T) {
 		"a warning that is only for worse": {recordedIn("", "other_model"), "", "", ttft},
 		"a product that lacked its fields": {all(product, recordedIn("", "product_fields")), "product_fields", ttft, hottest},
 		"a request that was not recorded":  {recordedIn("B", "request_lost"), "request_lost", ttft, hottest},
-		"a class that a cold group missed": {cold, "class_not_sent", ttft, hottest},
-		"a sleep":                          {func(f *fixture) { f.event(trace.Event{ElapsedMS: 8000, Kind: trace.EventSuspend}) }, "suspend", hottest, failures},
-		"a sleep before the group":         {func(f *fixture) { f.event(trace.Event{ElapsedMS: 4500, Kind: trace.EventSuspend}) }, "", "", hottest},
+		"a class that a cold group missed": {cold, "class_not_sent", ttft, failures},
+		"a flood of harmless warnings first": {func(f *fixture) {
+			for range 2 * maxNotices {
+				f.warning(7000, "B", "server_stuck")
+			}
+			f.warning(8000, "", "power_mode_changed")
+		}, "power_mode_changed", ttft, failures},
+		"a sleep":                  {func(f *fixture) { f.event(trace.Event{ElapsedMS: 8000, Kind: trace.EventSuspend}) }, "suspend", hottest, failures},
+		"a sleep before the group": {func(f *fixture) { f.event(trace.Event{ElapsedMS: 4500, Kind: trace.EventSuspend}) }, "", "", hottest},
 		"arrivals that stay late": {all(inPlan(func(g *manifest.Group) { g.Rate = 1 }), eachRow(func(r *trace.Request) { r.ScheduledMS = new(r.SentMS / 2) })),
 			"load_generator_late", ttft, hottest},
 		"lost records of kills": {recordedIn("", "memory_events_lost"), "memory_events_lost", "oom_kills 0", ttft},

@@ -22,7 +22,7 @@ var workDetectors = []detector{{
 	when: "damage to the record took the outcomes of some requests", remedy: remedyFetch,
 }, {
 	code: "class_not_sent", effect: summary.BlocksPass, weakens: plannedWork, looks: atGroup | atHeld, find: classNotSent,
-	when:   "a class of the group's prompts was never sent; a note for `startup_ms`, and in a cold group with fewer requests than classes",
+	when:   "a class of the group's prompts was never sent; in a cold group only the times of replies are blocked, and only if it has a request for each class",
 	remedy: remedyMore,
 }, {
 	code: "no_success", effect: summary.BlocksPass, weakens: speed, looks: atGroup | atHeld, find: classUnanswered,
@@ -66,9 +66,13 @@ func classNotSent(a *analyser, t target) findings {
 			return nil
 		}
 	}
-	// A cold group cannot always afford a request of every class, and a launch is over before its prompt is sent.
-	excused := t.group.plan.Cold && (t.extent.requests.Len() < len(planned) || t.metric.Row != nil && t.metric.Figure() == "startup_ms")
+	excused := t.group.plan.Cold && (t.extent.requests.Len() < len(planned) || t.metric.Row != nil && !isWaitForAPrompt(t.metric))
 	return saw("no prompt of %s was sent", ClassList(slices.Sorted(maps.Keys(unsent)))).remedy(classRemedy(t.group.plan)).noteIf(excused)
+}
+
+// isWaitForAPrompt tells the figures of a cold group that depend on its prompts. A launch is over before its prompt is sent.
+func isWaitForAPrompt(metric metrics.Metric) bool {
+	return metric.Needs(metrics.Timing) && metric.Figure() != "startup_ms"
 }
 
 func classRemedy(plan *manifest.Group) string {

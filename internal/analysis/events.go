@@ -27,6 +27,8 @@ type journal struct {
 	meters map[string]*meterLog
 	// faulty holds the channels and meters that had a fault at any time.
 	faulty map[string]bool
+	// notices counts the warnings and faults that were kept.
+	notices map[noticeKey]int
 	// agent is the newest report of edgesoak's own cost.
 	agent *trace.Event
 	end   trace.Event
@@ -34,6 +36,11 @@ type journal struct {
 	ownCPU []cpuReading
 	pulses []edges
 	stalls stalls
+}
+
+type noticeKey struct {
+	kind          trace.EventKind
+	reason, group string
 }
 
 type cpuReading struct{ atMS, cpuMS float64 }
@@ -61,7 +68,7 @@ func readEvents(record Record, memory *budget) *journal {
 	j := &journal{
 		groups: map[string]*groupLog{}, idle: edges{math.NaN(), math.NaN()}, workEndMS: math.NaN(), marks: map[string]*marks{},
 		swap: map[string]map[string]float64{}, rare: map[trace.EventKind][]trace.Event{}, meters: map[string]*meterLog{},
-		faulty: map[string]bool{},
+		faulty: map[string]bool{}, notices: map[noticeKey]int{},
 	}
 	for e := range record.Events() {
 		if memory.take(j.bytesToKeep(e)) {
@@ -153,7 +160,9 @@ func (j *journal) add(e trace.Event) {
 				j.meter(e.Source).doubt(since, e.ElapsedMS)
 			}
 		}
-		if len(j.rare[e.Kind]) < maxNotices {
+		// The limit is for each code and group, so that a flood of one warning cannot push out another that blocks a pass.
+		if key := (noticeKey{e.Kind, e.Reason, e.Group}); j.notices[key] < maxNotices {
+			j.notices[key]++
 			j.rare[e.Kind] = append(j.rare[e.Kind], e)
 		}
 	}

@@ -57,7 +57,7 @@ func (r *run) verdictBox(counts, sensors bool) *layout.Document {
 	case r.Scope != "":
 		d.Headline += ", scope: " + r.Scope
 	}
-	if r.finding(summary.CodeMostlyFailed) != nil {
+	if f := r.finding(summary.CodeMostlyFailed); f != nil && f.Metric == "failure_rate" {
 		d.Headline += ", most requests failed"
 	}
 	if r.finding(summary.CodeAnswersNotChecked) != nil && r.Mode == manifest.ModeRun {
