@@ -12,7 +12,6 @@ import (
 	"testing"
 
 	"edgesoak/internal/record/manifest"
-	"edgesoak/internal/record/rundirs"
 	"edgesoak/internal/report"
 	"edgesoak/internal/report/batch"
 	"edgesoak/internal/report/compare"
@@ -43,7 +42,7 @@ func TestEachFirstScreenSaysWhatToDo(t *testing.T) {
 		run.WriteAt(t, filepath.Join(rack, run.Manifest.RunID))
 	}
 	q4, q8, f16 := repeats(t, "Q4_0", 10), repeats(t, "Q8_0", 18), repeats(t, "F16", 30)
-	ranked := must(compare.Ranked(rundirs.Expand(f16, q8, q4), compare.Subject{Group: "B", Metric: "tpot_ms.p50"}))
+	ranked := must(compare.Folders([]string{f16, q8, q4}, compare.Options{Rank: &compare.Subject{Group: "B", Metric: "tpot_ms.p50"}}))
 	single := func(run *reporttest.Run) *report.Report { return must(report.Read(run.Write(t), "html")) }
 
 	b := newTab(t)
@@ -55,9 +54,9 @@ func TestEachFirstScreenSaysWhatToDo(t *testing.T) {
 		"crashed":     {single(reporttest.Crashing("board", 20)).Write, "GGML_ASSERT(ptr) failed"},
 		"interrupted": {single(stopped).Write, "let it finish"},
 		"brief":       {single(reporttest.Eventful("odd")).Brief().Write, "Not judged: P ttft_ms.p95"},
-		"compare":     {must(compare.Folders(rundirs.Expand(q8, q4))).Write, "q4_0 is 1.80× as fast"},
+		"compare":     {must(compare.Folders([]string{q8, q4}, compare.Options{})).Write, "q4_0 is 1.80× as fast"},
 		"rank":        {ranked.Write, "q4_0 leads"},
-		"gate":        {must(compare.GateFolders(q4, q8, 0.1, nil)).Write, "GATE FAILED"},
+		"gate":        {must(compare.GateFolders(q4, q8, compare.GateOptions{Tolerance: 0.1})).Write, "GATE FAILED"},
 		"batch": {func(w io.Writer, format string, screen layout.Screen) error {
 			return must(batch.Read([]string{rack}, batch.Options{Expected: []string{"unit5"}})).Write(w, format, false, screen)
 		}, "3 of 5 accepted"},

@@ -181,7 +181,7 @@ func TestPageOfALongRun(t *testing.T) {
 func TestComparisonPage(t *testing.T) {
 	other := reporttest.Eventful(markup)
 	other.Manifest.RunID, other.Manifest.Config.Board.PowerMode = markup, markup
-	comparison := must(compare.Folders([]string{reporttest.Eventful(markup).Write(t), other.Write(t)}))
+	comparison := must(compare.Folders([]string{reporttest.Eventful(markup).Write(t), other.Write(t)}, compare.Options{}))
 	file := must(os.Create(filepath.Join(t.TempDir(), "comparison.html")))
 	if err := errors.Join(comparison.Write(file, "html", layout.Screen{}), file.Close()); err != nil {
 		t.Fatal(err)

@@ -33,7 +33,7 @@ func (b *Batch) Write(w io.Writer, format string, brief bool, screen layout.Scre
 	}
 	d := b.opening()
 	if !brief {
-		d.Add("Units", append([]layout.Block{b.table()}, b.charts()...)...)
+		d.Add("Units", append(b.rows(format == "text"), b.charts()...)...)
 		if b.Golden != nil {
 			d.Add("Limits from the golden runs", b.Golden.table())
 		}
@@ -162,7 +162,7 @@ func troubled(units []*Unit) (list layout.List) {
 	}
 	if len(units) > shown {
 		list = append(list, layout.Item{
-			Label: names(units[shown:]), Tone: first.tone(), Text: "also " + first.state() + ". The table of units gives each one's reason.",
+			Label: names(units[shown:]), Tone: first.tone(), Text: "also " + first.state() + ". The full report gives each one's reason.",
 		})
 	}
 	return list

@@ -12,8 +12,10 @@ import (
 	"edgesoak/internal/report/layout"
 )
 
-// table has a row for each unit, and those that need attention first.
-func (b *Batch) table() layout.Table {
+// rows has a row for each unit, and those that need attention first.
+// A terminal has no room for the reasons beside the figures, so there they follow as a list.
+func (b *Batch) rows(narrow bool) []layout.Block {
+	var reasons layout.List
 	attention := func(u *Unit) int {
 		if at := slices.Index(troubles, u.state()); at >= 0 {
 			return at
@@ -52,11 +54,15 @@ func (b *Batch) table() layout.Table {
 		if u.tightest != nil && !u.Untested {
 			margin = report.MarginText(*u.tightest)
 		}
+		remark := u.remark()
+		if narrow && remark != "" {
+			reasons, remark = append(reasons, layout.Item{Label: u.name, Tone: u.tone(), Text: remark}), ""
+		}
 		row := []layout.Cell{{Text: strings.TrimSuffix(u.name, " ("+run.Text+")")}, verdict, unlike, run}
 		table.Rows = append(table.Rows, append(row, layout.Cells(margin, figure(subject{Metric: hottest}, human.Figure),
-			figure(subject{Metric: meanWatts}, human.Figure), figure(speed, speed.amount), u.remark())...))
+			figure(subject{Metric: meanWatts}, human.Figure), figure(speed, speed.amount), remark)...))
 	}
-	return table
+	return []layout.Block{table, reasons}
 }
 
 // charts show each unit's temperature, watts and speed, and then other figures in which a unit stands out.

@@ -3,76 +3,86 @@ package compare
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"math"
 	"slices"
 
 	"edgesoak/internal/analysis/summary"
-	"edgesoak/internal/record/manifest"
+	"edgesoak/internal/analysis/versus"
 	"edgesoak/internal/report"
 )
 
-// alpha is the chance that any figure at all shows a difference where there is none.
-const alpha = 0.05
+// Options say what to compare, and how to show it.
+type Options struct {
+	// Rank, if set, is the figure to put the set-ups in order of.
+	Rank    *Subject
+	Reading report.Options
+}
 
-// compare holds every set-up among the runs against that of the first.
-func compare(runs []*Run) (*Comparison, error) {
-	c := &Comparison{Format: 1, Simulated: runs[0].summary.Simulated, Confidence: 1 - alpha, Pairs: []Pair{}}
-	for i, run := range runs {
-		if err := admit(run, runs[:i]); err != nil {
-			return nil, err
+// Folders compares the runs that paths name or hold.
+func Folders(paths []string, options Options) (*Comparison, error) {
+	runs, err := readRuns(paths, options.Reading, func(*summary.Summary) []Subject {
+		if options.Rank == nil {
+			return nil
 		}
-		c.place(run)
+		return []Subject{*options.Rank}
+	})
+	if err != nil {
+		return nil, err
+	}
+	return compare(runs, options)
+}
+
+// compare holds every set-up among the runs against that of the first, and ranks them if there are more than two.
+func compare(runs []*Run, options Options) (*Comparison, error) {
+	if err := admit(runs); err != nil {
+		return nil, err
+	}
+	c := &Comparison{
+		Format: 1, Simulated: runs[0].summary.Simulated, Confidence: 1 - versus.Risk, Setups: setupsOf(runs), Pairs: []Pair{},
+		options: options,
 	}
 	c.Criteria, c.Differences = criteria(c.Setups), differences(c.Setups)
 	nameSetups(c.Setups, c.Differences)
+	c.questions = c.countQuestions()
 	for _, setup := range c.Setups {
-		setup.Spreads = spreads(setup)
-		if setup != c.Setups[0] {
-			c.Pairs = append(c.Pairs, pair(c.Setups[0], setup))
+		if setup.Spreads = spreads(setup); setup != c.Setups[0] {
+			p := c.pair(c.Setups[0], setup)
+			c.Pairs, c.FiguresTested = append(c.Pairs, p), c.FiguresTested+p.tested()
 		}
 	}
-	for _, p := range c.Pairs {
-		for _, figure := range p.Figures {
-			if figure.noise.known() {
-				c.FiguresTested++
-			}
+	if options.Rank != nil {
+		better, err := checkNamed(*options.Rank, runs)
+		if err != nil {
+			return nil, err
 		}
-	}
-	for i := range c.Pairs {
-		// Bonferroni's share of the chance holds however the figures depend on each other.
-		c.Pairs[i].judge(alpha / float64(max(c.FiguresTested, 1)))
+		c.Ranking = c.rank(*options.Rank, better)
+	} else if subject, found := c.chiefFigure(); found && len(c.Setups) > 2 {
+		c.Ranking = c.rank(subject, traitsOf(subject.Metric).better)
 	}
 	return c, nil
 }
 
-func admit(run *Run, earlier []*Run) error {
-	if run.summary.Mode == manifest.ModeTrial {
-		return fmt.Errorf("%s is a trial, and two requests a group compare nothing; run the plan in full", run.Dir)
+// pairCount is the number of pairs that could be drawn. Any of them may come to decide who leads.
+func (c *Comparison) pairCount() int { return len(c.Setups) * (len(c.Setups) - 1) / 2 }
+
+// countQuestions counts the figures of all pairs, whichever set-up was named first.
+func (c *Comparison) countQuestions() (n int) {
+	if len(c.Setups) == 2 {
+		return newPair(c.Setups[0], c.Setups[1]).tested()
 	}
-	for _, other := range earlier {
-		if other.RunID == run.RunID {
-			return fmt.Errorf("%s and %s are the same run, which is no repeat of itself; name it once", other.Dir, run.Dir)
-		}
-		if simulated, measured := other, run; simulated.summary.Simulated != measured.summary.Simulated {
-			if run.summary.Simulated {
-				simulated, measured = run, other
-			}
-			return fmt.Errorf("%s is SIMULATED and %s is not; a simulated run is never compared with a real one", simulated.Dir, measured.Dir)
+	for _, subject := range subjects(c.Setups...) {
+		if traitsOf(subject.Metric).hasRatio || answerFigureOf(subject.Metric) != nil {
+			n++
 		}
 	}
-	return nil
+	return n * c.pairCount()
 }
 
-func (c *Comparison) place(run *Run) {
-	m := run.manifest
-	at := slices.IndexFunc(c.Setups, func(s *Setup) bool { return s.TestID == m.TestID && s.ConfigID == m.ConfigID })
-	if at < 0 {
-		c.Setups = append(c.Setups, newSetup(len(c.Setups)+1, run))
-	} else {
-		c.Setups[at].add(run)
-	}
+func (c *Comparison) pair(base, other *Setup) Pair {
+	p := newPair(base, other)
+	p.judge(c.questions)
+	return p
 }
 
 // criteria lists the plans' own criteria, and the implicit ones that did not pass everywhere.
@@ -87,7 +97,8 @@ func criteria(setups []*Setup) []Criterion {
 				})
 				if at < 0 {
 					at = len(all)
-					all = append(all, Criterion{judged.Group, judged.Metric, judged.Min, judged.Max, judged.Implicit, make([]*Outcome, len(setups))})
+					outcomes := make([]*Outcome, len(setups))
+					all = append(all, Criterion{judged.Group, judged.Metric, judged.Min, judged.Max, judged.Implicit, outcomes})
 				}
 				if o := outcome(run, judged); o.worseThan(all[at].Outcomes[i]) {
 					all[at].Outcomes[i] = o
@@ -130,7 +141,7 @@ func differences(setups []*Setup) []Difference {
 	values := map[string][]*string{}
 	for i, setup := range setups {
 		m := setup.manifest()
-		for key, value := range report.Flatten(map[string]any{"config": m.Config, "test": m.FrozenTest()}) {
+		for key, value := range report.Flatten(map[string]any{"config": m.Config.WithoutSerial(), "test": m.FrozenTest()}) {
 			if values[key] == nil {
 				values[key] = make([]*string, len(setups))
 			}
@@ -139,7 +150,8 @@ func differences(setups []*Setup) []Difference {
 	}
 	all := []Difference{}
 	for _, key := range slices.Sorted(maps.Keys(values)) {
-		if first := values[key][0]; slices.ContainsFunc(values[key], func(v *string) bool { return v == nil || first == nil || *v != *first }) {
+		first := values[key][0]
+		if slices.ContainsFunc(values[key], func(v *string) bool { return v == nil || first == nil || *v != *first }) {
 			all = append(all, Difference{key, values[key]})
 		}
 	}
@@ -160,48 +172,5 @@ func subjects(setups ...*Setup) (all []Subject) {
 		}
 	}
 	slices.SortStableFunc(all, func(a, b Subject) int { return place[a.Group] - place[b.Group] })
-	return all
-}
-
-// readings returns the figure in each run that has it and in which its group ran as declared.
-func (s *Setup) readings(subject Subject) (readings []reading) {
-	for _, run := range s.Runs {
-		if r, ok := run.readings[subject]; ok && !run.voided(subject.Group) {
-			readings = append(readings, r)
-		}
-	}
-	return readings
-}
-
-func positive(readings []reading) bool {
-	return !slices.ContainsFunc(readings, func(r reading) bool { return r.value <= 0 })
-}
-
-func values(readings []reading) []float64 {
-	all := make([]float64, len(readings))
-	for i, r := range readings {
-		all[i] = r.value
-	}
-	return all
-}
-
-// level is the geometric mean of readings, or the plain mean where they have no ratio.
-func level(subject Subject, readings []reading) *float64 {
-	if traitsOf(subject.Metric).hasRatio && positive(readings) {
-		return summary.Number(math.Exp(logMean(readings)))
-	}
-	return summary.Number(mean(values(readings)))
-}
-
-func spreads(setup *Setup) (all []Spread) {
-	for _, subject := range subjects(setup) {
-		if readings := setup.readings(subject); len(readings) > 1 {
-			spread := Spread{Subject: subject, Values: values(readings)}
-			if positive(readings) && traitsOf(subject.Metric).hasRatio {
-				spread.Relative = summary.Number(math.Sqrt(squares(readings) / float64(len(readings)-1)))
-			}
-			all = append(all, spread)
-		}
-	}
 	return all
 }

@@ -17,13 +17,24 @@ import (
 	"edgesoak/trace"
 )
 
+// alike draws n samples around level with a 10 % spread and the given correlation between neighbours.
+func alike(random *rand.Rand, n int, level, correlation float64) []float64 {
+	samples := make([]float64, n)
+	z := random.NormFloat64()
+	for i := range samples {
+		samples[i] = level * (1 + 0.1*z)
+		z = correlation*z + math.Sqrt(1-correlation*correlation)*random.NormFloat64()
+	}
+	return samples
+}
+
 // generated is a run of 200 requests with a 10 % spread and a correlation of
 // 0.5 between neighbours, in both TTFT and TPOT. It is analysed in memory,
 // since thousands of folders would take minutes.
 func generated(random *rand.Rand, config string, slowness float64) *Run {
 	const n, tokens = 200, 64
 	ttfts, tpots := alike(random, n, 300*slowness, 0.5), alike(random, n, 50*slowness, 0.5)
-	analysed := &analysis.Run{Manifest: &manifest.Manifest{ConfigID: config}}
+	analysed := &analysis.Run{Manifest: &manifest.Manifest{Config: manifest.Config{Board: trace.Board{PowerMode: config}}}}
 	var nowMS float64
 	var requests metrics.Builder
 	for i := range n {
@@ -75,7 +86,7 @@ func TestFalseAlarmsAndPowerOver200Pairs(t *testing.T) {
 				for range c.runs {
 					runs = append(runs, generated(random, "a", 1+c.runEffect*random.NormFloat64()), generated(random, "b", c.slowness*(1+c.runEffect*random.NormFloat64())))
 				}
-				comparison, err := compare(runs)
+				comparison, err := compare(runs, Options{})
 				if err != nil {
 					t.Fatal(err)
 				}
@@ -119,7 +130,7 @@ func compared(t *testing.T, devices ...device) (*Comparison, string) {
 			dirs = append(dirs, run.Write(t))
 		}
 	}
-	c, err := Folders(dirs)
+	c, err := Folders(dirs, Options{})
 	if err != nil {
 		return nil, err.Error()
 	}
@@ -145,7 +156,7 @@ func TestWhatAFasterSetUpIsCalled(t *testing.T) {
 	for name, c := range map[string]struct {
 		runs   int
 		change func(*reporttest.Run)
-		result Finding
+		result Judgement
 		wins   bool
 		says   string
 	}{

@@ -25,7 +25,7 @@ func (c *Comparison) Write(w io.Writer, format string, screen layout.Screen) err
 	case "csv":
 		return report.WriteTable(w, c.rows())
 	}
-	return c.document().Write(w, format, screen)
+	return c.document(format).Write(w, format, screen)
 }
 
 func simulated(is bool) string { return map[bool]string{true: "SIMULATED", false: "no"}[is] }
@@ -34,10 +34,13 @@ func simulated(is bool) string { return map[bool]string{true: "SIMULATED", false
 func (c *Comparison) rows() (rows [][]any) {
 	mark := simulated(c.Simulated)
 	switch r := c.Ranking; {
-	case r != nil:
+	case r != nil && r.named:
 		rows = [][]any{{"rank", "setup", "verdict", "runs", "group", "metric", "value", "ratio", "low", "high", "result", "reason", "simulated"}}
 		for _, s := range r.Rows {
-			rows = append(rows, []any{human.Optional(s.Rank, human.Exact), s.Name, s.Verdict, len(s.setup.Runs), r.Group, r.Metric, s.Value, s.Ratio, s.Low, s.High, s.Result, s.Reason, mark})
+			rows = append(rows, []any{
+				human.Optional(s.Rank, human.Exact), s.Name, s.Verdict, len(s.setup.Runs), r.Group, r.Metric,
+				s.Value, s.Ratio, s.Low, s.High, s.Result, s.Reason, mark,
+			})
 		}
 	case len(c.Pairs) == 0:
 		rows = [][]any{{"run_id", "host", "verdict", "group", "metric", "point", "value", "simulated"}}
@@ -47,17 +50,23 @@ func (c *Comparison) rows() (rows [][]any) {
 			}
 		}
 	default:
-		rows = [][]any{{"baseline_setup", "setup", "verdict", "group", "metric", "point", "baseline", "value", "ratio", "low", "high", "result", "reason", "simulated"}}
+		rows = [][]any{{
+			"baseline_setup", "setup", "verdict", "group", "metric", "point",
+			"baseline", "value", "ratio", "low", "high", "result", "reason", "simulated",
+		}}
 		for _, p := range c.Pairs {
 			for _, f := range p.Figures {
-				rows = append(rows, []any{p.base.Name, p.other.Name, p.other.Verdict, f.Group, f.Metric, f.Point, f.Baseline, f.Value, f.Ratio, f.Low, f.High, f.Result, f.Reason, mark})
+				rows = append(rows, []any{
+					p.base.Name, p.other.Name, p.other.Verdict, f.Group, f.Metric, f.Point,
+					f.Baseline, f.Value, f.Ratio, f.Low, f.High, f.Result, f.Reason, mark,
+				})
 			}
 		}
 	}
 	return rows
 }
 
-func (c *Comparison) document() *layout.Document {
+func (c *Comparison) document(format string) *layout.Document {
 	d := &layout.Document{Title: "edgesoak compare", Simulated: c.Simulated}
 	runs := 0
 	for _, s := range c.Setups {
@@ -65,9 +74,18 @@ func (c *Comparison) document() *layout.Document {
 	}
 	d.Subtitle = human.Count(runs, "run") + " of " + human.Count(len(c.Setups), "set-up")
 	c.answer(d)
+	addAnswers := func(p Pair) {
+		d.Add("Answers that changed from "+p.base.Name+" to "+p.other.Name,
+			changedAnswers(p.ChangedPrompts, p.base, p.other, c.options.Reading, format))
+	}
 	if c.Ranking != nil {
 		d.Add("Ranking", c.Ranking.blocks()...)
+	}
+	if c.Ranking != nil && c.Ranking.named {
 		d.Add("What differs", differenceTable(c.Differences, c.Setups))
+		for _, p := range c.Pairs {
+			addAnswers(p)
+		}
 		return d
 	}
 	d.Add("Set-ups", c.setupTable())
@@ -88,6 +106,7 @@ func (c *Comparison) document() *layout.Document {
 			notes = append(notes, layout.Item{Text: note, Tone: layout.Doubt})
 		}
 		d.Add(p.other.Name+" against "+p.base.Name, append([]layout.Block{notes, chart}, c.figureTables(p)...)...)
+		addAnswers(p)
 	}
 	if len(c.Pairs) == 0 {
 		d.Add("Spread of the runs", spreadTable(c.Setups[0]))
@@ -96,13 +115,17 @@ func (c *Comparison) document() *layout.Document {
 }
 
 func (c *Comparison) setupTable() layout.Table {
-	table := layout.Table{Columns: []layout.Column{{Title: "set-up", Kind: layout.Prose}, {Title: "verdict"}, {Title: "runs", Kind: layout.Number}, {Title: "run ids", Kind: layout.Prose}}, Keys: 2}
+	table := layout.Table{Keys: 2, Columns: []layout.Column{
+		{Title: "set-up", Kind: layout.Prose}, {Title: "verdict"}, {Title: "runs", Kind: layout.Number}, {Title: "run ids", Kind: layout.Prose},
+	}}
 	for _, s := range c.Setups {
 		var ids []string
 		for _, run := range s.Runs {
 			ids = append(ids, run.RunID)
 		}
-		table.Rows = append(table.Rows, []layout.Cell{{Text: s.Name}, s.verdictCell(), {Text: strconv.Itoa(len(s.Runs))}, {Text: human.Some(ids, 3), Tone: layout.Quiet}})
+		table.Rows = append(table.Rows, []layout.Cell{
+			{Text: s.Name}, s.verdictCell(), {Text: strconv.Itoa(len(s.Runs))}, {Text: human.Some(ids, 3), Tone: layout.Quiet},
+		})
 	}
 	return table
 }
@@ -110,8 +133,9 @@ func (c *Comparison) setupTable() layout.Table {
 // criteriaTable has a row for each criterion and set-up, and first the criteria that some set-up failed.
 func (c *Comparison) criteriaTable() layout.Table {
 	table := layout.Table{
-		Columns: slices.Concat(layout.Columns(layout.Prose, "criterion", "set-up"), layout.Columns(layout.Label, "result"), layout.Columns(layout.Number, "value", "margin", "n")),
-		Keys:    3, Note: "The margin is the room that is left to the limit.",
+		Columns: slices.Concat(layout.Columns(layout.Prose, "criterion", "set-up"), layout.Columns(layout.Label, "result"),
+			layout.Columns(layout.Number, "value", "margin", "n")),
+		Keys: 3, Note: "The margin is the room that is left to the limit.",
 	}
 	if slices.ContainsFunc(c.Setups, func(s *Setup) bool { return len(s.Runs) > 1 }) {
 		table.Note += " Of a set-up's runs, the worst is shown."
@@ -123,14 +147,16 @@ func (c *Comparison) criteriaTable() layout.Table {
 		judged := criterion.bound()
 		name := report.CriterionGroup(judged) + " " + criterion.Metric + " " + report.CriterionLimit(judged)
 		for i, o := range criterion.Outcomes {
-			row := append(layout.Cells(name, c.Setups[i].Name), layout.Cell{Text: "not asked", Tone: layout.Quiet}, layout.Cell{}, layout.Cell{}, layout.Cell{})
+			row := append(layout.Cells(name, c.Setups[i].Name), layout.Cell{Text: "not asked", Tone: layout.Quiet})
+			row = append(row, layout.Cells("", "", "")...)
 			if name = ""; o != nil {
 				judged.Value = o.Value
 				value := report.CriterionValue(judged, o.Value)
 				if value != "" {
 					value = strings.TrimSpace(value + " " + report.Unit(criterion.Metric))
 				}
-				row = append(append(row[:2], report.ResultCell(o.Result)), layout.Cells(value, report.MarginText(judged), human.Optional(o.N, human.Exact))...)
+				row = append(append(row[:2], report.ResultCell(o.Result)),
+					layout.Cells(value, report.MarginText(judged), human.Optional(o.N, human.Exact))...)
 			}
 			table.Rows = append(table.Rows, row)
 		}
@@ -185,7 +211,10 @@ func (p *Pair) layer(group string) string {
 }
 
 func (p *Pair) chart() layout.Intervals {
-	chart := layout.Intervals{Title: p.other.Name + " ÷ " + p.base.Name, Note: "a bar that misses the upright line is a clear difference", Ratios: true, Levels: []layout.Level{{Name: "equal", Value: 1}}}
+	chart := layout.Intervals{
+		Title: p.other.Name + " ÷ " + p.base.Name, Note: "each bar holds the true ratio; a difference under 2 % is a tie",
+		Ratios: true, Levels: []layout.Level{{Name: "equal", Value: 1}},
+	}
 	for _, f := range p.Figures {
 		if f.Ratio != nil && f.Low != nil {
 			chart.Rows = append(chart.Rows, f.interval(f.String()))
@@ -195,13 +224,18 @@ func (p *Pair) chart() layout.Intervals {
 }
 
 func (f Figure) interval(name string) layout.Interval {
-	finding := f.finding()
-	return layout.Interval{Name: name, Low: *cmp.Or(f.Low, f.Ratio), Value: *f.Ratio, High: *cmp.Or(f.High, f.Ratio), Text: times(*f.Ratio) + ": " + finding.Text, Tone: finding.Tone}
+	judgement := f.judgement()
+	return layout.Interval{
+		Name: name, Low: *cmp.Or(f.Low, f.Ratio), Value: *f.Ratio, High: *cmp.Or(f.High, f.Ratio),
+		Text: times(*f.Ratio) + ": " + judgement.Text, Tone: judgement.Tone,
+	}
 }
 
-// finding also says which way an unconfirmed figure points.
-func (f Figure) finding() layout.Cell {
+// judgement also says which way an unconfirmed figure points.
+func (f Figure) judgement() layout.Cell {
 	switch {
+	case f.Tie:
+		return layout.Cell{Text: "tie", Tone: layout.Quiet}
 	case f.Result == Unconfirmed && f.favours > 0:
 		return layout.Cell{Text: "ahead, unconfirmed", Tone: layout.Good}
 	case f.Result == Unconfirmed && f.favours < 0:
@@ -209,7 +243,8 @@ func (f Figure) finding() layout.Cell {
 	case f.Result == Unconfirmed:
 		return layout.Cell{Text: map[bool]string{true: "higher", false: "lower"}[*f.Ratio > 1] + ", unconfirmed", Tone: layout.Doubt}
 	}
-	return layout.Cell{Text: string(f.Result), Tone: cmp.Or(map[Finding]layout.Tone{Better: layout.Good, Worse: layout.Bad, Higher: layout.Doubt, Lower: layout.Doubt}[f.Result], layout.Quiet)}
+	tones := map[Judgement]layout.Tone{Better: layout.Good, Worse: layout.Bad, Higher: layout.Doubt, Lower: layout.Doubt}
+	return layout.Cell{Text: string(f.Result), Tone: cmp.Or(tones[f.Result], layout.Quiet)}
 }
 
 func (c *Comparison) figureTables(p Pair) (blocks []layout.Block) {
@@ -217,18 +252,19 @@ func (c *Comparison) figureTables(p Pair) (blocks []layout.Block) {
 	var reasons []string
 	affected := map[string][]string{}
 	for _, f := range p.Figures {
-		if strings.HasSuffix(f.Metric, "failure_rate") && f.Baseline != nil && f.Value != nil && *f.Baseline+*f.Value == 0 {
+		countsFaults := strings.HasSuffix(f.Metric, "failure_rate") || f.Metric == brokenRate
+		if countsFaults && f.Baseline != nil && f.Value != nil && *f.Baseline+*f.Value == 0 {
 			continue
 		}
 		caption := p.layer(f.Group)
 		at := slices.IndexFunc(tables, func(t layout.Table) bool { return t.Caption == caption })
 		if at < 0 {
 			at = len(tables)
-			tables = append(tables, layout.Table{Caption: caption, Keys: 2, Cards: true, Columns: append([]layout.Column{{Title: "figure", Kind: layout.Prose}, {Title: "result"}},
-				layout.Columns(layout.Number, human.Clip(p.base.Name, 12), human.Clip(p.other.Name, 12), "ratio", "interval")...)})
-			if columns := tables[at].Columns; columns[2].Title == columns[3].Title {
-				columns[2].Title, columns[3].Title = "baseline", "this"
-			}
+			names := human.ClipApart([]string{p.base.Name, p.other.Name}, 16)
+			tables = append(tables, layout.Table{Caption: caption, Keys: 2, Cards: true, Columns: slices.Concat(
+				layout.Columns(layout.Prose, "figure"), layout.Columns(layout.Label, "result"),
+				layout.Columns(layout.Number, names[0], names[1], "ratio", "interval"),
+			)})
 		}
 		tables[at].Rows = append(tables[at].Rows, f.cells())
 		if reason := string(f.Result) + ": " + f.Reason; f.Reason != "" && !slices.Contains(affected[reason], f.Group) {
@@ -244,9 +280,10 @@ func (c *Comparison) figureTables(p Pair) (blocks []layout.Block) {
 	for _, reason := range reasons {
 		blocks = append(blocks, layout.Note(fmt.Sprintf("In %s, %s.", strings.Join(affected[reason], ", "), reason)))
 	}
-	if c.FiguresTested > 0 {
-		blocks = append(blocks, layout.Note(fmt.Sprintf("The result is that of %s, and the ratio is its figure over that of %s. The %s hold together at %.0f %% confidence.",
-			p.other.Name, p.base.Name, human.Count(c.FiguresTested, "interval"), 100*c.Confidence)))
+	if p.tested() > 0 {
+		blocks = append(blocks, layout.Note(fmt.Sprintf(
+			"The result is that of %s, and the ratio is its figure over that of %s. The %s hold together at %.0f %% confidence.",
+			p.other.Name, p.base.Name, human.Count(p.tested(), "interval"), 100*c.Confidence)))
 	}
 	return blocks
 }
@@ -260,13 +297,17 @@ func (s Subject) write(value float64) string {
 
 func (f Figure) cells() []layout.Cell {
 	var interval string
+	ratio := human.Optional(f.Ratio, func(ratio float64) string { return human.Against(ratio, 1) })
+	if f.prompts > 0 {
+		interval = human.Count(f.prompts, "prompt")
+	}
 	if f.Low != nil && f.High != nil {
 		if interval = human.Against(*f.Low, 1) + " to " + human.Against(*f.High, 1); *f.High > 100**f.Ratio {
 			interval = "very wide"
 		}
 	}
-	return append([]layout.Cell{{Text: f.String()}, f.finding()},
-		layout.Cells(human.Optional(f.Baseline, f.write), human.Optional(f.Value, f.write), human.Optional(f.Ratio, human.Figure), interval)...)
+	return append([]layout.Cell{{Text: f.String()}, f.judgement()},
+		layout.Cells(human.Optional(f.Baseline, f.write), human.Optional(f.Value, f.write), ratio, interval)...)
 }
 
 func spreadTable(s *Setup) layout.Table {

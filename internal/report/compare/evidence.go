@@ -9,6 +9,7 @@ import (
 	"edgesoak/internal/analysis/energy"
 	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/analysis/versus"
 	"edgesoak/internal/record/manifest"
 )
 
@@ -96,14 +97,15 @@ func groupEvidence(analysed *analysis.Run, g *summary.Group, fromMS float64) *ev
 		}
 		return own && r.SentMS >= fromMS
 	})}
-	if e.steps, e.ends = completions(e.requests, g.Role != string(manifest.RoleRepeat)); e.requests.Len() == 0 && g.StartMS != nil && g.EndMS != nil {
+	e.steps, e.ends = completions(e.requests, g.Role != string(manifest.RoleRepeat))
+	if e.requests.Len() == 0 && g.StartMS != nil && g.EndMS != nil {
 		e.steps = evenSteps(*g.StartMS, *g.EndMS)
 	}
 	return e
 }
 
 // noise estimates a figure's noise from this run alone, where its samples allow.
-func (e *evidence) noise(metric metrics.Metric, g *summary.Group) noise {
+func (e *evidence) noise(metric metrics.Metric, g *summary.Group) versus.Noise {
 	row, statistic := metric.Row, metric.Statistic()
 	samples := metric.Samples(e.requests)
 	if metric.Needs(metrics.ToolOutput) && statistic == "mean" {
@@ -112,17 +114,17 @@ func (e *evidence) noise(metric metrics.Metric, g *summary.Group) noise {
 	joules := e.joules[metric.Name()]
 	switch p, isPercentile := map[string]float64{"p50": 0.5, "p95": 0.95, "p99": 0.99}[statistic]; {
 	case len(samples) > 0 && isPercentile:
-		return quantileNoise(samples, p)
+		return versus.OfQuantile(samples, p)
 	case len(samples) > 0 && statistic == "mean":
-		return meanNoise(samples)
+		return versus.OfMean(samples)
 	case row.Rate != nil:
-		return quotientNoise(e.work(metric, row.Rate), e.lengths())
+		return versus.OfQuotient(e.work(metric, row.Rate), e.lengths())
 	case row.Per != nil && joules != nil:
-		return quotientNoise(joules, e.work(metric, row.Per))
+		return versus.OfQuotient(joules, e.work(metric, row.Per))
 	case row.Name == "power.mean_w" && joules != nil:
-		return quotientNoise(joules, e.lengths())
+		return versus.OfQuotient(joules, e.lengths())
 	}
-	return noise{}
+	return versus.Noise{}
 }
 
 func (e *evidence) lengths() []float64 {

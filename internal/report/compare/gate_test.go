@@ -25,8 +25,8 @@ func noisy(random *rand.Rand, slowness float64, onlyTPOT bool) *Run {
 	}
 	s := &summary.Summary{Complete: true, Verdict: summary.Accepted, Groups: []summary.Group{{Name: "B"}}}
 	run := &Run{Verdict: s.Verdict, Complete: true, summary: s, manifest: &manifest.Manifest{}, readings: map[Subject]reading{}}
-	for _, subject := range usualGateFigures(s) {
-		run.readings[subject] = reading{value: around(100, !onlyTPOT || subject.Metric == "tpot_ms.p50")}
+	for _, f := range gatedFigures(s, nil)[:4] {
+		run.readings[f.Subject] = reading{value: around(100, !onlyTPOT || f.Metric == "tpot_ms.p50")}
 	}
 	return run
 }
@@ -51,7 +51,7 @@ func TestTheGateOver200Pairs(t *testing.T) {
 			for range 3 {
 				base, candidate = append(base, noisy(random, 1, false)), append(candidate, noisy(random, c.slowness, c.onlyTPOT))
 			}
-			g, err := gate(newSetup(1, base...), newSetup(2, candidate...), 0.1, nil)
+			g, err := gate(newSetup(1, base...), newSetup(2, candidate...), GateOptions{Tolerance: 0.1})
 			if err != nil || len(g.Figures) != 4 {
 				t.Fatalf("%+v, %v", g, err)
 			}
@@ -108,7 +108,7 @@ func TestWhatDecidesTheGate(t *testing.T) {
 		"the whole run's watts": {3, 10, nil, []Subject{{Metric: "power.mean_w"}}, summary.Pass, "10.0 W"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			g, err := GateFolders(baseline, side(t, "new", c.runs, c.tpotMS, c.change), 0.1, c.metrics)
+			g, err := GateFolders(baseline, side(t, "new", c.runs, c.tpotMS, c.change), GateOptions{Tolerance: 0.1, Metrics: c.metrics})
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -137,7 +137,7 @@ func TestWhatDecidesTheGate(t *testing.T) {
 
 func TestOneRunASideDecidesNoGate(t *testing.T) {
 	for _, tpotMS := range []float64{10, 20} {
-		if g, err := GateFolders(side(t, "base", 1, 10, nil), side(t, "new", 1, tpotMS, nil), 0.1, nil); err != nil || g.Result != summary.Undecided {
+		if g, err := GateFolders(side(t, "base", 1, 10, nil), side(t, "new", 1, tpotMS, nil), GateOptions{Tolerance: 0.1}); err != nil || g.Result != summary.Undecided {
 			t.Errorf("at %v ms: %+v, %v", tpotMS, g, err)
 		}
 	}
@@ -150,7 +150,7 @@ func TestGateRefusals(t *testing.T) {
 		"are the same run": {baseline, "B", "ttft_ms.p50"}, "more than one set-up": {mixed, "B", "ttft_ms.p50"}, "is not a run folder": {t.TempDir(), "B", "ttft_ms.p50"},
 		"no run has a group": {other, "X", "ttft_ms.p50"}, "no run has a sound value": {other, "B", "startup_ms.p50"}, "neither more nor less": {other, "B", "input_tokens.p50"},
 	} {
-		if _, err := GateFolders(baseline, c.dir, 0.1, []Subject{{Group: c.group, Metric: c.metric}}); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := GateFolders(baseline, c.dir, GateOptions{Tolerance: 0.1, Metrics: []Subject{{Group: c.group, Metric: c.metric}}}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
@@ -163,9 +163,8 @@ func TestGateRefusals(t *testing.T) {
 
 func TestTheGateSeesLossesThatLeaveTheMediansAlone(t *testing.T) {
 	for what, lose := range map[string]func(*summary.Group, int){
-		"were dropped":        func(g *summary.Group, n int) { g.Dropped = n },
-		"were abandoned":      func(g *summary.Group, n int) { g.Abandoned = n },
-		"failed their checks": func(g *summary.Group, n int) { g.AnswersChecked, g.AnswerPassRate = 100, new(1-float64(n)/100) },
+		"were dropped":   func(g *summary.Group, n int) { g.Dropped = n },
+		"were abandoned": func(g *summary.Group, n int) { g.Abandoned = n },
 	} {
 		for lost, want := range map[int]summary.Result{13: summary.Pass, 40: summary.Undecided} {
 			random := rand.New(rand.NewPCG(1, 17))
@@ -177,7 +176,7 @@ func TestTheGateSeesLossesThatLeaveTheMediansAlone(t *testing.T) {
 				lose(group, []int{10, lost}[i%2])
 				sides[i%2] = append(sides[i%2], run)
 			}
-			g, err := gate(newSetup(1, sides[0]...), newSetup(2, sides[1]...), 0.2, nil)
+			g, err := gate(newSetup(1, sides[0]...), newSetup(2, sides[1]...), GateOptions{Tolerance: 0.2})
 			if err != nil || g.Result != want || want != summary.Pass && !strings.Contains(g.Reasons[0], what) {
 				t.Errorf("%d against 10 %s: %+v, %v", lost, what, g, err)
 			}

@@ -35,9 +35,9 @@ func nameSetups(setups []*Setup, differences []Difference) {
 		return names
 	}
 	add := func(f facet) {
-		for i, word := range f {
+		for i, word := range human.ClipApart(f, 40) {
 			if word != "" && !slices.Contains(parts[i], word) {
-				parts[i] = append(parts[i], human.Clip(word, 40))
+				parts[i] = append(parts[i], word)
 			}
 		}
 	}
@@ -52,15 +52,30 @@ func nameSetups(setups []*Setup, differences []Difference) {
 			add(f)
 		}
 	}
-	names := joined()
+	names, folders := joined(), folderNames(setups)
 	for i, s := range setups {
 		s.Name = names[i]
 		if s.Name == "" && len(setups) == 1 {
 			s.Name = strings.Trim(s.Device+", "+s.Models, ", ")
 		} else if s.Name == "" || slices.Index(names, s.Name) != i || slices.Contains(names[i+1:], s.Name) {
-			s.Name = strings.TrimPrefix(s.Name+", as in "+filepath.Base(s.Runs[0].Dir), ", ")
+			s.Name = strings.TrimPrefix(s.Name+", "+folders[i], ", ")
 		}
 	}
+}
+
+// folderNames calls each set-up by its folder: by the end of the path if that is enough, and else by its first run.
+func folderNames(setups []*Setup) facet {
+	var ends, paths, runs facet
+	for _, s := range setups {
+		folder := s.folders()[0]
+		ends, paths, runs = append(ends, filepath.Base(folder)), append(paths, folder), append(runs, s.Runs[0].RunID)
+	}
+	for _, names := range []facet{ends, paths} {
+		if names.distinct() == len(setups) {
+			return names
+		}
+	}
+	return runs
 }
 
 func (f facet) distinct() int { return len(slices.Compact(slices.Sorted(slices.Values(f)))) }
@@ -79,7 +94,8 @@ var chiefKeys = []struct{ suffix, before, after string }{
 	{".power_mode", "", ""}, {".kind", "", ""}, {".backend", "", ""}, {".build", "build ", ""},
 	{".cache_type_k", "KV ", ""}, {".cache_type_v", "KV ", ""}, {".threads", "", " threads"}, {".gpu_layers", "", " GPU layers"},
 	{".slots", "", " slots"}, {".context_per_slot", "context ", ""}, {".flash_attention", "flash attention ", ""}, {".governor", "", ""},
-	{".cpu_max_mhz", "CPU ", " MHz"}, {".gpu_max_mhz", "GPU ", " MHz"}, {".enclosure", "", ""}, {".cooling", "", ""}, {".ambient_c", "", " °C ambient"},
+	{".cpu_max_mhz", "CPU ", " MHz"}, {".gpu_max_mhz", "GPU ", " MHz"},
+	{".enclosure", "", ""}, {".cooling", "", ""}, {".ambient_c", "", " °C ambient"},
 }
 
 func facets(setups []*Setup, differences []Difference) (chief, minor []facet) {
@@ -138,6 +154,12 @@ func (d Difference) word(setup int) string {
 		return "limit " + *value
 	case value == nil:
 		return "no " + key
+	case key == "binary sha256":
+		return "binary " + (*value)[:min(len(*value), 7)]
+	case key == "command":
+		return *value
+	case strings.Contains(d.Key, ".env."):
+		return path[len(path)-1] + "=" + *value
 	case key == "sha256":
 		return "file " + (*value)[:min(len(*value), 7)]
 	case key == "args":

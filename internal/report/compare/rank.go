@@ -2,15 +2,12 @@ package compare
 
 import (
 	"cmp"
-	"fmt"
 	"math"
 	"slices"
-	"strconv"
+	"strings"
 
 	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
-	"edgesoak/internal/format/human"
-	"edgesoak/internal/report/layout"
 )
 
 // Ranking puts the set-ups in order of one figure: best first, then those that
@@ -18,11 +15,14 @@ import (
 type Ranking struct {
 	Subject
 	Rows []*Standing `json:"rows"`
+
+	// named is set when the user chose the figure. Nothing else then moves a set-up up.
+	named bool
 }
 
-// Standing is a set-up's row. Its ratio and finding are against the first row.
+// Standing is a set-up's row. Its ratio and result are against the first row.
 type Standing struct {
-	// Rank is nil for a set-up that has no place.
+	// Rank is nil for a set-up that has no place. Those that are level with the first share its place.
 	Rank    *int            `json:"rank"`
 	Setup   int             `json:"setup"`
 	Name    string          `json:"name"`
@@ -31,38 +31,50 @@ type Standing struct {
 	Ratio   *float64        `json:"ratio"`
 	Low     *float64        `json:"low"`
 	High    *float64        `json:"high"`
-	Result  Finding         `json:"result,omitempty"`
+	Result  Judgement       `json:"result,omitempty"`
+	Tie     bool            `json:"tie"`
 	Reason  string          `json:"reason,omitempty"`
 
-	setup  *Setup
+	setup *Setup
+	// damaged is set when it has no place because of its answers.
+	damaged bool
+	// pair and figure hold it against the first row.
+	pair   Pair
 	figure Figure
 }
 
-// Ranked is [Folders], with the set-ups in order of one figure.
-func Ranked(dirs []string, subject Subject) (*Comparison, error) {
-	runs := make([]*Run, len(dirs))
-	for i, dir := range dirs {
-		var err error
-		if runs[i], err = readNamed(dir, func(*summary.Summary) []Subject { return []Subject{subject} }); err != nil {
-			return nil, err
+// chiefFigures are those that people choose a set-up by, in that order.
+var chiefFigures = []string{capacity, "latency_ms.p50", "tpot_ms.mean", "cold_wait_ms.p50", ".mean", "j_per_token", "j_per_request"}
+
+// chiefFigure is the figure to rank by when the user names none. It is the first of [chiefFigures]
+// that means the same in the most set-ups. Of several groups it takes the one with the most requests.
+func (c *Comparison) chiefFigure() (chief Subject, found bool) {
+	setups := byName(c.Setups...)
+	var best []int
+	for _, subject := range subjects(setups...) {
+		order := slices.IndexFunc(chiefFigures, func(suffix string) bool { return strings.HasSuffix(subject.Metric, suffix) })
+		having := slices.DeleteFunc(slices.Clone(setups), func(s *Setup) bool { return s.level(subject) == nil })
+		if order < 0 || len(having) == 0 || traitsOf(subject.Metric).better == metrics.Neither {
+			continue
+		}
+		comparable, requests := len(having), 0
+		if traitsOf(subject.Metric).wholeRequest && unlikeLengths(having...) != nil {
+			comparable = 1
+		}
+		if g := having[0].group(subject.Group); g != nil && g.Kind != "" && g.Kind != "fidelity" {
+			requests = g.Attempts
+		}
+		if merit := []int{comparable, -order, requests}; slices.Compare(merit, best) > 0 {
+			chief, best = subject, merit
 		}
 	}
-	c, err := compare(runs)
-	if err != nil {
-		return nil, err
-	}
-	better, err := checkNamed(subject, runs)
-	if err != nil {
-		return nil, err
-	}
-	c.Ranking = rank(c.Setups, subject, better)
-	return c, nil
+	return chief, best != nil
 }
 
-func rank(setups []*Setup, subject Subject, better metrics.Direction) *Ranking {
-	r := &Ranking{Subject: subject}
-	for _, s := range setups {
-		row := &Standing{Setup: s.Number, Name: s.Name, Verdict: s.Verdict, Value: level(subject, s.readings(subject)), setup: s}
+func (c *Comparison) rank(subject Subject, better metrics.Direction) *Ranking {
+	r := &Ranking{Subject: subject, named: c.options.Rank != nil}
+	for _, s := range byName(c.Setups...) {
+		row := &Standing{Setup: s.Number, Name: s.Name, Verdict: s.Verdict, Value: s.level(subject), setup: s}
 		switch {
 		case s.rejected():
 			row.Reason = "it was rejected"
@@ -73,6 +85,58 @@ func rank(setups []*Setup, subject Subject, better metrics.Direction) *Ranking {
 		}
 		r.Rows = append(r.Rows, row)
 	}
+	if answerFigureOf(subject.Metric) == nil {
+		r.leaveOutWorseAnswers()
+	}
+	r.sort(better)
+
+	placed := r.placed()
+	questions := c.pairCount() // the first was picked from all, so every pair shares the risk
+	if !r.named {
+		c.putUnbeatenFirst(placed)
+		questions = c.questions
+	}
+	for i, row := range placed {
+		if row.Rank = new(i + 1); i == 0 {
+			continue
+		}
+		first := placed[0].setup
+		row.pair, row.figure = c.pair(first, row.setup), newFigure(subject, better, first, row.setup)
+		f := &row.figure
+		f.judge(questions)
+		if unlike := whyUnlike(first, row.setup); unlike != "" {
+			f.Result, f.Reason, f.Tie, f.Ratio, f.Low, f.High = Withheld, unlike, false, nil, nil, nil
+		}
+		row.Ratio, row.Low, row.High, row.Result, row.Tie, row.Reason = f.Ratio, f.Low, f.High, f.Result, f.Tie, f.Reason
+		if f.isLevel() && *placed[i-1].Rank == 1 && (r.named || row.pair.leader != first) {
+			row.Rank = new(1)
+		}
+	}
+	return r
+}
+
+// placed returns the rows at the top, which get a place.
+func (r *Ranking) placed() []*Standing {
+	if end := slices.IndexFunc(r.Rows, func(row *Standing) bool { return row.Rank == nil && row.Reason != "" }); end >= 0 {
+		return r.Rows[:end]
+	}
+	return r.Rows
+}
+
+// leaveOutWorseAnswers gives no place to a set-up whose answers are worse than those of another that could be chosen.
+func (r *Ranking) leaveOutWorseAnswers() {
+	rivals := slices.DeleteFunc(slices.Clone(r.Rows), func(row *Standing) bool { return row.Reason != "" })
+	for _, row := range rivals {
+		for _, rival := range rivals {
+			if worse := worseAnswers(row.setup, rival.setup); worse != "" {
+				row.Reason, row.damaged = "its answers are worse: "+worse, true
+				break
+			}
+		}
+	}
+}
+
+func (r *Ranking) sort(better metrics.Direction) {
 	class := func(row *Standing) int {
 		if row.setup.rejected() {
 			return 2
@@ -89,83 +153,18 @@ func rank(setups []*Setup, subject Subject, better metrics.Direction) *Ranking {
 		return *row.Value
 	}
 	slices.SortStableFunc(r.Rows, func(a, b *Standing) int { return cmp.Or(class(a)-class(b), cmp.Compare(cost(a), cost(b))) })
-
-	best := r.Rows[0].setup
-	for i, row := range r.Rows {
-		if row.Reason != "" {
-			break
-		}
-		if row.Rank = new(i + 1); i == 0 {
-			continue
-		}
-		f := figure(subject, best, row.setup)
-		f.better = better
-		// The best was picked from all, so every pair of set-ups has its share of the chance.
-		f.judge(alpha / float64(len(setups)*(len(setups)-1)/2))
-		if barred := noWinner(best, row.setup); barred != "" {
-			f.Result, f.Reason, f.Ratio, f.Low, f.High = Withheld, barred, nil, nil, nil
-		}
-		row.figure, row.Ratio, row.Low, row.High, row.Result, row.Reason = f, f.Ratio, f.Low, f.High, f.Result, f.Reason
-	}
-	return r
 }
 
-// lead says who is first, by how much, and how sure that is: in short, and in full.
-func (r *Ranking) lead() (headline string, finding layout.Item) {
-	first := r.Rows[0]
-	if first.Rank == nil {
-		return "none can be ranked", layout.Item{Tone: layout.Doubt, Text: fmt.Sprintf("No set-up that finished and was not rejected has %s.", r.Subject)}
-	}
-	text := fmt.Sprintf("In %s, %s has %s", r.explained(), first.Name, r.amount(first.Value))
-	if len(r.Rows) == 1 || r.Rows[1].Rank == nil {
-		return first.Name + " is the only one to rank", layout.Item{Text: text + "."}
-	}
-	second := r.Rows[1]
-	text += fmt.Sprintf(", and the next, %s, has %s", second.Name, r.amount(second.Value))
-	for _, row := range r.Rows[1:] {
-		if row.Result == Withheld {
-			return "no leader can be named", layout.Item{Tone: layout.Doubt, Text: fmt.Sprintf("%s. But %s cannot be held against it: %s.", text, row.Name, row.Reason), Then: nextSameTest}
+// putUnbeatenFirst moves a set-up to the top if it is ahead of the first in some figure, and behind it in none.
+// The first's lead in the chief figure was then only noise.
+func (c *Comparison) putUnbeatenFirst(placed []*Standing) {
+	for range placed { // three could beat each other in a ring
+		at := slices.IndexFunc(placed[1:], func(row *Standing) bool { return c.pair(placed[0].setup, row.setup).leader == row.setup })
+		if at < 0 {
+			return
 		}
+		better := placed[at+1]
+		copy(placed[1:], placed[:at+1])
+		placed[0] = better
 	}
-	both := pair(second.setup, first.setup)
-	if handicap := both.handicap(first.setup, second.setup); handicap != "" {
-		return "no leader can be named", layout.Item{Tone: layout.Doubt, Text: text + ". But " + handicap + ".", Then: "Next: Add a criterion for that, and run again."}
-	}
-	if second.Ratio != nil {
-		text += ": the first " + second.figure.lead()
-	}
-	unsure := slices.IndexFunc(r.Rows[1:], func(row *Standing) bool { return row.Rank != nil && row.Result != Worse })
-	switch doubt := first.setup.doubt(r.Subject); {
-	case doubt != "":
-		return first.Name + " is first, but in doubt", layout.Item{Tone: layout.Doubt, Text: text + ". But " + doubt + ".", Then: "Next: Mend that, and run it again."}
-	case unsure < 0:
-		return first.Name + " leads", layout.Item{Tone: layout.Good, Text: text + ". Repeats confirm its lead over every other.", Then: "Next: Run it for as long as the product must last, on more than one unit."}
-	case r.Rows[1+unsure].Result == NoClearDifference:
-		return first.Name + " is first, but not clearly", layout.Item{
-			Tone: layout.Doubt, Text: fmt.Sprintf("%s. Its lead over %s is within the noise.", text, r.Rows[1+unsure].Name), Then: "Next: Choose between them by another figure, or make more repeats of both.",
-		}
-	}
-	return first.Name + " leads, unconfirmed", layout.Item{Tone: layout.Doubt, Text: text + ". Without repeats that is " + string(Unconfirmed) + ".", Then: nextRepeat}
-}
-
-func (r *Ranking) blocks() []layout.Block {
-	var rows []layout.Ranked
-	chart := layout.Intervals{Title: r.String() + ", against the first", Note: "with 95 % intervals", Ratios: true, Levels: []layout.Level{{Name: "equal", Value: 1}}}
-	for _, row := range r.Rows {
-		standing := row.figure.finding()
-		if row.Rank != nil && *row.Rank == 1 {
-			standing = layout.Cell{Text: "first"}
-		} else if row.Reason != "" {
-			standing = layout.Cell{Text: row.Reason, Tone: layout.Quiet}
-		}
-		rows = append(rows, layout.Ranked{
-			Name: row.Name, Out: row.Rank == nil, Result: row.setup.verdictCell(), Value: row.Value, Text: r.amount(row.Value),
-			More: append(layout.Cells(strconv.Itoa(len(row.setup.Runs)), human.Optional(row.Ratio, times)), standing),
-		})
-		if row.Ratio != nil {
-			chart.Rows = append(chart.Rows, row.figure.interval(row.Name))
-		}
-	}
-	more := append(layout.Columns(layout.Number, "runs", "ratio"), layout.Column{Title: "against the first", Kind: layout.Prose})
-	return []layout.Block{layout.Ranking("set-up", r.String(), rows, more...), chart}
 }

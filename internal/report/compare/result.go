@@ -3,13 +3,14 @@ package compare
 import (
 	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/analysis/versus"
 )
 
 // Comparison is what compare --format json prints.
 type Comparison struct {
 	Format    int  `json:"format"`
 	Simulated bool `json:"simulated"`
-	// Confidence holds for all the intervals together, of which there are FiguresTested.
+	// Confidence holds for all the intervals together. Pairs holds FiguresTested of them.
 	Confidence    float64      `json:"confidence"`
 	FiguresTested int          `json:"figures_tested"`
 	Setups        []*Setup     `json:"setups"`
@@ -17,11 +18,15 @@ type Comparison struct {
 	Differences   []Difference `json:"differences"`
 	// Pairs hold each later set-up against the first.
 	Pairs []Pair `json:"pairs"`
-	// Ranking is given with --rank.
+	// Ranking is given with --rank, and for more than two set-ups.
 	Ranking *Ranking `json:"ranking,omitempty"`
+
+	options Options
+	// questions counts the figures that share the risk of a false difference.
+	questions int
 }
 
-// Setup is the runs that share a test_id and a config_id: repeats of each other.
+// Setup is the runs that are repeats of each other.
 type Setup struct {
 	Number int `json:"setup"`
 	// Name is the site file's, or else says what differs.
@@ -93,9 +98,14 @@ type Pair struct {
 	NoWinner string   `json:"no_winner,omitempty"`
 	Notes    []string `json:"notes"`
 	Figures  []Figure `json:"figures"`
+	// ChangedPrompts pass their checks on one side, and fail them on the other.
+	ChangedPrompts []ChangedPrompt `json:"changed_prompts"`
 
-	base, other    *Setup
-	qualityUnknown bool
+	base, other *Setup
+	// unlike says why the two cannot be held against each other at all.
+	unlike string
+	// leader is ahead in some figure and behind in none, confirmed or not.
+	leader *Setup
 }
 
 // Figure is one figure in both set-ups of a pair. Over repeats, a value is the
@@ -105,33 +115,40 @@ type Figure struct {
 	Baseline *float64 `json:"baseline"`
 	Value    *float64 `json:"value"`
 	// Ratio is Value ÷ Baseline; Low and High bound it.
-	Ratio  *float64 `json:"ratio"`
-	Low    *float64 `json:"low"`
-	High   *float64 `json:"high"`
-	Result Finding  `json:"result"`
-	Reason string   `json:"reason,omitempty"`
+	Ratio  *float64  `json:"ratio"`
+	Low    *float64  `json:"low"`
+	High   *float64  `json:"high"`
+	Result Judgement `json:"result"`
+	// Tie is set when any difference is shown to be too small to matter. The result is then [NoClearDifference].
+	Tie    bool   `json:"tie"`
+	Reason string `json:"reason,omitempty"`
 	// Leader is the number of the set-up that is ahead beyond the noise, confirmed or not.
 	Leader *int `json:"leader"`
 
-	better   metrics.Direction
-	noise    noise
-	repeated bool
+	better metrics.Direction
+	// gap is that of the later set-up against the baseline, on the scale.
+	gap   versus.Gap
+	scale versus.Scale
+	// prompts counts the distinct prompts behind a figure on answers.
+	prompts int
+	// confirmed is false when the noise is only that inside single runs.
+	confirmed bool
 	// favours is 1 if the later set-up is ahead, and -1 if the baseline is.
 	favours int
 }
 
-// Finding is what a figure says of a set-up against the baseline.
-type Finding string
+// Judgement is what a figure says of a set-up against the baseline.
+type Judgement string
 
-// The findings. Higher and Lower stand for Better and Worse where neither way
+// The judgements. Higher and Lower stand for Better and Worse where neither way
 // is better, no winner may be named, or the one ahead was rejected.
 const (
-	NoClearDifference Finding = "no clear difference"
-	Unconfirmed       Finding = "unconfirmed: repeat"
-	Better            Finding = "better"
-	Worse             Finding = "worse"
-	Higher            Finding = "higher"
-	Lower             Finding = "lower"
-	NotTested         Finding = "not tested"
-	Withheld          Finding = "withheld"
+	NoClearDifference Judgement = "no clear difference"
+	Unconfirmed       Judgement = "unconfirmed: repeat"
+	Better            Judgement = "better"
+	Worse             Judgement = "worse"
+	Higher            Judgement = "higher"
+	Lower             Judgement = "lower"
+	NotTested         Judgement = "not tested"
+	Withheld          Judgement = "withheld"
 )

@@ -9,8 +9,8 @@ import (
 	"edgesoak/internal/analysis"
 	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/analysis/versus"
 	"edgesoak/internal/record/manifest"
-	"edgesoak/internal/record/traits"
 	"edgesoak/trace"
 )
 
@@ -20,33 +20,36 @@ type Run struct {
 	Dir      string          `json:"dir"`
 	Verdict  summary.Verdict `json:"verdict"`
 	Complete bool            `json:"complete"`
+	// Started is by the board's own clock.
+	Started string `json:"test_start_utc"`
 
+	// folder is the one that the user named for it, or that holds it and its repeats.
+	folder   string
 	summary  *summary.Summary
 	manifest *manifest.Manifest
 	subjects []Subject
 	readings map[Subject]reading
-	// doubts say what the record fails to show for a figure that the user named.
-	doubts map[Subject]string
+	// answers holds each figure on answers, prompt by prompt.
+	answers map[Subject]byPrompt
+	// doubts hold what the judge has against a figure that is ranked or gated.
+	doubts map[Subject]summary.Finding
 }
 
-// Folders compares the runs in the folders, which it reads one at a time.
-func Folders(dirs []string) (*Comparison, error) {
-	runs := make([]*Run, len(dirs))
-	for i, dir := range dirs {
-		analysed, err := analysis.Read(dir)
-		if err != nil {
-			return nil, err
-		}
-		runs[i] = reduce(dir, analysed)
-	}
-	return compare(runs)
+// reading is one run's value of a figure, with the noise seen inside that run.
+type reading struct {
+	value  float64
+	within versus.Noise
 }
 
 const wholeRun = "whole run"
 
 func reduce(dir string, analysed *analysis.Run) *Run {
 	s := analysed.Summary
-	run := &Run{RunID: s.RunID, Dir: dir, Verdict: s.Verdict, Complete: s.Complete, summary: s, manifest: analysed.Manifest, readings: map[Subject]reading{}}
+	run := &Run{
+		RunID: s.RunID, Dir: dir, Verdict: s.Verdict, Complete: s.Complete, Started: analysed.Manifest.TestStartUTC,
+		summary: s, manifest: analysed.Manifest,
+		readings: map[Subject]reading{}, answers: map[Subject]byPrompt{}, doubts: map[Subject]summary.Finding{},
+	}
 	gathered := gather(analysed)
 	if s.Idle != nil {
 		run.addGroup(s.Idle.AsGroup(summary.IdleGroup), gathered)
@@ -108,15 +111,23 @@ func (run *Run) addGroup(g *summary.Group, gathered map[window]*evidence) {
 			return
 		}
 		run.subjects = append(run.subjects, subject)
-		run.readings[subject] = reading{*value.Value, gathered[window{g.Name, metric.Steady()}].noise(metric, g)}
+		behind := gathered[window{g.Name, metric.Steady()}]
+		run.readings[subject] = reading{*value.Value, behind.noise(metric, g)}
+		run.addAnswers(subject, behind)
 	}
 	plan := cmp.Or(run.manifest.Test.Find(g.Name), &manifest.Group{})
 	for _, path := range usualMetrics(g, plan) {
 		add(Subject{Group: g.Name, Metric: prefix + path}, prefix+path)
 	}
+	if g.Role != string(manifest.RoleRepeat) {
+		for _, figure := range answerFigures { // a wrong answer counts before the board is steady too
+			add(Subject{Group: g.Name, Metric: figure.metric}, figure.metric)
+		}
+	}
 	for _, c := range run.summary.Criteria {
-		// Figures of power go by their point, below.
-		if path := strings.TrimPrefix(c.Metric, "steady."); c.Group == g.Name && !c.Implicit && !strings.HasPrefix(path, "power.") && !strings.HasPrefix(path, "meters.") {
+		path := strings.TrimPrefix(c.Metric, "steady.")
+		goesByPoint := strings.HasPrefix(path, "power.") || strings.HasPrefix(path, "meters.") // those follow below
+		if c.Group == g.Name && !c.Implicit && !goesByPoint {
 			add(Subject{Group: g.Name, Metric: c.Metric}, c.Metric)
 		}
 	}
@@ -141,22 +152,35 @@ func usualMetrics(g *summary.Group, plan *manifest.Group) (paths []string) {
 		}
 	case plan.Cold:
 		paths = []string{"startup_ms.p50", "cold_wait_ms.p50"}
-	case traits.Of(g.Kind).Streams:
+	case metrics.KindOf(g.Kind).Streams:
 		paths = []string{"ttft_ms.p50", "ttft_ms.p95", "first_visible_ms.p50", "tpot_ms.mean", "max_gap_ms.p50", "latency_ms.p50", "tokens_per_s"}
 		if bounded {
 			paths = append(paths, "goodput_tokens_per_s")
 		}
-	case traits.Of(g.Kind).Whole():
+	case metrics.KindOf(g.Kind).Requests:
 		paths = []string{"latency_ms.p50", "latency_ms.p95", "latency_from_schedule_ms.p95", "requests_per_s"}
 		if bounded {
 			paths = append(paths, "goodput_requests_per_s")
 		}
 	}
+	paths = append(paths, ownMetrics(g)...)
 	if g.Role != string(manifest.RoleRepeat) {
-		paths = append(paths, "answer_pass_rate", "failure_rate")
+		paths = append(paths, "failure_rate")
 	}
 	if g.Role != string(manifest.RolePart) && g.Role != string(manifest.RoleCompanion) {
 		paths = append(paths, "temperature_c.max", "peak_process_rss_bytes")
+	}
+	return paths
+}
+
+// ownMetrics are the headline figures that only this kind of request has, apart from those on answers.
+func ownMetrics(g *summary.Group) (paths []string) {
+	kind := metrics.KindOf(g.Kind)
+	for _, path := range kind.Headline {
+		metric, err := metrics.Parse(path)
+		if err == nil && kind.Has(metric.Row) && metric.Better() != metrics.Neither && answerFigureOf(path) == nil {
+			paths = append(paths, path)
+		}
 	}
 	return paths
 }
@@ -214,6 +238,7 @@ func (run *Run) outputLength(subject Subject) (float64, bool) {
 // metricTraits are what a comparison must know of a metric.
 type metricTraits struct {
 	better metrics.Direction
+	unit   metrics.Unit
 	// hasRatio is false for temperatures, shares and counts.
 	hasRatio bool
 	// wholeRequest figures depend on how long the replies were.
@@ -225,5 +250,7 @@ func traitsOf(path string) metricTraits {
 	if err != nil {
 		return metricTraits{}
 	}
-	return metricTraits{metric.Better(), metric.Unit().HasRatio() || path == capacity, metric.Row.WholeReply && metric.Statistic() != "n"}
+	// Tokens a second do too, since a longer reply spreads the wait for its first token over more of them.
+	byLength := metric.Row.WholeReply || metric.Row.Rate != nil && metric.Needs(metrics.Length)
+	return metricTraits{metric.Better(), metric.Unit(), metric.Unit().HasRatio() || path == capacity, byLength && metric.Statistic() != "n"}
 }

@@ -11,32 +11,35 @@ import (
 	"edgesoak/internal/report/layout"
 )
 
+// newSetup puts the runs in order of their ids, which begin with the time.
 func newSetup(number int, runs ...*Run) *Setup {
+	runs = slices.SortedFunc(slices.Values(runs), func(a, b *Run) int { return cmp.Compare(a.RunID, b.RunID) })
 	m := runs[0].manifest
-	s := &Setup{Number: number, TestID: m.TestID, ConfigID: m.ConfigID, Device: report.Device(m), Models: report.Models(m), load: loadID(m)}
+	s := &Setup{
+		Number: number, TestID: m.TestID, ConfigID: m.ConfigID, Device: report.Device(m), Models: report.Models(m), Runs: runs,
+		load: m.LoadID(),
+	}
+	worstLast := []summary.Verdict{"", summary.Accepted, summary.Measured, summary.Inconclusive, summary.Rejected}
 	for _, run := range runs {
-		s.add(run)
+		if slices.Index(worstLast, run.Verdict) > slices.Index(worstLast, s.Verdict) {
+			s.Verdict = run.Verdict
+		}
 	}
 	return s
 }
 
-func (s *Setup) add(run *Run) {
-	worstLast := []summary.Verdict{"", summary.Accepted, summary.Measured, summary.Inconclusive, summary.Rejected}
-	if slices.Index(worstLast, run.Verdict) > slices.Index(worstLast, s.Verdict) {
-		s.Verdict = run.Verdict
-	}
-	s.Runs = append(s.Runs, run)
+// byName puts set-ups in an order that does not depend on the order of the arguments.
+func byName(setups ...*Setup) []*Setup {
+	return slices.SortedFunc(slices.Values(setups), func(a, b *Setup) int { return cmp.Compare(a.Name, b.Name) })
 }
 
-// loadID is the test_id without the criteria, which judge a run but do not change it.
-func loadID(m *manifest.Manifest) string {
-	bare := *m
-	bare.Test = m.FrozenTest()
-	bare.Test.Criteria = nil
-	if err := bare.Stamp(); err != nil {
-		return m.TestID
+// folders lists those that hold the set-up's runs.
+func (s *Setup) folders() (folders []string) {
+	for _, run := range s.Runs {
+		folders = append(folders, run.folder)
 	}
-	return bare.TestID
+	slices.Sort(folders)
+	return slices.Compact(folders)
 }
 
 func (s *Setup) manifest() *manifest.Manifest { return s.Runs[0].manifest }
@@ -78,5 +81,6 @@ func (s *Setup) trouble() layout.List {
 	if len(s.Runs) > 1 {
 		text += fmt.Sprintf(" in %d of %d runs", len(alike), len(s.Runs))
 	}
-	return layout.List{{Label: s.Name, Tone: cmp.Or(s.verdictCell().Tone, layout.Doubt), Text: text + ". " + why[0].Text, Then: "Next: " + why[0].Then}}
+	tone := cmp.Or(s.verdictCell().Tone, layout.Doubt)
+	return layout.List{{Label: s.Name, Tone: tone, Text: text + ". " + why[0].Text, Then: "Next: " + why[0].Then}}
 }

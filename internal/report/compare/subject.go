@@ -1,18 +1,15 @@
 package compare
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
-	"edgesoak/internal/analysis"
 	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/format/human"
 	"edgesoak/internal/format/usertext"
-	"edgesoak/internal/record/manifest"
 	"edgesoak/internal/report"
 )
 
@@ -46,30 +43,6 @@ func (s Subject) amount(value *float64) string {
 // explained adds what the figure means, for a reader who has not seen the plan.
 func (s Subject) explained() string { return s.String() + report.Gloss(s.Metric) }
 
-// readNamed reads a run with the figures that named gives for it, beside the usual ones.
-func readNamed(dir string, named func(*summary.Summary) []Subject) (*Run, error) {
-	analysed, err := analysis.Read(dir)
-	if err != nil {
-		return nil, err
-	}
-	run := reduce(dir, analysed)
-	run.doubts = map[Subject]string{}
-	for _, subject := range named(run.summary) {
-		// The spread of the repeats stands in for a least number of samples.
-		checked := analysed.Check(manifest.Criterion{Metric: subject.Metric, MinSamples: new(1)}, subject.Group)
-		g := run.figuresOf(subject.Group)
-		if checked.Value == nil || checked.Result != summary.Pass && (g == nil || report.Sound(g, subject.Metric) == nil) {
-			continue
-		}
-		taken := run.readings[subject]
-		if g != nil && g.Power != nil { // a figure of power has its noise under the meter's point
-			taken = cmp.Or(taken, run.readings[Subject{subject.Group, subject.Metric, g.Power.Point}])
-		}
-		run.readings[subject], run.doubts[subject] = reading{*checked.Value, taken.within}, checked.Reason
-	}
-	return run, nil
-}
-
 func (run *Run) figuresOf(name string) *summary.Group {
 	switch g := run.summary.Group(name); {
 	case g == nil && name == summary.WholeRun:
@@ -81,12 +54,14 @@ func (run *Run) figuresOf(name string) *summary.Group {
 	}
 }
 
-// doubt says why a figure could not pass a criterion in some run, whatever the limit.
-func (s *Setup) doubt(subject Subject) (why string) {
+// doubt returns what keeps a figure from passing a criterion in some run, whatever the limit.
+func (s *Setup) doubt(subject Subject) (summary.Finding, bool) {
 	for _, run := range s.Runs {
-		why = cmp.Or(why, run.doubts[subject])
+		if finding, found := run.doubts[subject]; found {
+			return finding, true
+		}
 	}
-	return why
+	return summary.Finding{}, false
 }
 
 func (run *Run) has(subject Subject) bool { _, has := run.readings[subject]; return has }
@@ -99,7 +74,8 @@ func checkNamed(subject Subject, runs []*Run) (metrics.Direction, error) {
 		for _, g := range run.summary.Groups {
 			names = append(names, g.Name)
 		}
-		exists, measured = exists || run.figuresOf(subject.Group) != nil || run.summary.Range(subject.Group) != nil, measured || run.has(subject)
+		exists = exists || run.figuresOf(subject.Group) != nil || run.summary.Range(subject.Group) != nil
+		measured = measured || run.has(subject)
 		troubled = troubled || !run.Complete || run.Verdict == summary.Rejected
 	}
 	slices.Sort(names)
@@ -123,10 +99,19 @@ func direction(subject Subject, runs []*Run) metrics.Direction {
 	if report.Unit(subject.Metric) == string(metrics.Watts) {
 		return metrics.Lower
 	}
-	for _, c := range runs[0].summary.Criteria {
-		if c.Metric == subject.Metric && (c.Min == nil) != (c.Max == nil) {
-			return map[bool]metrics.Direction{true: metrics.Lower, false: metrics.Higher}[c.Min == nil]
+	var hasMin, hasMax bool
+	for _, run := range runs {
+		for _, c := range run.summary.Criteria {
+			if c.Metric == subject.Metric {
+				hasMin, hasMax = hasMin || c.Min != nil, hasMax || c.Max != nil
+			}
 		}
 	}
-	return metrics.Neither
+	switch {
+	case hasMin == hasMax:
+		return metrics.Neither
+	case hasMin:
+		return metrics.Higher
+	}
+	return metrics.Lower
 }

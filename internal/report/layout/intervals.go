@@ -12,6 +12,8 @@ type Intervals struct {
 	Title, Note string
 	// Ratios gives it a logarithmic axis, on which a half is as far from 1 as a double.
 	Ratios bool
+	// Whole makes the axis hold every bar. Otherwise a very wide one runs off the chart, and ends in an arrow.
+	Whole  bool
 	Levels []Level
 	Rows   []Interval
 }
@@ -49,6 +51,9 @@ func (c Intervals) axis() (place func(float64) float64, ticks []float64) {
 	reach := max(high-low, math.Abs(high)/4)
 	if c.Ratios {
 		reach = 1
+	}
+	if c.Whole {
+		reach = math.Inf(1)
 	}
 	least, most := low-reach, high+reach
 	for _, row := range c.Rows {
@@ -107,6 +112,12 @@ func (w *htmlWriter) intervals(c Intervals) {
 		}
 		for _, level := range c.Levels {
 			w.put(`<hr class="%s" style="--at:%s">`, class(level), cssShare(place(level.Value)))
+		}
+		if place(row.Low) < 0 {
+			w.put(`<small style="--at:0%%">%s</small>`, "◀")
+		}
+		if place(row.High) > 1 {
+			w.put(`<small style="--at:100%%">%s</small>`, "▶")
 		}
 		w.put("<i></i><b></b></span><span>%s</span></div>\n", row.Text)
 	}

@@ -30,6 +30,8 @@ type Run struct {
 	Outage [2]float64
 	// HotterC is added to every temperature, and does not make the board throttle.
 	HotterC float64
+	// MoreRSSBytes is added to the 2 GB that the server holds.
+	MoreRSSBytes float64
 	// Unplugged is an outage of the last meter alone.
 	Unplugged [2]float64
 	// Log is the server's output.
@@ -161,6 +163,7 @@ func (r *Run) WriteAt(t testing.TB, dir string) string {
 		}
 		row := board(ms)
 		row[1], row[3] = row[1]+r.HotterC, row[3]+r.HotterC
+		row[6] += r.MoreRSSBytes
 		w.Telemetry(ms, row)
 		for i, meter := range r.Manifest.Channels.Meters {
 			if i == len(r.Manifest.Channels.Meters)-1 && r.Unplugged[0] < ms && ms < r.Unplugged[1] {

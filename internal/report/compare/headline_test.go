@@ -6,7 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"edgesoak/internal/record/rundirs"
 	"edgesoak/internal/report/layout"
 	"edgesoak/internal/report/reporttest"
 	"edgesoak/trace"
@@ -18,7 +17,7 @@ func quantized(name string) func(*reporttest.Run) {
 
 func folders(t *testing.T, paths ...string) *Comparison {
 	t.Helper()
-	c, err := Folders(rundirs.Expand(paths...))
+	c, err := Folders(paths, Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -65,7 +64,7 @@ func TestSingleRunsHaveAnUnconfirmedLeader(t *testing.T) {
 		return func(r *reporttest.Run) { quantized(name)(r); r.Manifest.Test.Criteria[0].Max = new(100.0) }
 	}
 	c := folders(t, side(t, "slow", 1, 30, noLimit("Q8_0")), side(t, "fast", 1, 10, noLimit("Q4_0")))
-	text(t, c, "Both accepted: q4_0 leads, unconfirmed", "q4_0 is 3.00× as fast in B tpot_ms.mean (time per token): 10.0 ms against 30.0 ms for q8_0", "Next: Repeat", "B tpot_ms.mean ahead, unconfirmed")
+	text(t, c, "Both accepted: q4_0 leads, unconfirmed", "q4_0 is 3× as fast in B tpot_ms.mean (time per token): 10.0 ms against 30.0 ms for q8_0", "Next: Repeat", "B tpot_ms.mean ahead, unconfirmed")
 	if f := find(t, c.Pairs[0], "tpot_ms.mean", ""); f.Result != Unconfirmed || *f.Leader != 2 || c.Pairs[0].Winner != nil {
 		t.Errorf("got %+v", f)
 	}
@@ -86,7 +85,7 @@ func TestSixSetUpsHaveARowEach(t *testing.T) {
 			t.Errorf("a line is too wide or has two results: %q", line)
 		}
 	}
-	c, err := Ranked(rundirs.Expand(dirs...), Subject{Group: "B", Metric: "tpot_ms.p50"})
+	c, err := Folders(dirs, Options{Rank: &Subject{Group: "B", Metric: "tpot_ms.p50"}})
 	if err != nil {
 		t.Fatal(err)
 	}
