@@ -107,7 +107,7 @@ func TestWhatAPlanAndItsPromptsSayReachesTheServer(t *testing.T) {
 	b.write("system.txt", "\ufeffYou are a kiosk.\r\n")
 	b.write("prompts.jsonl", `{"turns": [{"prompt": "One", "images": ["pictures/a.png"]}, "Two"]}
 {"system": "Own", "prompt": "Three", "fields": {"json_schema": {"properties": {"y": {}, "b": {}}}, "top_k": 3}}
-{"id": "ends-badly", "messages": [{"role": "user", "content": "Four"}, {"role": "assistant", "content": "Five"}]}`)
+{"source": "mine", "messages": [{"role": "user", "content": "Four"}, {"role": "assistant", "content": "Five"}]}`)
 	plan, heard := b.listen()
 	plan += `prompts = "prompts.jsonl"
 system_file = "system.txt"
@@ -131,9 +131,11 @@ requests = 4
 	}
 	opening := func(body string) string { return strings.Split(body, "You are")[0] }
 	r.want(opening(bodies[0]) == opening(bodies[1]) && opening(bodies[0]) != opening(bodies[3]), "only the turns of one conversation may share their start:\n%s", strings.Join(bodies, "\n"))
-	const warning = `prompts.jsonl:3: the prompt "ends-badly" ends with an assistant message`
-	r.want(r.warns("prompt_file") && strings.Contains(r.printed, warning), "no warning names the prompt")
-	r.want(strings.Contains(strings.Join(strings.Fields(b.edgesoak("doctor", "plan.toml").Stdout), " "), warning), "doctor does not name the prompt")
+	r.want(strings.Contains(bodies[3], "Four") && !strings.Contains(bodies[3], "Five"), "the reference answer is sent: %s", bodies[3])
+	const warning = `prompts.jsonl: these names are not read: "source"`
+	r.want(r.warns("prompt_file") && strings.Contains(r.printed, warning), "no warning names the key")
+	told := strings.Join(strings.Fields(b.edgesoak("doctor", "plan.toml").Stdout), " ")
+	r.want(strings.Contains(told, warning) && strings.Contains(told, `system: "You are a kiosk." user: "One"`), "doctor says: %s", told)
 
 	b.write("pictures/a.png", png+"!")
 	r.want(b.run(0, plan).manifest.TestID != r.manifest.TestID, "another image is the same test")

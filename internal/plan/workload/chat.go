@@ -79,8 +79,6 @@ type turn struct {
 	fields     map[string]any
 	checks     checks
 	toolResult string
-
-	endsWithAssistant bool
 }
 
 func userTurn(text string) turn {
@@ -111,9 +109,6 @@ func (c *chat) describe(p *Prompt) {
 		}
 		if len(t.images) > 0 {
 			p.flags |= hasImages
-		}
-		if t.endsWithAssistant {
-			p.flags |= endsWithAssistant
 		}
 	}
 }

@@ -30,7 +30,6 @@ const (
 	hasTime promptFlags = 1 << iota
 	hasChecks
 	hasImages
-	endsWithAssistant
 )
 
 // HasTime reports whether the prompt has an at_s.
