@@ -94,7 +94,7 @@ func failing(requests iter.Seq[*metrics.Request], most int) list {
 		}
 	}
 	for i, q := range worst {
-		l.picks[i].remark = fmt.Sprintf("Failed %d of %s;", failures[q], human.Count(checked[i], "time"))
+		l.picks[i].remark = fmt.Sprintf("%d of %s failed:", failures[q], human.Count(checked[i], "answer"))
 	}
 	return l
 }
