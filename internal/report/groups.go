@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
@@ -62,7 +63,8 @@ func (r *run) addLayers(d *layout.Document, screen bool) {
 			first := []column[window]{label("group", windowName), label("load", r.load), number("n/sent", outcomes)}
 			table := tabulate(rows, append(first, r.metricColumns(kind, rows, kind.Headline...)...)...)
 			table.Note = r.boundaries(via, kind, rows)
-			d.Add(title, slices.Concat([]layout.Block{table, waitTable(rows)}, intervalLines(kind, groups), r.asides(kind, groups, screen))...)
+			d.Add(title, slices.Concat([]layout.Block{table, waitTable(rows)}, intervalLines(kind, groups), r.trustedLines(kind, groups),
+				r.asides(kind, groups, screen))...)
 		}
 	}
 }
@@ -139,6 +141,9 @@ func (r *run) boundaries(via string, kind *metrics.Kind, rows []window) string {
 	}
 	text := fmt.Sprintf("In ms, from %s: TTFT to first answer text, latency to last. "+
 		"TPOT: first to last text, per token. %s: a reply's longest wait.", start, capital(gapName(rows...)))
+	if kind.Name == manifest.KindFidelity { // its table has no times
+		return strings.TrimSpace(ownMeanings(kind, rows))
+	}
 	if !kind.Streams {
 		text = "In ms, from dispatch to the last byte of the body."
 	}

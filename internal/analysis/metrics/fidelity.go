@@ -13,11 +13,11 @@ var fidelityKind = &Kind{
 	Figures: []*Figure{{
 		Name: "fidelity.same_top_token", Unit: Share, Better: Higher, Label: "same top token",
 		Meaning: "share of positions at which the likeliest token is the reference's", Advice: adviceFidelity,
-		Evidence: on(Work), Ratio: SumOver("same_top", "positions"),
+		Evidence: on(Work, Probabilities), Ratio: SumOver("same_top", "positions"),
 	}, {
 		Name: "fidelity.kl", Better: Lower, Label: "KL divergence",
 		Meaning: "mean distance of the probabilities from the reference's", Advice: adviceFidelity,
-		Evidence: on(Work), Ratio: SumOver("kl_sum", "positions"),
+		Evidence: on(Work, Probabilities), Ratio: SumOver("kl_sum", "positions"),
 	}, {
 		Name: "fidelity.tokens", Label: "positions", Meaning: "positions compared with the reference", Advice: advicePrompts,
 		Evidence: on(Work), Grows: true, Total: OfSuccesses("positions"),
@@ -34,7 +34,9 @@ const (
 var Surprise = &Figure{
 	Name: "fidelity.surprise", Better: Lower, Label: "surprise",
 	Meaning: "how much less likely a trusted model finds the tokens written than its own first choices", Advice: adviceFidelity,
-	Applies: when(canBeScored), Evidence: on(Work), Ratio: SumOver(SurpriseSum, ScoredTokens),
+	Applies: when(canBeScored), Evidence: on(Work, Probabilities), Ratio: SumOver(SurpriseSum, ScoredTokens),
+	// A sample of the answers is scored.
+	Expected: func(r *Request) bool { return known(r.Number(ScoredTokens)) },
 }
 
 func canBeScored(_ Metric, g GroupTraits) string {

@@ -7,6 +7,7 @@ import "edgesoak/internal/record/manifest"
 var Kinds = []*Kind{
 	{
 		Name: manifest.KindChat, Noun: "chat", Requests: true, Streams: true,
+		Numbers: []string{ScoredTokens, SurpriseSum}, Figures: []*Figure{Surprise},
 		FirstOutput: commonFigure("ttft_ms"), LongestPause: commonFigure("max_gap_ms"),
 		Headline: []string{"ttft_ms.p50", "ttft_ms.p95", "tpot_ms.p50", "max_gap_ms.p95", "latency_ms.p50", "tokens_per_s", "goodput_tokens_per_s"},
 	}, {

@@ -16,13 +16,15 @@ const (
 	// Length is the length of replies that the plan fixes.
 	Length Source = "the length of replies"
 	// Deadline is that length too, but only where the SLO has a deadline.
-	Deadline     Source = "the length of replies under a deadline"
-	Marks        Source = "the product's marks"
-	Answers      Source = "answer checks"
-	ServerTimers Source = "the server's own timers"
-	ServerTotals Source = "the server's own counters"
-	CacheCounts  Source = "cached token counts"
-	ToolOutput   Source = "the engine tool's output"
+	Deadline Source = "the length of replies under a deadline"
+	Marks    Source = "the product's marks"
+	Answers  Source = "answer checks"
+	// Probabilities are those of the server, or of a trusted model that reads its answers.
+	Probabilities Source = "the probabilities of tokens"
+	ServerTimers  Source = "the server's own timers"
+	ServerTotals  Source = "the server's own counters"
+	CacheCounts   Source = "cached token counts"
+	ToolOutput    Source = "the engine tool's output"
 )
 
 // The sensors. Their values read well after "there is no".

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"iter"
 	"slices"
@@ -73,6 +74,7 @@ func (f *fidelity) step(ctx context.Context, s *Source, positions int, row *trac
 	row.InputTokens = &answer.PromptTokens
 	row.SetText("reference_answer", answer.Text(positions))
 	if err != nil {
+		row.AnswerBroken = errors.Is(err, inference.ErrNotNumbers)
 		return err
 	}
 	row.SetNumber("positions", float64(tally.Positions))

@@ -1,0 +1,162 @@
+package analysis
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"edgesoak/internal/analysis/metrics"
+	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/format/human"
+	"edgesoak/internal/record/derived"
+	"edgesoak/internal/record/manifest"
+	"edgesoak/trace"
+)
+
+const (
+	sameTopToken = "fidelity.same_top_token"
+	// leastSameTop is the implicit limit. A 2-bit copy of a very small model still keeps about two thirds of its top tokens.
+	leastSameTop = 0.4
+	remedyScore  = "Score its answers with 'edgesoak score RUN --model TRUSTED.gguf', on any machine that has llama-server."
+)
+
+// fidelityDetectors hold a run against a trusted model.
+var fidelityDetectors = []detector{{
+	code: "unlike_reference", effect: summary.Rejects, looks: atVerdict, find: unlikeReference,
+	when:   "under 40 % of a fidelity group's top tokens are the reference's, and the plan has no limit of its own on fidelity; with no criteria it is a note",
+	remedy: "Check that the reference was made from the same model. " + metrics.AdviceBroken,
+}, {
+	code: "answers_decayed", effect: summary.BlocksPass, weakens: evidence{metrics.Probabilities}, looks: atGroup | atHeld, find: answersDecayed,
+	when: "from the first pass over a fidelity group's prompts to the last, the share of equal top tokens fell by over 5 points, " +
+		"or the KL divergence rose by over 0.02 and more than doubled; a limit that the last pass still meets can pass",
+	remedy: "The same input should give the same result. Look at the heat and the memory at that time, and try another unit or the CPU alone.",
+}, {
+	code: "not_scored", effect: summary.BlocksPass, weakens: evidence{metrics.Probabilities}, looks: atMissing, find: notScored, view: asReason,
+	when: "a criterion is on `fidelity.surprise`, and `edgesoak score` has not scored the group", remedy: remedyScore,
+}, {
+	code: "scores_unreadable", effect: summary.Note, looks: atRun, find: scoresUnreadable,
+	when: "`derived/score.json` is damaged, or belongs to another run", remedy: remedyScore,
+}}
+
+// agreement adds up some rows of a fidelity group.
+type agreement struct{ positions, sameTop, klSum float64 }
+
+func agreementOf(r *Request) agreement {
+	return agreement{r.Number("positions"), r.Number("same_top"), r.Number("kl_sum")}
+}
+
+func (g *agreement) add(other agreement) {
+	*g = agreement{g.positions + other.positions, g.sameTop + other.sameTop, g.klSum + other.klSum}
+}
+
+func (g agreement) share() float64 { return g.sameTop / g.positions }
+func (g agreement) kl() float64    { return g.klSum / g.positions }
+
+// unlikeReference keeps a plan that forgot its limit from accepting word salad.
+func unlikeReference(a *analyser, _ target) (found findings) {
+	if slices.ContainsFunc(a.test.Criteria, func(c manifest.Criterion) bool {
+		return strings.HasSuffix(c.Metric, sameTopToken) || strings.HasSuffix(c.Metric, "fidelity.kl")
+	}) {
+		return nil
+	}
+	for _, g := range a.groups {
+		if g.plan.Kind != manifest.KindFidelity {
+			continue
+		}
+		var all agreement
+		for r := range g.whole.requests.Filter((*Request).Succeeded).Values() {
+			all.add(agreementOf(r))
+		}
+		if all.share() < leastSameTop {
+			one := saw("only %s of its top tokens are the reference's, which no working copy of that model gives", human.Percent(all.share()))
+			found = append(found, one.in(g.plan.Name).counting(sameTopToken, summary.Number(all.share()))...)
+		}
+	}
+	return found.noteIf(len(a.test.Criteria) == 0)
+}
+
+// answersDecayed compares each prompt with itself. A mean over a long run would hide a device that went wrong near its end.
+func answersDecayed(_ *analyser, t target) findings {
+	const lostShare, addedKL = 0.05, 0.02
+	if t.group == nil || t.group.plan.Kind != manifest.KindFidelity && !t.group.isRepeat() {
+		return nil
+	}
+	type passes struct {
+		first, last agreement
+		repeated    bool
+	}
+	var prompts []passes // a slice, so that the sums are made in a fixed order
+	index := map[string]int{}
+	for r := range t.extent.requests.Values() {
+		row := agreementOf(r)
+		if !r.Succeeded() || math.IsNaN(row.positions) || t.metric.Row != nil && !t.metric.Selects(r) {
+			continue
+		}
+		if i, seen := index[r.PromptID]; seen {
+			prompts[i].last, prompts[i].repeated = row, true
+		} else {
+			index[r.PromptID], prompts = len(prompts), append(prompts, passes{first: row})
+		}
+	}
+	var first, last agreement
+	for _, prompt := range prompts {
+		if prompt.repeated {
+			first.add(prompt.first)
+			last.add(prompt.last)
+		}
+	}
+	if !(last.share() < first.share()-lostShare || last.kl() > max(first.kl()+addedKL, 2*first.kl())) {
+		return nil
+	}
+	if t.metric.Row != nil {
+		latest, judged := map[string]float64{sameTopToken: last.share(), "fidelity.kl": last.kl()}[t.metric.Row.Name]
+		if !judged || !t.breaches(&latest) {
+			return nil
+		}
+	}
+	change := func(before, after string) string { return fmt.Sprintf("%s at first and %s at the end", before, after) }
+	return saw("its answers decayed: on the same prompts, the top token was the reference's at %s, and the KL divergence was %s",
+		change(human.Percent(first.share()), human.Percent(last.share())), change(human.Short(first.kl()), human.Short(last.kl())))
+}
+
+func notScored(a *analyser, t target) findings {
+	switch {
+	case t.metric.Row != metrics.Surprise:
+		return nil
+	case a.scores.Answers == nil:
+		return saw("no trusted model has scored the answers yet")
+	}
+	return saw("none of these answers was scored").remedy("'edgesoak score' says which answers it leaves out, and --answers makes it score more.")
+}
+
+func scoresUnreadable(a *analyser, _ target) findings {
+	return sawIf(a.scoresFault != nil, "the scores were left out: %v", a.scoresFault)
+}
+
+// scored holds what 'edgesoak score' added to a run.
+type scored struct {
+	scores      derived.Scores
+	scoresFault error
+}
+
+func readScores(dir string, m *manifest.Manifest) (s scored) {
+	s.scores, s.scoresFault = derived.ReadScores(dir, m.RunID)
+	return s
+}
+
+// addScore puts a request's score on its row, as if the run had recorded it.
+func (s *scored) addScore(row *trace.Request) {
+	if score, found := s.scores.Answers[row.ID]; found {
+		row.SetNumber(metrics.ScoredTokens, float64(score.Tokens))
+		row.SetNumber(metrics.SurpriseSum, score.SurpriseSum)
+	}
+}
+
+// ScoredBy returns the trusted model that scored the run's answers, or nil.
+func (s *scored) ScoredBy() *trace.Engine {
+	if s.scores.Answers == nil {
+		return nil
+	}
+	return &s.scores.Engine
+}
