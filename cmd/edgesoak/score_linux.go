@@ -9,6 +9,7 @@ import (
 	"edgesoak/internal/format/usertext"
 	"edgesoak/internal/ops/trusted"
 	"edgesoak/internal/record/rundirs"
+	"edgesoak/internal/report"
 )
 
 func init() { verbs = append(verbs, scoreVerb) }
@@ -48,7 +49,7 @@ func scoreVerb(*globals) *cobra.Command {
 				return trustedExit(ctx, err)
 			}
 			fmt.Fprintln(command.ErrOrStderr(), usertext.SafeLine("Wrote "+path+"."))
-			return reportRun(o.Run, "text", false)
+			return reportRun(o.Run, report.Options{}, "text", false)
 		},
 	}
 	flags := command.Flags()

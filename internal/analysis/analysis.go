@@ -37,6 +37,7 @@ type Run struct {
 	// Mishaps are the events of unplanned server exits and of failures that reject a device.
 	Mishaps []trace.Event
 
+	scored
 	// marks and open are what only the events know of requests.
 	marks map[string]*marks
 	open  []*trace.Request
@@ -114,7 +115,7 @@ func read(dir string, stillGoing bool, memory *budget, options Options, others [
 		return nil, err
 	}
 	a := &analyser{
-		Run: &Run{Manifest: m, Record: Record{record, options, dir}}, dir: dir, test: &m.Test,
+		Run: &Run{Manifest: m, Record: Record{record, options, dir}, scored: readScores(dir, m)}, dir: dir, test: &m.Test,
 		sensors: sensors{m}, endMS: record.State().UpToMS, detectors: detectorTable,
 	}
 	a.analyser = a
@@ -177,6 +178,7 @@ func (a *analyser) readRequests(requests *metrics.Builder, memory *budget) {
 		if !memory.take(bytesPerRequest) {
 			continue
 		}
+		a.addScore(&row)
 		requests.Add(metrics.FromRow(&row, a.test.Find(row.Group)))
 		a.ended = append(a.ended, hashID(row.ID))
 	}
@@ -203,6 +205,7 @@ func (a *analyser) completeRequests(requests *metrics.Builder, stillGoing bool) 
 // that were open where the record ends come last. It stops at visit's first error.
 func (run *Run) EachRequest(visit func(row *trace.Request, figures *Request) error) error {
 	analysed := func(row trace.Request) error {
+		run.addScore(&row)
 		r := metrics.FromRow(&row, run.Manifest.Test.Find(row.Group))
 		if run.marks[r.ID].apply(r); row.FirstVisibleMS == nil {
 			row.FirstVisibleMS = summary.Number(r.SentMS + r.FirstVisibleMS)

@@ -65,7 +65,7 @@ func (a *analyser) describeScope() {
 		cover := func(what string, condition bool) { covered[what] = covered[what] || condition }
 		cover(summary.NotCoveredSteadyState, metric.Steady())
 		cover(summary.NotCoveredPower, metric.Needs(metrics.SensorMeter))
-		cover(summary.NotCoveredAnswerQuality, metric.Needs(metrics.Answers))
+		cover(summary.NotCoveredAnswerQuality, metric.Needs(metrics.Answers) || metric.Needs(metrics.Probabilities))
 		for _, plan := range a.test.Named(criterion.Group) {
 			cover(summary.NotCoveredProductPath, layers[a.layer(&plan)] == manifest.ViaProduct)
 			cover(summary.NotCoveredColdStart, plan.Cold)

@@ -120,7 +120,9 @@ func TestWhatCannotBeHeldAgainstAReferenceIsNamedBeforeAnyLoad(t *testing.T) {
 		return func(bench) string { return strings.Replace(fidelityPlan(), before, after, 1) }
 	}
 	attached := func(route, body string) func(bench) string {
-		return func(b bench) string { return b.behindProxy("llamacpp", route, body) + "reference = \"reference.jsonl\"\n" + fidelityGroup }
+		return func(b bench) string {
+			return b.behindProxy("llamacpp", route, body) + "reference = \"reference.jsonl\"\n" + fidelityGroup
+		}
 	}
 	together(t, map[string]refusal{
 		"a changed prompt": {edit("prompts.jsonl", "warning 3", "error 3"), 2, 2, `prompts.jsonl:4: the prompt "q3", or its system message, has changed`},
@@ -199,7 +201,7 @@ func TestScoreDecidesARunOnAServerWithoutProbabilities(t *testing.T) {
 		r.want(strings.Contains(strings.Join(strings.Fields(r.printed), " "), "edgesoak score RUN"), "it does not say what to do")
 
 		score := []string{"score", r.dir, "--model", "tiny.gguf", "--binary", "./server", "--answers", "10", "--", "--sim-token", "1ms"}
-		b.edgesoak(score...).Want(c.exit, "reads 10 answers", "Surprise of tiny.gguf", "8 prompts")
+		b.edgesoak(score...).Want(c.exit, "reads 10 answers", "Surprise of tiny.gguf")
 		var scored summary.Summary
 		rig.Must(b, json.Unmarshal([]byte(b.edgesoak("report", r.dir, "--format", "json").Want(c.exit).Stdout), &scored))
 		r.want(*scored.Criteria[0].N == 8, "the evidence is %d, want the 8 prompts", *scored.Criteria[0].N)
