@@ -271,6 +271,7 @@ func (t *timeline) addRequests(r *run) {
 			}
 		}
 	}
+	t.addFidelity(r)
 	for a := range r.attempts() {
 		if !a.Succeeded() && !a.Abandoned {
 			t.Marks = append(t.Marks, layout.Mark{Name: a.ID + " " + failureKind(a.Status, a.ErrorCode, a.HTTPStatus), AtMS: a.DoneMS})

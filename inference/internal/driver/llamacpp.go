@@ -34,6 +34,8 @@ type llama struct {
 	cutter   llamaCutter
 	template templateWatch
 	prompts  sentPrompts
+	// controlTexts holds the text of each control token that has been asked for, by its id.
+	controlTexts sync.Map
 }
 
 func newLlama(config Config) (Driver, error) {

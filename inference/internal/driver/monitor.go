@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -40,8 +39,6 @@ type monitor struct {
 	client *wire.Client
 	// router is set once the server is known to be one.
 	router atomic.Pointer[llamaRouter]
-	// controlTexts holds the text of each control token that has been asked for, by its id.
-	controlTexts sync.Map
 }
 
 func (m *monitor) WaitIdle(ctx context.Context) error {

@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"edgesoak/inference"
+	"edgesoak/internal/format/answertext"
 	"edgesoak/internal/format/human"
 	"edgesoak/internal/plan"
 	"edgesoak/internal/plan/stepping"
@@ -83,7 +84,8 @@ func Make(ctx context.Context, o Options, out io.Writer) (*Made, error) {
 		made.Group = groups[0].Name
 	}
 	made.Bytes = len(text)
-	return made, fileio.Write(made.Path, text)
+	// It holds the prompts, so it is as private as they are.
+	return made, fileio.WriteAs(made.Path, text, p.Private || fileio.IsPrivate(filepath.Dir(made.Path)))
 }
 
 // checkPlan finds what would otherwise show only after the long work.
@@ -171,7 +173,7 @@ func chatEngine(p *plan.Plan) *plan.Engine {
 }
 
 func answerAll(ctx context.Context, server *inference.Server, questions []workload.Question, tell *progress) ([]*reference.Answer, error) {
-	answers := make([]*reference.Answer, len(questions))
+	answers, broken := make([]*reference.Answer, len(questions)), 0
 	for i, question := range questions {
 		limited, cancel := context.WithTimeout(ctx, answerPatience)
 		answer, err := stepping.Record(limited, server, question.Call)
@@ -180,7 +182,14 @@ func answerAll(ctx context.Context, server *inference.Server, questions []worklo
 			return nil, fmt.Errorf("the trusted model could not answer the prompt %q: %w", question.PromptID, err)
 		}
 		answer.PromptID, answers[i] = question.PromptID, answer
+		if answertext.Broken(answer.Text(math.MaxInt), answertext.Circumstances{Cut: !answer.Ended}) {
+			broken++
+		}
 		tell.count(i+1, len(questions))
+	}
+	if 2*broken > len(answers) {
+		return nil, fmt.Errorf("%d of the trusted model's %d answers are a loop from the start, so it cannot be trusted here; "+
+			"check its file, or make the reference on another machine", broken, len(answers))
 	}
 	return answers, nil
 }

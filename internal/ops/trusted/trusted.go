@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"time"
 
 	"edgesoak/inference"
@@ -67,6 +69,8 @@ func withServer(ctx context.Context, spec inference.Spec, use func(*inference.Se
 	if err != nil {
 		return err
 	}
+	// The identity is stored in files that travel, and these may hold secrets.
+	maps.DeleteFunc(identity.Settings, func(key, _ string) bool { return key == "args" || strings.HasPrefix(key, "env") })
 	return use(server, identity)
 }
 

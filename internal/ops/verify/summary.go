@@ -58,7 +58,7 @@ func checkSummary(dir string) (outcome string, fault *trace.Fault, err error) {
 	if _, statErr := os.Stat(filepath.Join(dir, derivedFolder)); err == nil && found != "" && statErr == nil {
 		// A meter's log may have been aligned to the run after its summary was written.
 		if plain, plainErr := recomputeWithoutDerived(dir, stored); plainErr == nil && plain == "" {
-			return "follows from the raw files, without the meters in derived/", nil, nil
+			return "follows from the raw files, without what was added in derived/", nil, nil
 		}
 	}
 	if err == nil && found != "" {

@@ -88,7 +88,7 @@ func TestMeterAlignedLaterIsNoDamage(t *testing.T) {
 		Readings: slices.Values([]trace.PowerReading{{ElapsedMS: 1000, Meter: "bench", Watts: 9, Status: trace.PowerOK}}),
 	})
 	must(t, err)
-	if result, err := Folder(dir); err != nil || result.Condition != Whole || !strings.Contains(result.Summary, "without the meters") {
+	if result, err := Folder(dir); err != nil || result.Condition != Whole || !strings.Contains(result.Summary, "without what was added") {
 		t.Errorf("%+v, %v", result, err)
 	}
 }

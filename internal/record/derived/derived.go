@@ -1,5 +1,5 @@
-// Package derived keeps, in a run's derived/ folder, the readings of meters
-// that were logged elsewhere and aligned to the run afterwards.
+// Package derived keeps, in a run's derived/ folder, what was added afterwards:
+// the readings of meters that were logged elsewhere, and a trusted model's scores.
 //
 // NAME.meter.json describes a meter and its alignment. NAME.power.csv holds its
 // readings on the run's clock, with the columns of power.csv.zst. NAME.sha256 has the checksums of both.
@@ -63,7 +63,7 @@ func Write(runDir string, series Series) (string, error) {
 		return "", fmt.Errorf("%q cannot name a meter", name)
 	}
 	base := filepath.Join(runDir, folder, name)
-	if err := os.MkdirAll(filepath.Dir(base), fileio.FolderMode(fileio.IsPrivate(runDir))); err != nil {
+	if err := MakeFolder(runDir); err != nil {
 		return "", err
 	}
 	description, err := json.MarshalIndent(series, "", "  ")

@@ -43,7 +43,7 @@ func WriteScores(runDir string, scores Scores) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return path, fileio.Write(path, append(text, '\n'))
+	return path, fileio.WriteWithSum(path, append(text, '\n'))
 }
 
 // MakeFolder makes a run's derived/ folder, unless it is there.

@@ -13,10 +13,13 @@ import (
 
 // Write replaces the file at path. Written by root, it goes to the owner of
 // its folder, so that a run made under sudo stays its user's.
-func Write(path string, data []byte) error {
+func Write(path string, data []byte) error { return WriteAs(path, data, IsPrivate(filepath.Dir(path))) }
+
+// WriteAs is [Write] for a file that is private or not, whatever its folder is.
+func WriteAs(path string, data []byte, private bool) error {
 	dir := filepath.Dir(path)
 	temporary := filepath.Join(dir, "."+filepath.Base(path)+"."+rand.Text()[:8]+".tmp")
-	file, err := Create(temporary)
+	file, err := CreateWithMode(temporary, FolderMode(private)&^0o111)
 	if err != nil {
 		return fmt.Errorf("write %s: %w", path, cause(err))
 	}
