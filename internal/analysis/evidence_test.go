@@ -37,6 +37,7 @@ func fullRecord(t *testing.T) *fixture {
 	f.plan("product", viaProduct, common)
 	f.plan("decisions", decisions, common)
 	f.plan("embeddings", func(g *manifest.Group) { g.Kind, g.Cache = "embedding", "" }, common)
+	f.plan("fidelity", fidelityChecks, common)
 	f.plan("impatient", common, func(g *manifest.Group) { g.Rate, g.Concurrency, g.Cancel = 0, 1, &manifest.Cancel{Share: 0.5} })
 	f.plan("load/1", common, sweepStep(0, 1), func(g *manifest.Group) { g.Sweep, g.Range = "rate", &manifest.Range{From: 1, To: 1, Attainment: 0.5} })
 	f.plan("tool", benchTool, func(g *manifest.Group) { g.Requests = 6 })
@@ -60,6 +61,7 @@ func fullRecord(t *testing.T) *fixture {
 					Labels: map[string]string{"name": "search"}, Values: map[string]float64{"start_ms": sentMS, "end_ms": sentMS + 50}})
 			}
 		}
+		f.stepped("fidelity", sentMS, fmt.Sprint("p", int(sentMS)%7), 19).ScheduledMS = new(sentMS - 1)
 		f.decision("decisions", sentMS, 1300).ScheduledMS = new(sentMS - 1)
 		row := f.decision("embeddings", sentMS, 1300)
 		row.ScheduledMS, row.Questions, row.Rows, row.Inputs = new(sentMS-1), nil, nil, new(4)
@@ -210,6 +212,7 @@ var lengthSpoilers = spoilers{
 }
 
 var spoilersOf = map[metrics.Source]spoilers{
+	metrics.Probabilities: {lose: rowsFrom(func(row *trace.Request) { row.Numbers = nil })},
 	metrics.Work: {lose: crash, falsify: func(f *fixture, fromMS float64) {
 		for i := range f.m.Test.Groups {
 			if g := &f.m.Test.Groups[i]; g.Cold || g.Kind == manifest.KindTool {
