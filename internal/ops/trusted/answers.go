@@ -77,14 +77,14 @@ func readInputs(o ScoreOptions, m *manifest.Manifest) (*workload.Inputs, error) 
 	if path == "" || m.Test.Prompts == nil {
 		return nil, fmt.Errorf("%s has no prompt file, so what was asked is not known", o.Run)
 	}
-	file, err := usertext.ReadLarge(path, workload.MaxPromptFileBytes)
+	file, err := usertext.Read(path, workload.MaxPromptFileBytes)
 	if err != nil {
 		return nil, err
 	}
 	if fmt.Sprintf("%x", sha256.Sum256(file.Raw)) != m.Test.Prompts.SHA256 {
 		return nil, fmt.Errorf("%s is not the prompt file that the run sent, or it has changed since", path)
 	}
-	prompts, faults := workload.ReadPrompts(file)
+	prompts, faults := workload.ReadPrompts(file, m.Test.PromptColumns)
 	if len(faults) > 0 {
 		return nil, fmt.Errorf("%s:%d: %s; if the file names images, give the one that stands beside them with --prompts", path, faults[0].Line, faults[0].Message)
 	}
