@@ -66,8 +66,8 @@ type analyser struct {
 	endMS   float64
 
 	groups    []*group
-	idle, all *extent
-	extents   []*extent
+	idle, all *window
+	windows   []*window
 	telemetry *telemetry
 	// ended holds a hash of the id of each request that has a row.
 	ended    []uint64
@@ -144,7 +144,7 @@ func read(dir string, stillGoing bool, memory *budget, options Options, others [
 	}
 
 	a.completeRequests(&requests, stillGoing)
-	a.layOutExtents()
+	a.layOutWindows()
 	var watchers []Watcher
 	for _, other := range others {
 		watchers = append(watchers, other(a.Run))

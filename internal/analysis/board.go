@@ -10,8 +10,8 @@ import (
 	"edgesoak/trace"
 )
 
-// describeBoard gives an extent's figures from the sensors, the kernel and the meters.
-func (a *analyser) describeBoard(s *extent) summary.Board {
+// describeBoard gives a window's figures from the sensors, the kernel and the meters.
+func (a *analyser) describeBoard(s *window) summary.Board {
 	w := s.sensorTotals
 	b := summary.Board{Probes: map[string]*summary.Level{}, Processes: map[string]*summary.Process{}, Coverage: map[string]float64{}}
 	for i := range metrics.Table {
@@ -95,7 +95,7 @@ func mainProcess(test *manifest.Test, plan *manifest.Group) string {
 	return "engine:" + plan.Engine
 }
 
-func (a *analyser) describeProcesses(b *summary.Board, s *extent) {
+func (a *analyser) describeProcesses(b *summary.Board, s *window) {
 	w, main := s.sensorTotals, mainProcess(a.test, s.plan)
 	// An empty cell is no gap while a process is not meant to run. Only a warm server always is.
 	coverage := func(subject string) float64 {
@@ -131,7 +131,7 @@ func (a *analyser) describeProcesses(b *summary.Board, s *extent) {
 
 // countKills trusts the events, which are stamped exactly, unless the kernel's
 // counter shows that some were lost.
-func (a *analyser) countKills(s *extent) *int64 {
+func (a *analyser) countKills(s *window) *int64 {
 	kills := a.eventsIn(s, trace.EventOOMKill, "")
 	if len(a.journal.rare[trace.EventOOMKill]) == 0 {
 		kills = a.eventsIn(s, trace.EventServerExit, "oom_kill")

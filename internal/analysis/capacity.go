@@ -116,12 +116,12 @@ func capacityUnknown(a *analyser, t target) findings {
 
 // ifNoneDropped gives the attainment of a range's step among the requests that edgesoak did send.
 func ifNoneDropped(_ *analyser, t target) *float64 {
-	if t.group == nil || t.group.plan.Range == nil || t.metric.Figure() != "slo_attainment" || t.extent.dropped == 0 {
+	if t.group == nil || t.group.plan.Range == nil || t.metric.Figure() != "slo_attainment" || t.window.dropped == 0 {
 		return t.reading.Value
 	}
-	return t.recount(t.extent.requests, 0, t.extent.windowS())
+	return t.recount(t.window.requests, 0, t.window.windowS())
 }
 
 func droppedByGenerator(_ *analyser, t target) findings {
-	return saw("the server kept the SLO, but edgesoak dropped %s at its own limit of open requests", human.Count(t.extent.dropped, "arrival"))
+	return saw("the server kept the SLO, but edgesoak dropped %s at its own limit of open requests", human.Count(t.window.dropped, "arrival"))
 }

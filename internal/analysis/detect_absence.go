@@ -35,7 +35,7 @@ func notMeasured(a *analyser, t target) (found findings) {
 		return found
 	}
 	for _, m := range a.meters {
-		add(m.blurs(t.extent), "energy per token and request", "a turn is shorter than one reading of meter "+m.Name)
+		add(m.blurs(t.window), "energy per token and request", "a turn is shorter than one reading of meter "+m.Name)
 	}
 	if g.Success > 0 {
 		add(metrics.KindOf(g.Kind).Streams && g.OutputTokens == nil, "tokens", "no count of them came with the replies")

@@ -61,12 +61,12 @@ func processDied(_ *analyser, t target) findings {
 }
 
 func answersCut(_ *analyser, t target) findings {
-	return saw("max_tokens cut off %d of the answers that failed", t.extent.requests.Count(failedWhenCut))
+	return saw("max_tokens cut off %d of the answers that failed", t.window.requests.Count(failedWhenCut))
 }
 
 // requestsFailed counts a group's failures by kind, and advises on the commonest.
 func requestsFailed(a *analyser, t target) findings {
-	failed := t.extent.requests.Filter(hasFailed)
+	failed := t.window.requests.Filter(hasFailed)
 	if failed.Len() == 0 {
 		return nil
 	}
@@ -84,7 +84,7 @@ func requestsFailed(a *analyser, t target) findings {
 	for _, kind := range kinds {
 		counts = append(counts, fmt.Sprintf("%d with %s", byKind[kind].Len(), kind))
 	}
-	sent := t.extent.requests.Count(func(r *Request) bool { return !r.Abandoned })
+	sent := t.window.requests.Count(func(r *Request) bool { return !r.Abandoned })
 	found := saw("%d of %d requests failed: %s", failed.Len(), sent, human.Some(counts, 3))
 	switch r := byKind[kinds[0]].At(0); {
 	case r.Status == trace.StatusTimeout && a.concurrent(t.group):

@@ -88,7 +88,7 @@ func answersDecayed(_ *analyser, t target) findings {
 	}
 	var prompts []passes // a slice, so that the sums are made in a fixed order
 	index := map[string]int{}
-	for r := range t.extent.requests.Values() {
+	for r := range t.window.requests.Values() {
 		row := agreementOf(r)
 		if !r.Succeeded() || math.IsNaN(row.positions) || t.metric.Row != nil && !t.metric.Selects(r) {
 			continue

@@ -64,7 +64,7 @@ var lastResorts = []detector{{
 
 // groupUnfinished leaves the whole run to the verdict, which needs a complete record.
 func groupUnfinished(a *analyser, t target) findings {
-	cut := t.figures.State == summary.StateCut || t.extent == a.idle && !known(a.journal.idle.endMS)
+	cut := t.figures.State == summary.StateCut || t.window == a.idle && !known(a.journal.idle.endMS)
 	return firstOf(sawIf(t.figures.State == summary.StateNotStarted, "it never started"),
 		sawIf(cut && t.reading.Value != nil, "it holds so far, but the record ends before the group does"))
 }
@@ -93,12 +93,12 @@ func shareUnproven(_ *analyser, t target) findings {
 // noSensor matters also where a figure has a value without its sensor, as a cause of throttling that reads 0.
 func noSensor(a *analyser, t target) findings {
 	for _, source := range t.metric.Row.Evidence {
-		if why := a.sensors.lacks(source, t.metric.Name(), t.extent.plan); why != "" && source != metrics.SensorMeter {
+		if why := a.sensors.lacks(source, t.metric.Name(), t.window.plan); why != "" && source != metrics.SensorMeter {
 			return saw("%s", why)
 		}
 	}
 	// A log that was aligned afterwards is a meter too, although the manifest lacks it.
-	return sawIf(t.metric.Needs(metrics.SensorMeter) && t.extent.energy[a.meterOf(t)] == nil, "there is no power meter %s", t.metric.Name()).
+	return sawIf(t.metric.Needs(metrics.SensorMeter) && t.window.energy[a.meterOf(t)] == nil, "there is no power meter %s", t.metric.Name()).
 		with(func(f *summary.Finding) {
 			f.Message, f.Remedy = strings.TrimSpace(f.Message), "Add one to the plan as [[power]]."
 		})
@@ -127,13 +127,13 @@ func cutShort(a *analyser, t target) findings {
 
 func ifUninterrupted(_ *analyser, t target) *float64 {
 	switch {
-	case !t.extent.requests.Any((*Request).Unfinished):
+	case !t.window.requests.Any((*Request).Unfinished):
 		return t.reading.Value
 	case t.metric.Unit() == metrics.Joules && t.metric.Needs(metrics.Work) && !t.metric.Accumulates():
 		return nil // their energy cannot be told from that of the others
 	}
-	finished := t.extent.requests.Filter(func(r *Request) bool { return !r.Unfinished() })
-	return t.recount(finished, t.extent.dropped, (&extent{work: turns(t.group.plan, finished)}).windowS())
+	finished := t.window.requests.Filter(func(r *Request) bool { return !r.Unfinished() })
+	return t.recount(finished, t.window.dropped, (&window{work: turns(t.group.plan, finished)}).windowS())
 }
 
 func noFigure(a *analyser, t target) findings {

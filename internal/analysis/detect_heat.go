@@ -65,17 +65,17 @@ var heatDetectors = []detector{{
 
 func steadyNotReached(a *analyser, t target) findings {
 	// A figure that is missing for another reason is left to that reason.
-	if t.group == nil || t.group.window == nil || t.group.window.met || t.metric.Row != nil && t.reading.Value == nil && !t.metric.Steady() {
+	if t.group == nil || t.group.steadyWindow == nil || t.group.steadyWindow.met || t.metric.Row != nil && t.reading.Value == nil && !t.metric.Steady() {
 		return nil
 	}
 	return saw("no steady window: %s", t.figures.SteadyNote).in(a.test.Outermost(t.group.plan).Name)
 }
 
 func slopeBelowResolution(_ *analyser, t target) findings {
-	if t.group == nil || t.group.window == nil || t.group.window.rule.AfterMS != nil || !known(t.group.window.lastC) {
+	if t.group == nil || t.group.steadyWindow == nil || t.group.steadyWindow.rule.AfterMS != nil || !known(t.group.steadyWindow.lastC) {
 		return nil
 	}
-	w := t.group.window
+	w := t.group.steadyWindow
 	allowedC := summary.Round(w.rule.SlopeCPerMin * w.rule.OverMS / 60e3)
 	if math.IsInf(w.stepC, 1) {
 		return saw("the temperature read %s °C throughout, so the sensor did not show that it can resolve the %s °C that the steady rule allows",
@@ -87,10 +87,10 @@ func slopeBelowResolution(_ *analyser, t target) findings {
 
 // steadyUnseen also serves drift's two mean temperatures, which carry no coverage of their own.
 func steadyUnseen(a *analyser, t target) findings {
-	share := t.extent.sensorTotals.coverage(trace.RoleTemperature, anySubject)
+	share := t.window.sensorTotals.coverage(trace.RoleTemperature, anySubject)
 	if t.metric.Figure() == "drift" && t.metric.Needs(metrics.SensorTemperature) {
 		share = min(share, t.group.baseline.sensorTotals.coverage(trace.RoleTemperature, anySubject))
-	} else if t.group.window.rule.AfterMS != nil {
+	} else if t.group.steadyWindow.rule.AfterMS != nil {
 		return nil
 	}
 	return sawIf(share < summary.MinCoverage, "the temperature is known for only %s of the steady window, so the board may not have been steady; %s",
@@ -116,7 +116,7 @@ func stillWarm(e trace.Event, _ string) findings {
 
 func powerModeChanged(a *analyser, t target) findings {
 	changes := a.recordedEvents("power_mode_changed")
-	if len(changes) == 0 || len(t.extent.board) == 0 || changes[0].ElapsedMS > t.extent.board[len(t.extent.board)-1].ToMS {
+	if len(changes) == 0 || len(t.window.board) == 0 || changes[0].ElapsedMS > t.window.board[len(t.window.board)-1].ToMS {
 		return nil
 	}
 	return saw("%s, after %s", cmp.Or(changes[0].Message, "the power mode changed"), human.Duration(changes[0].ElapsedMS))
@@ -159,9 +159,9 @@ func throttlingUnwatched(a *analyser, t target) (found findings) {
 	if why := a.sensors.heatUnwatched(); why != "" && t.metric.Name() == "" {
 		return saw("%s", why)
 	}
-	t.extent.sensorTotals.each(trace.RoleThrottle, cmp.Or(t.metric.Name(), anySubject), func(cause string, _ *tally) {
+	t.window.sensorTotals.each(trace.RoleThrottle, cmp.Or(t.metric.Name(), anySubject), func(cause string, _ *tally) {
 		watched, _ := a.sensors.hasColumn(trace.RoleThrottle, cause)
-		if share := t.extent.sensorTotals.coverage(trace.RoleThrottle, cause); watched && share < summary.MinCoverage {
+		if share := t.window.sensorTotals.coverage(trace.RoleThrottle, cause); watched && share < summary.MinCoverage {
 			found = saw("throttling by %s was watched for only %s of the window", cause, human.Percent(share)).remedy(remedySensor)
 		}
 	})
@@ -193,7 +193,7 @@ func sensorFaults(a *analyser, _ target) (found findings) {
 // throttledFor finds that the board held itself back for over a share of the window. A cap is the user's own setting, and does not count.
 func throttledFor(t target, share float64) findings {
 	var found findings
-	totals := t.extent.sensorTotals
+	totals := t.window.sensorTotals
 	longestMS := share * totals.totalMS
 	for _, cause := range []struct{ name, words, remedy string }{
 		{"heat", "heat", remedyCooling},

@@ -64,8 +64,8 @@ func eachMeter(find func(*meter, *summary.Power, target) findings) func(*analyse
 	return func(a *analyser, t target) (found findings) {
 		for _, m := range a.meters {
 			// A coverage is true of whatever readings there are.
-			if t.extent.work.DurationMS() > 0 && (t.metric.Row == nil || a.meterOf(t) == m.Name && t.metric.Statistic() != "coverage") {
-				found = append(found, find(m, t.extent.energy[m.Name].work.Power(), t).about(m.Name)...)
+			if t.window.work.DurationMS() > 0 && (t.metric.Row == nil || a.meterOf(t) == m.Name && t.metric.Statistic() != "coverage") {
+				found = append(found, find(m, t.window.energy[m.Name].work.Power(), t).about(m.Name)...)
 			}
 		}
 		return found
@@ -86,7 +86,7 @@ func powerGap(m *meter, power *summary.Power, t target) findings {
 			human.Duration(1000*power.GapsS[gapNoDraw]), m.Name).remedy("Check that the board's supply goes through the meter.")
 	}
 	return saw("meter %s covers only %s of the window (%s), so no energy is given%s", m.Name, human.Percent(power.Coverage),
-		strings.Join(slices.Sorted(maps.Keys(power.GapsS)), ", "), m.longestGapIn(t.extent.work))
+		strings.Join(slices.Sorted(maps.Keys(power.GapsS)), ", "), m.longestGapIn(t.window.work))
 }
 
 func batteryCharging(_ *meter, power *summary.Power, t target) findings {
@@ -103,7 +103,7 @@ func encloses(outer, inner *meter) bool {
 const meterTolerance, fewestPeriods = 0.05, 20
 
 func outerBelowInner(a *analyser, t target) (found findings) {
-	s, name := t.extent, t.figures.Name
+	s, name := t.window, t.figures.Name
 	if t.group != nil { // the turns of a part may be too short to tell
 		name = a.test.Outermost(t.group.plan).Name
 		s = a.find(name).whole
@@ -127,9 +127,9 @@ func outerBelowInner(a *analyser, t target) (found findings) {
 func counterDisagrees(a *analyser, _ target) (found findings) {
 	const fewestCounts = 20
 	for _, m := range a.meters {
-		counted, step, window := m.log.counter.Energy()
+		counted, step, during := m.log.counter.Energy()
 		integrated := orNaN(m.counted.Power().EnergyJ)
-		if max(counted, integrated) >= fewestCounts*step && window.ToMS-window.FromMS >= fewestPeriods*m.PeriodMS &&
+		if max(counted, integrated) >= fewestCounts*step && during.ToMS-during.FromMS >= fewestPeriods*m.PeriodMS &&
 			math.Abs(integrated-counted) > step+float64(meterTolerance*counted) {
 			found = append(found, saw("meter %s counted %s ± %s J itself, but its readings add up to %s J",
 				m.Name, human.Short(counted), human.Short(step), human.Short(integrated)).about(m.Name)...)

@@ -89,11 +89,11 @@ func killRecordsLost(a *analyser, _ target) findings {
 
 // killsUncounted allows a gap before the window's end, since the counter keeps its total.
 func killsUncounted(a *analyser, t target) findings {
-	if method := a.Manifest.MemoryWatch.Method; method == "ebpf" || method == "kmsg" || len(t.extent.board) == 0 {
+	if method := a.Manifest.MemoryWatch.Method; method == "ebpf" || method == "kmsg" || len(t.window.board) == 0 {
 		return nil
 	}
-	endMS, readUntilMS := t.extent.board[len(t.extent.board)-1].ToMS, math.NaN()
-	if t.extent == a.all {
+	endMS, readUntilMS := t.window.board[len(t.window.board)-1].ToMS, math.NaN()
+	if t.window == a.all {
 		endMS = min(a.telemetry.rowMS, least(endMS, a.journal.workEndMS))
 	}
 	for _, s := range a.telemetry.series {
@@ -109,13 +109,13 @@ func deathUnrecorded(_ *analyser, t target) findings {
 	if t.metric.Needs(metrics.SensorOOM) {
 		code = trace.ErrorOOMKill
 	}
-	n := t.extent.requests.Count(func(r *Request) bool { return r.ErrorCode == code && !r.ViaProduct })
+	n := t.window.requests.Count(func(r *Request) bool { return r.ErrorCode == code && !r.ViaProduct })
 	return sawIf(n > 0 && *t.reading.Value == 0, "none is on record, but %s failed with %s", human.Count(n, "request"), code)
 }
 
 // processLost is for a process that comes and goes, whose empty cells are no gap in themselves.
 func processLost(a *analyser, t target) findings {
-	subject := mainProcess(a.test, t.extent.plan)
+	subject := mainProcess(a.test, t.window.plan)
 	if t.group == nil || t.metric.Name() != "" && t.metric.Name() != subject {
 		return nil
 	}
@@ -124,15 +124,15 @@ func processLost(a *analyser, t target) findings {
 			continue
 		}
 		var unread []energy.Window
-		for r := range t.extent.requests.Values() {
+		for r := range t.window.requests.Values() {
 			if r.Succeeded() && r.DoneMS-max(r.SentMS, s.lastMS) > s.staleMS {
 				unread = append(unread, energy.Window{FromMS: max(r.SentMS, s.lastMS), ToMS: r.DoneMS})
 			}
 		}
-		if t.extent.plan.Kind == manifest.KindTool {
-			unread = t.extent.work.Clip(s.lastMS+s.staleMS, math.Inf(1))
+		if t.window.plan.Kind == manifest.KindTool {
+			unread = t.window.work.Clip(s.lastMS+s.staleMS, math.Inf(1))
 		}
-		if energy.Union(unread...).DurationMS() > (1-summary.MinCoverage)*t.extent.work.DurationMS() {
+		if energy.Union(unread...).DurationMS() > (1-summary.MinCoverage)*t.window.work.DurationMS() {
 			return saw("%s was not read after %s, although it went on working", subject, human.Duration(s.lastMS))
 		}
 	}

@@ -133,7 +133,7 @@ func whyNoPace(row *metrics.Figure, successes metrics.List) findings {
 
 func tokensUncounted(_ *analyser, t target) findings {
 	if t.metric.Row == nil {
-		n := t.extent.requests.Count(func(r *Request) bool {
+		n := t.window.requests.Count(func(r *Request) bool {
 			return known(r.FirstTokenMS) && !known(r.OutputTokens) && !r.FalseCount && !r.Unfinished()
 		})
 		return sawIf(t.figures.OutputTokens != nil && n > 0, "%s came with no token count, so the token totals are too low or not given",
@@ -157,7 +157,7 @@ func samplesMissing(_ *analyser, t target) findings {
 	if row.Sample == nil && row.Ratio == nil || t.metric.Statistic() == "n" {
 		return nil
 	}
-	expected := t.extent.requests.Filter(func(r *Request) bool {
+	expected := t.window.requests.Filter(func(r *Request) bool {
 		return (r.Succeeded() || row.OfAttempts) && t.metric.Selects(r) && (row.Expected == nil || row.Expected(r))
 	})
 	return onlyOf(expected, row.Gives, "gave this figure").with(func(f *summary.Finding) {
@@ -187,7 +187,7 @@ func marksStopped(_ *analyser, t target) findings {
 	const unlikely = 0.01
 	successes := t.successes()
 	marked := func(r *Request) bool { return len(r.Spans) > 0 || known(r.FirstVisibleMS) }
-	until, at := successes.Len(), successes.Lender()
+	until, at := successes.Len(), successes.Cursor()
 	for until > 0 && !marked(at(until-1)) {
 		until--
 	}

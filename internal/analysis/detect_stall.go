@@ -33,7 +33,7 @@ var stallDetectors = []detector{{
 }, {
 	code: "stall_may_explain", effect: summary.ExcusesFailure, weakens: everything, looks: atBreach, suppose: ifNeverStalled, view: asReason,
 	find: func(a *analyser, t target) findings {
-		return saw("edgesoak itself was stalled for %s, and it may hold without that", human.Duration(a.stalledIn(t.group, t.extent).allMS))
+		return saw("edgesoak itself was stalled for %s, and it may hold without that", human.Duration(a.stalledIn(t.group, t.window).allMS))
 	},
 	when: "it would hold without the stalled time, and the timeouts and queue that this may have caused", remedy: remedyStall,
 }, {
@@ -45,7 +45,7 @@ var stallDetectors = []detector{{
 }}
 
 // stalledIn is the time that stalls took from a group's load. A tool keeps working through them.
-func (a *analyser) stalledIn(g *group, s *extent) lost {
+func (a *analyser) stalledIn(g *group, s *window) lost {
 	if g == nil || s == nil || len(a.journal.stalls) == 0 || g.plan.Kind == manifest.KindTool {
 		return lost{}
 	}
@@ -58,7 +58,7 @@ func stalledTooLong(a *analyser, t target) findings {
 	if t.group == nil {
 		return nil
 	}
-	for _, s := range []*extent{t.group.whole, t.group.steady} {
+	for _, s := range []*window{t.group.whole, t.group.steady} {
 		l := a.stalledIn(t.group, s)
 		if l.allMS == 0 {
 			continue
@@ -71,17 +71,17 @@ func stalledTooLong(a *analyser, t target) findings {
 }
 
 func longStall(a *analyser, t target) findings {
-	l := a.stalledIn(t.group, t.extent)
+	l := a.stalledIn(t.group, t.window)
 	if l.longMS == 0 {
 		return nil
 	}
 	return saw("edgesoak itself was stalled for %s, so the times and rates of %s are not the device's own",
-		human.Duration(l.allMS), human.Count(t.extent.requests.Count(a.inLongStall), "request"))
+		human.Duration(l.allMS), human.Count(t.window.requests.Count(a.inLongStall), "request"))
 }
 
 func sentLate(_ *analyser, t target) findings {
 	const thinnedMS, thinnedShare = 1000, 0.05
-	late, s := ownLateness(t.figures), t.extent
+	late, s := ownLateness(t.figures), t.window
 	var how string
 	switch {
 	case late == nil:
@@ -110,7 +110,7 @@ func withoutStalledReplies(a *analyser, t target) *float64 {
 
 // ifNeverStalled gives the best that a figure may have been without the stalls. It is nil where nothing bounds that.
 func ifNeverStalled(a *analyser, t target) *float64 {
-	s, metric, value, l := t.extent, t.metric, *t.reading.Value, a.stalledIn(t.group, t.extent)
+	s, metric, value, l := t.window, t.metric, *t.reading.Value, a.stalledIn(t.group, t.window)
 	if l.allMS == 0 {
 		return &value
 	}
@@ -141,6 +141,6 @@ func ifOnSchedule(_ *analyser, t target) *float64 {
 	if ownLateness(t.figures) == nil {
 		return t.reading.Value
 	}
-	requests, dropped := t.extent.onSchedule()
-	return t.recount(requests.Filter(func(r *Request) bool { return !r.Unfinished() }), dropped, t.extent.windowS())
+	requests, dropped := t.window.onSchedule()
+	return t.recount(requests.Filter(func(r *Request) bool { return !r.Unfinished() }), dropped, t.window.windowS())
 }

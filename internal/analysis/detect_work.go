@@ -45,7 +45,7 @@ var workDetectors = []detector{{
 }}
 
 func outcomesLost(a *analyser, t target) findings {
-	return sawIf(t.group != nil && a.lostOutcomes(t.extent), "the outcomes of some requests were lost with a damaged part of the record")
+	return sawIf(t.group != nil && a.lostOutcomes(t.window), "the outcomes of some requests were lost with a damaged part of the record")
 }
 
 // ranInFull is false in a trial, and for a group that was cut short. What those leave out is no news.
@@ -56,17 +56,17 @@ func (a *analyser) ranInFull(t target) bool {
 func classNotSent(a *analyser, t target) findings {
 	if t.group != nil && t.group.willMiss != "" {
 		return saw("%s", t.group.willMiss).remedy(classRemedy(t.group.plan))
-	} else if !a.ranInFull(t) || t.extent.requests.Len() == 0 {
+	} else if !a.ranInFull(t) || t.window.requests.Len() == 0 {
 		return nil
 	}
 	planned := a.plannedClasses(t.group.plan)
 	unsent := maps.Clone(planned)
-	for r := range t.extent.requests.Values() {
+	for r := range t.window.requests.Values() {
 		if delete(unsent, r.Class); len(unsent) == 0 {
 			return nil
 		}
 	}
-	excused := t.group.plan.Cold && (t.extent.requests.Len() < len(planned) || t.metric.Row != nil && !isWaitForAPrompt(t.metric))
+	excused := t.group.plan.Cold && (t.window.requests.Len() < len(planned) || t.metric.Row != nil && !isWaitForAPrompt(t.metric))
 	return saw("no prompt of %s was sent", ClassList(slices.Sorted(maps.Keys(unsent)))).remedy(classRemedy(t.group.plan)).noteIf(excused)
 }
 
@@ -90,7 +90,7 @@ func classUnanswered(a *analyser, t target) findings {
 		return saw("no request succeeded, so the group has no latencies").remedy(remedyFailures)
 	}
 	failed := map[string]bool{}
-	for r := range t.extent.requests.Values() {
+	for r := range t.window.requests.Values() {
 		if r.Class != "" && hasFailed(r) && t.metric.Selects(r) {
 			failed[r.Class] = true
 		}
@@ -152,7 +152,7 @@ func ifAnsweredOnLeaving(_ *analyser, t target) *float64 {
 	if t.figures.Abandoned == 0 || !isWait && !t.metric.IsAttainment() {
 		return t.reading.Value
 	}
-	answered := t.extent.requests.Amended(func(r *Request) {
+	answered := t.window.requests.Amended(func(r *Request) {
 		if !r.Abandoned {
 			return
 		}
@@ -161,7 +161,7 @@ func ifAnsweredOnLeaving(_ *analyser, t target) *float64 {
 		r.FirstVisibleMS, r.MaxGapMS = least(r.FirstVisibleMS, waitedMS), most(r.MaxGapMS, waitedMS-r.LatencyMS)
 		r.Abandoned, r.Status, r.LatencyMS = false, trace.StatusSuccess, waitedMS
 	})
-	return cmp.Or(t.recount(answered, t.extent.dropped, t.extent.windowS()), t.reading.Value)
+	return cmp.Or(t.recount(answered, t.window.dropped, t.window.windowS()), t.reading.Value)
 }
 
 func abandonedHideWaits(_ *analyser, t target) findings {

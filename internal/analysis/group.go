@@ -22,7 +22,7 @@ func (a *analyser) describeGroups() {
 	}
 }
 
-func (a *analyser) describeStretch(s *extent) *summary.Stretch {
+func (a *analyser) describeStretch(s *window) *summary.Stretch {
 	stretch := &summary.Stretch{Board: a.describeBoard(s)}
 	if len(s.board) > 0 {
 		stretch.StartMS, stretch.EndMS, stretch.WindowS = s.board[0].FromMS, s.board[0].ToMS, summary.Round(s.board.DurationMS()/1000)
@@ -55,11 +55,11 @@ func (a *analyser) describeGroup(g *group) summary.Group {
 
 	switch {
 	case g.steady != nil:
-		out.Steady = &summary.Steady{StartMS: g.window.startMS, EndMS: g.window.endMS, Figures: a.describeFigures(g.steady)}
+		out.Steady = &summary.Steady{StartMS: g.steadyWindow.startMS, EndMS: g.steadyWindow.endMS, Figures: a.describeFigures(g.steady)}
 		a.divideEnergy(&out.Steady.Figures, g.steady)
 		out.Drift = describeDrift(g, out.Steady)
-	case g.window != nil:
-		out.SteadyNote = g.window.whyNot()
+	case g.steadyWindow != nil:
+		out.SteadyNote = g.steadyWindow.whyNot()
 	}
 	return out
 }
@@ -108,7 +108,7 @@ func (a *analyser) startOf(plan *manifest.Group) string {
 // countRequests works out the groups' figures that need no sensor, so it can run while the sensors are read.
 func (a *analyser) countRequests() {
 	for _, g := range a.groups {
-		for _, s := range []*extent{g.whole, g.steady} {
+		for _, s := range []*window{g.whole, g.steady} {
 			if s == nil {
 				continue
 			}
@@ -121,15 +121,15 @@ func (a *analyser) countRequests() {
 	}
 }
 
-func (a *analyser) describeFigures(s *extent) summary.Figures {
+func (a *analyser) describeFigures(s *window) summary.Figures {
 	f := *s.counted
 	f.WindowS, f.Board = summary.Number(s.windowS()), a.describeBoard(s)
 	return f
 }
 
-// lostOutcomes is true where damage took rows of the extent. Their time and
+// lostOutcomes is true where damage took rows of the window. Their time and
 // energy remain, so any rate of the rest would be wrong.
-func (a *analyser) lostOutcomes(s *extent) bool {
+func (a *analyser) lostOutcomes(s *window) bool {
 	gone := slices.ContainsFunc(a.Record.State().Faults, func(f trace.Fault) bool {
 		return f.File == trace.RequestsFile && f.Kind == trace.FaultMissing && f.Bytes == 0
 	})

@@ -15,8 +15,8 @@ type target struct {
 	figures *summary.Group
 	// group is nil for the idle baseline and the whole run.
 	group *group
-	// extent is the time that the figure is taken over: the whole group, or its steady window.
-	extent *extent
+	// window is the time that the figure is taken over: the whole group, or its steady window.
+	window *window
 
 	// The rest is set only for a criterion. Without one, metric.Row is nil.
 	metric  metrics.Metric
@@ -28,15 +28,15 @@ type target struct {
 
 // targetOf takes a name that the manifest lacks for a group that never started.
 func (a *analyser) targetOf(name string) target {
-	t := target{figures: a.Summary.Group(name), extent: a.all}
+	t := target{figures: a.Summary.Group(name), window: a.all}
 	switch {
 	case t.figures != nil:
 		t.group = a.find(t.figures.Name)
-		t.extent = t.group.whole
+		t.window = t.group.whole
 	case name == summary.WholeRun:
 		t.figures = a.Summary.Run.AsGroup(name)
 	case name == summary.IdleGroup:
-		t.figures, t.extent = a.Summary.Idle.AsGroup(name), cmp.Or(a.idle, a.all)
+		t.figures, t.window = a.Summary.Idle.AsGroup(name), cmp.Or(a.idle, a.all)
 	default:
 		t.figures = &summary.Group{Name: name, State: summary.StateNotStarted}
 	}
@@ -45,7 +45,7 @@ func (a *analyser) targetOf(name string) target {
 
 // successes are those of the target's window, class and turn.
 func (t target) successes() metrics.List {
-	return t.extent.requests.Filter(func(r *Request) bool { return r.Succeeded() && t.metric.Selects(r) })
+	return t.window.requests.Filter(func(r *Request) bool { return r.Succeeded() && t.metric.Selects(r) })
 }
 
 func (t target) tooLow() bool { return orNaN(t.reading.Value) < orNaN(t.bound.Min) }
@@ -66,7 +66,7 @@ func (t target) restsOn(source metrics.Source) bool {
 	case driftBaseline:
 		return t.metric.Figure() == "drift"
 	case metrics.Deadline: // of the bounds of an SLO, only the deadline depends on a reply's length
-		return t.metric.Needs(source) && t.extent.requests.Any(func(r *Request) bool { return r.SLO != nil && r.SLO.DeadlineMS != nil })
+		return t.metric.Needs(source) && t.window.requests.Any(func(r *Request) bool { return r.SLO != nil && r.SLO.DeadlineMS != nil })
 	}
 	return t.metric.Needs(source)
 }
@@ -82,10 +82,10 @@ func (t target) recount(requests metrics.List, dropped int, windowS float64) *fl
 
 // without gives the figure as it would be without some of its requests.
 func (t target) without(unwanted func(*Request) bool) *float64 {
-	if !t.extent.requests.Any(unwanted) {
+	if !t.window.requests.Any(unwanted) {
 		return t.reading.Value
 	}
-	return t.recount(t.extent.requests.Filter(func(r *Request) bool { return !unwanted(r) }), t.extent.dropped, t.extent.windowS())
+	return t.recount(t.window.requests.Filter(func(r *Request) bool { return !unwanted(r) }), t.window.dropped, t.window.windowS())
 }
 
 // Check holds a group against any criterion, with every finding that touches its figure.
@@ -127,7 +127,7 @@ func (a *analyser) figureOf(criterion manifest.Criterion, name string) target {
 	}
 	t.metric, t.bound, t.reading = metric, criterion, metric.Lookup(t.figures)
 	if t.group != nil && metric.Steady() && t.group.steady != nil {
-		t.extent = t.group.steady
+		t.window = t.group.steady
 	}
 	switch {
 	case t.figures.State == summary.StateNotStarted:

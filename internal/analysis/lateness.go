@@ -15,14 +15,14 @@ func toleratedLatenessMS(latency *summary.Distribution) float64 {
 	return most(lateMS, lateShare*metrics.Median(latency))
 }
 
-func (s *extent) toleratedLatenessMS() float64 {
+func (s *window) toleratedLatenessMS() float64 {
 	return toleratedLatenessMS(metrics.Distribute(s.requests, func(r *Request) float64 { return r.LatencyMS }))
 }
 
 // countDrops tells apart the drops that may be edgesoak's own doing. After a
 // stall all overdue arrivals want a slot at once, and those that get one keep
 // it for longer than they would have.
-func (s *extent) countDrops(drops []drop) {
+func (s *window) countDrops(drops []drop) {
 	if s.dropped = len(drops); s.dropped == 0 {
 		return
 	}
@@ -37,8 +37,8 @@ func (s *extent) countDrops(drops []drop) {
 	s.ownDrops = len(filter(drops, func(d drop) bool { return d.lateMS > tolerated || overstayed.Contains(d.dueMS) }))
 }
 
-// onSchedule returns the extent's requests and drops as if edgesoak had kept to its schedule.
-func (s *extent) onSchedule() (requests metrics.List, dropped int) {
+// onSchedule returns the window's requests and drops as if edgesoak had kept to its schedule.
+func (s *window) onSchedule() (requests metrics.List, dropped int) {
 	tolerated := s.toleratedLatenessMS()
 	requests = s.requests.Amended(func(r *Request) {
 		if r.LatenessMS() > tolerated {

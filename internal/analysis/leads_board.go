@@ -67,10 +67,10 @@ func clocksLead(_ *analyser, t target) findings {
 	if slower == "" {
 		return nil
 	}
-	throttled := func(s *extent) float64 {
+	throttled := func(s *window) float64 {
 		return s.sensorTotals.amount(roleThrottled, anySubject) / s.sensorTotals.totalMS
 	}
-	mean := func(s *extent, role trace.Role) float64 {
+	mean := func(s *window, role trace.Role) float64 {
 		return cmp.Or(s.sensorTotals.level(role, anySubject), &summary.Level{Mean: math.NaN()}).Mean
 	}
 	early, late := mean(g.early, trace.RoleFrequency), mean(g.late, trace.RoleFrequency)
@@ -81,7 +81,7 @@ func clocksLead(_ *analyser, t target) findings {
 		if lateC := mean(g.late, trace.RoleTemperature); known(lateC) {
 			f.Message += fmt.Sprintf(", at %s °C", human.Short(lateC))
 		}
-		if cause := throttledFor(target{extent: g.late}, 0); cause != nil {
+		if cause := throttledFor(target{window: g.late}, 0); cause != nil {
 			f.Remedy = cause[0].Remedy
 		}
 	})
@@ -93,7 +93,7 @@ func swapLead(_ *analyser, t target) findings {
 	if slower == "" {
 		return nil
 	}
-	pages := func(s *extent) float64 {
+	pages := func(s *window) float64 {
 		return plus(s.sensorTotals.amount(trace.RoleSwapOut, anySubject), s.sensorTotals.amount(trace.RoleSwapIn, anySubject))
 	}
 	return sawIf(pages(g.late) >= fewestPages && pages(g.late)/g.late.sensorTotals.totalMS > 2*pages(g.early)/g.early.sensorTotals.totalMS,

@@ -49,7 +49,7 @@ type meter struct {
 	lastGoodMS float64
 }
 
-// tallies are one meter's energy in one extent; the phases are nil where they cannot be had.
+// tallies are one meter's energy in one window; the phases are nil where they cannot be had.
 type tallies struct{ work, prefill, decode, coldStart *energy.Tally }
 
 // A phase must last this many of a meter's periods, at the median, to be told from the next.
@@ -57,16 +57,16 @@ const periodsPerPhase = 5
 
 func (a *analyser) addMeter(described trace.Meter, log *meterLog) *meter {
 	m := &meter{Meter: described, log: log, integrator: energy.NewIntegrator(described)}
-	_, _, window := log.counter.Energy()
-	m.counted = m.integrator.Over(energy.Windows{window})
-	for _, s := range a.extents {
+	_, _, during := log.counter.Energy()
+	m.counted = m.integrator.Over(energy.Windows{during})
+	for _, s := range a.windows {
 		if s.energy == nil {
 			s.energy = map[string]*tallies{}
 		}
 		s.energy[m.Name] = &tallies{work: m.integrator.Over(s.work)}
 	}
 	for _, g := range a.groups {
-		for _, s := range []*extent{g.whole, g.steady} {
+		for _, s := range []*window{g.whole, g.steady} {
 			if s != nil && g.plan.Role != manifest.RoleRepeat && len(a.test.SharedWith(g.plan)) == 0 && !overlap(s.requests) {
 				m.addPhases(s)
 			}
@@ -87,7 +87,7 @@ func overlap(requests metrics.List) bool {
 	return false
 }
 
-func (m *meter) addPhases(s *extent) {
+func (m *meter) addPhases(s *window) {
 	successes := s.requests.Filter((*Request).Succeeded)
 	phase := func(edges func(*Request) (fromMS, toMS float64)) energy.Windows {
 		// The median is long enough if fewer than half are too short.
@@ -232,7 +232,7 @@ func (run *Run) EnergyByWindow(sets []energy.Windows) []map[string][]float64 {
 }
 
 // describePower leaves the figures per token and request to divideEnergy.
-func (a *analyser) describePower(s *extent) (system *summary.Power, meters map[string]*summary.Power) {
+func (a *analyser) describePower(s *window) (system *summary.Power, meters map[string]*summary.Power) {
 	meters = map[string]*summary.Power{}
 	if s.work.DurationMS() == 0 {
 		return nil, meters
@@ -253,12 +253,12 @@ func (a *analyser) describePower(s *extent) (system *summary.Power, meters map[s
 }
 
 // blurs reports whether a part's turns are so short that each reading is mostly of the other parts.
-func (m *meter) blurs(s *extent) bool {
+func (m *meter) blurs(s *window) bool {
 	return s.plan.Role == manifest.RolePart && s.work.DurationMS() < float64(len(s.work))*m.PeriodMS
 }
 
 // divideEnergy relates each meter's energy to the work that was done for it.
-func (a *analyser) divideEnergy(f *summary.Figures, s *extent) {
+func (a *analyser) divideEnergy(f *summary.Figures, s *window) {
 	if len(a.test.SharedWith(s.plan)) > 0 || a.lostOutcomes(s) {
 		return
 	}

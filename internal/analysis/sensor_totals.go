@@ -9,7 +9,7 @@ import (
 	"edgesoak/trace"
 )
 
-// sensorTotals gathers every series over one extent's windows.
+// sensorTotals gathers every series over the times of one window.
 type sensorTotals struct {
 	telemetry *telemetry
 	windows   energy.Windows

@@ -61,8 +61,8 @@ func (a *analyser) inLongStall(r *Request) bool {
 	return slices.ContainsFunc(a.journal.stalls.during(least(r.LaunchMS, r.SentMS), r.DoneMS), func(s stall) bool { return s.lateMS >= longStallMS })
 }
 
-// atBest gives an extent's requests, drops and window as they may have been without the stalls.
-func (a *analyser) atBest(g *group, s *extent, onSchedule bool) (requests metrics.List, dropped int, windowS float64) {
+// atBest gives a window's requests, drops and length as they may have been without the stalls.
+func (a *analyser) atBest(g *group, s *window, onSchedule bool) (requests metrics.List, dropped int, windowS float64) {
 	requests, dropped = s.requests, s.dropped
 	if onSchedule {
 		requests, dropped = s.onSchedule()
@@ -138,7 +138,7 @@ func (a *analyser) backlogMS(plan *manifest.Group, atMS float64) float64 {
 // findBacklogs stretches each long stall that left overdue arrivals until no request is open.
 func (a *analyser) findBacklogs() stalls {
 	const catchUpMS = 100
-	backlogs, next, at := stalls{}, 0, a.Requests.Lender()
+	backlogs, next, at := stalls{}, 0, a.Requests.Cursor()
 	for _, s := range a.journal.stalls {
 		if s.lateMS < longStallMS {
 			continue

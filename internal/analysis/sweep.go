@@ -122,7 +122,7 @@ func breach(c summary.Criterion) string {
 // backlogGrows reports whether an open loop offered more than the server
 // could take: in its second half the server never caught up, and either the
 // wait kept rising or the slots were full. A chance burst does neither for long.
-func backlogGrows(s *extent) bool {
+func backlogGrows(s *window) bool {
 	const fewest, dropShare = 12, 0.05
 	requests := s.requests.Filter(func(r *Request) bool { return !r.Unfinished() })
 	n := requests.Len()

@@ -77,7 +77,7 @@ func (b *stepBatch) endRow(ms float64) {
 	b.rows++
 }
 
-// telemetry reads the rows once, for every extent.
+// telemetry reads the rows once, for every window.
 type telemetry struct {
 	series []series
 	trips  []trip
@@ -156,7 +156,7 @@ func (a *analyser) newTelemetry() *telemetry {
 func (a *analyser) readTelemetry(watchers []Watcher) {
 	t := a.newTelemetry()
 	a.telemetry = t
-	for _, s := range a.extents {
+	for _, s := range a.windows {
 		s.sensorTotals = newSensorTotals(t, s.board)
 	}
 	kills := a.journal.rare[trace.EventOOMKill]
@@ -172,7 +172,7 @@ func (a *analyser) readTelemetry(watchers []Watcher) {
 	}
 	batch := &stepBatch{steps: make([][stepBatchRows]step, len(t.series))}
 	share := func() {
-		for _, s := range a.extents {
+		for _, s := range a.windows {
 			s.sensorTotals.take(batch)
 		}
 		batch.rows = 0

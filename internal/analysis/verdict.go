@@ -167,13 +167,13 @@ func (a *analyser) wholeRunCriterion(metric string, kind trace.EventKind) []summ
 			return nil
 		}
 		for _, name := range a.groupsOf(criterion) {
-			if t := a.targetOf(name); t.extent != a.all {
-				allowed = append(allowed, t.extent.events()...)
+			if t := a.targetOf(name); t.window != a.all {
+				allowed = append(allowed, t.window.events()...)
 			}
 		}
 	}
 	// The judge is given the allowed ones as a limit, and the result is then shown without them.
-	n := float64(a.eventsIn(&extent{events: fixed(energy.Union(allowed...))}, kind, ""))
+	n := float64(a.eventsIn(&window{events: fixed(energy.Union(allowed...))}, kind, ""))
 	out := a.judgeImplicit(summary.WholeRun, metric, n)
 	if len(a.test.Criteria) == 0 || out.Value == nil {
 		return nil

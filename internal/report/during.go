@@ -28,8 +28,8 @@ func (r *run) channels(role trace.Role) (found []channel) {
 	return found
 }
 
-// extent is what one channel did during a request. With no reading, all of it is NaN.
-type extent struct{ start, end, least, most float64 }
+// channelRange is what one channel did during a request. With no reading, all of it is NaN.
+type channelRange struct{ start, end, least, most float64 }
 
 // The channels that are followed through a request.
 const (
@@ -42,7 +42,7 @@ const (
 )
 
 // during is what the board did while one request was open.
-type during [duringCount]extent
+type during [duringCount]channelRange
 
 // follower finds, in one pass over the telemetry, what the board did during each request.
 type follower struct {
@@ -58,7 +58,7 @@ type follower struct {
 	nextSentMS float64
 
 	channels []channel
-	// sources gives, for a group, the indexes into channels behind each extent.
+	// sources gives, for a group, the indexes into channels behind each range.
 	sources map[*manifest.Group]*[duringCount][]int
 	newest  []point
 }
@@ -113,7 +113,7 @@ func (f *follower) add(sample trace.Sample) {
 		}
 	}
 	for i := range f.open {
-		f.each(&f.open[i], sample.ElapsedMS, func(e *extent, p point) {
+		f.each(&f.open[i], sample.ElapsedMS, func(e *channelRange, p point) {
 			if p.atMS == sample.ElapsedMS {
 				e.widen(p.value)
 			}
@@ -141,10 +141,10 @@ func (f *follower) advance(ms float64) {
 		open = append(open, followed{index: f.next, sentMS: request.SentMS, doneMS: request.DoneMS, sources: f.sources[f.test.Find(request.Group)]})
 		x := &open[len(open)-1]
 		for what := range x.found {
-			x.found[what] = extent{nan, nan, nan, nan}
+			x.found[what] = channelRange{nan, nan, nan, nan}
 		}
 		if x.sentMS < ms {
-			f.each(x, x.sentMS, func(e *extent, p point) { e.start = p.value })
+			f.each(x, x.sentMS, func(e *channelRange, p point) { e.start = p.value })
 		}
 		if f.closeBefore(ms, x) {
 			open = open[:len(open)-1]
@@ -157,7 +157,7 @@ func (f *follower) closeBefore(ms float64, x *followed) (closed bool) {
 	if x.doneMS >= ms {
 		return false
 	}
-	f.each(x, x.doneMS, func(e *extent, p point) {
+	f.each(x, x.doneMS, func(e *channelRange, p point) {
 		e.end = p.value
 		e.widen(p.value) // a request may fall between two readings
 	})
@@ -165,8 +165,8 @@ func (f *follower) closeBefore(ms float64, x *followed) (closed bool) {
 	return true
 }
 
-// each visits the extents of a request with the newest reading of each, if that is fresh at ms.
-func (f *follower) each(x *followed, ms float64, visit func(*extent, point)) {
+// each visits the ranges of a request with the newest reading of each, if that is fresh at ms.
+func (f *follower) each(x *followed, ms float64, visit func(*channelRange, point)) {
 	for what, channels := range x.sources {
 		for _, c := range channels {
 			if ms-f.newest[c].atMS <= f.channels[c].gapMS {
@@ -176,7 +176,7 @@ func (f *follower) each(x *followed, ms float64, visit func(*extent, point)) {
 	}
 }
 
-func (e *extent) widen(value float64) {
+func (e *channelRange) widen(value float64) {
 	if !(value >= e.least) {
 		e.least = value
 	}

@@ -33,8 +33,8 @@ func ListOf(requests ...*Request) List {
 // Len is the number of requests.
 func (l List) Len() int { return len(l.rows) }
 
-// Lender returns a function that lends the request at an index, until its next call.
-func (l List) Lender() func(i int) *Request {
+// Cursor returns a function that gives the request at an index. Its next call overwrites that request.
+func (l List) Cursor() func(i int) *Request {
 	c := l.store.newCursor()
 	if l.amend == nil {
 		return func(i int) *Request { return c.read(l.rows[i]) }
@@ -48,12 +48,12 @@ func (l List) Lender() func(i int) *Request {
 }
 
 // At returns a request to keep.
-func (l List) At(i int) *Request { return l.Lender()(i).Clone() }
+func (l List) At(i int) *Request { return l.Cursor()(i).Clone() }
 
 // All lends each request, with its index.
 func (l List) All() iter.Seq2[int, *Request] {
 	return func(yield func(int, *Request) bool) {
-		at := l.Lender()
+		at := l.Cursor()
 		for i := range l.rows {
 			if !yield(i, at(i)) {
 				return

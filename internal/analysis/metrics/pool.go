@@ -52,17 +52,17 @@ func (p Pool) Counts() summary.Requests {
 	return f
 }
 
-// compute also returns one request of each [variety].
+// compute also returns one request of each [requestShape].
 func (p Pool) compute(all iter.Seq[*Request], wanted func(*Figure) bool) (f summary.Requests, examples []*Request) {
 	work := tally{wanted: wanted}
 	for i := range requestFigures {
 		work.include(&requestFigures[i], false)
 	}
 	// Each pass unpacks every request, so the first does all that it can.
-	var varieties []variety
+	var shapes []requestShape
 	for r := range all {
-		if v := varietyOf(r); !slices.Contains(varieties, v) {
-			varieties, examples = append(varieties, v), append(examples, r.Clone())
+		if v := shapeOf(r); !slices.Contains(shapes, v) {
+			shapes, examples = append(shapes, v), append(examples, r.Clone())
 			for _, row := range r.Traits.Figures {
 				work.include(row, true)
 			}
@@ -129,14 +129,14 @@ func (t *tally) add(r *Request) {
 	}
 }
 
-// variety is all that [Figure.Given] and [gapUnit] may ask of a request.
-type variety struct {
+// requestShape is all that [Figure.Given] and [gapUnit] may ask of a request.
+type requestShape struct {
 	kind                                         *Kind
 	succeeded, counted, hasText, hasGap, chunked bool
 }
 
-func varietyOf(r *Request) variety {
-	return variety{r.Traits, r.Succeeded(), known(r.OutputTokens), known(r.FirstTokenMS), known(r.MaxGapMS), r.Chunked}
+func shapeOf(r *Request) requestShape {
+	return requestShape{r.Traits, r.Succeeded(), known(r.OutputTokens), known(r.FirstTokenMS), known(r.MaxGapMS), r.Chunked}
 }
 
 // sampler is a distribution on its way, of n samples.

@@ -12,10 +12,10 @@ import (
 	"edgesoak/trace"
 )
 
-// extent is a set of requests and times over which figures are taken: a group,
+// window is a set of requests and times over which figures are taken: a group,
 // its steady window, the idle baseline. All are laid out before telemetry and
 // power are read, so that one pass serves them all.
-type extent struct {
+type window struct {
 	plan     *manifest.Group // nil for the idle baseline and the whole run
 	requests metrics.List
 	// ownDrops are those of the dropped arrivals that a stall of edgesoak may have caused.
@@ -40,7 +40,7 @@ func fixed(windows energy.Windows) func() energy.Windows {
 	return func() energy.Windows { return windows }
 }
 
-func (s *extent) windowS() float64 {
+func (s *window) windowS() float64 {
 	if len(s.work) == 0 {
 		return math.NaN()
 	}
@@ -51,15 +51,15 @@ func (s *extent) windowS() float64 {
 type group struct {
 	plan *manifest.Group
 	log  *groupLog
-	// window is the steady window of the group, or of the one that it runs inside.
-	window *steadyWindow
+	// steadyWindow is that of the group, or of the one that it runs inside.
+	steadyWindow *steadyWindow
 
-	whole, steady *extent
+	whole, steady *window
 	// baseline is the cooler time that drift compares with; baselineOf names it.
-	baseline   *extent
+	baseline   *window
 	baselineOf string
 	// early and late show whether the pace changed, for the leads.
-	early, late *extent
+	early, late *window
 	// willMiss words the classes that a trial expects the full group not to reach.
 	willMiss string
 }
@@ -102,14 +102,14 @@ func (a *analyser) endOf(e edges) float64 {
 	return a.endMS
 }
 
-func (a *analyser) stretch(fromMS, toMS float64) *extent {
+func (a *analyser) stretch(fromMS, toMS float64) *window {
 	windows := energy.Union(energy.Window{FromMS: fromMS, ToMS: toMS})
-	s := &extent{work: windows, board: windows, events: fixed(windows)}
-	a.extents = append(a.extents, s)
+	s := &window{work: windows, board: windows, events: fixed(windows)}
+	a.windows = append(a.windows, s)
 	return s
 }
 
-func (a *analyser) layOutExtents() {
+func (a *analyser) layOutWindows() {
 	firstMS := 0.0
 	for sample := range a.Record.Telemetry() {
 		firstMS = min(sample.ElapsedMS, a.endMS)
@@ -135,13 +135,13 @@ func (a *analyser) layOutExtents() {
 				return own == g || own != nil && own.plan.Role == manifest.RolePart && own.plan.Parent == g.plan.Name
 			})
 		}
-		g.whole = a.extentOf(g.plan, requests[g.plan.Name])
+		g.whole = a.windowOf(g.plan, requests[g.plan.Name])
 		g.whole.countDrops(g.log.drops)
 		if host := a.pacedInside(g); host != nil {
 			g.whole.widen(host.whole)
 		}
 		if timed := a.timeOf(g); timed != nil {
-			g.whole.widen(&extent{work: timed})
+			g.whole.widen(&window{work: timed})
 		}
 		if g.plan.Kind == manifest.KindTool {
 			g.whole.work = energy.Union(energy.Window{FromMS: g.log.startMS, ToMS: a.endOf(g.log.edges)})
@@ -157,9 +157,9 @@ func (a *analyser) layOutExtents() {
 	}
 }
 
-// extentOf takes requests in the order they were sent.
-func (a *analyser) extentOf(plan *manifest.Group, requests metrics.List) *extent {
-	s := &extent{plan: plan, requests: requests, work: turns(plan, requests)}
+// windowOf takes requests in the order they were sent.
+func (a *analyser) windowOf(plan *manifest.Group, requests metrics.List) *window {
+	s := &window{plan: plan, requests: requests, work: turns(plan, requests)}
 	if whole := a.find(plan.Name).whole; whole != nil {
 		s.work = s.work.SharedWith(whole.work)
 	}
@@ -168,7 +168,7 @@ func (a *analyser) extentOf(plan *manifest.Group, requests metrics.List) *extent
 		s.board = energy.Union(append(slices.Clone(s.work), energy.Window{FromMS: requests.At(0).LaunchMS, ToMS: requests.At(0).SentMS})...)
 	}
 	s.events = fixed(s.board)
-	a.extents = append(a.extents, s)
+	a.windows = append(a.windows, s)
 	return s
 }
 
@@ -181,7 +181,7 @@ func (a *analyser) pacedInside(g *group) *group {
 	return nil
 }
 
-func (s *extent) widen(host *extent) {
+func (s *window) widen(host *window) {
 	if host != nil {
 		s.work = energy.Union(slices.Concat(s.work, host.work)...)
 		s.board = energy.Union(slices.Concat(s.board, host.work)...)
@@ -235,7 +235,7 @@ func (a *analyser) eventWindows(g *group) energy.Windows {
 		// A part's turn lasts until the next request of the repeat.
 		repeat := a.find(host.Name)
 		next, requests := 0, repeat.whole.requests
-		at := requests.Lender()
+		at := requests.Cursor()
 		for i, turn := range windows {
 			for next < requests.Len() && at(next).SentMS < turn.ToMS {
 				next++
@@ -253,16 +253,16 @@ func (a *analyser) eventWindows(g *group) energy.Windows {
 const baselineMS = 5 * 60e3
 
 func (a *analyser) layOutSteady(g *group) {
-	if g.window == nil || !g.window.met {
+	if g.steadyWindow == nil || !g.steadyWindow.met {
 		return
 	}
-	startMS, endMS := g.window.startMS, g.window.endMS
-	g.steady = a.extentOf(g.plan, g.whole.requests.Filter(func(r *Request) bool { return r.SentMS >= startMS }))
+	startMS, endMS := g.steadyWindow.startMS, g.steadyWindow.endMS
+	g.steady = a.windowOf(g.plan, g.whole.requests.Filter(func(r *Request) bool { return r.SentMS >= startMS }))
 	if host := a.pacedInside(g); host != nil {
 		g.steady.widen(host.steady)
 	}
 	if len(g.steady.work) > 0 {
-		g.steady.widen(&extent{work: a.timeOf(g).Clip(g.steady.work[0].FromMS, math.Inf(1))})
+		g.steady.widen(&window{work: a.timeOf(g).Clip(g.steady.work[0].FromMS, math.Inf(1))})
 	}
 	g.steady.board = g.whole.board.Clip(startMS, endMS).SharedWith(g.whole.board)
 	g.steady.events = sync.OnceValue(func() energy.Windows { return g.whole.events().Clip(startMS, math.Inf(1)) })
@@ -274,8 +274,8 @@ func (a *analyser) layOutSteady(g *group) {
 		g.baseline, g.baselineOf = earlier.whole, earlier.plan.Name
 		return
 	}
-	untilMS := min(startMS, g.window.groupStartMS+baselineMS)
-	g.baseline = a.extentOf(g.plan, g.whole.requests.Filter(func(r *Request) bool { return r.SentMS < untilMS }))
+	untilMS := min(startMS, g.steadyWindow.groupStartMS+baselineMS)
+	g.baseline = a.windowOf(g.plan, g.whole.requests.Filter(func(r *Request) bool { return r.SentMS < untilMS }))
 	g.baselineOf = "first five minutes"
 }
 
@@ -309,15 +309,15 @@ func (a *analyser) layOutTrend(g *group) {
 	if earlier := a.earlierRun(g); earlier != nil {
 		g.early = earlier.whole
 	} else if successes.Len() >= 2*n {
-		g.early = a.extentOf(g.plan, successes.Slice(0, n))
+		g.early = a.windowOf(g.plan, successes.Slice(0, n))
 	} else {
 		return
 	}
-	g.late = a.extentOf(g.plan, successes.Slice(successes.Len()-n, successes.Len()))
+	g.late = a.windowOf(g.plan, successes.Slice(successes.Len()-n, successes.Len()))
 }
 
-// eventsIn counts the events of a kind that fall in the extent.
-func (a *analyser) eventsIn(s *extent, kind trace.EventKind, reason string) (n int64) {
+// eventsIn counts the events of a kind that fall in the window.
+func (a *analyser) eventsIn(s *window, kind trace.EventKind, reason string) (n int64) {
 	for _, e := range a.journal.rare[kind] {
 		if s.events().Contains(e.ElapsedMS) && (reason == "" || e.Reason == reason) {
 			n++

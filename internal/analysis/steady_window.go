@@ -41,13 +41,13 @@ func (a *analyser) findSteadyWindows() {
 			// The group went on, so all that followed has its say.
 			rule.HoldMS = 0
 		}
-		g.window = &steadyWindow{
+		g.steadyWindow = &steadyWindow{
 			rule: rule, tracker: steady.NewTracker(rule, g.log.startMS, g.plan.Role == manifest.RoleRepeat),
 			groupStartMS: g.log.startMS, endMS: a.endOf(g.log.edges), cycleEndsMS: g.log.cycleEndsMS,
 			stepC: math.Inf(1), lastC: math.NaN(),
 		}
-		if windows = append(windows, g.window); rule.AfterMS == nil {
-			sloped = append(sloped, g.window)
+		if windows = append(windows, g.steadyWindow); rule.AfterMS == nil {
+			sloped = append(sloped, g.steadyWindow)
 		}
 	}
 	if column := a.column(trace.RoleTemperature); column >= 0 && len(sloped) > 0 {
@@ -63,7 +63,7 @@ func (a *analyser) findSteadyWindows() {
 		w.startMS, w.cycleEndsMS = summary.Round(w.startMS), nil
 	}
 	for _, g := range a.groups {
-		g.window, g.log.cycleEndsMS = a.find(a.test.Outermost(g.plan).Name).window, nil
+		g.steadyWindow, g.log.cycleEndsMS = a.find(a.test.Outermost(g.plan).Name).steadyWindow, nil
 	}
 }
 
