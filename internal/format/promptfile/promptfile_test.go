@@ -56,6 +56,18 @@ func TestPublishedShapesComeUnderOurKeys(t *testing.T) {
 	}
 }
 
+func TestCategoriesStayApartAsClasses(t *testing.T) {
+	long := strings.Repeat("a", 70)
+	seen := map[string]string{}
+	for _, category := range []string{"", "C", "C++", "C#", "caf", "café", "数学", "历史", long, long + "b"} {
+		name := className(category)
+		if other, taken := seen[name]; taken || !usertext.ValidName(name) {
+			t.Errorf("%q becomes %q, which is no name or is that of %q", category, name, other)
+		}
+		seen[name] = category
+	}
+}
+
 func TestColumnsNameAnyOthers(t *testing.T) {
 	const want = `1 {"class":"tea","prompt":"Why?"} question`
 	for name, text := range map[string]string{

@@ -1,10 +1,14 @@
 package promptfile
 
 import (
+	"cmp"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
+	"unicode"
 
 	"edgesoak/internal/format/usertext"
 )
@@ -18,12 +22,27 @@ func (p *Prompt) settle(n names) error {
 	p.settleChat(n)
 	p.joinContext()
 	if p.Borrowed["class"] != "" {
-		p.Keys["class"] = encode(usertext.SafeName(scalar(p.Keys["class"]), "default"))
+		p.Keys["class"] = encode(className(scalar(p.Keys["class"])))
 	}
 	if err := p.holdBackAnswer(); err != nil {
 		return err
 	}
 	return p.moveTools()
+}
+
+// className makes a name of a data set's category. If that loses more than punctuation,
+// a checksum is added, so that "C++" and "C#", or two Chinese words, stay two classes.
+func className(category string) string {
+	const longestStem = 57 // leaves room for the checksum in a name of 64
+	name := usertext.SafeName(category, "")
+	lost := func(r rune) bool {
+		return usertext.NotInName(r) && (r == '#' || !unicode.IsSpace(r) && !unicode.IsPunct(r))
+	}
+	if len(name) <= longestStem && !strings.ContainsFunc(category, lost) {
+		return cmp.Or(name, "default")
+	}
+	sum := sha256.Sum256([]byte(strings.TrimSpace(category)))
+	return fmt.Sprintf("%.*s-%x", longestStem, cmp.Or(name, "class"), sum[:3])
 }
 
 // settleLoneText takes a query or an input for the prompt, if it stands alone beside its answer.
