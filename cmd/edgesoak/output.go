@@ -2,6 +2,7 @@ package main
 
 import (
 	"os"
+	"path/filepath"
 
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/report/layout"
@@ -15,7 +16,16 @@ func fancy(stream *os.File) bool {
 
 // screen describes stdout.
 func screen() layout.Screen {
-	return layout.Screen{Color: fancy(os.Stdout), Columns: columns(os.Stdout)}
+	return layout.Screen{Color: fancy(os.Stdout), Columns: columns(os.Stdout), Dir: stdoutDir()}
+}
+
+// stdoutDir is the folder of the file that stdout was sent to. It is empty for a pipe or a terminal, and outside Linux.
+func stdoutDir() string {
+	path, err := os.Readlink("/proc/self/fd/1")
+	if info, statErr := os.Stdout.Stat(); err != nil || statErr != nil || !info.Mode().IsRegular() {
+		return ""
+	}
+	return filepath.Dir(path)
 }
 
 // resultExit ends a verb as a run's verdict does. A trial has none, and only

@@ -56,7 +56,7 @@ func reportVerb(*globals) *cobra.Command {
 			return reportBatch(args, units, format.name, *brief)
 		}
 		if dirs := rundirs.ExpandToSearches(args...); len(dirs) == 1 && seriesfile.IsSearch(dirs[0]) {
-			return reportSearch(dirs[0], format.name, *brief)
+			return reportSearch(dirs[0], *reading, format.name, *brief)
 		}
 		if dirs := rundirs.Expand(args...); len(dirs) == 1 {
 			return reportRun(dirs[0], *reading, format.name, *brief)
@@ -82,8 +82,8 @@ func reportRun(dir string, reading report.Options, format string, brief bool) er
 	return resultExit(run.Summary)
 }
 
-func reportSearch(dir, format string, brief bool) error {
-	found, err := standings.Read(dir)
+func reportSearch(dir string, reading report.Options, format string, brief bool) error {
+	found, err := standings.Read(dir, reading)
 	if err != nil {
 		return badInput(err)
 	}

@@ -31,12 +31,15 @@ func searchVerb(global *globals) *cobra.Command {
 			"runs, and gives the best one the whole plan. It leaves a report and best.site.toml in a folder\n" +
 			"of its own, which is the last line on stdout. Ctrl-C ends it in order, with the best so far.\n\n" +
 			"It exits 0 with a confirmed winner, 1 when every candidate is out, and otherwise 3.\n" +
-			"A bad plan is 2, and a board or meter that cannot be set up is 4.",
+			"A bad plan is 2, and a fault of the rig, such as a full disk or a missing meter, is 4.",
 		Example: "  edgesoak search plan.toml --dry-run     the candidates, and how long it may take\n" +
 			"  edgesoak search plan.toml --detach      go on after logout",
 		Args: takes(1, 1, "one PLAN with a [search] ('edgesoak demo search' shows one at work)"),
 		RunE: func(command *cobra.Command, args []string) error {
 			p, err := plan.LoadSearch(args[0], plan.Options{Site: site})
+			if err == nil {
+				err = search.ReadHelp(command.Context(), p)
+			}
 			if err != nil {
 				return badInput(err)
 			}

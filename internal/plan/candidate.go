@@ -4,14 +4,12 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
 
 	"edgesoak/internal/format/usertext"
 	"edgesoak/internal/record/manifest"
-	"edgesoak/internal/record/seriesfile"
 )
 
 // Candidate returns the whole plan on one candidate's set-up. Its site.toml
@@ -52,7 +50,7 @@ func (s *Search) variant(chosen map[int]*node) (p *Plan, site map[string]any, fa
 			root.copyOf("board").fields[setting.Key] = value
 		case isFlag(setting.Key):
 			engine := engineTable(root, s.engine)
-			engine.fields["args"], varied = &node{value.place, withFlag(engine.items("args"), setting.Key, value)}, append(varied, "args")
+			engine.fields["args"], varied = &node{value.place, s.flags.with(engine.items("args"), setting.Key, value)}, append(varied, "args")
 		case nested:
 			engineTable(root, s.engine).copyOf(outer).fields[name], varied = value, append(varied, outer)
 		default:
@@ -156,53 +154,4 @@ func (t *table) siteValue(key string, n *node, hasPaths bool) any {
 		}
 	}
 	return n.value
-}
-
-// isFlag tells a flag from a value such as -1.
-func isFlag(word string) bool {
-	_, err := strconv.ParseFloat(word, 64)
-	return strings.HasPrefix(word, "-") && err != nil
-}
-
-// flagNames lists llama-server's flags that are worth varying and have more than one name.
-var flagNames = [][]string{
-	{"-t", "--threads"}, {"-tb", "--threads-batch"}, {"-c", "--ctx-size"}, {"-np", "--parallel"},
-	{"-b", "--batch-size"}, {"-ub", "--ubatch-size"}, {"-ngl", "--gpu-layers", "--n-gpu-layers"},
-	{"-ctk", "--cache-type-k"}, {"-ctv", "--cache-type-v"}, {"-fa", "--flash-attn"}, {"-C", "--cpu-mask"},
-	{"-kvu", "--kv-unified"}, {"-nkvo", "--no-kv-offload"}, {"-cb", "--cont-batching"}, {"-cram", "--cache-ram"},
-	{"-md", "--model-draft"}, {"-cmoe", "--cpu-moe"}, {"-ncmoe", "--n-cpu-moe"},
-}
-
-func sameFlag(a, b string) bool {
-	a, b = strings.ReplaceAll(a, "_", "-"), strings.ReplaceAll(b, "_", "-")
-	return a == b || slices.ContainsFunc(flagNames, func(names []string) bool { return slices.Contains(names, a) && slices.Contains(names, b) })
-}
-
-// withFlag sets a flag in args, in the place and the spelling that it has
-// there, if it has. True gives it alone, and false leaves it out.
-func withFlag(args []*node, flag string, value *node) []*node {
-	word := func(n *node) string { return seriesfile.ValueText(n.value) }
-	kept, at, joined := []*node{}, -1, false
-	for i := 0; i < len(args); i++ {
-		name, _, hasValue := strings.Cut(word(args[i]), "=")
-		if !sameFlag(name, flag) {
-			kept = append(kept, args[i])
-			continue
-		}
-		if flag, at, joined = name, len(kept), hasValue; !joined && i+1 < len(args) && !isFlag(word(args[i+1])) {
-			i++
-		}
-	}
-	if at < 0 {
-		at = len(kept)
-	}
-	switch {
-	case value.value == false:
-		return kept
-	case value.value == true:
-		return slices.Insert(kept, at, &node{value.place, flag})
-	case joined:
-		return slices.Insert(kept, at, &node{value.place, flag + "=" + word(value)})
-	}
-	return slices.Insert(kept, at, &node{value.place, flag}, &node{value.place, word(value)})
 }

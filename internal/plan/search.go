@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"fmt"
 	"reflect"
 	"slices"
 	"strings"
@@ -20,12 +21,20 @@ type Search struct {
 
 	engine string    // the name of the one whose settings are varied
 	values [][]*node // of each setting
-	root   *table    // the plan, with the site laid over it
-	site   *table    // nil without one
+	vary   *table
+	flags  flagNames
+	root   *table // the plan, with the site laid over it
+	site   *table // nil without one
 }
 
 // LoadSearch is [Load] for a plan with a [search], which only this reads.
-func LoadSearch(path string, o Options) (*Search, error) {
+func LoadSearch(path string, o Options) (*Search, error) { return loadSearch(path, o, true) }
+
+// ReloadSearch is [LoadSearch] for a search that has begun. Its plan may no longer
+// be changed, so it is not asked for a limit on answers.
+func ReloadSearch(path string, o Options) (*Search, error) { return loadSearch(path, o, false) }
+
+func loadSearch(path string, o Options, isNew bool) (*Search, error) {
 	file, err := usertext.Read(path, maxPlanBytes)
 	if err != nil {
 		return nil, err
@@ -35,9 +44,12 @@ func LoadSearch(path string, o Options) (*Search, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Search{Plan: p, root: l.root, site: l.site}
+	s := &Search{Plan: p, root: l.root, site: l.site, flags: commonFlags}
 	if l.readSearch(s, l.root.table("search")); len(l.faults) > 0 {
 		return nil, l.faults.sorted()
+	}
+	if err := s.checkAnswers(); err != nil && isNew {
+		return nil, err
 	}
 	return s, nil
 }
@@ -53,8 +65,9 @@ func (l *loader) readSearch(s *Search, t *table) {
 	s.Group, s.Maximize = t.text("group", ""), t.has("maximize")
 	s.Metric = cmp.Or(t.text("minimize", ""), t.text("maximize", ""))
 	s.BudgetS = t.duration("budget", 0, time.Second, maxDuration).Seconds()
-	vary := t.table("vary")
-	vary.title = "[search.vary]"
+	s.AnswersUnchecked = t.choice("answers", "checked", "checked", "unchecked") == "unchecked"
+	s.vary = t.table("vary")
+	s.vary.title = "[search.vary]"
 	t.finish()
 	if !t.has("group") && len(test.Groups) == 1 {
 		s.Group = test.Groups[0].Name
@@ -79,24 +92,41 @@ func (l *loader) readSearch(s *Search, t *table) {
 		return
 	}
 	s.Criteria, s.engine = append([]manifest.Criterion{}, test.Criteria...), l.engineBehind(named)
-	s.AnswerChecks = slices.ContainsFunc(test.Groups, func(g manifest.Group) bool { return g.AnswerChecks })
-	for i := range test.Groups {
-		if len(named) == 0 {
-			break // the idle baseline comes first
-		}
-		if s.Hot = s.Hot || Sustained(&test.Groups[i]); test.Groups[i].Name == named[0].Name {
-			break
-		}
-	}
-	if l.readVary(s, vary); len(l.faults) == 0 {
+	if l.readVary(s, s.vary); len(l.faults) == 0 {
 		l.checkValues(s)
 	}
 }
 
-// Sustained reports whether a group is there to warm the board up.
-func Sustained(group *manifest.Group) bool {
-	const longMS = 20 * 60_000
-	return group.Steady != nil || group.Role == manifest.RoleRepeat || group.DurationMS >= longMS
+// checkAnswers refuses a search whose fastest or smallest candidate could win by answering badly.
+func (s *Search) checkAnswers() error {
+	at := slices.IndexFunc(s.Vary, seriesfile.Setting.ChangesAnswers)
+	if at < 0 || s.AnswersUnchecked || s.LimitsAnswers() {
+		return nil
+	}
+	groups := s.Plan.Test.Groups
+	checked := slices.IndexFunc(groups, func(g manifest.Group) bool { return g.MayCheckAnswers() })
+	stepped := slices.IndexFunc(groups, func(g manifest.Group) bool { return g.Kind == manifest.KindFidelity })
+	criterion := func(group, metric string) string {
+		return fmt.Sprintf("    [[criterion]]\n    group = %q\n    metric = %q\n    min = 0.9\n", group, metric)
+	}
+	var lines string
+	switch {
+	case stepped >= 0:
+		lines = "Add:\n" + criterion(groups[stepped].Name, "fidelity.same_top_token")
+	case checked >= 0:
+		lines = "Add:\n" + criterion(groups[checked].Name, "answer_pass_rate")
+	default:
+		lines = "Give your prompts an expect or a forbid, and add:\n" + criterion(s.Group, "answer_pass_rate")
+	}
+	if stepped < 0 {
+		lines += "  Or hold each set-up against a model that you trust. Put reference = \"reference.jsonl\" under [workload],\n" +
+			"  run 'edgesoak reference PLAN --model TRUSTED.gguf', and add:\n" +
+			"    [[group]]\n    name = \"F\"\n    request = \"fidelity\"\n" + criterion("F", "fidelity.same_top_token")
+	}
+	key := s.Vary[at].Key
+	place := s.vary.placeOf(key)
+	fault := Fault{place.file, place.line, key + " changes the answers, and no criterion limits them, so the set-up that answers worst could win."}
+	return fmt.Errorf("%w\n  %s  To search all the same, put answers = \"unchecked\" under [search]", Faults{fault}, lines)
 }
 
 // engineBehind names the engine of the search's group, or else the plan's first.
@@ -138,8 +168,6 @@ func (l *loader) readVary(s *Search, t *table) {
 			t.fault(key, "%s needs an [engine], and the plan has none", key)
 		case isFlag(key) && (flagOf(key) != key || strings.Trim(key, "-") == ""):
 			t.fault(key, `%q is not a flag alone; its values go in the list, as in "-t" = [2, 4]`, key)
-		case isFlag(key) && slices.ContainsFunc(s.Vary, func(other seriesfile.Setting) bool { return sameFlag(other.Key, key) }):
-			t.fault(key, "%s is another name of a flag above; keep one of them", key)
 		case len(t.items(key)) == 0:
 			t.fault(key, "%s lists no value", key)
 		case len(t.items(key)) > maxValues:
@@ -181,11 +209,36 @@ func readSetting(t *table, key string) seriesfile.Setting {
 	return setting
 }
 
+// ReadHelp learns from the server's --help which flags are names of one another, as
+// -sm and --split-mode are. A varied flag then replaces its other name in args.
+func (s *Search) ReadHelp(help string) error {
+	s.flags = slices.Concat(commonFlags, flagsInHelp(help))
+	l := &loader{}
+	if l.checkValues(s); len(l.faults) > 0 {
+		return l.faults.sorted()
+	}
+	return nil
+}
+
+// FlagEngine is the engine that gets the varied flags, or nil if no flag is varied.
+func (s *Search) FlagEngine() *Engine {
+	at := slices.IndexFunc(s.Plan.Engines, func(e Engine) bool { return e.Name == s.engine })
+	if at < 0 || !slices.ContainsFunc(s.Vary, func(setting seriesfile.Setting) bool { return isFlag(setting.Key) }) {
+		return nil
+	}
+	return &s.Plan.Engines[at]
+}
+
 // checkValues tries each value alone on the plan's own set-up. That also shows
 // which candidate is the plan's own.
 func (l *loader) checkValues(s *Search) {
-	isCandidate := true
+	isCandidate, vary := true, *s.vary
+	s.Own, vary.l = 0, l
 	for i, values := range s.values {
+		key := s.Vary[i].Key
+		if slices.ContainsFunc(s.Vary[:i], func(other seriesfile.Setting) bool { return isFlag(key) && s.flags.same(other.Key, key) }) {
+			vary.fault(key, "%s is another name of a flag above; keep one of them", key)
+		}
 		own := -1
 		for level, value := range values {
 			p, _, faults := s.variant(map[int]*node{i: value})

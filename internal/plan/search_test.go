@@ -41,6 +41,7 @@ func TestEveryCandidatesSiteFileStandsAlone(t *testing.T) {
 		"plan.toml": searchBase + `
 [search]
 minimize = "ttft_ms.p50"
+answers = "unchecked"
 [search.vary]
 model = ["models/q4 \"x\".gguf", "models/q8.gguf"]
 "-t" = [2, 4]
@@ -100,7 +101,7 @@ func TestThePlansOwnSetUpIsFoundAmongTheCandidates(t *testing.T) {
 		"'--no-mmap' = [true, false]":                              1,
 		"'-t' = [2, 6]":                                            2, // none
 	} {
-		if s := mustLoadSearch(t, map[string]string{"plan.toml": searchBase + "[search]\nmaximize = 'tokens_per_s'\n[search.vary]\n" + vary}, ""); s.Own != want {
+		if s := mustLoadSearch(t, map[string]string{"plan.toml": searchBase + "[search]\nanswers = 'unchecked'\nmaximize = 'tokens_per_s'\n[search.vary]\n" + vary}, ""); s.Own != want {
 			t.Errorf("%s: %d, want %d", vary, s.Own, want)
 		}
 	}
@@ -173,4 +174,58 @@ func FuzzSearch(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestTheServersHelpGivesTheOtherNamesOfItsFlags(t *testing.T) {
+	const help = `-mg,   --main-gpu INDEX                 the GPU to use, which is not -x, -y
+-kvo,  --kv-offload, -nkvo, --no-kv-offload
+--mmap, --no-mmap                       whether to memory-map model
+`
+	base := strings.Replace(searchBase, `"--mlock"`, `"--main-gpu", "1", "--mmap", "--kv-offload"`, 1) + "[search]\nmaximize = 'tokens_per_s'\n[search.vary]\n"
+	for vary, want := range map[string]string{
+		"'-mg' = [0]":          "--main-gpu 0 --mmap --kv-offload -ngl",
+		"'-kvo' = [false]":     "--main-gpu 1 --mmap -ngl",
+		"'--no-mmap' = [true]": "--mmap --kv-offload -ngl -1 --ctx_size=512 --no-mmap", // its opposite is another flag
+	} {
+		s := mustLoadSearch(t, map[string]string{"plan.toml": base + vary}, "")
+		if err := s.ReadHelp(help); err != nil {
+			t.Fatal(err)
+		}
+		if p, _ := s.Candidate(0); !strings.Contains(strings.Join(p.Engines[0].Args, " "), want) {
+			t.Errorf("%s: %v, want %s", vary, p.Engines[0].Args, want)
+		}
+	}
+	s := mustLoadSearch(t, map[string]string{"plan.toml": base + "'-mg' = [0, 1]"}, "")
+	if err := s.ReadHelp(help); err != nil || s.Own != 1 {
+		t.Errorf("the plan's own set-up is %d: %v", s.Own, err)
+	}
+	s = mustLoadSearch(t, map[string]string{"plan.toml": base + "'-mg' = [0]\n'--main-gpu' = [1]"}, "")
+	if err := s.ReadHelp(help); err == nil || !strings.Contains(err.Error(), "another name") {
+		t.Error(err)
+	}
+}
+
+func TestASearchThatChangesAnswersNeedsALimitOnThem(t *testing.T) {
+	const limit = "[[criterion]]\ngroup = 'B'\nmetric = 'answer_pass_rate'\n"
+	for text, refused := range map[string]bool{
+		"[search.vary]\nmodel = ['a.gguf', 'b.gguf']":                        true,
+		"[search.vary]\n'--cache_type_k' = ['f16', 'q4_0']":                  true,
+		"[search.vary]\n'--rope-freq-base' = [1, 2]":                         true,
+		"[search.vary]\n'-ctv' = ['f16', 'q4_0']\n" + limit + "min = 0":      true,
+		"[search.vary]\n'-ctv' = ['f16', 'q4_0']\n" + limit + "min = 0.9":    false,
+		"answers = 'unchecked'\n[search.vary]\nmodel = ['a.gguf', 'b.gguf']": false,
+		"[search.vary]\nmodel = ['a.gguf']\n'-t' = [1, 2]":                   false,
+	} {
+		folder(t, map[string]string{
+			"plan.toml":     searchBase + "[search]\nminimize = 'ttft_ms.p50'\n" + text,
+			"prompts.jsonl": `{"prompt": "What is two and two?", "expect": "four"}`,
+		})
+		_, err := LoadSearch("plan.toml", Options{})
+		if (err != nil) != refused || refused && !strings.Contains(err.Error(), "[[criterion]]\n    group = \"B\"\n    metric = \"answer_pass_rate\"") {
+			t.Errorf("%s: %v", text, err)
+		}
+		if _, err := ReloadSearch("plan.toml", Options{}); err != nil {
+			t.Errorf("%s: a search that has begun must go on: %v", text, err)
+		}
+	}
 }

@@ -30,10 +30,10 @@ func usualPace(group manifest.Group) float64 {
 
 // usualTime is the clock of a search that has measured nothing yet.
 func (s *Search) usualTime() decide.Time {
-	short, _ := length(&shorten(s.Grid, s.Plan).Test, usualPace)
+	short, _ := length(&shorten(s.Grid, s.Plan, true).Test, usualPace)
 	whole, least := length(&s.Plan.Test, usualPace)
 	short, whole = short+usualLoadS, whole+usualLoadS
-	return decide.Time{Budget: s.Grid.BudgetS, Screen: withPause(short), Whole: withCoolDown(whole), LeastWhole: least}
+	return decide.Time{Budget: s.Grid.BudgetS, Short: withPause(short), Whole: withCoolDown(whole), LeastWhole: least}
 }
 
 func withPause(short float64) float64 { return short + min(short/4, 60) }
@@ -44,13 +44,13 @@ func withCoolDown(whole float64) float64 { return whole + min(whole/2, longestCo
 func (r *searcher) clock(ctx context.Context) decide.Time {
 	clock := r.usualTime()
 	clock.Spent = r.Spent()
-	screens := r.latest(false)
-	if len(screens) == 0 || clock.Budget == 0 {
+	shorts := r.latest(false)
+	if len(shorts)+len(r.latest(true)) == 0 {
 		return clock
 	}
-	clock.Screen, clock.Whole = meanSeconds(screens), r.wholeLength()
+	clock.Short, clock.Whole = meanSeconds(shorts), r.wholeLength()
 	if r.File.StartC == nil || run.Temperature(ctx, r.host.Sysroot) > *r.File.StartC+2 {
-		clock.Screen, clock.Whole = withPause(clock.Screen), withCoolDown(clock.Whole)
+		clock.Short, clock.Whole = withPause(clock.Short), withCoolDown(clock.Whole)
 	}
 	return clock
 }
@@ -74,10 +74,10 @@ func (r *searcher) wholeLength() float64 {
 	if wholes := r.latest(true); len(wholes) > 0 {
 		return meanSeconds(wholes)
 	}
-	screens, paces := r.latest(false), map[string]float64{}
-	for _, run := range screens {
+	shorts, paces := r.latest(false), map[string]float64{}
+	for _, run := range shorts {
 		for group, pace := range run.Paces {
-			paces[group] += pace / float64(len(screens))
+			paces[group] += pace / float64(len(shorts))
 		}
 	}
 	pace := func(group manifest.Group) float64 {
@@ -86,7 +86,11 @@ func (r *searcher) wholeLength() float64 {
 		}
 		return cmp.Or(paces[group.Name], slices.Max(slices.Collect(maps.Values(paces))))
 	}
-	short, _ := length(&shorten(r.Grid, r.Plan).Test, pace)
+	var loading float64 // the rest of a short run
+	for _, run := range shorts {
+		short, _ := length(&shorten(r.Grid, r.Plan, run.Round == 1).Test, pace)
+		loading += (run.Seconds - short) / float64(len(shorts))
+	}
 	whole, _ := length(&r.Plan.Test, pace)
-	return whole + max(0, meanSeconds(screens)-short) // the rest of a short run is loading
+	return whole + max(0, loading)
 }

@@ -1,13 +1,14 @@
 package search
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"edgesoak/board"
 	"edgesoak/internal/analysis/metrics"
@@ -26,10 +27,11 @@ type BoardError struct{ error }
 func (e BoardError) Unwrap() error { return e.error }
 
 // Check finds what would cost a search its night, while someone is there to read
-// it. It starts nothing and changes nothing on the board. Candidates in a power
+// it. It sends no load and changes nothing on the board. Candidates in a power
 // mode that needs a reboot are taken out.
 func (s *Search) Check(sysroot string, say func(string)) error {
 	var faults []error
+	var models []string
 	boards, seen := map[string]error{}, map[string]bool{}
 	first := func(text string) bool {
 		defer func() { seen[text] = true }()
@@ -54,19 +56,33 @@ func (s *Search) Check(sysroot string, say func(string)) error {
 		case err != nil && !needsReboot && first(err.Error()):
 			faults = append(faults, BoardError{err})
 		}
-		for _, engine := range p.Engines {
-			if engine.Kind != plan.KindLlamaCpp || engine.Model == "" || !first(engine.Model) {
-				continue
-			}
-			if _, err := os.Stat(engine.Model); err != nil {
-				say(fmt.Sprintf("warning: the candidates with the model %s will fail: %v", engine.Model, errors.Unwrap(err)))
+		for _, path := range modelFiles(p) {
+			if first(path) {
+				models = append(models, path)
 			}
 		}
 	}
 	if s.lacksMeter(sysroot) {
-		say("warning: the objective " + s.Grid.Metric + " needs a power meter, and this board has none of its own; add one to the plan as [[power]]")
+		say("warning: the objective " + s.Grid.Metric + " needs a power meter, and this board has none of its own; " +
+			"add one to the plan as [[power]]")
 	}
-	return errors.Join(append(faults, s.checkPrograms())...)
+	return errors.Join(append(faults, s.checkModels(models, say), s.checkPrograms())...)
+}
+
+// ReadHelp asks the server for the names of its flags, if any is varied. Its error is a fault in the plan.
+// A server that cannot be asked leaves the commonest names known, and [Search.Check] finds one that is missing.
+func ReadHelp(ctx context.Context, grid *plan.Search) error {
+	engine := grid.FlagEngine()
+	user, err := child.LookupUser(grid.Plan.User)
+	if engine == nil || engine.Kind != plan.KindLlamaCpp || engine.URL != "" || err != nil {
+		return nil
+	}
+	// A GPU build may take seconds to find its devices even for this.
+	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
+	defer cancel()
+	command := child.Spec{Command: append(slices.Clone(engine.Command), "--help"), Dir: grid.Plan.Dir, Env: engine.Env, User: user}
+	said, _ := child.Run(ctx, command, 1<<20) // whatever it printed will do
+	return grid.ReadHelp(string(said.Stdout) + string(said.Stderr))
 }
 
 // lacksMeter tells a dry run what the first run would find, without opening any meter.
@@ -104,7 +120,11 @@ func (s *Search) DryRun(w io.Writer) error {
 	}
 	duration := func(seconds float64) string { return human.Duration(1000 * seconds) }
 	order, clock := s.order(), s.usualTime()
-	first, screens, wholes := clock.Project(len(order))
+	setUps := len(order)
+	if s.Grid.Own == s.Grid.Size() {
+		setUps++
+	}
+	first, shorts, wholes := clock.Project(setUps)
 	line("%s, for %s:", human.Count(s.Grid.Size(), "candidate"), standings.Goal(s.File.Search))
 	for place, id := range order {
 		var notes string
@@ -124,10 +144,16 @@ func (s *Search) DryRun(w io.Writer) error {
 		}
 	}
 	line("")
-	line("Projected time: about %s, if the first to be confirmed passes.", duration(float64(screens)*clock.Screen+float64(wholes)*clock.Whole))
-	line("  %s of about %s each, with loading and a pause", human.Count(screens, "short run"), duration(clock.Screen))
+	line("Projected time: about %s, if the first to be confirmed passes.", duration(float64(shorts)*clock.Short+float64(wholes)*clock.Whole))
+	if shorts > 0 {
+		line("  %s of about %s each, with loading and a pause", human.Count(shorts, "short run"), duration(clock.Short))
+	}
 	line("  %s of the whole plan, of about %s each, with loading and cooling down", human.Count(wholes, "run"), duration(clock.Whole))
-	line("Candidates that are close to each other take more short runs.")
+	if shorts > 0 {
+		line("Candidates that are close to each other take more short runs.")
+	} else {
+		line("Short runs would save no time here, so each set-up gets the whole plan.")
+	}
 	if clock.Budget > 0 {
 		line("It ends at its budget of %s at the latest.", duration(clock.Budget))
 	}

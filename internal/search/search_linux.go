@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -34,6 +33,7 @@ type Search struct{ *series.Series }
 // New prepares a search that gets a folder of its own in out.
 func New(p *plan.Search, source seriesfile.Source, out string) *Search {
 	s := series.New(seriesfile.KindSearch, p.Plan, source)
+	p.Rules = seriesfile.Rules
 	s.Grid, s.File.Search, s.Path = p, &p.Search, filepath.Join(out, s.File.ID, seriesfile.Name)
 	return &Search{s}
 }
@@ -53,8 +53,18 @@ type searcher struct {
 // Run makes the runs that are left, and gives the report to show. The caller holds the board.
 func (s *Search) Run(ctx context.Context, host series.Host, show func(dir string, ranking *standings.Report)) series.Outcome {
 	s.Begin(ctx, host)
-	if err := s.Check(host.Sysroot, host.Say); err != nil {
+	err := s.Check(host.Sysroot, host.Say)
+	if err == nil && len(s.File.Runs) > 0 {
+		err = ReadHelp(ctx, s.Grid) // the plan has been loaded again
+	}
+	if err != nil {
 		return series.Outcome{SetupFailed: true, Err: err}
+	}
+	r := &searcher{Search: s, host: host, say: host.Say, found: standings.New(s.Dir(), s.File), order: s.order()}
+	r.found.Update()
+	// A search that is refused here stays as it was, so that the same command can go on with it later.
+	if err := r.checkSameModels(ctx); err != nil {
+		return series.Outcome{SetupFailed: true, Err: fmt.Errorf("the search in %s cannot go on: %w", s.Dir(), err)}
 	}
 	s.File.End, s.File.EndMessage = "", ""
 	if err := makeFolder(s.Dir(), s.Plan.Private, host.User); err != nil {
@@ -63,7 +73,6 @@ func (s *Search) Run(ctx context.Context, host series.Host, show func(dir string
 	if err := seriesfile.Write(s.Path, s.File); err != nil {
 		return series.Outcome{SetupFailed: true, Err: err}
 	}
-	r := &searcher{Search: s, host: host, say: host.Say, found: standings.New(s.Dir(), s.File), order: s.order()}
 	r.host.Check = r.checkObjective
 	var said sync.Map
 	r.host.Say = func(message string) { // most of what a run says, every run says
@@ -76,12 +85,11 @@ func (s *Search) Run(ctx context.Context, host series.Host, show func(dir string
 		host.Progress(status)
 	}
 	r.host.Progress(headless.Status{Phase: "starting"})
-	r.found.Update()
 	if last := len(s.File.Runs) - 1; last >= 0 && !s.File.Runs[last].Ended {
 		s.File.SpentS += r.found.Runs[last].Seconds
 	}
 
-	err := r.race(ctx)
+	err = r.race(ctx)
 	switch {
 	case err == nil:
 		s.File.End = seriesfile.EndDone
@@ -100,8 +108,8 @@ func (s *Search) Run(ctx context.Context, host series.Host, show func(dir string
 	s.Save(host)
 	show(s.Dir(), ranking)
 	outcome := series.Outcome{Folder: s.Dir(), Verdict: ranking.Verdict, Complete: ranking.Complete}
-	if s.File.End == seriesfile.EndSetupFailed && ranking.Winner == nil {
-		outcome.Err, outcome.SetupFailed = err, !slices.ContainsFunc(r.found.Runs, func(run standings.Run) bool { return !run.Cut })
+	if s.File.End == seriesfile.EndSetupFailed {
+		outcome.SetupFailed, outcome.Err = true, fmt.Errorf("%w\nMend that, and go on with: edgesoak resume %s", err, s.Dir())
 	}
 	return outcome
 }
@@ -141,14 +149,16 @@ func (r *searcher) race(ctx context.Context) error {
 		case ctx.Err() != nil:
 			return context.Cause(ctx)
 		}
-		if r.coolDown(ctx, step, clock); ctx.Err() != nil {
+		rested := r.coolDown(ctx, step, clock)
+		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
-		made, err := r.try(ctx, step)
+		made, err := r.try(ctx, step, rested)
 		if err != nil {
 			return err
 		}
-		if unfinished++; !made.Cut || made.Out != "" || !slices.Contains(r.order, step.Candidate) && step.Candidate < r.Grid.Size() {
+		judged := !made.Cut || made.Out != "" || made.Fault != ""
+		if unfinished++; judged || !slices.Contains(r.order, step.Candidate) && step.Candidate < r.Grid.Size() {
 			unfinished = 0
 		} else if unfinished == mostUnfinished {
 			return fmt.Errorf("%d runs in a row did not finish: %s", unfinished, made.Reason)
@@ -156,37 +166,19 @@ func (r *searcher) race(ctx context.Context) error {
 	}
 }
 
-// coolDown gives a run of the whole plan the cool board that a plain run would
-// have. Short runs only get a pause, since their order makes up for the heat.
-func (r *searcher) coolDown(ctx context.Context, step decide.Step, clock decide.Time) {
-	if len(r.File.Runs) == 0 {
-		return
-	}
-	host, longest := r.host, min(r.lastRun/4, time.Minute)
-	switch host.Say = r.say; {
-	case step.Round != decide.Whole:
-		host.Say = func(string) {}
-	case clock.Budget > 0:
-		longest = seconds(clock.Budget - clock.Spent - r.wholeLength())
-	default:
-		longest = math.MaxInt64
-	}
-	ctx, cancel := context.WithTimeout(ctx, longest)
-	defer cancel()
-	r.Rest(ctx, host, r.Dir(), r.lastRun)
-}
-
 // try makes one run, and says what it showed. An error is not the candidate's, and ends the search.
-func (r *searcher) try(ctx context.Context, step decide.Step) (standings.Run, error) {
+func (r *searcher) try(ctx context.Context, step decide.Step, rested bool) (standings.Run, error) {
 	p, err := r.Grid.Candidate(step.Candidate)
 	if err != nil {
 		return standings.Run{}, err
 	}
-	entry := seriesfile.Run{Candidate: &step.Candidate, Stage: seriesfile.StageConfirm, Round: step.Round}
+	entry := seriesfile.Run{Candidate: &step.Candidate, Stage: seriesfile.StageConfirm, Round: step.Round, Rested: rested}
 	if step.Round != decide.Whole {
-		p, entry.Stage = shorten(r.Grid, p), seriesfile.StageScreen
+		isFirst := !slices.ContainsFunc(r.found.RunsOf(step.Candidate), func(run standings.Run) bool { return !run.Cut && run.Fault == "" })
+		p, entry.Stage = shorten(r.Grid, p, isFirst), seriesfile.StageScreen
 	}
-	r.stage = fmt.Sprintf("run %d (%s): %s", len(r.File.Runs)+1, standings.Stage(step.Round), r.Grid.Label(step.Candidate))
+	number := len(r.File.Runs)
+	r.stage = fmt.Sprintf("run %d (%s): %s", number+1, standings.Stage(step.Round), r.Grid.Label(step.Candidate))
 	r.say(r.stage)
 	began := time.Now()
 	dir, runErr := r.Test(ctx, r.host, p, entry)
@@ -205,23 +197,28 @@ func (r *searcher) try(ctx context.Context, step decide.Step) (standings.Run, er
 	if err != nil {
 		r.host.Say(err.Error())
 	}
-	_, needsReboot := errors.AsType[*knobs.RebootError](runErr)
-	needsReboot = needsReboot && step.Candidate < r.Grid.Size()
-	broken := errors.As(runErr, new(run.RigError)) || errors.Is(runErr, knobs.ErrNeedsRoot)
-	if needsReboot {
-		r.skipMode(p.Board.PowerMode, runErr)
-	}
-	if needsReboot || broken {
-		r.File.Runs[len(r.File.Runs)-1].Void = runErr.Error()
-		r.Save(r.host)
-	}
 	r.found.Update()
-	made := r.found.Runs[len(r.found.Runs)-1]
-	if broken {
-		return made, runErr
+	made := r.found.Runs[number]
+	if _, needsReboot := errors.AsType[*knobs.RebootError](runErr); needsReboot && step.Candidate < r.Grid.Size() {
+		r.skipMode(p.Board.PowerMode, runErr)
+		r.void(number, runErr)
+	} else if err := r.rigFault(p, made, runErr); err != nil {
+		return made, r.void(number, err)
+	} else if first := lostStarts(r.found.Runs); first >= 0 {
+		return made, r.void(first, fmt.Errorf("set-ups that ran before no longer start, so the rig has changed; of the last, %s", made.Reason))
 	}
+	made = r.found.Runs[number]
 	r.say("  " + r.found.Describe(made))
 	return made, nil
+}
+
+// void takes the runs from the given one on away from their candidates, and returns why.
+func (r *searcher) void(first int, why error) error {
+	for number := first; number < len(r.found.Runs); number++ {
+		r.found.Void(number, why.Error())
+	}
+	r.Save(r.host)
+	return why
 }
 
 // skipMode takes out the candidates in a power mode that turned out to need a reboot.

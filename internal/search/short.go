@@ -11,9 +11,16 @@ import (
 	"edgesoak/internal/record/manifest"
 )
 
-// shorten returns the shortened plan with which a candidate is screened. It has
-// the objective's group and those with criteria, each at a fraction of its length.
-func shorten(s *plan.Search, whole *plan.Plan) *plan.Plan {
+// sustained reports whether a group is there to warm the board up.
+func sustained(group *manifest.Group) bool {
+	const longMS = 20 * 60_000
+	return group.Steady != nil || group.Role == manifest.RoleRepeat || group.DurationMS >= longMS
+}
+
+// shorten returns the plan of a short run. It has the objective's group and those
+// with criteria, each at a fraction of its length. Fidelity does not depend on noise,
+// so it is measured only when withFidelity is set, which is in a candidate's first run.
+func shorten(s *plan.Search, whole *plan.Plan, withFidelity bool) *plan.Plan {
 	p, test := *whole, &whole.Test
 	p.Name, p.Test.SyncMarkers = whole.Name+"-screen", false
 	p.Test.IdleMS = fraction(test.IdleMS, 10, 3000, 10_000)
@@ -26,7 +33,7 @@ func shorten(s *plan.Search, whole *plan.Plan) *plan.Plan {
 	p.Test.Criteria = nil
 	for _, criterion := range test.Criteria {
 		short, ok := shortCriterion(test, criterion, objective)
-		if !ok {
+		if !ok || !withFidelity && isFidelity(test, short.Group) && !objective[short.Group] {
 			later = append(later, criterion)
 			continue
 		}
@@ -38,9 +45,17 @@ func shorten(s *plan.Search, whole *plan.Plan) *plan.Plan {
 	p.Test.Groups = nil
 	for _, group := range test.Groups {
 		if kept[test.Outermost(&group).Name] {
-			p.Test.Groups = append(p.Test.Groups, withEveryClass(whole, group, shortGroup(group, objective[group.Name])))
+			p.Test.Groups = append(p.Test.Groups, asSample(whole, group, shortGroup(group, objective[group.Name])))
 		}
 	}
+	// Fidelity comes last, so that the other groups meet the same board in every round.
+	last := func(g manifest.Group) int {
+		if isFidelity(test, test.Outermost(&g).Name) && !objective[test.Outermost(&g).Name] {
+			return 1
+		}
+		return 0
+	}
+	slices.SortStableFunc(p.Test.Groups, func(a, b manifest.Group) int { return last(a) - last(b) })
 	// Criteria of groups that are left out stay, undecided, so that a short run does not read as accepted.
 	for _, criterion := range later {
 		if len(p.Test.Named(criterion.Group)) == 0 && criterion.Group != "idle" {
@@ -48,6 +63,11 @@ func shorten(s *plan.Search, whole *plan.Plan) *plan.Plan {
 		}
 	}
 	return &p
+}
+
+func isFidelity(test *manifest.Test, name string) bool {
+	named := test.Named(name)
+	return len(named) > 0 && named[0].Kind == manifest.KindFidelity
 }
 
 // fraction is a part of whole, kept between least and most, and never more than whole.
@@ -59,14 +79,16 @@ func shortGroup(group manifest.Group, objective bool) manifest.Group {
 	group.Cooldown, group.Steady = nil, nil
 	slow := group.Cold || group.Kind == manifest.KindTool
 	switch clients := group.Concurrency; {
+	case group.Kind == manifest.KindFidelity:
+		group.Requests = fraction(group.Requests, 4, 24, 100)
 	case objective && slow:
 		group.Requests = min(group.Requests, 2)
 	case slow:
 		group.Requests = min(group.Requests, 1)
 	case objective:
-		group.Requests = fraction(group.Requests, 8, max(5, 2*clients), 100)
+		group.Requests = fraction(group.Requests, 8, max(5, 2*clients, group.Turns), max(100, group.Turns))
 	default:
-		group.Requests = fraction(group.Requests, 15, max(2, clients), 30)
+		group.Requests = fraction(group.Requests, 15, max(3, clients), 30)
 	}
 	var fewArrivalsMS float64
 	if group.Rate > 0 && group.Role != manifest.RoleRange {
@@ -80,16 +102,22 @@ func shortGroup(group manifest.Group, objective bool) manifest.Group {
 	return group
 }
 
-// withEveryClass makes a shortened group a fair sample of the classes that the
-// whole one sends. With several, it is counted and not timed, so that slow and
-// quick candidates get the same prompts.
-func withEveryClass(p *plan.Plan, whole, short manifest.Group) manifest.Group {
+// asSample makes a shortened group a fair sample of the prompts that the whole one
+// sends: of their lengths, and of their classes. With several classes it is
+// counted and not timed, so that slow and quick candidates get the same prompts.
+func asSample(p *plan.Plan, whole, short manifest.Group) manifest.Group {
 	const fewest, most = 5, 500
 	reaches := func(group manifest.Group, requests int) bool {
 		return len(p.Inputs.UnsentClasses(group, requests)) == 0
 	}
-	if whole.Role == manifest.RoleRepeat || whole.Cache == manifest.CacheHit || whole.Arrival == "replay" ||
-		reaches(whole, 1) || !reaches(whole, cmp.Or(whole.Requests, most)) {
+	if whole.Role == manifest.RoleRepeat || whole.Cache == manifest.CacheHit || whole.Arrival == manifest.ArrivalReplay ||
+		!p.Inputs.Select(whole).FromFile || whole.Requests > 0 && short.Requests == whole.Requests && short.DurationMS == whole.DurationMS {
+		return short
+	}
+	if whole.Range == nil { // its steps need as many requests as those of the whole plan
+		short.SampleOf = &manifest.Sampled{Order: whole.Order, Requests: whole.Requests}
+	}
+	if reaches(whole, 1) || !reaches(whole, cmp.Or(whole.Requests, most)) {
 		return short
 	}
 	if len(short.Mix) == 0 {
@@ -120,7 +148,11 @@ func shortCriterion(test *manifest.Test, c manifest.Criterion, objective map[str
 	if outer.Role == manifest.RoleRange {
 		return c, objective[outer.Name] // finding a capacity is never short
 	}
-	if !plan.Sustained(outer) {
+	// A few requests have one pause too few between them, which raises every mean over the group's time.
+	if group.ThinkMS > 0 && (metric.Needs(metrics.SensorMeter) && metric.Statistic() != "max_w" || metric.Row.Rate != nil) {
+		return c, false
+	}
+	if !sustained(outer) {
 		return c, true
 	}
 	// Heat only makes requests slower and extremes worse. It can lower a mean, such as that of the watts.

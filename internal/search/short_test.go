@@ -83,12 +83,12 @@ max = 1
 "-t" = [2]
 `
 	for objective, want := range map[string]string{
-		"group = 'B'\nminimize = 'ttft_ms.p50'":          "B 10 0, A 1 0, D 0 30000; A cold_wait_ms.max, D tpot_ms.p50, E steady.power.mean_w; cool",
-		"group = 'E/B'\nminimize = 'steady.ttft_ms.p50'": "A 1 0, E 0 180000, E/B 0 0, E/D 0 0; A cold_wait_ms.max, E/D tpot_ms.p50, B success; hot",
+		"group = 'B'\nminimize = 'ttft_ms.p50'":          "B 10 0, A 1 0, D 0 30000; A cold_wait_ms.max, D tpot_ms.p50, E steady.power.mean_w",
+		"group = 'E/B'\nminimize = 'steady.ttft_ms.p50'": "A 1 0, E 0 180000, E/B 0 0, E/D 0 0; A cold_wait_ms.max, E/D tpot_ms.p50, B success",
 	} {
 		s := load(t, searchBase+groups+"[search]\n"+objective)
 		before := fmt.Sprint(s.Plan.Test)
-		short := shorten(s, s.Plan).Test
+		short := shorten(s, s.Plan, true).Test
 		var sizes, criteria []string
 		for _, g := range short.Groups {
 			if sizes = append(sizes, fmt.Sprint(g.Name, " ", g.Requests, " ", g.DurationMS)); g.Cooldown != nil || g.Steady != nil {
@@ -98,7 +98,7 @@ max = 1
 		for _, c := range short.Criteria {
 			criteria = append(criteria, c.Group+" "+c.Metric)
 		}
-		got := strings.Join(sizes, ", ") + "; " + strings.Join(criteria, ", ") + "; " + map[bool]string{true: "hot", false: "cool"}[s.Hot]
+		got := strings.Join(sizes, ", ") + "; " + strings.Join(criteria, ", ")
 		if got != want || fmt.Sprint(s.Plan.Test) != before {
 			t.Errorf("got  %s\nwant %s, and the whole plan unchanged", got, want)
 		}
@@ -108,7 +108,7 @@ max = 1
 func TestAShortRunMeetsEveryClass(t *testing.T) {
 	s := load(t, strings.Replace(searchBase, "requests = 80", "duration = '10m'\nmix = { short = 0.95, long = 0.05 }", 1)+
 		"[search]\nminimize = 'ttft_ms.p50'\n[search.vary]\n'-t' = [2]")
-	group := shorten(s, s.Plan).Test.Groups[0]
+	group := shorten(s, s.Plan, true).Test.Groups[0]
 	if unsent := s.Plan.Inputs.UnsentClasses(group, group.Requests); len(unsent) > 0 || group.Requests > 20 {
 		t.Errorf("%d requests leave out %v", group.Requests, unsent)
 	}
@@ -123,5 +123,13 @@ func TestLength(t *testing.T) {
 	}}
 	if expected, least := length(&test, func(manifest.Group) float64 { return 10 }); expected != 30+310+50+3600 || least != 30+600 {
 		t.Errorf("%v s, and at least %v s", expected, least)
+	}
+}
+
+func TestAShortRunLeavesMeanWattsWithPausesToTheWholePlan(t *testing.T) {
+	s := load(t, searchBase+"think = '5s'\n[[criterion]]\ngroup = 'B'\nmetric = 'power.mean_w'\nmax = 9\n"+
+		"[[criterion]]\ngroup = 'B'\nmetric = 'power.max_w'\nmax = 20\n[search]\nminimize = 'ttft_ms.p50'\n[search.vary]\n'-t' = [2]")
+	if criteria := shorten(s, s.Plan, true).Test.Criteria; len(criteria) != 1 || criteria[0].Metric != "power.max_w" {
+		t.Errorf("%+v", criteria)
 	}
 }

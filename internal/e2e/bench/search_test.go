@@ -9,6 +9,7 @@ import (
 	"flag"
 	"fmt"
 	"maps"
+	"math"
 	"math/rand/v2"
 	"os"
 	"os/exec"
@@ -20,7 +21,10 @@ import (
 	"edgesoak/internal/sim/landscape"
 )
 
-var optuna = flag.String("optuna", "", "a Python that has Optuna")
+var (
+	optuna      = flag.String("optuna", "", "a Python that has Optuna")
+	searchSeeds = flag.Int("search-seeds", 1000, "on how many made-up boards the search benchmark runs")
+)
 
 //go:embed tpe.py
 var tpeScript string
@@ -28,61 +32,91 @@ var tpeScript string
 // proposer names the candidate to try, after a trial or, with nil, at the start of a seed's search.
 type proposer func(seed uint64, last *decide.Trial) int
 
+// firstSeed is the first of the boards that count. The search's rules were developed, and are unit-tested, on those from 0 on.
+const firstSeed = 1_000_000
+
+// searchScore is how a way of searching did over all the boards.
+type searchScore struct{ right, wronglyNothing, meanH, longestH float64 }
+
+func scoreSearch(search func(l *landscape.Landscape, seed uint64) (winner int, nothingToShip bool)) (s searchScore) {
+	for i := range uint64(*searchSeeds) {
+		l := landscape.New(firstSeed + i)
+		winner, nothingToShip := search(l, firstSeed+i)
+		if l.Right(winner) {
+			s.right++
+		} else if nothingToShip {
+			s.wronglyNothing++
+		}
+		s.meanH, s.longestH = s.meanH+l.Spent/3600/float64(*searchSeeds), max(s.longestH, l.Spent/3600)
+	}
+	return s
+}
+
 // TestSearch counts how often each way of searching ends within 3 % of the best, on a virtual clock.
 func TestSearch(t *testing.T) {
-	const seeds = 100
 	peers := map[string]proposer{"random search": randomSearch()}
 	if installed("Optuna", *optuna) {
 		peers["Optuna's TPE"] = startTPE(t)
 	}
-	for _, budgetS := range []float64{landscape.QuarterS, landscape.QuarterS / 2} {
-		score := func(search func(*landscape.Landscape, uint64) int) (good, hours float64) {
-			for seed := range uint64(seeds) {
-				l := landscape.New(seed)
-				if winner := search(l, seed); winner >= 0 && l.Good(winner) {
-					good++
-				}
-				hours += l.Spent / 3600 / seeds
-			}
-			return good, hours
+	of := fmt.Sprint("of ", *searchSeeds)
+	for _, budgetS := range []float64{0, landscape.ThirdS, landscape.ThirdS / 2} {
+		ours := scoreSearch(func(l *landscape.Landscape, seed uint64) (int, bool) { return l.Search(seed, budgetS) })
+		name := fmt.Sprintf("Search of 48 with %g h", budgetS/3600)
+		if budgetS == 0 {
+			name = "Search of 48 with no budget"
 		}
-		ours, hours := score(func(l *landscape.Landscape, seed uint64) int {
-			winner, _ := l.Search(seed, budgetS)
-			return winner
-		})
-		found := figure{fmt.Sprintf("Search of 48 with %g h: winner within 3 %%", budgetS/3600), fmt.Sprint("of ", seeds), ours}
-		if budgetS == landscape.QuarterS {
-			found.alone(target{"≥ 95", func(ours, _ float64) bool { return ours >= 95 }})
+		right := figure{name + ": winner within 3 %", of, ours.right}
+		if budgetS != landscape.ThirdS/2 {
+			right.alone(target{"≥ 95 %", func(ours, _ float64) bool { return ours >= 0.95*float64(*searchSeeds) }})
 		}
-		for _, name := range slices.Sorted(maps.Keys(peers)) {
-			theirs, theirHours := score(func(l *landscape.Landscape, seed uint64) int { return searchWith(peers[name], l, seed, budgetS) })
-			found.beside(name, theirs, target{})
-			wins := map[int]string{1: "edgesoak finds it more often than", 0: "edgesoak finds it as often as", -1: "edgesoak finds it LESS often than"}
-			note("With %g h, %s %s, in %.1f h against %.1f h on average.", budgetS/3600, wins[cmp.Compare(ours, theirs)], name, hours, theirHours)
+		figure{name + `: "Nothing to ship" though one passes`, of, ours.wronglyNothing}.alone(target{"0", func(ours, _ float64) bool { return ours == 0 }})
+		if budgetS == 0 {
+			figure{name + ": mean time", "h", ours.meanH}.alone(target{"≤ 16", func(ours, _ float64) bool { return ours <= landscape.ThirdS/3600 }})
+			note("With no budget, the longest search took %.1f h. The peers need a budget.", ours.longestH)
+			continue
+		}
+		for _, peer := range slices.Sorted(maps.Keys(peers)) {
+			theirs := scoreSearch(func(l *landscape.Landscape, seed uint64) (int, bool) {
+				return searchWith(peers[peer], l, seed, budgetS), false
+			})
+			right.beside(peer, theirs.right, target{})
+			wins := map[int]string{1: "more often than", 0: "as often as", -1: "LESS often than"}[cmp.Compare(ours.right, theirs.right)]
+			note("With %g h, edgesoak finds it %s %s, in %.1f h against %.1f h on average.", budgetS/3600, wins, peer, ours.meanH, theirs.meanH)
 		}
 	}
 }
 
-// searchWith gives a peer what edgesoak has: short runs until only the time for
-// the whole plan is left, and then the whole plan for the best means in turn.
-func searchWith(propose proposer, l *landscape.Landscape, seed uint64, budgetS float64) int {
-	type tally struct{ value, over, runs float64 }
-	tallies := map[int]tally{}
+// searchWith gives a peer what edgesoak has: short runs until only the time for two whole runs is left,
+// and then the whole plan for its best candidates in turn, until the time is up. The best that passes wins.
+// A run that fails is made again, and a candidate counts by the median of its runs.
+func searchWith(propose proposer, l *landscape.Landscape, seed uint64, budgetS float64) (winner int) {
+	run := func(step decide.Step) (trial decide.Trial) {
+		for trial = l.Run(step); trial.Cut; {
+			trial = l.Run(step)
+		}
+		return trial
+	}
+	values, overs := map[int][]float64{}, map[int][]float64{}
 	clock := l.Time(budgetS)
 	var last *decide.Trial
-	for l.Spent+clock.Screen+2*clock.Whole <= budgetS {
-		last = new(l.Run(decide.Step{Candidate: propose(seed, last), Round: 1}))
-		so := tallies[last.Candidate]
-		tallies[last.Candidate] = tally{so.value + last.Value, so.over + last.Limits[0].Over, so.runs + 1}
+	for l.Spent+clock.Short+2*clock.Whole <= budgetS {
+		id := propose(seed, last)
+		last = new(run(decide.Step{Candidate: id, Round: 1}))
+		values[id], overs[id] = append(values[id], last.Value), append(overs[id], last.Limits[0].Over)
 	}
-	for _, id := range slices.SortedFunc(maps.Keys(tallies), func(a, b int) int {
-		return cmp.Compare(tallies[a].value/tallies[a].runs, tallies[b].value/tallies[b].runs)
+	middle := func(of []float64) float64 { return slices.Sorted(slices.Values(of))[(len(of)-1)/2] }
+	winner, best := -1, math.Inf(1)
+	for _, id := range slices.SortedFunc(maps.Keys(values), func(a, b int) int {
+		return cmp.Or(cmp.Compare(max(middle(overs[a]), 0), max(middle(overs[b]), 0)), cmp.Compare(middle(values[a]), middle(values[b])), a-b)
 	}) {
-		if tallies[id].over <= 0 && l.Spent+clock.Whole <= budgetS && l.Run(decide.Step{Candidate: id, Round: decide.Whole}).Passed {
-			return id
+		if l.Spent+clock.Whole > budgetS {
+			break
+		}
+		if trial := run(decide.Step{Candidate: id, Round: decide.Whole}); trial.Passed && trial.Value < best {
+			winner, best = id, trial.Value
 		}
 	}
-	return -1
+	return winner
 }
 
 // randomSearch tries no candidate again before it has tried them all.

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -22,7 +23,7 @@ const shortestAnswer = `
 name = "B"
 classes = ["short"]
 max_tokens = 100
-requests = 8
+requests = 80
 [search]
 minimize = "output_tokens.mean"
 [search.vary]
@@ -51,13 +52,14 @@ func TestASearchShipsTheBestThatPassesTheWholePlan(t *testing.T) {
 	b := newBench(t)
 	b.setTemperature(50)
 	// Only the whole plan shows that the shortest answers give too few tokens.
-	dir, ranking := b.search(0, base("--sim-answer", "12")+shortestAnswer+`
+	plan := strings.Replace(shortestAnswer, "[search]", "[search]\nanswers = 'unchecked'", 1)
+	dir, ranking := b.search(0, base("--sim-answer", "12")+plan+`
 "--sim-answer" = [2, 6, 30]
 model = ["tiny.gguf", "absent.gguf"]
 [[criterion]]
 group = "B"
 metric = "tokens"
-min = 40
+min = 400
 [[criterion]]
 group = "B"
 metric = "output_tokens.max"
@@ -69,7 +71,7 @@ max = 20
 	})
 	confirmed := b.read(filepath.Join(dir, ranking.Winner.Runs[0]), "")
 	confirmed.want(ranking.Complete && confirmed.Verdict == "accepted" && *ranking.Winner.Value == confirmed.group("B").OutputTokens.Mean, "%+v", ranking.Winner)
-	b.edgesoak("report", dir).Want(0, "Ship --sim-answer 6, tiny", "% below the plan's own set-up", "quality not checked")
+	b.edgesoak("report", dir).Want(0, "Ship --sim-answer 6, tiny", "% below the plan's own set-up", "; answers not checked")
 	b.edgesoak("compare", dir).Want(0, "is a search", "'edgesoak report' ranks its candidates")
 	b.edgesoak("report", dir, "--format", "junit").Want(0, `failures="0"`)
 	rows, err := csv.NewReader(strings.NewReader(b.edgesoak("report", dir, "--format", "csv").Want(0).Stdout)).ReadAll()
@@ -91,9 +93,9 @@ max = 20
 func TestASetUpThatLosesRequestsNeverWins(t *testing.T) {
 	b := newBench(t)
 	b.setTemperature(50)
-	dir, ranking := b.search(1, base("--sim-answer", "3")+shortestAnswer+`"--sim-fault" = ["refuse,request=5", "die,request=5,after=1", "error,request=9,after=1"]`, "--sysroot", "board")
+	dir, ranking := b.search(1, base("--sim-answer", "3")+shortestAnswer+`"--sim-fault" = ["refuse,request=5", "die,request=5,after=1", "error,request=40,after=1"]`, "--sysroot", "board")
 	wantStates(t, ranking, map[string]string{
-		"--sim-fault refuse,request=5": "rejected: 503", "--sim-fault die,request=5,after=1": "failed: died", "--sim-fault error,request=9,after=1": "rejected: in the whole plan",
+		"--sim-fault refuse,request=5": "rejected: 503", "--sim-fault die,request=5,after=1": "failed: died", "--sim-fault error,request=40,after=1": "rejected: in the whole plan",
 	})
 	if _, err := os.Stat(filepath.Join(b.dir, dir, seriesfile.BestFile)); err == nil || ranking.Winner != nil {
 		t.Error("there is something to ship")
@@ -175,7 +177,7 @@ func TestASearchOutOfBudgetHasNoWinner(t *testing.T) {
 	b.setTemperature(50)
 	plan := strings.Replace(slowWhole, `"4s"`, `"10m"`, 1) + "budget = '9m'\n[search.vary]\n'--sim-answer' = [2, 6]"
 	_, ranking := b.search(3, base("--sim-answer", "6")+plan, "--sysroot", "board")
-	wantStates(t, ranking, map[string]string{"--sim-answer 2": "untested: unconfirmed", "--sim-answer 6": "beaten"})
+	wantStates(t, ranking, map[string]string{"--sim-answer 2": "unconfirmed: the best so far", "--sim-answer 6": "beaten"})
 	if ranking.Winner != nil || ranking.Complete || ranking.End != seriesfile.EndBudget {
 		t.Errorf("%+v", ranking)
 	}
@@ -213,8 +215,9 @@ func TestAKilledSearchGoesOn(t *testing.T) {
 	var file seriesfile.Series
 	text, _ := os.ReadFile(filepath.Join(b.dir, dir, seriesfile.Name))
 	rig.Must(t, json.Unmarshal(text, &file))
-	cut, fresh := file.Runs[len(file.Runs)-2], file.Runs[len(file.Runs)-1]
-	if cut.Ended || cut.Stage != seriesfile.StageConfirm || !fresh.Ended || fresh.Stage != seriesfile.StageConfirm {
+	at := slices.IndexFunc(file.Runs, func(run seriesfile.Run) bool { return !run.Ended })
+	cut, fresh := file.Runs[at], file.Runs[at+1]
+	if *cut.Candidate != *fresh.Candidate || cut.Stage != seriesfile.StageConfirm || !fresh.Ended || fresh.Stage != seriesfile.StageConfirm {
 		t.Errorf("want the cut run of the whole plan, and then a fresh one:\n%s", text)
 	}
 	b.edgesoak("verify", dir).Want(0)

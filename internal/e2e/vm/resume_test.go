@@ -128,17 +128,17 @@ func wantFinishedSearch(t *testing.T, work string) {
 	}
 	report := rig.Run(t, work, nil, *native, "report", filepath.Dir(cut), "--format", "json")
 	rig.Must(t, json.Unmarshal([]byte(report.Stdout), &search))
-	out := 0
+	triedAgain := 0
 	for _, c := range search.Candidates {
-		if slices.Contains(c.Runs, run.RunID) && (c.State == "rejected" || c.State == "failed") && strings.Contains(c.Reason, "lost power") {
-			out++
+		if slices.Contains(c.Runs, run.RunID) && c.State != "rejected" && c.State != "failed" && len(c.Runs) > 1 {
+			triedAgain++
 		}
 	}
 	// On a busy host the emulated edgesoak stalls, and such a run rightly confirms nothing.
 	series, err := seriesfile.Read(filepath.Join(filepath.Dir(cut), seriesfile.Name))
 	rig.Must(t, err)
-	if series.End != seriesfile.EndDone || search.Winner == nil && !strings.Contains(report.Stdout, "stalled") || out != 1 {
-		t.Errorf("want a finished search with a winner, and the cut candidate out: %s", report.Stdout)
+	if series.End != seriesfile.EndDone || search.Winner == nil && !strings.Contains(report.Stdout, "stalled") || triedAgain != 1 {
+		t.Errorf("want a finished search with a winner, and a second try of the cut candidate: %s", report.Stdout)
 	}
 }
 

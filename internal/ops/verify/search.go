@@ -6,10 +6,12 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"edgesoak/internal/format/usertext"
 	"edgesoak/internal/record/seriesfile"
+	"edgesoak/internal/report"
 	"edgesoak/internal/report/layout"
 	"edgesoak/internal/search/standings"
 	"edgesoak/trace"
@@ -31,7 +33,7 @@ type SearchResult struct {
 // cut off has no seal, and the search is whole all the same.
 func Search(dir string) SearchResult {
 	r := SearchResult{Folder: dir, Kind: seriesfile.KindSearch, Condition: Whole, Problems: []string{}, Runs: []Result{}}
-	found, err := standings.Read(dir)
+	found, err := standings.Read(dir, report.Options{})
 	if err != nil {
 		r.add(Damaged, "%v", err)
 		return r
@@ -57,16 +59,26 @@ func Search(dir string) SearchResult {
 		r.add(Incomplete, "the search has no end: it is still going, or was cut off")
 	} else if r.Condition == Whole {
 		ranking := found.Report()
-		r.checkBest(ranking)
-		for _, fault := range changedPage(dir, func(_ string, page io.Writer) error { return ranking.Write(page, "html", false, layout.Screen{}) }) {
+		r.checkBest(found, ranking)
+		write := func(_ string, page io.Writer) error {
+			return ranking.Write(page, "html", false, layout.Screen{Dir: dir})
+		}
+		for _, fault := range changedPage(dir, write) {
 			r.add(map[trace.FaultKind]Condition{trace.FaultMissing: Incomplete, trace.FaultDamaged: Damaged}[fault.Kind], "%s", fault)
 		}
 	}
 	return r
 }
 
-func (r *SearchResult) checkBest(ranking *standings.Report) {
+func (r *SearchResult) checkBest(found *standings.Search, ranking *standings.Report) {
 	have, missing := os.ReadFile(filepath.Join(r.Folder, seriesfile.BestFile))
+	// An earlier release may have chosen another winner from the same runs. Its folder is not damaged for that.
+	if found.Rules < seriesfile.Rules && slices.ContainsFunc(found.File.Runs, func(run seriesfile.Run) bool {
+		site, err := os.ReadFile(filepath.Join(r.Folder, run.ID, "site.toml"))
+		return run.Stage == seriesfile.StageConfirm && err == nil && bytes.Equal(site, have)
+	}) {
+		return
+	}
 	if ranking.Winner == nil {
 		if missing == nil {
 			r.add(Damaged, "there is a %s, but the runs show no winner", seriesfile.BestFile)

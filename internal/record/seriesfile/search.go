@@ -17,6 +17,9 @@ const (
 	ReportFile = "report.html"
 )
 
+// Rules is the version of the rules by which this build decides a search.
+const Rules = 2
+
 // MaxCandidates bounds a search's grid.
 const MaxCandidates = 10_000
 
@@ -36,10 +39,13 @@ type Search struct {
 	Vary     []Setting `json:"vary"`
 	// Own is the candidate that equals the plan's own set-up. If none does, it is the number after the last.
 	Own int `json:"own"`
-	// Hot is set when the whole plan takes the objective during or after a sustained group.
-	Hot          bool                 `json:"hot"`
-	AnswerChecks bool                 `json:"answer_checks"`
-	Criteria     []manifest.Criterion `json:"criteria"`
+	// AnswersUnchecked is the plan's answers = "unchecked".
+	AnswersUnchecked bool                 `json:"answers_unchecked,omitempty"`
+	Criteria         []manifest.Criterion `json:"criteria"`
+	// Rules is the version of the rules by which the search was decided. The first release wrote none.
+	Rules int `json:"rules,omitempty"`
+	// Absent lists the model files that were missing when the search began. Any other that is missing has gone since.
+	Absent []string `json:"absent,omitempty"`
 	// Skipped lists the candidates that this board cannot run.
 	Skipped []Skip `json:"skipped,omitempty"`
 }

@@ -87,6 +87,8 @@ type Run struct {
 	Candidate *int   `json:"candidate,omitempty"`
 	Stage     string `json:"stage,omitempty"`
 	Round     int    `json:"round,omitempty"` // of screening, from 1
+	// Rested is set when the board was left to cool for as long as it would before this run.
+	Rested bool `json:"rested,omitempty"`
 	// Void says why the run's failure is not the candidate's, as when a meter is missing.
 	Void string `json:"void,omitempty"`
 }

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"html"
 	"io"
-	"net/url"
 	"slices"
 	"strings"
 
@@ -40,6 +39,7 @@ type htmlWriter struct {
 	charts bool
 	// timeline is set when the page has one to link to.
 	timeline bool
+	dir      string // the page's own folder, if that is known
 	err      error
 }
 
@@ -52,8 +52,10 @@ func (w *htmlWriter) put(format markup, args ...any) {
 }
 
 // HTML writes the document as one file that loads nothing.
-func (d *Document) HTML(w io.Writer) error {
-	var body htmlWriter
+func (d *Document) HTML(w io.Writer) error { return d.html(w, "") }
+
+func (d *Document) html(w io.Writer, dir string) error {
+	body := htmlWriter{dir: dir}
 	for _, section := range d.Sections {
 		body.timeline = body.timeline || slices.ContainsFunc(section.Blocks, func(b Block) bool { _, is := b.(Timeline); return is })
 	}
@@ -183,8 +185,7 @@ func (w *htmlWriter) text(cell Cell) {
 	case m != nil && w.timeline:
 		w.put(`<a href="#timeline" data-name="%s" data-from="%s" data-to="%s">%s</a>`, m.Name, human.Exact(m.FromMS), human.Exact(m.ToMS), cell.Text)
 	case cell.File != "":
-		// The leading dot keeps any path from being read as an address.
-		w.put(`<a href="./%s">%s</a>`, (&url.URL{Path: cell.File}).EscapedPath(), cell.Text)
+		w.put(`<a href="%s">%s</a>`, link(w.dir, cell.File), cell.Text)
 	default:
 		w.put("%s", cell.Text)
 	}

@@ -143,7 +143,7 @@ type Cell struct {
 	Tone Tone
 	// Gauge is drawn in HTML alone, so it only repeats what other cells say.
 	Gauge *Gauge
-	// In HTML, the text links to a Moment of the timeline, or to a File whose path is relative to the page.
+	// In HTML, the text links to a Moment of the timeline, or to a File. Its path is absolute, or relative to the page.
 	Moment *Span
 	File   string
 }
@@ -212,7 +212,7 @@ func (d *Document) Write(w io.Writer, format string, screen Screen) error {
 	case "md":
 		return d.Markdown(w)
 	case "html":
-		return d.HTML(w)
+		return d.html(w, screen.Dir)
 	}
 	return fmt.Errorf("there is no format %q", format)
 }

@@ -23,6 +23,8 @@ type Screen struct {
 	Color bool
 	// Columns narrows the text from its usual 100, down to 60.
 	Columns int
+	// Dir is the folder in which a page is saved, if that is known. Its links start there.
+	Dir string
 }
 
 type textWriter struct {

@@ -70,7 +70,7 @@ func (s *Series) reload(sysroot string) (err error) {
 	case source.Model != "":
 		s.Plan, err = plan.ForModel(source.Model, source.InputTokens...)
 	case s.File.Search != nil:
-		if s.Grid, err = plan.LoadSearch(source.Plan, plan.Options{Site: source.Site}); err == nil {
+		if s.Grid, err = plan.ReloadSearch(source.Plan, plan.Options{Site: source.Site}); err == nil {
 			s.Plan = s.Grid.Plan
 		}
 	default:

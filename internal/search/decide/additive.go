@@ -43,7 +43,7 @@ func Additive(samples []Sample) []map[int]float64 {
 				largest = max(largest, math.Abs(step))
 			}
 		}
-		if largest < 1e-9 {
+		if largest < 1e-6 {
 			break
 		}
 	}
@@ -51,29 +51,30 @@ func Additive(samples []Sample) []map[int]float64 {
 }
 
 // promising returns the one of the fresh candidates that the short runs so far speak for most.
-func (f *ranking) promising(fresh []int) int {
+func (k *ranking) promising(fresh []int) int {
 	worst := math.Inf(-1)
-	for _, e := range f.candidates {
-		if known(e.score) {
-			worst = max(worst, e.score)
+	for _, c := range k.candidates {
+		if known(c.score) {
+			worst = max(worst, c.score)
 		}
 	}
+	if k.Levels == nil || math.IsInf(worst, 0) {
+		return fresh[0]
+	}
 	var samples []Sample
-	for _, e := range f.candidates[:f.Size] {
+	for _, c := range k.candidates[:k.Size] {
 		switch {
-		case f.Levels == nil || math.IsInf(worst, 0):
-			return fresh[0]
-		case known(e.score) && e.out != Failed:
-			samples = append(samples, Sample{f.Levels(e.id), e.score})
-		case e.out != "":
-			samples = append(samples, Sample{f.Levels(e.id), worst})
+		case known(c.score) && c.out != Failed:
+			samples = append(samples, Sample{k.Levels(c.id), c.score})
+		case c.out != "" || c.faults > 0:
+			samples = append(samples, Sample{k.Levels(c.id), worst})
 		}
 	}
 	effects := Additive(samples)
 	expected := make([]float64, len(fresh))
 	for i, id := range fresh {
 		for setting, effect := range effects {
-			value, tried := effect[f.Levels(id)[setting]]
+			value, tried := effect[k.Levels(id)[setting]]
 			if !tried {
 				return id
 			}
@@ -81,4 +82,44 @@ func (f *ranking) promising(fresh []int) int {
 		}
 	}
 	return fresh[slices.Index(expected, slices.Min(expected))]
+}
+
+// bestByOthers gives, for each candidate, the best score that is believable
+// from the other candidates' runs alone. It is nil when they are too few to say.
+func (k *ranking) bestByOthers() map[int]float64 {
+	if k.Levels == nil {
+		return nil
+	}
+	var ids []int
+	var samples []Sample
+	for _, c := range k.candidates[:k.Size] {
+		if known(c.score) {
+			ids, samples = append(ids, c.id), append(samples, Sample{k.Levels(c.id), c.score})
+		}
+	}
+	effects, unknowns := Additive(samples), 1
+	for _, effect := range effects {
+		unknowns += len(effect) - 1
+	}
+	if len(samples) < 3*unknowns {
+		return nil
+	}
+	// A sample pulls the fit towards itself by about this share, which is taken out again.
+	pull := float64(unknowns) / float64(len(samples))
+	misses, sizes := make([]float64, len(samples)), make([]float64, len(samples))
+	for i, sample := range samples {
+		misses[i] = sample.Figure
+		for setting, effect := range effects {
+			misses[i] -= effect[sample.Levels[setting]]
+		}
+		misses[i] /= 1 - pull
+		sizes[i] = math.Abs(misses[i])
+	}
+	slices.Sort(sizes)
+	reach := 3 * sizes[len(sizes)/2] // two standard deviations, and a few bad runs do not widen it
+	best := map[int]float64{}
+	for i, id := range ids {
+		best[id] = samples[i].Figure - misses[i] - reach
+	}
+	return best
 }

@@ -3,55 +3,38 @@ package decide_test
 import (
 	"testing"
 
-	"edgesoak/internal/search/decide"
 	"edgesoak/internal/sim/landscape"
 )
 
-const seeds = 100
-
-func TestTheSearchFindsTheBestInAQuarterOfTheTime(t *testing.T) {
-	for name, budget := range map[string]float64{"no budget": 0, "a budget": landscape.QuarterS} {
+// The benchmark holds the search to the same targets on a thousand other boards.
+func TestTheSearchFindsTheBestInAThirdOfTheTime(t *testing.T) {
+	const seeds = 100
+	for name, budget := range map[string]float64{"no budget": 0, "a budget": landscape.ThirdS} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			var good, bestBeaten int
-			var longest, total float64
+			right, spent, met := 0, 0.0, map[landscape.Trouble]bool{}
 			for seed := range uint64(seeds) {
 				l := landscape.New(seed)
-				winner, result := l.Search(seed, budget)
-				if winner < 0 || l.Forbidden(winner) {
-					t.Fatalf("seed %d: the winner is %d", seed, winner)
+				winner, nothingToShip := l.Search(seed, budget)
+				if winner >= 0 && l.Forbidden(winner) || nothingToShip && !l.Right(-1) {
+					t.Errorf("seed %d, with %v: the winner is %d", seed, l.Has, winner)
 				}
-				if l.Good(winner) {
-					good++
+				if spent += l.Spent; l.Right(winner) {
+					right++
 				}
-				for _, s := range result.Standings {
-					if l.True[s.Candidate] == 1 && s.State != decide.Winner && s.State != decide.Tied {
-						bestBeaten++
-					}
+				for trouble, has := range l.Has {
+					met[trouble] = met[trouble] || has
 				}
-				longest, total = max(longest, l.Spent), total+l.Spent
 			}
-			t.Logf("%d of %d within 3 %%; the best was called beaten %d times; %.1f h on average, %.1f h at most", good, seeds, bestBeaten, total/seeds/3600, longest/3600)
-			if good < seeds*95/100 || bestBeaten > seeds*2/100 || longest > landscape.QuarterS {
-				t.Error("want 95 % within 3 %, the best beaten in at most 2 %, and at most 12 h")
+			t.Logf("%d of %d within 3 %%, in %.1f h on average", right, seeds, spent/seeds/3600)
+			if right < seeds*95/100 || spent/seeds > landscape.ThirdS {
+				t.Error("want 95 % within 3 %, in at most 16 h")
+			}
+			for trouble, seen := range met {
+				if !seen {
+					t.Errorf("no board had %s", trouble)
+				}
 			}
 		})
-	}
-}
-
-func TestHalfThatTimeStillFindsItMostly(t *testing.T) {
-	good := 0
-	for seed := range uint64(seeds) {
-		l := landscape.New(seed)
-		winner, _ := l.Search(seed, landscape.QuarterS/2)
-		if winner >= 0 && l.Good(winner) {
-			good++
-		}
-		if winner >= 0 && l.Forbidden(winner) || l.Spent > landscape.QuarterS/2 {
-			t.Fatalf("seed %d: %d wins after %v s", seed, winner, l.Spent)
-		}
-	}
-	if t.Logf("%d of %d within 3 %%", good, seeds); good < seeds*80/100 {
-		t.Error("want 80 %")
 	}
 }

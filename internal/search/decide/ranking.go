@@ -1,218 +1,152 @@
 package decide
 
 import (
-	"cmp"
-	"fmt"
 	"math"
 	"slices"
+
+	"edgesoak/internal/analysis/metrics"
+	"edgesoak/internal/analysis/versus"
 )
 
-// candidate is what the trials say of one candidate.
+// candidate is what the trials say of one set-up.
 type candidate struct {
-	id      int
-	screens []Trial
-	whole   *Trial // its finished run of the whole plan
-	out     State
-	reason  string
-	// suspect is set when each of its short runs broke one limit, but not clearly.
-	suspect bool
+	id     int
+	shorts []*Trial
+	wholes []*Trial
+	last   *Trial
+	faults int
+	out    State
+	reason string
 
-	// score is its objective in the short runs, without the rounds' own effects.
-	// Lower is better, and 0.01 is about 1 %. It is NaN without a value.
-	score float64
-	// compared counts its values from rounds in which another candidate has one too.
-	compared int
+	// score is its objective in the short runs, as a cost: lower is better, and
+	// 0.01 is about 1 %. It rests on so many runs, and is NaN with none.
+	score  float64
+	scored int
+	// limits are what its short runs showed of each limit.
+	limits []shortLimit
+	// doubt is the limit that it is most likely to break in the whole plan, if there is one.
+	doubt *shortLimit
 }
 
-// ranking is all the candidates, ranked by their short runs.
+// whole is its latest run of the whole plan that came to a result, or nil.
+func (c *candidate) whole() *Trial {
+	if n := len(c.wholes); n > 0 && (c.wholes[n-1].Fault == "" || c.out != "" || n == mostWholeRuns) {
+		return c.wholes[n-1]
+	}
+	return nil
+}
+
+func (c *candidate) passed() bool {
+	whole := c.whole()
+	return c.out == "" && whole != nil && whole.Passed && known(whole.Value)
+}
+
+// ranking is all the candidates, with what their runs show together.
 type ranking struct {
 	*Race
+	trials     []Trial
 	candidates []*candidate // by number, and then the plan's own set-up
-	// ranked holds those that have a score and may still run the whole plan, best first.
-	ranked []*candidate
-	// accepted holds those that passed the whole plan, in the order in which they did.
-	accepted  []*candidate
-	undecided int
-	scale     scale
-	noise     float64 // the standard deviation between runs, in scores
+	scale      versus.Scale
+	noise      versus.Noise // of one run
+	forecast   forecast
+	winner     *candidate // nil until one has passed the whole plan
+	// quiet is set when most runs are undisturbed. Otherwise disturbance is this machine's usual noise.
+	quiet bool
 }
 
-func (r *Race) ranking(trials []Trial) *ranking {
-	f := &ranking{Race: r, scale: scaleOf(trials, r.Maximize)}
-	for id := range r.Size + 1 {
-		f.candidates = append(f.candidates, &candidate{id: id, score: math.NaN()})
+func (r *Race) rank(trials []Trial) *ranking {
+	k := &ranking{Race: r, trials: trials, candidates: make([]*candidate, r.Size+1)}
+	for id := range k.candidates {
+		k.candidates[id] = &candidate{id: id, score: math.NaN()}
 	}
-	for _, trial := range trials {
-		e := f.candidates[trial.Candidate]
-		if trial.Out != "" {
-			e.out, e.reason = trial.Out, trial.Reason
-		}
-		switch {
-		case trial.Cut:
-		case trial.Round != Whole:
-			e.screens = append(e.screens, trial)
-		case trial.Passed && known(trial.Value) && e.out == "":
-			e.whole, f.accepted = &trial, append(f.accepted, e)
-		default:
-			if e.whole = &trial; e.out == "" {
-				f.undecided++
-			}
+	values, disturbed := make([]float64, len(trials)), 0
+	for i := range trials {
+		k.candidates[trials[i].Candidate].add(&trials[i])
+		if values[i] = trials[i].Value; trials[i].Disturbed {
+			disturbed++
 		}
 	}
-	f.fit()
-	for _, e := range f.candidates {
-		if e.whole == nil && e.out == "" {
-			e.checkLimits()
-		}
-		if f.open(e) && known(e.score) {
-			f.ranked = append(f.ranked, e)
-		}
+	better := metrics.Lower
+	if r.Maximize {
+		better = metrics.Higher
 	}
-	slices.SortStableFunc(f.ranked, func(a, b *candidate) int { return cmp.Compare(a.score, b.score) })
-	return f
+	k.scale, k.quiet = versus.ScaleFor(r.Unit, better, values...), 2*disturbed <= len(trials)
+	k.fitScores()
+	k.forecast = k.newForecast()
+	k.winner = k.bestThatPassed()
+	k.weighLimits()
+	return k
 }
 
-// open reports whether e may still run the whole plan.
-func (f *ranking) open(e *candidate) bool { return e.id < f.Size && e.out == "" && e.whole == nil }
-
-// checkLimits puts e out if its short runs clearly break a limit.
-func (e *candidate) checkLimits() {
-	if len(e.screens) == 0 {
+func (c *candidate) add(trial *Trial) {
+	if !trial.counts() {
 		return
 	}
-	for _, limit := range e.screens[len(e.screens)-1].Limits {
-		var over, surely float64
-		breaches := 0
-		for _, screen := range e.screens {
-			if at := slices.IndexFunc(screen.Limits, func(l Limit) bool { return l.Name == limit.Name }); at >= 0 && screen.Limits[at].Over > 0 {
-				over, surely, breaches = over+screen.Limits[at].Over, surely+screen.Limits[at].Surely, breaches+1
-			}
+	if c.last = trial; trial.Round == Whole {
+		c.wholes = append(c.wholes, trial)
+	} else {
+		c.shorts = append(c.shorts, trial)
+	}
+	switch {
+	case trial.Out != "":
+		c.out, c.reason = trial.Out, trial.Reason
+	case trial.Fault == "":
+		c.faults = 0 // the last one was an accident
+	case !trial.Warm:
+		if c.faults++; c.faults == 2 {
+			c.out, c.reason = trial.Fault, trial.Reason
 		}
-		if breaches < len(e.screens) {
-			continue
-		}
-		switch n := float64(breaches); {
-		case breaches == 1 && surely > overInOne:
-			e.out, e.reason = Rejected, limit.Text+", in a short run"
-			return
-		case breaches >= 2 && surely/n > overInTwo, breaches >= 3 && over/n > overInThree:
-			e.out, e.reason = Rejected, fmt.Sprintf("%s, and broke it in all %d short runs", limit.Text, breaches)
-			return
-		}
-		e.suspect = true
 	}
 }
 
-// fit takes each value as its candidate's score plus an effect of its round, by
-// least squares. So only runs that were made close in time are compared, and a
-// board that warms up from round to round favours nobody.
-func (f *ranking) fit() {
-	type point struct {
-		e     *candidate
-		round int
-		y     float64
+// open reports whether c may still run the whole plan.
+func (k *ranking) open(c *candidate) bool {
+	if c.id == k.Size || c.out != "" {
+		return false
 	}
-	var points []point
-	rounds := 0
-	for _, e := range f.candidates {
-		for _, screen := range e.screens {
-			if known(screen.Value) {
-				points, rounds = append(points, point{e, screen.Round, f.scale.score(screen.Value)}), max(rounds, screen.Round)
-			}
-		}
-	}
-	inRound, ofCandidate := make([]float64, rounds+1), make([]float64, len(f.candidates))
-	for _, p := range points {
-		inRound[p.round]++
-		ofCandidate[p.e.id]++
-	}
-	effects, scores := make([]float64, rounds+1), make([]float64, len(f.candidates))
-	for range 50 {
-		clear(scores)
-		for _, p := range points {
-			scores[p.e.id] += (p.y - effects[p.round]) / ofCandidate[p.e.id]
-		}
-		clear(effects)
-		for _, p := range points {
-			effects[p.round] += (p.y - scores[p.e.id]) / inRound[p.round]
-		}
-	}
-
-	// Until runs have been repeated, the noise is taken to be a usual one.
-	const usualNoise, usualWeight = 0.03, 2
-	squares, freedom := usualWeight*usualNoise*usualNoise, float64(len(points)+1)
-	for _, p := range points {
-		residual := p.y - scores[p.e.id] - effects[p.round]
-		squares += float64(residual * residual)
-		if p.e.score = scores[p.e.id]; inRound[p.round] > 1 {
-			p.e.compared++
-		}
-	}
-	for _, count := range slices.Concat(inRound, ofCandidate) {
-		freedom -= min(count, 1)
-	}
-	f.noise = math.Sqrt(squares / (usualWeight + max(freedom, 0)))
+	whole := c.whole()
+	return whole == nil || whole.Disturbed && k.quiet && len(c.wholes) == 1 && c != k.winner
 }
 
-// doubt is the least gap between two scores that is clear.
-func (f *ranking) doubt(a, b *candidate) float64 {
-	na, nb := float64(max(a.compared, 1)), float64(max(b.compared, 1))
-	doubt := float64(sigmas * f.noise * math.Sqrt(1/na+1/nb))
-	if min(na, nb) < 2 {
-		doubt += warming
-	}
-	return doubt
-}
-
-func (f *ranking) clearlyAhead(a, b *candidate) bool { return b.score-a.score > f.doubt(a, b) }
-
-// wholeScore is the objective of e's run of the whole plan, as a score.
-func (f *ranking) wholeScore(e *candidate) float64 { return f.scale.score(e.whole.Value) }
-
-// pairError is the standard error of the gap between two single runs.
-func (f *ranking) pairError() float64 { return float64(f.noise * math.Sqrt2) }
-
-// winner is the best of those that passed. A later one led less in the short
-// runs, so it has to be ahead by more than the noise.
-func (f *ranking) winner() (best *candidate) {
-	for _, e := range f.accepted {
-		if best == nil || f.wholeScore(e) < f.wholeScore(best)-f.pairError() || !known(e.score) && f.wholeScore(e) < f.wholeScore(best) {
-			best = e
+// undecided counts the candidates that the whole plan could neither accept nor reject.
+func (k *ranking) undecided() (n int) {
+	for _, c := range k.candidates[:k.Size] {
+		if c.out == "" && !k.open(c) && !c.passed() {
+			n++
 		}
 	}
-	return best
+	return n
 }
 
-// scale turns values into scores: their logarithms, since noise grows with a
-// figure, or shares of the largest when some are not above zero.
-type scale struct {
-	sign, largest float64
-	linear        bool
+// wholeCost is the objective of c's run of the whole plan, as a cost.
+func (k *ranking) wholeCost(c *candidate) float64 { return k.scale.Cost(c.whole().Value) }
+
+// wholeGap and shortGap are how far a is behind b, each from runs of one kind.
+func (k *ranking) wholeGap(a, b *candidate) versus.Gap {
+	return versus.Gap{Size: k.wholeCost(a) - k.wholeCost(b), Noise: k.noise.Between(1, 1)}
 }
 
-func scaleOf(trials []Trial, maximize bool) scale {
-	s := scale{sign: 1}
-	if maximize {
-		s.sign = -1
-	}
-	for _, trial := range trials {
-		if known(trial.Value) {
-			s.largest, s.linear = max(s.largest, math.Abs(trial.Value)), s.linear || trial.Value <= 0
+func (k *ranking) shortGap(a, b *candidate) versus.Gap {
+	return versus.Gap{Size: a.score - b.score, Noise: k.noise.Between(a.scored, b.scored)}
+}
+
+// bestThatPassed goes by the whole plan. Where that is too close to call, the short runs have a say too.
+func (k *ranking) bestThatPassed() *candidate {
+	const widestCloseCall = 0.05
+	var best *candidate
+	passed := slices.DeleteFunc(slices.Clone(k.candidates[:k.Size]), func(c *candidate) bool { return !c.passed() })
+	for _, c := range passed {
+		if best == nil || k.wholeCost(c) < k.wholeCost(best) {
+			best = c
 		}
 	}
-	return s
-}
-
-func (s scale) score(value float64) float64 {
-	if s.linear {
-		return s.sign * value / cmp.Or(s.largest, 1)
+	winner := best
+	for _, c := range passed {
+		gap := k.wholeGap(c, best)
+		if gap.Size < min(gap.Noise.Deviation(), widestCloseCall) && k.shortRunsHeld(c) && k.shortRunsHeld(winner) &&
+			k.wholeCost(c)+c.score < k.wholeCost(winner)+winner.score {
+			winner = c
+		}
 	}
-	return float64(s.sign * math.Log(value))
-}
-
-func (s scale) value(score float64) float64 {
-	if s.linear {
-		return s.sign * score * s.largest
-	}
-	return math.Exp(s.sign * score)
+	return winner
 }

@@ -18,7 +18,8 @@ import (
 )
 
 var tones = map[decide.State]layout.Tone{
-	decide.Winner: layout.Good, decide.Rejected: layout.Bad, decide.Failed: layout.Bad, decide.Untested: layout.Doubt,
+	decide.Winner: layout.Good, decide.Rejected: layout.Bad, decide.Failed: layout.Bad,
+	decide.Unconfirmed: layout.Doubt, decide.Untested: layout.Doubt,
 }
 
 // Goal says what the search is after, as in "the lowest power.j_per_token of B".
@@ -35,9 +36,11 @@ func (r *Report) opening() *layout.Document {
 	if len(s.Runs) > 0 && s.Runs[0].Device != "" {
 		parts = append(parts, s.Runs[0].Device)
 	}
+	goal := fmt.Sprintf("It looked for %s among %s.", Goal(s.Search), human.Count(len(r.Candidates), "candidate"))
 	d := &layout.Document{
-		Title: r.Name, Subtitle: strings.Join(parts, ", "), Headline: r.Headline, Tone: report.VerdictTone(r.Verdict), Simulated: r.Simulated,
-		Summary: slices.Concat([]string{fmt.Sprintf("It looked for %s among %s.", Goal(s.Search), human.Count(len(r.Candidates), "candidate"))}, r.Notes),
+		Title: r.Name, Subtitle: strings.Join(parts, ", "), Headline: r.Headline,
+		Tone: report.VerdictTone(r.Verdict), Simulated: r.Simulated,
+		Summary: slices.Concat([]string{goal}, r.Notes),
 	}
 	if r.Winner != nil {
 		d.Findings = layout.List{{
@@ -45,14 +48,28 @@ func (r *Report) opening() *layout.Document {
 			Then: "Use it with: edgesoak run PLAN --site " + filepath.Join(s.Dir, seriesfile.BestFile),
 		}}
 	}
+	if r.Verdict == summary.Rejected || r.NearestMiss != nil {
+		d.Findings = layout.List{r.whyNoWinner()}
+	}
 	return d
 }
 
+func (r *Report) pageOf(run *Run) string { return report.PagePath(filepath.Join(r.search.Dir, run.ID)) }
+
 func (r *Report) document(format string) *layout.Document {
-	d, f := r.opening(), r.front()
-	d.Add("Ranking", r.ranking(f, format == "html"))
-	if f != nil && format == "html" {
-		d.Add("Trade-off", r.chart(f))
+	d, tradeOffs := r.opening(), r.tradeOffs()
+	if format != "html" { // a terminal has room for the answers' figure alone
+		tradeOffs = slices.DeleteFunc(tradeOffs, func(t *tradeOff) bool { return !t.ofAnswers })
+	}
+	d.Add("Ranking", r.ranking(tradeOffs))
+	if format == "html" {
+		var charts []layout.Block
+		for _, t := range tradeOffs {
+			if len(t.points) > 1 {
+				charts = append(charts, r.chart(t))
+			}
+		}
+		d.Add("Trade-off", charts...)
 	}
 	d.Add("What each setting did", r.effectsTable())
 	if r.Winner != nil {
@@ -64,55 +81,72 @@ func (r *Report) document(format string) *layout.Document {
 	return d
 }
 
-func (r *Report) ranking(f *front, page bool) layout.Table {
+func (r *Report) ranking(tradeOffs []*tradeOff) layout.Table {
 	const mostUntested, longReason = 20, 60
-	more := layout.Columns(layout.Number, "")
-	if f != nil && page {
-		more[0].Title = f.title()
+	var more []layout.Column
+	for _, t := range tradeOffs {
+		more = append(more, layout.Column{Title: strings.TrimPrefix(t.criterion.Metric, "fidelity."), Kind: layout.Number})
 	}
 	var rows []layout.Ranked
-	unlisted := -mostUntested
+	unlisted, starred := -mostUntested, false
 	firstWith := map[string]string{} // a long reason is given once
-	for _, c := range r.Candidates {
-		if len(c.runs) == 0 {
+	for _, c := range r.rows {
+		isOwn := c.standing.Candidate == r.search.Own
+		if len(c.runs) == 0 && !isOwn {
 			if unlisted++; unlisted > 0 {
 				continue
 			}
 		}
 		row := layout.Ranked{
-			Name: c.Label, Out: !ranked(c), Result: layout.Cell{Text: string(c.State), Tone: tones[c.State]},
-			Value: c.Value, Text: human.Optional(c.Value, r.search.Amount), More: layout.Cells("", c.Reason),
+			Name: c.Label, Out: !ranked(c), Result: layout.Cell{Text: cmp.Or(string(c.State), "compared"), Tone: tones[c.State]},
+			Value: c.Value, Text: human.Optional(c.Value, r.search.Amount),
 		}
+		if isOwn && r.search.Own < r.search.Size() {
+			row.Name += " (own)"
+		}
+		for _, t := range tradeOffs {
+			row.More = append(row.More, layout.Cell{})
+			if point, ok := t.points[c.standing.Candidate]; ok {
+				row.More[len(row.More)-1].Text = t.amount(point.X)
+			}
+		}
+		reason := c.Reason
 		if first, given := firstWith[c.Reason]; given {
-			row.More[1].Text = "as for " + first
+			reason = "as for " + first
 		} else if len(c.runs) == 0 && len(c.Reason) > longReason {
 			firstWith[c.Reason] = c.Label
 		}
-		if c.Value != nil && c.Confirmed == nil {
-			row.Text += "*"
+		if row.More = append(row.More, layout.Cell{Text: reason}); c.Value != nil && c.Confirmed == nil {
+			row.Text, starred = row.Text+"*", true
 		}
 		if len(c.runs) > 0 {
-			row.File = cmp.Or(c.whole(), &c.runs[len(c.runs)-1]).ID + "/" + seriesfile.ReportFile
-		}
-		if f != nil && page {
-			if point, ok := f.points[c.standing.Candidate]; ok {
-				row.More[0].Text = report.Amount(f.criterion.Metric, point.X)
-			}
+			row.File = r.pageOf(cmp.Or(c.whole(), &c.runs[len(c.runs)-1]))
 		}
 		rows = append(rows, row)
 	}
 	table := layout.Ranking("set-up", "objective", rows, append(more, layout.Column{Title: "why", Kind: layout.Prose})...)
-	table.Note = "* The mean of its short runs; a figure without it is from the whole plan. Places and gaps compare short runs of the same round."
-	if unlisted > 0 {
-		table.Note += fmt.Sprintf(" %d more are untested; --format csv lists them.", unlisted)
+	var notes []string
+	if starred {
+		notes = append(notes, "* From short runs. A figure with no star is from the whole plan.")
 	}
+	if r.search.Own < r.search.Size() {
+		notes = append(notes, "(own) marks the plan's own set-up.")
+	}
+	if unlisted > 0 {
+		notes = append(notes, fmt.Sprintf("%d more are untested; --format csv lists them.", unlisted))
+	}
+	table.Note = strings.Join(notes, " ")
 	return table
 }
 
 func (r *Report) effectsTable() layout.Table {
 	table := layout.Table{
-		Columns: slices.Concat(layout.Columns(layout.Label, "setting"), layout.Columns(layout.Prose, "value"), layout.Columns(layout.Number, "objective", "tried", "out")),
-		Note:    "From the short runs, against the best candidate's value, with the other settings equal. It is an average: settings can depend on each other.",
+		Columns: slices.Concat(layout.Columns(layout.Label, "setting"), layout.Columns(layout.Prose, "value"),
+			layout.Columns(layout.Number, "objective", "tried", "out")),
+		Note: "Against the first candidate's value, with the other settings equal. It is an average: settings can depend on each other.",
+	}
+	if r.hasShortRuns() {
+		table.Note += " It is from short runs, without the set-ups that did worse in the whole plan."
 	}
 	for _, e := range r.Effects {
 		change := human.Optional(e.Ratio, func(ratio float64) string {
@@ -127,9 +161,12 @@ func (r *Report) effectsTable() layout.Table {
 }
 
 func criteriaTable(criteria []summary.Criterion) layout.Table {
-	table := layout.Table{Columns: slices.Concat(layout.Columns(layout.Label, "group", "metric"), layout.Columns(layout.Number, "value", "limit", "margin"))}
+	table := layout.Table{
+		Columns: slices.Concat(layout.Columns(layout.Label, "group", "metric"), layout.Columns(layout.Number, "value", "limit", "margin")),
+	}
 	for _, c := range criteria {
-		table.Rows = append(table.Rows, layout.Cells(c.Group, c.Metric, report.CriterionValue(c, c.Value), report.CriterionLimit(c), report.MarginText(c)))
+		table.Rows = append(table.Rows, layout.Cells(c.Group, c.Metric,
+			report.CriterionValue(c, c.Value), report.CriterionLimit(c), report.MarginText(c)))
 	}
 	return table
 }
@@ -141,8 +178,8 @@ func (r *Report) runsTable() layout.Table {
 	}}
 	for i, run := range r.search.Runs {
 		row := layout.Cells(strconv.Itoa(i+1), Stage(run.Round), r.search.Label(run.Candidate),
-			human.Optional(summary.Number(run.Value), r.search.Amount), human.Duration(1000*run.Seconds), run.Reason)
-		row[0].File = run.ID + "/" + seriesfile.ReportFile
+			human.Optional(summary.Number(run.Value), r.search.Amount), human.Duration(1000*run.Seconds), run.note())
+		row[0].File = r.pageOf(&run)
 		table.Rows = append(table.Rows, row)
 	}
 	return table
@@ -158,5 +195,6 @@ func Stage(round int) string {
 
 func (r *Report) suite() layout.Suite {
 	outcome := report.VerdictOutcome(r.Verdict)
-	return layout.Suite{Name: r.Name, Seconds: r.SpentS, Cases: []layout.Case{{Name: "search", Outcome: outcome, Message: r.opening().Conclusion()}}}
+	cases := []layout.Case{{Name: "search", Outcome: outcome, Message: r.opening().Conclusion()}}
+	return layout.Suite{Name: r.Name, Seconds: r.SpentS, Cases: cases}
 }

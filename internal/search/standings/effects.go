@@ -2,6 +2,7 @@ package standings
 
 import (
 	"math"
+	"slices"
 
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/search/decide"
@@ -21,13 +22,17 @@ type Effect struct {
 	label string
 }
 
-// effects takes each short-run figure as a product of one factor for each setting.
+// effects takes each figure as a product of one factor for each setting.
 func (r *Report) effects() (effects []Effect) {
-	s := r.search
+	s, short := r.search, r.hasShortRuns()
 	var samples []decide.Sample
 	for _, c := range r.Candidates {
-		if c.standing.Screened > 0 {
-			samples = append(samples, decide.Sample{Levels: s.Levels(c.standing.Candidate), Figure: math.Log(c.standing.Screened)})
+		figure := c.standing.Whole
+		if short {
+			figure = c.standing.Short
+		}
+		if figure > 0 && !c.standing.Worsened {
+			samples = append(samples, decide.Sample{Levels: s.Levels(c.standing.Candidate), Figure: math.Log(figure)})
 		}
 	}
 	logs, unknowns := decide.Additive(samples), 1
@@ -54,4 +59,9 @@ func (r *Report) effects() (effects []Effect) {
 		effects = append(effects, own...)
 	}
 	return effects
+}
+
+// hasShortRuns is false for a search that went straight to the whole plan. One short run may have shown that this was quicker.
+func (r *Report) hasShortRuns() bool {
+	return len(slices.DeleteFunc(slices.Clone(r.rows), func(c Candidate) bool { return c.Screened == nil })) > 1
 }

@@ -2,12 +2,12 @@ package standings
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/csv"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -32,7 +32,7 @@ type Report struct {
 	// Verdict is accepted with a winner (measured, if the plan has no criteria),
 	// rejected when every candidate is out, and otherwise inconclusive.
 	Verdict summary.Verdict `json:"verdict"`
-	// Complete is set when the search came to its end with no candidate untested.
+	// Complete is set when the search came to its end with no candidate untested or unconfirmed.
 	Complete  bool    `json:"complete"`
 	End       string  `json:"end"`
 	Simulated bool    `json:"simulated"`
@@ -44,6 +44,10 @@ type Report struct {
 	Winner *Candidate `json:"winner"`
 	// BestSoFar is unconfirmed, and null when there is a winner.
 	BestSoFar *Candidate `json:"best_so_far"`
+	// NearestMiss is the candidate that came nearest to passing. It is null when there is a winner or a best so far.
+	NearestMiss *Candidate `json:"nearest_miss"`
+	// AnswersUnchecked is set when the candidates may answer differently, and no criterion limits that.
+	AnswersUnchecked bool `json:"answers_unchecked"`
 	// Own is the plan's own set-up, whether or not it is a candidate.
 	Own        Candidate   `json:"own"`
 	Candidates []Candidate `json:"candidates"`
@@ -51,7 +55,9 @@ type Report struct {
 	Notes      []string    `json:"notes"`
 
 	search *Search
-	result decide.Result
+	race   *decide.Race
+	// rows are the ranking: the candidates, and among them the plan's own set-up even if it is none.
+	rows []Candidate
 }
 
 // Candidate is one set-up and how it did.
@@ -62,7 +68,7 @@ type Candidate struct {
 	Reason   string         `json:"reason"`
 	// Value is Confirmed if there is that, and otherwise Screened.
 	Value *float64 `json:"value"`
-	// Screened is the mean of its short runs, and Confirmed is from the whole plan.
+	// Screened is its usual figure in short runs, and Confirmed is from the whole plan.
 	Screened  *float64 `json:"screened"`
 	Confirmed *float64 `json:"confirmed"`
 	ConfigID  string   `json:"config_id,omitempty"`
@@ -74,31 +80,38 @@ type Candidate struct {
 
 // Report ranks the candidates by the runs that have been read.
 func (s *Search) Report() *Report {
-	contest, trials := s.Race()
+	race, trials := s.Race()
 	r := &Report{
 		Kind: seriesfile.KindSearch, ID: s.File.ID, Name: s.File.Name, End: s.File.End, SpentS: s.File.SpentS,
 		Group: s.Group, Metric: s.Metric, Maximize: s.Maximize, Verdict: summary.Inconclusive,
-		Simulated: s.File.Source.Sysroot != "" || slices.ContainsFunc(s.Runs, func(run Run) bool { return run.Simulated }),
-		search:    s, result: contest.Result(trials),
+		Simulated:        s.File.Source.Sysroot != "" || slices.ContainsFunc(s.Runs, func(run Run) bool { return run.Simulated }),
+		AnswersUnchecked: s.LeavesAnswersUnchecked(), search: s, race: race,
 	}
-	for _, standing := range r.result.Standings {
-		r.Candidates = append(r.Candidates, s.candidate(standing))
-	}
-	if r.Own = s.candidate(r.result.Own); s.Own == s.Size() {
-		r.Own.Settings = map[string]any{}
-		if !isOut(r.Own) {
-			r.Own.State, r.Own.Reason = "", "it is no candidate, and ran only for comparison"
+	result := race.Result(trials)
+	for _, standing := range result.Standings {
+		c := s.candidate(standing)
+		if r.rows = append(r.rows, c); standing.Candidate < s.Size() {
+			r.Candidates = append(r.Candidates, c)
+		}
+		switch {
+		case standing.State == decide.Winner:
+			r.Winner = new(c)
+			r.Winner.Runs = []string{c.whole().ID}
+		case standing.Candidate == result.Leader:
+			r.BestSoFar = &c
+		case standing.Candidate == result.NearestMiss:
+			r.NearestMiss = &c
+		}
+		if standing.Candidate == s.Own {
+			r.Own = c
 		}
 	}
-	r.Complete = s.File.End == seriesfile.EndDone && r.count(decide.Untested) == 0
-	switch first := r.Candidates[0]; {
-	case first.State == decide.Winner:
-		first.Runs = []string{first.whole().ID}
-		if r.Winner, r.Verdict = &first, summary.Accepted; len(s.Criteria) == 0 {
-			r.Verdict = summary.Measured
-		}
-	case r.result.Leader >= 0:
-		r.BestSoFar = &first
+	r.Complete = s.File.End == seriesfile.EndDone && r.count(decide.Untested)+r.count(decide.Unconfirmed) == 0
+	switch {
+	case r.Winner != nil && len(s.Criteria) == 0:
+		r.Verdict = summary.Measured
+	case r.Winner != nil:
+		r.Verdict = summary.Accepted
 	case r.count(decide.Rejected)+r.count(decide.Failed) == len(r.Candidates):
 		r.Verdict = summary.Rejected
 	}
@@ -108,31 +121,29 @@ func (s *Search) Report() *Report {
 
 func (s *Search) candidate(standing decide.Standing) Candidate {
 	c := Candidate{
-		Settings: s.Settings(standing.Candidate), Label: s.Label(standing.Candidate), State: standing.State, Reason: standing.Reason,
-		Confirmed: summary.Number(standing.Confirmed), Runs: []string{}, standing: standing, runs: s.RunsOf(standing.Candidate),
+		Settings: s.Settings(standing.Candidate), Label: s.Label(standing.Candidate), State: standing.State, Reason: s.reason(standing),
+		Screened: summary.Number(standing.Short), Confirmed: summary.Number(standing.Whole),
+		Runs: []string{}, standing: standing, runs: s.RunsOf(standing.Candidate),
 	}
-	if c.Reason == "" {
-		c.Reason = s.whyNotRun(standing.Candidate)
-	}
-	var sum, count float64
 	for _, run := range c.runs {
 		if c.Runs = append(c.Runs, run.ID); !run.Cut {
 			c.ConfigID = run.ConfigID
 		}
-		if run.Round != decide.Whole && !math.IsNaN(run.Value) {
-			sum, count = sum+run.Value, count+1
-		}
 	}
-	if c.Screened, c.Value = summary.Number(sum/count), c.Confirmed; c.Value == nil {
-		c.Value = c.Screened
+	if c.Value = cmp.Or(c.Confirmed, c.Screened); standing.Candidate == s.Size() {
+		if c.Settings = map[string]any{}; !isOut(c) {
+			c.State = ""
+		}
 	}
 	return c
 }
 
-// whole is the candidate's finished run of the whole plan, or nil.
+// whole is the candidate's latest finished run of the whole plan, or nil.
 func (c *Candidate) whole() *Run {
-	if at := slices.IndexFunc(c.runs, func(run Run) bool { return run.Round == decide.Whole && !run.Cut }); at >= 0 {
-		return &c.runs[at]
+	for i, run := range slices.Backward(c.runs) {
+		if run.Round == decide.Whole && !run.Cut {
+			return &c.runs[i]
+		}
 	}
 	return nil
 }
@@ -169,7 +180,7 @@ func (r *Report) Write(w io.Writer, format string, brief bool, screen layout.Scr
 // Save puts report.html into the search's folder, and the winner's site file if there is one.
 func (r *Report) Save() error {
 	var page bytes.Buffer
-	err := r.Write(&page, "html", false, layout.Screen{})
+	err := r.Write(&page, "html", false, layout.Screen{Dir: r.search.Dir})
 	if err == nil {
 		err = fileio.WriteWithSum(filepath.Join(r.search.Dir, seriesfile.ReportFile), page.Bytes())
 	}
@@ -220,5 +231,5 @@ func (r *Report) csv(w io.Writer) error {
 
 // ranked reports whether a candidate has a place in the ranking.
 func ranked(c Candidate) bool {
-	return !isOut(c) && c.Value != nil && (c.State != decide.Untested || c.whole() == nil)
+	return !isOut(c) && c.State != "" && c.Value != nil && (c.standing.Passed || c.Confirmed == nil)
 }

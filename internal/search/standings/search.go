@@ -4,10 +4,14 @@ package standings
 
 import (
 	"fmt"
+	"math"
 	"path/filepath"
 	"slices"
 
+	"edgesoak/internal/analysis"
+	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/record/seriesfile"
+	"edgesoak/internal/report"
 	"edgesoak/internal/search/decide"
 )
 
@@ -17,10 +21,12 @@ type Search struct {
 	File *seriesfile.Series
 	Dir  string
 	Runs []Run
+
+	reading report.Options
 }
 
 // Read analyses the search in dir, which may be unfinished or still going.
-func Read(dir string) (*Search, error) {
+func Read(dir string, reading report.Options) (*Search, error) {
 	path := filepath.Join(dir, seriesfile.Name)
 	file, err := seriesfile.Read(path)
 	if err != nil {
@@ -30,6 +36,7 @@ func Read(dir string) (*Search, error) {
 		return nil, fmt.Errorf("%s is not the file of a search", path)
 	}
 	s := New(dir, file)
+	s.reading = reading
 	s.Update()
 	return s, nil
 }
@@ -46,13 +53,48 @@ func (s *Search) Update() {
 	}
 }
 
+// Void records that a run's failure was not its candidate's. The caller saves the file.
+func (s *Search) Void(run int, why string) {
+	s.File.Runs[run].Void = why
+	s.Runs[run] = s.readRun(s.File.Runs[run])
+}
+
 // Race returns the search's race with its trials. Order is left to whoever runs it.
 func (s *Search) Race() (*decide.Race, []decide.Trial) {
 	trials := make([]decide.Trial, len(s.Runs))
 	for i, run := range s.Runs {
 		trials[i] = run.Trial
 	}
-	return &decide.Race{Size: s.Size(), Levels: s.Levels, Own: s.Own, Maximize: s.Maximize, Hot: s.Hot}, trials
+	race := &decide.Race{Size: s.Size(), Levels: s.Levels, Own: s.Own, Maximize: s.Maximize}
+	if metric, err := metrics.Parse(s.Metric); err == nil {
+		race.Unit, race.Repeatable, race.Total = metric.Unit(), isRepeatable(metric), metric.Accumulates()
+	}
+	return race, trials
+}
+
+// stored gives a message that the search wrote down. It may quote what a server was sent.
+func (s *Search) stored(message string) string {
+	if s.reading.NoText {
+		return analysis.LeftOut
+	}
+	return oneLine(message)
+}
+
+// reason says why a candidate stands as it does.
+func (s *Search) reason(standing decide.Standing) string {
+	reason := standing.Reason
+	if reason == "" {
+		reason = s.whyNotRun(standing.Candidate)
+	}
+	// The other rows' gaps are against the winner's short runs, so that figure has to be on the page.
+	if whole, short := standing.Whole, standing.Short; !math.IsNaN(whole) && !math.IsNaN(short) &&
+		(standing.State == decide.Winner || standing.Worsened) && s.Amount(whole) != s.Amount(short) {
+		reason += "; its short runs gave " + s.Amount(short)
+	}
+	if standing.Candidate == s.Size() {
+		return "it is no candidate; " + reason
+	}
+	return reason
 }
 
 func (s *Search) whyNotRun(candidate int) string {
@@ -71,8 +113,10 @@ func (s *Search) whyNotRun(candidate int) string {
 		return "the search was stopped first"
 	case seriesfile.EndSetupFailed:
 		return "the search could not go on"
+	case seriesfile.EndBudget:
+		return "the budget left no time for it"
 	}
-	return "the budget left no time for it"
+	return "the search ended before it came to it"
 }
 
 // RunsOf returns a candidate's runs in the order in which they were made.

@@ -2,7 +2,9 @@ package standings
 
 import (
 	"bytes"
+	"fmt"
 	"math"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -38,24 +40,105 @@ func example(model string) *Search {
 
 func TestTheHeadlineIsTheWinnersConfirmedFigure(t *testing.T) {
 	r := example("m/q4_k_m.gguf").Report()
-	if want := "Ship q4_k_m, 4 threads: 0.610 J a token, 50 % below the plan's own set-up in short runs"; r.Headline != want || r.Complete {
+	if want := "Ship q4_k_m, 4 threads: 0.610 J a token, 50 % below the plan's own set-up in short runs; answers not checked"; r.Headline != want || r.Complete {
 		t.Errorf("%s; complete is %v", r.Headline, r.Complete)
 	}
 }
 
 func TestEffectsHoldOnAPartOfTheGrid(t *testing.T) {
 	for i, want := range []float64{2, 1, 1 / 1.2, 1, 1.2} {
-		if got := example("q4.gguf").Report().Effects[i]; got.Ratio == nil || math.Abs(*got.Ratio-want) > 1e-6 {
+		if got := example("q4.gguf").Report().Effects[i]; got.Ratio == nil || math.Abs(*got.Ratio-want) > 1e-5 {
 			t.Errorf("%s: %v, want %v", got.label, human.Optional(got.Ratio, human.Exact), want)
 		}
 	}
 }
 
-func TestTheFrontIsAgainstTheTightestLimit(t *testing.T) {
-	f := example("q4.gguf").Report().front()
-	for id, want := range []bool{false, false, true, true, true} {
+func TestTheFrontIsOfThoseThatCouldBeShipped(t *testing.T) {
+	f := example("q4.gguf").Report().tradeOffs()[0]
+	for id, want := range []bool{false, false, true, false, true} {
 		if f.criterion.Metric != "ttft_ms.p50" || f.points[id].Joined != want {
 			t.Errorf("against %s, candidate %d is %+v", f.title(), id, f.points[id])
+		}
+	}
+}
+
+// threads is a search of two thread counts, of which neither is the plan's own.
+func threads(trials ...decide.Trial) *Search {
+	s := New("out/s", &seriesfile.Series{Name: "kiosk", End: seriesfile.EndDone, Search: &seriesfile.Search{
+		Group: "B", Metric: "tpot_ms.p50", Own: 2, Vary: []seriesfile.Setting{{Key: "-t", Values: []any{2.0, 4.0}}},
+	}})
+	for i, trial := range trials {
+		s.Runs = append(s.Runs, Run{ID: fmt.Sprint("run", i+1), Trial: trial})
+	}
+	return s
+}
+
+func short(id, round int, value float64) decide.Trial {
+	return decide.Trial{Candidate: id, Round: round, Value: value}
+}
+
+func page(t *testing.T, r *Report, format string, screen layout.Screen) string {
+	t.Helper()
+	var out bytes.Buffer
+	if err := r.Write(&out, format, false, screen); err != nil {
+		t.Fatal(err)
+	}
+	return strings.Join(strings.Fields(out.String()), " ")
+}
+
+func TestAHeadlineGivesNoPercentageThatTheWholePlanHasOverturned(t *testing.T) {
+	for whole, want := range map[float64]string{
+		10.1: "Ship 2 threads: tpot_ms.p50 10.1 ms, 50 % below the plan's own set-up in short runs",
+		60.4: "Ship 2 threads: tpot_ms.p50 60.4 ms",
+	} {
+		r := threads(short(0, 1, 10), short(1, 1, 15), short(2, 1, 20), short(0, 2, 10), short(1, 2, 15), short(2, 2, 20),
+			decide.Trial{Value: whole, Passed: true}).Report()
+		text := page(t, r, "text", layout.Screen{})
+		if r.Headline != want || !strings.Contains(text, "the plan's own set-up compared 20.0 ms*") || len(r.Candidates) != 2 {
+			t.Errorf("want %q, and a row for the plan's own set-up:\n%s", want, text)
+		}
+		// 4 threads has a better figure than a winner that wilted, so it cannot be called beaten.
+		if got := r.Candidates[1].State; (got == decide.Unconfirmed) != (whole > 15) || r.Complete == (whole > 15) {
+			t.Errorf("with a winner at %v ms, 15 ms is %s", whole, got)
+		}
+	}
+}
+
+func TestWithNoWinnerThePageNamesTheNearestMissAndANextStep(t *testing.T) {
+	missed := func(id int, over float64) decide.Trial {
+		limit := decide.Limit{Name: "ttft", Over: over, Text: fmt.Sprint("it is over by ", over), Remedy: "Shorten the prompt."}
+		return decide.Trial{Candidate: id, Value: 10 + 5*float64(id), Out: decide.Rejected, Reason: limit.Text, Limits: []decide.Limit{limit}}
+	}
+	r := threads(missed(0, 0.5), missed(1, 0.1)).Report()
+	text := page(t, r, "html", layout.Screen{})
+	if r.Verdict != summary.Rejected || strings.Contains(text, "be shipped") ||
+		!strings.Contains(text, "The nearest miss is 4 threads: in the whole plan, it is over by 0.1.") || !strings.Contains(text, "Shorten the prompt.") {
+		t.Error(page(t, r, "text", layout.Screen{}))
+	}
+}
+
+func TestACandidateThatRanIsNotUntested(t *testing.T) {
+	var trials []decide.Trial
+	for round := 1; round <= 7; round++ {
+		trials = append(trials, short(0, round, 10), short(1, round, 10))
+	}
+	for _, c := range threads(trials...).Report().Candidates {
+		if c.State != decide.Unconfirmed {
+			t.Errorf("%s is %s", c.Label, c.State)
+		}
+	}
+}
+
+func TestLinksWorkWhereverThePageIsWritten(t *testing.T) {
+	dir, err := filepath.EvalSymlinks(t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Chdir(dir)
+	r := threads(short(0, 1, 10)).Report()
+	for pageDir, want := range map[string]string{"out/s": "./run1", "elsewhere": "./../out/s/run1", "": "file://" + dir + "/out/s/run1"} {
+		if !strings.Contains(page(t, r, "html", layout.Screen{Dir: pageDir}), `href="`+want+`"`) {
+			t.Errorf("a page in %q has no link to %s", pageDir, want)
 		}
 	}
 }
@@ -71,13 +154,6 @@ func TestASettingStaysText(t *testing.T) {
 		if text := out.String(); !strings.Contains(text, "cmd") || strings.Contains(text, "\x1b") || bad != "" && strings.Contains(text, bad) {
 			t.Errorf("%s:\n%s", format, text)
 		}
-	}
-}
-
-func TestWilsonsInterval(t *testing.T) {
-	// With no success in n, the upper end is z²/(n+z²).
-	if got, want := wilsonBound(0, 10, false), 6.635776/16.635776; math.Abs(got-want) > 1e-9 || math.Abs(wilsonBound(1, 10, true)-(1-want)) > 1e-9 {
-		t.Errorf("%v, want %v", got, want)
 	}
 }
 

@@ -9,9 +9,9 @@ import (
 	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/format/human"
-	"edgesoak/internal/record/manifest"
 	"edgesoak/internal/record/seriesfile"
 	"edgesoak/internal/report"
+	"edgesoak/internal/report/layout"
 	"edgesoak/internal/search/decide"
 )
 
@@ -20,20 +20,33 @@ func (s *Search) Amount(value float64) string { return report.Amount(s.Metric, v
 
 // Describe says in a line what a run showed.
 func (s *Search) Describe(run Run) string {
-	switch {
+	switch note := run.note(); {
 	case run.Out != "":
-		return fmt.Sprintf("%s: %s", run.Out, run.Reason)
+		return fmt.Sprintf("%s: %s", run.Out, note)
+	case run.Fault != "":
+		return note
 	case math.IsNaN(run.Value):
-		return "no figure: " + run.Reason
+		return "no figure: " + note
 	case run.Passed:
 		return "passed, with " + s.Amount(run.Value)
 	case run.Round == decide.Whole:
-		return "not confirmed: " + run.Reason
-	}
-	if at := slices.IndexFunc(run.Limits, func(limit decide.Limit) bool { return limit.Over > 0 }); at >= 0 {
-		return s.Amount(run.Value) + ", but " + run.Limits[at].Text
+		return "not confirmed: " + note
+	case note != "":
+		return s.Amount(run.Value) + ", but " + note
 	}
 	return s.Amount(run.Value)
+}
+
+// note says what was wrong with a run, if anything.
+func (run Run) note() string {
+	broken := slices.IndexFunc(run.Limits, func(limit decide.Limit) bool { return limit.Over > 0 })
+	switch {
+	case run.Fault != "" && run.Warm:
+		return run.Reason + "; the board was still warm from earlier runs"
+	case run.Reason == "" && broken >= 0:
+		return run.Limits[broken].Text
+	}
+	return run.Reason
 }
 
 // objective writes a value so that it can be read with no table around it.
@@ -46,23 +59,30 @@ func (r *Report) objective(value float64) string {
 }
 
 func (r *Report) headline() string {
+	var unchecked string
+	if r.search.LeavesAnswersUnchecked() {
+		unchecked = "; answers not checked"
+	}
 	switch {
 	case r.Winner != nil:
-		return fmt.Sprintf("Ship %s: %s%s", r.Winner.Label, r.objective(*r.Winner.Value), r.againstOwn())
+		return fmt.Sprintf("Ship %s: %s%s%s", r.Winner.Label, r.objective(*r.Winner.Value), r.againstOwn(), unchecked)
 	case r.BestSoFar != nil:
-		return fmt.Sprintf("The best so far is %s, unconfirmed: %s in short runs", r.BestSoFar.Label, r.objective(*r.BestSoFar.Screened))
+		return fmt.Sprintf("The best so far is %s, unconfirmed: %s in short runs%s", r.BestSoFar.Label, r.objective(*r.BestSoFar.Screened), unchecked)
 	case r.Verdict == summary.Rejected:
 		return "Nothing to ship: every candidate was rejected or failed"
 	}
 	return "No set-up is confirmed"
 }
 
-// againstOwn sets the winner against the plan's own set-up, like run with like.
+// againstOwn sets the winner against the plan's own set-up, whole run with whole run or short with short.
 func (r *Report) againstOwn() string {
 	winner, own := r.Winner.standing, r.Own.standing
-	value, other, where := winner.Confirmed, own.Confirmed, ""
+	value, other, where := winner.Whole, own.Whole, ""
 	if math.IsNaN(other) {
-		value, other, where = winner.Screened, own.Screened, " in short runs"
+		value, other, where = winner.Short, own.Short, " in short runs"
+		if winner.Worsened || !r.race.Total && (value < other) != (winner.Whole < other) {
+			value = math.NaN() // the whole plan has shown that its short runs do not stand for it
+		}
 	}
 	change := (value - other) / math.Abs(other)
 	switch {
@@ -72,14 +92,33 @@ func (r *Report) againstOwn() string {
 		return "; the plan's own set-up is rejected"
 	case own.State == decide.Failed:
 		return "; the plan's own set-up failed"
-	case math.IsNaN(change) || math.IsInf(change, 0):
+	case math.IsNaN(change) || math.IsInf(change, 0) || r.race.Unit == metrics.Celsius:
 		return ""
-	case own.State == decide.Tied && math.Abs(change) < 2*r.result.Noise:
-		return ", about the same as the plan's own set-up"
+	case own.State == decide.Tied:
+		return ", too close to call against the plan's own set-up"
 	case change < 0:
 		return fmt.Sprintf(", %.0f %% below the plan's own set-up%s", -100*change, where)
 	}
 	return fmt.Sprintf(", %.0f %% above the plan's own set-up%s", 100*change, where)
+}
+
+// whyNoWinner names the nearest miss, and what to do next.
+func (r *Report) whyNoWinner() layout.Item {
+	if miss := r.NearestMiss; miss != nil {
+		limit, where := miss.standing.Broke, "in the whole plan"
+		if miss.whole() == nil {
+			where = "in a short run"
+		}
+		return layout.Item{
+			Text: fmt.Sprintf("The nearest miss is %s: %s, %s.", miss.Label, where, limit.Text),
+			Then: "Next: " + limit.Remedy + " Then search again, with values that go further that way.",
+		}
+	}
+	first := r.Candidates[0]
+	return layout.Item{
+		Text: fmt.Sprintf("No candidate came near to passing. For example, %s: %s.", first.Label, first.Reason),
+		Then: "Next: Read the report of that run, " + first.Runs[len(first.Runs)-1] + ". Check the plan with 'edgesoak doctor PLAN', and search again.",
+	}
 }
 
 // notes hold what a reader must know beside the headline.
@@ -92,23 +131,19 @@ func (r *Report) notes() []string {
 	case seriesfile.EndStopped:
 		add("The search was stopped. To go on with it, give its folder to 'edgesoak resume'.")
 	case seriesfile.EndSetupFailed:
-		add("The search could not go on: %s. Mend that. Then give its folder to 'edgesoak resume', or search again if you changed the plan.", oneLine(s.File.EndMessage))
+		add("The search could not go on: %s. Mend that. Then give its folder to 'edgesoak resume', or search again if you changed the plan.",
+			s.stored(s.File.EndMessage))
 	case seriesfile.EndBudget:
 		add("The budget of %s ran out. Raise it, or vary fewer settings.", human.Duration(1000*s.BudgetS))
 	}
-	if n := r.count(decide.Untested); n > 0 {
+	if n := r.count(decide.Untested) + r.count(decide.Unconfirmed); n > 0 {
 		add("Untested or unconfirmed: %d of %s. One of them may be better.", n, human.Count(len(r.Candidates), "candidate"))
 	}
 	if n := r.count(decide.Tied); n > 0 {
 		add("Tied with the winner: %s.", human.Count(n, "candidate"))
 	}
-	if slices.ContainsFunc(s.Vary, func(v seriesfile.Setting) bool { return v.Key == "model" && len(v.Values) > 1 }) {
-		switch {
-		case !s.AnswerChecks:
-			add("Across these models, quality not checked: the plan has no answer checks, so a model that answers badly can win.")
-		case !slices.ContainsFunc(s.Criteria, func(c manifest.Criterion) bool { return strings.Contains(c.Metric, "answer_pass_rate") }):
-			add("Across these models, no limit was set on quality: add a criterion on answer_pass_rate.")
-		}
+	if s.LeavesAnswersUnchecked() {
+		add("Answer quality not checked: no criterion limits fidelity or answer_pass_rate, so the set-up that answers worst can win.")
 	}
 	if r.Winner != nil && r.Winner.whole().TopOfRange {
 		add("The winner carries the highest load of the range, and may carry more. Give the range a higher 'to'.")

@@ -8,12 +8,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
 	"sync"
 	"time"
 
+	"edgesoak/internal/ops/trusted"
 	"edgesoak/internal/plan"
 	"edgesoak/internal/sim/chip"
 	"edgesoak/internal/sim/meter"
@@ -115,6 +117,9 @@ func (r *Rig) loadPlan(kind string) error {
 		return err
 	}
 	if kind == KindSearch {
+		if _, err := trusted.Make(context.Background(), trusted.Options{Plan: path, Model: filepath.Join(r.dir, "model.gguf")}, io.Discard); err != nil {
+			return err
+		}
 		if r.Search, err = plan.LoadSearch(path, plan.Options{}); err == nil {
 			r.Plan = r.Search.Plan
 		}

@@ -16,6 +16,7 @@ const help = `----- common params -----
 -c,    --ctx-size N           context, over all slots (default: as trained)
 -np,   --parallel N           slots (default: 4 that share the context)
 -t,    --threads N
+-sm,   --split-mode MODE
 -b,    --batch-size N         prompt tokens in one step (default: 2048)
 -ngl,  --gpu-layers N
 -fit,  --fit [on|off]
@@ -79,7 +80,7 @@ const defaultMicroBatch = 512
 
 // Real flags that make no difference here.
 const (
-	ignoredValues = "ngl gpu-layers n-gpu-layers tb threads-batch fit cram cache-ram lv verbosity fa flash-attn s seed temp " +
+	ignoredValues = "sm split-mode ngl gpu-layers n-gpu-layers tb threads-batch fit cram cache-ram lv verbosity fa flash-attn s seed temp " +
 		"top-k top-p min-p n n-predict to timeout threads-http cache-reuse chat-template reasoning reasoning-budget prio poll C cpu-mask pooling mm mmproj"
 	ignoredSwitches = "no-warmup warmup mmap no-mmap mlock jinja no-jinja slots no-webui no-ui cb cont-batching offline context-shift no-context-shift " +
 		"embedding embeddings rerank reranking"
@@ -158,6 +159,9 @@ func parseOptions(args []string) (options, error) {
 	}
 	if o.slots < 0 {
 		o.slots, o.unified = 4, true
+	}
+	if o.cacheK == "q4_0" { // a smaller cache is quicker to read
+		o.token = o.token * 4 / 5
 	}
 	return o, nil
 }
