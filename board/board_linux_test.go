@@ -108,7 +108,8 @@ func TestACarriersImage(t *testing.T) {
 	boardtest.Write(t, root, "sys/firmware/devicetree/base/model", "Some Maker's Orin NX box\x00")
 	boardtest.Write(t, root, "var/lib/dpkg/status",
 		"Package: bash\nVersion: 5.1-6\n\nPackage: nvidia-l4t-core\nStatus: install ok installed\nVersion: 36.4.4-20250616085344\n")
-	if id := Detect(root).Identity(); id.Module != "Jetson Orin Nano 8GB" || id.Details["l4t"] != "36.4.4" || id.Details["jetpack"] != "6.2.1" {
+	if id := Detect(root).Identity(); id.Module != "Jetson Orin Nano 8GB" || id.Details["l4t"] != "36.4.4" ||
+		id.Details["jetpack"] != "6.2.1" {
 		t.Errorf("got %+v", id)
 	}
 }

@@ -12,7 +12,9 @@ func TestTheModesNameComesFromTheFileInUse(t *testing.T) {
 	root := boardtest.Tree(t, "orin-nano-jp6")
 	boardtest.Write(t, root, "var/lib/nvpmodel/status", "pmode:0001")
 	boardtest.Write(t, root, "etc/nvpmodel/super.conf", "< POWER_MODEL ID=0 NAME=15W >\n< POWER_MODEL ID=1 NAME=25W >\n")
-	for path, want := range map[string]string{"": "7W", "/etc/nvpmodel.conf": "7W", "/etc/nvpmodel/super.conf\n": "25W", "/etc/gone.conf": "mode 1"} {
+	for path, want := range map[string]string{
+		"": "7W", "/etc/nvpmodel.conf": "7W", "/etc/nvpmodel/super.conf\n": "25W", "/etc/gone.conf": "mode 1",
+	} {
 		boardtest.Write(t, root, "var/lib/nvpmodel/conf_file_path", path)
 		if got := Detect(root).PowerMode(); got != want {
 			t.Errorf("with %q the mode is %s, want %s", path, got, want)

@@ -145,7 +145,8 @@ func (b *Board) railsIn(dir, device string) []Rail {
 		for channel := 1; channel <= 3; channel++ {
 			r := monitor
 			r.Chip, r.Label, r.Microohms = "ina3221", text("in%d_label", channel), file("shunt%d_resistor", channel)
-			if r.Millivolts, r.Milliamps = file("in%d_input", channel), file("curr%d_input", channel); r.Millivolts != "" && r.Milliamps != "" && r.Label != "" {
+			if r.Millivolts, r.Milliamps = file("in%d_input", channel), file("curr%d_input",
+				channel); r.Millivolts != "" && r.Milliamps != "" && r.Label != "" {
 				rails = append(rails, r)
 			}
 		}

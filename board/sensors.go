@@ -139,7 +139,8 @@ func (b *Board) adapt(sensor Sensor) Sensor {
 	switch {
 	case sensor.Kind == GPUMemory && b.Module() == "thor":
 		// The table is there and reads 0, however much CUDA has taken.
-		sensor.Unavailable = "on Thor, CUDA takes its memory without nvmap, and only nvidia-smi may count it; memory_available_bytes falls by it all the same"
+		sensor.Unavailable = "on Thor, CUDA takes its memory without nvmap, and only nvidia-smi may count it; " +
+			"memory_available_bytes falls by it all the same"
 	case sensor.Kind == FirmwareFlags:
 		// The file is a copy that only the rpi_volt driver refreshes.
 		_, err := os.Stat(sensor.Path)

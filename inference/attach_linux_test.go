@@ -74,7 +74,8 @@ func TestWhatAServerIsKnownToIgnoreIsForeseen(t *testing.T) {
 // Such a server must go on working as any other of kind "openai".
 func TestOllamasRoutesAreTrustedOnlyIfTheyWork(t *testing.T) {
 	server := started(t, inference.Spec{Kind: "openai", URL: scripted(t, map[string]string{
-		"/v1/models": `{"data":[{"id":"m"}]}`, "/api/version": `{"version":"0.5.1"}`, "/api/tags": `{"models":[{"name":"m"}]}`, "/api/ps": `{"models":[]}`,
+		"/v1/models": `{"data":[{"id":"m"}]}`, "/api/version": `{"version":"0.5.1"}`,
+		"/api/tags": `{"models":[{"name":"m"}]}`, "/api/ps": `{"models":[]}`,
 	}, nil)})
 	identify(t, server)
 	if _, known := server.Resident(t.Context()); known || server.Restore(t.Context()) != nil {
@@ -113,7 +114,8 @@ func TestALlamaServerThatHidesItsModelIsDoubted(t *testing.T) {
 }
 
 func TestAnotherDecisionServerIsHeldToThePlansModel(t *testing.T) {
-	address := scripted(t, map[string]string{"/v1/systemone": `{"model": "jev-1.0", "usage": {"input_tokens": 7, "output_tokens": 0}, "answers": {"z":
+	address := scripted(t,
+		map[string]string{"/v1/systemone": `{"model": "jev-1.0", "usage": {"input_tokens": 7, "output_tokens": 0}, "answers": {"z":
 		{"type": "choice", "choice": "a", "confidence": 0, "probabilities": {"a": 0.5, "b": 0.5}}}}`}, nil)
 	server := started(t, inference.Spec{Kind: "ardana", URL: address, Model: "jev"})
 	ask := func(model string) trace.Request {
@@ -125,7 +127,8 @@ func TestAnotherDecisionServerIsHeldToThePlansModel(t *testing.T) {
 	}
 	for _, model := range []string{"jev", ""} {
 		server = started(t, inference.Spec{Kind: "ardana", URL: address, Model: "jev"})
-		if row := ask(model); row.Status != trace.StatusSuccess || !strings.Contains(strings.Join(server.Warnings(), ""), `answers as "jev-1.0"`) {
+		if row := ask(model); row.Status != trace.StatusSuccess ||
+			!strings.Contains(strings.Join(server.Warnings(), ""), `answers as "jev-1.0"`) {
 			t.Errorf("%+v, warned %q", row, server.Warnings())
 		}
 	}

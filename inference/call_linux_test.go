@@ -64,7 +64,8 @@ func TestEachPieceOfAReplyIsHandedOverAsItArrives(t *testing.T) {
 			return nil
 		},
 	}})
-	if row.Status != trace.StatusSuccess || len(stamps) != 2 || stamps[0] < row.SentMS || stamps[1] < stamps[0]+4 || *row.LastContentMS != stamps[1] {
+	if row.Status != trace.StatusSuccess || len(stamps) != 2 || stamps[0] < row.SentMS || stamps[1] < stamps[0]+4 ||
+		*row.LastContentMS != stamps[1] {
 		t.Errorf("stamps %v in %+v", stamps, row)
 	}
 }
@@ -101,7 +102,9 @@ func TestSeveralCallsMakeOneRow(t *testing.T) {
 			fmt.Fprint(w, "2")
 		}
 	})
-	for last, want := range map[string]string{"fine": "success 0 ", "busy": "error 503 HTTP 503: later", "hang": "timeout 0 no whole reply within 1s"} {
+	for last, want := range map[string]string{
+		"fine": "success 0 ", "busy": "error 503 HTTP 503: later", "hang": "timeout 0 no whole reply within 1s",
+	} {
 		readied, timeout := 0, time.Minute
 		if last == "hang" {
 			timeout = time.Second

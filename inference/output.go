@@ -82,7 +82,9 @@ func isComplaint(line string) bool {
 		return fields[1] == "E"
 	}
 	line = strings.ToLower(line)
-	return slices.ContainsFunc([]string{"error", "failed", "couldn't", "out of memory", "assert", "not found", "requires"}, func(word string) bool {
+	return slices.ContainsFunc([]string{
+		"error", "failed", "couldn't", "out of memory", "assert", "not found", "requires",
+	}, func(word string) bool {
 		return strings.Contains(line, word)
 	})
 }

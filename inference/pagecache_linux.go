@@ -54,7 +54,8 @@ func drop(file *os.File) error {
 func cachedShare(file *os.File, info os.FileInfo) (float64, error) {
 	// mincore calls every page resident unless the caller owns the file or could write to it.
 	var stat unix.Stat_t
-	if unix.Fstat(int(file.Fd()), &stat) == nil && os.Geteuid() != 0 && int(stat.Uid) != os.Geteuid() && unix.Access(file.Name(), unix.W_OK) != nil {
+	if unix.Fstat(int(file.Fd()), &stat) == nil && os.Geteuid() != 0 && int(stat.Uid) != os.Geteuid() &&
+		unix.Access(file.Name(), unix.W_OK) != nil {
 		return spotCheck(file, info.Size())
 	}
 	pageSize := os.Getpagesize()
@@ -65,7 +66,8 @@ func cachedShare(file *os.File, info os.FileInfo) (float64, error) {
 		if err != nil {
 			return 0, os.NewSyscallError("mmap", err)
 		}
-		_, _, errno := unix.Syscall(unix.SYS_MINCORE, uintptr(unsafe.Pointer(&mapped[0])), uintptr(len(mapped)), uintptr(unsafe.Pointer(&pages[0])))
+		_, _, errno := unix.Syscall(unix.SYS_MINCORE, uintptr(unsafe.Pointer(&mapped[0])),
+			uintptr(len(mapped)), uintptr(unsafe.Pointer(&pages[0])))
 		count := (len(mapped) + pageSize - 1) / pageSize
 		if err := unix.Munmap(mapped); err != nil {
 			return 0, os.NewSyscallError("munmap", err)

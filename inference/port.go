@@ -72,6 +72,7 @@ func (s *Server) lostPort(output *output) bool {
 	lines, _ := output.last()
 	return slices.ContainsFunc(lines, func(line string) bool {
 		line = strings.ToLower(line)
-		return strings.Contains(line, "couldn't bind") || strings.Contains(line, "address already in use") || strings.Contains(line, "address in use")
+		return strings.Contains(line, "couldn't bind") || strings.Contains(line, "address already in use") ||
+			strings.Contains(line, "address in use")
 	})
 }

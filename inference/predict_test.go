@@ -39,12 +39,14 @@ func TestLlamaServerIsNotMadeToWritePartOfACharacter(t *testing.T) {
 		case bias != "[[a 1000]]":
 			return http.StatusInternalServerError, `{"error": {"message": "Failed to parse input"}}`
 		}
-		return http.StatusOK, `{"tokens_evaluated": 9, "completion_probabilities": [{"id": 81, "token": "a", "bytes": [97], "logprob": -10.7, "top_logprobs": [
+		return http.StatusOK,
+			`{"tokens_evaluated": 9, "completion_probabilities": [{"id": 81, "token": "a", "bytes": [97], "logprob": -10.7, "top_logprobs": [
 			{"id": 10813, "token": "", "bytes": [240, 159], "logprob": -1}, {"id": 2, "token": "", "bytes": [], "logprob": -3.4e38}]}]}`
 	})
 	for _, force := range []*inference.Token{nil, {ID: 10813, Text: "\xf0\x9f"}} {
 		p, err := server.Predict(t.Context(), inference.Prefix{IDs: []int32{1}, Top: 2, Force: force})
-		if err != nil || p.Top[0].Text != "\xf0\x9f" || p.Top[1].Text != "<|im_end|>" || p.Top[1].LogProb < -200 || !math.IsNaN(p.Forced) || p.PrefixTokens != 9 {
+		if err != nil || p.Top[0].Text != "\xf0\x9f" || p.Top[1].Text != "<|im_end|>" || p.Top[1].LogProb < -200 ||
+			!math.IsNaN(p.Forced) || p.PrefixTokens != 9 {
 			t.Errorf("forcing %v: %+v, %v", force, p, err)
 		}
 	}
@@ -59,7 +61,8 @@ func TestOllamaIsAskedAgainWhereItsAnswerEnds(t *testing.T) {
 		if options["temperature"] == 0.0 {
 			return http.StatusOK, `{"response": "", "done_reason": "stop", "prompt_eval_count": 19}`
 		}
-		return http.StatusOK, `{"done_reason": "length", "prompt_eval_count": 19, "logprobs": [{"token": " Please", "logprob": -7.6, "top_logprobs": [
+		return http.StatusOK,
+			`{"done_reason": "length", "prompt_eval_count": 19, "logprobs": [{"token": " Please", "logprob": -7.6, "top_logprobs": [
 			{"token": "<|im_end|>", "logprob": -0.2}, {"token": " Do", "logprob": -3.2, "bytes": [32, 68, 111]}]}]}`
 	})
 	p, err := server.Predict(t.Context(), inference.Prefix{Text: "Hi", Top: 2})
@@ -75,7 +78,8 @@ func TestABrokenModelIsToldFromAServerWithoutProbabilities(t *testing.T) {
 		body   string
 		want   error
 	}{
-		{"llamacpp", 200, `{"completion_probabilities": [{"id": 1, "logprob": null, "top_logprobs": [{"id": 1, "logprob": null}]}]}`, inference.ErrNotNumbers},
+		{"llamacpp", 200, `{"completion_probabilities": [{"id": 1, "logprob": null, "top_logprobs": [{"id": 1, "logprob": null}]}]}`,
+			inference.ErrNotNumbers},
 		{"llamacpp", 200, `{"completion_probabilities": [{"id": 1, "logprob": 0, "top_logprobs": []}]}`, inference.ErrNoProbabilities},
 		{"llamacpp", 404, `{}`, inference.ErrNoProbabilities},
 		{"ollama", 500, `{"error": "failed to encode response: json: unsupported value: NaN"}`, inference.ErrNotNumbers},

@@ -43,7 +43,8 @@ func TestStampsComeOutAsScripted(t *testing.T) {
 		waitMS float64
 		event  string
 	}{
-		{20, `"delta":{"role":"assistant"}}]`}, {30, `"delta":{"reasoning":"hm"}}]`}, {40, `"delta":{"content":"a"}}]`}, {30, `"delta":{"content":"b"}}]`},
+		{20, `"delta":{"role":"assistant"}}]`}, {30, `"delta":{"reasoning":"hm"}}]`}, {40,
+			`"delta":{"content":"a"}}]`}, {30, `"delta":{"content":"b"}}]`},
 		{90, `"delta":{"content":"c"}}]`}, {30, `"finish_reason":"length"}],"usage":{"completion_tokens":4}`},
 	}
 	sends := make(chan []float64, 1)
@@ -102,7 +103,9 @@ func TestEveryFailureHasItsOwnKind(t *testing.T) {
 
 func TestCacheLengthAndCounts(t *testing.T) {
 	server := started(t, simulated(t, "--sim-answer", "5", "--sim-reasoning", "2"))
-	call := inference.Call{Chat: inference.Chat{Messages: json.RawMessage(`[{"role":"system","content":"aa bb"},{"role":"user","content":"cc dd"}]`), MaxTokens: 12}}
+	call := inference.Call{
+		Chat: inference.Chat{Messages: json.RawMessage(`[{"role":"system","content":"aa bb"},{"role":"user","content":"cc dd"}]`), MaxTokens: 12},
+	}
 	prompt, known := server.CountTokens(t.Context(), call)
 	for _, c := range []struct {
 		cache          string
@@ -111,7 +114,8 @@ func TestCacheLengthAndCounts(t *testing.T) {
 	}{{"miss", false, 0, 8}, {"miss", true, 0, 12}, {"hit", false, prompt - 1, 8}, {"observe", false, prompt - 1, 8}} {
 		call.Cache, call.FixedLength = c.cache, c.fixed
 		row := server.Do(t.Context(), call)
-		if !known || row.Status != trace.StatusSuccess || *row.InputTokens != prompt || *row.CachedTokens != c.cached || *row.OutputTokens != c.output {
+		if !known || row.Status != trace.StatusSuccess || *row.InputTokens != prompt || *row.CachedTokens != c.cached ||
+			*row.OutputTokens != c.output {
 			t.Errorf("%+v: %+v", c, row)
 		}
 	}
@@ -158,13 +162,18 @@ func TestWhatEachKindIsSent(t *testing.T) {
 			`"messages":[{"content":"UNIQUE\nhi","role":"user"}],"model":"a","stream_options":{"include_usage":true,"continuous_usage_stats":true}`},
 	} {
 		bodies := make(chan json.RawMessage, 2)
-		address := scripted(t, map[string]string{"/health": `{"status":"ok"}`, "/v1/models": `{"data":[` + c.models + `]}`}, func(_ http.ResponseWriter, r *http.Request) {
-			var body json.RawMessage
-			_ = json.NewDecoder(r.Body).Decode(&body)
-			bodies <- body
-		})
+		address := scripted(t, map[string]string{"/health": `{"status":"ok"}`, "/v1/models": `{"data":[` + c.models + `]}`},
+			func(_ http.ResponseWriter, r *http.Request) {
+				var body json.RawMessage
+				_ = json.NewDecoder(r.Body).Decode(&body)
+				bodies <- body
+			})
 		server := started(t, inference.Spec{Kind: c.kind, Model: c.model, URL: address})
-		call := inference.Call{Chat: inference.Chat{Text: "hi", MaxTokens: 7, Seed: 1<<40 + 5, Cache: c.cache, Sampling: map[string]any{"temperature": 0, "stream": false}}}
+		call := inference.Call{
+			Chat: inference.Chat{
+				Text: "hi", MaxTokens: 7, Seed: 1<<40 + 5, Cache: c.cache, Sampling: map[string]any{"temperature": 0, "stream": false},
+			},
+		}
 		server.Do(t.Context(), call)
 		server.Do(t.Context(), call)
 		first, second := <-bodies, <-bodies
@@ -183,7 +192,8 @@ func TestIdentifyingAnOpenAIServer(t *testing.T) {
 	ollama := scripted(t, map[string]string{
 		"/v1/models":   `{"data":[{"id":"qwen3:latest"},{"id":"gemma3:1b"}]}`,
 		"/api/version": `{"version":"0.12.3"}`,
-		"/api/tags":    `{"models":[{"name":"qwen3:latest","digest":"abc","details":{"quantization_level":"Q4_K_M"}},{"name":"gemma3:1b","digest":"def"}]}`,
+		"/api/tags": `{"models":[{"name":"qwen3:latest","digest":"abc",` +
+			`"details":{"quantization_level":"Q4_K_M"}},{"name":"gemma3:1b","digest":"def"}]}`,
 	}, nil)
 	want := trace.Engine{
 		Kind: "openai", Attached: true, Build: "Ollama API 0.12.3", Backend: trace.Unknown, Model: "qwen3:latest", Quantization: "Q4_K_M",
@@ -193,7 +203,8 @@ func TestIdentifyingAnOpenAIServer(t *testing.T) {
 	if diff := cmp.Diff(want, identify(t, server)); diff != "" {
 		t.Error(diff)
 	}
-	if _, known := server.CountTokens(t.Context(), inference.Call{Chat: inference.Chat{Text: "hi"}}); known || server.Counters(t.Context()) != nil || server.WaitIdle(t.Context()) != nil {
+	if _, known := server.CountTokens(t.Context(), inference.Call{Chat: inference.Chat{Text: "hi"}}); known ||
+		server.Counters(t.Context()) != nil || server.WaitIdle(t.Context()) != nil {
 		t.Error("it claims to know what the server does not say")
 	}
 	wantError(t, server.DropCaches(), "files are not known")
@@ -202,7 +213,8 @@ func TestIdentifyingAnOpenAIServer(t *testing.T) {
 
 	// A product's front may answer every other route with a page.
 	front := scripted(t, map[string]string{"/v1/models": "<html>", "/api/version": "<html>"}, nil)
-	if engine := identify(t, started(t, inference.Spec{Kind: "openai", URL: front})); engine.Model != trace.Unknown || engine.Build != trace.Unknown {
+	if engine := identify(t, started(t, inference.Spec{Kind: "openai", URL: front})); engine.Model != trace.Unknown ||
+		engine.Build != trace.Unknown {
 		t.Errorf("%+v", engine)
 	}
 }
@@ -217,11 +229,15 @@ func TestNothingIsTimedUntilReadyReturns(t *testing.T) {
 		call inference.Call
 		want trace.Status
 	}{
-		"a chat":              {"llamacpp", inference.Call{Chat: inference.Chat{Text: "hi"}}, trace.StatusSuccess},
-		"a refused decision":  {"ardana", inference.Call{Post: inference.Post{Body: []byte(`{"state": 1, "questions": {"z": {"instructions": "?", "criteria": {"a": 1, "b": 2}}}}`)}}, trace.StatusError},
-		"an unsent decision":  {"ardana", inference.Call{Post: inference.Post{Body: []byte("{")}}, trace.StatusError},
-		"unsent messages":     {"openai", inference.Call{Chat: inference.Chat{Messages: []byte("["), Cache: "miss"}}, trace.StatusError},
-		"an unwritable field": {"openai", inference.Call{Chat: inference.Chat{Text: "hi", Sampling: map[string]any{"top_p": math.NaN()}}}, trace.StatusError},
+		"a chat": {"llamacpp", inference.Call{Chat: inference.Chat{Text: "hi"}}, trace.StatusSuccess},
+		"a refused decision": {"ardana", inference.Call{
+			Post: inference.Post{Body: []byte(`{"state": 1, "questions": {"z": {"instructions": "?", "criteria": {"a": 1, "b": 2}}}}`)},
+		}, trace.StatusError},
+		"an unsent decision": {"ardana", inference.Call{Post: inference.Post{Body: []byte("{")}}, trace.StatusError},
+		"unsent messages":    {"openai", inference.Call{Chat: inference.Chat{Messages: []byte("["), Cache: "miss"}}, trace.StatusError},
+		"an unwritable field": {"openai", inference.Call{
+			Chat: inference.Chat{Text: "hi", Sampling: map[string]any{"top_p": math.NaN()}},
+		}, trace.StatusError},
 	} {
 		t.Run(name, func(t *testing.T) {
 			clock := trace.NewClock()

@@ -15,7 +15,8 @@ import (
 
 // Another maker's decision server has no /health, rounds to two places and counts output tokens.
 func TestAnotherDecisionServer(t *testing.T) {
-	const body = "{\"state\": 1,\r\n \"questions\": {\"z\": {\"instructions\": \"?\", \"criteria\": {\"c\": 1, \"b\": 2, \"a\": 3}}}, \"model\": \"jev-latest\"}"
+	const body = "{\"state\": 1,\r\n \"questions\": {\"z\": {\"instructions\": \"?\", " +
+		"\"criteria\": {\"c\": 1, \"b\": 2, \"a\": 3}}}, \"model\": \"jev-latest\"}"
 	for _, newConnections := range []bool{false, true} {
 		var mu sync.Mutex
 		clients, posts := map[string]bool{}, 0
@@ -44,11 +45,13 @@ func TestAnotherDecisionServer(t *testing.T) {
 		}
 		for range 2 {
 			row := server.Do(t.Context(), inference.Call{Post: inference.Post{Body: []byte(body)}})
-			if row.Status != trace.StatusSuccess || *row.Questions != 1 || row.Rows != nil || *row.InputTokens != 7 || *row.LastContentMS != row.DoneMS {
+			if row.Status != trace.StatusSuccess || *row.Questions != 1 || row.Rows != nil || *row.InputTokens != 7 ||
+				*row.LastContentMS != row.DoneMS {
 				t.Errorf("%+v", row)
 			}
 		}
-		if row := server.Do(t.Context(), inference.Call{Post: inference.Post{Body: []byte(body)}}); row.ErrorCode != trace.ErrorInvalidBody || !strings.Contains(row.Error, "jev-1.1") {
+		if row := server.Do(t.Context(), inference.Call{Post: inference.Post{Body: []byte(body)}}); row.ErrorCode != trace.ErrorInvalidBody ||
+			!strings.Contains(row.Error, "jev-1.1") {
 			t.Errorf("a change of model gave %+v", row)
 		}
 		if _, known := server.Resident(t.Context()); known || server.WaitIdle(t.Context()) != nil {

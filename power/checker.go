@@ -55,9 +55,12 @@ func (w *checker) judge(a answer) (trace.PowerReading, bool) {
 	stuckSinceMS := math.NaN()
 	if a.err == nil && w.frozen(a.Reading, ms) {
 		stuckSinceMS = w.sameMS
-		a = answer{source.Empty(), source.Gapf(source.Stuck, "every value has stood still for %.0f s; switch the meter off and on, or release its HOLD key", (ms-w.sameMS)/1000)}
+		a = answer{source.Empty(), source.Gapf(source.Stuck,
+			"every value has stood still for %.0f s; switch the meter off and on, or release its HOLD key", (ms-w.sameMS)/1000)}
 	}
-	row := trace.PowerReading{ElapsedMS: ms, Meter: w.description.Name, Watts: tidy(a.Watts), Volts: tidy(a.Volts), Amps: tidy(a.Amps), Status: source.Status(a.err)}
+	row := trace.PowerReading{
+		ElapsedMS: ms, Meter: w.description.Name, Watts: tidy(a.Watts), Volts: tidy(a.Volts), Amps: tidy(a.Amps), Status: source.Status(a.err),
+	}
 	if errors.Is(a.err, errHung) && w.fault != "" {
 		row.Status = w.fault // mending a link can take a while
 	}
@@ -102,20 +105,27 @@ func (w *checker) warnOf(row trace.PowerReading) {
 	warn := func(code, format string, args ...any) {
 		if !w.warned[code] {
 			w.warned[code] = true
-			w.emit(trace.Event{ElapsedMS: row.ElapsedMS, Kind: trace.EventWarning, Reason: code, Message: "meter " + row.Meter + " " + fmt.Sprintf(format, args...)})
+			w.emit(trace.Event{
+				ElapsedMS: row.ElapsedMS, Kind: trace.EventWarning, Reason: code, Message: "meter " + row.Meter + " " + fmt.Sprintf(format, args...),
+			})
 		}
 	}
 	if full := w.info.FullScaleAmps; full > 0 && math.Abs(row.Amps) > 0.8*full {
-		warn("meter_near_ceiling", "read %.3g A of the %.3g A that its shunt can show, and its averaging can hide clipped peaks; fit a smaller shunt", row.Amps, full)
+		warn("meter_near_ceiling",
+			"read %.3g A of the %.3g A that its shunt can show, and its averaging can hide clipped peaks; fit a smaller shunt", row.Amps, full)
 	}
 	if step := w.info.StepWatts; step >= 1 && math.Abs(row.Watts) < 50*step {
-		warn("meter_coarse", "reads %g W in steps of %g W, so each reading may be off by more than 1 %% from rounding alone; on a Tasmota plug, set WattRes 2", row.Watts, step)
+		warn("meter_coarse",
+			"reads %g W in steps of %g W, so each reading may be off by more than 1 %% from rounding alone; on a Tasmota plug, set WattRes 2",
+			row.Watts, step)
 	}
 	spacing := row.ElapsedMS - w.last.ElapsedMS
 	if w.last.Status != trace.PowerOK || spacing < 1.75*w.description.PeriodMS {
 		w.slow = 0
 	} else if w.slow++; w.slow == slowReadings {
-		warn("meter_slow", "gives a reading every %.0f ms, not every %.0f ms, so part of the time is not covered; set its interval to its real rate", spacing, w.description.PeriodMS)
+		warn("meter_slow",
+			"gives a reading every %.0f ms, not every %.0f ms, so part of the time is not covered; set its interval to its real rate",
+			spacing, w.description.PeriodMS)
 	}
 }
 

@@ -58,7 +58,8 @@ func TestTheMakersExampleOfTheINA228AndINA238(t *testing.T) {
 			chip, options := newWideChip(t, v.driver, v.shunt, v.bus)
 			found, config := maps.Clone(chip.registers), chipConfig(v.driver, 0.0162)
 			config.MaxAmps = v.maxAmps
-			if seen, err := Inspect(t.Context(), config, options); err != nil || v.status == "ok" && seen.Watts != 288 || !maps.Equal(chip.registers, found) {
+			if seen, err := Inspect(t.Context(), config, options); err != nil || v.status == "ok" && seen.Watts != 288 ||
+				!maps.Equal(chip.registers, found) {
 				t.Errorf("%+v: Inspect = %+v, %v, and left %X", v, seen, err, chip.registers)
 			}
 			recorded := record(t, mustOpen(t, config, options))

@@ -189,7 +189,8 @@ func firstAnswer(ctx context.Context, ask func() answer) answer {
 func checkSign(a answer, point string) answer {
 	const offsetWatts = 0.05 // a converter's offset, on a rail that is off
 	if a.err == nil && a.Watts < -offsetWatts && point != pointBattery {
-		a.err = source.Gapf(source.Negative, "the meter reads %.3g W; swap the wires of a shunt that is the wrong way round, or fix an analyser's range", a.Watts)
+		a.err = source.Gapf(source.Negative,
+			"the meter reads %.3g W; swap the wires of a shunt that is the wrong way round, or fix an analyser's range", a.Watts)
 	}
 	return a
 }

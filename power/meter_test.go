@@ -83,7 +83,8 @@ func checkGap(t *testing.T, r *recording, status string) {
 		t.Errorf("the meter did not come back: %+v", got)
 	}
 	faults, backs := r.eventsOf(trace.EventSensorFault), r.eventsOf(trace.EventSensorBack)
-	if len(faults) == 0 || len(faults) > 2 || faults[0].Reason != status || faults[0].Source != r.Describe().Name || faults[0].Message == "" || len(backs) != 1 {
+	if len(faults) == 0 || len(faults) > 2 || faults[0].Reason != status || faults[0].Source != r.Describe().Name ||
+		faults[0].Message == "" || len(backs) != 1 {
 		t.Errorf("faults %+v and returns %+v, want a pair around %s", faults, backs, status)
 	}
 }
@@ -187,7 +188,8 @@ func TestABrownOutIsAGapAndTheChipIsSetUpAgain(t *testing.T) {
 			if len(got.GapsS) != 1 || got.GapsS["brown_out"] == 0 || got.GapsS["brown_out"] > 0.2 || !near(*got.MeanW, 20, 0.02) {
 				t.Errorf("%s: got %+v, want one short brown_out", kind, got)
 			}
-			if r.chip.Writes() != 2*setUp || len(recorded.eventsOf(trace.EventSensorFault)) != 1 || len(recorded.eventsOf(trace.EventSensorBack)) != 1 {
+			if r.chip.Writes() != 2*setUp || len(recorded.eventsOf(trace.EventSensorFault)) != 1 ||
+				len(recorded.eventsOf(trace.EventSensorBack)) != 1 {
 				t.Errorf("%s: %d writes and the events %+v", kind, r.chip.Writes(), recorded.events)
 			}
 		})
@@ -259,7 +261,8 @@ func TestAWrongIntervalWarns(t *testing.T) {
 		recorded := r.record(t)
 		time.Sleep(5 * time.Second)
 		recorded.stop()
-		if warnings := recorded.eventsOf(trace.EventWarning); len(warnings) != 1 || !strings.Contains(warnings[0].Message, "every 100 ms, not every 10 ms") {
+		if warnings := recorded.eventsOf(trace.EventWarning); len(warnings) != 1 ||
+			!strings.Contains(warnings[0].Message, "every 100 ms, not every 10 ms") {
 			t.Errorf("got %+v", warnings)
 		}
 	})

@@ -40,7 +40,8 @@ func TestTheINA3221sLagIsAllowedFor(t *testing.T) {
 				t.Errorf("got %+v", got)
 			}
 			got := recorded.over(start, start+seconds)
-			if t.Logf("a burst of %v s: %+.1f %%", seconds, 100*(*got.MeanW/15-1)); !near(*got.MeanW, 15, 15*lowBy/6) || *got.MaxW < *got.MeanW || *got.MaxW > 15.1 {
+			if t.Logf("a burst of %v s: %+.1f %%", seconds, 100*(*got.MeanW/15-1)); !near(*got.MeanW, 15, 15*lowBy/6) ||
+				*got.MaxW < *got.MeanW || *got.MaxW > 15.1 {
 				t.Errorf("a burst of %v s: got %v W, with a peak of %v W", seconds, *got.MeanW, *got.MaxW)
 			}
 			if after := recorded.over(start+seconds+0.1, start+seconds+1); !near(*after.MeanW, 0, 0.2) {
@@ -70,14 +71,17 @@ func TestTheKernelsINA238(t *testing.T) {
 		{"clipped in the narrow range", "40", map[string]string{"ti,shunt-gain": "\x00\x00\x00\x01"}, nil, nan, "clips at 4.1 A"},
 	} {
 		root := boardtest.Tree(t, "rock5b-mainline")
-		for file, text := range map[string]string{"name": "ina238", "in0_input": c.shuntMV, "in1_input": "12000", "curr1_input": "3000", "power1_input": "36000000"} {
+		for file, text := range map[string]string{
+			"name": "ina238", "in0_input": c.shuntMV, "in1_input": "12000", "curr1_input": "3000", "power1_input": "36000000",
+		} {
 			boardtest.Write(t, root, dir+file, text)
 		}
 		for property, cell := range c.deviceTree {
 			writeBytes(t, filepath.Join(root, dir, "of_node", property), cell)
 		}
 		config, options := Config{Driver: "hwmon", Point: "dc_input", ShuntOhms: c.ohms}, Options{Board: board.Detect(root)}
-		if seen, err := Inspect(t.Context(), config, options); err != nil || !near(seen.Watts, c.watts, 1e-6) || !strings.Contains(strings.Join(seen.Notes, "\n"), c.note) {
+		if seen, err := Inspect(t.Context(), config, options); err != nil || !near(seen.Watts, c.watts, 1e-6) ||
+			!strings.Contains(strings.Join(seen.Notes, "\n"), c.note) {
 			t.Errorf("%s: got %+v, %v; want %v W and %q", c.name, seen, err, c.watts, c.note)
 		}
 		// What the plan does not give stays out of config_id.
@@ -89,7 +93,8 @@ func TestTheKernelsINA238(t *testing.T) {
 
 func TestAPi5sPowerChipIsAPartialMeter(t *testing.T) {
 	const currents, voltages = "   3V3_SYS_A current(1)=0.10000000A\n  VDD_CORE_A current(7)=1.50000000A\n",
-		"  VDD_CORE_V volt(15)=0.90000000V\n   3V3_SYS_V volt(9)=3.30000000V\n     EXT5V_V volt(24)=5.10000000V\n      BATT_V volt(25)=0.00000000V"
+		"  VDD_CORE_V volt(15)=0.90000000V\n   3V3_SYS_V volt(9)=3.30000000V\n     EXT5V_V volt(24)=5.10000000V\n" +
+			"      BATT_V volt(25)=0.00000000V"
 	for answer, status := range map[string]string{
 		currents + voltages:                          trace.PowerOK,
 		currents + voltages[:34]:                     "garbage", // a current with no voltage

@@ -25,7 +25,8 @@ func (smartPlug) check(c Config) error {
 	case err != nil || address.Scheme != "http" && address.Scheme != "https" || address.Hostname() == "":
 		return keyError("url", "must be %s", keyHints["url"])
 	case address.User != nil:
-		return keyError("url", "may hold no user or password, because a plan is copied into every run folder; give them with user and password_env")
+		return keyError("url",
+			"may hold no user or password, because a plan is copied into every run folder; give them with user and password_env")
 	case strings.Trim(address.Path, "/") != "" || strings.ContainsAny(c.URL, "?#"):
 		return keyError("url", "may hold no path or query, because a wrong one switches the plug off; give only %s", keyHints["url"])
 	case strings.ContainsFunc(name, notInName) || strings.Contains(name, "-") || strings.IndexAny(name, "0123456789") == 0:
@@ -42,7 +43,8 @@ func (t smartPlug) open(ctx context.Context, c Config, o Options) (source.Source
 		Interval: wallInterval(c), Lag: duration(c.Lag), Transport: o.plugTransport,
 	}
 	if c.PasswordEnv != "" && options.Password == "" {
-		return nil, source.Info{}, fmt.Errorf("password_env names %s, which is not set; export it (sudo needs --preserve-env=%[1]s)", c.PasswordEnv)
+		return nil, source.Info{}, fmt.Errorf("password_env names %s, which is not set; export it (sudo needs --preserve-env=%[1]s)",
+			c.PasswordEnv)
 	}
 	p, info, err := plug.Open(ctx, t.identify, options)
 	if err != nil {

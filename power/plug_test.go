@@ -23,7 +23,9 @@ const plugPassword = "s3cret &cmnd=Power Off"
 
 func newPlug(t *testing.T, kind smartplug.Kind, watts func() float64) (*smartplug.Plug, Config) {
 	driver, _, _ := strings.Cut(string(kind), "_")
-	return &smartplug.Plug{Kind: kind, Watts: watts, Password: plugPassword, WattRes: 1, NotARead: func(request string) { t.Errorf("%s is no read", request) }},
+	return &smartplug.Plug{
+			Kind: kind, Watts: watts, Password: plugPassword, WattRes: 1, NotARead: func(request string) { t.Errorf("%s is no read", request) },
+		},
 		Config{Name: "wall", Driver: driver, URL: "http://plug.invalid", PasswordEnv: "PLUG_PASSWORD"}
 }
 
@@ -61,7 +63,8 @@ func TestAPlugOnLoopbackIsOnlyRead(t *testing.T) {
 			t.Run(string(kind), func(t *testing.T) {
 				plug, config := newPlug(t, kind, steady(24.2))
 				config.URL = onLoopback(t, plug) + "/"
-				if seen, err := Inspect(t.Context(), config, bareOptions(t)); err != nil || seen.Watts != 24.2 || !strings.Contains(seen.Notes[0], "steps of 0.") {
+				if seen, err := Inspect(t.Context(), config, bareOptions(t)); err != nil || seen.Watts != 24.2 ||
+					!strings.Contains(seen.Notes[0], "steps of 0.") {
 					t.Errorf("Inspect = %+v, %v", seen, err)
 				}
 				recorded := record(t, mustOpen(t, config, bareOptions(t)))
@@ -87,7 +90,8 @@ func TestAPlugsReadingsAgreeWithItsCounter(t *testing.T) {
 			// Two of these counters move only once a minute, and one only at each watt-hour.
 			counts := recorded.eventsOf(trace.EventMeterCounter)
 			first, last := counts[0], counts[len(counts)-1]
-			if seconds := (last.ElapsedMS - first.ElapsedMS) / 1000; seconds < 2700 || !near(last.Values["joules"]-first.Values["joules"], 8*seconds, 60) {
+			if seconds := (last.ElapsedMS - first.ElapsedMS) / 1000; seconds < 2700 ||
+				!near(last.Values["joules"]-first.Values["joules"], 8*seconds, 60) {
 				t.Errorf("%s: counted from %+v to %+v", kind, first, last)
 			}
 		})
@@ -103,7 +107,8 @@ func TestWholeWattsWarn(t *testing.T) {
 			recorded := record(t, mustOpen(t, config, plugOptions(t, plug)))
 			time.Sleep(5 * time.Second)
 			recorded.stop()
-			if got := recorded.eventsOf(trace.EventWarning); len(got) != warnings || !strings.Contains(recorded.Describe().Accuracy, "steps of 1 W") {
+			if got := recorded.eventsOf(trace.EventWarning); len(got) != warnings ||
+				!strings.Contains(recorded.Describe().Accuracy, "steps of 1 W") {
 				t.Errorf("at %v W: %+v from %+v", watts, got, recorded.Describe())
 			}
 		})
@@ -137,7 +142,8 @@ func TestPlugReplies(t *testing.T) {
 		watts            float64
 		says             string
 	}{
-		{gen1, `{"meters":[{"power":85.05,"overpower":0.00,"is_valid":true,"counters":[90.138,26.141,0.000],"total":116}]}`, 85.05, "steps of 0.01 W"},
+		{gen1, `{"meters":[{"power":85.05,"overpower":0.00,"is_valid":true,"counters":[90.138,26.141,0.000],"total":116}]}`,
+			85.05, "steps of 0.01 W"},
 		{gen1, `{"meters":[{"power":0.00,"is_valid":false,"total":116}]}`, nan, "no value"},
 		{gen1, `{"meters":[{"power":60.00,"is_valid":true}]}`, nan, "does not measure power"},
 		{gen1, `{"meters":[{"power":1,"total":1},{"power":2,"total":1}]}`, nan, "several channels"},

@@ -76,7 +76,9 @@ func TestAWrongPortGetsTheLikelyFix(t *testing.T) {
 	if err := os.WriteFile(file, nil, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	for port, says := range map[string]string{file: "is not a serial port", filepath.Dir(file): "is not a serial port", file + "2": "there is no port"} {
+	for port, says := range map[string]string{
+		file: "is not a serial port", filepath.Dir(file): "is not a serial port", file + "2": "there is no port",
+	} {
 		_, err := Open(t.Context(), serialConfig("pzem004t", port), bareOptions(t))
 		wantError(t, err, "meter m (pzem004t)", says)
 	}

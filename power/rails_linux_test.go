@@ -70,7 +70,8 @@ func TestNoRailIsCountedTwice(t *testing.T) {
 		{"agx-orin-jp5", "NC", `there is no rail "NC", only VDD_GPU_SOC at 1-0040`},
 		{"rock5b-mainline", "", "no power monitor"},
 	} {
-		_, err := Open(t.Context(), Config{Driver: "hwmon", Rails: strings.Fields(c.rails)}, Options{Board: board.Detect(boardtest.Tree(t, c.tree))})
+		_, err := Open(t.Context(), Config{Driver: "hwmon", Rails: strings.Fields(c.rails)},
+			Options{Board: board.Detect(boardtest.Tree(t, c.tree))})
 		wantError(t, err, c.says)
 	}
 }
@@ -94,7 +95,8 @@ func TestARailCanFail(t *testing.T) {
 		}
 		time.Sleep(5 * time.Second)
 		recorded.stop()
-		if got := recorded.over(6, 19); got.Coverage != 0 || !slices.Equal(slices.Sorted(maps.Keys(got.GapsS)), []string{"garbage", "unplugged"}) {
+		if got := recorded.over(6, 19); got.Coverage != 0 ||
+			!slices.Equal(slices.Sorted(maps.Keys(got.GapsS)), []string{"garbage", "unplugged"}) {
 			t.Errorf("a sum that lacks a rail gave %+v", got)
 		}
 		wantRow(t, recorded.rows[len(recorded.rows)-1], "ok", 5.139+5.5, math.NaN(), math.NaN())
@@ -117,14 +119,18 @@ func TestAChipThatTheKernelOwns(t *testing.T) {
 	} {
 		root := boardtest.Tree(t, "orin-nano-jp6")
 		for file, text := range map[string]string{
-			"name": "ina226", "in0_input": c.shuntMV, "in1_input": "19000", "curr1_input": c.amps, "power1_input": "57000000", "shunt_resistor": "10000", "update_interval": "35",
+			"name": "ina226", "in0_input": c.shuntMV, "in1_input": "19000", "curr1_input": c.amps,
+			"power1_input": "57000000", "shunt_resistor": "10000", "update_interval": "35",
 		} {
 			boardtest.Write(t, root, dir+file, text)
 		}
 		options := Options{Board: board.Detect(root)}
-		for _, config := range []Config{{Bus: new(7), Address: new(0x41)}, {Path: "/sys/bus/i2c/devices/7-0041"}, {Path: "/" + dir + "power1_input"}} {
+		for _, config := range []Config{
+			{Bus: new(7), Address: new(0x41)}, {Path: "/sys/bus/i2c/devices/7-0041"}, {Path: "/" + dir + "power1_input"},
+		} {
 			config.Driver, config.Point, config.ShuntOhms = "hwmon", "dc_input", c.ohms
-			if seen, err := Inspect(t.Context(), config, options); err != nil || !near(seen.Watts, c.watts, 1e-6) || !strings.Contains(strings.Join(seen.Notes, "\n"), c.note) {
+			if seen, err := Inspect(t.Context(), config, options); err != nil || !near(seen.Watts, c.watts, 1e-6) ||
+				!strings.Contains(strings.Join(seen.Notes, "\n"), c.note) {
 				t.Errorf("%s: got %+v, %v; want %v W and %q", c.name, seen, err, c.watts, c.note)
 			}
 			if got := mustOpen(t, config, options).Describe(); got.Partial || got.Averages || got.PeriodMS != 100 {

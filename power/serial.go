@@ -28,11 +28,15 @@ type protocolFor func(Config) (serialport.Protocol, source.Info, error)
 
 func (t serial) settings(c Config) serialport.Settings {
 	parity := map[string]byte{"": 'N', "none": 'N', "even": 'E', "odd": 'O'}[c.Parity]
-	return serialport.Settings{Path: c.Port, Baud: or(c.Baud, t.baud), DataBits: or(c.DataBits, 8), StopBits: or(c.StopBits, 1), Parity: parity}
+	return serialport.Settings{
+		Path: c.Port, Baud: or(c.Baud, t.baud), DataBits: or(c.DataBits, 8), StopBits: or(c.StopBits, 1), Parity: parity,
+	}
 }
 
 func (t serial) check(c Config) error {
-	rates := []int{300, 600, 1200, 1800, 2400, 4800, 9600, 19200, 38400, 57600, 115200, 230400, 460800, 500000, 576000, 921600, 1000000, 1500000, 2000000}
+	rates := []int{
+		300, 600, 1200, 1800, 2400, 4800, 9600, 19200, 38400, 57600, 115200, 230400, 460800, 500000, 576000, 921600, 1000000, 1500000, 2000000,
+	}
 	switch s := t.settings(c); {
 	case !slices.Contains(rates, s.Baud):
 		return keyError("baud", "%d is not one of %v", s.Baud, rates)
@@ -119,7 +123,9 @@ func wattsUp(c Config) (protocol serialport.Protocol, info source.Info, err erro
 
 func analyser(model func(scpi.Options) (serialport.Protocol, source.Info), interval time.Duration) protocolFor {
 	return func(c Config) (serialport.Protocol, source.Info, error) {
-		protocol, info := model(scpi.Options{Interval: cmp.Or(duration(c.Interval), interval), VoltRange: or(c.VoltRange, 0), AmpRange: or(c.AmpRange, 0)})
+		protocol, info := model(scpi.Options{
+			Interval: cmp.Or(duration(c.Interval), interval), VoltRange: or(c.VoltRange, 0), AmpRange: or(c.AmpRange, 0),
+		})
 		return protocol, info, nil
 	}
 }

@@ -68,7 +68,10 @@ func TestProtocolVectors(t *testing.T) {
 	smartPower.Pattern = strings.Replace(smartPower3, "?P<tick>", "", 1)
 	smartPowerInput.Pattern = `^\d+,(?P<millivolts>\d+),(?P<milliamps>\d+),(?P<milliwatts>\d+),`
 	const smartPowerLine = "0094016085,19143,0055,01052,0,05011,0015,00075,1,00,00005,0000,00000,0,00,f8,14\r\n"
-	polled := Config{Driver: "line", Port: "p", Interval: "1s", Poll: "P?\r", Terminator: "\r", Pattern: `P=(?P<watts>\S+) kW`, Scale: new(1000.0), Invalid: []string{"----"}, MaxWatts: new(100.0)}
+	polled := Config{
+		Driver: "line", Port: "p", Interval: "1s", Poll: "P?\r", Terminator: "\r", Pattern: `P=(?P<watts>\S+) kW`,
+		Scale: new(1000.0), Invalid: []string{"----"}, MaxWatts: new(100.0),
+	}
 
 	for name, v := range map[string]struct {
 		config             Config
@@ -76,13 +79,16 @@ func TestProtocolVectors(t *testing.T) {
 		status             string
 		watts, volts, amps float64
 	}{
-		"PZEM capture":     {serialConfig("pzem004t", "p"), pzem(capture), "ok", 24.2, 224.5, 0.108},
-		"PZEM manual":      {serialConfig("pzem004t", "p"), pzem(raw("01 04 14 08 98 03 E8 00 00 08 98 00 00 00 00 00 00 01 F4 00 64 00 00 63 CE")), "ok", 220, 220, 1},
-		"PZEM high word":   {serialConfig("pzem004t", "p"), pzem(raw("01 04 14 08 FC 00 C8 00 00 01 13 00 00 86 A0 00 01 01 F4 00 3C 00 00 87 D8")), "ok", 27.5, 230, 0.2},
-		"PZEM any unit":    {serialConfig("pzem004t", "p"), map[string]string{raw("F8 04 00 00 00 0A 64 64"): capture}, "ok", 24.2, 224.5, 0.108},
-		"PZEM after noise": {serialConfig("pzem004t", "p"), pzem("\x00\xff" + askPZEM + capture[:9] + capture + "\x01"), "ok", 24.2, 224.5, 0.108},
-		"SDM capture":      {serialConfig("sdm120", "p"), sdm("01 04 04 43 67 AF 55 E2 10"), "ok", 9.3, 231.685, nan},
-		"SDM manual":       {serialConfig("sdm120", "p"), sdm("01 04 04 43 66 33 34 1B 38"), "ok", 9.3, 230.2, nan},
+		"PZEM capture": {serialConfig("pzem004t", "p"), pzem(capture), "ok", 24.2, 224.5, 0.108},
+		"PZEM manual": {serialConfig("pzem004t", "p"),
+			pzem(raw("01 04 14 08 98 03 E8 00 00 08 98 00 00 00 00 00 00 01 F4 00 64 00 00 63 CE")), "ok", 220, 220, 1},
+		"PZEM high word": {serialConfig("pzem004t", "p"),
+			pzem(raw("01 04 14 08 FC 00 C8 00 00 01 13 00 00 86 A0 00 01 01 F4 00 3C 00 00 87 D8")), "ok", 27.5, 230, 0.2},
+		"PZEM any unit": {serialConfig("pzem004t", "p"), map[string]string{raw("F8 04 00 00 00 0A 64 64"): capture}, "ok", 24.2, 224.5, 0.108},
+		"PZEM after noise": {serialConfig("pzem004t", "p"), pzem("\x00\xff" + askPZEM + capture[:9] + capture + "\x01"),
+			"ok", 24.2, 224.5, 0.108},
+		"SDM capture": {serialConfig("sdm120", "p"), sdm("01 04 04 43 67 AF 55 E2 10"), "ok", 9.3, 231.685, nan},
+		"SDM manual":  {serialConfig("sdm120", "p"), sdm("01 04 04 43 66 33 34 1B 38"), "ok", 9.3, 230.2, nan},
 
 		"WT310 manual":      {serialConfig("wt310", "p"), wt310("103.79E+00,1.0143E+00,105.27E+00"), "ok", 105.27, 103.79, 1.0143},
 		"WT310 spaces":      {serialConfig("wt310", "p"), wt310(" 103.79E+00, 1.0143E+00, 105.27E+00"), "ok", 105.27, 103.79, 1.0143},
@@ -96,9 +102,12 @@ func TestProtocolVectors(t *testing.T) {
 			":NUM:NORM:VAL?\r\n": "127.58E+00,240.02E-03,17.688E+00,30.622E+00,59.993E+00,0.5776E+00,24.997E+00,NAN\r\n",
 		}, "ok", 17.688, 127.58, 0.24002},
 
-		"Watts Up capture":   {serialConfig("wattsup", "p"), stream("#d,-,18,972,2277,433,5,0,70035,5602,973,2280,435,972,2274,432,95,0,0,500,1020;\r\n"), "ok", 97.2, 227.7, 0.433},
-		"Watts Up 16 fields": {serialConfig("wattsup", "p"), stream("#d,-,16,972,2277,433,5,0,70035,5602,973,2280,435,972,2274,432,95,0,0;\r\n"), "ok", 97.2, 227.7, 0.433},
-		"Watts Up sparse":    {serialConfig("wattsup", "p"), stream("\x00#h,-,18,W,V;\r\n#d,-,18,610,1186,545,45,_,_,_,610,_,_,_,_,_,94,_,_,_,_;"), "ok", 61, 118.6, 0.545},
+		"Watts Up capture": {serialConfig("wattsup", "p"),
+			stream("#d,-,18,972,2277,433,5,0,70035,5602,973,2280,435,972,2274,432,95,0,0,500,1020;\r\n"), "ok", 97.2, 227.7, 0.433},
+		"Watts Up 16 fields": {serialConfig("wattsup", "p"),
+			stream("#d,-,16,972,2277,433,5,0,70035,5602,973,2280,435,972,2274,432,95,0,0;\r\n"), "ok", 97.2, 227.7, 0.433},
+		"Watts Up sparse": {serialConfig("wattsup", "p"),
+			stream("\x00#h,-,18,W,V;\r\n#d,-,18,610,1186,545,45,_,_,_,610,_,_,_,_,_,94,_,_,_,_;"), "ok", 61, 118.6, 0.545},
 
 		"SmartPower output": {smartPower, stream(smartPowerLine), "ok", 0.075, 5.011, 0.015},
 		"SmartPower input":  {smartPowerInput, stream(smartPowerLine), "ok", 1.052, 19.143, 0.055},
@@ -130,10 +139,12 @@ func TestProtocolVectors(t *testing.T) {
 		"no mains":         {serialConfig("pzem004t", "p"), nil, "no answer on p at 9600 baud"},
 		"SDM silent":       {serialConfig("sdm120", "p"), nil, "A and B are not swapped"},
 		"another analyser": {serialConfig("gpm8213", "p"), wt310(""), "which is no GPM-8213"},
-		"other items":      {serialConfig("gpm8213", "p"), map[string]string{"*IDN?\r\n": "GWINSTEK,GPM-8213,0,V1\n", ":NUM:NORM:HEADER?\r\n": "Urms,Irms,PF\n"}, "does not take"},
-		"short record":     {serialConfig("wattsup", "p"), stream("#d,-,18,972,2277,433;"), "not a data record"},
-		"2022 firmware":    {smartPowerInput, stream("0094021085,19145,0055,01053,0,00004,0000,00000,0,00,100,12\r\n"), "fails its checksum"},
-		"one digit off":    {smartPowerInput, stream(strings.Replace(smartPowerLine, "01052", "01062", 1)), "fails its checksum"},
+		"other items": {serialConfig("gpm8213", "p"), map[string]string{
+			"*IDN?\r\n": "GWINSTEK,GPM-8213,0,V1\n", ":NUM:NORM:HEADER?\r\n": "Urms,Irms,PF\n",
+		}, "does not take"},
+		"short record":  {serialConfig("wattsup", "p"), stream("#d,-,18,972,2277,433;"), "not a data record"},
+		"2022 firmware": {smartPowerInput, stream("0094021085,19145,0055,01053,0,00004,0000,00000,0,00,100,12\r\n"), "fails its checksum"},
+		"one digit off": {smartPowerInput, stream(strings.Replace(smartPowerLine, "01052", "01062", 1)), "fails its checksum"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {

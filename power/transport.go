@@ -102,7 +102,9 @@ func (kernelFiles) check(c Config) error {
 }
 
 func (kernelFiles) open(_ context.Context, c Config, o Options) (source.Source, source.Info, error) {
-	options := hwmon.Options{Board: o.Board, Path: c.Path, Labels: c.Rails, ShuntOhms: or(c.ShuntOhms, 0), Interval: cmp.Or(duration(c.Interval), o.Interval)}
+	options := hwmon.Options{
+		Board: o.Board, Path: c.Path, Labels: c.Rails, ShuntOhms: or(c.ShuntOhms, 0), Interval: cmp.Or(duration(c.Interval), o.Interval),
+	}
 	if c.Bus != nil {
 		options.Device = fmt.Sprintf("%d-%04x", *c.Bus, *c.Address)
 	}

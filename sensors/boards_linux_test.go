@@ -15,10 +15,15 @@ import (
 func TestFirstRowOfEachBoard(t *testing.T) {
 	type cells = map[string]float64
 	want := map[string]cells{
-		"nano-jp4":        {"temperature_c": 44, "frequency_mhz": 1479, "gpu_clock_mhz": 76, "memory_clock_mhz": 1600, "input_v": 5, "fan_rpm": 0},
-		"xavier-nx-jp4":   {"temperature_c": 45.5, "gpu_load_pct": 12.5, "fan_rpm": 2200, "zram_used_bytes": 24576},
-		"xavier-nx-jp5":   {"temperature_c": 45.5, "oc6_alarms_count": 0, "input_v": 5},
-		"orin-nano-jp6":   {"temperature_c": 48.5, "frequency_mhz": 1728, "cpu4_clock_mhz": 729.6, "gpu_load_pct": 43.7, "gpu_memory_bytes": 3146752 << 10, "fan_duty_pct": 20, "cpu_online_count": 6},
+		"nano-jp4": {
+			"temperature_c": 44, "frequency_mhz": 1479, "gpu_clock_mhz": 76, "memory_clock_mhz": 1600, "input_v": 5, "fan_rpm": 0,
+		},
+		"xavier-nx-jp4": {"temperature_c": 45.5, "gpu_load_pct": 12.5, "fan_rpm": 2200, "zram_used_bytes": 24576},
+		"xavier-nx-jp5": {"temperature_c": 45.5, "oc6_alarms_count": 0, "input_v": 5},
+		"orin-nano-jp6": {
+			"temperature_c": 48.5, "frequency_mhz": 1728, "cpu4_clock_mhz": 729.6, "gpu_load_pct": 43.7,
+			"gpu_memory_bytes": 3146752 << 10, "fan_duty_pct": 20, "cpu_online_count": 6,
+		},
 		"agx-orin-jp5":    {"temperature_c": 48.5, "zone_tboard_tegra_c": 37, "cpu8_ceiling_mhz": 2201.6},
 		"thor-jp7":        {"temperature_c": 41, "cpu12_clock_mhz": 972, "gpu_ceiling_mhz": 1575, "memory_clock_mhz": 2750, "fan_rpm": 1786},
 		"rock5b-mainline": {"temperature_c": 47.153, "frequency_mhz": 2400, "gpu_clock_mhz": 300},
@@ -117,7 +122,8 @@ func TestZonesAreKnownByTypeNotNumber(t *testing.T) {
 
 func TestHeadroomIsToTheTripThatThrottles(t *testing.T) {
 	r := newRig(t, "orin-nano-jp6").run(1, nil)
-	if r.channel("temperature_c").ThrottleC != nil || *r.channel("zone_cpu_thermal_c").ThrottleC != 99 || r.channel("zone_tj_thermal_c").ThrottleC != nil {
+	if r.channel("temperature_c").ThrottleC != nil || *r.channel("zone_cpu_thermal_c").ThrottleC != 99 ||
+		r.channel("zone_tj_thermal_c").ThrottleC != nil {
 		t.Error("a trip belongs to its own zone, not to whichever is hottest")
 	}
 }
@@ -209,7 +215,9 @@ func TestMemoryComesFromTheRealProcUnderASysroot(t *testing.T) {
 }
 
 func FuzzSensorText(f *testing.F) {
-	for _, seed := range []string{"48500\n", "NPU load:  Core0: 86%, Core1:  0%,", "state0\t10\nstate1\t5\n", "0-3,6\n", "72 01 : crc=57 YES\n72 01 t=23125\n"} {
+	for _, seed := range []string{
+		"48500\n", "NPU load:  Core0: 86%, Core1:  0%,", "state0\t10\nstate1\t5\n", "0-3,6\n", "72 01 : crc=57 YES\n72 01 t=23125\n",
+	} {
 		f.Add([]byte(seed), []byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, text, next []byte) {

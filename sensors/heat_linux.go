@@ -111,7 +111,9 @@ func (s *Sampler) addProbe(probe Probe) error {
 	}
 	src, f := s.addFile(path, 2*oneNumber, period)
 	src.took = time.Since(start) // so that a slow one is read alone from the first
-	column := s.addColumn(src, trace.Channel{Name: "probe_" + probe.Name + "_c", Unit: "°C", Role: trace.RoleProbe, Subject: probe.Name, Decimals: 2})
+	column := s.addColumn(src, trace.Channel{
+		Name: "probe_" + probe.Name + "_c", Unit: "°C", Role: trace.RoleProbe, Subject: probe.Name, Decimals: 2,
+	})
 	src.apply = func() error {
 		celsius, err := parse(f.data)
 		if err == nil {

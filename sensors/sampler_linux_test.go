@@ -22,7 +22,8 @@ func TestFilesThatHangCostOnlyTheirOwnCells(t *testing.T) {
 	r.expect("zone_soc1_thermal_c", "47.75*2 -*61 47*17") // the answer that came so late is dropped
 	r.expect("zone_soc2_thermal_c", "46*80")
 	r.expect("frequency_mhz", "1728*80")
-	r.expectEvents("200 sensor_fault no_answer zone_soc0_thermal_c", "200 sensor_fault no_answer zone_soc1_thermal_c", "6300 sensor_back zone_soc1_thermal_c")
+	r.expectEvents("200 sensor_fault no_answer zone_soc0_thermal_c", "200 sensor_fault no_answer zone_soc1_thermal_c",
+		"6300 sensor_back zone_soc1_thermal_c")
 	if stats := r.sampler.Stats(); stats.MissedSamples > 0 || stats.TickDelayMaxMS > 50 || r.times[79] != 7900 {
 		t.Errorf("%+v; the last row is at %v ms", stats, r.times[79])
 	}
@@ -54,7 +55,8 @@ func TestTicksThatPassAreCountedAndNotMadeUp(t *testing.T) {
 	if r.times[2] != 450 || r.times[3] != 500 {
 		t.Errorf("rows at %v", r.times[:5])
 	}
-	if stats := r.sampler.Stats(); stats.MissedSamples != 2 || stats.TickDelayMaxMS != 250 || stats.TickDelayP99MS < 8 || stats.TickDelayP99MS > 8*1.09 {
+	if stats := r.sampler.Stats(); stats.MissedSamples != 2 || stats.TickDelayMaxMS != 250 || stats.TickDelayP99MS < 8 ||
+		stats.TickDelayP99MS > 8*1.09 {
 		t.Errorf("got %+v", stats)
 	}
 }

@@ -150,7 +150,9 @@ func (s *Sampler) followEpisode(i int) {
 	if share > 0 {
 		if !c.open {
 			c.open, c.throttledMS = true, 0
-			s.options.OnEvent(trace.Event{ElapsedMS: s.nowMS, Kind: trace.EventThrottleStart, Reason: causeNames[i], Source: s.channels[c.column].Name})
+			s.options.OnEvent(trace.Event{
+				ElapsedMS: s.nowMS, Kind: trace.EventThrottleStart, Reason: causeNames[i], Source: s.channels[c.column].Name,
+			})
 		}
 		c.lastMS = s.nowMS
 		c.throttledMS += share * trace.Millis(s.options.Interval)

@@ -77,7 +77,9 @@ func TestPlainCellsReadAsAnyOthers(t *testing.T) {
 }
 
 func FuzzRows(f *testing.F) {
-	for _, seed := range []string{"1.5,,-3", "1,wall,2,,3e2,ok", `1,"a,b",,,,stale`, "0.1234567890123456789", ",1.,,0.25", ",.5,1,2", ",1.2.3,4,5"} {
+	for _, seed := range []string{
+		"1.5,,-3", "1,wall,2,,3e2,ok", `1,"a,b",,,,stale`, "0.1234567890123456789", ",1.,,0.25", ",.5,1,2", ",1.2.3,4,5",
+	} {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, line []byte) {

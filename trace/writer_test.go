@@ -45,7 +45,9 @@ func TestFailedStartKeepsItsManifestAndLog(t *testing.T) {
 	fmt.Fprint(w.Log("main"), "cannot load \xff")
 	must(t, w.Close("setup_failed", "no model"))
 	got, state := read(t, dir)
-	want := content{Events: []Event{{Kind: EventRunEnd, Reason: "setup_failed", Message: "no model"}}, Log: []string{"[0 main] cannot load \uFFFD"}}
+	want := content{
+		Events: []Event{{Kind: EventRunEnd, Reason: "setup_failed", Message: "no model"}}, Log: []string{"[0 main] cannot load \uFFFD"},
+	}
 	if d := diff(want, got) + diff(State{Sealed: true, HasSeal: true}, state); d != "" {
 		t.Error(d)
 	}
@@ -211,7 +213,9 @@ func TestClockStepsAndSuspendsBecomeEvents(t *testing.T) {
 	}{
 		{clockOffsets{time.Second + time.Millisecond, time.Hour - time.Millisecond, true}, nil},
 		{clockOffsets{}, nil},
-		{clockOffsets{time.Second, time.Hour - time.Minute, true}, []Event{{ElapsedMS: 7, Kind: EventClockStep, Values: map[string]float64{"ms": -60000}}}},
+		{clockOffsets{time.Second, time.Hour - time.Minute, true}, []Event{
+			{ElapsedMS: 7, Kind: EventClockStep, Values: map[string]float64{"ms": -60000}},
+		}},
 		{clockOffsets{4 * time.Second, time.Hour, true}, []Event{{ElapsedMS: 7, Kind: EventSuspend, Values: map[string]float64{"ms": 3000}}}},
 	} {
 		if d := diff(c.want, c.after.since(before, 7)); d != "" {

@@ -42,7 +42,8 @@ func doctorVerb(flags *globals) *cobra.Command {
 					return badInput(err)
 				}
 				// Last, or the report would push it off the screen.
-				defer fmt.Fprintf(os.Stderr, "Copied %d of the board's files to %s. Read them with: edgesoak doctor --sysroot %[2]s\n", files, usertext.SafeLine(capture))
+				defer fmt.Fprintf(os.Stderr, "Copied %d of the board's files to %s. Read them with: edgesoak doctor --sysroot %[2]s\n",
+					files, usertext.SafeLine(capture))
 			}
 			report, err := doctor.Examine(command.Context(), flags.sysroot, p)
 			if err == nil {
@@ -58,7 +59,8 @@ func doctorVerb(flags *globals) *cobra.Command {
 		},
 	}
 	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
-	command.Flags().StringVar(&capture, "capture", "", "also copy the board's files that edgesoak reads, without serial numbers, to a new `DIR`")
+	command.Flags().StringVar(&capture, "capture", "",
+		"also copy the board's files that edgesoak reads, without serial numbers, to a new `DIR`")
 	command.Flags().StringVar(&site, "site", "", "check the plan with this device's settings from `FILE`")
 	return command
 }

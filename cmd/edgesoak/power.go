@@ -129,7 +129,8 @@ func (f powerFlags) addToRun(log *powerlog.Log, within powerlog.Window, stderr i
 	if err != nil {
 		return nil, within, setupFailed(err)
 	}
-	fmt.Fprintln(stderr, usertext.SafeLine(fmt.Sprintf("edgesoak: added %s; 'edgesoak report %s' now shows the meter %s", written, f.run, series.Meter.Name)))
+	fmt.Fprintln(stderr,
+		usertext.SafeLine(fmt.Sprintf("edgesoak: added %s; 'edgesoak report %s' now shows the meter %s", written, f.run, series.Meter.Name)))
 	return &series.Alignment, window, nil
 }
 

@@ -44,7 +44,8 @@ func referenceVerb(*globals) *cobra.Command {
 			return nil
 		},
 	}
-	command.Flags().StringVar(&o.Model, "model", "", "the trusted model: a GGUF `FILE`, or one of Ollama's names if the plan's server is Ollama")
+	command.Flags().StringVar(&o.Model, "model", "",
+		"the trusted model: a GGUF `FILE`, or one of Ollama's names if the plan's server is Ollama")
 	command.Flags().StringVar(&o.Site, "site", "", "start or reach the server as `FILE` says")
 	return command
 }
@@ -70,7 +71,8 @@ func printReference(out io.Writer, made *trusted.Made) {
 	floor, group := made.Floor, made.Group
 	fmt.Fprintf(&text, "Wrote %s: %s, %s, %s.\n", made.Path,
 		human.Count(made.Answers, "answer"), human.Count(made.Positions, "position"), human.Bytes(float64(made.Bytes)))
-	fmt.Fprintf(&text, "The floor: the same top token at %s of the positions, and a KL divergence of %s.\n", human.Percent(floor.SameTopToken), human.Short(floor.KL))
+	fmt.Fprintf(&text, "The floor: the same top token at %s of the positions, and a KL divergence of %s.\n",
+		human.Percent(floor.SameTopToken), human.Short(floor.KL))
 	text.WriteString("\nA healthy device with this model, or an 8-bit copy of it, should meet these limits.\n" +
 		"A 4-bit copy loses more: measure it on a unit that you trust, and set the limits from that.\n")
 	if group == "" {

@@ -108,7 +108,8 @@ func reportBatch(paths []string, options batch.Options, format string, brief boo
 // noTextFlag adds --no-text to a command that reports on runs.
 func noTextFlag(command *cobra.Command) *report.Options {
 	options := new(report.Options)
-	command.Flags().BoolVar(&options.NoText, "no-text", false, "leave out prompts, answers and every message that may quote them, as for a customer")
+	command.Flags().BoolVar(&options.NoText, "no-text", false,
+		"leave out prompts, answers and every message that may quote them, as for a customer")
 	return options
 }
 

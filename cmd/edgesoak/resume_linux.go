@@ -211,7 +211,8 @@ func resumeAfterReset(command *cobra.Command, global *globals) {
 		r := resumer{dir: command.Flag("out").Value.String(), sysroot: global.sysroot}
 		if earlier > headless.MaxResumes {
 			r.noLoad, r.givenUp = true, true
-			fmt.Fprintf(os.Stderr, "The board has gone down %d times, so no more load is sent. 'edgesoak resume %s' goes on by hand.\n", earlier, usertext.SafeLine(r.dir))
+			fmt.Fprintf(os.Stderr, "The board has gone down %d times, so no more load is sent. 'edgesoak resume %s' goes on by hand.\n",
+				earlier, usertext.SafeLine(r.dir))
 		}
 		return r.resume(command.Context())
 	}

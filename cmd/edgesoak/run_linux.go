@@ -64,7 +64,9 @@ func runVerb(global *globals) *cobra.Command {
 				if flags.repeat == 1 {
 					return s.conclude(run.Test(ctx, p, s.options))
 				}
-				source := seriesfile.Source{Plan: append(args, "")[0], Site: flags.site, Model: flags.model, InputTokens: flags.inputTokens, Sysroot: global.sysroot}
+				source := seriesfile.Source{
+					Plan: append(args, "")[0], Site: flags.site, Model: flags.model, InputTokens: flags.inputTokens, Sysroot: global.sysroot,
+				}
 				return s.runSeries(ctx, series.Repeat(p, source, flags.out, flags.repeat))
 			})
 		},
@@ -75,7 +77,8 @@ func runVerb(global *globals) *cobra.Command {
 	set := command.Flags()
 	set.StringVar(&flags.site, "site", "", "take this device's servers, meters, probes, limits and environment from `FILE`")
 	set.Func("input-tokens", "with --model, measure made-up prompts of these `LENGTHS`, such as 128,512,2048", flags.addLengths)
-	set.StringVar(&flags.model, "model", "", "run a short built-in plan on `MODEL`, a .gguf file for llama-server or a name in Ollama's store, in place of a PLAN")
+	set.StringVar(&flags.model, "model", "",
+		"run a short built-in plan on `MODEL`, a .gguf file for llama-server or a name in Ollama's store, in place of a PLAN")
 	set.BoolVar(&flags.trial, "trial", false, "send two requests a group, and project the full run's time, disk and samples")
 	set.IntVar(&flags.repeat, "repeat", 1, "make `N` runs with a cool-down between them, to learn their spread")
 	return command

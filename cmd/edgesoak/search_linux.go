@@ -50,9 +50,10 @@ func searchVerb(global *globals) *cobra.Command {
 			if detached && !headless.Detached() {
 				return detach()
 			}
-			return withSession(command.Context(), p.Plan, run.Options{Sysroot: global.sysroot}, func(ctx context.Context, s *session) series.Outcome {
-				return s.runSeries(ctx, runs.Series)
-			})
+			return withSession(command.Context(), p.Plan, run.Options{Sysroot: global.sysroot},
+				func(ctx context.Context, s *session) series.Outcome {
+					return s.runSeries(ctx, runs.Series)
+				})
 		},
 	}
 	addDetachFlag(command, &detached)

@@ -67,7 +67,8 @@ func serviceVerb(flags *globals) *cobra.Command {
 			if err := headless.Install(flags.sysroot, unit); err != nil {
 				return setupFailed(err)
 			}
-			fmt.Fprintln(os.Stderr, "The plan runs once, at the next boot. To run it now: sudo systemctl daemon-reload && sudo systemctl start edgesoak")
+			fmt.Fprintln(os.Stderr,
+				"The plan runs once, at the next boot. To run it now: sudo systemctl daemon-reload && sudo systemctl start edgesoak")
 			fmt.Println(usertext.SafeLine(headless.UnitPath(flags.sysroot)))
 			return nil
 		},
@@ -111,7 +112,8 @@ func checkForBoot(ctx context.Context, p *plan.Plan, sysroot string, installing 
 		}
 	}
 	if os.Getenv("LD_LIBRARY_PATH") != "" {
-		fmt.Fprintln(os.Stderr, "warning: this shell sets LD_LIBRARY_PATH, and the unit does not; if a program needs it, put it in that program's env in the plan.")
+		fmt.Fprintln(os.Stderr,
+			"warning: this shell sets LD_LIBRARY_PATH, and the unit does not; if a program needs it, put it in that program's env in the plan.")
 	}
 	return errors.Join(faults...)
 }
@@ -133,7 +135,9 @@ func serviceUnit(checked *plan.Plan, verb, planPath, site, out, sysroot string) 
 	}
 	service.Dir, service.Args = checked.Dir, []string{verb}
 	service.Network = slices.ContainsFunc(checked.Meters, func(meter power.Config) bool { return meter.URL != "" })
-	for _, arg := range []struct{ flag, path string }{{"", planPath}, {"--out=", cmp.Or(out, ".")}, {"--site=", site}, {"--sysroot=", sysroot}} {
+	for _, arg := range []struct{ flag, path string }{
+		{"", planPath}, {"--out=", cmp.Or(out, ".")}, {"--site=", site}, {"--sysroot=", sysroot},
+	} {
 		if arg.path == "" {
 			continue
 		}
@@ -158,7 +162,8 @@ func serviceUnit(checked *plan.Plan, verb, planPath, site, out, sysroot string) 
 	warnOfTemporary(append([]string{service.Binary}, service.Needs...))
 	service.Env = []string{"HOME=/root", "PATH=" + cmp.Or(unitPath(), user.Path)}
 	if user.UID != 0 {
-		service.Env = append(service.Env, "SUDO_USER="+user.Name, fmt.Sprint("SUDO_UID=", user.UID), fmt.Sprint("SUDO_GID=", user.GID), "SUDO_HOME="+user.Home)
+		service.Env = append(service.Env, "SUDO_USER="+user.Name, fmt.Sprint("SUDO_UID=", user.UID),
+			fmt.Sprint("SUDO_GID=", user.GID), "SUDO_HOME="+user.Home)
 	}
 	return service.Unit()
 }

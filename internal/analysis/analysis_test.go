@@ -86,7 +86,9 @@ func TestAnyRecordGivesASummary(t *testing.T) {
 		trace.EventCounters, trace.EventMark, trace.EventToolRun, trace.EventToolSample, trace.EventOOMKill, trace.EventSwap,
 		trace.EventSensorFault, trace.EventMeterCounter, trace.EventSuspend,
 	}
-	paths := metrics.Paths(metrics.GroupTraits{Kind: "chat", Product: true, Cold: true, OpenLoop: true, Steady: true, Classes: []string{"short"}})
+	paths := metrics.Paths(metrics.GroupTraits{
+		Kind: "chat", Product: true, Cold: true, OpenLoop: true, Steady: true, Classes: []string{"short"},
+	})
 	for seed := range uint64(60) {
 		random, f := rand.New(rand.NewPCG(seed, 0)), newFixture(t)
 		number := func() float64 { return pick(random, 0, -1, 1, 1000, 5000*random.Float64(), 5000*random.Float64()) }
@@ -104,7 +106,8 @@ func TestAnyRecordGivesASummary(t *testing.T) {
 		for range 30 {
 			f.atMost(pick(random, names...), pick(random, paths...), number())
 			f.add(&trace.Request{
-				Group: pick(random, names...), Turn: random.IntN(3), Status: pick(random, trace.StatusSuccess, trace.StatusSuccess, trace.StatusTimeout, "odd"),
+				Group: pick(random, names...), Turn: random.IntN(3), Status: pick(random, trace.StatusSuccess,
+					trace.StatusSuccess, trace.StatusTimeout, "odd"),
 				InputTokens: tokens(), CachedTokens: tokens(), OutputTokens: tokens(), LaunchMS: maybe(), ScheduledMS: maybe(), SentMS: number(),
 				FirstContentMS: maybe(), LastContentMS: maybe(), DoneMS: number(), GapsMS: pick(random, nil, []float64{number()}),
 				Server: pick(random, nil, &trace.ServerTimings{PredictedTokens: int(number()), PredictedMS: number()}),
@@ -112,11 +115,15 @@ func TestAnyRecordGivesASummary(t *testing.T) {
 			f.event(trace.Event{
 				ElapsedMS: number(), Kind: pick(random, kinds...), Group: pick(random, names...), Source: "dc", RequestID: pick(random, "r1", "lost"),
 				Reason: pick(random, "", "start", "end", "span", "steady", "timeout", "failed"),
-				Values: pick(random, nil, map[string]float64{"joules": number(), "since_ms": number(), "cpu_ms": number(), "predicted_tokens": number()}),
+				Values: pick(random, nil, map[string]float64{
+					"joules": number(), "since_ms": number(), "cpu_ms": number(), "predicted_tokens": number(),
+				}),
 			})
 		}
 		sometimes := func(float64) float64 { return pick(random, nan, number()) }
-		for _, role := range []trace.Role{trace.RoleTemperature, trace.RoleThrottle, trace.RoleProcessRSS, trace.RoleProcessCPU, trace.RoleOOMKills} {
+		for _, role := range []trace.Role{
+			trace.RoleTemperature, trace.RoleThrottle, trace.RoleProcessRSS, trace.RoleProcessCPU, trace.RoleOOMKills,
+		} {
 			f.column(role, "engine:main", sometimes).PeriodMS = pick(random, 0, 100.0)
 		}
 		f.meter("dc", "dc_input", 100, sometimes)

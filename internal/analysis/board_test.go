@@ -69,7 +69,9 @@ func TestAGapOrAClipCanFailButNotPass(t *testing.T) {
 		want    figures
 		warning string
 	}{
-		"gap":  {during(8000, 9000, nan, 10), figures{"power.coverage": 0.9, "power.mean_w": 10, "power.energy_j": nil, "power.j_per_token": nil}, "power_gap"},
+		"gap": {during(8000, 9000, nan, 10), figures{
+			"power.coverage": 0.9, "power.mean_w": 10, "power.energy_j": nil, "power.j_per_token": nil,
+		}, "power_gap"},
 		"clip": {during(8000, 8100, -15, 10), figures{"power.coverage": 0.99, "power.max_w": 15, "power.clipped": true}, "power_clipped"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -84,7 +86,9 @@ func TestAGapOrAClipCanFailButNotPass(t *testing.T) {
 			f.analyse().expectVerdict(summary.Rejected, "B power.max_w inconclusive", "B power.mean_w fail")
 		})
 	}
-	for role, metric := range map[trace.Role]string{trace.RoleTemperature: "temperature_c.max", trace.RoleProcessRSS: "peak_process_rss_bytes"} {
+	for role, metric := range map[trace.Role]string{
+		trace.RoleTemperature: "temperature_c.max", trace.RoleProcessRSS: "peak_process_rss_bytes",
+	} {
 		f := tenSeconds(t)
 		f.column(role, "engine:main", during(8000, 10000, nan, 60))
 		f.atMost("B", metric, 70)
@@ -97,7 +101,9 @@ func TestAGapOrAClipCanFailButNotPass(t *testing.T) {
 func TestAStuckMeterIsVoidedFromWhenItFroze(t *testing.T) {
 	f := tenSeconds(t)
 	f.meter("dc", "dc_input", 100, always(10))
-	f.event(trace.Event{ElapsedMS: 12000, Kind: trace.EventSensorFault, Source: "dc", Reason: "stuck", Values: map[string]float64{"since_ms": 9000}})
+	f.event(trace.Event{
+		ElapsedMS: 12000, Kind: trace.EventSensorFault, Source: "dc", Reason: "stuck", Values: map[string]float64{"since_ms": 9000},
+	})
 	r := f.analyse()
 	r.expect("B", figures{"power.coverage": 0.7, "power.gaps_s.stuck": 3, "power.energy_j": nil})
 	r.expectWarnings("sensor_fault", "power_gap")
@@ -107,12 +113,17 @@ func TestMetersAreCheckedAgainstEachOtherAndTheirCounters(t *testing.T) {
 	for _, c := range []struct {
 		outerW, countedJ float64
 		warnings         []string
-	}{{12, 181, nil}, {9, 135, []string{"outer_meter_below_inner", "outer_meter_below_inner"}}, {12, 220, []string{"meter_counter_disagrees"}}} {
+	}{
+		{12, 181, nil}, {9, 135, []string{"outer_meter_below_inner", "outer_meter_below_inner"}}, {12, 220, []string{"meter_counter_disagrees"}},
+	} {
 		f := tenSeconds(t)
 		f.meter("wall", "wall", 100, always(c.outerW))
 		f.meter("dc", "dc_input", 100, always(10))
 		for i, joules := range []float64{1000, 1000 + c.countedJ} {
-			f.event(trace.Event{ElapsedMS: 15000 * float64(i), Kind: trace.EventMeterCounter, Source: "wall", Values: map[string]float64{"joules": joules, "step_joules": 3.6}})
+			f.event(trace.Event{
+				ElapsedMS: 15000 * float64(i), Kind: trace.EventMeterCounter, Source: "wall",
+				Values: map[string]float64{"joules": joules, "step_joules": 3.6},
+			})
 		}
 		f.analyse().expectWarnings(c.warnings...)
 	}
@@ -123,7 +134,9 @@ func TestAnAlignedLogIsOneMoreMeter(t *testing.T) {
 	series := derived.Series{Meter: trace.Meter{Name: "bench", Point: "wall", PeriodMS: 1000}}
 	var readings []trace.PowerReading
 	for s := range 20 {
-		readings = append(readings, trace.PowerReading{ElapsedMS: 1000 * float64(s), Meter: "bench", Watts: float64(s + 1), Status: trace.PowerOK})
+		readings = append(readings, trace.PowerReading{
+			ElapsedMS: 1000 * float64(s), Meter: "bench", Watts: float64(s + 1), Status: trace.PowerOK,
+		})
 	}
 	series.Readings = slices.Values(readings)
 	_, err := derived.Write(f.write(), series)

@@ -105,7 +105,8 @@ func capacityUnknown(a *analyser, t target) findings {
 	sweep := a.Summary.Range(t.figures.Name)
 	switch i := slices.IndexFunc(sweep.Steps, func(step summary.Step) bool { return step.Result == summary.Undecided }); {
 	case sweep.Finished && sweep.Load != nil:
-		return saw("the highest load of the range, %s, held, so the capacity is not known", human.Exact(*sweep.Load)).remedy("Raise the range's to.")
+		return saw("the highest load of the range, %s, held, so the capacity is not known", human.Exact(*sweep.Load)).
+			remedy("Raise the range's to.")
 	case sweep.Finished:
 		return saw("not even the lowest load, %s, held", human.Exact(sweep.From)).remedy("Lower the range's from.")
 	case i >= 0:

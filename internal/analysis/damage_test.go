@@ -30,7 +30,9 @@ func TestLostOutcomesLeaveNoRates(t *testing.T) {
 	f.spoil(trace.RequestsFile, func(content []byte) []byte {
 		content[len(content)/2] ^= 1
 		return content
-	}).expect("B", figures{"attempts": 5, "window_s": 4, "power.mean_w": 10, "requests_per_s": nil, "tokens_per_s": nil, "goodput_tokens_per_s": nil})
+	}).expect("B", figures{
+		"attempts": 5, "window_s": 4, "power.mean_w": 10, "requests_per_s": nil, "tokens_per_s": nil, "goodput_tokens_per_s": nil,
+	})
 }
 
 func TestAChangedManifestRejectsNothing(t *testing.T) {

@@ -29,10 +29,12 @@ var answerDetectors = []detector{{
 	remedy: metrics.AdviceBroken,
 }, {
 	code: "checks_failed", effect: summary.Rejects, looks: atVerdict, find: checksMostlyFailed, view: asReason,
-	when:   "[most answers fail their checks](answers.md#when-most-answers-fail), in a group that has no `min` of its own on `answer_pass_rate`",
+	when: "[most answers fail their checks](answers.md#when-most-answers-fail), " +
+		"in a group that has no `min` of its own on `answer_pass_rate`",
 	remedy: "Read the failed answers in the report. If they are good enough, mend the checks, or set your own min on answer_pass_rate.",
 }, {
-	code: "too_few_answers", effect: summary.BlocksPass, weakens: evidence{metrics.Answers}, looks: atHeld, find: tooFewAnswers, view: asReason,
+	code: "too_few_answers", effect: summary.BlocksPass, weakens: evidence{metrics.Answers},
+	looks: atHeld, find: tooFewAnswers, view: asReason,
 	when:   "`answer_pass_rate` rests on fewer than 5 answers, and the criterion has no `min_samples`",
 	remedy: "Give the group more requests, or give more prompts checks.",
 }, {
@@ -76,10 +78,14 @@ func brokenAnswers(a *analyser, _ target) findings {
 	figures := a.Summary.Group(groups[0].plan.Name)
 	first := groups[0].whole.requests.Filter(func(r *Request) bool { return r.Broken }).At(0)
 	since := "from the first answer on"
-	if n := a.Requests.Count(func(r *Request) bool { return r.SentMS < first.SentMS && r.Succeeded() && r.Group != trace.WarmupGroup }); n > 0 {
+	if n := a.Requests.Count(func(r *Request) bool {
+		return r.SentMS < first.SentMS && r.Succeeded() &&
+			r.Group != trace.WarmupGroup
+	}); n > 0 {
 		since = fmt.Sprintf("from %s on, after %s", human.Clock(first.SentMS), human.Count(n, "other answer"))
 	}
-	return saw("the device gave %s, which no working model would, %s%s", human.Count(figures.BrokenAnswers, "broken answer"), since, andMore(groups)).
+	return saw("the device gave %s, which no working model would, %s%s",
+		human.Count(figures.BrokenAnswers, "broken answer"), since, andMore(groups)).
 		in(figures.Name).counting(brokenRate, figures.BrokenAnswerRate)
 }
 
@@ -89,7 +95,8 @@ func brokenWarmups(a *analyser) findings {
 		return nil
 	}
 	n := a.Requests.Count(func(r *Request) bool { return r.Group == trace.WarmupGroup && r.Broken })
-	return sawIf(n > 0, "the warm-up got %s, which no working model gives", human.Count(n, "broken answer")).counting("broken_answers", new(float64(n)))
+	return sawIf(n > 0, "the warm-up got %s, which no working model gives", human.Count(n, "broken answer")).counting("broken_answers",
+		new(float64(n)))
 }
 
 // andMore ends a message about the first of some groups.
@@ -166,7 +173,8 @@ func (a *analyser) mostlyFailedAt(fixedLength bool) (_ findings, anyChecked bool
 	groups = filter(groups, func(g *group) bool {
 		ownLimit := a.named(g.plan, func(c manifest.Criterion) bool { return c.Metric == passRate && c.Min != nil })
 		// A group of a few answers is not enough by itself.
-		return ownLimit == nil && counts[g].passRate() < floor && (counts[g].checked >= fewestAnswers || all.passRate() < floor && a.Summary.Complete)
+		return ownLimit == nil && counts[g].passRate() < floor &&
+			(counts[g].checked >= fewestAnswers || all.passRate() < floor && a.Summary.Complete)
 	})
 	if len(groups) == 0 {
 		return nil, all.checked > 0
@@ -191,7 +199,8 @@ func fewPrompts(a *analyser, _ target) (found findings) {
 	const few = 10
 	for _, c := range a.Summary.Criteria {
 		if strings.HasSuffix(c.Metric, passRate) && c.Result == summary.Pass && c.MinSamples == 1 && *c.N < few {
-			found = append(found, saw("%s holds on only %s, and says little about any others", c.Metric, human.Count(*c.N, "distinct prompt")).in(c.Group)...)
+			found = append(found,
+				saw("%s holds on only %s, and says little about any others", c.Metric, human.Count(*c.N, "distinct prompt")).in(c.Group)...)
 		}
 	}
 	return found
@@ -212,7 +221,9 @@ func mostAnswersCut(a *analyser, _ target) findings {
 
 func answersNotChecked(a *analyser, _ target) findings {
 	generated := slices.ContainsFunc(a.Summary.Groups, func(g summary.Group) bool { return metrics.KindOf(g.Kind).Streams && g.Success > 0 })
-	checked := slices.ContainsFunc(a.Summary.Groups, func(g summary.Group) bool { return g.AnswersChecked+g.BrokenAnswers > 0 || hasFidelity(&g) })
+	checked := slices.ContainsFunc(a.Summary.Groups, func(g summary.Group) bool {
+		return g.AnswersChecked+g.BrokenAnswers > 0 || hasFidelity(&g)
+	})
 	return sawIf(generated && !checked, "no answer was checked or set against a reference, so word salad would not have been noticed")
 }
 

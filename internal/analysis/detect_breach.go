@@ -92,7 +92,8 @@ func requestsFailed(a *analyser, t target) findings {
 	case r.Status == trace.StatusTimeout && 2*failed.Len() > sent:
 		return found.remedy("Shorten the prompts or the replies. Raise the group's timeout only if users would wait that long.")
 	case r.Status == trace.StatusTimeout:
-		return found.remedy(fmt.Sprintf("Read the server's log from %s on, when request %s hung with no other load.", human.Clock(r.SentMS), r.ID))
+		return found.remedy(fmt.Sprintf("Read the server's log from %s on, when request %s hung with no other load.",
+			human.Clock(r.SentMS), r.ID))
 	case r.ErrorCode == trace.ErrorOOMKill:
 		return found.remedy(remedyMemory)
 	case r.ErrorCode == trace.ErrorEngineExit:
@@ -104,7 +105,8 @@ func requestsFailed(a *analyser, t target) findings {
 	case r.HTTPStatus == 401 || r.HTTPStatus == 403:
 		return found.remedy("The server refused the key. Check the engine's API key.")
 	case r.HTTPStatus/100 == 4:
-		return found.remedy("The server refused the request itself. Read its message under Failures: a prompt longer than the context is the usual cause.")
+		return found.remedy("The server refused the request itself. " +
+			"Read its message under Failures: a prompt longer than the context is the usual cause.")
 	}
 	return found.remedy(remedyFailures)
 }

@@ -24,15 +24,18 @@ const (
 // fidelityDetectors hold a run against a trusted model.
 var fidelityDetectors = []detector{{
 	code: "unlike_reference", effect: summary.Rejects, looks: atVerdict, find: unlikeReference,
-	when:   "under 40 % of a fidelity group's top tokens are the reference's, and the plan has no limit of its own on fidelity; with no criteria it is a note",
+	when: "under 40 % of a fidelity group's top tokens are the reference's, and the plan has no limit of its own on fidelity; " +
+		"with no criteria it is a note",
 	remedy: "Check that the reference was made from the same model. " + metrics.AdviceBroken,
 }, {
-	code: "answers_decayed", effect: summary.BlocksPass, weakens: evidence{metrics.Probabilities}, looks: atGroup | atHeld, find: answersDecayed,
+	code: "answers_decayed", effect: summary.BlocksPass, weakens: evidence{metrics.Probabilities},
+	looks: atGroup | atHeld, find: answersDecayed,
 	when: "from the first pass over a fidelity group's prompts to the last, the share of equal top tokens fell by over 5 points, " +
 		"or the KL divergence rose by over 0.02 and more than doubled; a limit that the last pass still meets can pass",
 	remedy: "The same input should give the same result. Look at the heat and the memory at that time, and try another unit or the CPU alone.",
 }, {
-	code: "not_scored", effect: summary.BlocksPass, weakens: evidence{metrics.Probabilities}, looks: atMissing, find: notScored, view: asReason,
+	code: "not_scored", effect: summary.BlocksPass, weakens: evidence{metrics.Probabilities},
+	looks: atMissing, find: notScored, view: asReason,
 	when: "a criterion is on `fidelity.surprise`, and `edgesoak score` has not scored the group", remedy: remedyScore,
 }, {
 	code: "scores_unreadable", effect: summary.Note, looks: atRun, find: scoresUnreadable,
@@ -127,7 +130,8 @@ func notScored(a *analyser, t target) findings {
 	case a.scores.Answers == nil:
 		return saw("no trusted model has scored the answers yet")
 	}
-	return saw("none of these answers was scored").remedy("'edgesoak score' says which answers it leaves out, and --answers makes it score more.")
+	return saw("none of these answers was scored").
+		remedy("'edgesoak score' says which answers it leaves out, and --answers makes it score more.")
 }
 
 func scoresUnreadable(a *analyser, _ target) findings {

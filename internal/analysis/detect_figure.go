@@ -20,7 +20,8 @@ var figureDetectors = []detector{{
 	find: func(*analyser, target) findings { return saw("this version of edgesoak does not know the metric") },
 	when: "a criterion names a metric of a later version", remedy: "Read the folder with the version that wrote it, or a later one.",
 }, {
-	code: "group_unfinished", effect: summary.BlocksPass, weakens: everything, looks: atHeld | atMissing, find: groupUnfinished, view: asReason,
+	code: "group_unfinished", effect: summary.BlocksPass, weakens: everything, looks: atHeld | atMissing,
+	find: groupUnfinished, view: asReason,
 	when: "the group never started, or the record ends before it does", remedy: "Run the plan again and let it finish.",
 }, {
 	code: "too_few_samples", effect: summary.BlocksPass, weakens: everything, looks: atHeld, find: tooFewSamples, view: asReason,
@@ -30,9 +31,11 @@ var figureDetectors = []detector{{
 	when: "an attainment of m holds on fewer than 3 ÷ (1 − m) requests, and the criterion has no `min_samples`", remedy: remedyMore,
 }, {
 	code: "no_sensor", effect: summary.BlocksPass, weakens: everything, looks: atHeld | atMissing, find: noSensor, view: asReason,
-	when: "the figure needs a sensor that the run did not have", remedy: "Supply it or drop the criterion, and check with 'edgesoak doctor PLAN'.",
+	when:   "the figure needs a sensor that the run did not have",
+	remedy: "Supply it or drop the criterion, and check with 'edgesoak doctor PLAN'.",
 }, {
-	code: "readings_missing", effect: summary.BlocksPass, weakens: everything, looks: atHeld | atMissing, find: readingsMissing, view: asReason,
+	code: "readings_missing", effect: summary.BlocksPass, weakens: everything, looks: atHeld | atMissing,
+	find: readingsMissing, view: asReason,
 	when: "a sensor's readings cover less than 95 % of the window", remedy: remedySensor,
 }, {
 	code: "cut_short", effect: summary.ExcusesFailure, weakens: everything, looks: atBreach, find: cutShort, view: asReason,
@@ -87,7 +90,8 @@ func shareUnproven(_ *analyser, t target) findings {
 	if !(n < float64(need)) || need <= t.metric.SamplesNeeded(t.bound.Max, t.bound.MinSamples) {
 		return nil
 	}
-	return saw("%s holds on %s, but it takes %d to show a share of %s", t.metric, human.Count(int(n), "request"), need, human.Exact(*t.bound.Min))
+	return saw("%s holds on %s, but it takes %d to show a share of %s",
+		t.metric, human.Count(int(n), "request"), need, human.Exact(*t.bound.Min))
 }
 
 // noSensor matters also where a figure has a value without its sensor, as a cause of throttling that reads 0.
@@ -142,9 +146,11 @@ func noFigure(a *analyser, t target) findings {
 		sawIf(t.metric.Steady() && g.Steady == nil, "no steady window: %s", cmp.Or(g.SteadyNote, "the group has no steady rule")),
 		sawIf(a.lostHeat(t) != "", "the temperature was lost%s", a.lostHeat(t)).remedy(remedySensor),
 		sawIf(t.metric.OfRequests() && g.Attempts == 0, "no request was sent").remedy(remedyMore),
-		sawIf(g.Attempts > 0 && g.Abandoned == g.Attempts, "every request was abandoned").remedy("Lower the share of cancel, or raise its after."),
+		sawIf(g.Attempts > 0 && g.Abandoned == g.Attempts, "every request was abandoned").
+			remedy("Lower the share of cancel, or raise its after."),
 		sawIf(g.Attempts > 0 && g.Success == 0, "no request succeeded").remedy(remedyFailures),
-		sawIf(whyUnmarked(t.metric, g) != "", "%s", whyUnmarked(t.metric, g)).remedy("Make the product report it with 'edgesoak mark', and run again."),
+		sawIf(whyUnmarked(t.metric, g) != "", "%s", whyUnmarked(t.metric, g)).
+			remedy("Make the product report it with 'edgesoak mark', and run again."),
 		whyNoPace(t.metric.Row, t.successes()), saw("the figure was not measured"))
 }
 

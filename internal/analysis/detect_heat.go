@@ -30,10 +30,12 @@ var heatDetectors = []detector{{
 	when: "the temperature covers under 95 % of a slope rule's window, or of a window that a drift's temperature needs", remedy: remedySensor,
 }, {
 	code: "baseline_throttled", effect: summary.BlocksPass, weakens: evidence{driftBaseline}, looks: atGroup | atHeld, find: baselineThrottled,
-	when: "the baseline of a drift was throttled, or began before the board had cooled", remedy: "Let the board cool before the baseline, with a cooldown.",
+	when:   "the baseline of a drift was throttled, or began before the board had cooled",
+	remedy: "Let the board cool before the baseline, with a cooldown.",
 }, {
 	code: "cooldown_timeout", effect: summary.Note, looks: atRun, find: eachEvent(trace.EventCooldown, "timeout", stillWarm),
-	when: "the board had not cooled when a group began; see `baseline_throttled`", remedy: "Allow the cooldown more time, or a higher temperature.",
+	when:   "the board had not cooled when a group began; see `baseline_throttled`",
+	remedy: "Allow the cooldown more time, or a higher temperature.",
 }, {
 	code: "power_mode_changed", effect: summary.BlocksPass, weakens: boardState, looks: atRun | atHeld, find: powerModeChanged,
 	when: "the power mode changed before the figure's window ended", remedy: "Find what changes the mode, stop it, and run again.",
@@ -65,7 +67,8 @@ var heatDetectors = []detector{{
 
 func steadyNotReached(a *analyser, t target) findings {
 	// A figure that is missing for another reason is left to that reason.
-	if t.group == nil || t.group.steadyWindow == nil || t.group.steadyWindow.met || t.metric.Row != nil && t.reading.Value == nil && !t.metric.Steady() {
+	if t.group == nil || t.group.steadyWindow == nil || t.group.steadyWindow.met ||
+		t.metric.Row != nil && t.reading.Value == nil && !t.metric.Steady() {
 		return nil
 	}
 	return saw("no steady window: %s", t.figures.SteadyNote).in(a.test.Outermost(t.group.plan).Name)
@@ -93,7 +96,8 @@ func steadyUnseen(a *analyser, t target) findings {
 	} else if t.group.steadyWindow.rule.AfterMS != nil {
 		return nil
 	}
-	return sawIf(share < summary.MinCoverage, "the temperature is known for only %s of the steady window, so the board may not have been steady; %s",
+	return sawIf(share < summary.MinCoverage,
+		"the temperature is known for only %s of the steady window, so the board may not have been steady; %s",
 		human.Percent(share), cmp.Or(a.telemetry.heat.firstLoss, "the warnings name any sensor that had a gap"))
 }
 
@@ -103,7 +107,9 @@ func baselineThrottled(a *analyser, t target) findings {
 		return nil
 	}
 	first := a.test.Outermost(t.group.baseline.plan).Name
-	warm := slices.ContainsFunc(a.journal.rare[trace.EventCooldown], func(e trace.Event) bool { return e.Reason == "timeout" && e.Group == first })
+	warm := slices.ContainsFunc(a.journal.rare[trace.EventCooldown], func(e trace.Event) bool {
+		return e.Reason == "timeout" && e.Group == first
+	})
 	return firstOf(
 		sawIf(drift.BaselineThrottled, "the baseline of the drift (%s) was itself throttled, so the drift understates the loss", drift.Baseline),
 		sawIf(warm, "the baseline of the drift (%s) began before the board had cooled, so the drift understates the loss", drift.Baseline))
@@ -111,7 +117,8 @@ func baselineThrottled(a *analyser, t target) findings {
 
 func stillWarm(e trace.Event, _ string) findings {
 	wait := event.Read[event.Cooldown](e)
-	return saw("the board was still at %s °C after %s of waiting, and the group started anyway", human.Short(wait.TemperatureC), human.Duration(wait.WaitedMS))
+	return saw("the board was still at %s °C after %s of waiting, and the group started anyway",
+		human.Short(wait.TemperatureC), human.Duration(wait.WaitedMS))
 }
 
 func powerModeChanged(a *analyser, t target) findings {
@@ -124,7 +131,9 @@ func powerModeChanged(a *analyser, t target) findings {
 
 // A fanless product often drives an empty header, so only a tachometer proves a fan.
 func fanTurns(a *analyser, _ target) findings {
-	tachometer := slices.ContainsFunc(a.Manifest.Channels.Columns, func(c trace.Channel) bool { return c.Role == trace.RoleFan && c.Unit == "rpm" })
+	tachometer := slices.ContainsFunc(a.Manifest.Channels.Columns, func(c trace.Channel) bool {
+		return c.Role == trace.RoleFan && c.Unit == "rpm"
+	})
 	return a.recorded("fan_in_passive_plan").noteIf(!tachometer)
 }
 

@@ -29,7 +29,9 @@ var processDetectors = []detector{{
 	when: "the kernel killed a process for memory; an implicit criterion counts these", remedy: remedyMemory,
 }, {
 	code: "tool_failed", effect: summary.Note, looks: atRun,
-	find: eachEvent(trace.EventToolRun, "failed", func(e trace.Event, _ string) findings { return saw("the engine tool failed%s", detail(e)) }),
+	find: eachEvent(trace.EventToolRun, "failed", func(e trace.Event, _ string) findings {
+		return saw("the engine tool failed%s", detail(e))
+	}),
 	when: "the engine's tool failed; see `nothing_succeeded`", remedy: "Run the tool by hand with the same model, and read what it prints.",
 }, {
 	code: "oom_kills_not_watched", effect: summary.Note, looks: atVerdict, find: notWatched("oom_kills"),
@@ -41,16 +43,19 @@ var processDetectors = []detector{{
 	code: "memory_events_lost", effect: summary.BlocksPass, weakens: evidence{metrics.SensorOOM}, looks: atRun, find: killRecordsLost,
 	when: "the kernel dropped some of its records; a note if its counter of kills was read", remedy: remedyVMStat,
 }, {
-	code: "kills_uncounted", effect: summary.BlocksPass, weakens: evidence{metrics.SensorOOM}, looks: atHeld, find: killsUncounted, view: asReason,
+	code: "kills_uncounted", effect: summary.BlocksPass, weakens: evidence{metrics.SensorOOM},
+	looks: atHeld, find: killsUncounted, view: asReason,
 	when: "only the kernel's counter shows kills, and it was not read to the end of the window", remedy: remedyVMStat,
 }, {
 	code: "death_unrecorded", effect: summary.BlocksPass, weakens: evidence{metrics.SensorOOM, metrics.SensorExits}, looks: atHeld,
 	find: deathUnrecorded, view: asReason, when: "no kill or exit is on record, but requests failed of one", remedy: remedyFailures,
 }, {
-	code: "process_lost", effect: summary.BlocksPass, weakens: evidence{metrics.SensorProcess}, looks: atHeld, find: processLost, view: asReason,
+	code: "process_lost", effect: summary.BlocksPass, weakens: evidence{metrics.SensorProcess},
+	looks: atHeld, find: processLost, view: asReason,
 	when: "a process went unread for the last 5 % or more of its work", remedy: "Check that edgesoak may read its files in /proc.",
 }, {
-	code: "agent_cost", effect: summary.Note, looks: atRun, find: ownCost, remedy: "Raise [telemetry] interval, or leave edgesoak a core and some memory.",
+	code: "agent_cost", effect: summary.Note, looks: atRun, find: ownCost,
+	remedy: "Raise [telemetry] interval, or leave edgesoak a core and some memory.",
 	when: "edgesoak used over 10 % of a core, missed over 5 % of its samples, held over a quarter of the least available memory, " +
 		"or waited for a core (p99) over 20 ms and 5 % of the quickest median",
 }}

@@ -39,18 +39,23 @@ var recordedDetectors = []detector{
 	voids("input_changed", "a file of a prompt changed or went away", "Leave the prompts' files alone during a run, and run again."),
 	blocks("drop_caches", slices.Concat(speed, meters), "the model stayed in the page cache, although the plan asks for `drop_caches`",
 		"Keep the model on a disk, and stop whatever else has it open; or leave out drop_caches."),
-	blocks("conversation_cached", slices.Concat(speed, meters), "a turn found another play of its conversation in the cache, under a declared miss",
+	blocks("conversation_cached", slices.Concat(speed, meters),
+		"a turn found another play of its conversation in the cache, under a declared miss",
 		"Give the group more conversations than the server has slots."),
-	blocks("history_exceeds_context", slices.Concat(speed, meters), "a conversation outgrew the context, so the server refused, dropped or cut some of it",
+	blocks("history_exceeds_context", slices.Concat(speed, meters),
+		"a conversation outgrew the context, so the server refused, dropped or cut some of it",
 		"Give each slot a larger context, or use fewer turns or a lower max_tokens."),
 	blocks("inline_reasoning", evidence{metrics.Timing, metrics.Answers}, "an earlier version timed reasoning in `<think>` tags as the answer",
 		"Run the plan again with this version."),
-	blocks("request_lost", evidence{metrics.Work}, "a request could not be written to the record", "Run again, and report the message as a bug."),
+	blocks("request_lost", evidence{metrics.Work}, "a request could not be written to the record",
+		"Run again, and report the message as a bug."),
 	blocks("throttling_unseen", evidence{metrics.SensorThrottle}, "throttling by the firmware could not be read",
 		"Mend what the message names, or bound temperature_c.max and frequency_mhz.min."),
 	blocks("meter_near_ceiling", meters, "a meter read over 80 % of its range, where its averaging can hide clipped peaks", remedyRange),
-	notes("meter_slow", "a meter's readings keep coming over 1.75 periods apart; coverage shows the loss", "Set the meter's interval to its real rate."),
-	notes("server_not_tracked", "an attached server's process was not found, so its memory is null", "Run edgesoak as the server's user, or as root."),
+	notes("meter_slow", "a meter's readings keep coming over 1.75 periods apart; coverage shows the loss",
+		"Set the meter's interval to its real rate."),
+	notes("server_not_tracked", "an attached server's process was not found, so its memory is null",
+		"Run edgesoak as the server's user, or as root."),
 	notes("server_stuck", "a server stayed busy after a request had ended", "Read the server's log at that time."),
 	notes("other_model", "the server holds another model, which adds to its memory", "Unload it, unless the product needs it."),
 	notes("models_not_restored", "a server's models could not be put back after the run", "Load them again by hand."),
@@ -67,7 +72,8 @@ var recordedDetectors = []detector{
 		code: "product_fields", effect: summary.BlocksPass, weakens: evidence{metrics.Work}, looks: atGroup, find: ofProduct("product_fields"),
 		when: "the product did not get a request's fields", remedy: remedyResident,
 	}, {
-		code: "product_messages", effect: summary.BlocksPass, weakens: evidence{metrics.Work}, looks: atGroup, find: ofProduct("product_messages"),
+		code: "product_messages", effect: summary.BlocksPass, weakens: evidence{metrics.Work},
+		looks: atGroup, find: ofProduct("product_messages"),
 		when: "the product got only the last message of a request", remedy: remedyResident,
 	}, {
 		code: "product_left_processes", effect: summary.BlocksPass, weakens: slices.Concat(heat, meters), looks: atGroup,
@@ -87,7 +93,8 @@ var recordedDetectors = []detector{
 
 // recordedEvents returns the run's warnings and voids with a code.
 func (a *analyser) recordedEvents(code string) []trace.Event {
-	return filter(slices.Concat(a.journal.rare[trace.EventVoid], a.journal.rare[trace.EventWarning]), func(e trace.Event) bool { return e.Reason == code })
+	return filter(slices.Concat(a.journal.rare[trace.EventVoid], a.journal.rare[trace.EventWarning]),
+		func(e trace.Event) bool { return e.Reason == code })
 }
 
 func (a *analyser) recorded(code string) (found findings) {

@@ -27,41 +27,52 @@ var replyDetectors = []detector{{
 	remedy: `Use a server that can ignore the end of text, or set length = "natural".`,
 }, {
 	code: "context_full", effect: summary.BlocksPass, weakens: replyLength, looks: atGroup | atHeld, find: contextFull,
-	when:   "replies stopped early because the context was full; a note up to 1 % of them, and in a product, which may have a limit of its own",
+	when: "replies stopped early because the context was full; " +
+		"a note up to 1 % of them, and in a product, which may have a limit of its own",
 	remedy: remedyContext,
 }, {
 	code: "false_token_count", effect: summary.BlocksPass, weakens: evidence{metrics.TokenCounts}, looks: atGroup | atHeld,
 	find: func(_ *analyser, t target) findings { return falseCounts(t.successes()) },
 	when: "a reply's token count is above `max_tokens`, or far too low for its text", remedy: remedyCounts,
 }, {
-	code: "tokens_uncounted", effect: summary.BlocksPass, weakens: evidence{metrics.TokenCounts}, looks: atGroup | atHeld, find: tokensUncounted,
+	code: "tokens_uncounted", effect: summary.BlocksPass, weakens: evidence{metrics.TokenCounts},
+	looks: atGroup | atHeld, find: tokensUncounted,
 	when: "replies came with no token count; a note unless a total lacks over 5 % of its successes", remedy: remedyUsage,
 }, {
 	code: "tpot_open", effect: summary.Note, looks: atGroup, find: func(_ *analyser, t target) findings { return openPaces(t.successes()) },
 	when: "uneven pieces leave a reply's TPOT over 10 % uncertain, so it gives none; see `samples_missing`", remedy: remedyPieces,
 }, {
-	code: "times_out_of_order", effect: summary.BlocksPass, weakens: evidence{metrics.Timing}, looks: atHeld, find: timesOutOfOrder, view: asReason,
+	code: "times_out_of_order", effect: summary.BlocksPass, weakens: evidence{metrics.Timing},
+	looks: atHeld, find: timesOutOfOrder, view: asReason,
 	when: "a reply's times are out of order, or over 5 % have none", remedy: remedyRepeat,
 }, {
-	code: "schedule_missing", effect: summary.BlocksPass, weakens: evidence{metrics.Schedule}, looks: atHeld, find: scheduleMissing, view: asReason,
+	code: "schedule_missing", effect: summary.BlocksPass, weakens: evidence{metrics.Schedule},
+	looks: atHeld, find: scheduleMissing, view: asReason,
 	when: "an open loop's request has no scheduled time, or left over 10 ms before it", remedy: remedyRepeat,
 }, {
 	code: "marks_stopped", effect: summary.BlocksPass, weakens: evidence{metrics.Marks}, looks: atHeld, find: marksStopped, view: asReason,
-	when: "the last 5 % or more of the replies have no mark, and chance gives that under once in 100", remedy: "Read the product's log from then on.",
+	when:   "the last 5 % or more of the replies have no mark, and chance gives that under once in 100",
+	remedy: "Read the product's log from then on.",
 }, {
-	code: "answers_unchecked", effect: summary.BlocksPass, weakens: evidence{metrics.Answers}, looks: atHeld, find: answersUnchecked, view: asReason,
+	code: "answers_unchecked", effect: summary.BlocksPass, weakens: evidence{metrics.Answers},
+	looks: atHeld, find: answersUnchecked, view: asReason,
 	when: "over 5 % of the answers to prompts with checks were not checked", remedy: remedyRepeat,
 }, {
-	code: "server_timings_false", effect: summary.BlocksPass, weakens: evidence{metrics.ServerTimers}, looks: atHeld, find: falseTimers, view: asReason,
-	when: "over 5 % of replies lack the server's timings, or one has impossible ones", remedy: "Judge ttft_ms or tpot_ms, which edgesoak times itself.",
+	code: "server_timings_false", effect: summary.BlocksPass, weakens: evidence{metrics.ServerTimers},
+	looks: atHeld, find: falseTimers, view: asReason,
+	when:   "over 5 % of replies lack the server's timings, or one has impossible ones",
+	remedy: "Judge ttft_ms or tpot_ms, which edgesoak times itself.",
 }, {
-	code: "server_counters_still", effect: summary.BlocksPass, weakens: evidence{metrics.ServerTotals}, looks: atHeld, find: stillCounters, view: asReason,
+	code: "server_counters_still", effect: summary.BlocksPass, weakens: evidence{metrics.ServerTotals},
+	looks: atHeld, find: stillCounters, view: asReason,
 	when: "the server's counters did not move while it answered", remedy: "Judge the figures of the replies.",
 }, {
-	code: "cache_uncounted", effect: summary.BlocksPass, weakens: evidence{metrics.CacheCounts}, looks: atHeld, find: cacheUncounted, view: asReason,
+	code: "cache_uncounted", effect: summary.BlocksPass, weakens: evidence{metrics.CacheCounts},
+	looks: atHeld, find: cacheUncounted, view: asReason,
 	when: "over 5 % of replies do not say how much was cached", remedy: "Use a server that reports cached tokens.",
 }, {
-	code: "tool_incomplete", effect: summary.BlocksPass, weakens: evidence{metrics.ToolOutput}, looks: atHeld, find: toolIncomplete, view: asReason,
+	code: "tool_incomplete", effect: summary.BlocksPass, weakens: evidence{metrics.ToolOutput},
+	looks: atHeld, find: toolIncomplete, view: asReason,
 	when: "the tool gave too few repeats, a figure below 0, or a rate of 0", remedy: "Read the tool's output in the record's events.",
 }, {
 	code: "samples_missing", effect: summary.BlocksPass, weakens: everything, looks: atHeld, find: samplesMissing, view: asReason,
@@ -95,7 +106,8 @@ func lengthNotKept(a *analyser, t target) findings {
 	if lengths := metrics.Distribute(short, func(r *Request) float64 { return r.OutputTokens }); lengths != nil {
 		how = fmt.Sprintf("stopped short of the fixed length, typically at %g of %d tokens", lengths.P50, a.test.Find(first.Group).MaxTokens)
 	}
-	found := saw("%d of %d replies %s", short.Len(), successes.Len(), how).noteIf(float64(short.Len()) <= toleratedShort*float64(successes.Len()))
+	found := saw("%d of %d replies %s", short.Len(), successes.Len(), how).
+		noteIf(float64(short.Len()) <= toleratedShort*float64(successes.Len()))
 	if first.CutByContext {
 		return found.remedy(remedyContext)
 	}
@@ -239,5 +251,6 @@ func cacheUncounted(_ *analyser, t target) findings {
 func toolIncomplete(_ *analyser, t target) findings {
 	repeats, planned := t.figures.Tool[t.metric.Name()], t.group.plan.Requests
 	return firstOf(sawIf(repeats.N < planned, "the tool gave %d of %s", repeats.N, human.Count(planned, "repeat")),
-		sawIf(repeats.Min < 0 || repeats.Min == 0 && strings.HasSuffix(t.metric.Name(), "_per_s"), "the tool gave %g, which cannot be true", repeats.Min))
+		sawIf(repeats.Min < 0 || repeats.Min == 0 && strings.HasSuffix(t.metric.Name(), "_per_s"),
+			"the tool gave %g, which cannot be true", repeats.Min))
 }

@@ -10,13 +10,15 @@ import (
 
 // serverDetectors find a server that did other work, or less, than its replies suggest.
 var serverDetectors = []detector{
-	voids("setup_changed", "a later launch or load of the engine differs from the manifest: its backend, layers, context, build or model files",
+	voids("setup_changed",
+		"a later launch or load of the engine differs from the manifest: its backend, layers, context, build or model files",
 		"Read the server's log of that launch. Free the GPU's memory, leave the model's files alone, and run again."),
 	voids("wrong_model", "a reply names another model than the plan's; or the server lists only others, and its replies name none",
 		"Load the plan's model, or set model to a name that the server lists."),
 	{
 		code: "drafts_remembered", effect: summary.BlocksPass, weakens: boardState, looks: atGroup | atHeld, find: draftsRemembered,
-		when:   "the server drafted tokens for a prompt that it had answered before; a note up to 5 % of replies, and for the wait for the first token",
+		when: "the server drafted tokens for a prompt that it had answered before; " +
+			"a note up to 5 % of replies, and for the wait for the first token",
 		remedy: "Give the plan as many different prompts as it sends requests, or turn speculative decoding off.",
 	}, {
 		code: "reasoning_unclosed", effect: summary.BlocksPass, weakens: evidence{metrics.Timing, metrics.Work, metrics.Answers},
@@ -49,7 +51,8 @@ func reasoningUnclosed(a *analyser, t target) findings {
 
 func (a *analyser) templateOpensReasoning(plan *manifest.Group) bool {
 	for _, g := range a.groups {
-		if g.plan.Engine == plan.Engine && g.plan.Via == plan.Via && g.whole.requests.Count(func(r *Request) bool { return r.OnlyClosingTag }) > 0 {
+		if g.plan.Engine == plan.Engine && g.plan.Via == plan.Via &&
+			g.whole.requests.Count(func(r *Request) bool { return r.OnlyClosingTag }) > 0 {
 			return true
 		}
 	}

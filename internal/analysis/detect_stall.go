@@ -13,7 +13,8 @@ const remedyStall = "Find what held it up (swap, a slow card, a suspended termin
 
 // stallDetectors keep edgesoak's own delays from rejecting a device, and from accepting one.
 var stallDetectors = []detector{{
-	code: "stalled_too_long", effect: summary.BlocksPass, weakens: everything, looks: atGroup | atStretch, find: stalledTooLong, view: asReason,
+	code: "stalled_too_long", effect: summary.BlocksPass, weakens: everything, looks: atGroup | atStretch,
+	find: stalledTooLong, view: asReason,
 	when:   "long stalls took 1 s and 5 % of a group or its steady window, or all took 3 s and 25 %, or one lasted a minute",
 	remedy: remedyStall,
 }, {
@@ -41,7 +42,8 @@ var stallDetectors = []detector{{
 	find: func(*analyser, target) findings {
 		return saw("it would hold if edgesoak itself had not fallen behind its schedule")
 	},
-	when: "it would hold with late requests counted from their send, and without the drops that they caused", remedy: remedyStall, view: asReason,
+	when:   "it would hold with late requests counted from their send, and without the drops that they caused",
+	remedy: remedyStall, view: asReason,
 }}
 
 // stalledIn is the time that stalls took from a group's load. A tool keeps working through them.
@@ -63,8 +65,10 @@ func stalledTooLong(a *analyser, t target) findings {
 		if l.allMS == 0 {
 			continue
 		}
-		if ms := s.events().DurationMS(); l.longMS >= max(leastLongMS, longShare*ms) || l.allMS >= max(leastAllMS, allShare*ms) || l.longestMS >= coolingMS {
-			return saw("edgesoak itself was stalled for %s of %s, so the server did not get the planned load", human.Duration(l.allMS), human.Duration(ms))
+		if ms := s.events().DurationMS(); l.longMS >= max(leastLongMS, longShare*ms) || l.allMS >= max(leastAllMS, allShare*ms) ||
+			l.longestMS >= coolingMS {
+			return saw("edgesoak itself was stalled for %s of %s, so the server did not get the planned load",
+				human.Duration(l.allMS), human.Duration(ms))
 		}
 	}
 	return nil

@@ -115,14 +115,19 @@ func TestATroubleBlocksThePassesThatItCouldHaveBought(t *testing.T) {
 			}
 			f.warning(8000, "", "power_mode_changed")
 		}, "power_mode_changed", ttft, failures},
-		"a sleep":                  {func(f *fixture) { f.event(trace.Event{ElapsedMS: 8000, Kind: trace.EventSuspend}) }, "suspend", hottest, failures},
+		"a sleep": {func(f *fixture) { f.event(trace.Event{ElapsedMS: 8000, Kind: trace.EventSuspend}) },
+			"suspend", hottest, failures},
 		"a sleep before the group": {func(f *fixture) { f.event(trace.Event{ElapsedMS: 4500, Kind: trace.EventSuspend}) }, "", "", hottest},
-		"arrivals that stay late": {all(inPlan(func(g *manifest.Group) { g.Rate = 1 }), eachRow(func(r *trace.Request) { r.ScheduledMS = new(r.SentMS / 2) })),
+		"arrivals that stay late": {all(inPlan(func(g *manifest.Group) { g.Rate = 1 }),
+			eachRow(func(r *trace.Request) { r.ScheduledMS = new(r.SentMS / 2) })),
 			"load_generator_late", ttft, hottest},
 		"lost records of kills": {recordedIn("", "memory_events_lost"), "memory_events_lost", "oom_kills 0", ttft},
 		"a meter and its counter": {func(f *fixture) {
 			for i, joules := range []float64{0, 300} {
-				f.event(trace.Event{ElapsedMS: 15000 * float64(i), Kind: trace.EventMeterCounter, Source: "wall", Values: map[string]float64{"joules": joules, "step_joules": 1}})
+				f.event(trace.Event{
+					ElapsedMS: 15000 * float64(i), Kind: trace.EventMeterCounter, Source: "wall",
+					Values: map[string]float64{"joules": joules, "step_joules": 1},
+				})
 			}
 		}, "meter_counter_disagrees", watts, dcWatts},
 	} {
@@ -146,7 +151,8 @@ func TestATroubleBlocksThePassesThatItCouldHaveBought(t *testing.T) {
 				return
 			}
 			spared, blocked := r.Criteria[0], r.Criteria[1]
-			if r.Verdict != summary.Inconclusive || spared.Result != summary.Pass || len(blocked.Findings) != 1 || blocked.Findings[0].Code != c.code {
+			if r.Verdict != summary.Inconclusive || spared.Result != summary.Pass || len(blocked.Findings) != 1 ||
+				blocked.Findings[0].Code != c.code {
 				t.Errorf("%s, with %+v and %+v", r.Verdict, spared, blocked)
 			}
 			if !slices.ContainsFunc(r.Findings, func(f summary.Finding) bool { return f.Code == c.code && f.TouchedVerdict && f.Weakens != nil }) {
@@ -176,7 +182,9 @@ func TestAnAttainmentNeedsAnSLOAndEnoughRequests(t *testing.T) {
 }
 
 func TestARunWithNoCriteriaInWhichMostFailedIsInconclusive(t *testing.T) {
-	for failed, want := range map[int]summary.Verdict{0: summary.Measured, 10: summary.Measured, 18: summary.Inconclusive, 20: summary.Inconclusive} {
+	for failed, want := range map[int]summary.Verdict{
+		0: summary.Measured, 10: summary.Measured, 18: summary.Inconclusive, 20: summary.Inconclusive,
+	} {
 		f := newFixture(t)
 		f.plan("B")
 		for _, row := range f.replies("B", 0, 20)[:failed] {
@@ -244,8 +252,9 @@ func TestABreachGetsTheRemedyOfItsCause(t *testing.T) {
 		cause      func(*fixture)
 		code, says string
 	}{
-		"a slow first token":      {slowStart, "explained_by_lead", "Shorten the prompt"},
-		"the same, throttled":     {all(slowStart, func(f *fixture) { f.columns[1] = during(8000, 15000, 1, 0) }), "slowed_by_throttling", "Improve the cooling"},
+		"a slow first token": {slowStart, "explained_by_lead", "Shorten the prompt"},
+		"the same, throttled": {all(slowStart, func(f *fixture) { f.columns[1] = during(8000, 15000, 1, 0) }),
+			"slowed_by_throttling", "Improve the cooling"},
 		"wrong answers":           {wrongAnswers("stop"), "limit_breached", "larger model"},
 		"answers that were cut":   {wrongAnswers("length"), "checks_cut_short", "Raise max_tokens"},
 		"a hang, with one user":   {all(withSLO, hang), "requests_failed", "server's log from 0:00:09"},

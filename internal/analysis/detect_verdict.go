@@ -59,7 +59,8 @@ func startFailed(a *analyser, _ target) (found findings) {
 		}
 		failure := saw("%s%s", cmp.Or(what[e.Reason], e.Reason), detail(e)).in(e.Group).counting(metric, new(1.0))
 		// Its time limit may have run out while edgesoak could not see the answer.
-		if slices.ContainsFunc(a.journal.stalls.during(e.ElapsedMS-reportedWithinMS, e.ElapsedMS), func(s stall) bool { return s.lateMS >= longMS }) {
+		if slices.ContainsFunc(a.journal.stalls.during(e.ElapsedMS-reportedWithinMS, e.ElapsedMS),
+			func(s stall) bool { return s.lateMS >= longMS }) {
 			failure[0].Effect, failure[0].Remedy = summary.ExcusesFailure, remedyStall
 			failure[0].Message += "; but edgesoak itself was stalled just then"
 		}
@@ -157,7 +158,8 @@ func unfinished(a *analyser, t target) findings {
 }
 
 var resetRemedies = map[cutnote.Cause]string{
-	cutnote.Watchdog:     "The system hung. Look at the last memory readings and the kernel's last lines, and run again with a serial console attached.",
+	cutnote.Watchdog: "The system hung. Look at the last memory readings and the kernel's last lines, " +
+		"and run again with a serial console attached.",
 	cutnote.Panic:        "Read the kernel's last lines, which name the driver at fault.",
 	cutnote.Heat:         remedyCooling,
 	cutnote.UnderVoltage: "Use a stronger supply or a shorter, thicker cable, or a lower power mode.",

@@ -22,7 +22,8 @@ var workDetectors = []detector{{
 	when: "damage to the record took the outcomes of some requests", remedy: remedyFetch,
 }, {
 	code: "class_not_sent", effect: summary.BlocksPass, weakens: plannedWork, looks: atGroup | atHeld, find: classNotSent,
-	when:   "a class of the group's prompts was never sent; in a cold group only the times of replies are blocked, and only if it has a request for each class",
+	when: "a class of the group's prompts was never sent; " +
+		"in a cold group only the times of replies are blocked, and only if it has a request for each class",
 	remedy: remedyMore,
 }, {
 	code: "no_success", effect: summary.BlocksPass, weakens: speed, looks: atGroup | atHeld, find: classUnanswered,
@@ -36,7 +37,8 @@ var workDetectors = []detector{{
 	when: "over 5 % of made-up prompts are over a quarter, and 16 tokens, from `input_tokens`", remedy: remedyPromptCount,
 }, {
 	code: "no_slo", effect: summary.BlocksPass, weakens: evidence{metrics.Schedule}, looks: atGroup | atHeld, find: noSLO,
-	when: "a range, or a limit on `slo_attainment`, has no bound that applies to its requests", remedy: "Give the group an slo, such as a deadline.",
+	when:   "a range, or a limit on `slo_attainment`, has no bound that applies to its requests",
+	remedy: "Give the group an slo, such as a deadline.",
 }, {
 	code: "abandoned_hide_waits", effect: summary.BlocksPass, weakens: evidence{metrics.Timing}, looks: atHeld,
 	suppose: ifAnsweredOnLeaving, find: abandonedHideWaits,
@@ -120,7 +122,8 @@ func turnNotSent(a *analyser, t target) findings {
 	}
 	// In a closed loop, a client that finished a conversation would have begun another.
 	noneEnded := arrivals <= plan.Concurrency || plan.Rate > 0 && deepest == 1
-	return sawIf(deepest > 0 && deepest < plan.Turns && noneEnded, "no conversation got beyond turn %d, and the longest has %d", deepest, plan.Turns)
+	return sawIf(deepest > 0 && deepest < plan.Turns && noneEnded, "no conversation got beyond turn %d, and the longest has %d",
+		deepest, plan.Turns)
 }
 
 func promptsOffLength(_ *analyser, t target) findings {

@@ -39,7 +39,9 @@ func fullRecord(t *testing.T) *fixture {
 	f.plan("embeddings", func(g *manifest.Group) { g.Kind, g.Cache = "embedding", "" }, common)
 	f.plan("fidelity", fidelityChecks, common)
 	f.plan("impatient", common, func(g *manifest.Group) { g.Rate, g.Concurrency, g.Cancel = 0, 1, &manifest.Cancel{Share: 0.5} })
-	f.plan("load/1", common, sweepStep(0, 1), func(g *manifest.Group) { g.Sweep, g.Range = "rate", &manifest.Range{From: 1, To: 1, Attainment: 0.5} })
+	f.plan("load/1", common, sweepStep(0, 1), func(g *manifest.Group) {
+		g.Sweep, g.Range = "rate", &manifest.Range{From: 1, To: 1, Attainment: 0.5}
+	})
 	f.plan("tool", benchTool, func(g *manifest.Group) { g.Requests = 6 })
 	for sentMS := float64(fullStartMS); sentMS < fullEndMS; sentMS += 1500 {
 		for _, name := range []string{"warm", "cold", "product", "impatient", "load/1"} {
@@ -56,7 +58,10 @@ func fullRecord(t *testing.T) *fixture {
 			case "cold":
 				row.LaunchMS, row.ReadyMS = new(sentMS-150), new(sentMS-10)
 			case "product":
-				f.event(trace.Event{ElapsedMS: sentMS, Kind: trace.EventMark, RequestID: row.ID, Reason: "first_visible", Values: map[string]float64{"at_ms": sentMS + 650}})
+				f.event(trace.Event{
+					ElapsedMS: sentMS, Kind: trace.EventMark, RequestID: row.ID, Reason: "first_visible",
+					Values: map[string]float64{"at_ms": sentMS + 650},
+				})
 				f.event(trace.Event{ElapsedMS: sentMS, Kind: trace.EventMark, RequestID: row.ID, Reason: "span",
 					Labels: map[string]string{"name": "search"}, Values: map[string]float64{"start_ms": sentMS, "end_ms": sentMS + 50}})
 			}
@@ -67,14 +72,18 @@ func fullRecord(t *testing.T) *fixture {
 		row.ScheduledMS, row.Questions, row.Rows, row.Inputs = new(sentMS-1), nil, nil, new(4)
 	}
 	for edge, total := range []float64{0, 192} {
-		f.event(trace.Event{ElapsedMS: []float64{fullStartMS, fullEndMS}[edge], Kind: trace.EventCounters, Group: "warm", Reason: []string{"start", "end"}[edge],
+		f.event(trace.Event{ElapsedMS: []float64{fullStartMS, fullEndMS}[edge], Kind: trace.EventCounters,
+			Group: "warm", Reason: []string{"start", "end"}[edge],
 			Values: map[string]float64{"prompt_tokens": total, "prompt_seconds": total, "predicted_tokens": total, "predicted_seconds": total}})
 	}
 	for _, g := range f.m.Test.Groups {
 		f.edges(g.Name, fullStartMS, fullEndMS, "done")
 	}
 	for i := range 6 {
-		f.event(trace.Event{ElapsedMS: fullEndMS - 6000*float64(5-i), Kind: trace.EventToolSample, Group: "tool", Values: map[string]float64{"decode_tokens_per_s": 20}})
+		f.event(trace.Event{
+			ElapsedMS: fullEndMS - 6000*float64(5-i), Kind: trace.EventToolSample, Group: "tool",
+			Values: map[string]float64{"decode_tokens_per_s": 20},
+		})
 	}
 
 	f.meter("dc", "dc_input", 100, during(0, 2000, 3, 9))
@@ -99,7 +108,9 @@ func fullRecord(t *testing.T) *fixture {
 	return f
 }
 
-var processRoles = []trace.Role{trace.RoleProcessRSS, trace.RoleProcessPSS, trace.RoleProcessCPU, trace.RoleProcessMajorFaults, trace.RoleProcessDiskRead}
+var processRoles = []trace.Role{
+	trace.RoleProcessRSS, trace.RoleProcessPSS, trace.RoleProcessCPU, trace.RoleProcessMajorFaults, trace.RoleProcessDiskRead,
+}
 
 // A spoiler harms one source from a moment on.
 type spoiler func(f *fixture, fromMS float64)
@@ -299,7 +310,8 @@ func passingSubjects(t *testing.T) (subjects []subject) {
 		group := &test.Groups[i]
 		groupTraits := metrics.TraitsOf(test, group)
 		groupTraits.Meters, groupTraits.Probes = []string{"dc"}, []string{"case"}
-		names := strings.NewReplacer("by_turn.NAME", "by_turn.1", "spans.NAME", "spans.search", "tool.NAME", "tool.decode_tokens_per_s", "processes.NAME", "processes."+mainProcess(test, group), "NAME", "503")
+		names := strings.NewReplacer("by_turn.NAME", "by_turn.1", "spans.NAME", "spans.search", "tool.NAME",
+			"tool.decode_tokens_per_s", "processes.NAME", "processes."+mainProcess(test, group), "NAME", "503")
 		for _, path := range metrics.Paths(groupTraits) {
 			metric, err := metrics.Parse(names.Replace(path))
 			if s := (subject{group, metric}); err == nil && path != "capacity" && s.check(run).Result == summary.Pass {
@@ -364,6 +376,7 @@ func expectNoPass(t *testing.T, subjects []subject, source metrics.Source, how s
 		}
 	}
 	if len(wrong) > 0 {
-		t.Errorf("%s from %.0f ms, and yet %d are not inconclusive with a reason, such as %q", how, fromMS, len(wrong), wrong[:min(len(wrong), 6)])
+		t.Errorf("%s from %.0f ms, and yet %d are not inconclusive with a reason, such as %q",
+			how, fromMS, len(wrong), wrong[:min(len(wrong), 6)])
 	}
 }

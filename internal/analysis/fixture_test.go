@@ -181,7 +181,8 @@ func (f *fixture) addEdges() {
 				startMS, endMS = least(startMS, least(row.SentMS, orNaN(row.LaunchMS))), most(endMS, row.DoneMS)
 			}
 		}
-		if known(startMS) && !slices.ContainsFunc(f.events, func(e trace.Event) bool { return e.Kind == trace.EventGroupStart && e.Group == g.Name }) {
+		if known(startMS) &&
+			!slices.ContainsFunc(f.events, func(e trace.Event) bool { return e.Kind == trace.EventGroupStart && e.Group == g.Name }) {
 			f.edges(g.Name, startMS, endMS, "done")
 		}
 	}

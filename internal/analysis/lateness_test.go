@@ -69,7 +69,8 @@ func TestAPunctualCompanionHasNoStallToExcuseIt(t *testing.T) {
 	f := newFixture(t)
 	f.plan("E", repeat(nil))
 	f.plan("E/B", inside(manifest.RolePart))
-	f.plan("E/B/Q", inside(manifest.RoleCompanion), decisions, slo(manifest.SLO{DeadlineMS: new(500.0)}), func(g *manifest.Group) { g.Rate = 1 })
+	f.plan("E/B/Q", inside(manifest.RoleCompanion), decisions, slo(manifest.SLO{DeadlineMS: new(500.0)}),
+		func(g *manifest.Group) { g.Rate = 1 })
 	for turn := 1; turn <= 5; turn++ {
 		atMS := 2000 * float64(turn)
 		f.replies("E/B", atMS, 1)[0].Turn = turn

@@ -16,7 +16,10 @@ import (
 
 // lead is the row of a pattern, with the one thing to change next. It may explain a breach of the figures that rest on explains.
 func lead(code, pattern string, explains evidence, find func(*analyser, target) findings, when, remedy string) detector {
-	return detector{code: code, effect: summary.Note, weakens: explains, looks: atLead, find: find, view: asLead, pattern: pattern, when: when, remedy: remedy}
+	return detector{
+		code: code, effect: summary.Note, weakens: explains, looks: atLead, find: find, view: asLead,
+		pattern: pattern, when: when, remedy: remedy,
+	}
 }
 
 var waits = slices.Concat(speed, evidence{metrics.Schedule})
@@ -33,7 +36,8 @@ var leadDetectors = []detector{
 		"a lead: it is 15 % slower in the same way, while the clock fell by 5 % or throttling rose by 10 % of the time",
 		"Improve the cooling, for a start by running once with the enclosure open."),
 	lead("concurrency", "trouble only under concurrency", waits, concurrencyLead,
-		"a lead: a group is in trouble, but the same prompts under less load are not", "Lower the load by one step, to find what the device can carry."),
+		"a lead: a group is in trouble, but the same prompts under less load are not",
+		"Lower the load by one step, to find what the device can carry."),
 	lead("product_path", "the product does worse than its server", waits, productLead,
 		"a lead: the product is in trouble and the server is not; or, with no criterion, it takes twice as long and 250 ms more",
 		"Mark the product's steps as spans (edgesoak mark), to see which one takes the time."),
@@ -43,7 +47,9 @@ var leadDetectors = []detector{
 	lead("cache_hit", "a prompt cache hit flatters the first token", nil, cacheLead,
 		"a lead: the cache served a declared miss, or three quarters of an observed group's prompt tokens",
 		"Turn the server's prompt cache off, or use prompts that do not repeat."),
-	lead("idle_busy", "the idle baseline was not idle", nil, func(a *analyser, t target) findings { return idleBusy(a, t).in(summary.IdleGroup) },
+	lead("idle_busy", "the idle baseline was not idle", nil, func(a *analyser, t target) findings {
+		return idleBusy(a, t).in(summary.IdleGroup)
+	},
 		"a lead: as the warning", remedyIdle),
 }
 
@@ -128,7 +134,8 @@ func (a *analyser) waits(g, twin *group) (what string, mineMS, twinMS float64) {
 			break
 		}
 	}
-	ttftRatio, latencyRatio := metrics.Median(mine.TTFTMS)/metrics.Median(theirs.TTFTMS), metrics.Median(mine.LatencyMS)/metrics.Median(theirs.LatencyMS)
+	ttftRatio, latencyRatio := metrics.Median(mine.TTFTMS)/metrics.Median(theirs.TTFTMS),
+		metrics.Median(mine.LatencyMS)/metrics.Median(theirs.LatencyMS)
 	if ttftRatio >= latencyRatio {
 		return "TTFT" + of, metrics.Median(mine.TTFTMS), metrics.Median(theirs.TTFTMS)
 	}
@@ -232,5 +239,6 @@ func cacheLead(_ *analyser, t target) findings {
 		cache.Declared == manifest.CacheObserve && orNaN(cache.CachedShare) < metrics.WholeHitShare {
 		return nil
 	}
-	return saw("%d of %d prompts, and %s of all prompt tokens, came from the cache", cache.Hits, cache.Hits+cache.Misses, human.Percent(*cache.CachedShare))
+	return saw("%d of %d prompts, and %s of all prompt tokens, came from the cache",
+		cache.Hits, cache.Hits+cache.Misses, human.Percent(*cache.CachedShare))
 }

@@ -74,7 +74,8 @@ func clocksLead(_ *analyser, t target) findings {
 		return cmp.Or(s.sensorTotals.level(role, anySubject), &summary.Level{Mean: math.NaN()}).Mean
 	}
 	early, late := mean(g.early, trace.RoleFrequency), mean(g.late, trace.RoleFrequency)
-	return firstOf(sawIf(late < lowerClock*early, "%s while the CPU clock fell from %s to %s MHz", slower, human.Short(early), human.Short(late)),
+	return firstOf(sawIf(late < lowerClock*early, "%s while the CPU clock fell from %s to %s MHz",
+		slower, human.Short(early), human.Short(late)),
 		sawIf(throttled(g.late) > throttled(g.early)+moreThrottled,
 			"%s while the board came to be throttled %s of the time", slower, human.Percent(throttled(g.late))),
 	).with(func(f *summary.Finding) {

@@ -48,10 +48,13 @@ func TestEachPatternIsNamed(t *testing.T) {
 		"slower with no evidence":    {slowing, func(*fixture) {}, "", ""},
 		"lower clocks, and no worse": {even, func(f *fixture) { f.columns[clock] = during(12000, 1e9, 1100, 1728) }, "", ""},
 		"slow first token":           {even, func(f *fixture) { f.atMost("B", "ttft_ms.p50", 50) }, "slow_first_token", "Shorten the prompt"},
-		"clocks":                     {slowing, func(f *fixture) { f.columns[clock] = during(12000, 1e9, 1100, 1728) }, "clocks_fall", "from 1728 to 1100 MHz"},
-		"over-current":               {slowing, func(f *fixture) { f.columns[overCurrent] = during(12000, 1e9, 0.5, 0) }, "clocks_fall", "lower power mode"},
-		"swap":                       {slowing, func(f *fixture) { f.columns[swap] = rising(12000, 20000, 8000) }, "swap_rises", "from 50 ms to 80 ms"},
-		"concurrency":                {even, second(900, 700, twoClients), "concurrency", "900 ms here and 100 ms there"},
+		"clocks": {slowing, func(f *fixture) { f.columns[clock] = during(12000, 1e9, 1100, 1728) }, "clocks_fall",
+			"from 1728 to 1100 MHz"},
+		"over-current": {slowing, func(f *fixture) { f.columns[overCurrent] = during(12000, 1e9, 0.5, 0) },
+			"clocks_fall", "lower power mode"},
+		"swap": {slowing, func(f *fixture) { f.columns[swap] = rising(12000, 20000, 8000) }, "swap_rises",
+			"from 50 ms to 80 ms"},
+		"concurrency": {even, second(900, 700, twoClients), "concurrency", "900 ms here and 100 ms there"},
 		"other prompts, not concurrency": {even, func(f *fixture) {
 			second(200, 400, twoClients)(f)
 			for range 4 {

@@ -45,7 +45,8 @@ func (a *analyser) interrupted(send trace.Event) *trace.Request {
 	}
 	about := event.Read[event.Send](send)
 	row := &trace.Request{
-		ID: send.RequestID, Group: send.Group, Turn: int(about.Turn), PromptID: about.PromptID, Class: about.Class, PromptBytes: int(most(0, about.PromptBytes)),
+		ID: send.RequestID, Group: send.Group, Turn: int(about.Turn), PromptID: about.PromptID,
+		Class: about.Class, PromptBytes: int(most(0, about.PromptBytes)),
 		ConversationID: about.ConversationID, ConversationTurn: int(about.ConversationTurn),
 		Status: trace.StatusError, ErrorCode: trace.ErrorInterrupted, Error: "the record holds no outcome",
 		InputTokens: metrics.Whole[int](about.InputTokens), SentMS: send.ElapsedMS, DoneMS: max(send.ElapsedMS, endMS),

@@ -24,20 +24,24 @@ func TestOneStreamedRequest(t *testing.T) {
 		change func(*trace.Request)
 		tpot   float64
 	}{
-		"a running count":                        {func(r *trace.Request) { r.LastDeliveryTokens = 11 }, 40},
-		"three in every chunk":                   {func(r *trace.Request) { r.OutputTokens, r.FirstDeliveryBytes, r.TextBytes = new(12), 12, 48 }, 44.444444},
-		"three in every chunk, and an end token": {func(r *trace.Request) { r.OutputTokens, r.FirstDeliveryBytes, r.TextBytes = new(13), 12, 48 }, 44.444444},
-		"most of the text in the first chunk":    {func(r *trace.Request) { r.OutputTokens, r.FirstDeliveryBytes, r.TextBytes = new(12), 36, 48 }, nan},
-		"little of the text in the first chunk":  {func(r *trace.Request) { r.OutputTokens, r.FirstDeliveryBytes, r.TextBytes = new(11), 4, 44 }, 40},
-		"no even split, and no sizes":            {func(r *trace.Request) { r.OutputTokens = new(9) }, nan},
-		"an end token and no running count":      {func(r *trace.Request) { r.OutputTokens, r.FinishReason = new(5), "stop" }, 133.333333},
-		"two deliveries in the first read":       {func(r *trace.Request) { r.OutputTokens, r.GapsMS = new(5), []float64{0, 350, 50} }, 200},
-		"more than max_tokens":                   {func(r *trace.Request) { r.OutputTokens, r.MaxTokens = new(400), 16 }, nan},
-		"three in the first":                     {func(r *trace.Request) { r.FirstDeliveryTokens = 3 }, 50},
-		"an end token after the last text":       {func(r *trace.Request) { r.OutputTokens, r.LastDeliveryTokens = new(6), 5 }, 100},
-		"one delivery":                           {func(r *trace.Request) { r.GapsMS = nil }, nan},
-		"no count":                               {func(r *trace.Request) { r.OutputTokens = nil }, nan},
-		"a count of one":                         {func(r *trace.Request) { r.OutputTokens = new(1) }, nan},
+		"a running count": {func(r *trace.Request) { r.LastDeliveryTokens = 11 }, 40},
+		"three in every chunk": {func(r *trace.Request) { r.OutputTokens, r.FirstDeliveryBytes, r.TextBytes = new(12), 12, 48 },
+			44.444444},
+		"three in every chunk, and an end token": {func(r *trace.Request) { r.OutputTokens, r.FirstDeliveryBytes, r.TextBytes = new(13), 12, 48 },
+			44.444444},
+		"most of the text in the first chunk": {func(r *trace.Request) { r.OutputTokens, r.FirstDeliveryBytes, r.TextBytes = new(12), 36, 48 },
+			nan},
+		"little of the text in the first chunk": {func(r *trace.Request) { r.OutputTokens, r.FirstDeliveryBytes, r.TextBytes = new(11), 4, 44 },
+			40},
+		"no even split, and no sizes":       {func(r *trace.Request) { r.OutputTokens = new(9) }, nan},
+		"an end token and no running count": {func(r *trace.Request) { r.OutputTokens, r.FinishReason = new(5), "stop" }, 133.333333},
+		"two deliveries in the first read":  {func(r *trace.Request) { r.OutputTokens, r.GapsMS = new(5), []float64{0, 350, 50} }, 200},
+		"more than max_tokens":              {func(r *trace.Request) { r.OutputTokens, r.MaxTokens = new(400), 16 }, nan},
+		"three in the first":                {func(r *trace.Request) { r.FirstDeliveryTokens = 3 }, 50},
+		"an end token after the last text":  {func(r *trace.Request) { r.OutputTokens, r.LastDeliveryTokens = new(6), 5 }, 100},
+		"one delivery":                      {func(r *trace.Request) { r.GapsMS = nil }, nan},
+		"no count":                          {func(r *trace.Request) { r.OutputTokens = nil }, nan},
+		"a count of one":                    {func(r *trace.Request) { r.OutputTokens = new(1) }, nan},
 	} {
 		row := base
 		c.change(&row)
@@ -104,7 +108,9 @@ func TestGoodputIsAllOrNothingAndEqualMeetsABound(t *testing.T) {
 	f.reply("B", 2000, 300.001, 10, 30)
 	f.reply("B", 3000, 100, 10, 40).GapsMS[7] = 40.5
 	f.reply("B", 4624.4, 100, 0, 1)
-	f.analyse().expect("B", figures{"window_s": 4, "qualifying": 2, "tokens_per_s": 91.0 / 4, "goodput_tokens_per_s": 21.0 / 4, "tpot_ms.n": 3})
+	f.analyse().expect("B", figures{
+		"window_s": 4, "qualifying": 2, "tokens_per_s": 91.0 / 4, "goodput_tokens_per_s": 21.0 / 4, "tpot_ms.n": 3,
+	})
 
 	run, err := Read(f.dir)
 	f.must(err)
@@ -127,7 +133,8 @@ func TestAnOpenLoopCountsFromItsSchedule(t *testing.T) {
 	f.event(trace.Event{ElapsedMS: 2500, Kind: trace.EventDropped, Group: "R"})
 	r := f.analyse()
 	r.expect("R", figures{
-		"loop": "open", "scheduled": 5, "started": 4, "attempts": 4, "dropped": 1, "failure_rate": 0, "qualifying": 2, "deadline_attainment": 0.75,
+		"loop": "open", "scheduled": 5, "started": 4, "attempts": 4, "dropped": 1, "failure_rate": 0,
+		"qualifying": 2, "deadline_attainment": 0.75,
 		"lateness_ms.mean": 30, "latency_ms.max": 1000, "latency_from_schedule_ms.max": 1060, "ttft_ms.max": 100,
 	})
 	r.expectWarnings("load_generator_late")

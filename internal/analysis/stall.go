@@ -58,7 +58,9 @@ func (all stalls) lostFrom(windows energy.Windows) (l lost) {
 }
 
 func (a *analyser) inLongStall(r *Request) bool {
-	return slices.ContainsFunc(a.journal.stalls.during(least(r.LaunchMS, r.SentMS), r.DoneMS), func(s stall) bool { return s.lateMS >= longStallMS })
+	return slices.ContainsFunc(a.journal.stalls.during(least(r.LaunchMS, r.SentMS), r.DoneMS), func(s stall) bool {
+		return s.lateMS >= longStallMS
+	})
 }
 
 // atBest gives a window's requests, drops and length as they may have been without the stalls.

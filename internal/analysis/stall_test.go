@@ -10,7 +10,9 @@ import (
 
 // stall records one as a heartbeat of 100 ms would.
 func (f *fixture) stall(fromMS, toMS float64) {
-	f.event(trace.Event{ElapsedMS: toMS, Kind: trace.EventStall, Values: map[string]float64{"since_ms": fromMS - 50, "late_ms": toMS - fromMS - 50}})
+	f.event(trace.Event{
+		ElapsedMS: toMS, Kind: trace.EventStall, Values: map[string]float64{"since_ms": fromMS - 50, "late_ms": toMS - fromMS - 50},
+	})
 }
 
 // longGroup has 200 replies of a second each, and leaves the time from 101 s to 105 s to the caller.

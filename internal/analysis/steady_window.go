@@ -96,15 +96,19 @@ func (w *steadyWindow) whyNot() string {
 	sinceMS, open := w.tracker.Open()
 	switch {
 	case w.rule.AfterMS != nil:
-		return fmt.Sprintf("the group ended after %s, and its steady window was to open at %s", human.Duration(w.endMS-w.groupStartMS), human.Duration(*w.rule.AfterMS))
+		return fmt.Sprintf("the group ended after %s, and its steady window was to open at %s",
+			human.Duration(w.endMS-w.groupStartMS), human.Duration(*w.rule.AfterMS))
 	case open:
-		return fmt.Sprintf("the temperature was level only for the last %s, and the rule asks for %s", human.Duration(w.endMS-sinceMS), human.Duration(w.rule.OverMS))
+		return fmt.Sprintf("the temperature was level only for the last %s, and the rule asks for %s",
+			human.Duration(w.endMS-sinceMS), human.Duration(w.rule.OverMS))
 	case known(w.tracker.Slope()):
-		return fmt.Sprintf("the temperature still moved by %+.3g °C a minute at the end, and the rule allows %g", w.tracker.Slope(), w.rule.SlopeCPerMin)
+		return fmt.Sprintf("the temperature still moved by %+.3g °C a minute at the end, and the rule allows %g",
+			w.tracker.Slope(), w.rule.SlopeCPerMin)
 	case !known(w.lastC):
 		return "no temperature was read in the group"
 	}
-	return fmt.Sprintf("the group ended before it had three blocks of temperature, without a gap, that cover %s", human.Duration(w.rule.OverMS))
+	return fmt.Sprintf("the group ended before it had three blocks of temperature, without a gap, that cover %s",
+		human.Duration(w.rule.OverMS))
 }
 
 // column returns the place in a telemetry row of the channel with a role, or -1.

@@ -77,7 +77,8 @@ func (a *analyser) stepChecks(plan *manifest.Group) (checks []summary.Criterion)
 			checks = append(checks, a.judgeImplicit(plan.Name, metric, limit))
 		}
 	}
-	if plan.SLO != (manifest.SLO{}) && !slices.ContainsFunc(criteria, func(c manifest.Criterion) bool { return c.Metric == "slo_attainment" }) {
+	if plan.SLO != (manifest.SLO{}) &&
+		!slices.ContainsFunc(criteria, func(c manifest.Criterion) bool { return c.Metric == "slo_attainment" }) {
 		checks = append(checks, a.judge(manifest.Criterion{Metric: "slo_attainment", Min: new(stepAttainment), MinSamples: new(0)}, plan.Name))
 	}
 	for _, f := range a.noSuccess(a.find(plan.Name)) {

@@ -91,8 +91,9 @@ func TestATrialProjectsThePlan(t *testing.T) {
 	// Beside the groups' 610 s and 30 s of idle, the trial spent 10 s on neither.
 	r.expect("", figures{
 		"verdict": nil, "criteria": "[]", "warnings": "[]", "trial.projected_duration_s": 650,
-		"trial.groups.0.projected_duration_s": 60, "trial.groups.1.expected_n": 50, "trial.groups.3.expected_n": 100, "trial.groups.4.expected_n": 400,
-		"trial.criteria.0.need": 59, "trial.criteria.0.enough": true, "trial.criteria.1.enough": false, "trial.criteria.2.expected_n": 20,
+		"trial.groups.0.projected_duration_s": 60, "trial.groups.1.expected_n": 50, "trial.groups.3.expected_n": 100,
+		"trial.groups.4.expected_n": 400,
+		"trial.criteria.0.need":     59, "trial.criteria.0.enough": true, "trial.criteria.1.enough": false, "trial.criteria.2.expected_n": 20,
 		"trial.timeouts.0.group": "D", "trial.timeouts.1": nil,
 	})
 	info, err := os.Stat(filepath.Join(f.dir, trace.TelemetryFile))

@@ -33,7 +33,9 @@ func (a *analyser) project() {
 	for _, g := range a.groups {
 		f := a.forecast(g, forecasts)
 		forecasts[g.plan.Name] = f
-		trial.Groups = append(trial.Groups, summary.TrialGroup{Name: g.plan.Name, DurationS: summary.Number(f.durationMS / 1000), ExpectedN: expected(f.requests)})
+		trial.Groups = append(trial.Groups, summary.TrialGroup{
+			Name: g.plan.Name, DurationS: summary.Number(f.durationMS / 1000), ExpectedN: expected(f.requests),
+		})
 		if a.test.Host(g.plan) == nil {
 			loadMS, trialLoadMS = loadMS+f.durationMS, trialLoadMS+g.whole.board.DurationMS()
 		}
@@ -239,7 +241,8 @@ func timeouts(g *group) []summary.TrialTimeout {
 		case r.Status == trace.StatusTimeout:
 			add(r, "timed out after %s", human.Duration(tookMS))
 		case r.Succeeded() && g.plan.TimeoutMS > 0 && loadedMS > g.plan.TimeoutMS:
-			add(r, "took %s; with %s requests in flight that may become %s, and the timeout is %s", human.Duration(tookMS), human.Short(together), human.Duration(loadedMS), human.Duration(g.plan.TimeoutMS))
+			add(r, "took %s; with %s requests in flight that may become %s, and the timeout is %s",
+				human.Duration(tookMS), human.Short(together), human.Duration(loadedMS), human.Duration(g.plan.TimeoutMS))
 		}
 	}
 	return found
@@ -249,7 +252,9 @@ func timeouts(g *group) []summary.TrialTimeout {
 func (a *analyser) projectDisk(durationMS, requests float64) *int64 {
 	byTime, byRequests := durationMS/a.endMS, max(1, requests/float64(max(1, a.Requests.Len())))
 	var bytes float64
-	for _, name := range []string{trace.TelemetryFile, trace.PowerFile, trace.RequestsFile, trace.LogFile, trace.EventsFile, trace.ManifestFile} {
+	for _, name := range []string{
+		trace.TelemetryFile, trace.PowerFile, trace.RequestsFile, trace.LogFile, trace.EventsFile, trace.ManifestFile,
+	} {
 		info, err := os.Stat(filepath.Join(a.dir, name))
 		if err != nil {
 			continue

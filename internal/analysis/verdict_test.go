@@ -34,30 +34,38 @@ func TestVerdicts(t *testing.T) {
 		verdict  summary.Verdict
 		unpassed string
 	}{
-		"equal meets the bound":        {nil, summary.Accepted, ""},
-		"no criteria":                  {changes{noCriteria, timeOut}, summary.Measured, ""},
-		"a breach on few samples":      {changes{atMost("B", "ttft_ms.p99", 99)}, summary.Rejected, "B ttft_ms.p99 fail"},
-		"a min":                        {changes{func(f *fixture) { f.atLeast("B", "tokens_per_s", 10.1) }}, summary.Rejected, "B tokens_per_s fail"},
-		"too few samples":              {changes{atMost("B", "ttft_ms.p95", 100)}, summary.Inconclusive, "B ttft_ms.p95 inconclusive"},
-		"min_samples":                  {changes{atMost("B", "ttft_ms.p95", 100), anySamples}, summary.Accepted, ""},
-		"a null figure":                {changes{atMost("B", "power.mean_w", 100)}, summary.Inconclusive, "B power.mean_w inconclusive"},
-		"fast survivors":               {changes{timeOut}, summary.Rejected, "B failure_rate fail"},
-		"an allowed failure":           {changes{timeOut, atMost("B", "failure_rate", 0.3)}, summary.Accepted, ""},
-		"a share on too few attempts":  {changes{timeOut, atMost("B", "failure_rate", 0.1)}, summary.Inconclusive, "B failure_rate inconclusive"},
-		"a drop":                       {changes{happen(trace.EventDropped, "B", "")}, summary.Rejected, "B dropped fail"},
-		"an OOM kill":                  {changes{happen(trace.EventOOMKill, "", "")}, summary.Rejected, "oom_kills fail"},
-		"an allowed OOM kill":          {changes{happen(trace.EventOOMKill, "", ""), atMost("B", "oom_kills", 1)}, summary.Accepted, ""},
-		"a kill allowed elsewhere":     {changes{happen(trace.EventOOMKill, "", ""), atMost("idle", "oom_kills", 1)}, summary.Rejected, "oom_kills fail"},
-		"a crash":                      {changes{happen(trace.EventServerExit, "", "crash")}, summary.Rejected, "engine_exits fail"},
-		"a planned exit":               {changes{happen(trace.EventServerExit, "", "planned")}, summary.Accepted, ""},
-		"a failed warm-up":             {changes{noCriteria, happen(trace.EventFailure, "B", "warmup")}, summary.Rejected, "B warmup_failures fail"},
-		"too hot":                      {changes{noCriteria, happen(trace.EventFailure, "", "max_temperature")}, summary.Rejected, "max_temperature_c fail"},
-		"a void":                       {changes{happen(trace.EventVoid, "B", "gone")}, summary.Inconclusive, "B ttft_ms.p50 inconclusive,B failure_rate inconclusive,B dropped inconclusive"},
-		"a void with no criteria":      {changes{noCriteria, happen(trace.EventVoid, "B", "gone")}, summary.Inconclusive, "B conditions inconclusive"},
-		"a void does not hide a fail":  {changes{happen(trace.EventVoid, "B", "gone"), timeOut}, summary.Rejected, "B ttft_ms.p50 inconclusive,B failure_rate fail,B dropped inconclusive"},
-		"stopped":                      {changes{func(f *fixture) { f.endReason = "stopped" }}, summary.Inconclusive, ""},
-		"stopped with no criteria":     {changes{noCriteria, func(f *fixture) { f.endReason = "stopped" }}, summary.Inconclusive, ""},
-		"a group that never started":   {changes{func(f *fixture) { f.plan("C") }}, summary.Inconclusive, "C failure_rate inconclusive,C dropped inconclusive"},
+		"equal meets the bound":   {nil, summary.Accepted, ""},
+		"no criteria":             {changes{noCriteria, timeOut}, summary.Measured, ""},
+		"a breach on few samples": {changes{atMost("B", "ttft_ms.p99", 99)}, summary.Rejected, "B ttft_ms.p99 fail"},
+		"a min": {changes{func(f *fixture) { f.atLeast("B", "tokens_per_s", 10.1) }}, summary.Rejected,
+			"B tokens_per_s fail"},
+		"too few samples":             {changes{atMost("B", "ttft_ms.p95", 100)}, summary.Inconclusive, "B ttft_ms.p95 inconclusive"},
+		"min_samples":                 {changes{atMost("B", "ttft_ms.p95", 100), anySamples}, summary.Accepted, ""},
+		"a null figure":               {changes{atMost("B", "power.mean_w", 100)}, summary.Inconclusive, "B power.mean_w inconclusive"},
+		"fast survivors":              {changes{timeOut}, summary.Rejected, "B failure_rate fail"},
+		"an allowed failure":          {changes{timeOut, atMost("B", "failure_rate", 0.3)}, summary.Accepted, ""},
+		"a share on too few attempts": {changes{timeOut, atMost("B", "failure_rate", 0.1)}, summary.Inconclusive, "B failure_rate inconclusive"},
+		"a drop":                      {changes{happen(trace.EventDropped, "B", "")}, summary.Rejected, "B dropped fail"},
+		"an OOM kill":                 {changes{happen(trace.EventOOMKill, "", "")}, summary.Rejected, "oom_kills fail"},
+		"an allowed OOM kill":         {changes{happen(trace.EventOOMKill, "", ""), atMost("B", "oom_kills", 1)}, summary.Accepted, ""},
+		"a kill allowed elsewhere": {changes{happen(trace.EventOOMKill, "", ""), atMost("idle", "oom_kills", 1)},
+			summary.Rejected, "oom_kills fail"},
+		"a crash":        {changes{happen(trace.EventServerExit, "", "crash")}, summary.Rejected, "engine_exits fail"},
+		"a planned exit": {changes{happen(trace.EventServerExit, "", "planned")}, summary.Accepted, ""},
+		"a failed warm-up": {changes{noCriteria, happen(trace.EventFailure, "B", "warmup")}, summary.Rejected,
+			"B warmup_failures fail"},
+		"too hot": {changes{noCriteria, happen(trace.EventFailure, "", "max_temperature")}, summary.Rejected,
+			"max_temperature_c fail"},
+		"a void": {changes{happen(trace.EventVoid, "B", "gone")}, summary.Inconclusive,
+			"B ttft_ms.p50 inconclusive,B failure_rate inconclusive,B dropped inconclusive"},
+		"a void with no criteria": {changes{noCriteria, happen(trace.EventVoid, "B", "gone")}, summary.Inconclusive,
+			"B conditions inconclusive"},
+		"a void does not hide a fail": {changes{happen(trace.EventVoid, "B", "gone"), timeOut}, summary.Rejected,
+			"B ttft_ms.p50 inconclusive,B failure_rate fail,B dropped inconclusive"},
+		"stopped":                  {changes{func(f *fixture) { f.endReason = "stopped" }}, summary.Inconclusive, ""},
+		"stopped with no criteria": {changes{noCriteria, func(f *fixture) { f.endReason = "stopped" }}, summary.Inconclusive, ""},
+		"a group that never started": {changes{func(f *fixture) { f.plan("C") }}, summary.Inconclusive,
+			"C failure_rate inconclusive,C dropped inconclusive"},
 		"a metric of a later edgesoak": {changes{atMost("B", "joy.p50", 1)}, summary.Inconclusive, "B joy.p50 inconclusive"},
 		"no success, however allowed": {changes{atMost("C", "failure_rate", 1), anySamples, func(f *fixture) {
 			f.plan("C")
@@ -87,7 +95,9 @@ func TestTheUpperBoundStandsBesideThePercentile(t *testing.T) {
 	f.atMost("B", "ttft_ms.p95", 97)
 	r := f.analyse()
 	r.expectVerdict(summary.Accepted)
-	r.expect("", figures{"criteria.0.value": 95, "criteria.0.upper_95": 99, "criteria.0.n": 100, "criteria.0.implicit": false, "criteria.1.implicit": true})
+	r.expect("", figures{
+		"criteria.0.value": 95, "criteria.0.upper_95": 99, "criteria.0.n": 100, "criteria.0.implicit": false, "criteria.1.implicit": true,
+	})
 	r.expectWarnings("upper_bound_over_limit")
 }
 
@@ -120,7 +130,9 @@ func TestInterruptedAndCancelledRequestsBreachNothing(t *testing.T) {
 	}
 	f := build()
 	f.edges("B", 5000, 0, "")
-	f.event(trace.Event{ElapsedMS: 15000, Kind: trace.EventSend, Group: "B", RequestID: "open", Values: map[string]float64{"input_tokens": 900}})
+	f.event(trace.Event{
+		ElapsedMS: 15000, Kind: trace.EventSend, Group: "B", RequestID: "open", Values: map[string]float64{"input_tokens": 900},
+	})
 	f.event(trace.Event{ElapsedMS: 5000, Kind: trace.EventSend, Group: "B", RequestID: "r1"})
 	f.column(trace.RoleSystemPower, "", always(12.5))
 	f.column(trace.RoleTemperature, "", func(ms float64) float64 { return ms / 250 })
@@ -170,7 +182,9 @@ func TestAFailedSetUpGivesItsCause(t *testing.T) {
 	if err != nil || w.Close("setup_failed", "no such model") != nil {
 		t.Fatal(err)
 	}
-	analyse(t, dir).expect("", figures{"verdict": "inconclusive", "verdict_note": "the set-up failed: no such model", "record.end_reason": "setup_failed"})
+	analyse(t, dir).expect("", figures{
+		"verdict": "inconclusive", "verdict_note": "the set-up failed: no such model", "record.end_reason": "setup_failed",
+	})
 }
 
 func TestAVerdictClaimsNoMoreThanWasTested(t *testing.T) {
@@ -181,7 +195,9 @@ func TestAVerdictClaimsNoMoreThanWasTested(t *testing.T) {
 	f.analyse().expect("", figures{"scope": "product", "simulated": true})
 
 	f.atMost("B", "ttft_ms.p50", 100)
-	f.analyse().expect("", figures{"scope": "server", "not_covered": "[product_path steady_state cold_start power answer_quality product_prompts enclosure]"})
+	f.analyse().expect("", figures{
+		"scope": "server", "not_covered": "[product_path steady_state cold_start power answer_quality product_prompts enclosure]",
+	})
 
 	f.m.Test.StarterPrompts, f.m.Config.Environment = false, map[string]any{"enclosure": "sealed"}
 	f.atLeast("P", "answer_pass_rate", 1)
@@ -200,7 +216,10 @@ func TestWhatHasNoSensorIsRefusedBeforeTheRun(t *testing.T) {
 	f.m.Channels.Columns[0].Unavailable, f.m.SystemPowerSource = "no thermal zone", nil
 	f.atMost("B", "peak_process_rss_bytes", 1)
 	err := CheckSensors(&f.m)
-	for _, part := range []string{"power.max_w of group E", "temperature_c.max of the idle baseline", "slope rule of group E", "max_temperature_c", "no thermal zone", `"engine:main"`} {
+	for _, part := range []string{
+		"power.max_w of group E", "temperature_c.max of the idle baseline", "slope rule of group E",
+		"max_temperature_c", "no thermal zone", `"engine:main"`,
+	} {
 		if err == nil || !strings.Contains(err.Error(), part) {
 			t.Errorf("%v does not name %q", err, part)
 		}

@@ -47,7 +47,9 @@ func TestARepeatAndItsParts(t *testing.T) {
 		"drift.tpot_p50": 1.6, "drift.ttft_p50": 0.4, "drift.latency_p50": 1, "drift.baseline": "B",
 		"drift.baseline_temperature_c": 32.5, "drift.steady_temperature_c": 80, "drift.baseline_throttled": false,
 	})
-	r.expect("E/C", figures{"window_s": 90, "power.mean_w": 20, "drift.baseline": "first five minutes", "drift.baseline_n": 13, "drift.tpot_p50": 1})
+	r.expect("E/C", figures{
+		"window_s": 90, "power.mean_w": 20, "drift.baseline": "first five minutes", "drift.baseline_n": 13, "drift.tpot_p50": 1,
+	})
 	r.expectWarnings()
 }
 

@@ -65,8 +65,9 @@ func (l *loader) settleReplay(d *declared, prompts workload.Selection) {
 	requests := 0
 	for prompt := range prompts.All() {
 		if !prompt.HasTime() {
-			l.fault(place{file: file.Path, line: int(prompt.Line)}, `group %s is a replay, and this prompt has no time; add "at_s", its seconds from the group's start, `+
-				`or pick the timed prompts with classes`, d.Name)
+			l.fault(place{file: file.Path, line: int(prompt.Line)},
+				`group %s is a replay, and this prompt has no time; add "at_s", its seconds from the group's start, `+
+					`or pick the timed prompts with classes`, d.Name)
 			return
 		}
 		lastS, requests = max(lastS, prompt.AtS), requests+max(int(prompt.Turns), 1)

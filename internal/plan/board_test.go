@@ -15,8 +15,10 @@ func TestBoardSettingsReplaceRequirements(t *testing.T) {
 		"site.toml": "[board]\npower_mode = '25W'\ngpu_max_mhz = 624.75\npin_clocks = false\n",
 	})
 	for site, want := range map[string]Plan{
-		"":          {Board: manifest.BoardSettings{CPUGovernor: "performance"}, Require: Require{PowerMode: "15W"}},
-		"site.toml": {Board: manifest.BoardSettings{PowerMode: "25W", GPUMaxMHz: 624.75, PinClocks: new(false)}, Require: Require{Governor: "schedutil"}},
+		"": {Board: manifest.BoardSettings{CPUGovernor: "performance"}, Require: Require{PowerMode: "15W"}},
+		"site.toml": {
+			Board: manifest.BoardSettings{PowerMode: "25W", GPUMaxMHz: 624.75, PinClocks: new(false)}, Require: Require{Governor: "schedutil"},
+		},
 	} {
 		p, err := LoadForRecord("plan.toml", Options{Site: site})
 		if err != nil {
@@ -36,7 +38,8 @@ func TestFaultsInBoardSettings(t *testing.T) {
 		"pin_clocks = 'yes'":    "true or false",
 	} {
 		folder(t, map[string]string{"plan.toml": "[board]\n" + line})
-		if _, err := LoadForRecord("plan.toml", Options{}); err == nil || !strings.Contains(err.Error(), says) || !strings.Contains(err.Error(), "plan.toml:2") {
+		if _, err := LoadForRecord("plan.toml", Options{}); err == nil || !strings.Contains(err.Error(), says) ||
+			!strings.Contains(err.Error(), "plan.toml:2") {
 			t.Errorf("%s: %v", line, err)
 		}
 	}

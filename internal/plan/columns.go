@@ -16,7 +16,8 @@ func readColumns(t *table) map[string]string {
 		name := strings.TrimSpace(t.text(key, ""))
 		switch keys := workload.LineKeys(); {
 		case !slices.Contains(keys, key):
-			t.fault(key, `unknown key %q; our key comes first and the file's name second, as in prompt = "body"; %s`, key, usertext.Suggest(key, keys))
+			t.fault(key, `unknown key %q; our key comes first and the file's name second, as in prompt = "body"; %s`,
+				key, usertext.Suggest(key, keys))
 		case usertext.Fold(name) == "":
 			t.fault(key, "%s needs the name of a column or key in the prompt file", key)
 		case keyOf[usertext.Fold(name)] != "":

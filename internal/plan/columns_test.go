@@ -8,7 +8,8 @@ import (
 )
 
 func TestColumnsChooseThePromptsAndEnterTheTest(t *testing.T) {
-	const plan = "[engine]\nmodel = 'a.gguf'\n[workload]\nprompts = 'p.csv'\ncolumns = { prompt = 'body', class = 'topic' }\n[[group]]\nname = 'B'\n"
+	const plan = "[engine]\nmodel = 'a.gguf'\n[workload]\nprompts = 'p.csv'\ncolumns = { prompt = 'body', class = 'topic' }\n" +
+		"[[group]]\nname = 'B'\n"
 	const prompts = "Title,Body,Topic\nTea,Is there tea?,drinks\n"
 	ids := map[string]bool{}
 	for column, want := range map[string]string{"body": `user: "Is there tea?"`, "title": `user: "Tea"`} {

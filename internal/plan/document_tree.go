@@ -69,7 +69,9 @@ func (b *treeBuilder) moveTo(offset int) {
 var errTooDeep = fmt.Errorf("values are nested more than %d deep", maxNesting)
 
 // walk follows a dotted key to the table that holds its last part, and makes the tables on the way as made says.
-func (b *treeBuilder) walk(from *node, expression *unstable.Node, made origin, depth int) (fields map[string]*node, last string, _ int, _ error) {
+func (b *treeBuilder) walk(
+	from *node, expression *unstable.Node, made origin, depth int,
+) (fields map[string]*node, last string, _ int, _ error) {
 	for keys := expression.Key(); keys.Next(); {
 		b.moveTo(int(keys.Node().Raw.Offset))
 		if depth++; depth > maxNesting {

@@ -146,7 +146,8 @@ func TestEachMistakeGivesOneFaultWithItsLine(t *testing.T) {
 		{"requests = 8\n" + criterion("B", "classes.long.ttft_ms.p50", "max = 1"), "14", "at most 4"},
 		{"requests = 8\n" + criterion("B", "answer_pass_rate", "min = 1"), "14", "at most 4"},
 		{"requests = 20\nmix = { short = 4, long = 1 }\n" + criterion("B", "classes.long.ttft_ms.p50", "max = 1"), "15", "at most 4"},
-		{"rate = [9, 1]\narrival = 'constant'\nduration = '20s'\n" + criterion("B", "ttft_ms.p95", "max = 1"), "16", "group B/1 gives at most 21; raise its duration"},
+		{"rate = [9, 1]\narrival = 'constant'\nduration = '20s'\n" + criterion("B", "ttft_ms.p95", "max = 1"), "16",
+			"group B/1 gives at most 21; raise its duration"},
 	} {
 		t.Run(c.words, func(t *testing.T) {
 			wantOnly(t, faultsOf(t, map[string]string{"plan.toml": base + c.text}, Options{}), "plan.toml:"+c.line, c.words)
@@ -162,7 +163,8 @@ func TestWhatIsJustEnoughLoads(t *testing.T) {
 		"requests = 1\n" + criterion("B", "power.mean_w", "max = 1") + criterion("idle", "temperature_c.max", "max = 60"),
 		"concurrency = [1, 2]\n" + criterion("B", "ttft_ms.p50", "max = 1") + criterion("B/2", "ttft_ms.p50", "max = 1"),
 		"tool = 'llama-bench'\ntool_args = ['-pg', '64,16']\n" + criterion("B", "tool.combined_tokens_per_s.mean", "min = 1"),
-		"sampling = { top_k = 40, dry_multiplier = 0.8, xtc_probability = 0.1, dynatemp_range = 1, chat_template_kwargs = { enable_thinking = false } }",
+		"sampling = { top_k = 40, dry_multiplier = 0.8, xtc_probability = 0.1, dynatemp_range = 1, " +
+			"chat_template_kwargs = { enable_thinking = false } }",
 	} {
 		mustLoad(t, base+text)
 	}
@@ -197,7 +199,8 @@ func TestEveryFaultIsShownAtOnceInOrder(t *testing.T) {
 		place, _, _ := strings.Cut(fault.String(), ": ")
 		places = append(places, place)
 	}
-	if got, want := strings.Join(places, " "), "plan.toml:11 plan.toml:13 plan.toml:14 prompts.jsonl:1 prompts.jsonl:3 refund.json:3"; got != want {
+	if got, want := strings.Join(places,
+		" "), "plan.toml:11 plan.toml:13 plan.toml:14 prompts.jsonl:1 prompts.jsonl:3 refund.json:3"; got != want {
 		t.Errorf("got %s\nwant %s\n%v", got, want, faults)
 	}
 	if strings.Contains(faults.Error(), "\x1b") {
@@ -206,15 +209,20 @@ func TestEveryFaultIsShownAtOnceInOrder(t *testing.T) {
 }
 
 func TestAnEmptyPlanSaysWhatItLacks(t *testing.T) {
-	if got := faultsOf(t, map[string]string{"plan.toml": ""}, Options{}).Error(); !strings.Contains(got, "[engine]") || !strings.Contains(got, "[[group]]") {
+	if got := faultsOf(t, map[string]string{"plan.toml": ""}, Options{}).Error(); !strings.Contains(got, "[engine]") ||
+		!strings.Contains(got, "[[group]]") {
 		t.Error(got)
 	}
 }
 
 // Random bytes rarely get past the TOML parser, so this test spoils a valid plan line by line.
 func TestASpoiltPlanIsRefusedOrSound(t *testing.T) {
-	lines := strings.Split(fullPlan(t)+"[[group]]\nname = 'T'\ntool = 'llama-bench'\n"+criterion("T", "tool.decode_tokens_per_s.min", "min = 1"), "\n")
-	values := []string{"0", "-1", "1.5", "true", "''", "[]", "{}", "[[]]", "[{}]", "[1, 2]", "1979-05-27", "'E/D'", "['E']", "['D', 'A']", "'idle'", "{ after = 1 }"}
+	lines := strings.Split(fullPlan(t)+"[[group]]\nname = 'T'\ntool = 'llama-bench'\n"+
+		criterion("T", "tool.decode_tokens_per_s.min", "min = 1"), "\n")
+	values := []string{
+		"0", "-1", "1.5", "true", "''", "[]", "{}", "[[]]", "[{}]", "[1, 2]", "1979-05-27", "'E/D'",
+		"['E']", "['D', 'A']", "'idle'", "{ after = 1 }",
+	}
 	for _, line := range lines {
 		if _, value, assigns := strings.Cut(line, " = "); assigns {
 			values = append(values, value)
@@ -246,7 +254,8 @@ func TestASpoiltPlanIsRefusedOrSound(t *testing.T) {
 
 func FuzzPlan(f *testing.F) {
 	f.Add(fullPlan(f), "[engine]\nurl = 'http://127.0.0.1:1'")
-	f.Add(base+"concurrency = [1, 2]\nwith = ['X']\n[[group]]\nname = 'X'\n"+criterion("B/2/X", "classes.long.ttft_ms.p50", "max = 1"), "power = []")
+	f.Add(base+"concurrency = [1, 2]\nwith = ['X']\n[[group]]\nname = 'X'\n"+criterion("B/2/X", "classes.long.ttft_ms.p50", "max = 1"),
+		"power = []")
 	f.Add(base+"tool = 'llama-bench'\n"+criterion("B", "tool.x", "max = 1"), "[engines.decider]\nkind = [1]")
 	f.Fuzz(func(t *testing.T, text, site string) { refusedOrSound(t, text, site) })
 }

@@ -26,7 +26,8 @@ func (p *Plan) CheckLength(group manifest.Group, context int) error {
 		return nil
 	}
 	return p.LengthFault(group, fmt.Sprintf("with max_tokens = %d that is beyond the context, which holds %d tokens for each request; "+
-		"ask for less, or raise the context (for llama.cpp raise -c or lower -np, for Ollama raise num_ctx, up to what the model was trained for)", group.MaxTokens, context))
+		"ask for less, or raise the context (for llama.cpp raise -c or lower -np, for Ollama raise num_ctx, "+
+		"up to what the model was trained for)", group.MaxTokens, context))
 }
 
 // checkLengths finds, before any server starts, the lengths that an engine's

@@ -28,7 +28,9 @@ func (l *loader) asLoad(d *declared) {
 		t.refuse("is for an open loop; add a rate in requests a second", openKeys...)
 	}
 	if clients := d.mostClients(); d.Requests > 0 && d.Requests < clients && !d.Cold {
-		t.fault("requests", "requests counts all clients together, so %d would never load the server with %d; raise it, or give a duration instead", d.Requests, clients)
+		t.fault("requests",
+			"requests counts all clients together, so %d would never load the server with %d; raise it, or give a duration instead",
+			d.Requests, clients)
 	}
 	if d.Cold {
 		d.checkCold(engine, l.plan.Product)
@@ -58,9 +60,13 @@ func (d *declared) checkCold(engine *Engine, product *Product) {
 			t.fault("drop_caches", "drop_caches evicts an engine's model, and the plan has no engine")
 		}
 	case engine == nil && d.Via == manifest.ViaProduct:
-		t.fault("start", "a cold start is a new process of an engine or of a resident product command, and the plan has neither; a command that starts for each request has its start-up in every group")
+		t.fault("start",
+			"a cold start is a new process of an engine or of a resident product command, and the plan has neither; "+
+				"a command that starts for each request has its start-up in every group")
 	case engine != nil && engine.URL != "" && engine.Kind != KindOllama: // Ollama can be told to unload its model
-		t.fault("start", `a cold start is a new server process, and %s attaches to a running one by url; let edgesoak start it, or drop the group; if it is Ollama, set kind = "ollama"`, engine.title())
+		t.fault("start",
+			`a cold start is a new server process, and %s attaches to a running one by url; `+
+				`let edgesoak start it, or drop the group; if it is Ollama, set kind = "ollama"`, engine.title())
 	}
 	t.refuse("does not apply to a cold group, which starts a new server for one request at a time", "rate", "arrival", "warmup", "steady")
 	if d.Concurrency > 1 || d.Sweep == "concurrency" {

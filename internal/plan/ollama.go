@@ -19,7 +19,8 @@ func readOptions(engine *table, kind string) map[string]any {
 		return nil
 	}
 	if kind != KindOllama {
-		engine.fault("options", `options are for kind = "ollama"; other servers take a request's fields from sampling, and the rest when they start`)
+		engine.fault("options",
+			`options are for kind = "ollama"; other servers take a request's fields from sampling, and the rest when they start`)
 	}
 	for _, key := range t.keys() {
 		switch key {
@@ -39,7 +40,8 @@ func readOptions(engine *table, kind string) map[string]any {
 // checkOllamaRequests refuses what Ollama has no route for.
 func (d *declared) checkOllamaRequests(engine *Engine) {
 	if d.Via == manifest.ViaServer && engine.Kind == KindOllama && (d.Kind == "rerank" || d.Kind == manifest.KindDecision) {
-		d.t.fault("request", `%s is Ollama, which answers chats and embeddings, but no %s; name an engine of kind "llamacpp"`, engine.title(), d.Kind)
+		d.t.fault("request", `%s is Ollama, which answers chats and embeddings, but no %s; name an engine of kind "llamacpp"`,
+			engine.title(), d.Kind)
 	}
 }
 
@@ -52,7 +54,8 @@ func ollamaEngine(name string, context int) (string, error) {
 		return fmt.Sprintf("%s\nurl = %s", keys, quote(ollamaURL(host))), nil
 	}
 	if err != nil {
-		return "", fmt.Errorf("%s: no such file, and no model of Ollama's (%w); --model takes the path of a .gguf file, or a name that 'ollama list' shows. "+
+		return "", fmt.Errorf("%s: no such file, and no model of Ollama's (%w); "+
+			"--model takes the path of a .gguf file, or a name that 'ollama list' shows. "+
 			"For an Ollama that already runs, set OLLAMA_HOST", name, err)
 	}
 	return keys, nil

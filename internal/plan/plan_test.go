@@ -65,7 +65,8 @@ func groupNames(p *Plan) string {
 
 func TestAPlanWithEveryPart(t *testing.T) {
 	p := mustLoad(t, fullPlan(t))
-	want := "A:single B:single C:single D:single D/decisions:companion decisions:single E:repeat E/B:part E/C:part E/D:part E/D/decisions:companion"
+	want := "A:single B:single C:single D:single D/decisions:companion decisions:single E:repeat " +
+		"E/B:part E/C:part E/D:part E/D/decisions:companion"
 	if got := groupNames(p); got != want {
 		t.Errorf("groups:\n got %s\nwant %s", got, want)
 	}
@@ -84,7 +85,10 @@ func TestAPlanWithEveryPart(t *testing.T) {
 			Name: "main", Kind: "llamacpp", Command: []string{"llama-server"}, Model: filepath.Join(p.Dir, "models/assistant-q4_k_m.gguf"),
 			Args: []string{"-c", "8192", "-np", "2", "-ngl", "99"}, ReadyTimeout: 10 * time.Minute,
 		},
-		{Name: "decider", Kind: "ardana", Command: []string{"ardana"}, Model: "decider:2b", ReadyTimeout: 10 * time.Minute, ReuseConnections: true},
+		{
+			Name: "decider", Kind: "ardana", Command: []string{"ardana"}, Model: "decider:2b",
+			ReadyTimeout: 10 * time.Minute, ReuseConnections: true,
+		},
 	}
 	for _, diff := range []string{
 		cmp.Diff(wantPart, *p.Test.Find("E/D")),
@@ -92,7 +96,9 @@ func TestAPlanWithEveryPart(t *testing.T) {
 		cmp.Diff(wantEngines, p.Engines),
 		cmp.Diff(manifest.SLO{TTFTMS: new(60_000.0), MaxGapMS: new(400.0), DeadlineMS: new(120_000.0)}, p.Test.Find("C").SLO),
 		cmp.Diff(&manifest.SteadyRule{SlopeCPerMin: 0.1, OverMS: 900_000, HoldMS: 1_800_000}, p.Test.Find("E").Steady),
-		cmp.Diff(map[string]any{"enclosure": "sealed aluminium", "cooling": "passive", "supply": "19 V adapter", "ambient_c": int64(35)}, p.Environment),
+		cmp.Diff(map[string]any{
+			"enclosure": "sealed aluminium", "cooling": "passive", "supply": "19 V adapter", "ambient_c": int64(35),
+		}, p.Environment),
 		cmp.Diff(0x41, *p.Meters[1].Address),
 		cmp.Diff(aDecision, string(p.Files["decision-refund.json"])),
 		cmp.Diff(twoPrompts, string(p.Files["prompts.jsonl"])),

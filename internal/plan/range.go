@@ -32,7 +32,8 @@ func (d *declared) readRange(key string, least, most float64) float64 {
 	if r.To > 0 && r.From >= r.To {
 		t.fault("to", "to (%v) must be above from (%v); for one load, write %s = %v", r.To, r.From, key, r.From)
 	}
-	d.t.refuse(fmt.Sprintf("does not apply to a range of %s, whose steps are short; soak the load that it finds in a group of its own", key), "steady")
+	d.t.refuse(fmt.Sprintf("does not apply to a range of %s, whose steps are short; soak the load that it finds in a group of its own",
+		key), "steady")
 	if key == manifest.SweepLength || d.Sweep == manifest.SweepLength {
 		d.t.fault(key, "a range is for rate or concurrency, with one input_tokens at most")
 		return r.From

@@ -51,7 +51,8 @@ func (l *loader) settleFidelity(d *declared, engine *Engine) {
 			engine.title(), engine.Kind, scoreInstead)
 	}
 	if !l.workload.named["reference"] {
-		t.fault("request", `a fidelity group needs a reference; add reference = "reference.jsonl" under [workload], and make it with: %s`, makeReference)
+		t.fault("request", `a fidelity group needs a reference; add reference = "reference.jsonl" under [workload], and make it with: %s`,
+			makeReference)
 	}
 	t.refuse("does not apply to fidelity checks, which are not timed as a user's requests are", "slo", "rate", "arrival", "cancel")
 	d.FixedLength, d.SLO = false, manifest.SLO{}

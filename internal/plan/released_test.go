@@ -15,8 +15,9 @@ func TestAReleasedPlanKeepsItsTestID(t *testing.T) {
 		t.Fatal(err)
 	}
 	p := loadWith(t, string(text), map[string]string{
-		"prompts.jsonl": `{"id":"a","class":"short","prompt":"Hi","expect":"x"}` + "\n" + `{"class":"long","messages":[{"role":"user","content":"Ho"}]}` + "\n",
-		"refund.json":   `{"state": "The pump rattles.", "questions": {"fault": {"type": "noul", "instructions": "Is it broken?"}}}`,
+		"prompts.jsonl": `{"id":"a","class":"short","prompt":"Hi","expect":"x"}` + "\n" +
+			`{"class":"long","messages":[{"role":"user","content":"Ho"}]}` + "\n",
+		"refund.json": `{"state": "The pump rattles.", "questions": {"fault": {"type": "noul", "instructions": "Is it broken?"}}}`,
 	})
 	m := manifest.Manifest{Test: p.Test}
 	if err := m.Stamp(); err != nil || m.TestID != want {

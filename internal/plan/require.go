@@ -38,7 +38,9 @@ func readRequire(t *table) Require {
 // UnmetByBoard says which requirements the board does not meet.
 func (r Require) UnmetByBoard(board trace.Board) []string {
 	var unmet []string
-	names := slices.DeleteFunc([]string{board.Family, board.Module, board.Model}, func(name string) bool { return name == "" || name == trace.Unknown })
+	names := slices.DeleteFunc([]string{board.Family, board.Module, board.Model}, func(name string) bool {
+		return name == "" || name == trace.Unknown
+	})
 	if name := strings.Join(names, " "); !strings.Contains(usertext.Fold(name), usertext.Fold(r.Board)) {
 		unmet = append(unmet, mismatch("board", r.Board, name))
 	}
@@ -67,7 +69,8 @@ func (r Require) unmetByEngine(engine trace.Engine) []string {
 		unmet = appendUnequal(unmet, "backend", r.Backend, engine.Backend)
 	}
 	unmet = appendUnequal(unmet, "quantization", r.Quantization, engine.Quantization)
-	if r.ModelSHA256 != "" && !slices.ContainsFunc(engine.Files, func(file trace.File) bool { return strings.HasPrefix(file.SHA256, r.ModelSHA256) }) {
+	if r.ModelSHA256 != "" && !slices.ContainsFunc(engine.Files,
+		func(file trace.File) bool { return strings.HasPrefix(file.SHA256, r.ModelSHA256) }) {
 		found := ""
 		if len(engine.Files) > 0 {
 			found = engine.Files[0].SHA256

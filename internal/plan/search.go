@@ -57,7 +57,9 @@ func loadSearch(path string, o Options, isNew bool) (*Search, error) {
 func (l *loader) readSearch(s *Search, t *table) {
 	if !t.present() {
 		if !t.misspelt {
-			l.root.fault("", `the plan has no [search]; add one with group = "B" and minimize = "power.j_per_token", and a [search.vary] with lists such as "-t" = [2, 4]`)
+			l.root.fault("",
+				`the plan has no [search]; add one with group = "B" and minimize = "power.j_per_token", `+
+					`and a [search.vary] with lists such as "-t" = [2, 4]`)
 		}
 		return
 	}
@@ -125,7 +127,8 @@ func (s *Search) checkAnswers() error {
 	}
 	key := s.Vary[at].Key
 	place := s.vary.placeOf(key)
-	fault := Fault{place.file, place.line, key + " changes the answers, and no criterion limits them, so the set-up that answers worst could win."}
+	fault := Fault{place.file, place.line,
+		key + " changes the answers, and no criterion limits them, so the set-up that answers worst could win."}
 	return fmt.Errorf("%w\n  %s  To search all the same, put answers = \"unchecked\" under [search]", Faults{fault}, lines)
 }
 

@@ -101,7 +101,9 @@ func TestThePlansOwnSetUpIsFoundAmongTheCandidates(t *testing.T) {
 		"'--no-mmap' = [true, false]":                              1,
 		"'-t' = [2, 6]":                                            2, // none
 	} {
-		if s := mustLoadSearch(t, map[string]string{"plan.toml": searchBase + "[search]\nanswers = 'unchecked'\nmaximize = 'tokens_per_s'\n[search.vary]\n" + vary}, ""); s.Own != want {
+		if s := mustLoadSearch(t, map[string]string{
+			"plan.toml": searchBase + "[search]\nanswers = 'unchecked'\nmaximize = 'tokens_per_s'\n[search.vary]\n" + vary,
+		}, ""); s.Own != want {
 			t.Errorf("%s: %d, want %d", vary, s.Own, want)
 		}
 	}
@@ -181,7 +183,8 @@ func TestTheServersHelpGivesTheOtherNamesOfItsFlags(t *testing.T) {
 -kvo,  --kv-offload, -nkvo, --no-kv-offload
 --mmap, --no-mmap                       whether to memory-map model
 `
-	base := strings.Replace(searchBase, `"--mlock"`, `"--main-gpu", "1", "--mmap", "--kv-offload"`, 1) + "[search]\nmaximize = 'tokens_per_s'\n[search.vary]\n"
+	base := strings.Replace(searchBase, `"--mlock"`, `"--main-gpu", "1", "--mmap", "--kv-offload"`, 1) +
+		"[search]\nmaximize = 'tokens_per_s'\n[search.vary]\n"
 	for vary, want := range map[string]string{
 		"'-mg' = [0]":          "--main-gpu 0 --mmap --kv-offload -ngl",
 		"'-kvo' = [false]":     "--main-gpu 1 --mmap -ngl",
@@ -221,7 +224,8 @@ func TestASearchThatChangesAnswersNeedsALimitOnThem(t *testing.T) {
 			"prompts.jsonl": `{"prompt": "What is two and two?", "expect": "four"}`,
 		})
 		_, err := LoadSearch("plan.toml", Options{})
-		if (err != nil) != refused || refused && !strings.Contains(err.Error(), "[[criterion]]\n    group = \"B\"\n    metric = \"answer_pass_rate\"") {
+		if (err != nil) != refused ||
+			refused && !strings.Contains(err.Error(), "[[criterion]]\n    group = \"B\"\n    metric = \"answer_pass_rate\"") {
 			t.Errorf("%s: %v", text, err)
 		}
 		if _, err := ReloadSearch("plan.toml", Options{}); err != nil {

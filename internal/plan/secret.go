@@ -8,7 +8,8 @@ import (
 	"edgesoak/internal/format/usertext"
 )
 
-const keyAdvice = `keep the secret in an environment variable, which children inherit; api_key_env = "NAME" names the one that holds a server's key, and password_env a plug's password`
+const keyAdvice = `keep the secret in an environment variable, which children inherit; ` +
+	`api_key_env = "NAME" names the one that holds a server's key, and password_env a plug's password`
 
 // looksSecret reports whether a key, flag or variable is named as credentials are.
 func looksSecret(name string) bool {

@@ -57,7 +57,8 @@ func (l *loader) asTool(d *declared) {
 	case engine.Kind != kind:
 		t.fault("tool", "%s needs an engine of kind %q, and %s is %q", d.Tool, kind, engine.title(), engine.Kind)
 	case engine.URL != "":
-		t.fault("tool", "%s runs while the server is stopped, so edgesoak has to start %s itself; give it a model in place of url", d.Tool, engine.title())
+		t.fault("tool", "%s runs while the server is stopped, so edgesoak has to start %s itself; give it a model in place of url",
+			d.Tool, engine.title())
 	}
 	d.checkToolArgs()
 	d.steps, d.with = nil, nil
@@ -84,7 +85,8 @@ func (d *declared) checkToolArgs() {
 			continue
 		}
 		if strings.Contains(arg, ",") || strings.Contains(arg, "-") && strings.Trim(arg, "0123456789-+*") == "" {
-			d.t.fault("tool_args", "%s %s asks for several tests, whose speeds would be pooled; give each value a group of its own", d.ToolArgs[i-1], arg)
+			d.t.fault("tool_args", "%s %s asks for several tests, whose speeds would be pooled; give each value a group of its own",
+				d.ToolArgs[i-1], arg)
 		}
 	}
 }

@@ -58,7 +58,9 @@ func TestDecisionsKeepTheirBytes(t *testing.T) {
 		cmp.Diff(crlf, string(p.Inputs.Decisions[0].Body)),
 		cmp.Diff(aDecision, string(p.Inputs.Decisions[1].Body)), // a server refuses a byte order mark
 		cmp.Diff("\ufeff"+aDecision, string(p.Files["decision-a-b.json"])),
-		cmp.Diff([]string{"decision-A-b-2.json", "decision-a-b.json", "decision-manifest.json", "plan.toml", "prompts.jsonl"}, slices.Sorted(maps.Keys(p.Files))),
+		cmp.Diff([]string{
+			"decision-A-b-2.json", "decision-a-b.json", "decision-manifest.json", "plan.toml", "prompts.jsonl",
+		}, slices.Sorted(maps.Keys(p.Files))),
 	} {
 		if diff != "" {
 			t.Error(diff)
@@ -71,7 +73,8 @@ func TestFaultyDecisions(t *testing.T) {
 		`{"state": 1}`:                  {"refund.json:1", "questions: this field is required"},
 		`{"state": 1, "questions": {}}`: {"refund.json:1", "asks no question"},
 		"{\"state\": \"q\",\n\"questions\": {\n\"q\": {\"instructions\": \"?\", \"criteria\": [\"a\"]}}}": {"refund.json:3", "2 to 255"},
-		`{"model": "decider:4b", ` + aDecision[1:]:                                                        {"refund.json", `names the model "decider:4b"`},
+		`{"model": "decider:4b", ` + aDecision[1:]: {"refund.json",
+			`names the model "decider:4b"`},
 	} {
 		wantOnly(t, faultsOf(t, map[string]string{"plan.toml": base + "engine = 'decider'", "refund.json": body}, Options{}), want[0], want[1])
 	}
@@ -80,13 +83,16 @@ func TestFaultyDecisions(t *testing.T) {
 func TestFaultyTraffic(t *testing.T) {
 	const start = "[engine]\nmodel = 'm.gguf'\n[workload]\nprompts = 'prompts.jsonl'\n[[group]]\nname = 'B'\n"
 	for text, want := range map[string][2]string{
-		start + "request = 'rerank'":                                                          {"plan.toml:7", `from prompts.jsonl:1 on; each needs "query" and "documents"`},
-		start + "request = 'embeding'":                                                        {"plan.toml:7", `did you mean "embedding"`},
-		start + "request = 'embedding'\nmax_tokens = 5":                                       {"plan.toml:8", "does not apply to embeddings"},
-		start + "request = 'decision'":                                                        {"plan.toml:5", "nothing to send; list request files"},
-		start + "input_tokens = [64, 128]\nconcurrency = [1, 2]":                              {"plan.toml:8", "sweeps one thing"},
-		start + "input_tokens = 64\nclasses = ['short']":                                      {"plan.toml:8", "cannot go with input_tokens"},
-		start + "rate = 1\nthink = '1s'":                                                      {"plan.toml:8", "between the turns of a conversation"},
+		start + "request = 'rerank'": {"plan.toml:7",
+			`from prompts.jsonl:1 on; each needs "query" and "documents"`},
+		start + "request = 'embeding'":                  {"plan.toml:7", `did you mean "embedding"`},
+		start + "request = 'embedding'\nmax_tokens = 5": {"plan.toml:8", "does not apply to embeddings"},
+		start + "request = 'decision'": {"plan.toml:5",
+			"nothing to send; list request files"},
+		start + "input_tokens = [64, 128]\nconcurrency = [1, 2]": {"plan.toml:8", "sweeps one thing"},
+		start + "input_tokens = 64\nclasses = ['short']":         {"plan.toml:8", "cannot go with input_tokens"},
+		start + "rate = 1\nthink = '1s'": {"plan.toml:8",
+			"between the turns of a conversation"},
 		start + criterion("B", "by_turn.2.ttft_ms.p50", "max = 1"):                            {"plan.toml:9", "plays no conversations"},
 		start + criterion("B", "inputs_per_s", "min = 1"):                                     {"plan.toml:9", "only embeddings and reranks"},
 		strings.Replace(start, "prompts = 'prompts.jsonl'", "decisions = ['refund.json']", 1): {"plan.toml:5", `with request = "decision"`},

@@ -14,7 +14,8 @@ func (r *run) abandoned() (list layout.List) {
 	for _, g := range r.started(func(g *summary.Group) bool { return g.Abandoned > 0 && g.Role != string(manifest.RoleRepeat) }) {
 		after := "How long the server went on working is told only with one client, by a server that shows when it is busy."
 		if busy := g.BusyAfterAbandonMS; busy != nil {
-			after = fmt.Sprintf("The server was idle again within %s ms (median), and %s ms at worst.", human.Figure(busy.P50), human.Figure(busy.Max))
+			after = fmt.Sprintf("The server was idle again within %s ms (median), and %s ms at worst.",
+				human.Figure(busy.P50), human.Figure(busy.Max))
 		}
 		list = append(list, layout.Item{Text: fmt.Sprintf("%s: %d abandoned of %d sent. %s", g.Name, g.Abandoned, g.Attempts, after)})
 	}

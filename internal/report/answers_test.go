@@ -33,7 +33,8 @@ func wronglyAnswered(t *testing.T) string {
 	r.Event(trace.Event{Kind: trace.EventFailure, Group: "B", Reason: "warmup", Message: "HTTP 500: private"})
 	r.Event(trace.Event{Kind: trace.EventWarning, Reason: "product_output", Message: `the first was "private"`})
 	dir := r.Write(t)
-	prompts := `{"messages": [{"role": "system", "content": "Be brief."}, {"role": "user", "content": [{"type": "text", "text": "A private chat?"}]}]}` + "\n" +
+	prompts := `{"messages": [{"role": "system", "content": "Be brief."}, {"role": "user", ` +
+		`"content": [{"type": "text", "text": "A private chat?"}]}]}` + "\n" +
 		strings.Repeat(`{"prompt": "A private <b>question</b>?"}`+"\n", 61)
 	if err := os.WriteFile(filepath.Join(dir, "prompts.jsonl"), []byte(prompts), 0o644); err != nil {
 		t.Fatal(err)

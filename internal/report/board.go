@@ -117,7 +117,9 @@ func (r *run) headroom() string {
 func (r *run) temperatures() layout.Paragraph {
 	var parts []string
 	for _, s := range r.stretches(false) {
-		parts = append(parts, level(s.TemperatureC, func(l *summary.Level) string { return s.name + " " + celsius(l.Start) + "/" + celsius(l.End) }))
+		parts = append(parts, level(s.TemperatureC, func(l *summary.Level) string {
+			return s.name + " " + celsius(l.Start) + "/" + celsius(l.End)
+		}))
 	}
 	return layout.Paragraph(labelled("°C at start/end: ", joinKnown(", ", parts...), "."))
 }
@@ -155,7 +157,8 @@ func (r *run) meterTables() (blocks []layout.Block) {
 		if p == nil {
 			return ""
 		}
-		return joinKnown(", ", human.Figure(p.MeanW)+" W", human.Figure(p.JPerRequest)+" J/request", labelled("", figure(p.JPerToken), " J/token"))
+		return joinKnown(", ", human.Figure(p.MeanW)+" W", human.Figure(p.JPerRequest)+" J/request",
+			labelled("", figure(p.JPerToken), " J/token"))
 	}
 	both := func(gross, aboveIdle *float64) string { return figure(gross) + labelled(" (", figure(aboveIdle), ")") }
 	for _, meter := range entries(r.Run.Meters) {

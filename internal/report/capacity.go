@@ -28,13 +28,16 @@ func (r *run) capacityWords(sweep summary.Sweep) string {
 	case found.Load == nil && found.Finished:
 		return fmt.Sprintf("Group %s has no capacity in its range: not even %s kept %s.", sweep.Name, load(found.From), kept)
 	case found.Load == nil:
-		return fmt.Sprintf("The capacity of group %s is not known: the search did not finish, and no step was shown to keep %s.", sweep.Name, kept)
+		return fmt.Sprintf("The capacity of group %s is not known: the search did not finish, and no step was shown to keep %s.",
+			sweep.Name, kept)
 	case !found.Finished:
 		return fmt.Sprintf("Group %s carries at least %s with %s. The search did not finish.", sweep.Name, load(*found.Load), kept)
 	case found.FirstFailing == nil:
-		return fmt.Sprintf("Group %s carries at least %s with %s. That is the top of its range, so give it a higher 'to'.", sweep.Name, load(*found.Load), kept)
+		return fmt.Sprintf("Group %s carries at least %s with %s. That is the top of its range, so give it a higher 'to'.",
+			sweep.Name, load(*found.Load), kept)
 	}
-	return fmt.Sprintf("Group %s carries %s with %s. At %s it does not.", sweep.Name, load(*found.Load), kept, human.Exact(*found.FirstFailing))
+	return fmt.Sprintf("Group %s carries %s with %s. At %s it does not.",
+		sweep.Name, load(*found.Load), kept, human.Exact(*found.FirstFailing))
 }
 
 // capacities says what each range found. It is the answer that such a plan was run for.

@@ -164,7 +164,8 @@ func (r *run) tally() string {
 		counts[c.Result]++
 	}
 	return cmp.Or(labelled("Criteria, frozen before the first request: ", joinKnown(", ", labelled("", some(counts[summary.Fail]), " failed"),
-		labelled("", some(counts[summary.Undecided]), " inconclusive"), labelled("", some(counts[summary.Pass]), " passed")), "."), "No criterion was judged.")
+		labelled("", some(counts[summary.Undecided]), " inconclusive"), labelled("", some(counts[summary.Pass]), " passed")), "."),
+		"No criterion was judged.")
 }
 
 // criteria is the table of them. A page has room to explain each.
@@ -187,7 +188,8 @@ func (r *run) criteria(page bool) []layout.Block {
 		}
 		value, limit, unit := ValueAndLimit(c)
 		table.Rows = append(table.Rows, slices.Concat([]layout.Cell{result},
-			layout.Cells(CriterionGroup(c), metric, cmp.Or(value, layout.Missing), limit, unit, MarginText(c), CriterionValue(c, c.Upper95), count(c.N)),
+			layout.Cells(CriterionGroup(c), metric, cmp.Or(value, layout.Missing), limit, unit, MarginText(c),
+				CriterionValue(c, c.Upper95), count(c.N)),
 			[]layout.Cell{{Tone: result.Tone, Gauge: gauge(c)}, explanation},
 		))
 		if c.Reason != "" {

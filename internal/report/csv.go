@@ -36,7 +36,8 @@ func (r *run) watchForCSV() analysis.Watcher {
 	requests := r.analysed.Requests
 	r.csvBoards = make([]csvBoard, requests.Len())
 	r.follower = r.follow(requests.Len(), requests.Cursor(), func(i int, d *during) {
-		r.csvBoards[requests.Added(i)] = csvBoard{d[duringRSS].most, d[duringAvailable].least, d[duringTemperature].start, d[duringTemperature].end}
+		r.csvBoards[requests.Added(i)] = csvBoard{d[duringRSS].most, d[duringAvailable].least,
+			d[duringTemperature].start, d[duringTemperature].end}
 	})
 	return analysis.Watcher{Sample: r.follower.add}
 }

@@ -109,7 +109,8 @@ func (r *run) describe(g *summary.Group) string {
 	if c := g.Counters; c != nil {
 		text += labelled(" The server's own counters: ", joinKnown(", ",
 			labelled("", human.Optional(c.PromptTokens, human.Exact), " prompt tokens")+labelled(" in ", human.Optional(c.PromptS, seconds), ""),
-			labelled("", human.Optional(c.PredictedTokens, human.Exact), " generated")+labelled(" in ", human.Optional(c.PredictedS, seconds), "")), ".")
+			labelled("", human.Optional(c.PredictedTokens, human.Exact), " generated")+labelled(" in ", human.Optional(c.PredictedS, seconds), "")),
+			".")
 	}
 	return text
 }

@@ -71,7 +71,9 @@ type followed struct {
 }
 
 func (r *run) follow(n int, request func(i int) *analysis.Request, done func(i int, found *during)) *follower {
-	f := &follower{test: &r.manifest.Test, n: n, request: request, done: done, nextSentMS: math.Inf(-1), sources: map[*manifest.Group]*[duringCount][]int{}}
+	f := &follower{
+		test: &r.manifest.Test, n: n, request: request, done: done, nextSentMS: math.Inf(-1), sources: map[*manifest.Group]*[duringCount][]int{},
+	}
 	var board [duringCount][]int
 	for what, role := range [duringCount]trace.Role{
 		duringRSS: trace.RoleProcessRSS, duringAvailable: trace.RoleMemoryAvailable, duringTemperature: trace.RoleTemperature,
@@ -138,7 +140,9 @@ func (f *follower) advance(ms float64) {
 			f.nextSentMS = request.SentMS
 			break
 		}
-		open = append(open, followed{index: f.next, sentMS: request.SentMS, doneMS: request.DoneMS, sources: f.sources[f.test.Find(request.Group)]})
+		open = append(open, followed{
+			index: f.next, sentMS: request.SentMS, doneMS: request.DoneMS, sources: f.sources[f.test.Find(request.Group)],
+		})
 		x := &open[len(open)-1]
 		for what := range x.found {
 			x.found[what] = channelRange{nan, nan, nan, nan}

@@ -86,13 +86,15 @@ func (r *run) oomKills() (list layout.List) {
 	for _, kill := range r.OOMKills[:min(len(r.OOMKills), shown)] {
 		var lost, models []string
 		for _, request := range kill.Requests {
-			lost = append(lost, request.RequestID+" ("+joinKnown(", ", "prompt "+request.PromptID, labelled("", count(request.InputTokens), " tokens"))+")")
+			lost = append(lost,
+				request.RequestID+" ("+joinKnown(", ", "prompt "+request.PromptID, labelled("", count(request.InputTokens), " tokens"))+")")
 		}
 		for _, model := range entries(kill.ModelBytes) {
 			models = append(models, "model of "+model.name+" "+human.Bytes(float64(model.value)))
 		}
 		list = append(list, layout.Item{
-			Label: "OOM kill at " + human.Clock(kill.ElapsedMS) + labelled(" in ", kill.Group, ""), Tone: layout.Bad, Moment: instant("OOM kill", kill.ElapsedMS),
+			Label: "OOM kill at " + human.Clock(kill.ElapsedMS) + labelled(" in ", kill.Group, ""),
+			Tone:  layout.Bad, Moment: instant("OOM kill", kill.ElapsedMS),
 			Text: cmp.Or(kill.Process, "a process") + labelled(" (pid ", some(kill.PID), ")") + labelled(", ending ", strings.Join(lost, ", "), "") +
 				labelled(". Just before: ", joinKnown(", ", append(models, moment(kill.Before))...), "") + ".",
 		})

@@ -33,7 +33,9 @@ func (r *run) trustedLines(kind *metrics.Kind, groups []*summary.Group) []layout
 		}
 	}
 	heading := "Surprise of " + trusted.Model + " at the answers, with its 95 % interval: "
-	return []layout.Block{layout.Paragraph(labelled(heading, joinKnown(", ", parts...), ". It is 0 where that model would have written the same."))}
+	return []layout.Block{
+		layout.Paragraph(labelled(heading, joinKnown(", ", parts...), ". It is 0 where that model would have written the same.")),
+	}
 }
 
 // addFidelity draws a dot for each prompt that was stepped through, so that decay with heat or time shows.

@@ -42,11 +42,15 @@ func (r *run) findings() (list layout.List) {
 		list = append(list, r.nextStep())
 	}
 	// Throttling is the likeliest trouble of a board in a box, so it is named even where no limit was set on it.
-	if f := r.finding(summary.CodeThrottled); f != nil && !slices.ContainsFunc(all, func(why reason) bool { return why.Code == summary.CodeSlowedByThrottling }) {
+	if f := r.finding(summary.CodeThrottled); f != nil &&
+		!slices.ContainsFunc(all, func(why reason) bool { return why.Code == summary.CodeSlowedByThrottling }) {
 		list = append(list, layout.Item{Tone: layout.Doubt, Text: capital(sentence(f.Message)), Then: "Next: " + f.Remedy})
 	}
 	if death != nil {
-		list = append(list, layout.Item{Tone: layout.Doubt, Text: "A server died. " + deathWords(death, lastWords), Quote: lastWords, Moment: instant("server exit", death.ElapsedMS)})
+		list = append(list, layout.Item{
+			Tone: layout.Doubt, Text: "A server died. " + deathWords(death, lastWords), Quote: lastWords,
+			Moment: instant("server exit", death.ElapsedMS),
+		})
 	}
 	return list
 }
@@ -66,7 +70,8 @@ func instant(name string, ms float64) *layout.Span {
 }
 
 func deathWords(death *trace.Event, lastWords []string) string {
-	text := sentence("At " + human.Clock(death.ElapsedMS) + ", " + human.Clip(cmp.Or(death.Message, "it ended: "+words(death.Reason)), maxMessage))
+	text := sentence("At " + human.Clock(death.ElapsedMS) + ", " +
+		human.Clip(cmp.Or(death.Message, "it ended: "+words(death.Reason)), maxMessage))
 	if death.Message == analysis.LeftOut {
 		return "The first death was at " + human.Clock(death.ElapsedMS) + "."
 	}
@@ -113,13 +118,15 @@ func (r *run) nextStep() layout.Item {
 	}
 	switch {
 	case r.Mode == manifest.ModeTrial:
-		item.Text, item.Then = "A trial only shows what the full run would take.", "Mend anything that the projection finds too few or too slow, then run the plan without --trial."
+		item.Text, item.Then = "A trial only shows what the full run would take.",
+			"Mend anything that the projection finds too few or too slow, then run the plan without --trial."
 		if short := r.shortOfSamples(); short != nil {
 			item.Tone, item.Text = layout.Doubt, "The full run is expected to get too few samples for "+human.Some(short, 3)+"."
 			item.Then = "Raise that group's requests or duration, or mend the cause that the projection gives. Then run the plan without --trial."
 		}
 	case len(r.manifest.Test.Criteria) == 0:
-		item.Text, item.Then = "The plan sets no limit, so nothing passed or failed.", "Decide what your product needs, and add a [[criterion]] for it to a plan ('edgesoak init' writes one)."
+		item.Text, item.Then = "The plan sets no limit, so nothing passed or failed.",
+			"Decide what your product needs, and add a [[criterion]] for it to a plan ('edgesoak init' writes one)."
 	case r.Verdict == summary.Measured:
 		item.Then = "Add a group that goes through the server or the product, with a criterion on it."
 	case lacks(summary.NotCoveredProductPrompts):
@@ -179,7 +186,8 @@ func (r *run) notCovered(withSensors bool) string {
 		unmeasured = nil
 	}
 	list := func(head string, names []string) string { return labelled(head, strings.Join(names, ", "), ".") }
-	return joinKnown(" ", list("Not run: ", unrun), list("Not measured: ", unmeasured), list("No limit was set on: ", unlimited), strings.Join(others, " "))
+	return joinKnown(" ", list("Not run: ", unrun), list("Not measured: ", unmeasured),
+		list("No limit was set on: ", unlimited), strings.Join(others, " "))
 }
 
 // Brief is one screen, or one printed page: the verdict and its reasons, the

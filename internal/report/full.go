@@ -20,7 +20,9 @@ func (r *run) gatherForPage() analysis.Watcher {
 	r.notable, r.timeline = pickNotable(r.attempts(), r.times()), r.newTimeline()
 	listed := r.notable.attempts
 	r.notable.board = make([]during, len(listed))
-	r.follower = r.follow(len(listed), func(i int) *analysis.Request { return listed[i].Request }, func(i int, found *during) { r.notable.board[i] = *found })
+	r.follower = r.follow(len(listed), func(i int) *analysis.Request { return listed[i].Request }, func(i int, found *during) {
+		r.notable.board[i] = *found
+	})
 	power := r.timeline.addPower(r, r.notable.peaks.add)
 	chart := r.timeline.addTelemetry(r)
 	return analysis.Watcher{Power: power, Sample: func(sample trace.Sample) {
@@ -45,11 +47,14 @@ func (r *run) html(w io.Writer) error {
 	d.Add("Failures", r.failures(), r.oomKills())
 	d.Add("Users who gave up", r.abandoned())
 	if leads := r.leads(); len(leads) > 0 {
-		d.Add("What to look at next", leads, layout.Note("These are leads from patterns in the record, not diagnoses. Change one thing at a time."))
+		d.Add("What to look at next",
+			leads, layout.Note("These are leads from patterns in the record, not diagnoses. Change one thing at a time."))
 	}
 	if charts := t.finish(); len(charts.Panels) > 0 {
-		d.Add("Timeline", charts, layout.Note("A break in a line is a time with no reading. Where there are too many readings to draw, the pale marks are "+
-			"the highest and lowest of each slice of time, and the strong ones its mean. The strips above each chart repeat the steady window and throttling."))
+		d.Add("Timeline", charts,
+			layout.Note("A break in a line is a time with no reading. Where there are too many readings to draw, the pale marks are "+
+				"the highest and lowest of each slice of time, and the strong ones its mean. "+
+				"The strips above each chart repeat the steady window and throttling."))
 	}
 	d.Add(r.warningsTitle(), r.warnings(), layout.Paragraph(r.notMeasured()))
 	r.addLayers(d, false)
@@ -86,7 +91,8 @@ func (r *run) loadCurves(sweep summary.Sweep) (plots layout.Plots) {
 	}
 	xUnit := map[string]string{"rate": "arrivals a second", "concurrency": "clients"}[sweep.Over]
 	curves := func(title, unit string, lines ...line) {
-		for _, plot := range curve(title, xUnit, unit, loads, func(i int, path string) float64 { return lookUp(r.Group(steps[i].Group), path) }, lines...) {
+		for _, plot := range curve(title, xUnit, unit, loads,
+			func(i int, path string) float64 { return lookUp(r.Group(steps[i].Group), path) }, lines...) {
 			plot.Levels = levels
 			plots = append(plots, plot)
 		}

@@ -13,7 +13,9 @@ import (
 // VerdictOutcome is how a CI system is to show a verdict. Inconclusive is an
 // error rather than a skip, since a skip shows as green.
 func VerdictOutcome(verdict summary.Verdict) layout.Outcome {
-	return map[summary.Verdict]layout.Outcome{summary.Rejected: layout.Failed, summary.Inconclusive: layout.Errored, "": layout.Skipped}[verdict]
+	return map[summary.Verdict]layout.Outcome{
+		summary.Rejected: layout.Failed, summary.Inconclusive: layout.Errored, "": layout.Skipped,
+	}[verdict]
 }
 
 // junit writes a test case for the verdict and for each criterion.
@@ -34,7 +36,8 @@ func (r *run) junit(w io.Writer) error {
 		}
 		suite.Cases = append(suite.Cases, layout.Case{
 			Name: name, Outcome: map[summary.Result]layout.Outcome{summary.Fail: layout.Failed, summary.Undecided: layout.Errored}[c.Result],
-			Message: joinKnown(", ", string(c.Result)+": value "+cmp.Or(CriterionValue(c, c.Value), "not measured"), labelled("n ", count(c.N), ""), c.Reason),
+			Message: joinKnown(", ", string(c.Result)+": value "+cmp.Or(CriterionValue(c, c.Value), "not measured"),
+				labelled("n ", count(c.N), ""), c.Reason),
 		})
 	}
 	return document.JUnit(w, suite)

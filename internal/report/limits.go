@@ -61,7 +61,9 @@ func (t *timeline) addLimits(r *run) {
 // limitName is short enough for a chart: "limit on B p95".
 func limitName(c summary.Criterion) string {
 	what := c.Metric
-	for _, evident := range []string{"temperature_c.", "frequency_mhz.", "ttft_ms.", "tpot_ms.", "latency_ms.", "power.", "meters.", "probes.", "processes.", "classes."} {
+	for _, evident := range []string{
+		"temperature_c.", "frequency_mhz.", "ttft_ms.", "tpot_ms.", "latency_ms.", "power.", "meters.", "probes.", "processes.", "classes.",
+	} {
 		what = strings.Replace(what, evident, "", 1)
 	}
 	what = strings.TrimSuffix(strings.TrimSuffix(what, "_w"), "_bytes")

@@ -20,7 +20,8 @@ func TestARequestsPeakIsFromTheReadingsWithinIt(t *testing.T) {
 		status := map[bool]string{false: trace.PowerOK, true: trace.PowerClipped}[watts == 40]
 		p.add(trace.PowerReading{ElapsedMS: 50 * float64(i+1), Meter: "dc", Watts: watts, Status: status})
 	}
-	if p.of("dc", 0) != 11.05 || p.of("dc", 1) != 12 || !math.IsNaN(p.of("dc", 2)) || !math.IsNaN(p.of("dc", 3)) || !math.IsNaN(p.of("wall", 0)) {
+	if p.of("dc", 0) != 11.05 || p.of("dc", 1) != 12 || !math.IsNaN(p.of("dc", 2)) || !math.IsNaN(p.of("dc", 3)) ||
+		!math.IsNaN(p.of("wall", 0)) {
 		t.Errorf("the peaks are %v", p.meters["dc"].watts)
 	}
 }

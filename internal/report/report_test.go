@@ -57,12 +57,14 @@ func healthy() *reporttest.Run {
 func TestTextShowsEveryPartOfARun(t *testing.T) {
 	text := render(t, reporttest.Eventful("odd").Write(t), "text")
 	says(t, text, "REJECTED, scope: product SIMULATED", "No limit was set on: steady state, cold start, power, answer quality",
-		"fail B ttft_ms.p95 195 max 150 ms -30 % 198 98", "inconclusive P ttft_ms.p95 490 max 900 ms +45.6 % - 10", "fail whole run oom_kills (implicit) 1 max 0",
+		"fail B ttft_ms.p95 195 max 150 ms -30 % 198 98", "inconclusive P ttft_ms.p95 490 max 900 ms +45.6 % - 10",
+		"fail whole run oom_kills (implicit) 1 max 0",
 		"B http 503 1 of 100 1 % odd", "B oom_kill 1 of 100", "(pid 77), ending B-60 (prompt p1, 7000 tokens). Just before: 10.0 W",
 		"T llama-bench tg128_tokens_per_s 2 53.0 1.41 52.0 54.0",
 		"A cold 2/2 200 200 20.0 20.0 400", "to ready 900 (n 2), to first answer 1100 (n 2)", "closed loop hides demand",
 		"Server's own prompt/decode tok/s: B 500/50.0",
-		"Q/4 4/s 10/10 204 209 209", "Tokens in/out, p50: A 30/11, B 30/11", "°C at start/end: idle 40.0/42.0", "from dispatch to the last byte", "Q/4 10 10 0 1.00 205 210", "Highest step that had no failure and no drop: Q/8",
+		"Q/4 4/s 10/10 204 209 209", "Tokens in/out, p50: A 30/11, B 30/11", "°C at start/end: idle 40.0/42.0",
+		"from dispatch to the last byte", "Q/4 10 10 0 1.00 205 210", "Highest step that had no failure and no drop: Q/8",
 		"P 456 (n 10)", "P retrieval 250 (n 10)", "Answer checks passed: P 90 % (n 10)",
 		"power from dc (dc input)", "covered by the meter to give energy: B 84", "(heat ", "B: steady from 0:00:17",
 		"Next: ", "Not measured: ")
@@ -78,7 +80,8 @@ func TestTextShowsEveryPartOfARun(t *testing.T) {
 }
 
 func TestMarkdownAddsWhatAScreenLeavesOut(t *testing.T) {
-	says(t, render(t, reporttest.Eventful("odd").Write(t), "md"), "| B steady | | 58/59 |", "P odd 450 (n 5), short 440 (n 5)", "| config_id |")
+	says(t, render(t, reporttest.Eventful("odd").Write(t), "md"), "| B steady | | 58/59 |",
+		"P odd 450 (n 5), short 440 (n 5)", "| config_id |")
 }
 
 func TestUnfinishedRecordShowsItsLastReadingsAndIsLeftAlone(t *testing.T) {
@@ -115,7 +118,8 @@ func TestTrialAndRecord(t *testing.T) {
 	record := reporttest.New("record")
 	record.Manifest.Mode, record.Events, record.NowMS = manifest.ModeRecord, nil, 9900
 	dir := record.Write(t)
-	says(t, render(t, dir, "text"), "telemetry alone", "temperature °C 40.0 50.0 40.0", "whole run 10 s 10.0", "Energy 99.0 J in 9.90 s", "engine:main 1.87 GiB")
+	says(t, render(t, dir, "text"), "telemetry alone", "temperature °C 40.0 50.0 40.0",
+		"whole run 10 s 10.0", "Energy 99.0 J in 9.90 s", "engine:main 1.87 GiB")
 	says(t, render(t, dir, "html"), `"title":"Temperature"`)
 }
 
@@ -136,7 +140,8 @@ func TestMarkupStaysText(t *testing.T) {
 	const hostile = "=1+1 </script><img src=x>]]>&lt; [a](b) |\x1b[2J\x00\uffff\n# c"
 	dir := reporttest.Eventful(hostile).Write(t)
 	for format, forbidden := range map[string][]string{
-		"text": {"\n# c"}, "json": {"<img"}, "html": {"<img"}, "md": {"<img", "[a](b)", "\n# c", " |\uFFFD"}, "csv": {",=1", `,"=1`}, "junit": {"<img", "]]>"},
+		"text": {"\n# c"}, "json": {"<img"}, "html": {"<img"}, "md": {"<img", "[a](b)", "\n# c",
+			" |\uFFFD"}, "csv": {",=1", `,"=1`}, "junit": {"<img", "]]>"},
 	} {
 		text := render(t, dir, format)
 		if !strings.Contains(text, "img src=x") {
@@ -243,7 +248,10 @@ func TestPageListsFailuresAndMarksTheTimeline(t *testing.T) {
 	for _, entry := range slices.Concat(got.Groups, got.Steady, got.Throttled, got.Marks, got.Panels[1].Levels) {
 		names = append(names, entry.Name)
 	}
-	want := []string{"idle", "A", "B", "P", "Q/2", "Q/4", "Q/8", "T", "B steady", "heat", "B-40 http 503", "OOM kill: odd", "B-60 oom_kill", "trip point", "stop limit"}
+	want := []string{
+		"idle", "A", "B", "P", "Q/2", "Q/4", "Q/8", "T", "B steady", "heat", "B-40 http 503",
+		"OOM kill: odd", "B-60 oom_kill", "trip point", "stop limit",
+	}
 	if diff := cmp.Diff(want, names); diff != "" {
 		t.Error(diff)
 	}

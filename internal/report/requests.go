@@ -181,9 +181,11 @@ func (n *notable) tables(power *summary.Power) (blocks []layout.Block) {
 		blocks = append(blocks, some(slowest, "Each group's slowest at the "+via+", in ms", 0))
 	}
 	if len(n.attempts) > 0 {
-		note := "Each time of sending leads to that moment in the timeline. The last columns say what the board was doing while the request was open."
+		note := "Each time of sending leads to that moment in the timeline. " +
+			"The last columns say what the board was doing while the request was open."
 		if power != nil {
-			note += " Watts are from " + meterName(power.Meter, power.Point, power.Partial) + ", and are left out where it took no reading in that time."
+			note += " Watts are from " + meterName(power.Meter, power.Point, power.Partial) +
+				", and are left out where it took no reading in that time."
 		}
 		blocks = append(blocks, layout.Note(note))
 	}

@@ -75,7 +75,8 @@ func Summarize(dir string) (*summary.Summary, *manifest.Manifest, error) {
 	if sums, saved := checksums(dir); sums != nil && bytes.Equal(sums, readSaved(dir, checksumFile)) && onlySealedSources(dir) {
 		s, m := new(summary.Summary), new(manifest.Manifest)
 		record, err := trace.Open(dir)
-		if err == nil && record.State().Sealed && record.Manifest(m) == nil && json.Unmarshal(saved, s) == nil && s.AnalysisVersion == analysis.Version {
+		if err == nil && record.State().Sealed && record.Manifest(m) == nil && json.Unmarshal(saved, s) == nil &&
+			s.AnalysisVersion == analysis.Version {
 			return s, m, nil
 		}
 	}

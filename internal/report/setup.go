@@ -111,7 +111,8 @@ func (r *run) keyFacts() layout.Table {
 	}
 	for _, engine := range entries(m.Config.Engines) {
 		e := engine.value
-		facts = append(facts, fact{"engine " + engine.name, fmt.Sprintf("%s, build %s, backend %s, model %s, quantization %s", e.Kind, e.Build, e.Backend, e.Model, e.Quantization)})
+		facts = append(facts, fact{"engine " + engine.name,
+			fmt.Sprintf("%s, build %s, backend %s, model %s, quantization %s", e.Kind, e.Build, e.Backend, e.Model, e.Quantization)})
 	}
 	return factTable("", append(facts, fact{"environment", pairs(Flatten(m.Config.Environment))},
 		fact{"started", m.TestStartUTC}, fact{"recorded by", joinKnown(" ", m.Agent.Name, m.Agent.Version) + labelled(" on ", m.Agent.Host, "")},
@@ -138,5 +139,8 @@ func (r *run) setUp() []layout.Block {
 	for _, command := range entries(m.Commands) {
 		method = append(method, fact{"command of " + command.name, strings.Join(command.value, " ")})
 	}
-	return []layout.Block{r.keyFacts(), factTable("What was tested", entries(Flatten(m.Config))), factTable("What was asked", asked), factTable("How it was measured", method)}
+	return []layout.Block{
+		r.keyFacts(), factTable("What was tested", entries(Flatten(m.Config))), factTable("What was asked",
+			asked), factTable("How it was measured", method),
+	}
 }

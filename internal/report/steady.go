@@ -38,7 +38,8 @@ func (r *run) steadyState(screen bool) []layout.Block {
 
 func drift(g *summary.Group) string {
 	d := g.Drift
-	ratios := joinKnown(", ", labelled("TTFT ×", figure(d.TTFTP50), ""), labelled("TPOT ×", figure(d.TPOTP50), ""), labelled("latency ×", figure(d.LatencyP50), ""))
+	ratios := joinKnown(", ", labelled("TTFT ×", figure(d.TTFTP50), ""), labelled("TPOT ×", figure(d.TPOTP50), ""),
+		labelled("latency ×", figure(d.LatencyP50), ""))
 	text := fmt.Sprintf("%s drift from %s (n %d, %d): %s", g.Name, d.Baseline, d.BaselineN, d.SteadyN, cmp.Or(ratios, "no medians to divide"))
 	return text + labelled("; ", driftHeat(d), "") + "."
 }

@@ -127,7 +127,9 @@ func (t *timeline) addEvents(r *run) {
 	for _, event := range r.analysed.Mishaps {
 		switch {
 		case event.Kind == trace.EventServerExit && event.Reason != string(trace.ErrorOOMKill):
-			t.Marks = append(t.Marks, layout.Mark{Name: joinKnown(" ", "server", event.Source, "exit:", words(event.Reason)), AtMS: event.ElapsedMS, Grave: true})
+			t.Marks = append(t.Marks, layout.Mark{
+				Name: joinKnown(" ", "server", event.Source, "exit:", words(event.Reason)), AtMS: event.ElapsedMS, Grave: true,
+			})
 		case event.Kind == trace.EventFailure:
 			t.Marks = append(t.Marks, layout.Mark{Name: "failed: " + words(event.Reason), AtMS: event.ElapsedMS, Grave: true})
 		}

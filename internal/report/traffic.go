@@ -26,7 +26,8 @@ func (r *run) addConversations(d *layout.Document, charts bool) {
 			at := func(i int, path string) float64 { return lookUp(g, "by_turn."+rows[i].name+"."+path) }
 			blocks = append(blocks, slices.Concat(
 				curve("TTFT by turn", "turn", "ms", turns, at, line{"p50", "ttft_ms.p50"}, line{"p95", "ttft_ms.p95"}),
-				curve("Prompt by turn", "turn", "tokens", turns, at, line{"all, p50", "input_tokens.p50"}, line{"from the cache, p50", "cached_tokens.p50"}),
+				curve("Prompt by turn", "turn", "tokens", turns, at, line{"all, p50", "input_tokens.p50"},
+					line{"from the cache, p50", "cached_tokens.p50"}),
 			))
 		}
 		d.Add("Conversations of "+g.Name, blocks...)

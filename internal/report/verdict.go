@@ -107,7 +107,8 @@ func (r *run) descriptions() (list layout.List) {
 		if g.Role == manifest.RoleStep {
 			name = g.Parent
 		}
-		if text := r.manifest.Descriptions[name]; text != "" && !slices.ContainsFunc(list, func(item layout.Item) bool { return item.Label == name }) {
+		if text := r.manifest.Descriptions[name]; text != "" &&
+			!slices.ContainsFunc(list, func(item layout.Item) bool { return item.Label == name }) {
 			list = append(list, layout.Item{Label: name, Text: text})
 		}
 	}
@@ -129,7 +130,8 @@ func (r *run) unfinished() []layout.Block {
 	if r.Record.EndReason != "" { // the verdict has its message
 		state = sentence("The run ended: " + words(r.Record.EndReason))
 	}
-	state += " The record is read up to " + human.Clock(r.Record.ReadToMS) + " (" + human.Exact(float64(int64(r.Record.ReadToMS))/1000) + " s)."
+	state += " The record is read up to " + human.Clock(r.Record.ReadToMS) + " (" +
+		human.Exact(float64(int64(r.Record.ReadToMS))/1000) + " s)."
 	last := "It holds no reading of power, temperature or memory."
 	if readings := moment(r.Record.Last); readings != "" {
 		last = "Last readings: " + readings + "."
@@ -143,14 +145,17 @@ func (r *run) unfinished() []layout.Block {
 			}
 		}
 		if len(names) > 0 {
-			progress = append(progress, map[string]string{summary.StateCut: "Cut short: ", summary.StateNotStarted: "Not started: "}[state]+strings.Join(names, ", ")+".")
+			progress = append(progress,
+				map[string]string{summary.StateCut: "Cut short: ", summary.StateNotStarted: "Not started: "}[state]+strings.Join(names, ", ")+".")
 		}
 	}
 	var damage layout.List
 	for _, fault := range r.Record.Damage {
 		damage = append(damage, layout.Item{Tone: layout.Bad, Text: fault})
 	}
-	return []layout.Block{layout.Paragraph(state), layout.Paragraph(last), layout.Paragraph(strings.Join(progress, " ")), damage, resetEvidence(r.Reset)}
+	return []layout.Block{
+		layout.Paragraph(state), layout.Paragraph(last), layout.Paragraph(strings.Join(progress, " ")), damage, resetEvidence(r.Reset),
+	}
 }
 
 // moment lists what is known of the board at one time.

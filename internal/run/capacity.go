@@ -71,7 +71,9 @@ type stepWatch struct {
 }
 
 func newStepWatch(tree *groupTree, clock trace.Clock) *stepWatch {
-	w := &stepWatch{clock: clock, attainment: tree.group.Range.Attainment, needed: capacity.RequestsNeeded(&tree.group), step: capacity.NewStep(&tree.group)}
+	w := &stepWatch{
+		clock: clock, attainment: tree.group.Range.Attainment, needed: capacity.RequestsNeeded(&tree.group), step: capacity.NewStep(&tree.group),
+	}
 	tree.sender.observe = func(row *trace.Request) { w.count(&w.own, &tree.group, row) }
 	for _, companion := range tree.companions {
 		demand := new(metrics.Demand)

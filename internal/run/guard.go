@@ -44,6 +44,7 @@ func (g *heatGuard) check(celsius float64) *ending {
 	if !math.IsNaN(g.lastC) {
 		last = fmt.Sprintf(" (the last was %.1f °C)", g.lastC)
 	}
-	return &ending{endNoTemperature, fmt.Sprintf("no temperature could be read for %v%s, so limits.max_temperature_c could not protect the board; "+
-		"check the sensor with 'edgesoak doctor'", blind, last)}
+	return &ending{endNoTemperature,
+		fmt.Sprintf("no temperature could be read for %v%s, so limits.max_temperature_c could not protect the board; "+
+			"check the sensor with 'edgesoak doctor'", blind, last)}
 }

@@ -97,7 +97,8 @@ func (s *sender) checkModel(request *trace.Request) {
 			s.journal.announce(trace.EventVoid, s.group.Name, "wrong_model",
 				"the server does not list the plan's model, and its replies do not say which model gave them")
 		} else {
-			s.journal.announce(trace.EventVoid, s.group.Name, "wrong_model", "the server answered as %q, which is not the plan's model", request.AnsweredAs)
+			s.journal.announce(trace.EventVoid, s.group.Name, "wrong_model", "the server answered as %q, which is not the plan's model",
+				request.AnsweredAs)
 		}
 	})
 }

@@ -30,8 +30,9 @@ func TestOpenLoopsThatRunTogetherDoNotArriveInStep(t *testing.T) {
 }
 
 func TestAConstantCompanionKeepsItsRateOverShortTurns(t *testing.T) {
-	q := (&queue{service: 500 * time.Millisecond}).play(t, "requests = 1\nwith = [\"Q\"]\n[[group]]\nname = \"Q\"\nrate = 0.01\narrival = \"constant\"\n"+
-		"[[group]]\nname = \"E\"\nrepeat = [\"B\"]\nduration = \"250s\"\n")
+	q := (&queue{service: 500 * time.Millisecond}).play(t,
+		"requests = 1\nwith = [\"Q\"]\n[[group]]\nname = \"Q\"\nrate = 0.01\narrival = \"constant\"\n"+
+			"[[group]]\nname = \"E\"\nrepeat = [\"B\"]\nduration = \"250s\"\n")
 	if n := len(q.of("E/B/Q")); n != 3 {
 		t.Errorf("%d arrivals in 250 s, at one in 100 s", n)
 	}
@@ -51,7 +52,8 @@ func TestARangeStopsAtItsEnds(t *testing.T) {
 
 func TestATimedGroupLastsThroughItsLastPause(t *testing.T) {
 	q := (&queue{service: 10 * time.Second}).play(t, "duration = \"200s\"\nthink = \"110s\"\n")
-	if ms := q.eventsOf(trace.EventGroupEnd)[0].ElapsedMS - q.eventsOf(trace.EventGroupStart)[0].ElapsedMS; ms != 200e3 || len(q.of("B")) != 2 {
+	if ms := q.eventsOf(trace.EventGroupEnd)[0].ElapsedMS - q.eventsOf(trace.EventGroupStart)[0].ElapsedMS; ms != 200e3 ||
+		len(q.of("B")) != 2 {
 		t.Errorf("it sent %d requests in %v ms", len(q.of("B")), ms)
 	}
 }

@@ -25,7 +25,8 @@ func (tree *groupTree) checkResident(ctx context.Context, when string) {
 	before := tree.unloads
 	tree.unloads = engine.Unloads(ctx)
 	if loaded, known := engine.http.Resident(ctx); known && !loaded {
-		journal.announce(trace.EventVoid, tree.group.Name, "model_unloaded", "the model was not loaded %s the group, so its requests were not all warm", when)
+		journal.announce(trace.EventVoid, tree.group.Name, "model_unloaded",
+			"the model was not loaded %s the group, so its requests were not all warm", when)
 	} else if when == "after" && tree.unloads > before {
 		journal.announce(trace.EventVoid, tree.group.Name, "model_unloaded",
 			"the server unloaded the model during the group, so its requests were not all warm; see that no other client uses the server")
@@ -39,7 +40,8 @@ func (j *journal) noteOtherModels(ctx context.Context, s *server) {
 	for _, other := range s.http.OtherModels(ctx) {
 		name, _, _ := strings.Cut(other, " ")
 		j.once("other_model "+s.name+" "+name, func() {
-			j.announce(trace.EventWarning, "", "other_model", "%s also has the model %s loaded, which counts in its memory figures; unload it unless the product needs it", s.Title(), other)
+			j.announce(trace.EventWarning, "", "other_model",
+				"%s also has the model %s loaded, which counts in its memory figures; unload it unless the product needs it", s.Title(), other)
 		})
 	}
 }

@@ -15,7 +15,9 @@ import (
 )
 
 // measure sends a client's next request and records the outcome.
-func (s *sender) measure(ctx context.Context, c *workload.Client, running instances, scheduledMS *float64, cold *inference.Launch) trace.Request {
+func (s *sender) measure(
+	ctx context.Context, c *workload.Client, running instances, scheduledMS *float64, cold *inference.Launch,
+) trace.Request {
 	next := c.Next()
 	if next.Err != nil {
 		// The device is not to blame, so the group ends without a failure.
@@ -46,7 +48,8 @@ func (s *sender) attempt(ctx context.Context, running instances, q workload.Requ
 	call := q.Call
 	call.ID = s.journal.nextRequestID()
 	about := event.Send{
-		PromptID: q.PromptID, Class: q.Class, PromptBytes: float64(q.Bytes), Turn: float64(known.Turn), InputTokens: math.NaN(), ScheduledMS: math.NaN(),
+		PromptID: q.PromptID, Class: q.Class, PromptBytes: float64(q.Bytes), Turn: float64(known.Turn),
+		InputTokens: math.NaN(), ScheduledMS: math.NaN(),
 		ConversationID: q.ConversationID, ConversationTurn: float64(q.ConversationTurn),
 	}
 	if q.InputTokens != nil {
@@ -68,7 +71,9 @@ func (s *sender) attempt(ctx context.Context, running instances, q workload.Requ
 	request.ID, request.Group, request.Turn = call.ID, known.Group, known.Turn
 	request.ScheduledMS, request.LaunchMS, request.ReadyMS = known.ScheduledMS, known.LaunchMS, known.ReadyMS
 	for _, note := range q.Finish(&request) {
-		s.journal.once(note.Reason+" "+s.group.Name, func() { s.journal.announce(trace.EventWarning, s.group.Name, note.Reason, "%s", note.Message) })
+		s.journal.once(note.Reason+" "+s.group.Name, func() {
+			s.journal.announce(trace.EventWarning, s.group.Name, note.Reason, "%s", note.Message)
+		})
 	}
 	if request.Status != trace.StatusSuccess {
 		s.needsDrain.Store(true)

@@ -167,7 +167,9 @@ func (s *sender) bringUp(ctx context.Context) (instances, error) {
 }
 
 // startPath starts the engine before the product that stands in front of it.
-func (s *sender) startPath(ctx context.Context, start func(*supervisor.Supervisor, context.Context) (*supervisor.Instance, error)) (running instances, err error) {
+func (s *sender) startPath(
+	ctx context.Context, start func(*supervisor.Supervisor, context.Context) (*supervisor.Instance, error),
+) (running instances, err error) {
 	if s.product != nil && s.engine != nil {
 		s.product.startsWith.Store(s.engine)
 	}
@@ -197,7 +199,8 @@ func (s *sender) sendCold(ctx context.Context, c *workload.Client) bool {
 	if s.group.DropCaches && s.engine != nil {
 		if err := s.engine.http.DropCaches(); err != nil {
 			s.journal.once("drop_caches "+s.group.Name, func() {
-				s.journal.announce(trace.EventWarning, s.group.Name, "drop_caches", "the model stayed in the page cache, so these starts are only process cold: %v", err)
+				s.journal.announce(trace.EventWarning, s.group.Name, "drop_caches",
+					"the model stayed in the page cache, so these starts are only process cold: %v", err)
 			})
 		}
 	}

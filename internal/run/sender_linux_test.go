@@ -126,7 +126,8 @@ func (q *queue) play(t *testing.T, groups string) *queue {
 	dir := t.TempDir()
 	for name, text := range map[string]string{
 		"prompts.jsonl": fivePrompts,
-		"plan.toml":     "[product]\nkind = \"command\"\ncommand = [\"cat\"]\n[workload]\nprompts = \"prompts.jsonl\"\n[[group]]\nname = \"B\"\n" + groups,
+		"plan.toml": "[product]\nkind = \"command\"\ncommand = [\"cat\"]\n" +
+			"[workload]\nprompts = \"prompts.jsonl\"\n[[group]]\nname = \"B\"\n" + groups,
 	} {
 		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o644); err != nil {
 			t.Fatal(err)
@@ -205,7 +206,8 @@ func TestEachKindOfLoopMeetsADeath(t *testing.T) {
 }
 
 func TestACompanionRunsAsLongAsItsHost(t *testing.T) {
-	q := (&queue{service: 10 * time.Millisecond}).play(t, "duration = \"9.5s\"\nthink = \"1s\"\nwith = [\"Q\"]\n[[group]]\nname = \"Q\"\nrate = 1\narrival = \"constant\"\n")
+	q := (&queue{service: 10 * time.Millisecond}).play(t,
+		"duration = \"9.5s\"\nthink = \"1s\"\nwith = [\"Q\"]\n[[group]]\nname = \"Q\"\nrate = 1\narrival = \"constant\"\n")
 	if host, beside := len(q.of("B")), len(q.of("B/Q")); host != 10 || beside != 10 || len(q.of("Q")) > 0 {
 		t.Errorf("%d requests, and %d beside them", host, beside)
 	}

@@ -58,7 +58,9 @@ func (r *searcher) clock(ctx context.Context) decide.Time {
 // latest returns the last few finished runs of one stage. Later rounds have the candidates that matter.
 func (r *searcher) latest(whole bool) []standings.Run {
 	const few = 6
-	runs := slices.DeleteFunc(slices.Clone(r.found.Runs), func(run standings.Run) bool { return run.Cut || whole != (run.Round == decide.Whole) })
+	runs := slices.DeleteFunc(slices.Clone(r.found.Runs), func(run standings.Run) bool {
+		return run.Cut || whole != (run.Round == decide.Whole)
+	})
 	return runs[max(0, len(runs)-few):]
 }
 

@@ -45,7 +45,8 @@ func (s *Search) checkModels(paths []string, say func(string)) error {
 				s.File.Search.Absent = append(s.File.Search.Absent, path)
 			}
 		default:
-			faults = append(faults, fmt.Errorf("the model %s has gone since the search began (%w); mount its disk, or put it back", path, errors.Unwrap(err)))
+			faults = append(faults, fmt.Errorf("the model %s has gone since the search began (%w); mount its disk, or put it back",
+				path, errors.Unwrap(err)))
 		}
 	}
 	if absent := s.File.Search.Absent; isNew && len(absent) > 0 && len(absent) == len(paths) {
@@ -85,7 +86,8 @@ func (r *searcher) checkSameModels(ctx context.Context) error {
 }
 
 func changed(what string) error {
-	return fmt.Errorf("%s has changed since the search began, so new runs cannot be compared with the earlier ones; put it back, or search again", what)
+	return fmt.Errorf("%s has changed since the search began, so new runs cannot be compared with the earlier ones; "+
+		"put it back, or search again", what)
 }
 
 // rigFault says why the run just made is not its candidate's doing, or is nil if it is.

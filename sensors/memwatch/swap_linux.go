@@ -43,7 +43,8 @@ func (a activity) weight() uint64 { return a.swapOut + a.swapIn + a.stalls }
 
 func (a activity) payload() event.Swap {
 	return event.Swap{
-		OutPages: float64(a.swapOut), InPages: float64(a.swapIn), ReclaimStalls: float64(a.stalls), ReclaimStallMS: float64(a.stallNS/1000) / 1000,
+		OutPages: float64(a.swapOut), InPages: float64(a.swapIn), ReclaimStalls: float64(a.stalls),
+		ReclaimStallMS: float64(a.stallNS/1000) / 1000,
 	}
 }
 

@@ -48,7 +48,8 @@ func TestEachPageIsInExactlyOneEvent(t *testing.T) {
 	for _, event := range events {
 		out, in = out+event.Values["swap_out_pages"], in+event.Values["swap_in_pages"]
 	}
-	if busiest := events[0].Labels; len(events) != maxNamed+1 || out != 231 || in != 9 || busiest["host_pid"] != "20" || busiest["process"] != "hog" {
+	if busiest := events[0].Labels; len(events) != maxNamed+1 || out != 231 || in != 9 || busiest["host_pid"] != "20" ||
+		busiest["process"] != "hog" {
 		t.Errorf("%v out and %v in: %+v", out, in, events)
 	}
 	for range idleReports {

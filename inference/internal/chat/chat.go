@@ -134,7 +134,8 @@ func (r *reading) end(cause error) error {
 	case !r.sawEvent && r.events.stray != "":
 		return wire.Faultf(trace.ErrorInvalidBody, "the reply is not an event stream; it begins: %s", r.events.stray)
 	}
-	return wire.Faultf(trace.ErrorTruncated, "the stream ended with no finish reason and no end marker, after %d deliveries of text", r.tally.deliveries)
+	return wire.Faultf(trace.ErrorTruncated, "the stream ended with no finish reason and no end marker, after %d deliveries of text",
+		r.tally.deliveries)
 }
 
 func streamError(data []byte) error {

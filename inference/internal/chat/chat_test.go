@@ -71,7 +71,8 @@ func finish(reason string, more ...string) string {
 }
 
 func timings(total int) string {
-	return fmt.Sprintf(`,"timings":{"cache_n":2,"prompt_n":20,"prompt_ms":3.5,"prompt_per_second":5.7e3,"predicted_n":%d,"predicted_ms":%d.5}`, total, total)
+	return fmt.Sprintf(`,"timings":{"cache_n":2,"prompt_n":20,"prompt_ms":3.5,"prompt_per_second":5.7e3,"predicted_n":%d,"predicted_ms":%d.5}`,
+		total, total)
 }
 
 func usage(output int) string {
@@ -102,59 +103,122 @@ var streams = []struct {
 	end   error
 	want  trace.Request
 }{
-	{"llama.cpp, with a counted end of text", []string{role, says("a", timings(1)), says(" b", timings(2)), finish("stop"), event(`{"choices":[]` + usage(3) + timings(3) + "}"), done}, io.EOF,
+	{"llama.cpp, with a counted end of text", []string{
+		role, says("a", timings(1)), says(" b", timings(2)), finish("stop"), event(`{"choices":[]` + usage(3) + timings(3) + "}"), done,
+	}, io.EOF,
 		text(20, 20, 30, trace.Request{Answer: "a b", FinishReason: "stop", GapsMS: []float64{10}, GapUnit: "token", DoneMS: 60,
 			InputTokens: new(22), CachedTokens: new(2), OutputTokens: new(3), LastDeliveryTokens: 2, Server: served(3)})},
-	{"reasoning comes first, and its tags are swallowed", []string{delta(`"role":"assistant"`, timings(1)), delta(`"reasoning_content":"hm"`, timings(8)), says("o", timings(18)), says("k", timings(19)), finish("stop", timings(20)), done}, io.EOF,
-		text(20, 30, 40, trace.Request{Reasoning: "apart", Answer: "ok", FinishReason: "stop", GapsMS: []float64{10, 10}, GapUnit: "chunk", DoneMS: 60,
+	{"reasoning comes first, and its tags are swallowed", []string{
+		delta(`"role":"assistant"`, timings(1)), delta(`"reasoning_content":"hm"`,
+			timings(8)), says("o", timings(18)), says("k", timings(19)), finish("stop", timings(20)), done,
+	}, io.EOF,
+		text(20, 30, 40, trace.Request{Reasoning: "apart", Answer: "ok", FinishReason: "stop",
+			GapsMS: []float64{10, 10}, GapUnit: "chunk", DoneMS: 60,
 			InputTokens: new(22), CachedTokens: new(2), OutputTokens: new(20), FirstDeliveryTokens: 8, LastDeliveryTokens: 19, Server: served(20)})},
-	{"a tool call is an answer", []string{role, delta(`"tool_calls":[]`), delta(`"tool_calls":[{"index":0,"function":{"name":"f","arguments":"{"}}]`), delta(`"tool_calls":[{"function":{"arguments":"}"}}]`), finish("tool_calls"), done}, io.EOF,
-		text(30, 30, 40, trace.Request{FinishReason: "tool_calls", ToolCalls: []trace.ToolCall{{Name: "f", Arguments: "{}"}}, GapsMS: []float64{10}, GapUnit: "chunk", DoneMS: 60})},
-	{"progress and pings are not text", []string{delta(`"role":"assistant","content":null`, `,"prompt_progress":{"total":9,"processed":3}`), ":\n\n", ": keep-alive\n\n", "data:\n\n", says("a"), finish("length"), done}, io.EOF,
+	{"a tool call is an answer", []string{
+		role, delta(`"tool_calls":[]`), delta(`"tool_calls":[{"index":0,"function":{"name":"f","arguments":"{"}}]`),
+		delta(`"tool_calls":[{"function":{"arguments":"}"}}]`), finish("tool_calls"), done,
+	}, io.EOF,
+		text(30, 30, 40, trace.Request{
+			FinishReason: "tool_calls", ToolCalls: []trace.ToolCall{{Name: "f", Arguments: "{}"}},
+			GapsMS: []float64{10}, GapUnit: "chunk", DoneMS: 60,
+		})},
+	{"progress and pings are not text", []string{
+		delta(`"role":"assistant","content":null`, `,"prompt_progress":{"total":9,"processed":3}`),
+		":\n\n", ": keep-alive\n\n", "data:\n\n", says("a"), finish("length"), done,
+	}, io.EOF,
 		text(50, 50, 50, trace.Request{Answer: "a", FinishReason: "length", GapUnit: "chunk", DoneMS: 70})},
-	{"Ollama: the role rides on the text, and the count comes last", []string{delta(`"role":"assistant","content":"","reasoning":"hm"`), delta(`"role":"assistant","content":"a"`), finish("length"), event(`{"choices":[]` + usage(2) + "}"), done}, io.EOF,
-		text(10, 20, 20, trace.Request{Reasoning: "apart", Answer: "a", FinishReason: "length", GapsMS: []float64{10}, GapUnit: "token", DoneMS: 50, InputTokens: new(22), OutputTokens: new(2)})},
-	{"vLLM: several tokens an event, and text with the finish reason", []string{delta(`"role":"assistant","content":""`, usage(0)), says("a b", usage(2)),
-		event(`{"choices":[{"delta":{"content":" c d e"},"logprobs":-Infinity,"finish_reason":"length"}],"error":null` + usage(5) + "}"), done}, io.EOF,
+	{"Ollama: the role rides on the text, and the count comes last", []string{
+		delta(`"role":"assistant","content":"","reasoning":"hm"`), delta(`"role":"assistant","content":"a"`),
+		finish("length"), event(`{"choices":[]` + usage(2) + "}"), done,
+	}, io.EOF,
+		text(10, 20, 20, trace.Request{
+			Reasoning: "apart", Answer: "a", FinishReason: "length", GapsMS: []float64{10}, GapUnit: "token",
+			DoneMS: 50, InputTokens: new(22), OutputTokens: new(2),
+		})},
+	{"vLLM: several tokens an event, and text with the finish reason",
+		[]string{delta(`"role":"assistant","content":""`, usage(0)), says("a b", usage(2)),
+			event(`{"choices":[{"delta":{"content":" c d e"},"logprobs":-Infinity,"finish_reason":"length"}],"error":null` + usage(5) + "}"),
+			done}, io.EOF,
 		text(20, 20, 30, trace.Request{Answer: "a b c d e", FinishReason: "length", GapsMS: []float64{10}, GapUnit: "chunk", DoneMS: 40,
 			InputTokens: new(22), OutputTokens: new(5), FirstDeliveryTokens: 2, LastDeliveryTokens: 5})},
-	{"events are not counted as tokens", []string{says("a", `,"usage":null`), says("b", `,"usage":{"prompt_tokens":0,"completion_tokens":0}`), done}, io.EOF,
+	{"events are not counted as tokens", []string{
+		says("a", `,"usage":null`), says("b", `,"usage":{"prompt_tokens":0,"completion_tokens":0}`), done,
+	}, io.EOF,
 		text(10, 10, 20, trace.Request{Answer: "ab", GapsMS: []float64{10}, GapUnit: "chunk", DoneMS: 30})},
-	{"the completions route", []string{event(`{"choices":[{"text":"a","finish_reason":null}]}`), event(`{"choices":[{"text":"","finish_reason":"length"}]` + usage(1) + "}"), done}, io.EOF,
-		text(10, 10, 10, trace.Request{Answer: "a", FinishReason: "length", GapUnit: "token", DoneMS: 30, InputTokens: new(22), OutputTokens: new(1)})},
+	{"the completions route", []string{
+		event(`{"choices":[{"text":"a","finish_reason":null}]}`),
+		event(`{"choices":[{"text":"","finish_reason":"length"}]` + usage(1) + "}"), done,
+	}, io.EOF,
+		text(10, 10, 10, trace.Request{
+			Answer: "a", FinishReason: "length", GapUnit: "token", DoneMS: 30, InputTokens: new(22), OutputTokens: new(1),
+		})},
 	{"llama.cpp's own route, which has no [DONE]", []string{event(`{"content":"","stop":false,"tokens_predicted":99,"prompt_progress":{}}`),
-		event(`{"content":"a","stop":false,"tokens_predicted":1,"tokens_evaluated":22}`), event(`{"content":"€","stop":false,"tokens_predicted":4,"tokens_evaluated":22}`),
-		event(`{"content":"","stop":true,"stop_type":"limit","tokens_predicted":5,"tokens_evaluated":22,"prompt":"` + strings.Repeat("p", 400) + `"}`)}, io.EOF,
-		text(20, 20, 30, trace.Request{Answer: "a€", FinishReason: "length", GapsMS: []float64{10}, GapUnit: "chunk", DoneMS: 40, InputTokens: new(22), OutputTokens: new(5), LastDeliveryTokens: 4})},
-	{"any legal framing", []string{byteOrderMark + "data:{\"choices\":[{\"delta\":{\"content\":\"a\"}}]}\r\n\r\n", "id: 7\revent: message\rretry: 5\rdata: {\"choices\":\rdata\rdata:  [{\"delta\":{\"content\":\"b\"}}]}\r\r", "data:[DONE]"}, io.EOF,
+		event(`{"content":"a","stop":false,"tokens_predicted":1,"tokens_evaluated":22}`),
+		event(`{"content":"€","stop":false,"tokens_predicted":4,"tokens_evaluated":22}`),
+		event(`{"content":"","stop":true,"stop_type":"limit","tokens_predicted":5,"tokens_evaluated":22,"prompt":"` +
+			strings.Repeat("p", 400) + `"}`)}, io.EOF,
+		text(20, 20, 30, trace.Request{
+			Answer: "a€", FinishReason: "length", GapsMS: []float64{10}, GapUnit: "chunk", DoneMS: 40,
+			InputTokens: new(22), OutputTokens: new(5), LastDeliveryTokens: 4,
+		})},
+	{"any legal framing", []string{
+		byteOrderMark + "data:{\"choices\":[{\"delta\":{\"content\":\"a\"}}]}\r\n\r\n",
+		"id: 7\revent: message\rretry: 5\rdata: {\"choices\":\rdata\rdata:  [{\"delta\":{\"content\":\"b\"}}]}\r\r", "data:[DONE]",
+	}, io.EOF,
 		text(10, 10, 20, trace.Request{Answer: "ab", GapsMS: []float64{10}, GapUnit: "chunk", DoneMS: 30})},
-	{"escapes, and text that looks like protocol", []string{says(`\"error\":\n\u20ac\ud83d\ude00\\u0041\/ data: [DONE] é`), finish("stop")}, io.ErrUnexpectedEOF,
+	{"escapes, and text that looks like protocol", []string{
+		says(`\"error\":\n\u20ac\ud83d\ude00\\u0041\/ data: [DONE] é`), finish("stop"),
+	}, io.ErrUnexpectedEOF,
 		text(10, 10, 10, trace.Request{Answer: "\"error\":\n€😀\\u0041/ data: [DONE] é", FinishReason: "stop", GapUnit: "chunk", DoneMS: 20})},
 	{"the first read holds two events", []string{says("a") + says("b"), says("c"), finish("length", usage(3)), done}, io.EOF,
-		text(10, 10, 20, trace.Request{Answer: "abc", FinishReason: "length", GapsMS: []float64{0, 10}, GapUnit: "token", DoneMS: 40, InputTokens: new(22), OutputTokens: new(3), FirstDeliveryTokens: 2})},
+		text(10, 10, 20, trace.Request{
+			Answer: "abc", FinishReason: "length", GapsMS: []float64{0, 10}, GapUnit: "token", DoneMS: 40,
+			InputTokens: new(22), OutputTokens: new(3), FirstDeliveryTokens: 2,
+		})},
 	{"a proxy that buffers gives one delivery", []string{says("a") + says("b") + finish("length", usage(2)) + done + says("late")}, io.EOF,
-		text(10, 10, 10, trace.Request{Answer: "ab", FinishReason: "length", GapUnit: "chunk", DoneMS: 10, InputTokens: new(22), OutputTokens: new(2), FirstDeliveryTokens: 2})},
+		text(10, 10, 10, trace.Request{
+			Answer: "ab", FinishReason: "length", GapUnit: "chunk", DoneMS: 10, InputTokens: new(22), OutputTokens: new(2), FirstDeliveryTokens: 2,
+		})},
 
-	{"an error inside a 200 keeps the running total", []string{says("a", timings(1)), event(`{"error":{"code":500,"message":"Context size has been exceeded.","type":"server_error"}}`)}, io.EOF,
+	{"an error inside a 200 keeps the running total", []string{
+		says("a", timings(1)), event(`{"error":{"code":500,"message":"Context size has been exceeded.","type":"server_error"}}`),
+	}, io.EOF,
 		text(10, 10, 10, trace.Request{ErrorCode: "stream_error", Error: "Context size has been exceeded.", Answer: "a", GapUnit: "token",
 			InputTokens: new(22), CachedTokens: new(2), OutputTokens: new(1), LastDeliveryTokens: 1, Server: served(1)})},
-	{"[DONE] does not undo an error", []string{event(`{"object":"error","message":"engine dead"}`), done}, io.EOF, trace.Request{ErrorCode: "stream_error", Error: "engine dead"}},
-	{"an error as an event's type", []string{"event: error\ndata: overloaded\n\n"}, io.EOF, trace.Request{ErrorCode: "stream_error", Error: "overloaded"}},
-	{"an error as a field", []string{"error: {\"message\":\"no slot\"}\n\n", done}, io.EOF, trace.Request{ErrorCode: "stream_error", Error: "no slot"}},
-	{"an error as the whole body", []string{`{"error":"no such model"}`}, io.EOF, trace.Request{ErrorCode: "stream_error", Error: "no such model"}},
-	{"an error as the finish reason", []string{finish("abort"), done}, io.EOF, trace.Request{ErrorCode: "stream_error", Error: `the server gave up on the reply (finish reason "abort")`, FinishReason: "abort"}},
+	{"[DONE] does not undo an error", []string{event(`{"object":"error","message":"engine dead"}`), done},
+		io.EOF, trace.Request{ErrorCode: "stream_error", Error: "engine dead"}},
+	{"an error as an event's type", []string{"event: error\ndata: overloaded\n\n"}, io.EOF,
+		trace.Request{ErrorCode: "stream_error", Error: "overloaded"}},
+	{"an error as a field", []string{"error: {\"message\":\"no slot\"}\n\n", done}, io.EOF,
+		trace.Request{ErrorCode: "stream_error", Error: "no slot"}},
+	{"an error as the whole body", []string{`{"error":"no such model"}`}, io.EOF,
+		trace.Request{ErrorCode: "stream_error", Error: "no such model"}},
+	{"an error as the finish reason", []string{finish("abort"), done}, io.EOF, trace.Request{
+		ErrorCode: "stream_error", Error: `the server gave up on the reply (finish reason "abort")`, FinishReason: "abort",
+	}},
 	{"a body that just ends", []string{says("a")}, io.EOF,
-		text(10, 10, 10, trace.Request{ErrorCode: "truncated", Error: "the stream ended with no finish reason and no end marker, after 1 deliveries of text", Answer: "a", GapUnit: "chunk"})},
+		text(10, 10, 10, trace.Request{
+			ErrorCode: "truncated", Error: "the stream ended with no finish reason and no end marker, after 1 deliveries of text",
+			Answer: "a", GapUnit: "chunk",
+		})},
 	{"a connection cut inside an event", []string{role, `data: {"choices":[{"del`}, io.ErrUnexpectedEOF,
 		trace.Request{ErrorCode: "truncated", Error: "the connection ended in mid-stream, after 0 deliveries of text"}},
 	{"a socket's error is not the reply's", []string{role}, errors.New("reset"), trace.Request{Error: "reset"}},
 	{"no text", []string{role, finish("stop", usage(1)), done}, io.EOF,
-		trace.Request{ErrorCode: "empty", Error: `the reply ended without any text (finish reason "stop")`, FinishReason: "stop", DoneMS: 30, InputTokens: new(22), OutputTokens: new(1)}},
+		trace.Request{
+			ErrorCode: "empty", Error: `the reply ended without any text (finish reason "stop")`,
+			FinishReason: "stop", DoneMS: 30, InputTokens: new(22), OutputTokens: new(1),
+		}},
 	{"only reasoning", []string{delta(`"reasoning":"hm"`), finish("length"), done}, io.EOF,
 		text(10, 0, 10, trace.Request{Reasoning: "apart", ErrorCode: "empty", FinishReason: "length", GapUnit: "chunk", DoneMS: 30,
 			Error: `the reply held only reasoning and no answer (finish reason "length"); raise max_tokens or turn reasoning off`})},
-	{"an event that is not JSON", []string{event(`{"choices":[}`), done}, io.EOF, trace.Request{ErrorCode: "invalid_body", Error: `an event is not a JSON object: {"choices":[}`}},
-	{"a web page", []string{"<!doctype html>\n<p>hello"}, io.EOF, trace.Request{ErrorCode: "invalid_body", Error: "the reply is not an event stream; it begins: <!doctype html>"}},
+	{"an event that is not JSON", []string{event(`{"choices":[}`), done}, io.EOF, trace.Request{
+		ErrorCode: "invalid_body", Error: `an event is not a JSON object: {"choices":[}`,
+	}},
+	{"a web page", []string{"<!doctype html>\n<p>hello"}, io.EOF, trace.Request{
+		ErrorCode: "invalid_body", Error: "the reply is not an event stream; it begins: <!doctype html>",
+	}},
 }
 
 func TestStreamsSplitAtAnyByte(t *testing.T) {
@@ -209,7 +273,9 @@ func TestATokenAllocatesNothing(t *testing.T) {
 func BenchmarkToken(b *testing.B) {
 	r := reading{}
 	r.events.emit = r.event
-	token := []byte(says(" word", `,"created":1798172239,"id":"chatcmpl-0123456789abcdef0123456789abcdef","model":"model.gguf","object":"chat.completion.chunk"`, timings(1)))
+	token := []byte(says(" word",
+		`,"created":1798172239,"id":"chatcmpl-0123456789abcdef0123456789abcdef","model":"model.gguf","object":"chat.completion.chunk"`,
+		timings(1)))
 	for b.Loop() {
 		r.tally.deliveries, r.text = 0, r.text[:0]
 		if err := r.events.feed(token); err != nil {
@@ -227,7 +293,8 @@ func FuzzRead(f *testing.F) {
 		if diff := cmp.Diff(whole, read(paced([]string{body}, 1, int(size)+1), io.EOF)); diff != "" {
 			t.Errorf("splitting changed the result:\n%s", diff)
 		}
-		if _, err := json.Marshal(whole); err != nil || !utf8.ValidString(whole.Answer+whole.Error) || whole.Error == "" && whole.FirstContentMS == nil {
+		if _, err := json.Marshal(whole); err != nil || !utf8.ValidString(whole.Answer+whole.Error) ||
+			whole.Error == "" && whole.FirstContentMS == nil {
 			t.Errorf("%+v: %v", whole, err)
 		}
 	})

@@ -13,9 +13,12 @@ import (
 // The lines are as Ollama 0.24 sends them.
 const (
 	ollamaThought = `{"model":"m","message":{"role":"assistant","content":"","thinking":"hm"},"done":false}` + "\n"
-	ollamaWord    = `{"model":"m","created_at":"2026-12-25T13:02:23.407926827Z","message":{"role":"assistant","content":" \u003cmp"},"done":false}` + "\n"
-	ollamaCall    = `{"message":{"role":"assistant","content":"","tool_calls":[{"id":"c","function":{"index":0,"name":"f","arguments":{"z":1,"a":2}}}]},"done":false}` + "\n"
-	ollamaEnd     = `{"model":"m","message":{"role":"assistant","content":""},"done":true,"done_reason":"length","total_duration":73387021000,` +
+	ollamaWord    = `{"model":"m","created_at":"2026-12-25T13:02:23.407926827Z",` +
+		`"message":{"role":"assistant","content":" \u003cmp"},"done":false}` + "\n"
+	ollamaCall = `{"message":{"role":"assistant","content":"","tool_calls":[{"id":"c",` +
+		`"function":{"index":0,"name":"f","arguments":{"z":1,"a":2}}}]},"done":false}` + "\n"
+	ollamaEnd = `{"model":"m","message":{"role":"assistant","content":""},"done":true,` +
+		`"done_reason":"length","total_duration":73387021000,` +
 		`"load_duration":5295341,"prompt_eval_count":22,"prompt_eval_duration":62615501000,"eval_count":3,"eval_duration":2071412}` + "\n"
 )
 
@@ -41,7 +44,8 @@ func TestOllamasOwnStream(t *testing.T) {
 	}
 	want := trace.Request{
 		Answer: " <mp", Reasoning: "apart", FinishReason: "length", ToolCalls: []trace.ToolCall{{Name: "f", Arguments: `{"z":1,"a":2}`}},
-		FirstTokenMS: new(10.0), FirstContentMS: new(20.0), LastContentMS: new(30.0), DoneMS: 40, GapsMS: []float64{10, 10}, GapUnit: trace.GapToken,
+		FirstTokenMS: new(10.0), FirstContentMS: new(20.0), LastContentMS: new(30.0), DoneMS: 40,
+		GapsMS: []float64{10, 10}, GapUnit: trace.GapToken,
 		InputTokens: new(22), OutputTokens: new(3),
 		Server: &trace.ServerTimings{PromptTokens: 22, PromptMS: 62615.501, PredictedTokens: 3, PredictedMS: 2.071},
 	}

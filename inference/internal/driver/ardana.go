@@ -210,7 +210,8 @@ func (a *ardana) prepare(body []byte) (*systemone.Request, *decisionModel, error
 	switch {
 	// Another maker's server does not tell its default, so there the answer's name has to.
 	case a.config.Model != "" && name != a.config.Model && (a.genuine || name != ""):
-		return nil, nil, fmt.Errorf(`the server would answer it with %q, not the plan's model; put "model": %q in the request`, name, a.config.Model)
+		return nil, nil, fmt.Errorf(`the server would answer it with %q, not the plan's model; put "model": %q in the request`,
+			name, a.config.Model)
 	case a.served != nil && !slices.Contains(a.served, name):
 		return nil, nil, notPulled(name, "")
 	}

@@ -44,7 +44,8 @@ func notPulled(model, detail string) error {
 	if detail = wire.Brief(detail); detail != "" {
 		detail = " (" + detail + ")"
 	}
-	return fmt.Errorf("the model %q is not pulled%s, and a test never downloads one; as the user who runs the server, first run: ardana pull %s",
+	return fmt.Errorf("the model %q is not pulled%s, and a test never downloads one; "+
+		"as the user who runs the server, first run: ardana pull %s",
 		model, detail, model)
 }
 

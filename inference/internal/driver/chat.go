@@ -81,7 +81,10 @@ func streamChat(ctx context.Context, client *wire.Client, call Call, fields map[
 	return row
 }
 
-func stream(ctx context.Context, client *wire.Client, call Call, route, accept string, fields map[string]any, read func(chat.Source, *trace.Request) error) trace.Request {
+func stream(
+	ctx context.Context, client *wire.Client, call Call, route, accept string, fields map[string]any,
+	read func(chat.Source, *trace.Request) error,
+) trace.Request {
 	body, err := json.Marshal(fields)
 	if err != nil {
 		return client.Unsent(call.ID, call.Ready, fmt.Errorf("the request cannot be written as JSON: %w", err))

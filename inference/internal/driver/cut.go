@@ -32,7 +32,8 @@ type promptMemory struct {
 
 // recall returns what is known of the call's prompt, and otherwise asks.
 func (m *promptMemory) recall(ctx context.Context, call Call, ask func(context.Context) (bool, error)) (bool, error) {
-	prompt, _ := json.Marshal([]any{call.Cache == cacheMiss, call.messages(), call.Sampling["tools"], call.Sampling["chat_template_kwargs"]}) // it has been sent
+	// it has been sent
+	prompt, _ := json.Marshal([]any{call.Cache == cacheMiss, call.messages(), call.Sampling["tools"], call.Sampling["chat_template_kwargs"]})
 	key := sha256.Sum256(prompt)
 	m.mu.Lock()
 	cut, known := m.cut[key]

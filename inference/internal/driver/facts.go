@@ -83,7 +83,8 @@ func notInForce(asked, server, what, inForce string) string {
 }
 
 func unreadFacts(server string, facts []string) string {
-	return fmt.Sprintf("this build of %s does not tell its %s in a way that edgesoak can read, so the record says unknown", server, strings.Join(facts, ", "))
+	return fmt.Sprintf("this build of %s does not tell its %s in a way that edgesoak can read, so the record says unknown",
+		server, strings.Join(facts, ", "))
 }
 
 func noFixedLength(server string) string {

@@ -76,7 +76,8 @@ func (g *llamaLog) read(line string) {
 		if !strings.Contains(line, words) {
 			continue
 		}
-		if refusal := "the plan asks for " + setting + ", but the system refused it: llama-server logged " + strconv.Quote(words); !slices.Contains(g.refusals, refusal) {
+		if refusal := "the plan asks for " + setting + ", but the system refused it: llama-server logged " +
+			strconv.Quote(words); !slices.Contains(g.refusals, refusal) {
 			g.refusals = append(g.refusals, refusal)
 		}
 	}

@@ -90,9 +90,11 @@ func chooseRouted(models []routedModel, wanted string, local bool) (routedModel,
 	}
 	slices.Sort(names)
 	if wanted != "" && len(matches) == 0 {
-		return routedModel{}, fmt.Errorf("it is a router that serves %s, not the plan's model %s; set model to one of those", wire.Brief(strings.Join(names, ", ")), path.Base(wanted))
+		return routedModel{}, fmt.Errorf("it is a router that serves %s, not the plan's model %s; set model to one of those",
+			wire.Brief(strings.Join(names, ", ")), path.Base(wanted))
 	}
-	return routedModel{}, fmt.Errorf("it is a router with %d models, so the plan must set model to one of: %s", len(models), wire.Brief(strings.Join(names, ", ")))
+	return routedModel{}, fmt.Errorf("it is a router with %d models, so the plan must set model to one of: %s",
+		len(models), wire.Brief(strings.Join(names, ", ")))
 }
 
 // query makes a GET route speak of the model, without loading it.

@@ -112,7 +112,8 @@ broken{
 `
 
 func TestParseMetrics(t *testing.T) {
-	if got := parseMetrics(metricsText); !maps.Equal(got, map[string]float64{"llamacpp:prompt_tokens_total": 1234570, "vllm:num_requests_running": 3}) {
+	if got := parseMetrics(metricsText); !maps.Equal(got,
+		map[string]float64{"llamacpp:prompt_tokens_total": 1234570, "vllm:num_requests_running": 3}) {
 		t.Error(got)
 	}
 }
@@ -144,7 +145,8 @@ func TestFurtherWeightsAreFound(t *testing.T) {
 func TestThePrefixGoesBeforeEverything(t *testing.T) {
 	for messages, want := range map[string]string{
 		`[{"role":"system","content":"a"},{"role":"user","content":"b"}]`: `[{"content":"7a","role":"system"},{"content":"b","role":"user"}]`,
-		`[{"role":"user","content":[{"type":"image_url"}]}]`:              `[{"content":[{"text":"7","type":"text"},{"type":"image_url"}],"role":"user"}]`,
+		`[{"role":"user","content":[{"type":"image_url"}]}]`: `[{"content":[{"text":"7",` +
+			`"type":"text"},{"type":"image_url"}],"role":"user"}]`,
 		`[null]`: "",
 	} {
 		if got, err := withPrefix(json.RawMessage(messages), "7"); string(got) != want || (err != nil) != (want == "") {

@@ -117,8 +117,9 @@ func (o *ollama) Identify(ctx context.Context, engine *trace.Engine) error {
 	model, _ := o.host.current()
 	loaded, _, err := o.host.inMemory(ctx)
 	if loaded == nil {
-		return cmp.Or(ctx.Err(), fmt.Errorf(`its /api/ps does not show the model %s that it has just loaded (%w); for another server than Ollama set kind = "openai"`,
-			model.Name, cmp.Or(err, errors.New("is OLLAMA_KEEP_ALIVE 0?"))))
+		return cmp.Or(ctx.Err(),
+			fmt.Errorf(`its /api/ps does not show the model %s that it has just loaded (%w); for another server than Ollama set kind = "openai"`,
+				model.Name, cmp.Or(err, errors.New("is OLLAMA_KEEP_ALIVE 0?"))))
 	}
 	engine.Model = wire.Brief(model.Name)
 	engine.Quantization = cmp.Or(wire.Brief(model.Details.Quantization), trace.Unknown)
@@ -182,8 +183,9 @@ func (o *ollama) notInForce(engine *trace.Engine, loaded ollamaEntry) (doubts []
 	case loaded.SizeVRAM == 0 && layers != "" && layers != "0" && layers != "-1":
 		doubts = append(doubts, "the plan asks for num_gpu = "+layers+", but Ollama runs the model on the CPU alone")
 	case loaded.SizeVRAM > 0 && loaded.SizeVRAM < loaded.Size && layers == "":
-		doubts = append(doubts, "only "+engine.Settings["gpu_share"]+" of the model is on the GPU; Ollama decides that by the memory that is free, "+
-			"so set num_gpu in options to have it the same in every run")
+		doubts = append(doubts,
+			"only "+engine.Settings["gpu_share"]+" of the model is on the GPU; Ollama decides that by the memory that is free, "+
+				"so set num_gpu in options to have it the same in every run")
 	}
 	if engine.ContextPerSlot == nil {
 		doubts = append(doubts, unreadFacts("Ollama", []string{"context"}))
@@ -193,11 +195,13 @@ func (o *ollama) notInForce(engine *trace.Engine, loaded ollamaEntry) (doubts []
 
 func (o *ollama) Warnings() (warnings []string) {
 	if model, _ := o.host.current(); !o.config.Attached && o.stored.store == "" && model.Name == "" {
-		warnings = append(warnings, fmt.Sprintf("no store of Ollama's was found, so nothing shows yet that it has the model %q; set OLLAMA_MODELS in env", o.config.Model))
+		warnings = append(warnings,
+			fmt.Sprintf("no store of Ollama's was found, so nothing shows yet that it has the model %q; set OLLAMA_MODELS in env", o.config.Model))
 	}
 	for _, name := range slices.Sorted(maps.Keys(o.config.Options)) {
 		if !slices.Contains(runnerOptions, name) && !slices.Contains(samplerOptions, name) {
-			warnings = append(warnings, fmt.Sprintf("%s is not among the options of Ollama that edgesoak knows, and Ollama ignores one that it does not know", name))
+			warnings = append(warnings,
+				fmt.Sprintf("%s is not among the options of Ollama that edgesoak knows, and Ollama ignores one that it does not know", name))
 		}
 	}
 	o.mu.Lock()

@@ -107,7 +107,8 @@ func (h *ollamaHost) choose(ctx context.Context, name string) error {
 	case err != nil:
 		return Fatal{err}
 	case stored[at].RemoteHost != "":
-		return Fatal{fmt.Errorf("the model %s runs on another machine (%s), so its figures would not be this device's", name, wire.Brief(stored[at].RemoteHost))}
+		return Fatal{fmt.Errorf("the model %s runs on another machine (%s), so its figures would not be this device's",
+			name, wire.Brief(stored[at].RemoteHost))}
 	case before.Name != "" && stored[at].Digest != before.Digest:
 		return Fatal{fmt.Errorf("its model %s has been replaced since the run began", name)}
 	case before.Name != "":

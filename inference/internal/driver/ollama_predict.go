@@ -54,7 +54,9 @@ func (o *ollama) Predict(ctx context.Context, prefix Prefix) (Prediction, error)
 func (o *ollama) generate(ctx context.Context, prefix Prefix, sampler map[string]any) (Prediction, error) {
 	options := map[string]any{}
 	maps.Copy(options, o.host.options)
-	maps.Copy(options, map[string]any{"num_predict": 1, "stop": []string{}, "repeat_penalty": 1, "presence_penalty": 0, "frequency_penalty": 0})
+	maps.Copy(options, map[string]any{
+		"num_predict": 1, "stop": []string{}, "repeat_penalty": 1, "presence_penalty": 0, "frequency_penalty": 0,
+	})
 	maps.Copy(options, sampler)
 	fields := o.host.fields()
 	maps.Copy(fields, map[string]any{

@@ -43,7 +43,8 @@ func chooseOllamaModel(names []string, name string) (at int, err error) {
 	case name == "" && len(names) > 1:
 		return 0, fmt.Errorf("it has %d models, so the plan must set model to one of: %s", len(names), list)
 	}
-	return 0, fmt.Errorf("it has %s, not the plan's model %q; set model to one that it has, or get that one first with ollama pull or ollama create, as a test never downloads", list, name)
+	return 0, fmt.Errorf("it has %s, not the plan's model %q; "+
+		"set model to one that it has, or get that one first with ollama pull or ollama create, as a test never downloads", list, name)
 }
 
 // storedModel is a model that was found in a store on this machine.

@@ -13,11 +13,14 @@ import (
 )
 
 func TestANameMeansWhatOllamaTakesItFor(t *testing.T) {
-	names := []string{"bob/smol:latest", "smol:135m", "smol:latest", "hf.co/bob/Smol-GGUF:Q4_K_M", "bob/only:latest", "host:5000/bob/smol:latest"}
+	names := []string{
+		"bob/smol:latest", "smol:135m", "smol:latest", "hf.co/bob/Smol-GGUF:Q4_K_M", "bob/only:latest", "host:5000/bob/smol:latest",
+	}
 	for name, want := range map[string]string{
 		"smol": "smol:latest", "SMOL:Latest": "smol:latest", "library/smol": "smol:latest", "registry.ollama.ai/library/smol:135m": "smol:135m",
-		"bob/smol": "bob/smol:latest", "hf.co/bob/smol-gguf:q4_k_m": "hf.co/bob/Smol-GGUF:Q4_K_M", "host:5000/bob/smol": "host:5000/bob/smol:latest",
-		"only": "", "hf.co/bob/Smol-GGUF": "", "": "", "a/b/c/d": "",
+		"bob/smol": "bob/smol:latest", "hf.co/bob/smol-gguf:q4_k_m": "hf.co/bob/Smol-GGUF:Q4_K_M",
+		"host:5000/bob/smol": "host:5000/bob/smol:latest",
+		"only":               "", "hf.co/bob/Smol-GGUF": "", "": "", "a/b/c/d": "",
 	} {
 		if at, err := chooseOllamaModel(names, name); (err != nil) != (want == "") || err == nil && names[at] != want {
 			t.Errorf("%q: got %s, %v; want %q", name, names[at], err, want)
@@ -37,7 +40,9 @@ func TestAStoreIsReadWithoutAServer(t *testing.T) {
 	}
 	t.Setenv("OLLAMA_MODELS", "")
 	found, err := findStoredModel(Config{Home: home, Model: "smol"})
-	if want := []string{filepath.Join(store, "blobs", "sha256-aa"), filepath.Join(store, "blobs", "sha256-cc")}; err != nil || !slices.Equal(found.files, want) {
+	if want := []string{
+		filepath.Join(store, "blobs", "sha256-aa"), filepath.Join(store, "blobs", "sha256-cc"),
+	}; err != nil || !slices.Equal(found.files, want) {
 		t.Errorf("%+v, %v", found, err)
 	}
 	_, err = findStoredModel(Config{Dir: home, Env: map[string]string{"OLLAMA_MODELS": ".ollama/models"}, Model: "qwen3"})
@@ -76,7 +81,8 @@ func TestACallInOllamasOwnForm(t *testing.T) {
 }
 
 func TestSeedNoneLeavesTheSeedOut(t *testing.T) {
-	if seed, sent := chatFields(Call{Chat: Chat{Seed: 5, Sampling: map[string]any{"seed": "none"}}})["seed"]; sent || chatFields(Call{Chat: Chat{Seed: 5}})["seed"] != int64(5) {
+	if seed, sent := chatFields(Call{Chat: Chat{Seed: 5, Sampling: map[string]any{"seed": "none"}}})["seed"]; sent ||
+		chatFields(Call{Chat: Chat{Seed: 5}})["seed"] != int64(5) {
 		t.Errorf("sent %v", seed)
 	}
 }
@@ -103,10 +109,13 @@ func TestOllamasLogTellsHowItLoaded(t *testing.T) {
 		t.Errorf("%+v", log)
 	}
 
-	o := ollama{config: Config{Env: map[string]string{"OLLAMA_KV_CACHE_TYPE": "q8_0", "OLLAMA_FLASH_ATTENTION": "1", "OLLAMA_NUM_PARALLEL": "2"}}}
+	o := ollama{
+		config: Config{Env: map[string]string{"OLLAMA_KV_CACHE_TYPE": "q8_0", "OLLAMA_FLASH_ATTENTION": "1", "OLLAMA_NUM_PARALLEL": "2"}},
+	}
 	want["gpu_share"] = "60%"
 	doubts := o.notInForce(&trace.Engine{Settings: want, Slots: new(2), ContextPerSlot: new(256)}, ollamaEntry{Size: 100, SizeVRAM: 60})
-	if len(doubts) != 2 || !strings.Contains(doubts[0], "q8_0, but Ollama runs with the cache type f16") || !strings.Contains(doubts[1], "only 60%") {
+	if len(doubts) != 2 || !strings.Contains(doubts[0], "q8_0, but Ollama runs with the cache type f16") ||
+		!strings.Contains(doubts[1], "only 60%") {
 		t.Errorf("%q", doubts)
 	}
 }

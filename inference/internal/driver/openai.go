@@ -79,7 +79,8 @@ func (o *openAI) findOllama(ctx context.Context, listed modelList) error {
 	host := o.ollama.Load()
 	if host == nil {
 		var version struct{ Version string }
-		if slices.ContainsFunc(listed, listedModel.isNotOllama) || o.client.JSON(ctx, "/api/version", nil, &version) != nil || version.Version == "" {
+		if slices.ContainsFunc(listed, listedModel.isNotOllama) || o.client.JSON(ctx, "/api/version", nil, &version) != nil ||
+			version.Version == "" {
 			return ctx.Err()
 		}
 		host = &ollamaHost{client: o.client, attached: true}
@@ -291,9 +292,12 @@ func (o *openAI) Foresee(call Call) (doubts []string) {
 	owner := o.chosen().OwnedBy
 	if host := o.ollama.Load(); host != nil {
 		doubts = host.foresee(call)
-		ignored := slices.DeleteFunc(slices.Sorted(maps.Keys(call.Sampling)), func(name string) bool { return slices.Contains(ollamaV1Fields, name) })
+		ignored := slices.DeleteFunc(slices.Sorted(maps.Keys(call.Sampling)), func(name string) bool {
+			return slices.Contains(ollamaV1Fields, name)
+		})
 		if len(ignored) > 0 {
-			doubts = append(doubts, "Ollama ignores "+strings.Join(ignored, ", ")+` in a request of OpenAI's form; kind = "ollama" sends all that it takes`)
+			doubts = append(doubts,
+				"Ollama ignores "+strings.Join(ignored, ", ")+` in a request of OpenAI's form; kind = "ollama" sends all that it takes`)
 		}
 	} else if call.FixedLength && (owner == ownerRKLlama || owner == ownerMLC || owner == ownerOllama) {
 		doubts = append(doubts, noFixedLength("this server"))

@@ -13,7 +13,8 @@ var (
 	// ErrNoProbabilities says that a server does not tell how likely its tokens are.
 	ErrNoProbabilities = errors.New("the server gives no probabilities")
 	// ErrNotNumbers says that the model computed NaN, as a broken one does.
-	ErrNotNumbers = wire.Faultf(trace.ErrorInvalidBody, "the model's probabilities are not numbers (NaN), so its weights or the device are broken")
+	ErrNotNumbers = wire.Faultf(trace.ErrorInvalidBody,
+		"the model's probabilities are not numbers (NaN), so its weights or the device are broken")
 )
 
 // NoID is the id of a token from a server that gives none.

@@ -88,8 +88,10 @@ var replies = []struct {
 	{"endless headers", ok + strings.Repeat("A: b\r\n", 11000), trace.ErrorInvalidBody, "headers are over"},
 	{"nothing", "", trace.ErrorTransport, "without a reply"},
 	{"cut headers", ok + "Content-", trace.ErrorTransport, "inside the reply's headers"},
-	{"llama.cpp's error", "HTTP/1.1 400 Bad\r\n\r\n" + `{"error":{"code":400,"message":"too\nlong","n_ctx":256}}`, trace.ErrorHTTP, "HTTP 400: too long"},
-	{"Ardana's error", "HTTP/1.1 503 Busy\r\n\r\n" + `{"detail":{"error_type":"overloaded_error","message":"full"}}`, trace.ErrorHTTP, "HTTP 503: full"},
+	{"llama.cpp's error", "HTTP/1.1 400 Bad\r\n\r\n" + `{"error":{"code":400,"message":"too\nlong","n_ctx":256}}`,
+		trace.ErrorHTTP, "HTTP 400: too long"},
+	{"Ardana's error", "HTTP/1.1 503 Busy\r\n\r\n" + `{"detail":{"error_type":"overloaded_error","message":"full"}}`,
+		trace.ErrorHTTP, "HTTP 503: full"},
 	{"a bare status", "HTTP/1.1 429 Slow\r\n\r\n", trace.ErrorHTTP, "HTTP 429: Too Many Requests"},
 	{"a redirect", "HTTP/1.1 307 Moved\r\nLocation: /elsewhere\r\n\r\n", trace.ErrorHTTP, "redirected to /elsewhere"},
 }
@@ -103,7 +105,8 @@ func TestRepliesAreTakenOnceAndClassified(t *testing.T) {
 				_, _ = io.WriteString(conn, c.reply)
 			})
 			row := client.Attempt(t.Context(), Request{Path: "/", ID: "r1"}, readBody)
-			if row.ErrorCode != c.code || (row.Status == trace.StatusSuccess) != (c.code == "") || (row.HTTPStatus != 0) != (c.code == trace.ErrorHTTP) ||
+			if row.ErrorCode != c.code || (row.Status == trace.StatusSuccess) != (c.code == "") ||
+				(row.HTTPStatus != 0) != (c.code == trace.ErrorHTTP) ||
 				c.code == "" && row.Answer != c.text || c.code != "" && !strings.Contains(row.Error, c.text) {
 				t.Errorf("%+v, want %q and %q", row, c.code, c.text)
 			}
@@ -146,7 +149,8 @@ func FuzzReply(f *testing.F) {
 			return
 		}
 		defer response.Body.Close()
-		if theirs, theirErr := io.ReadAll(response.Body); theirErr == nil && response.StatusCode == http.StatusOK && len(reply) < maxHeaderSize && (err != nil || !bytes.Equal(theirs, whole)) {
+		if theirs, theirErr := io.ReadAll(response.Body); theirErr == nil && response.StatusCode == http.StatusOK &&
+			len(reply) < maxHeaderSize && (err != nil || !bytes.Equal(theirs, whole)) {
 			t.Errorf("got %q, %v; net/http gets %q", whole, err, theirs)
 		}
 	})
@@ -169,7 +173,9 @@ func TestWhatIsSent(t *testing.T) {
 
 func TestBadAddressesAndKeys(t *testing.T) {
 	client := clientOf(t, "http://127.0.0.1:1")
-	for _, address := range []string{"localhost:8080", "127.0.0.1:8080", "ftp://host", "http://", "http://me:hunter2@host", "http://host?key=hunter2"} {
+	for _, address := range []string{
+		"localhost:8080", "127.0.0.1:8080", "ftp://host", "http://", "http://me:hunter2@host", "http://host?key=hunter2",
+	} {
 		if err := client.SetURL(address); err == nil || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s: %v", address, err)
 		}
@@ -191,10 +197,12 @@ func TestTimeoutAndCancellationHangUp(t *testing.T) {
 		_, _ = io.Copy(io.Discard, conn)
 		hungUp <- struct{}{}
 	})
-	if row := client.Attempt(ctx, Request{Path: "/", Timeout: 50 * time.Millisecond}, readBody); row.Status != trace.StatusTimeout || row.ErrorCode != "" || row.DoneMS-row.SentMS < 50 {
+	if row := client.Attempt(ctx, Request{Path: "/", Timeout: 50 * time.Millisecond}, readBody); row.Status != trace.StatusTimeout ||
+		row.ErrorCode != "" || row.DoneMS-row.SentMS < 50 {
 		t.Errorf("%+v", row)
 	}
-	if row := client.Attempt(ctx, Request{Path: "/cancel", Timeout: time.Hour}, readBody); row.Status != trace.StatusCancelled || row.ErrorCode != "" {
+	if row := client.Attempt(ctx, Request{Path: "/cancel", Timeout: time.Hour}, readBody); row.Status != trace.StatusCancelled ||
+		row.ErrorCode != "" {
 		t.Errorf("%+v", row)
 	}
 	<-hungUp

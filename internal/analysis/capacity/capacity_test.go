@@ -38,7 +38,9 @@ func find(t *testing.T, group *manifest.Group, limit float64, wanted ...float64)
 }
 
 func TestAnyLimitIsFoundWithinATenthInNineLoads(t *testing.T) {
-	for _, group := range []*manifest.Group{rates(0.1, 10), rates(0.013, 1.3), rates(3, 300), rates(1, 1.05), clients(1, 100), clients(4, 400), clients(1, 2)} {
+	for _, group := range []*manifest.Group{
+		rates(0.1, 10), rates(0.013, 1.3), rates(3, 300), rates(1, 1.05), clients(1, 100), clients(4, 400), clients(1, 2),
+	} {
 		from, to := group.Range.From, group.Range.To
 		for limit := from / 2; limit < 2*to; limit *= 1.003 {
 			b, tried := find(t, group, limit, limit*0.999)

@@ -9,7 +9,9 @@ var Kinds = []*Kind{
 		Name: manifest.KindChat, Noun: "chat", Requests: true, Streams: true,
 		Numbers: []string{ScoredTokens, SurpriseSum}, Figures: []*Figure{Surprise},
 		FirstOutput: commonFigure("ttft_ms"), LongestPause: commonFigure("max_gap_ms"),
-		Headline: []string{"ttft_ms.p50", "ttft_ms.p95", "tpot_ms.p50", "max_gap_ms.p95", "latency_ms.p50", "tokens_per_s", "goodput_tokens_per_s"},
+		Headline: []string{
+			"ttft_ms.p50", "ttft_ms.p95", "tpot_ms.p50", "max_gap_ms.p95", "latency_ms.p50", "tokens_per_s", "goodput_tokens_per_s",
+		},
 	}, {
 		Name: manifest.KindDecision, Noun: "decision", Requests: true,
 		Numbers:  []string{"questions", "rows"},

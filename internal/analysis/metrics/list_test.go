@@ -48,7 +48,8 @@ func expectList(t *testing.T, got List, want []*Request) {
 	}
 	sameBits := cmp.Comparer(func(a, b float64) bool { return math.Float64bits(a) == math.Float64bits(b) || !known(a) && !known(b) })
 	for i, r := range got.All() {
-		if diff := cmp.Diff(want[i], r, sameBits, cmp.Comparer(func(a, b *Kind) bool { return a == b }), cmp.AllowUnexported(Request{})); diff != "" {
+		if diff := cmp.Diff(want[i], r, sameBits, cmp.Comparer(func(a, b *Kind) bool { return a == b }),
+			cmp.AllowUnexported(Request{})); diff != "" {
 			t.Fatalf("request %d:\n%s", i, diff)
 		}
 	}

@@ -98,10 +98,11 @@ func TestLookup(t *testing.T) {
 		Attempts: 10, Scheduled: 12, Dropped: 2, Errors: map[string]int{"http": 1}, AnswerPassRate: new(0.5), PromptsChecked: 4,
 		TTFTMS: &summary.Distribution{N: 9, P50: 120, Upper95: map[string]float64{"p50": 150}},
 	}
-	group := &summary.Group{Figures: summary.Figures{Requests: requests, Classes: map[string]*summary.Requests{"short": {Attempts: 3, FailureRate: new(0.0)}}, Board: summary.Board{
-		Power: &summary.Power{MaxW: new(9.0), Coverage: 0.5, Clipped: true}, SystemAvailableMinBytes: new(int64(7)),
-		Coverage: map[string]float64{"system_available_min_bytes": 0.25},
-	}}}
+	group := &summary.Group{Figures: summary.Figures{Requests: requests,
+		Classes: map[string]*summary.Requests{"short": {Attempts: 3, FailureRate: new(0.0)}}, Board: summary.Board{
+			Power: &summary.Power{MaxW: new(9.0), Coverage: 0.5, Clipped: true}, SystemAvailableMinBytes: new(int64(7)),
+			Coverage: map[string]float64{"system_available_min_bytes": 0.25},
+		}}}
 	for path, want := range map[string]Reading{
 		"ttft_ms.p50":                {Value: new(120.0), N: new(9), Upper95: new(150.0), Coverage: 1},
 		"tpot_ms.p50":                {N: new(0), Coverage: 1},

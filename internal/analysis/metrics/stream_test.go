@@ -21,7 +21,8 @@ func TestAStreamGivesThePoolsFigures(t *testing.T) {
 		for range 1 + random.IntN(40) {
 			r := NewRequest("r")
 			r.Status = []trace.Status{trace.StatusError, trace.StatusTimeout, trace.StatusCancelled, trace.StatusSuccess}[min(random.IntN(8), 3)]
-			r.TTFTMS, r.TPOTMS, r.MaxGapMS, r.LatencyMS, r.InputTokens, r.OutputTokens, r.SLO = value(), value(), value(), value(), value(), value(), slo
+			r.TTFTMS, r.TPOTMS, r.MaxGapMS, r.LatencyMS, r.InputTokens, r.OutputTokens, r.SLO = value(),
+				value(), value(), value(), value(), value(), slo
 			requests = append(requests, r)
 		}
 		if diff := cmp.Diff(Pool{Requests: ListOf(requests...), WindowS: 10}.Figures(), StreamFigures(slices.Values(requests), 10)); diff != "" {

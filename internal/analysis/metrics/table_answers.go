@@ -36,7 +36,8 @@ var answerFigures = []Figure{
 		Advice: AdviceBroken, Evidence: on(Work), Among: func(f *summary.Requests) int { return max(f.Success, f.BrokenAnswers) },
 		Share: func(r *Request) (bool, bool) { return r.Succeeded() || r.Broken, r.Broken },
 	}, {
-		Name: "looping_answer_rate", Unit: Share, Better: Lower, Label: "looping answers", Meaning: "share of answers that began well and fell into a loop",
+		Name: "looping_answer_rate", Unit: Share, Better: Lower, Label: "looping answers",
+		Meaning: "share of answers that began well and fell into a loop",
 		Advice:  "Set a repeat penalty or a temperature under sampling, or try a larger model or a finer quantization.",
 		Applies: when(streams), Evidence: on(Work), Among: func(f *summary.Requests) int { return f.Success },
 		Share: func(r *Request) (bool, bool) { return r.Succeeded() && r.Traits.Streams, r.Looping },

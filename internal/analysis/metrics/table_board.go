@@ -19,12 +19,22 @@ const RoleHeadroom trace.Role = "headroom"
 
 // groupFigures belong to a whole group, and to no single request.
 var groupFigures = []Figure{
-	{Name: "window_s", Unit: Seconds, Label: "window", Meaning: "first dispatch to last outcome", Advice: adviceWindow, Evidence: on(Work), Grows: true},
-	{Name: "steady_window_start_elapsed_ms", Unit: ClockPoint, Label: "steady from", Meaning: "when the steady window opened", Advice: adviceCooling, Evidence: on(Work)},
-	{Name: "steady_window_end_elapsed_ms", Unit: ClockPoint, Label: "steady until", Meaning: "when the steady window closed", Advice: adviceWindow, Evidence: on(Work), Grows: true},
+	{
+		Name: "window_s", Unit: Seconds, Label: "window", Meaning: "first dispatch to last outcome",
+		Advice: adviceWindow, Evidence: on(Work), Grows: true,
+	},
+	{
+		Name: "steady_window_start_elapsed_ms", Unit: ClockPoint, Label: "steady from",
+		Meaning: "when the steady window opened", Advice: adviceCooling, Evidence: on(Work),
+	},
+	{
+		Name: "steady_window_end_elapsed_ms", Unit: ClockPoint, Label: "steady until",
+		Meaning: "when the steady window closed", Advice: adviceWindow, Evidence: on(Work), Grows: true,
+	},
 	{
 		Name: "capacity", Better: Higher, Label: "capacity", Meaning: "highest load that keeps the SLO",
-		Advice: "Use a smaller model or a higher power mode, ask for shorter replies, or relax the SLO.", Applies: when(isRange), Evidence: on(Work, Timing),
+		Advice:  "Use a smaller model or a higher power mode, ask for shorter replies, or relax the SLO.",
+		Applies: when(isRange), Evidence: on(Work, Timing),
 	},
 	serverCounter("prompt_tokens", Count, "prompt tokens that the server computed"),
 	serverCounter("prompt_s", Seconds, "time that the server spent on prompts"),
@@ -34,19 +44,24 @@ var groupFigures = []Figure{
 		Name: "tool.NAME", Unit: ToolsOwn, Label: "engine tool", Meaning: "the engine tool's own figure", Advice: advicePace,
 		Applies: when(runsTool), Evidence: on(ToolOutput),
 	}, {
-		Name: "drift.ttft_p50", Unit: Times, Better: Lower, Label: "TTFT drift", Meaning: "median TTFT against that of the cooler board", Advice: adviceCooling,
+		Name: "drift.ttft_p50", Unit: Times, Better: Lower, Label: "TTFT drift",
+		Meaning: "median TTFT against that of the cooler board", Advice: adviceCooling,
 		Applies: when(sendsRequests, notRepeat, streams), Evidence: on(Work, Timing),
 	}, {
-		Name: "drift.tpot_p50", Unit: Times, Better: Lower, Label: "TPOT drift", Meaning: "median time per token against that of the cooler board", Advice: adviceCooling,
+		Name: "drift.tpot_p50", Unit: Times, Better: Lower, Label: "TPOT drift",
+		Meaning: "median time per token against that of the cooler board", Advice: adviceCooling,
 		Applies: when(sendsRequests, notRepeat, streams), Evidence: on(Work, Timing, TokenCounts),
 	}, {
-		Name: "drift.latency_p50", Unit: Times, Better: Lower, Label: "latency drift", Meaning: "median latency against that of the cooler board", Advice: adviceCooling,
+		Name: "drift.latency_p50", Unit: Times, Better: Lower, Label: "latency drift",
+		Meaning: "median latency against that of the cooler board", Advice: adviceCooling,
 		Applies: when(sendsRequests, notRepeat), Evidence: on(Work, Timing, Length),
 	}, {
-		Name: "drift.baseline_temperature_c", Unit: Celsius, Better: Lower, Label: "baseline temperature", Meaning: "mean temperature of the cooler board", Advice: adviceCooling,
+		Name: "drift.baseline_temperature_c", Unit: Celsius, Better: Lower, Label: "baseline temperature",
+		Meaning: "mean temperature of the cooler board", Advice: adviceCooling,
 		Applies: when(sendsRequests, notRepeat), Evidence: on(SensorTemperature),
 	}, {
-		Name: "drift.steady_temperature_c", Unit: Celsius, Better: Lower, Label: "steady temperature", Meaning: "mean temperature", Advice: adviceCooling,
+		Name: "drift.steady_temperature_c", Unit: Celsius, Better: Lower, Label: "steady temperature",
+		Meaning: "mean temperature", Advice: adviceCooling,
 		Applies: when(sendsRequests, notRepeat), Evidence: on(SensorTemperature),
 	},
 }
@@ -67,13 +82,16 @@ var boardFigures = []Figure{
 		Name: "probes.NAME", Unit: Celsius, Better: Lower, Label: "probe", Meaning: "temperature at the probe", Advice: adviceCooling,
 		Applies: when(probeExists), Evidence: on(SensorProbe),
 	}, {
-		Name: "headroom_c", Unit: Celsius, Better: Higher, Label: "headroom", Meaning: "least distance below a throttling trip point", Advice: adviceCooling,
+		Name: "headroom_c", Unit: Celsius, Better: Higher, Label: "headroom",
+		Meaning: "least distance below a throttling trip point", Advice: adviceCooling,
 		Evidence: on(SensorTrip), Channel: RoleHeadroom, Reduce: Least,
 	}, {
-		Name: "frequency_mhz", Unit: Megahertz, Label: "CPU clock", Meaning: "clock of the fastest CPU cluster", Advice: "Check the power mode, the governor and the cooling.",
+		Name: "frequency_mhz", Unit: Megahertz, Label: "CPU clock", Meaning: "clock of the fastest CPU cluster",
+		Advice:   "Check the power mode, the governor and the cooling.",
 		Evidence: on(SensorClock), Channel: trace.RoleFrequency, Reduce: Level,
 	}, {
-		Name: "cpu_load_percent", Unit: Percent, Label: "CPU load", Meaning: "load of all cores", Advice: "Change the server's threads, or stop what else is busy.",
+		Name: "cpu_load_percent", Unit: Percent, Label: "CPU load", Meaning: "load of all cores",
+		Advice:   "Change the server's threads, or stop what else is busy.",
 		Evidence: on(SensorLoad), Channel: trace.RoleLoad, Reduce: Level,
 	}, {
 		Name: "throttled_s", Unit: Seconds, Better: Lower, Label: "throttled", Meaning: "time throttled",
@@ -82,16 +100,20 @@ var boardFigures = []Figure{
 		Name: "throttle.causes_s.NAME", Unit: Seconds, Better: Lower, Label: "throttled", Meaning: "time throttled for this cause",
 		Advice: "Heat needs cooling, under-voltage a stronger supply, and over-current a lower power mode.", Evidence: on(SensorThrottle),
 	}, {
-		Name: "throttle.first_after_s", Unit: Seconds, Better: Higher, Label: "first throttled after", Meaning: "time until the first throttling", Advice: adviceCooling,
+		Name: "throttle.first_after_s", Unit: Seconds, Better: Higher, Label: "first throttled after",
+		Meaning: "time until the first throttling", Advice: adviceCooling,
 		Evidence: on(SensorThrottle),
 	}, {
-		Name: "peak_process_rss_bytes", Unit: Bytes, Better: Lower, Label: "peak RSS", Meaning: "most memory that the server held", Advice: adviceMemory,
+		Name: "peak_process_rss_bytes", Unit: Bytes, Better: Lower, Label: "peak RSS",
+		Meaning: "most memory that the server held", Advice: adviceMemory,
 		Evidence: on(SensorProcess),
 	}, {
-		Name: "major_faults", Better: Lower, Label: "major faults", Meaning: "pages that the server had to fetch from storage", Advice: adviceMemory,
+		Name: "major_faults", Better: Lower, Label: "major faults", Meaning: "pages that the server had to fetch from storage",
+		Advice:   adviceMemory,
 		Evidence: on(SensorProcess),
 	}, {
-		Name: "disk_read_bytes", Unit: Bytes, Better: Lower, Label: "disk reads", Meaning: "bytes that the server read from storage", Advice: adviceMemory,
+		Name: "disk_read_bytes", Unit: Bytes, Better: Lower, Label: "disk reads",
+		Meaning: "bytes that the server read from storage", Advice: adviceMemory,
 		Evidence: on(SensorProcess),
 	},
 	ofProcess("peak_rss_bytes", Bytes, "peak RSS", "most memory that the process held"),
@@ -99,16 +121,20 @@ var boardFigures = []Figure{
 	ofProcess("major_faults", Count, "major faults", "pages that the process had to fetch from storage"),
 	ofProcess("disk_read_bytes", Bytes, "disk reads", "bytes that the process read from storage"),
 	{
-		Name: "processes.NAME.cpu_percent", Unit: Percent, Better: Lower, Label: "CPU", Meaning: "CPU time of the process, in percent of one core",
-		Advice: "Give it fewer threads.", Evidence: on(SensorProcess),
+		Name: "processes.NAME.cpu_percent", Unit: Percent, Better: Lower, Label: "CPU",
+		Meaning: "CPU time of the process, in percent of one core",
+		Advice:  "Give it fewer threads.", Evidence: on(SensorProcess),
 	}, {
-		Name: "processes.NAME.coverage", Unit: Share, Better: Higher, Label: "coverage", Meaning: "share of the window that readings cover", Advice: adviceSensor,
+		Name: "processes.NAME.coverage", Unit: Share, Better: Higher, Label: "coverage",
+		Meaning: "share of the window that readings cover", Advice: adviceSensor,
 		Evidence: on(SensorProcess),
 	}, {
-		Name: "system_available_min_bytes", Unit: Bytes, Better: Higher, Label: "least available", Meaning: "least memory that was available", Advice: adviceMemory,
+		Name: "system_available_min_bytes", Unit: Bytes, Better: Higher, Label: "least available",
+		Meaning: "least memory that was available", Advice: adviceMemory,
 		Evidence: on(SensorMemory), Channel: trace.RoleMemoryAvailable, Reduce: Least,
 	}, {
-		Name: "peak_gpu_memory_bytes", Unit: Bytes, Better: Lower, Label: "peak GPU memory", Meaning: "most GPU memory in use", Advice: adviceMemory,
+		Name: "peak_gpu_memory_bytes", Unit: Bytes, Better: Lower, Label: "peak GPU memory",
+		Meaning: "most GPU memory in use", Advice: adviceMemory,
 		Evidence: on(SensorGPUMemory), Channel: trace.RoleGPUMemory, Reduce: Peak,
 	}, {
 		Name: "peak_swap_used_bytes", Unit: Bytes, Better: Lower, Label: "peak swap", Meaning: "most swap in use", Advice: adviceMemory,
@@ -123,13 +149,17 @@ var boardFigures = []Figure{
 		Name: "oom_kills", Better: Lower, Label: "OOM kills", Meaning: "processes killed for memory", Advice: adviceMemory,
 		Evidence: on(SensorOOM),
 	}, {
-		Name: "engine_exits", Better: Lower, Label: "server exits", Meaning: "times that a server died", Advice: "Read the server's log just before its exit.",
+		Name: "engine_exits", Better: Lower, Label: "server exits", Meaning: "times that a server died",
+		Advice:   "Read the server's log just before its exit.",
 		Evidence: on(SensorExits),
 	},
 }
 
 func ofProcess(name string, unit Unit, label, meaning string) Figure {
-	return Figure{Name: "processes.NAME." + name, Unit: unit, Better: Lower, Label: label, Meaning: meaning, Advice: adviceMemory, Evidence: on(SensorProcess)}
+	return Figure{
+		Name: "processes.NAME." + name, Unit: unit, Better: Lower, Label: label, Meaning: meaning,
+		Advice: adviceMemory, Evidence: on(SensorProcess),
+	}
 }
 
 // powerFigures are those of each meter.
@@ -139,16 +169,19 @@ var powerFigures = slices.Concat([]Figure{
 		Name: "power.mean_w", Unit: Watts, Label: "mean power", Meaning: "mean power", Advice: adviceEnergy,
 		Applies: when(meterExists), Evidence: on(SensorMeter),
 	}, {
-		Name: "power.max_w", Unit: Watts, Better: Lower, Label: "peak power", Meaning: "peak power", Advice: "Use a lower power mode, or cap the clocks.",
+		Name: "power.max_w", Unit: Watts, Better: Lower, Label: "peak power", Meaning: "peak power",
+		Advice:  "Use a lower power mode, or cap the clocks.",
 		Applies: when(meterExists), Evidence: on(SensorMeter),
 	}, {
-		Name: "power.coverage", Unit: Share, Better: Higher, Label: "coverage", Meaning: "share of the window that readings cover", Advice: adviceSensor,
+		Name: "power.coverage", Unit: Share, Better: Higher, Label: "coverage",
+		Meaning: "share of the window that readings cover", Advice: adviceSensor,
 		Applies: when(meterExists), Evidence: on(SensorMeter),
 	}, {
 		Name: "power.energy_j", Unit: Joules, Better: Lower, Label: "energy", Meaning: "energy used", Advice: adviceEnergy,
 		Applies: when(meterExists), Evidence: on(SensorMeter, Length), Grows: true,
 	}, {
-		Name: "power.energy_above_idle_j", Unit: Joules, Better: Lower, Label: "energy above idle", Meaning: "energy used, above idle", Advice: adviceEnergy,
+		Name: "power.energy_above_idle_j", Unit: Joules, Better: Lower, Label: "energy above idle",
+		Meaning: "energy used, above idle", Advice: adviceEnergy,
 		Applies: when(meterExists, aboveIdle), Evidence: on(SensorMeter, Length), Grows: true,
 	},
 	perToken("power.j_per_token", "energy per token", successTokens),

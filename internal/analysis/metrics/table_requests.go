@@ -31,7 +31,8 @@ var timeAndCountFigures = []Figure{
 		Applies: when(streams), Evidence: on(Work, Timing),
 		Sample: func(r *Request) float64 { return r.TTFTMS }, Timed: "sent to first answer text",
 	}, {
-		Name: "first_visible_ms", Unit: Millis, Better: Lower, Label: "first visible", Meaning: "wait for the first character on the display", Advice: adviceProduct,
+		Name: "first_visible_ms", Unit: Millis, Better: Lower, Label: "first visible",
+		Meaning: "wait for the first character on the display", Advice: adviceProduct,
 		Applies: when(streams, viaProduct), Evidence: on(Work, Timing, Marks),
 		Sample: func(r *Request) float64 { return r.FirstVisibleMS }, Timed: "sent to first character drawn",
 	}, {
@@ -48,13 +49,16 @@ var timeAndCountFigures = []Figure{
 		Evidence: on(Work, Timing, Length), WholeReply: true,
 		Sample: func(r *Request) float64 { return r.LatencyMS }, Timed: "sent to the last text or byte",
 	}, {
-		Name: "complete_ms", Unit: Millis, Better: Lower, Label: "complete", Meaning: "wait until the request has ended, with any work after its last text", Advice: adviceWhole,
+		Name: "complete_ms", Unit: Millis, Better: Lower, Label: "complete",
+		Meaning: "wait until the request has ended, with any work after its last text", Advice: adviceWhole,
 		Evidence: on(Work, Timing, Length), WholeReply: true,
 		Sample: func(r *Request) float64 { return Between(r.SentMS, r.DoneMS) }, Timed: "sent to the request's very end",
 	}, {
-		Name: "latency_from_schedule_ms", Unit: Millis, Better: Lower, Label: "latency from schedule", Meaning: "wait from the scheduled arrival", Advice: adviceWhole,
+		Name: "latency_from_schedule_ms", Unit: Millis, Better: Lower, Label: "latency from schedule",
+		Meaning: "wait from the scheduled arrival", Advice: adviceWhole,
 		Applies: when(openLoop), Evidence: on(Work, Timing, Schedule, Length), WholeReply: true,
-		Sample: func(r *Request) float64 { return summary.Round(r.LatencyMS + r.LatenessMS()) }, Expected: hasSchedule, Timed: "scheduled arrival to the last text or byte",
+		Sample:   func(r *Request) float64 { return summary.Round(r.LatencyMS + r.LatenessMS()) },
+		Expected: hasSchedule, Timed: "scheduled arrival to the last text or byte",
 	}, {
 		// Lateness is edgesoak's own, whatever became of the request.
 		Name: "lateness_ms", Unit: Millis, Better: Lower, Label: "lateness", Meaning: "how late edgesoak sent a request",
@@ -80,25 +84,31 @@ var timeAndCountFigures = []Figure{
 		Applies: when(streams), Evidence: on(Work, TokenCounts, Length),
 		Sample: func(r *Request) float64 { return r.OutputTokens }, Timed: "the server's count",
 	}, {
-		Name: "server_timings.prompt_ms", Unit: Millis, Better: Lower, Label: "server's own prompt time", Meaning: "the server's own time for a prompt", Advice: adviceFirstText,
+		Name: "server_timings.prompt_ms", Unit: Millis, Better: Lower, Label: "server's own prompt time",
+		Meaning: "the server's own time for a prompt", Advice: adviceFirstText,
 		Applies: when(streams), Evidence: on(Work, ServerTimers),
 		Sample: serverTime(func(s *trace.ServerTimings) float64 { return s.PromptMS }), Timed: "its timer; no queue or transport",
 	}, {
-		Name: "server_timings.decode_ms", Unit: Millis, Better: Lower, Label: "server's own decode time", Meaning: "the server's own time for a reply", Advice: advicePace,
+		Name: "server_timings.decode_ms", Unit: Millis, Better: Lower, Label: "server's own decode time",
+		Meaning: "the server's own time for a reply", Advice: advicePace,
 		Applies: when(streams), Evidence: on(Work, ServerTimers, Length),
 		Sample: serverTime(func(s *trace.ServerTimings) float64 { return s.PredictedMS }), Timed: "its timer, from the first token",
 	}, {
-		Name: "server_timings.tpot_ms", Unit: Millis, Better: Lower, Label: "server's own TPOT", Meaning: "the server's own time per token", Advice: advicePace,
+		Name: "server_timings.tpot_ms", Unit: Millis, Better: Lower, Label: "server's own TPOT",
+		Meaning: "the server's own time per token", Advice: advicePace,
 		Applies: when(streams), Evidence: on(Work, ServerTimers),
 		Sample: serverTime(serverTPOT), Expected: streamedOverTime, Timed: "its decode time, per token",
 	}, {
-		Name: "server_timings.prompt_tokens_per_s", Unit: PerSecond, Better: Higher, Label: "prompt tokens/s", Meaning: "the server's own speed on prompts", Advice: advicePace,
+		Name: "server_timings.prompt_tokens_per_s", Unit: PerSecond, Better: Higher, Label: "prompt tokens/s",
+		Meaning: "the server's own speed on prompts", Advice: advicePace,
 		Applies: when(notRepeat, streams), Evidence: on(Work, ServerTimers), Fill: fillPromptSpeed,
 	}, {
-		Name: "server_timings.decode_tokens_per_s", Unit: PerSecond, Better: Higher, Label: "decode tokens/s", Meaning: "the server's own speed on replies", Advice: advicePace,
+		Name: "server_timings.decode_tokens_per_s", Unit: PerSecond, Better: Higher, Label: "decode tokens/s",
+		Meaning: "the server's own speed on replies", Advice: advicePace,
 		Applies: when(notRepeat, streams), Evidence: on(Work, ServerTimers), Fill: fillDecodeSpeed,
 	}, {
-		Name: "spans.NAME", Unit: Millis, Better: Lower, Label: "span", Meaning: "time in one step of the product", Advice: "Shorten that step of the product.",
+		Name: "spans.NAME", Unit: Millis, Better: Lower, Label: "span", Meaning: "time in one step of the product",
+		Advice:  "Shorten that step of the product.",
 		Applies: when(notRepeat, hasSpan), Evidence: on(Work, Marks), Fill: fillSpans, Timed: "as the product marked it",
 	},
 
@@ -122,25 +132,30 @@ var timeAndCountFigures = []Figure{
 		Name: "abandoned", Better: Lower, Label: "abandoned", Meaning: "requests whose user gave up", Advice: adviceWhole,
 		Applies: when(cancels), Evidence: on(Work, Timing), Total: func(r *Request) float64 { return one(r.Abandoned) },
 	}, {
-		Name: "busy_after_abandon_ms", Unit: Millis, Better: Lower, Label: "busy after giving up", Meaning: "time that the server went on working for a user who had left",
+		Name: "busy_after_abandon_ms", Unit: Millis, Better: Lower, Label: "busy after giving up",
+		Meaning: "time that the server went on working for a user who had left",
 		Advice:  "A prompt that has begun is worked through: lower the server's batch size, or shorten the prompts.",
 		Applies: when(cancels, loneClient), Evidence: on(Work, Timing),
-		Sample: func(r *Request) float64 { return r.BusyAfterAbandonMS }, OfAttempts: true, Expected: func(r *Request) bool { return r.Abandoned },
-		Timed: "user gone to server seen idle",
+		Sample: func(r *Request) float64 { return r.BusyAfterAbandonMS }, OfAttempts: true,
+		Expected: func(r *Request) bool { return r.Abandoned },
+		Timed:    "user gone to server seen idle",
 	}, {
 		Name: "errors.NAME", Better: Lower, Label: "errors", Meaning: "requests that ended in this error", Advice: adviceFailures,
 		Evidence: on(Work), Fill: fillErrors,
 	}, {
-		Name: "error_shares.NAME", Unit: Share, Better: Lower, Label: "error share", Meaning: "share of requests that ended in this error", Advice: adviceFailures,
+		Name: "error_shares.NAME", Unit: Share, Better: Lower, Label: "error share",
+		Meaning: "share of requests that ended in this error", Advice: adviceFailures,
 		Evidence: on(Work), Fill: func(_ Pool, f *summary.Requests) { f.ErrorShares = shares(f.Errors, f.Attempts-f.Abandoned) },
 	}, {
 		Name: "http_errors.NAME", Better: Lower, Label: "HTTP errors", Meaning: "requests that got this HTTP status", Advice: adviceFailures,
 		Evidence: on(Work), Fill: fillHTTPErrors,
 	}, {
-		Name: "http_error_shares.NAME", Unit: Share, Better: Lower, Label: "HTTP error share", Meaning: "share of requests that got this HTTP status", Advice: adviceFailures,
+		Name: "http_error_shares.NAME", Unit: Share, Better: Lower, Label: "HTTP error share",
+		Meaning: "share of requests that got this HTTP status", Advice: adviceFailures,
 		Evidence: on(Work), Fill: func(_ Pool, f *summary.Requests) { f.HTTPErrorShares = shares(f.HTTPErrors, f.Attempts-f.Abandoned) },
 	}, {
-		Name: "timeout_share", Unit: Share, Better: Lower, Label: "timeout share", Meaning: "share of requests that timed out", Advice: adviceWhole,
+		Name: "timeout_share", Unit: Share, Better: Lower, Label: "timeout share",
+		Meaning: "share of requests that timed out", Advice: adviceWhole,
 		Evidence: on(Work, Timing), Share: func(r *Request) (bool, bool) { return true, r.Status == trace.StatusTimeout },
 	}, {
 		Name: "failure_rate", Unit: Share, Better: Lower, Label: "failure rate", Meaning: "share of requests that failed", Advice: adviceFailures,
@@ -149,13 +164,16 @@ var timeAndCountFigures = []Figure{
 		},
 	}, {
 		Name: "cut_by_max_tokens", Label: "cut by max_tokens", Meaning: "replies that stopped at max_tokens", Advice: advicePrompts,
-		Applies: when(streams), Evidence: on(Work), Grows: true, Total: func(r *Request) float64 { return one(r.Succeeded() && r.CutByMaxTokens) },
+		Applies: when(streams), Evidence: on(Work), Grows: true, Total: func(r *Request) float64 {
+			return one(r.Succeeded() && r.CutByMaxTokens)
+		},
 	}, {
 		Name: "cut_by_context", Better: Lower, Label: "cut by context", Meaning: "replies that stopped because the context was full",
 		Advice:  "Give the server a larger context, or shorten the prompts.",
 		Applies: when(streams), Evidence: on(Work, TokenCounts), Total: func(r *Request) float64 { return one(r.Succeeded() && r.CutByContext) },
 	}, {
-		Name: "unsent_turns", Better: Lower, Label: "unsent turns", Meaning: "turns never sent, because an earlier one failed", Advice: adviceFailures,
+		Name: "unsent_turns", Better: Lower, Label: "unsent turns", Meaning: "turns never sent, because an earlier one failed",
+		Advice:  adviceFailures,
 		Applies: when(converses), Evidence: on(Work), Total: func(r *Request) float64 { return float64(r.UnsentTurns) },
 	}, {
 		Name: "started", Label: "started", Meaning: "arrivals that found a free slot", Advice: adviceLoad,
@@ -165,7 +183,9 @@ var timeAndCountFigures = []Figure{
 		Applies: when(noClass), Evidence: on(Work, Schedule), Among: scheduled, Fill: func(p Pool, f *summary.Requests) { f.Dropped = p.Dropped },
 	}, {
 		Name: "scheduled", Label: "scheduled", Meaning: "arrivals, started or dropped", Advice: adviceLonger,
-		Applies: when(noClass), Evidence: on(Work), Grows: true, Among: scheduled, Fill: func(_ Pool, f *summary.Requests) { f.Scheduled = f.Started + f.Dropped },
+		Applies: when(noClass), Evidence: on(Work), Grows: true, Among: scheduled, Fill: func(_ Pool, f *summary.Requests) {
+			f.Scheduled = f.Started + f.Dropped
+		},
 	},
 
 	// How good the replies were.
@@ -173,30 +193,36 @@ var timeAndCountFigures = []Figure{
 		Name: "qualifying", Better: Higher, Label: "within the SLO", Meaning: "requests that met every bound of the SLO", Advice: adviceLoad,
 		Evidence: on(Work, Timing, Schedule, Deadline), Grows: true, Total: eachQualifying,
 	}, {
-		Name: "slo_attainment", Unit: Share, Better: Higher, Label: "SLO met", Meaning: "share of all arrivals that met the SLO", Advice: adviceLoad,
+		Name: "slo_attainment", Unit: Share, Better: Higher, Label: "SLO met",
+		Meaning: "share of all arrivals that met the SLO", Advice: adviceLoad,
 		Evidence: on(Work, Timing, Schedule, Deadline), Among: offered,
 		Fill: fillAttainment,
 	}, {
-		Name: "deadline_attainment", Unit: Share, Better: Higher, Label: "within the deadline", Meaning: "share answered within the deadline", Advice: adviceWhole,
+		Name: "deadline_attainment", Unit: Share, Better: Higher, Label: "within the deadline",
+		Meaning: "share answered within the deadline", Advice: adviceWhole,
 		Applies: when(hasDeadline), Evidence: on(Work, Timing, Schedule, Length),
 		Share: func(r *Request) (bool, bool) { return r.hasDeadline(), r.Succeeded() && !r.missesDeadline() },
 	},
 
 	// How much work was done.
 	{
-		Name: "requests_per_s", Unit: PerSecond, Better: Higher, Label: "requests/s", Meaning: "successful requests a second", Advice: adviceWhole,
+		Name: "requests_per_s", Unit: PerSecond, Better: Higher, Label: "requests/s",
+		Meaning: "successful requests a second", Advice: adviceWhole,
 		Evidence: on(Work, Timing, Length), WholeReply: true, Rate: eachSuccess,
 	}, {
-		Name: "goodput_requests_per_s", Unit: PerSecond, Better: Higher, Label: "good requests/s", Short: "good", Meaning: "requests a second within the SLO", Advice: adviceLoad,
+		Name: "goodput_requests_per_s", Unit: PerSecond, Better: Higher, Label: "good requests/s",
+		Short: "good", Meaning: "requests a second within the SLO", Advice: adviceLoad,
 		Evidence: on(Work, Timing, Schedule, Length), WholeReply: true, Rate: eachQualifying,
 	}, {
 		Name: "tokens", Label: "tokens", Meaning: "tokens received", Advice: adviceLonger,
 		Applies: when(streams), Evidence: on(Work, TokenCounts, Length), Grows: true, Given: tokensCounted, Total: receivedTokens,
 	}, {
-		Name: "tokens_per_s", Unit: PerSecond, Better: Higher, Label: "tokens/s", Short: "tok/s", Meaning: "tokens a second, of all clients", Advice: advicePace,
+		Name: "tokens_per_s", Unit: PerSecond, Better: Higher, Label: "tokens/s", Short: "tok/s",
+		Meaning: "tokens a second, of all clients", Advice: advicePace,
 		Applies: when(streams), Evidence: on(Work, Timing, TokenCounts, Length), Given: tokensCounted, Rate: receivedTokens,
 	}, {
-		Name: "goodput_tokens_per_s", Unit: PerSecond, Better: Higher, Label: "good tokens/s", Short: "good", Meaning: "tokens a second, of requests within the SLO", Advice: adviceLoad,
+		Name: "goodput_tokens_per_s", Unit: PerSecond, Better: Higher, Label: "good tokens/s",
+		Short: "good", Meaning: "tokens a second, of requests within the SLO", Advice: adviceLoad,
 		Applies: when(streams), Evidence: on(Work, Timing, Schedule, TokenCounts, Length), Given: tokensCounted,
 		Rate: func(r *Request) float64 { return only(r.Qualifies(), receivedTokens(r)) },
 	},
@@ -209,7 +235,8 @@ var timeAndCountFigures = []Figure{
 		Name: "cache.misses", Label: "cache misses", Meaning: "prompts that were not in the cache", Advice: adviceCache,
 		Applies: when(notRepeat, streams), Evidence: on(Work, CacheCounts), Grows: true,
 	}, {
-		Name: "cache.cached_share", Unit: Share, Label: "cached share", Meaning: "share of prompt tokens that came from the cache", Advice: adviceCache,
+		Name: "cache.cached_share", Unit: Share, Label: "cached share",
+		Meaning: "share of prompt tokens that came from the cache", Advice: adviceCache,
 		Applies: when(notRepeat, streams), Evidence: on(Work, CacheCounts),
 	},
 }

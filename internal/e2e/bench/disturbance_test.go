@@ -100,7 +100,8 @@ func TestDisturbance(t *testing.T) {
 		if tool.name != "edgesoak" {
 			figure{"llama-server's own time for a token, under each tool", "ms", meanOf("edgesoak")}.beside(tool.name, meanOf(tool.name), target{})
 		}
-		spreads = append(spreads, fmt.Sprintf("%s %s to %s", tool.name, digits(slices.Min(means[tool.name])), digits(slices.Max(means[tool.name]))))
+		spreads = append(spreads, fmt.Sprintf("%s %s to %s", tool.name, digits(slices.Min(means[tool.name])),
+			digits(slices.Max(means[tool.name]))))
 	}
 	note("The time for a token in each tool's %d turns, in ms: %s.", len(means["edgesoak"]), strings.Join(spreads, ", "))
 }

@@ -24,7 +24,8 @@ const (
 func TestLateness(t *testing.T) {
 	srv := serve(t, script{tokens: 1})
 	p := startPlan(t, newBoard(t), fmt.Sprintf(`engine = { kind = "openai", url = "http://%s" }
-group = [{ name = "B", classes = ["short"], rate = %d, arrival = "constant", requests = %d, max_in_flight = 64 }]`, srv.address, arrivalsPerSecond, arrivals))
+group = [{ name = "B", classes = ["short"], rate = %d, arrival = "constant", requests = %d, max_in_flight = 64 }]`,
+		srv.address, arrivalsPerSecond, arrivals))
 	peak := p.peakUntilSealed()
 	record, _ := p.record()
 	var ours []float64

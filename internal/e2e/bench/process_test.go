@@ -154,7 +154,8 @@ func startPlan(t *testing.T, board, plan string) *process {
 	dir := t.TempDir()
 	boardtest.Write(t, dir, "prompts.jsonl", `{"id": "short", "class": "short", "prompt": "`+question+`"}`+"\n"+
 		`{"id": "long", "class": "long", "prompt": "`+strings.Repeat(question+" ", 700)+`"}`+"\n")
-	boardtest.Write(t, dir, "plan.toml", `workload = { prompts = "prompts.jsonl", length = "fixed" }`+"\n"+`idle = { duration = "0s" }`+"\n"+plan)
+	boardtest.Write(t, dir, "plan.toml",
+		`workload = { prompts = "prompts.jsonl", length = "fixed" }`+"\n"+`idle = { duration = "0s" }`+"\n"+plan)
 	return startEdgesoak(t, dir, board, "run", "plan.toml")
 }
 

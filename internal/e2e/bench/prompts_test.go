@@ -14,7 +14,8 @@ import (
 
 func TestPrompts(t *testing.T) {
 	mebibytes := runRSS(t, 100_000, func(i int) string {
-		return fmt.Sprintf(`{"id": "q%d", "prompt": "Pump %d shows a red lamp and will not start. What do I check first, and what must I switch off before I open it?"}`, i, i)
+		return fmt.Sprintf(`{"id": "q%d", "prompt": "Pump %d shows a red lamp and will not start. `+
+			`What do I check first, and what must I switch off before I open it?"}`, i, i)
 	})
 	figure{"Peak RSS of a `run` with 100,000 prompts, analysis included", "MiB", mebibytes}.alone(atMost(48, "MiB"))
 	// No two patterns are the same, so that none can stand for another.

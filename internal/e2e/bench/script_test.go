@@ -76,7 +76,8 @@ func (s *server) answer(conn net.Conn) {
 	// A client that hangs up shows in its own results, so no write is checked.
 	if request.URL.Path != "/v1/chat/completions" {
 		const models = `{"object":"list","data":[{"id":"script"}]}`
-		fmt.Fprintf(conn, "HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n%s", len(models), models)
+		fmt.Fprintf(conn, "HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n%s",
+			len(models), models)
 		return
 	}
 	s.mu.Lock()
@@ -98,13 +99,15 @@ func (s *server) answer(conn net.Conn) {
 	}
 	sleepUntil(now() + s.gap)
 	fmt.Fprintf(conn, "%s%s%s0\r\n\r\n", event(`"choices":[{"index":0,"delta":{},"finish_reason":"length"}]`),
-		event(fmt.Sprintf(`"choices":[],"usage":{"prompt_tokens":2,"completion_tokens":%d,"total_tokens":%d}`, s.tokens, s.tokens+2)), chunk("[DONE]"))
+		event(fmt.Sprintf(`"choices":[],"usage":{"prompt_tokens":2,"completion_tokens":%d,"total_tokens":%d}`, s.tokens, s.tokens+2)),
+		chunk("[DONE]"))
 }
 
 const tokenMark = `"content":" on"`
 
 func event(fields string) []byte {
-	return chunk(`{"id":"chatcmpl-0123456789abcdef0123456789abcdef","object":"chat.completion.chunk","created":1,"model":"script",` + fields + `}`)
+	return chunk(`{"id":"chatcmpl-0123456789abcdef0123456789abcdef","object":"chat.completion.chunk","created":1,"model":"script",` +
+		fields + `}`)
 }
 
 func chunk(data string) []byte {
@@ -119,12 +122,15 @@ func (s *server) served() []*reply {
 }
 
 func chatBody(tokens int) string {
-	return fmt.Sprintf(`{"messages":[{"role":"user","content":%q}],"stream":true,"max_tokens":%d,"ignore_eos":true,"cache_prompt":true,"temperature":0}`, question, tokens)
+	return fmt.Sprintf(`{"messages":[{"role":"user","content":%q}],"stream":true,"max_tokens":%d,`+
+		`"ignore_eos":true,"cache_prompt":true,"temperature":0}`, question, tokens)
 }
 
 func chatRequest(address string, tokens int) []byte {
 	body := chatBody(tokens)
-	return fmt.Appendf(nil, "POST /v1/chat/completions HTTP/1.1\r\nHost: %s\r\nConnection: close\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n%s", address, len(body), body)
+	return fmt.Appendf(nil,
+		"POST /v1/chat/completions HTTP/1.1\r\nHost: %s\r\nConnection: close\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n%s",
+		address, len(body), body)
 }
 
 // bareReaderVariable holds an address, and makes this program the bare reader.

@@ -69,7 +69,8 @@ func TestSearch(t *testing.T) {
 		if budgetS != landscape.ThirdS/2 {
 			right.alone(target{"≥ 95 %", func(ours, _ float64) bool { return ours >= 0.95*float64(*searchSeeds) }})
 		}
-		figure{name + `: "Nothing to ship" though one passes`, of, ours.wronglyNothing}.alone(target{"0", func(ours, _ float64) bool { return ours == 0 }})
+		figure{name + `: "Nothing to ship" though one passes`,
+			of, ours.wronglyNothing}.alone(target{"0", func(ours, _ float64) bool { return ours == 0 }})
 		if budgetS == 0 {
 			figure{name + ": mean time", "h", ours.meanH}.alone(target{"≤ 16", func(ours, _ float64) bool { return ours <= landscape.ThirdS/3600 }})
 			note("With no budget, the longest search took %.1f h. The peers need a budget.", ours.longestH)

@@ -17,7 +17,8 @@ func TestSize(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "run")
 	rig.Must(t, runfolder.Generate(dir, runfolder.Options{Duration: time.Hour, Requests: 4, Seed: 1, Checkpoints: true}))
 	rig.Run(t, dir, nil, *binary, "verify", dir).Want(0)
-	log := figure{"Log size: telemetry and checkpoints", "MB/h", megabytes(t, filepath.Join(dir, trace.TelemetryFile), filepath.Join(dir, trace.EventsFile))}
+	log := figure{"Log size: telemetry and checkpoints",
+		"MB/h", megabytes(t, filepath.Join(dir, trace.TelemetryFile), filepath.Join(dir, trace.EventsFile))}
 	if goal := atMost(3.5, "MB/h"); installed("collectd", collectdProgram()) {
 		p := startCollectd(t, newBoard(t))
 		time.Sleep(2 * time.Second)

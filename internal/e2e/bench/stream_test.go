@@ -152,7 +152,8 @@ func edgesoakClient(board string, interval time.Duration) client {
 		// Its probe request and one warm-up make up the rest.
 		return startPlan(t, board, fmt.Sprintf(`engine = { kind = "openai", url = "http://%s" }
 telemetry = { interval = %q }
-group = [{ name = "B", classes = ["short"], max_tokens = %d, warmup = 1, requests = %d }]`, address, interval, streamScript.tokens, requests-2))
+group = [{ name = "B", classes = ["short"], max_tokens = %d, warmup = 1, requests = %d }]`,
+			address, interval, streamScript.tokens, requests-2))
 	}
 	return client{"edgesoak", begin, func(t *testing.T, p *process) []report {
 		record, m := p.record()

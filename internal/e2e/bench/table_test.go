@@ -92,7 +92,8 @@ func (f figure) beside(peer string, theirs float64, goal target) {
 	if goal.met != nil {
 		result = map[bool]string{true: "met", false: "MISSED"}[goal.met(f.value, theirs)]
 	}
-	rows = append(rows, fmt.Sprintf("| %s | %s %s | %s | %s | %s | %s | %s |", f.what, digits(f.value), f.unit, peer, theirText, ratio, goal.text, result))
+	rows = append(rows, fmt.Sprintf("| %s | %s %s | %s | %s | %s | %s | %s |",
+		f.what, digits(f.value), f.unit, peer, theirText, ratio, goal.text, result))
 }
 
 // digits keeps three significant digits, and never uses an exponent.

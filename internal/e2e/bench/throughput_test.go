@@ -81,7 +81,8 @@ group = [{ name = "B", classes = ["short"], max_tokens = %d, sampling = { temper
 
 	// edgesoak sees that it was frozen, and rightly calls its run inconclusive. Only the server's own timings are used here.
 	<-p.ended
-	if exit, failed := errors.AsType[*exec.ExitError](p.err); failed && exit.ExitCode() == 3 && strings.Contains(p.output.String(), "itself was stalled") {
+	if exit, failed := errors.AsType[*exec.ExitError](p.err); failed && exit.ExitCode() == 3 &&
+		strings.Contains(p.output.String(), "itself was stalled") {
 		p.err = nil
 	}
 	record, m := p.record()

@@ -74,10 +74,13 @@ func TestEachFirstScreenSaysWhatToDo(t *testing.T) {
 		}
 		b.open(path, 380, "light")
 		box := evaluate[string](b, `document.querySelector(".verdict").innerText`)
-		if bottom := evaluate[float64](b, `document.querySelector(".verdict .then").getBoundingClientRect().bottom`); bottom > 640 || !strings.Contains(box, "Next: ") || !strings.Contains(box, c.says) {
+		if bottom := evaluate[float64](b, `document.querySelector(".verdict .then").getBoundingClientRect().bottom`); bottom > 640 ||
+			!strings.Contains(box, "Next: ") || !strings.Contains(box, c.says) {
 			t.Errorf("%s: the next step ends %v pixels down a phone, in:\n%s", name, bottom, box)
 		}
-		if n := evaluate[int](b, `Array.from(document.querySelectorAll("td.good, td.bad, td.doubt")).filter((cell) => cell.getBoundingClientRect().right > innerWidth).length`); n > 0 {
+		if n := evaluate[int](b,
+			`Array.from(document.querySelectorAll("td.good, td.bad, `+
+				`td.doubt")).filter((cell) => cell.getBoundingClientRect().right > innerWidth).length`); n > 0 {
 			t.Errorf("%s: %d results are off a phone's screen", name, n)
 		}
 	}

@@ -100,7 +100,8 @@ func TestReportPage(t *testing.T) {
 	run := reporttest.Eventful(markup)
 	page, b := saved(t, run.Write(t)), newTab(t)
 	checkSound(t, b, "report", page)
-	checkDrawn(t, b, "Power", "Temperature", "Clocks", "Memory", "TTFT at the server", "Token pace (TPOT) at the server", "TTFT at the product",
+	checkDrawn(t, b, "Power", "Temperature", "Clocks", "Memory", "TTFT at the server",
+		"Token pace (TPOT) at the server", "TTFT at the product",
 		"Decision latency at the server", "Latency against load", "Goodput against load", "TTFT, n 98")
 
 	t.Log("markup stays text")
@@ -116,7 +117,8 @@ func TestReportPage(t *testing.T) {
 	t.Log("gaps are gaps")
 	for chart := 1; chart <= 5; chart++ {
 		script := fmt.Sprintf("%s[%d]", timeline, chart)
-		if during, after := inked(b, script, run.Outage[0]+400, run.Outage[1]-400), inked(b, script, run.Outage[1], run.Outage[1]+5000); during > 0 || after < 20 {
+		if during, after := inked(b, script, run.Outage[0]+400, run.Outage[1]-400), inked(b, script,
+			run.Outage[1], run.Outage[1]+5000); during > 0 || after < 20 {
 			t.Errorf("chart %d has %d pixels of line in the outage and %d after it", chart, during, after)
 		}
 	}
@@ -155,7 +157,8 @@ func TestReportPage(t *testing.T) {
 
 	t.Log("print is light and fits the paper, whatever the screen")
 	b.open(page, 1600, "dark")
-	evaluate[any](b, `addEventListener("beforeprint", () => { window.printed = [colour("page"), Math.max(...charts.map((chart) => chart.width))].join(); })`)
+	evaluate[any](b,
+		`addEventListener("beforeprint", () => { window.printed = [colour("page"), Math.max(...charts.map((chart) => chart.width))].join(); })`)
 	pdf := b.capture("Page.printToPDF", nil)
 	if got := evaluate[string](b, "window.printed"); got != "#fff,690" || !bytes.Contains(pdf, []byte("/Image")) || len(b.faults) > 0 {
 		t.Errorf("printed with colour and width %s; faults %q", got, b.faults)
@@ -188,7 +191,8 @@ func TestComparisonPage(t *testing.T) {
 	}
 	b := newTab(t)
 	checkSound(t, b, "comparison", file.Name())
-	if evaluate[int](b, `document.querySelectorAll("img, #injected").length`) > 0 || !strings.Contains(evaluate[string](b, "document.body.innerText"), markup) {
+	if evaluate[int](b, `document.querySelectorAll("img, #injected").length`) > 0 ||
+		!strings.Contains(evaluate[string](b, "document.body.innerText"), markup) {
 		t.Error("markup did not stay text")
 	}
 }

@@ -25,7 +25,8 @@ func titled(title string) string {
 func place(b *tab, chart string, ms float64) (x, y float64) {
 	b.t.Helper()
 	evaluate[any](b, chart+`.over.scrollIntoView({ block: "center" })`)
-	at := evaluate[[2]float64](b, fmt.Sprintf(`((chart, box) => [box.left + chart.valToPos(%v, "x"), box.top + 30])(%s, %[2]s.over.getBoundingClientRect())`, ms, chart))
+	at := evaluate[[2]float64](b,
+		fmt.Sprintf(`((chart, box) => [box.left + chart.valToPos(%v, "x"), box.top + 30])(%s, %[2]s.over.getBoundingClientRect())`, ms, chart))
 	return at[0], at[1]
 }
 
@@ -34,7 +35,9 @@ func hover(b *tab, chart string, ms float64) string {
 	b.t.Helper()
 	x, y := place(b, chart, ms)
 	b.mouse("mouseMoved", x, y, 0)
-	return strings.Join(strings.Fields(evaluate[string](b, `Array.from(`+chart+`.root.querySelectorAll("tr:not(.means) > *"), (cell) => cell.checkVisibility() ? cell.innerText : "").join(" ")`)), " ")
+	return strings.Join(strings.Fields(evaluate[string](b,
+		`Array.from(`+chart+`.root.querySelectorAll("tr:not(.means) > *"), (cell) => cell.checkVisibility() ? cell.innerText : "").join(" ")`)),
+		" ")
 }
 
 func shown(b *tab) [2]float64 { return evaluate[[2]float64](b, "[view.min, view.max]") }
@@ -60,7 +63,9 @@ func hotRun() *reporttest.Run {
 	m := &run.Manifest
 	m.Channels.Meters = append(m.Channels.Meters, trace.Meter{Name: "wall", Point: "wall", PeriodMS: reporttest.TickMS, Averages: true})
 	m.Config.Limits.MaxTemperatureC = new(102.0)
-	m.Test.Criteria = []manifest.Criterion{{Group: "B", Metric: "temperature_c.max", Max: new(70.0)}, {Group: "B", Metric: "tpot_ms.p50", Max: new(120.0)}}
+	m.Test.Criteria = []manifest.Criterion{
+		{Group: "B", Metric: "temperature_c.max", Max: new(70.0)}, {Group: "B", Metric: "tpot_ms.p50", Max: new(120.0)},
+	}
 	run.Group(manifest.Group{Name: "B"}, 45, func(i int) reporttest.Reply {
 		return reporttest.Reply{TTFTMS: 200 + map[int]float64{30: 900}[i], TPOTMS: 80, Tokens: 11}
 	})
@@ -90,7 +95,8 @@ func TestTimeline(t *testing.T) {
 	for _, view := range []string{"{ min: 0, max: 65000 }", "{ min: 29000, max: 52000 }"} {
 		evaluate[any](b, "show("+view+")")
 		during, after := [2]float64{30_400, 46_600}, [2]float64{47_000, 52_000}
-		wall, dc := func(x [2]float64) int { return pixels(b, power, "s1", x, [2]float64{9, 10.9}) }, pixels(b, power, "s0", during, [2]float64{9, 10.9})
+		wall, dc := func(x [2]float64) int { return pixels(b, power, "s1", x, [2]float64{9, 10.9}) }, pixels(b,
+			power, "s0", during, [2]float64{9, 10.9})
 		if wall(during) > 0 || wall(after) < 20 || dc < 100 {
 			t.Errorf("in %s the wall meter has %d pixels in its outage and %d after it, and the other %d", view, wall(during), wall(after), dc)
 		}
@@ -111,7 +117,8 @@ func TestTimeline(t *testing.T) {
 
 	t.Log("each limit is on its chart, over its group")
 	for chart, limit := range map[string]float64{heat: 70, pace: 120} {
-		if over, before := pixels(b, chart, "bad", [2]float64{50_000, 60_000}, [2]float64{limit, limit}), pixels(b, chart, "bad", [2]float64{1000, 19_000}, [2]float64{limit, limit}); over < 50 || before > 0 {
+		if over, before := pixels(b, chart, "bad", [2]float64{50_000, 60_000}, [2]float64{limit, limit}), pixels(b,
+			chart, "bad", [2]float64{1000, 19_000}, [2]float64{limit, limit}); over < 50 || before > 0 {
 			t.Errorf("the limit of %v has %d pixels over the group, and %d before it", limit, over, before)
 		}
 	}
@@ -121,7 +128,8 @@ func TestTimeline(t *testing.T) {
 
 	t.Log("links lead to their moment, which has one time everywhere")
 	for name, ms := range map[string]float64{"B-30": 50_000, "first throttling": 39_900} {
-		said := evaluate[string](b, fmt.Sprintf(`((link) => (link.click(), link.parentElement.innerText))(document.querySelector("a[data-name^='%s']"))`, name))
+		said := evaluate[string](b,
+			fmt.Sprintf(`((link) => (link.click(), link.parentElement.innerText))(document.querySelector("a[data-name^='%s']"))`, name))
 		clock := regexp.MustCompile(`\d:\d\d:\d\d`).FindString(said)
 		view, note := shown(b), evaluate[string](b, `document.querySelector("output").innerText`)
 		if view[0] > ms || ms > view[1] || view[1]-view[0] > 15_000 || clock == "" || !strings.Contains(note, " at "+clock) {
@@ -131,7 +139,9 @@ func TestTimeline(t *testing.T) {
 			t.Errorf("the timeline is %v pixels down the window", top)
 		}
 	}
-	if lane := evaluate[string](b, `clock(sources[0].data.throttled[0].from)`); !strings.Contains(evaluate[string](b, "document.body.innerText"), "First throttled at "+lane) {
+	if lane := evaluate[string](b,
+		`clock(sources[0].data.throttled[0].from)`); !strings.Contains(evaluate[string](b, "document.body.innerText"),
+		"First throttled at "+lane) {
 		t.Errorf("the lane begins at %s, and the text at another time", lane)
 	}
 
@@ -152,7 +162,8 @@ func TestTimeline(t *testing.T) {
 	}
 	b.press("Tab", 9)
 	b.press("Enter", 13)
-	if got := evaluate[string](b, power+`.series.slice(1).map(({ show }) => show) + " " + document.activeElement.ariaPressed`); got != "false,true false" {
+	if got := evaluate[string](b,
+		power+`.series.slice(1).map(({ show }) => show) + " " + document.activeElement.ariaPressed`); got != "false,true false" {
 		t.Errorf("after Tab and Enter: %s", got)
 	}
 
@@ -183,7 +194,9 @@ func checkThinned(t *testing.T, b *tab) {
 		legend := hover(b, titled(title), 4*3600_000)
 		var numbers []float64
 		if found := regexp.MustCompile(`mean ([\d.]+) \S+, range ([\d.]+) to ([\d.]+)`).FindStringSubmatch(legend); found != nil {
-			numbers = []float64{must(strconv.ParseFloat(found[2], 64)), must(strconv.ParseFloat(found[1], 64)), must(strconv.ParseFloat(found[3], 64))}
+			numbers = []float64{
+				must(strconv.ParseFloat(found[2], 64)), must(strconv.ParseFloat(found[1], 64)), must(strconv.ParseFloat(found[3], 64)),
+			}
 		}
 		if numbers == nil || !slices.IsSorted(numbers) || numbers[0] == numbers[2] {
 			t.Errorf("%s: %q", title, legend)

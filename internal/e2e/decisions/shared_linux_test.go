@@ -51,7 +51,8 @@ min = 1
 
 	rows := map[string]int{"true": 5, "false": 3}[identity.Settings["isolated_levels"]]
 	warm, cold, open, alone := o.group(t, "warm"), o.group(t, "cold"), o.group(t, "open"), o.group(t, "alone")
-	if warm.Success != 5 || *warm.Questions != 15 || *warm.Rows != 5*rows || warm.TTFTMS != nil || warm.TokensPerS != nil || warm.Voided != nil {
+	if warm.Success != 5 || *warm.Questions != 15 || *warm.Rows != 5*rows || warm.TTFTMS != nil ||
+		warm.TokensPerS != nil || warm.Voided != nil {
 		t.Errorf("warm: %+v", warm)
 	}
 	// A cold wait holds both the start-up and the first decision.
@@ -62,7 +63,8 @@ min = 1
 		t.Errorf("open: %+v", open)
 	}
 	load, answer, total := alone.Tool["load_ms"], alone.Tool["answer_ms"], alone.Tool["total_ms"]
-	if total == nil || total.N != 2 || len(alone.ToolRuns) != 2 || load.Min <= 0 || answer.Min <= 0 || total.Mean < load.Mean+answer.Mean-20 || alone.LatencyMS != nil {
+	if total == nil || total.N != 2 || len(alone.ToolRuns) != 2 || load.Min <= 0 || answer.Min <= 0 ||
+		total.Mean < load.Mean+answer.Mean-20 || alone.LatencyMS != nil {
 		t.Errorf("alone: load %+v, answer %+v, total %+v, runs %+v", load, answer, total, alone.ToolRuns)
 	}
 }
@@ -108,8 +110,10 @@ func TestAttachingLearnsTheRowsFromTheAnswers(t *testing.T) {
 	attach := fmt.Sprintf("[engine]\nkind = 'ardana'\nurl = %q\nreuse_connections = false\n", server.URL())
 	const group = "[[group]]\nname = 'B'\nrequests = 2\n"
 	o := run(t, threeQuestions, attach+group, 0)
-	seen, rows := o.manifest.Config.Engines[manifest.DefaultEngine], map[string]int{"true": 10, "false": 6}[identity.Settings["isolated_levels"]]
-	if !seen.Attached || seen.Model != model || seen.Simulated != simulated || seen.Settings["connections"] == "reused" || *o.group(t, "B").Rows != rows {
+	seen, rows := o.manifest.Config.Engines[manifest.DefaultEngine],
+		map[string]int{"true": 10, "false": 6}[identity.Settings["isolated_levels"]]
+	if !seen.Attached || seen.Model != model || seen.Simulated != simulated || seen.Settings["connections"] == "reused" ||
+		*o.group(t, "B").Rows != rows {
 		t.Errorf("%+v, %d rows", seen, *o.group(t, "B").Rows)
 	}
 	if o := run(t, `{"model": "decider:99b", `+oneRow[1:], attach+group, 4); !strings.Contains(o.printed, "ardana pull decider:99b") {
@@ -125,7 +129,9 @@ func TestAFullQueueRefusesOnceAndIsDrained(t *testing.T) {
 		for i := range questions {
 			questions[i] = fmt.Sprintf(`"q%d": {"type": "noul", "instructions": "Is part %[1]d broken?"}`, i)
 		}
-		return inference.Call{Post: inference.Post{Body: []byte(`{"state": "The pump is rattling.", "questions": {` + strings.Join(questions, ",") + `}}`)}}
+		return inference.Call{
+			Post: inference.Post{Body: []byte(`{"state": "The pump is rattling.", "questions": {` + strings.Join(questions, ",") + `}}`)},
+		}
 	}
 	if loaded, known := server.Resident(t.Context()); loaded || !known {
 		t.Error("the model is loaded before any request")

@@ -26,8 +26,10 @@ func TestArrivalsPastTheLimitQueueAndThenDrop(t *testing.T) {
 	t.Parallel()
 	o := run(t, oneRow, engine("--sim-row", "100ms")+"[[group]]\nname = 'B'\nrate = 15\narrival = 'constant'\nrequests = 75", 0)
 	open := o.group(t, "B")
-	if open.Scheduled != 75 || open.Dropped == 0 || open.Started+open.Dropped != 75 || open.Attempts != open.Started || open.Success != open.Started {
-		t.Errorf("scheduled %d, started %d, dropped %d, attempts %d, successes %d", open.Scheduled, open.Started, open.Dropped, open.Attempts, open.Success)
+	if open.Scheduled != 75 || open.Dropped == 0 || open.Started+open.Dropped != 75 || open.Attempts != open.Started ||
+		open.Success != open.Started {
+		t.Errorf("scheduled %d, started %d, dropped %d, attempts %d, successes %d",
+			open.Scheduled, open.Started, open.Dropped, open.Attempts, open.Success)
 	}
 	requests := slices.DeleteFunc(o.requests, func(r trace.Request) bool { return r.Group != "B" })
 	slices.SortFunc(requests, func(a, b trace.Request) int { return int(*a.ScheduledMS - *b.ScheduledMS) })
@@ -45,7 +47,8 @@ func TestEachBadAnswerIsAFailureOfItsKind(t *testing.T) {
 	t.Parallel()
 	// The skip lets the probe and the warm-up through.
 	script := "html,missing-score,null-score,probability,option,cut,drop,error" + strings.Repeat(",ok", 8)
-	o := run(t, threeQuestions, engine("--sim-row", "1ms", "--sim-skip", "6", "--sim-script", script)+"[[group]]\nname = 'B'\nrequests = 16", 0)
+	o := run(t, threeQuestions,
+		engine("--sim-row", "1ms", "--sim-skip", "6", "--sim-script", script)+"[[group]]\nname = 'B'\nrequests = 16", 0)
 	var got []string
 	var latencies []float64
 	for _, request := range o.requests {

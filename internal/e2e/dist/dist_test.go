@@ -64,7 +64,8 @@ func TestPackagesHoldCompletionsExamplesAndLicences(t *testing.T) {
 		rig.Run(t, "../../..", nil, "diff", "-r", "docs/examples", filepath.Join(root, "usr/share/doc/edgesoak/docs/examples")).Want(0)
 		rig.Run(t, root, nil, "bash", "-c", ". usr/share/bash-completion/completions/edgesoak && complete -p edgesoak").Want(0)
 		rig.Run(t, root, nil, "cat", "usr/share/zsh/vendor-completions/_edgesoak", "usr/share/fish/vendor_completions.d/edgesoak.fish",
-			"usr/share/doc/edgesoak/third-party-licences").Want(0, "#compdef edgesoak", "complete -c edgesoak", "== github.com/klauspost/compress ==")
+			"usr/share/doc/edgesoak/third-party-licences").Want(0, "#compdef edgesoak", "complete -c edgesoak",
+			"== github.com/klauspost/compress ==")
 	}
 }
 

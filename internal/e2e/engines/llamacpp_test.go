@@ -43,11 +43,13 @@ func (r *record) wantEveryLoad() {
 
 func TestEveryKindOfGroupOnEveryBuild(t *testing.T) {
 	onEach(t, allBuilds, func(f folder) {
-		r := f.run(launched("-c", "1024", "-np", "2")+everyLoad+"[[group]]\nname = 'alone'\ntool = 'llama-bench'\ntool_args = ['-p', '16']\nrequests = 2\n", 0)
+		r := f.run(launched("-c", "1024", "-np", "2")+everyLoad+
+			"[[group]]\nname = 'alone'\ntool = 'llama-bench'\ntool_args = ['-p', '16']\nrequests = 2\n", 0)
 		r.wantEveryLoad()
 		r.wantDoubts()
 		engine := r.engine()
-		if engine.Backend != "CPU" || *engine.Slots != 2 || *engine.ContextPerSlot != 512 || engine.Settings["mmap"] != "true" || engine.Settings["threads"] != "1" ||
+		if engine.Backend != "CPU" || *engine.Slots != 2 || *engine.ContextPerSlot != 512 || engine.Settings["mmap"] != "true" ||
+			engine.Settings["threads"] != "1" ||
 			!slices.Contains([]string{"0", "enabled"}, engine.Settings["flash_attention"]) {
 			f.Errorf("%+v", engine)
 		}
@@ -94,12 +96,15 @@ func TestSettingsThatAreNotInForceAreNamed(t *testing.T) {
 
 func TestTheLoadModeAndFlashAttentionReachTheBench(t *testing.T) {
 	onEach(t, "debian", func(f folder) {
-		r := f.run(launched("-c", "512", "-lm", "none")+"[[group]]\nname = 'alone'\ntool = 'llama-bench'\ntool_args = ['-p', '16']\nrequests = 1\n", 0)
-		if settings := r.engine().Settings; settings["mmap"] != "false" || settings["load_mode"] != "none" || settings["flash_attention"] != "enabled" {
+		r := f.run(launched("-c", "512", "-lm", "none")+
+			"[[group]]\nname = 'alone'\ntool = 'llama-bench'\ntool_args = ['-p', '16']\nrequests = 1\n", 0)
+		if settings := r.engine().Settings; settings["mmap"] != "false" || settings["load_mode"] != "none" ||
+			settings["flash_attention"] != "enabled" {
 			f.Errorf("%v", settings)
 		}
 		// llama-bench says itself what it ran with.
-		if output := r.eventsOf(trace.EventToolRun, "done")[0].Labels["output"]; !strings.Contains(output, `"load_mode": "none"`) || !strings.Contains(output, `"flash_attn": 1`) {
+		if output := r.eventsOf(trace.EventToolRun, "done")[0].Labels["output"]; !strings.Contains(output, `"load_mode": "none"`) ||
+			!strings.Contains(output, `"flash_attn": 1`) {
 			f.Error(output)
 		}
 	})
@@ -107,10 +112,12 @@ func TestTheLoadModeAndFlashAttentionReachTheBench(t *testing.T) {
 
 func TestALogInUnknownWordsGivesOneWarning(t *testing.T) {
 	onEach(t, "debian", func(f folder) {
-		f.write("later", "#!/bin/bash\ncase $1 in --help) exec llama-server \"$@\" ;; esac\nexec llama-server \"$@\" 2> >(sed -u 's/[a-z]/x/g' >&2)\n")
+		f.write("later",
+			"#!/bin/bash\ncase $1 in --help) exec llama-server \"$@\" ;; esac\nexec llama-server \"$@\" 2> >(sed -u 's/[a-z]/x/g' >&2)\n")
 		r := f.run(launched("-c", "512")+"binary = './later'\n"+judged("B", "classes = ['short']"), 0)
 		r.wantDoubts("the record says unknown")
-		if engine := r.engine(); engine.Backend != trace.Unknown || engine.Settings["flash_attention"] != trace.Unknown || *engine.ContextPerSlot != 512 {
+		if engine := r.engine(); engine.Backend != trace.Unknown || engine.Settings["flash_attention"] != trace.Unknown ||
+			*engine.ContextPerSlot != 512 {
 			f.Errorf("%+v", engine)
 		}
 	})
@@ -120,7 +127,8 @@ func TestALogInUnknownWordsGivesOneWarning(t *testing.T) {
 func TestAttachingToARouter(t *testing.T) {
 	onEach(t, "7423 9222", func(f folder) {
 		rig.Must(f, tinymodel.Write(f.path("other.gguf")))
-		url, _ := f.serve("/health", nil, "llama-server", "--models-dir", f.dir, "--port", "PORT", "-t", "1", "-c", "1024", "-np", "2", "--metrics")
+		url, _ := f.serve("/health", nil, "llama-server", "--models-dir", f.dir, "--port", "PORT",
+			"-t", "1", "-c", "1024", "-np", "2", "--metrics")
 		loaded := func() (names []string) {
 			var list struct {
 				Data []struct {
@@ -145,7 +153,8 @@ func TestAttachingToARouter(t *testing.T) {
 		for _, model := range []string{"tiny", "tiny.gguf"} {
 			r := f.run(engine+"model = '"+model+"'\n"+group, 0, "also has the model other loaded")
 			r.wantDoubts()
-			if engine := r.engine(); engine.Model != "tiny.gguf" || len(engine.Files) != 1 || *engine.ContextPerSlot != 512 || len(r.eventsOf(trace.EventCounters, "end")) != 1 {
+			if engine := r.engine(); engine.Model != "tiny.gguf" || len(engine.Files) != 1 || *engine.ContextPerSlot != 512 ||
+				len(r.eventsOf(trace.EventCounters, "end")) != 1 {
 				f.Errorf("%+v", engine)
 			}
 			if !slices.Equal(loaded(), []string{"other"}) {
@@ -165,7 +174,8 @@ func TestDecisionsOnARealServer(t *testing.T) {
 		rig.Must(f, tinymodel.WriteDecider(f.path("decider.gguf")))
 		f.write("pump.json", threeQuestions)
 		url, _ := f.serve("/health", nil, "llama-server", "-m", "decider.gguf", "--port", "PORT", "-t", "1", "-c", "2048")
-		groups := judged("closed", "request = 'decision'\nconcurrency = 2") + judged("open", "request = 'decision'\nrate = 5\narrival = 'constant'\nmax_in_flight = 2") +
+		groups := judged("closed", "request = 'decision'\nconcurrency = 2") + judged("open",
+			"request = 'decision'\nrate = 5\narrival = 'constant'\nmax_in_flight = 2") +
 			"[workload]\ndecisions = ['pump.json']\n[idle]\nduration = '0s'\n"
 		for _, engine := range []string{
 			strings.Replace(launched("-c", "2048"), "tiny", "decider", 1),
@@ -174,7 +184,8 @@ func TestDecisionsOnARealServer(t *testing.T) {
 		} {
 			r := f.run(engine+groups, 0)
 			for _, name := range []string{"closed", "open"} {
-				if group := r.group(name); group.Success != 2 || *group.Questions != 6 || !strings.Contains(r.requestsOf(name)[0].Answer, `"probabilities"`) {
+				if group := r.group(name); group.Success != 2 || *group.Questions != 6 ||
+					!strings.Contains(r.requestsOf(name)[0].Answer, `"probabilities"`) {
 					f.Errorf("%s%+v\n%+v", engine, group, r.requestsOf(name))
 				}
 			}

@@ -45,7 +45,8 @@ func (f folder) ollama(env ...string) ollama {
 	rig.Must(f, tinymodel.WriteDecider(f.path("other.gguf")))
 	for name, weights := range map[string]string{"tiny": "tiny.gguf", "bob/tiny": "other.gguf"} {
 		f.write("Modelfile", fmt.Sprintf(modelfile, weights))
-		rig.Run(f, f.dir, append(f.env(), "OLLAMA_HOST="+url), filepath.Join(programs["ollama"], "ollama"), "create", name, "-f", "Modelfile").Want(0)
+		rig.Run(f, f.dir, append(f.env(), "OLLAMA_HOST="+url), filepath.Join(programs["ollama"], "ollama"),
+			"create", name, "-f", "Modelfile").Want(0)
 	}
 	return ollama{f, url, process}
 }
@@ -89,7 +90,9 @@ func (f folder) weightsHash() string {
 
 // runners returns the processes in which a server runs the model tiny.
 func (f folder) runners(server int) []int {
-	return slices.DeleteFunc(procfs.FindByFile("--model", "sha256-"+f.weightsHash()), func(pid int) bool { return !procfs.Descends(pid, server) })
+	return slices.DeleteFunc(procfs.FindByFile("--model", "sha256-"+f.weightsHash()), func(pid int) bool {
+		return !procfs.Descends(pid, server)
+	})
 }
 
 func TestOllamaLaunched(t *testing.T) {
@@ -103,12 +106,15 @@ func TestOllamaLaunched(t *testing.T) {
 		r.wantEveryLoad()
 		r.wantDoubts()
 		engine := r.engine()
-		if engine.Build != "Ollama 0.24.0" || engine.Model != "tiny:latest" || engine.Backend != "CPU" || *engine.ContextPerSlot != 512 || *engine.Slots != 2 ||
-			len(engine.Files) != 1 || engine.Files[0].SHA256 != f.weightsHash() || engine.Settings["gpu_share"] != "0%" || engine.Settings["threads"] != "1" {
+		if engine.Build != "Ollama 0.24.0" || engine.Model != "tiny:latest" || engine.Backend != "CPU" ||
+			*engine.ContextPerSlot != 512 || *engine.Slots != 2 ||
+			len(engine.Files) != 1 || engine.Files[0].SHA256 != f.weightsHash() || engine.Settings["gpu_share"] != "0%" ||
+			engine.Settings["threads"] != "1" {
 			f.Errorf("%+v", engine)
 		}
 		// Ollama counts a cached prompt as computed, so a hit has no prefill rate.
-		if warm, cached := r.group("warm").Server, r.group("cached").Server; warm.PromptTokensPerS == nil || warm.DecodeTokensPerS == nil || cached.PromptTokensPerS != nil {
+		if warm, cached := r.group("warm").Server, r.group("cached").Server; warm.PromptTokensPerS == nil ||
+			warm.DecodeTokensPerS == nil || cached.PromptTokensPerS != nil {
 			f.Errorf("warm %+v, cached %+v", warm, cached)
 		}
 		if len(r.eventsOf(trace.EventServerStart, "")) != 3 || r.group("cold").StartupMS == nil {
@@ -127,7 +133,8 @@ func TestOllamaAttached(t *testing.T) {
 		r := f.run(o.attached("ollama")+strings.Replace(everyLoad, "start = 'cold'", "start = 'cold'\ndrop_caches = true", 1), 0)
 		r.wantEveryLoad()
 		r.wantDoubts()
-		if engine := r.engine(); engine.Settings["weights_sha256"] != f.weightsHash() || len(engine.Files) != 1 || *engine.ContextPerSlot != 256 || r.group("cold").StartupMS != nil {
+		if engine := r.engine(); engine.Settings["weights_sha256"] != f.weightsHash() || len(engine.Files) != 1 ||
+			*engine.ContextPerSlot != 256 || r.group("cold").StartupMS != nil {
 			f.Errorf("%+v\n%+v", engine, r.group("cold"))
 		}
 		if left := o.loaded(); len(left) > 0 {
@@ -214,7 +221,8 @@ func TestOllamaHoldsItsModelThroughARun(t *testing.T) {
 
 func TestAnotherClientThatUnloadsTheModelVoidsTheGroup(t *testing.T) {
 	onBothKinds(t, nil, func(o ollama, kind string) {
-		plan := o.attached(kind) + strings.Replace(judged("B", "classes = ['short']\nthink = '200ms'\nduration = '5s'"), "requests = 2", "", 1) + watched + "'0s'"
+		plan := o.attached(kind) + strings.Replace(judged("B", "classes = ['short']\nthink = '200ms'\nduration = '5s'"), "requests = 2", "", 1) +
+			watched + "'0s'"
 		r := o.runWhile(plan, 3, func() {
 			o.awaitEvent("the group begins", func(e trace.Event) bool { return e.Kind == trace.EventGroupStart })
 			rig.Must(o, ask(o.url+"/api/generate", `{"model": "tiny", "keep_alive": 0}`, nil))
@@ -228,7 +236,8 @@ func TestAnotherClientThatUnloadsTheModelVoidsTheGroup(t *testing.T) {
 // killRunner kills the runner during a request of a group whose replies follow each other at once.
 func killRunner(f folder, engine string, server func() int) {
 	f.Helper()
-	plan := engine + "[[group]]\nname = 'B'\nclasses = ['short']\nmax_tokens = 200\nconcurrency = 2\nduration = '3s'\n" + judged("after", "classes = ['short']") + watched + "'0s'"
+	plan := engine + "[[group]]\nname = 'B'\nclasses = ['short']\nmax_tokens = 200\nconcurrency = 2\nduration = '3s'\n" +
+		judged("after", "classes = ['short']") + watched + "'0s'"
 	var killed int
 	r := f.runWhile(plan, 1, func() {
 		f.awaitEvent("the group begins", func(e trace.Event) bool { return e.Kind == trace.EventGroupStart })

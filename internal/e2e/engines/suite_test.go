@@ -183,7 +183,8 @@ duration = "0s"
 
 // judged is a group of two requests with a criterion that any device meets.
 func judged(name, keys string) string {
-	return fmt.Sprintf("\n[[group]]\nname = %q\nrequests = 2\n%s\n[[criterion]]\ngroup = %[1]q\nmetric = 'latency_ms.max'\nmax = 600000\nmin_samples = 1\n", name, keys)
+	return fmt.Sprintf("\n[[group]]\nname = %q\nrequests = 2\n%s\n[[criterion]]\ngroup = %[1]q\n"+
+		"metric = 'latency_ms.max'\nmax = 600000\nmin_samples = 1\n", name, keys)
 }
 
 func (f folder) edgesoak(args ...string) rig.Outcome {

@@ -37,7 +37,8 @@ func TestOllamaTakesWhatProductsSend(t *testing.T) {
 		r.wantVoid("prompt_cut", "image") // Ollama answers without the image
 
 		length := func(group string, n int) int { return *r.requestsOf(group)[n].InputTokens }
-		if plain := length("plain", 0); length("turns", 0) != plain || length("turns", 1) < plain+8 || length("tools", 0) < plain+len("open_valve") ||
+		if plain := length("plain", 0); length("turns", 0) != plain || length("turns", 1) < plain+8 ||
+			length("tools", 0) < plain+len("open_valve") ||
 			length("called", 0) < plain+len(`open_valve{"which":2}`) {
 			o.Errorf("not all arrived: %+v", r.requests)
 		}

@@ -75,7 +75,8 @@ func killAfter(t *testing.T, binary string, after time.Duration) time.Duration {
 	var m manifest.Manifest
 	rig.Must(t, record.Manifest(&m))
 	state := record.State()
-	if state.UpToMS < live.State().UpToMS || slices.ContainsFunc(state.Faults, func(f trace.Fault) bool { return f.Kind != trace.FaultTornTail }) {
+	if state.UpToMS < live.State().UpToMS ||
+		slices.ContainsFunc(state.Faults, func(f trace.Fault) bool { return f.Kind != trace.FaultTornTail }) {
 		t.Errorf("before the kill %+v, and after it %+v", live.State(), state)
 	}
 	sent, ended, lastSampleMS := 0, 0, 0.0

@@ -32,11 +32,13 @@ min = %v
 func TestLlamaBenchAloneNeverAcceptsAProduct(t *testing.T) {
 	plan := strings.Replace(engineTable, `"-t", "1"`, `"-t", "1", "-ub", "128"`, 1) + fmt.Sprintf(benchGroup, 0.001)
 	o := newFolder(t).run(plan).wantExit(0)
-	if o.summary.Verdict != "measured" || o.summary.Scope != "engine" || !strings.Contains(o.stdout, "engine measured; product experience unverified") {
+	if o.summary.Verdict != "measured" || o.summary.Scope != "engine" ||
+		!strings.Contains(o.stdout, "engine measured; product experience unverified") {
 		t.Errorf("%s, scope %s\n%s", o.summary.Verdict, o.summary.Scope, o.stdout)
 	}
 	group := o.group("engine")
-	if group.TTFTMS != nil || group.TokensPerS != nil || slices.ContainsFunc(o.summary.Warnings, func(w summary.Warning) bool { return w.Code == "tool_settings" }) {
+	if group.TTFTMS != nil || group.TokensPerS != nil ||
+		slices.ContainsFunc(o.summary.Warnings, func(w summary.Warning) bool { return w.Code == "tool_settings" }) {
 		t.Errorf("%+v\n%+v", group, o.summary.Warnings)
 	}
 
@@ -63,7 +65,8 @@ func TestLlamaBenchAloneNeverAcceptsAProduct(t *testing.T) {
 		if ours == nil || len(ours.Values) != 3 || math.Abs(ours.Mean/own.Mean-1) > 1e-4 {
 			t.Errorf("got %+v, and llama-bench says %v", ours, own.Mean)
 		}
-		if flash := own.Flash == true || own.Flash == 1.0; own.Threads != 1 || own.UBatch != 128 || flash != (settings["flash_attention"] == "enabled") {
+		if flash := own.Flash == true || own.Flash == 1.0; own.Threads != 1 || own.UBatch != 128 ||
+			flash != (settings["flash_attention"] == "enabled") {
 			t.Errorf("llama-bench ran with %+v, and the server with %v", own, settings)
 		}
 	}

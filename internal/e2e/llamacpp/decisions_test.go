@@ -57,7 +57,8 @@ max = 60000
 `, binary, f.path("ardana"))).wantExit(0)
 
 	alone, beside, answer := o.group("decisions"), o.group("answer/decisions"), o.group("answer")
-	if alone.LatencyMS.N != 10 || alone.SharedWith != nil || beside.LatencyMS.Min < 20 || !slices.Equal(beside.SharedWith, []string{"answer"}) || answer.TTFTMS == nil {
+	if alone.LatencyMS.N != 10 || alone.SharedWith != nil || beside.LatencyMS.Min < 20 ||
+		!slices.Equal(beside.SharedWith, []string{"answer"}) || answer.TTFTMS == nil {
 		t.Errorf("alone %+v\nbeside %+v\nanswer %+v", alone, beside, answer)
 	}
 	duringAStream := func(decision trace.Request) bool {

@@ -108,10 +108,12 @@ func TestAServerKilledInMidStream(t *testing.T) {
 	}
 	o := p.wait().wantExit(1)
 	lost := o.requestsOf("long")[0]
-	if lost.ErrorCode != trace.ErrorEngineExit || !strings.Contains(lost.Error, "signal 9") || *lost.OutputTokens < 100 || *lost.OutputTokens >= 4000 {
+	if lost.ErrorCode != trace.ErrorEngineExit || !strings.Contains(lost.Error, "signal 9") || *lost.OutputTokens < 100 ||
+		*lost.OutputTokens >= 4000 {
 		t.Errorf("%s: %s, after %d tokens", lost.ErrorCode, lost.Error, *lost.OutputTokens)
 	}
-	if long := o.group("long"); long.Errors["engine_exit"] != 1 || long.TTFTMS != nil || o.summary.Verdict != summary.Rejected || len(o.summary.OOMKills) != 0 {
+	if long := o.group("long"); long.Errors["engine_exit"] != 1 || long.TTFTMS != nil ||
+		o.summary.Verdict != summary.Rejected || len(o.summary.OOMKills) != 0 {
 		t.Errorf("errors %v, TTFT %+v, verdict %s, OOM kills %v", long.Errors, long.TTFTMS, o.summary.Verdict, o.summary.OOMKills)
 	}
 	o.wantClean("short", 5)
@@ -133,7 +135,8 @@ func TestCtrlCCancelsAndSeals(t *testing.T) {
 		t.Fatal(err)
 	}
 	o := p.wait().wantExit(3)
-	if long := o.group("long"); long.Cancelled != 1 || long.Attempts != 1 || !o.summary.Record.Sealed || o.summary.Complete || !gone(serverPID) {
+	if long := o.group("long"); long.Cancelled != 1 || long.Attempts != 1 || !o.summary.Record.Sealed ||
+		o.summary.Complete || !gone(serverPID) {
 		t.Errorf("%d of %d cancelled, record %+v, server gone %v", long.Cancelled, long.Attempts, o.summary.Record, gone(serverPID))
 	}
 }
@@ -157,10 +160,13 @@ func TestAWrongModel(t *testing.T) {
 
 func TestAPromptLongerThanTheContext(t *testing.T) {
 	f := newFolder(t)
-	f.write("prompts.jsonl", fmt.Sprintf(`{"id":"fits","class":"short","prompt":%q}`+"\n"+`{"id":"manual","class":"long","prompt":%q}`, words(12, 0), words(1100, 1)))
-	o := f.run(engineTable + workload + "[[group]]\nname = \"long\"\nclasses = [\"long\"]\nrequests = 2\n" + shortGroup + criterion).wantExit(1)
+	f.write("prompts.jsonl", fmt.Sprintf(`{"id":"fits","class":"short","prompt":%q}`+"\n"+`{"id":"manual","class":"long","prompt":%q}`,
+		words(12, 0), words(1100, 1)))
+	o := f.run(engineTable + workload + "[[group]]\nname = \"long\"\nclasses = [\"long\"]\nrequests = 2\n" + shortGroup + criterion).
+		wantExit(1)
 	for _, request := range o.requestsOf("long") {
-		if request.HTTPStatus != 400 || !strings.Contains(request.Error, fmt.Sprintf("(%d tokens) exceeds the available context size (1024", *request.InputTokens)) {
+		if request.HTTPStatus != 400 ||
+			!strings.Contains(request.Error, fmt.Sprintf("(%d tokens) exceeds the available context size (1024", *request.InputTokens)) {
 			t.Errorf("%+v", request)
 		}
 	}
@@ -171,7 +177,8 @@ func TestAPromptLongerThanTheContext(t *testing.T) {
 func TestAGroupInWhichEveryRequestTimesOut(t *testing.T) {
 	group := "[[group]]\nname = \"slow\"\nclasses = [\"long\"]\nmax_tokens = 400\nrequests = 3\ntimeout = \"5ms\"\n"
 	o := newFolder(t).run(engineTable + workload + group + shortGroup + criterion).wantExit(1)
-	if slow := o.group("slow"); slow.Timeout != 3 || slow.Attempts != 3 || *slow.FailureRate != 1 || slow.LatencyMS != nil || slow.TTFTMS != nil {
+	if slow := o.group("slow"); slow.Timeout != 3 || slow.Attempts != 3 || *slow.FailureRate != 1 ||
+		slow.LatencyMS != nil || slow.TTFTMS != nil {
 		t.Errorf("%+v", slow.Requests)
 	}
 	for _, request := range o.requestsOf("slow") {

@@ -47,7 +47,8 @@ func TestMadeUpPromptsHaveTheirLength(t *testing.T) {
 	f := newFolder(t)
 	o := f.start("run", "--model", "tiny.gguf", "--input-tokens", "128,512").wait().wantExit(0)
 	for _, length := range []float64{128, 512} {
-		if counted := o.group(fmt.Sprint("depth/", length)).InputTokens; counted.N != 5 || math.Max(counted.Max-length, length-counted.Min) > 0.02*length {
+		if counted := o.group(fmt.Sprint("depth/", length)).InputTokens; counted.N != 5 ||
+			math.Max(counted.Max-length, length-counted.Min) > 0.02*length {
 			t.Errorf("%v tokens came out as %+v", length, counted)
 		}
 	}
@@ -128,7 +129,8 @@ with = ["index", "rank"]
 }
 
 func TestAServerThatDoesNotEmbedIsFoundBeforeTheLoad(t *testing.T) {
-	o := newFolder(t).run(engineTable + "[workload]\nprompts = 'prompts.jsonl'\n[[group]]\nname = 'B'\n[[group]]\nname = 'index'\nrequest = 'embedding'\n").wantExit(4)
+	o := newFolder(t).run(engineTable + "[workload]\nprompts = 'prompts.jsonl'\n[[group]]\nname = 'B'\n" +
+		"[[group]]\nname = 'index'\nrequest = 'embedding'\n").wantExit(4)
 	if !strings.Contains(o.stderr, "--embeddings") {
 		t.Errorf("the message does not name the flag: %s", o.stderr)
 	}

@@ -55,7 +55,8 @@ func startPrometheus(t *testing.T, target string) (query func(string) []string) 
 	}
 	boardtest.Write(t, dir, "prometheus.yml", config)
 	boardtest.Write(t, dir, "alerts.yml", read(t, examples+"alerts.yml"))
-	server := exec.CommandContext(t.Context(), "prometheus", "--config.file=prometheus.yml", "--storage.tsdb.path=data", "--web.listen-address="+address)
+	server := exec.CommandContext(t.Context(), "prometheus",
+		"--config.file=prometheus.yml", "--storage.tsdb.path=data", "--web.listen-address="+address)
 	server.Dir = dir
 	rig.Must(t, server.Start())
 	t.Cleanup(func() { _ = server.Wait() })
@@ -83,11 +84,13 @@ func TestPrometheusEndsWithTheSummarysCounts(t *testing.T) {
 	query := startPrometheus(t, target)
 	rig.Await(t, "Prometheus tries the target", func() bool { return len(query("up")) > 0 })
 
-	boardtest.Write(t, dir, "site.toml", fmt.Sprintf("[engine]\nargs = ['--sim-fault', 'error,from=8,every=4']\n[live]\nlisten = %q\ntextfile = 'run.prom'\n", target))
+	boardtest.Write(t, dir, "site.toml",
+		fmt.Sprintf("[engine]\nargs = ['--sim-fault', 'error,from=8,every=4']\n[live]\nlisten = %q\ntextfile = 'run.prom'\n", target))
 	board := []string{"--sysroot", boardtest.Tree(t, "orin-nano-jp6")}
 	folder := edgesoak(nil, append(board, "run", "plan.toml", "--site", "site.toml", "--detach")...).Want(0).LastLine()
 	rig.Await(t, "the textfile has every kind of figure", func() bool {
-		return rig.Run(t, dir, nil, "sh", "-c", "cp run.prom mid-run && grep -q ttft_seconds_count mid-run && grep -q power_watts mid-run").Code == 0
+		return rig.Run(t, dir, nil, "sh", "-c", "cp run.prom mid-run && grep -q ttft_seconds_count mid-run && grep -q power_watts mid-run").
+			Code == 0
 	})
 	edgesoak(nil, append(board, "status", "--watch", "--json")...).Want(0)
 	for _, file := range []string{"mid-run", "run.prom"} {
@@ -138,14 +141,16 @@ func TestDuckDBGivesTheSummarysFigures(t *testing.T) {
 		P50           float64 `json:"ttft_ms_p50"`
 		P95           float64 `json:"ttft_ms_p95"`
 	}
-	const program = "import duckdb, json, sys; r = duckdb.sql(open(sys.argv[1]).read()); print(json.dumps([dict(zip(r.columns, row)) for row in r.fetchall()]))"
+	const program = "import duckdb, json, sys; r = duckdb.sql(open(sys.argv[1]).read()); " +
+		"print(json.dumps([dict(zip(r.columns, row)) for row in r.fetchall()]))"
 	rig.Run(t, dir, nil, "python", "-c", program, script).Want(0).Decode(&rows)
 	if len(rows) != len(want) {
 		t.Fatalf("rows: %+v", rows)
 	}
 	for _, row := range rows {
 		group := want[row.Host]
-		if row.Verdict == "" || row.Successes != group.Success || math.Abs(row.P50-group.TTFTMS.P50) > 0.002 || math.Abs(row.P95-group.TTFTMS.P95) > 0.002 {
+		if row.Verdict == "" || row.Successes != group.Success || math.Abs(row.P50-group.TTFTMS.P50) > 0.002 ||
+			math.Abs(row.P95-group.TTFTMS.P95) > 0.002 {
 			t.Errorf("%+v, but the summary has %d successes and %+v", row, group.Success, group.TTFTMS)
 		}
 	}

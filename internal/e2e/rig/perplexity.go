@@ -58,7 +58,9 @@ func PerplexityBase(t testing.TB, dir, model string, tokens int) Perplexity {
 
 func (p Perplexity) run(t testing.TB, model string, args ...string) string {
 	t.Helper()
-	argv := []string{"llama-perplexity", "-m", model, "-t", "1", "-c", p.context, "-b", p.context, "--chunks", "2", "--kl-divergence-base", p.Path}
+	argv := []string{
+		"llama-perplexity", "-m", model, "-t", "1", "-c", p.context, "-b", p.context, "--chunks", "2", "--kl-divergence-base", p.Path,
+	}
 	outcome := Run(t, p.dir, nil, append(argv, args...)...).Want(0)
 	return outcome.Stdout + outcome.Stderr
 }

@@ -51,7 +51,9 @@ func TestRunAndDoctorAgreeOnAnAttachedServer(t *testing.T) {
 
 func TestDoctorDoesNotAdviseATimeoutThatItIgnores(t *testing.T) {
 	b := newBench(t)
-	loading := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusServiceUnavailable) }))
+	loading := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(http.StatusServiceUnavailable)
+	}))
 	b.write("plan.toml", withEngine(fmt.Sprintf("url = %q", loading.URL)))
 	said := b.edgesoak("doctor", "plan.toml").Want(4, "503").Stdout
 	loading.Close()
@@ -87,7 +89,8 @@ func TestTheUnitFindsWhatThisShellFinds(t *testing.T) {
 	b.write("plan.toml", withEngine("binary = 'server'\nmodel = 'tiny.gguf'\napi_key_env = 'KEY'"))
 	b.write("root/etc/edgesoak.env", "OTHER=1\n")
 	service := func(path string, flags ...string) rig.Outcome {
-		return rig.Run(t, b.dir, append(b.env(), "PATH="+path), append([]string{binary, "service", "plan.toml", "--sysroot", "root"}, flags...)...)
+		return rig.Run(t, b.dir, append(b.env(), "PATH="+path),
+			append([]string{binary, "service", "plan.toml", "--sysroot", "root"}, flags...)...)
 	}
 	service(".:/bin").Want(4, "not on the PATH")
 	service(".:"+b.dir+":/bin").Want(0, " PATH="+b.dir+":/bin", "add the line KEY=")
@@ -127,7 +130,8 @@ func TestRepeatsThatAreStoppedWhileRestingAreUnfinished(t *testing.T) {
 func TestAWrongCommandLineSaysWhatIsRight(t *testing.T) {
 	b := newBench(t)
 	for line, says := range map[string]string{
-		"report": "needs a RUN", "goodput a b": `"b" is one too many`, "compare": "two or more RUN", "compare a b --gate 10": "such as 10%", "verify": "RUN",
+		"report": "needs a RUN", "goodput a b": `"b" is one too many`, "compare": "two or more RUN",
+		"compare a b --gate 10": "such as 10%", "verify": "RUN",
 		"fetch": "USER@HOST", "power": "FILE", "goodput": "FILE", "mark": "first-visible", "status now": "no arguments",
 		"sim": "llama-server", "demo foo": "llamacpp, ardana, search", "init foo": "openai", "record --duration 5": "such as",
 	} {

@@ -13,11 +13,12 @@ import (
 func TestGarbageIsRejectedWithNothingSetUp(t *testing.T) {
 	const chats = "[[group]]\nname = 'B'\nrequests = 12\n"
 	together(t, map[string]struct{ plan, says string }{
-		"always":          {base("--sim-fault", "garbage") + chats, "from the first answer on"},
-		"late":            {base("--sim-fault", "garbage,request=12") + chats, "1 broken answer"},
-		"on long prompts": {base("--sim-fault", "garbage,longer=200") + "[[group]]\nname = 'L'\ninput_tokens = [64, 256]\nrequests = 2\n", "L/256"},
-		"zero vectors":    {base("--sim-fault", "garbage,from=6") + chats + "request = 'embedding'\n", "is all zeros"},
-		"one vector":      {base("--sim-fault", "salad,from=6") + chats + "request = 'embedding'\n", "same vector"},
+		"always": {base("--sim-fault", "garbage") + chats, "from the first answer on"},
+		"late":   {base("--sim-fault", "garbage,request=12") + chats, "1 broken answer"},
+		"on long prompts": {base("--sim-fault", "garbage,longer=200") + "[[group]]\nname = 'L'\ninput_tokens = [64, 256]\nrequests = 2\n",
+			"L/256"},
+		"zero vectors": {base("--sim-fault", "garbage,from=6") + chats + "request = 'embedding'\n", "is all zeros"},
+		"one vector":   {base("--sim-fault", "salad,from=6") + chats + "request = 'embedding'\n", "same vector"},
 		"through the product": {
 			"[product]\nkind = 'command'\ncommand = ['echo', '................']\n[workload]\nprompts = 'prompts.jsonl'\n[idle]\nduration = '0s'\n" +
 				chats + "via = 'product'\n", "Answered: ................",
@@ -32,7 +33,8 @@ func TestTheStarterPromptsFindWordSalad(t *testing.T) {
 	const group = "[[group]]\nname = 'B'\nclasses = ['short']\nrequests = 6\nmax_tokens = 32\n"
 	b := newBench(t)
 	b.write("prompts.jsonl", string(plan.StarterPrompts()))
-	b.edgesoak("report", b.run(0, base()+group).dir).Want(0, "Asked: Why does a cold bottle", "Answered: Subject: condens", "max_tokens cut 6 of 6")
+	b.edgesoak("report", b.run(0, base()+group).dir).Want(0, "Asked: Why does a cold bottle",
+		"Answered: Subject: condens", "max_tokens cut 6 of 6")
 	b.edgesoak("report", b.run(1, base("--sim-fault", "salad")+group).dir).Want(1, "6 of 6 answers failed their checks", "(1 of 6)")
 }
 
@@ -48,7 +50,8 @@ func TestAReportForACustomerHoldsNoPromptAndNoAnswer(t *testing.T) {
 
 	commands := [][]string{{"compare", r.dir, r.dir}}
 	for _, format := range []string{"text", "html", "md", "csv", "junit", "json"} {
-		commands = append(commands, []string{"report", r.dir, "--format", format}, []string{"report", r.dir, "--expect", "unit", "--format", format})
+		commands = append(commands, []string{"report", r.dir, "--format", format},
+			[]string{"report", r.dir, "--expect", "unit", "--format", format})
 	}
 	for _, command := range commands {
 		if out := b.edgesoak(append(command, "--no-text")...); out.Stdout == "" || strings.Contains(out.Stdout, "zebra") {

@@ -62,8 +62,9 @@ func oneSlot(group string) string {
 
 // How close the answer comes is tested on a virtual clock, in package run.
 func TestARangeFindsACapacityAndItsFailingStepsRejectNothing(t *testing.T) {
-	r := newBench(t).run(0, oneSlot("rate = { from = 2, to = 200, attainment = 0.85 }\narrival = \"constant\"\nslo = { deadline = \"400ms\" }")+
-		criterion("load", "capacity", "min = 3"))
+	r := newBench(t).run(0,
+		oneSlot("rate = { from = 2, to = 200, attainment = 0.85 }\narrival = \"constant\"\nslo = { deadline = \"400ms\" }")+
+			criterion("load", "capacity", "min = 3"))
 	sweep := r.Range("load")
 	found := sweep.Capacity
 	r.want(len(sweep.Steps) <= 8 && *found.Load < 25 && *found.FirstFailing > *found.Load, "%+v", sweep)

@@ -137,7 +137,8 @@ func TestRepeatsShareTheirIdentity(t *testing.T) {
 
 func TestRecordFollowsACommand(t *testing.T) {
 	b := newBench(t)
-	outcome := b.edgesoak("record", "--interval", "20ms", "--", "sh", "-c", "echo from the command; sleep 1; exit 7").Want(0, "from the command")
+	outcome := b.edgesoak("record", "--interval", "20ms", "--", "sh", "-c", "echo from the command; sleep 1; exit 7").Want(0,
+		"from the command")
 	r := b.read(outcome.LastLine(), outcome.Stdout)
 	r.want(r.Summary.Run.Processes["command"].PeakRSSBytes != nil && r.warns("command_failed"), "%+v", r.Summary.Run.Processes)
 }

@@ -26,7 +26,8 @@ func (r result) touched(codes ...string) bool {
 // This is the path from a finding to the exit code and the screen. Each detector is tested in package analysis, with no clock.
 func TestAFindingBlocksAPassAndIsNamedWithItsRemedy(t *testing.T) {
 	b := newBench(t)
-	b.write("prompts.jsonl", strings.Repeat(`{"class":"short","prompt":"Hello?"}`+"\n", 5)+`{"class":"long","prompt":"Tell me all about it."}`+"\n")
+	b.write("prompts.jsonl",
+		strings.Repeat(`{"class":"short","prompt":"Hello?"}`+"\n", 5)+`{"class":"long","prompt":"Tell me all about it."}`+"\n")
 	plan := base() + looseBound("ttft_ms.p50") + "[[group]]\nname = \"B\"\nrequests = 5\n"
 	r := b.run(3, plan)
 	r.want(r.touched("class_not_sent"), "findings: %+v", r.Findings)

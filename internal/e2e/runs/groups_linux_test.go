@@ -89,7 +89,8 @@ warmup = 1
 `+lenient)
 	b := r.group("B")
 	want := map[string]int{"http": 1, "stream_error": 1, "truncated": 1, "empty": 1, "engine_exit": 1}
-	r.want(maps.Equal(b.Errors, want) && b.Success == 2 && b.Attempts == 7, "errors %v with %d successes, want %v with 2", b.Errors, b.Success, want)
+	r.want(maps.Equal(b.Errors, want) && b.Success == 2 && b.Attempts == 7, "errors %v with %d successes, want %v with 2",
+		b.Errors, b.Success, want)
 	r.want(strings.HasSuffix(r.order(), "B:die warmup:warmup B:fine"), "no warm-up after the restart: %s", r.order())
 	r.want(*r.Summary.Run.UnplannedExits == 1, "%d unplanned exits", *r.Summary.Run.UnplannedExits)
 	for _, request := range r.requests {
@@ -148,7 +149,8 @@ requests = 1
 		r.want(group.Success > 0 && group.Success == group.Attempts, "group %s: %+v", group.Name, group.Requests)
 	}
 	r.want(slices.Equal(names, []string{"host/1", "host/1/side", "host/2", "host/2/side", "side"}), "groups %v", names)
-	r.want(*r.Group("host/1/side").StartMS < *r.Group("host/1").EndMS && *r.Group("host/1/side").EndMS <= *r.Group("host/2").StartMS, "the companion is out of step")
+	r.want(*r.Group("host/1/side").StartMS < *r.Group("host/1").EndMS && *r.Group("host/1/side").EndMS <= *r.Group("host/2").StartMS,
+		"the companion is out of step")
 }
 
 func TestATrialSendsTwoRequestsAGroupAndGivesNoVerdict(t *testing.T) {

@@ -28,7 +28,8 @@ requests = 3
 	readings := slices.Collect(record.Power())
 	r.want(len(readings) > 0, "no reading")
 	g := r.group("B")
-	r.want(readings[0].ElapsedMS < *g.StartMS && readings[len(readings)-1].ElapsedMS > *g.EndMS, "the group ran from %v to %v ms: %+v", *g.StartMS, *g.EndMS, readings)
+	r.want(readings[0].ElapsedMS < *g.StartMS && readings[len(readings)-1].ElapsedMS > *g.EndMS,
+		"the group ran from %v to %v ms: %+v", *g.StartMS, *g.EndMS, readings)
 }
 
 // The kernel's own counts of faults and reads must reach the lead.

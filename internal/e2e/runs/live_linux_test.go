@@ -19,7 +19,8 @@ import (
 
 const (
 	fiveRequests = "[[group]]\nname = 'B'\nclasses = ['short']\nrequests = 5\n"
-	untilStopped = "[[group]]\nname = 'B'\nclasses = ['short']\nduration = '5m'\nthink = '100ms'\n[[criterion]]\ngroup = 'B'\nmetric = 'ttft_ms.p50'\nmax = 60000\n"
+	untilStopped = "[[group]]\nname = 'B'\nclasses = ['short']\nduration = '5m'\nthink = '100ms'\n" +
+		"[[criterion]]\ngroup = 'B'\nmetric = 'ttft_ms.p50'\nmax = 60000\n"
 )
 
 func (b bench) contents(name string) string {
@@ -60,7 +61,9 @@ func TestALiveRunCanBeWatched(t *testing.T) {
 	_, _ = io.Copy(io.Discard, screen)
 	rig.Must(t, watch.Wait())
 	final := b.contents("run.prom")
-	for _, want := range []string{fmt.Sprintf(`{group="B",status="success"} %d`+"\n", r.group("B").Success), "edgesoak_running 0", `verdict="inconclusive"`} {
+	for _, want := range []string{
+		fmt.Sprintf(`{group="B",status="success"} %d`+"\n", r.group("B").Success), "edgesoak_running 0", `verdict="inconclusive"`,
+	} {
 		r.want(strings.Contains(final, want), "there is no %q in\n%s", want, final)
 	}
 }
@@ -76,7 +79,8 @@ on_end = ["sh", "-c", "echo $EDGESOAK_VERDICT $EDGESOAK_EXIT_CODE $(ls \"$EDGESO
 `
 	watched := b.run(0, base()+fiveRequests+note, "--repeat", "2")
 	watched.want(watched.TestID == plain.TestID && watched.ConfigID == plain.ConfigID, "[live] changed an id")
-	watched.want(strings.Contains(watched.printed, "live.on_end failed") && strings.Contains(watched.printed, "no mail"), "the failure is not told")
+	watched.want(strings.Contains(watched.printed, "live.on_end failed") && strings.Contains(watched.printed, "no mail"),
+		"the failure is not told")
 	for _, c := range []struct{ key, says string }{
 		{fmt.Sprintf("listen = %q", taken.Addr()), "address already in use"}, {"textfile = 'absent/run.prom'", "live.textfile"},
 	} {

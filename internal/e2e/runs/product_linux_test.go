@@ -57,7 +57,8 @@ classes = ["short"]
 duration = "1s"
 background = ["flaky"]
 `+lenient)
-	r.want(len(r.group("steady").Voided) == 0 && len(r.group("B").Voided) == 1, "voided: %v and %v", r.group("steady").Voided, r.group("B").Voided)
+	r.want(len(r.group("steady").Voided) == 0 && len(r.group("B").Voided) == 1, "voided: %v and %v",
+		r.group("steady").Voided, r.group("B").Voided)
 	r.want(strings.Count(r.eventsOf(trace.EventVoid)[0].Message, "flaky") == 1, "the message should name the task once")
 	r.want(r.group("steady").Processes["background:camera"].PeakRSSBytes != nil, "the task's memory was not recorded")
 }

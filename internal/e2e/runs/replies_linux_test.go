@@ -79,7 +79,8 @@ func TestRepliesThatWouldFlatterADevice(t *testing.T) {
 		b.write("sky.jsonl", `{"prompt":"What colour is the sky?","expect":["blue"],"forbid":["red"]}`)
 		r := b.run(c.exit, "[engine]\nkind = 'openai'\nmodel = 'qwen3-8b'\nurl = '"+server.URL+"'\n[idle]\nduration = '0s'\n"+
 			"[workload]\nprompts = 'sky.jsonl'\nmax_tokens = 64\n[[group]]\nname = 'B'\nrequests = 8\n"+
-			"[[criterion]]\ngroup = 'B'\nmetric = 'latency_ms.p50'\nmax = 60000\n[[criterion]]\ngroup = 'B'\nmetric = 'answer_pass_rate'\nmin = 0.1\n")
+			"[[criterion]]\ngroup = 'B'\nmetric = 'latency_ms.p50'\nmax = 60000\n"+
+			"[[criterion]]\ngroup = 'B'\nmetric = 'answer_pass_rate'\nmin = 0.1\n")
 		shown := string(r.requests[len(r.requests)-1].ErrorCode) == c.shows || r.finds(c.shows)
 		r.want(c.shows == "" || shown, "nothing shows %s", c.shows)
 	})
@@ -102,11 +103,13 @@ exec '`+binary+`' sim llama-server "$@" --sim-backend $backend
 		plan := base() + "[require]\nbackend = 'CUDA'\n"
 		for _, group := range []string{"name = 'first'", "name = 'cold'\nstart = 'cold'", "name = 'last'"} {
 			name, _, _ := strings.Cut(strings.TrimPrefix(group, "name = "), "\n")
-			plan += "[[group]]\n" + group + "\nclasses = ['short']\nrequests = 2\n[[criterion]]\ngroup = " + name + "\nmetric = 'ttft_ms.max'\nmax = 60000\nmin_samples = 2\n"
+			plan += "[[group]]\n" + group + "\nclasses = ['short']\nrequests = 2\n[[criterion]]\ngroup = " + name +
+				"\nmetric = 'ttft_ms.max'\nmax = 60000\nmin_samples = 2\n"
 		}
 		r := b.run(exit, plan)
 		for name, voided := range map[string]bool{"first": false, "cold": exit != 0, "last": exit != 0} {
-			r.want(strings.Contains(fmt.Sprint(r.group(name).Voided), "its backend is CPU in place of CUDA") == voided, "%s: %v", name, r.group(name).Voided)
+			r.want(strings.Contains(fmt.Sprint(r.group(name).Voided), "its backend is CPU in place of CUDA") == voided,
+				"%s: %v", name, r.group(name).Voided)
 		}
 	})
 }

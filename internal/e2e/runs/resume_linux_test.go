@@ -60,13 +60,15 @@ func TestABoardIsSetForTheRunAlone(t *testing.T) {
 	set := b.run(0, base()+oneAnswer+jetsonSettings+"[require]\npower_mode = 'MAXN'\n", "--sysroot", root)
 	unchanged("by a run")
 	config := set.manifest.Config
-	set.want(config.Board.PowerMode == "25W" && config.BoardSettings.PowerMode == "25W" && config.Board.CeilingsMHz["gpu"] == 306, "the manifest has %+v", config)
+	set.want(config.Board.PowerMode == "25W" && config.BoardSettings.PowerMode == "25W" && config.Board.CeilingsMHz["gpu"] == 306,
+		"the manifest has %+v", config)
 	set.want(set.TestID == stock.TestID && set.ConfigID != stock.ConfigID, "[board] belongs in config_id alone")
 	set.want(len(set.eventsOf(trace.EventPowerMode)) == 0, "the record saw the mode change")
 	b.edgesoak("doctor", "plan.toml", "--sysroot", root).Want(0, "offers these settings")
 
 	refused := b.run(4, base()+oneAnswer+"[board]\npower_mode = '15W'\n", "--sysroot", root)
-	refused.want(strings.Contains(refused.printed, "sudo nvpmodel -m 2") && len(refused.eventsOf(trace.EventServerStart)) == 0, "it printed %s", refused.printed)
+	refused.want(strings.Contains(refused.printed, "sudo nvpmodel -m 2") && len(refused.eventsOf(trace.EventServerStart)) == 0,
+		"it printed %s", refused.printed)
 	b.edgesoak("doctor", "plan.toml", "--sysroot", root).Want(4, "needs a reboot")
 	b.run(4, base("--no-such-flag", "--sim-load", "never")+oneAnswer+jetsonSettings, "--sysroot", root)
 	unchanged("by a failed start")
@@ -149,7 +151,8 @@ func TestARepeatGoesOnAfterAReset(t *testing.T) {
 	b.edgesoak("resume", "--sysroot", root).Want(1, "restored the board's settings", "a watchdog reset the board", "run 2 of 2")
 	var s summary.Summary
 	b.edgesoak("report", cut[0], "--format", "json").Want(1).Decode(&s)
-	if s.Reset == nil || s.Reset.Cause != cutnote.Watchdog || s.Reset.Last.TemperatureC == nil || s.Reset.Last.Volts == nil || knobs.Changed(root) {
+	if s.Reset == nil || s.Reset.Cause != cutnote.Watchdog || s.Reset.Last.TemperatureC == nil ||
+		s.Reset.Last.Volts == nil || knobs.Changed(root) {
 		t.Errorf("the reset is %+v", s.Reset)
 	}
 	b.edgesoak("report", cut[0]).Want(1, "REJECTED", "reset_reason: BCCPLEXWDT", "serial console")
@@ -204,7 +207,8 @@ func TestResumeCallsOnEndOnceForEachTest(t *testing.T) {
 	// The group waits for a cool board, so the kill cannot come too late.
 	cutOff := func(name string, flags ...string) {
 		b.setZones(root, 95)
-		b.write(name+".toml", base()+oneAnswer+"cooldown = { to_c = 60, timeout = '1h' }\n[live]\non_end = ['sh', '-c', 'echo "+name+" >>told']\n")
+		b.write(name+".toml",
+			base()+oneAnswer+"cooldown = { to_c = 60, timeout = '1h' }\n[live]\non_end = ['sh', '-c', 'echo "+name+" >>told']\n")
 		command := b.launch(nil, append([]string{"run", name + ".toml", "--sysroot", root}, flags...)...)
 		rig.Await(t, "the run starts", func() bool {
 			found, _ := filepath.Glob(filepath.Join(b.dir, "runs/*Z-"+name+"-*", trace.ManifestFile))
@@ -258,7 +262,8 @@ func TestABoardThatAlwaysResetsDoesNotLoop(t *testing.T) {
 	}
 	b.edgesoak(atBoot...).Want(0, "gone down 4 times", "lost power")
 	told, _ := os.ReadFile(filepath.Join(b.dir, "told"))
-	if _, err := os.Lstat(link); err == nil || runs(trace.ManifestFile) != 4 || runs(cutnote.File) != 4 || knobs.Changed(root) || string(told) != "inconclusive\n" {
+	if _, err := os.Lstat(link); err == nil || runs(trace.ManifestFile) != 4 || runs(cutnote.File) != 4 ||
+		knobs.Changed(root) || string(told) != "inconclusive\n" {
 		t.Errorf("armed: %v; %d runs, %d notes; on_end heard %q", err == nil, runs(trace.ManifestFile), runs(cutnote.File), told)
 	}
 }

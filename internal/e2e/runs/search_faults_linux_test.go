@@ -123,9 +123,11 @@ minimize = "output_tokens.mean"
 `
 	b.write("plan.toml", text)
 	b.edgesoak("reference", "plan.toml", "--model", "tiny.gguf").Want(0)
-	b.edgesoak("search", "plan.toml").Want(2, "--sim-damage changes the answers", `metric = "fidelity.same_top_token"`, `answers = "unchecked"`)
+	b.edgesoak("search", "plan.toml").Want(2, "--sim-damage changes the answers", `metric = "fidelity.same_top_token"`,
+		`answers = "unchecked"`)
 
-	dir, ranking := b.search(0, text+criterion("F", "fidelity.same_top_token", "min = 0.9")+criterion("B", "answer_pass_rate", "min = 1"), "--sysroot", "board")
+	dir, ranking := b.search(0, text+criterion("F", "fidelity.same_top_token", "min = 0.9")+criterion("B", "answer_pass_rate", "min = 1"),
+		"--sysroot", "board")
 	const salad, garbage = ", --sim-fault salad,request=5,after=0", ", --sim-fault garbage,request=5,after=0"
 	wantStates(t, ranking, map[string]string{
 		"--sim-damage 0, no --sim-fault": "winner", "--sim-damage 0.3, no --sim-fault": "rejected: fidelity.same_top_token",
@@ -137,7 +139,8 @@ minimize = "output_tokens.mean"
 			t.Errorf("%s took %d runs to be rejected", c.Label, len(c.Runs))
 		}
 	}
-	if said := b.edgesoak("report", dir, "--format", "html").Want(0, "Ship --sim-damage 0, no --sim-fault", "against the quality of the answers"); strings.Contains(said.Stdout, "not checked") {
+	if said := b.edgesoak("report", dir, "--format", "html").Want(0, "Ship --sim-damage 0, no --sim-fault",
+		"against the quality of the answers"); strings.Contains(said.Stdout, "not checked") {
 		t.Error("its answers were checked")
 	}
 }

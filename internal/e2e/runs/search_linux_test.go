@@ -66,17 +66,20 @@ metric = "output_tokens.max"
 max = 20
 `, "--sysroot", "board")
 	wantStates(t, ranking, map[string]string{
-		"--sim-answer 2, tiny": "rejected: in the whole plan", "--sim-answer 6, tiny": "winner", "--sim-answer 30, tiny": "rejected: in a short run",
+		"--sim-answer 2, tiny": "rejected: in the whole plan", "--sim-answer 6, tiny": "winner",
+		"--sim-answer 30, tiny":  "rejected: in a short run",
 		"--sim-answer 2, absent": "failed: absent.gguf", "--sim-answer 6, absent": "failed", "--sim-answer 30, absent": "failed",
 	})
 	confirmed := b.read(filepath.Join(dir, ranking.Winner.Runs[0]), "")
-	confirmed.want(ranking.Complete && confirmed.Verdict == "accepted" && *ranking.Winner.Value == confirmed.group("B").OutputTokens.Mean, "%+v", ranking.Winner)
+	confirmed.want(ranking.Complete && confirmed.Verdict == "accepted" && *ranking.Winner.Value == confirmed.group("B").OutputTokens.Mean,
+		"%+v", ranking.Winner)
 	b.edgesoak("report", dir).Want(0, "Ship --sim-answer 6, tiny", "% below the plan's own set-up", "; answers not checked")
 	b.edgesoak("compare", dir).Want(0, "is a search", "'edgesoak report' ranks its candidates")
 	b.edgesoak("report", dir, "--format", "junit").Want(0, `failures="0"`)
 	rows, err := csv.NewReader(strings.NewReader(b.edgesoak("report", dir, "--format", "csv").Want(0).Stdout)).ReadAll()
 	page, _ := os.ReadFile(filepath.Join(b.dir, dir, seriesfile.ReportFile))
-	confirmed.want(err == nil && len(rows) == 7 && rows[1][1] == "winner" && strings.Contains(string(page), `"joined":true`), "%v, %v", rows, err)
+	confirmed.want(err == nil && len(rows) == 7 && rows[1][1] == "winner" && strings.Contains(string(page), `"joined":true`),
+		"%v, %v", rows, err)
 
 	best := filepath.Join(dir, seriesfile.BestFile)
 	again := b.read(b.edgesoak("run", "plan.toml", "--site", best, "--sysroot", "board").Want(0).LastLine(), "")
@@ -93,9 +96,12 @@ max = 20
 func TestASetUpThatLosesRequestsNeverWins(t *testing.T) {
 	b := newBench(t)
 	b.setTemperature(50)
-	dir, ranking := b.search(1, base("--sim-answer", "3")+shortestAnswer+`"--sim-fault" = ["refuse,request=5", "die,request=5,after=1", "error,request=40,after=1"]`, "--sysroot", "board")
+	dir, ranking := b.search(1,
+		base("--sim-answer", "3")+shortestAnswer+`"--sim-fault" = ["refuse,request=5", "die,request=5,after=1", "error,request=40,after=1"]`,
+		"--sysroot", "board")
 	wantStates(t, ranking, map[string]string{
-		"--sim-fault refuse,request=5": "rejected: 503", "--sim-fault die,request=5,after=1": "failed: died", "--sim-fault error,request=40,after=1": "rejected: in the whole plan",
+		"--sim-fault refuse,request=5": "rejected: 503", "--sim-fault die,request=5,after=1": "failed: died",
+		"--sim-fault error,request=40,after=1": "rejected: in the whole plan",
 	})
 	if _, err := os.Stat(filepath.Join(b.dir, dir, seriesfile.BestFile)); err == nil || ranking.Winner != nil {
 		t.Error("there is something to ship")
@@ -108,7 +114,8 @@ func TestASearchThatCannotMeasureItsObjectiveSendsNoLoad(t *testing.T) {
 	b.write("plan.toml", base()+strings.Replace(shortestAnswer, "output_tokens.mean", "power.j_per_token", 1)+`"-t" = [1, 2]`)
 	const warning = "needs a power meter"
 	b.edgesoak("search", "plan.toml", "--sysroot", "board", "--dry-run").Want(0, warning)
-	if said := b.edgesoak("search", "plan.toml", "--sysroot", boardtest.Tree(t, "orin-nano-jp6"), "--dry-run").Want(0).Stderr; strings.Contains(said, warning) {
+	if said := b.edgesoak("search", "plan.toml", "--sysroot", boardtest.Tree(t, "orin-nano-jp6"), "--dry-run").Want(0).
+		Stderr; strings.Contains(said, warning) {
 		t.Error("a Jetson has its rails, but:", said)
 	}
 	dir := b.edgesoak("search", "plan.toml", "--sysroot", "board").Want(4, "objective", "meter").LastLine()

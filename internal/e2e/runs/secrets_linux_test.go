@@ -63,7 +63,8 @@ func TestAKeyThatTheServerQuotesIsNotRecorded(t *testing.T) {
 	}))
 	defer server.Close()
 	b.write("plan.toml", "[engine]\nkind = 'openai'\nurl = '"+server.URL+"'\napi_key_env = 'PASS'\n[workload]\nprompts = 'prompts.jsonl'\n"+
-		"[idle]\nduration = '0s'\n[[group]]\nname = 'B'\nclasses = ['short']\nrequests = 6\n[[criterion]]\ngroup = 'B'\nmetric = 'failure_rate'\nmax = 0\n")
+		"[idle]\nduration = '0s'\n[[group]]\nname = 'B'\nclasses = ['short']\nrequests = 6\n"+
+		"[[criterion]]\ngroup = 'B'\nmetric = 'failure_rate'\nmax = 0\n")
 	env := append(b.env(), "PASS=sk-SECRET-0123456789abcdef")
 	rejected := rig.Run(b, b.dir, env, binary, "run", "plan.toml").Want(1, "[hidden]")
 	probeFailed := rig.Run(b, b.dir, env, binary, "run", "plan.toml").Want(4, "[hidden]")
@@ -79,7 +80,8 @@ func TestASearchStoresNoSecretAndItsWinnerStillRuns(t *testing.T) {
 	b := newBench(t)
 	b.write("server", "#!/bin/sh\nenv\necho \"$OPENAI_KEY $VOICE\" >>given\nexec '"+binary+"' sim llama-server \"$@\"\n")
 	b.write("notify", "#!/bin/sh\necho \"$1\" | tee -a told\nexit 1\n")
-	b.write("site.toml", "[engine]\nenv = { OPENAI_KEY = 'SECRET-of-the-site' }\n[live]\non_end = ['./notify', 'https://example.org/SECRET']\n")
+	b.write("site.toml",
+		"[engine]\nenv = { OPENAI_KEY = 'SECRET-of-the-site' }\n[live]\non_end = ['./notify', 'https://example.org/SECRET']\n")
 	b.write("plan.toml", base()+shortestAnswer+
 		"env.VOICE = ['SECRET-voice-1', 'SECRET-voice-2']\n")
 	rig.Must(t, os.Chmod(filepath.Join(b.dir, "prompts.jsonl"), 0o600))

@@ -19,7 +19,8 @@ func TestASelftestWithAMissingMeterExits4AndLeavesItsFile(t *testing.T) {
 		Checks []struct{ Name, Result, Detail string }
 		File   string
 	}
-	b.edgesoak("selftest", "meter.toml", "--sysroot", "board", "--duration", "5s", "--json", "--out", "bugs").Want(4, "pulse 3 of 3").Decode(&result)
+	b.edgesoak("selftest", "meter.toml", "--sysroot", "board", "--duration", "5s", "--json", "--out", "bugs").Want(4, "pulse 3 of 3").
+		Decode(&result)
 	failed := false
 	for _, check := range result.Checks {
 		failed = failed || check.Name == "meter wall" && check.Result == "fail" && strings.Contains(check.Detail, "no-such-port")

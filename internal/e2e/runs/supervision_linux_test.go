@@ -36,7 +36,8 @@ func TestAnOpenLoopRejectsAnAttachedServerThatStaysAway(t *testing.T) {
 	b := newBench(t)
 	address := rig.FreeAddress(t)
 	host, port, _ := strings.Cut(address, ":")
-	server := exec.CommandContext(t.Context(), binary, "sim", "llama-server", "-m", "tiny.gguf", "--host", host, "--port", port, "--sim-fault", "die,request=5")
+	server := exec.CommandContext(t.Context(), binary, "sim", "llama-server", "-m", "tiny.gguf",
+		"--host", host, "--port", port, "--sim-fault", "die,request=5")
 	server.Dir = b.dir
 	rig.Must(t, server.Start())
 	t.Cleanup(func() { _ = server.Wait() })

@@ -45,11 +45,12 @@ func (b bench) listen() (plan string, heard func() []string) {
 	l := &listener{}
 	server := httptest.NewServer(l)
 	b.Cleanup(server.Close)
-	return fmt.Sprintf("[idle]\nduration = '0s'\n[engine]\nkind = 'openai'\nmodel = 'm'\nurl = %q\n[workload]\n", server.URL), func() []string {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		return slices.Clone(l.bodies)
-	}
+	return fmt.Sprintf("[idle]\nduration = '0s'\n[engine]\nkind = 'openai'\nmodel = 'm'\nurl = %q\n[workload]\n",
+			server.URL), func() []string {
+			l.mu.Lock()
+			defer l.mu.Unlock()
+			return slices.Clone(l.bodies)
+		}
 }
 
 func (r result) page() string {
@@ -86,19 +87,25 @@ min_samples = 2
 `)
 	closed, open := r.group("B"), r.group("open")
 	cached := func(turn string) float64 { return closed.ByTurn[turn].CachedTokens.Max }
-	r.want(cached("1") == 0 && cached("2") > 0 && cached("3") > cached("2") && closed.Voided == nil, "cached tokens by turn: %v %v %v, %v", cached("1"), cached("2"), cached("3"), closed.Voided)
-	r.want(closed.ByTurn["3"].AnswersChecked == 2 && closed.AnswersChecked == 2 && r.Criteria[0].Result == "pass", "turn 3: %+v", r.Criteria[0])
-	r.want(open.Attempts == 8 && open.ByTurn["1"].Attempts == 3, "8 turns of an open loop are %d, in %d conversations", open.Attempts, open.ByTurn["1"].Attempts)
+	r.want(cached("1") == 0 && cached("2") > 0 && cached("3") > cached("2") && closed.Voided == nil,
+		"cached tokens by turn: %v %v %v, %v", cached("1"), cached("2"), cached("3"), closed.Voided)
+	r.want(closed.ByTurn["3"].AnswersChecked == 2 && closed.AnswersChecked == 2 && r.Criteria[0].Result == "pass",
+		"turn 3: %+v", r.Criteria[0])
+	r.want(open.Attempts == 8 && open.ByTurn["1"].Attempts == 3, "8 turns of an open loop are %d, in %d conversations",
+		open.Attempts, open.ByTurn["1"].Attempts)
 	ended := map[string]float64{}
 	for _, request := range r.requests {
-		r.want(request.Group != "open" || request.ConversationTurn == 1 || request.SentMS >= ended[request.ConversationID]+19.9, "%s did not wait for its user to think", request.ID)
+		r.want(request.Group != "open" || request.ConversationTurn == 1 || request.SentMS >= ended[request.ConversationID]+19.9,
+			"%s did not wait for its user to think", request.ID)
 		ended[request.ConversationID] = request.DoneMS
 	}
 	sends := r.eventsOf(trace.EventSend)
 	r.want(sends[len(sends)-1].Values["conversation_turn"] == 2, "a turn that never ended would lose its number: %+v", sends[len(sends)-1])
 	failing := r.group("failing")
-	r.want(failing.Error == 2 && failing.UnsentTurns == 3 && r.warns("history_exceeds_context"), "%d errors and %d unsent turns", failing.Error, failing.UnsentTurns)
-	r.want(strings.Contains(r.printed, "an earlier turn failed: 3 turns") && strings.Contains(r.page(), "TTFT by turn"), "the reports do not show the turns")
+	r.want(failing.Error == 2 && failing.UnsentTurns == 3 && r.warns("history_exceeds_context"),
+		"%d errors and %d unsent turns", failing.Error, failing.UnsentTurns)
+	r.want(strings.Contains(r.printed, "an earlier turn failed: 3 turns") && strings.Contains(r.page(), "TTFT by turn"),
+		"the reports do not show the turns")
 }
 
 func TestWhatAPlanAndItsPromptsSayReachesTheServer(t *testing.T) {
@@ -121,7 +128,8 @@ requests = 4
 	r := b.run(0, plan)
 	bodies := heard()[len(heard())-4:]
 	for i, parts := range [][]string{
-		{`"properties":{"zebra":{"type":"string"},"mole":{},"ant":{}},"required"`, `You are a kiosk."`, "data:image/png;base64," + base64.StdEncoding.EncodeToString([]byte(png))},
+		{`"properties":{"zebra":{"type":"string"},"mole":{},"ant":{}},"required"`,
+			`You are a kiosk."`, "data:image/png;base64," + base64.StdEncoding.EncodeToString([]byte(png))},
 		{"data:image/png", fmt.Sprintf(`"Answer-%d"`, len(heard())-3), `"Two"`},
 		{`"properties":{"y":{},"b":{}}`, `"top_k":3`, `\nOwn"`},
 	} {
@@ -130,7 +138,8 @@ requests = 4
 		}
 	}
 	opening := func(body string) string { return strings.Split(body, "You are")[0] }
-	r.want(opening(bodies[0]) == opening(bodies[1]) && opening(bodies[0]) != opening(bodies[3]), "only the turns of one conversation may share their start:\n%s", strings.Join(bodies, "\n"))
+	r.want(opening(bodies[0]) == opening(bodies[1]) && opening(bodies[0]) != opening(bodies[3]),
+		"only the turns of one conversation may share their start:\n%s", strings.Join(bodies, "\n"))
 	r.want(strings.Contains(bodies[3], "Four") && !strings.Contains(bodies[3], "Five"), "the reference answer is sent: %s", bodies[3])
 	const warning = `prompts.jsonl: these names are not read: "source"`
 	r.want(r.warns("prompt_file") && strings.Contains(r.printed, warning), "no warning names the key")
@@ -155,8 +164,10 @@ func TestASpreadOrderMeetsEveryClassEarly(t *testing.T) {
 
 func TestChecksSeeToolCallsAndJSON(t *testing.T) {
 	b := newBench(t)
-	const tools = `"fields": {"tools": [{"type": "function", "function": {"name": "get_weather", "parameters": {"properties": {"city": {"enum": ["Oslo"]}}}}}]}`
-	b.write("prompts.jsonl", `{"id": "call", "class": "good", "prompt": "Weather?", "expect": ["get_weather", "Oslo"], "expect_json": true, `+tools+`}
+	const tools = `"fields": {"tools": [{"type": "function", "function": {"name": "get_weather", ` +
+		`"parameters": {"properties": {"city": {"enum": ["Oslo"]}}}}}]}`
+	b.write("prompts.jsonl",
+		`{"id": "call", "class": "good", "prompt": "Weather?", "expect": ["get_weather", "Oslo"], "expect_json": true, `+tools+`}
 {"id": "json", "class": "good", "prompt": "JSON", "expect_json": true, "fields": {"response_format": {"type": "json_object"}}}
 {"id": "other-city", "class": "bad", "prompt": "Weather?", "expect": "Bergen", `+tools+`}
 {"id": "cut-short", "class": "bad", "prompt": "Weather?", "expect_json": true, "max_tokens": 2, `+tools+`}`)
@@ -164,7 +175,8 @@ func TestChecksSeeToolCallsAndJSON(t *testing.T) {
 	g := r.group("B")
 	r.want(*g.Classes["good"].AnswerPassRate == 1 && *g.Classes["bad"].AnswerPassRate == 0, "failed checks: %+v", g.FailedChecks)
 	printed := strings.Join(strings.Fields(r.printed), " ")
-	r.want(strings.Contains(printed, "other-city 1 of 1 missing: Bergen") && strings.Contains(printed, "cut-short 1 of 1 not valid JSON; max_tokens cut 1"), "the report does not name the prompts")
+	r.want(strings.Contains(printed, "other-city 1 of 1 missing: Bergen") &&
+		strings.Contains(printed, "cut-short 1 of 1 not valid JSON; max_tokens cut 1"), "the report does not name the prompts")
 }
 
 func TestASweepOfPromptLengths(t *testing.T) {
@@ -215,8 +227,10 @@ min = 0.001
 min_samples = 4
 `)
 	index, rank := r.group("index"), r.group("rank")
-	r.want(r.Verdict == "accepted" && *index.Inputs == 8 && *rank.Inputs == 6 && *r.group("decide").Questions == 2, "%s, with %d and %d inputs", r.Verdict, *index.Inputs, *rank.Inputs)
-	r.want(math.Abs(*index.InputsPerS**index.WindowS-8) < 0.01 && index.TTFTMS == nil && index.LatencyMS.N == 4, "embeddings: %+v", index.Requests)
+	r.want(r.Verdict == "accepted" && *index.Inputs == 8 && *rank.Inputs == 6 && *r.group("decide").Questions == 2,
+		"%s, with %d and %d inputs", r.Verdict, *index.Inputs, *rank.Inputs)
+	r.want(math.Abs(*index.InputsPerS**index.WindowS-8) < 0.01 && index.TTFTMS == nil && index.LatencyMS.N == 4,
+		"embeddings: %+v", index.Requests)
 	r.want(strings.Contains(r.printed, "inputs/s") && strings.Contains(r.page(), "Rerank latency"), "the reports do not show the retrieval")
 }
 
@@ -226,12 +240,16 @@ func TestConversationsImagesAndFieldsReachAProduct(t *testing.T) {
 			b := newBench(t)
 			b.write("a.png", png+strings.Repeat("too large for a variable", 10_000))
 			b.write("prompts.jsonl", `{"turns": ["One", "Two"], "images": "a.png", "fields": {"tools": [1]}}`)
-			script := `printf '{"messages":%s,"sampling":%s,"images":["%s"],"conversation_id":"%s"}' "$EDGESOAK_MESSAGES" "$EDGESOAK_SAMPLING" "$EDGESOAK_IMAGES" "$EDGESOAK_CONVERSATION_ID" > heard; echo Mine`
+			script := `printf '{"messages":%s,"sampling":%s,"images":["%s"],` +
+				`"conversation_id":"%s"}' "$EDGESOAK_MESSAGES" "$EDGESOAK_SAMPLING" "$EDGESOAK_IMAGES" "$EDGESOAK_CONVERSATION_ID" > heard; echo Mine`
 			if resident {
-				script = `echo '{"ready":true}'; while read -r line; do printf '%s' "$line" > heard; echo "{\"id\":\"$(cut -d'"' -f4 heard)\",\"text\":\"Mine\",\"done\":true}"; done`
+				script = `echo '{"ready":true}'; while read -r line; do printf '%s' "$line" > heard; ` +
+					`echo "{\"id\":\"$(cut -d'"' -f4 heard)\",\"text\":\"Mine\",\"done\":true}"; done`
 			}
 			b.write("ask", script)
-			r := b.run(0, fmt.Sprintf("[idle]\nduration = '0s'\n[product]\ncommand = ['sh', 'ask']\nresident = %v\n[workload]\nprompts = 'prompts.jsonl'\n[[group]]\nname = 'B'\nrequests = 2\n", resident))
+			r := b.run(0,
+				fmt.Sprintf("[idle]\nduration = '0s'\n[product]\ncommand = ['sh', 'ask']\nresident = %v\n"+
+					"[workload]\nprompts = 'prompts.jsonl'\n[[group]]\nname = 'B'\nrequests = 2\n", resident))
 			text, err := os.ReadFile(filepath.Join(b.dir, "heard"))
 			rig.Must(t, err)
 			var heard struct {

@@ -46,9 +46,10 @@ type sshServer func(t *testing.T, keys string, port int) *exec.Cmd
 
 func openSSH(t *testing.T, keys string, port int) *exec.Cmd {
 	config := filepath.Join(keys, "sshd_config")
-	rig.Must(t, os.WriteFile(config, fmt.Appendf(nil, "ListenAddress 127.0.0.1:%d\nHostKey %[2]s/host\nAuthorizedKeysFile %[2]s/user.pub\nPidFile none\nLogLevel ERROR\n"+
-		"StrictModes no\nUsePAM no\nPasswordAuthentication no\nKbdInteractiveAuthentication no\nPermitUserRC no\n"+
-		"Subsystem sftp internal-sftp\nSetEnv EDGESOAK_RUNTIME_DIR=%[2]s\n", port, keys), 0o600))
+	rig.Must(t, os.WriteFile(config,
+		fmt.Appendf(nil, "ListenAddress 127.0.0.1:%d\nHostKey %[2]s/host\nAuthorizedKeysFile %[2]s/user.pub\nPidFile none\nLogLevel ERROR\n"+
+			"StrictModes no\nUsePAM no\nPasswordAuthentication no\nKbdInteractiveAuthentication no\nPermitUserRC no\n"+
+			"Subsystem sftp internal-sftp\nSetEnv EDGESOAK_RUNTIME_DIR=%[2]s\n", port, keys), 0o600))
 	return exec.Command("/usr/sbin/sshd", "-D", "-e", "-f", config)
 }
 

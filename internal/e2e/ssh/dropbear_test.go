@@ -37,7 +37,8 @@ func TestFetchNeedsOnlyAShellOnTheBoard(t *testing.T) {
 	t.Parallel()
 	b := startBoard(t, bareDropbear)
 	rig.Furnish(t, b.dir, b.binary, 2*time.Second, time.Second)
-	onBoard := rig.Run(t, b.dir, []string{"EDGESOAK_RUNTIME_DIR=" + t.TempDir()}, b.binary, "run", "plan.toml", "--out", filepath.Join(b.dir, "it's runs")).LastLine()
+	onBoard := rig.Run(t, b.dir, []string{"EDGESOAK_RUNTIME_DIR=" + t.TempDir()}, b.binary, "run",
+		"plan.toml", "--out", filepath.Join(b.dir, "it's runs")).LastLine()
 	if byHand := rig.Run(t, b.laptop, nil, "scp", "-F", b.config, "board:"+b.dir+"/plan.toml", "."); byHand.Code == 0 {
 		t.Fatal("scp works, so this board tests nothing")
 	}

@@ -104,8 +104,9 @@ func TestRackNamesTheHotUnitAndTheMissingOne(t *testing.T) {
 	rig.Furnish(t, laptop, binary, 3*time.Second, time.Second)
 	plan, err := os.ReadFile(filepath.Join(laptop, "plan.toml"))
 	rig.Must(t, err)
-	boardtest.Write(t, laptop, "plan.toml", strings.Replace(string(plan), "[[group]]", "[[group]]\ncooldown = { to_c = 90, timeout = '10m' }", 1)+
-		"[[criterion]]\ngroup = 'E'\nmetric = 'temperature_c.max'\nmax = 80\n")
+	boardtest.Write(t, laptop, "plan.toml",
+		strings.Replace(string(plan), "[[group]]", "[[group]]\ncooldown = { to_c = 90, timeout = '10m' }", 1)+
+			"[[criterion]]\ngroup = 'E'\nmetric = 'temperature_c.max'\nmax = 80\n")
 	boardtest.Write(t, laptop, "sites/hot.toml", "[environment]\nshelf = 'top'\n")
 	rig.Must(t, os.Mkdir(filepath.Join(laptop, "dist"), 0o755))
 	for _, platform := range []string{"amd64", "arm64"} {

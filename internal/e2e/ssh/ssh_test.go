@@ -21,7 +21,8 @@ import (
 
 // startAndDropTheLink starts a run from a terminal, and kills the client while it is logged in.
 func (b board) startAndDropTheLink() (folder string) {
-	client := exec.CommandContext(b.t.Context(), "ssh", "-tt", "-F", b.config, "board", b.remote("run plan.toml --detach")+"; echo exit $?; sleep 60")
+	client := exec.CommandContext(b.t.Context(), "ssh", "-tt", "-F", b.config, "board",
+		b.remote("run plan.toml --detach")+"; echo exit $?; sleep 60")
 	terminal, err := client.StdoutPipe()
 	rig.Must(b.t, err)
 	rig.Must(b.t, client.Start())
@@ -62,7 +63,8 @@ func TestRunComesHomeAfterTheLinkDrops(t *testing.T) {
 
 	var status headless.Status
 	b.ssh("status --json").Want(0).Decode(&status)
-	if !status.Running || status.Folder != onBoard || status.Group != "E" || status.Done < 1 || status.LeftS == nil || status.TTFTMS == nil || status.DiskFreeBytes == nil {
+	if !status.Running || status.Folder != onBoard || status.Group != "E" || status.Done < 1 || status.LeftS == nil ||
+		status.TTFTMS == nil || status.DiskFreeBytes == nil {
 		t.Errorf("status: %+v", status)
 	}
 	b.ssh("run plan.toml --detach").Want(4, "another run is in progress")
@@ -115,7 +117,8 @@ func TestStopSealsAndFetchMendsButNeverHarms(t *testing.T) {
 	old := t.TempDir()
 	script := "#!/bin/sh\ncase $(" + scp + " -O 2>&1) in *option*' -- O'*) ;; *) set -- -O \"$@\" ;; esac\nexec " + scp + " \"$@\"\n"
 	rig.Must(t, os.WriteFile(filepath.Join(old, "scp"), []byte(script), 0o755))
-	rig.Run(t, b.laptop, []string{"PATH=" + old + ":" + os.Getenv("PATH")}, b.binary, "fetch", "-F", b.config, "board:"+runs).Want(0, "updated, whole")
+	rig.Run(t, b.laptop, []string{"PATH=" + old + ":" + os.Getenv("PATH")}, b.binary, "fetch", "-F", b.config, "board:"+runs).Want(0,
+		"updated, whole")
 
 	flipByte(t, onBoard)
 	rig.Must(t, os.Remove(filepath.Join(home, "report.html")))
@@ -136,6 +139,7 @@ func flipByte(t *testing.T, folder string) {
 
 func TestDeployPutsAWorkingBinaryOnTheBoard(t *testing.T) {
 	b := newBoard(t)
-	rig.Run(t, "../../..", []string{"MAKEFLAGS="}, "make", "deploy", "HOST=board", "SSH_CONFIG="+b.config, "TO="+b.dir, "DIST="+b.laptop, "VERSION=9.9").Want(0)
+	rig.Run(t, "../../..", []string{"MAKEFLAGS="}, "make", "deploy", "HOST=board", "SSH_CONFIG="+b.config,
+		"TO="+b.dir, "DIST="+b.laptop, "VERSION=9.9").Want(0)
 	rig.Run(t, b.dir, nil, "./edgesoak", "--version").Want(0, "9.9")
 }

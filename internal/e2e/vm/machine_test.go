@@ -40,7 +40,8 @@ func boot(t *testing.T, guestArgs []string, qemuArgs ...string) *machine {
 		"qemu-system-aarch64", "-M", "virt", "-accel", "tcg,thread=single", "-cpu", "cortex-a72", "-smp", "3", "-m", "512",
 		"-nic", "none", "-display", "none", "-monitor", "none", "-serial", "stdio", "-no-reboot",
 		"-kernel", filepath.Join(*kernel, "vmlinuz"), "-initrd", initrd(t),
-		"-append", "console=ttyAMA0 quiet loglevel=1 panic=-1 maxcpus=2 cryptomgr.notests rdinit=/bin/guest.test -- " + strings.Join(guestArgs, " "),
+		"-append", "console=ttyAMA0 quiet loglevel=1 panic=-1 maxcpus=2 cryptomgr.notests rdinit=/bin/guest.test -- " +
+			strings.Join(guestArgs, " "),
 	}, qemuArgs...)})
 	if err != nil {
 		t.Fatal(err)

@@ -40,7 +40,8 @@ func systemdDisk(t *testing.T, threads string, scripts map[string]string) disk {
 	rig.Run(t, ".", nil, "cp", "-a", *systemd, root).Want(0)
 	rig.Run(t, root, nil, "cp", filepath.Join(*programs, "edgesoak"), "usr/bin/").Want(0)
 	// An emulated boot is slow, so it starts only the journal, the bus and logind.
-	rig.Run(t, filepath.Join(root, "lib/systemd"), nil, "sh", "-ec", `rm -r system-generators system/sysinit.target.wants system/timers.target.wants system/local-fs.target.wants
+	rig.Run(t, filepath.Join(root, "lib/systemd"), nil, "sh",
+		"-ec", `rm -r system-generators system/sysinit.target.wants system/timers.target.wants system/local-fs.target.wants
 		find system/multi-user.target.wants -type l ! -name dbus.service ! -name systemd-logind.service -delete`).Want(0)
 	for name, text := range map[string]string{
 		"etc/passwd":                        "root:x:0:0::/root:/bin/sh\nmessagebus:x:100:100::/:/bin/false\nann:x:1000:1000::/work:/bin/sh\n",

@@ -83,10 +83,12 @@ func TestShardPaths(t *testing.T) {
 	if !slices.Equal(paths, []string{"m-00001-of-00002.gguf", "m-00002-of-00002.gguf"}) || err != nil {
 		t.Errorf("%q, %v", paths, err)
 	}
-	if _, err := (Header{Shard: 1, Shards: 2}).ShardPaths("m-00002-of-00002.gguf"); err == nil || !strings.Contains(err.Error(), "name the first, m-00001-of-00002.gguf") {
+	if _, err := (Header{Shard: 1, Shards: 2}).ShardPaths("m-00002-of-00002.gguf"); err == nil ||
+		!strings.Contains(err.Error(), "name the first, m-00001-of-00002.gguf") {
 		t.Errorf("a later shard: %v", err)
 	}
-	if _, err := (Header{Shards: 2}).ShardPaths("renamed.gguf"); err == nil || !strings.Contains(err.Error(), "must end in -00001-of-00002.gguf") {
+	if _, err := (Header{Shards: 2}).ShardPaths("renamed.gguf"); err == nil ||
+		!strings.Contains(err.Error(), "must end in -00001-of-00002.gguf") {
 		t.Errorf("a renamed shard: %v", err)
 	}
 }

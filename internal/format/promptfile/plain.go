@@ -56,7 +56,8 @@ func refuseMarkup(text, extension string) *Fault {
 	for _, markup := range markups {
 		sign := regexp.MustCompile(markup.sign).FindStringIndex(top)
 		if sign != nil || slices.Contains(strings.Fields(markup.endings), extension) {
-			return &Fault{0, fmt.Sprintf("this is %s, which is not read; write a prompt on each line, as plain text or as in %s", markup.name, Example)}
+			return &Fault{0, fmt.Sprintf("this is %s, which is not read; write a prompt on each line, as plain text or as in %s",
+				markup.name, Example)}
 		}
 	}
 	return nil

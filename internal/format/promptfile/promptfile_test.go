@@ -32,8 +32,10 @@ func TestPublishedShapesComeUnderOurKeys(t *testing.T) {
 			`81 {"class":"home-care","reference":["1","2"],"turns":["A","B"]} source`},
 		{"p.json", `[{"instruction": "Sort.", "input": "b a", "output": "a b", "text": "all of it"}, {"instruction": "Hum.", "input": ""}]`,
 			`1 {"prompt":"Sort.\n\nb a","reference":"a b"} text` + "\n" + `2 {"prompt":"Hum."}`},
-		{"p.csv", "Instruction,Context,Response\nSort.,b a,a b\nHum.,,\n", `1 {"prompt":"Sort.\n\nb a","reference":"a b"}` + "\n" + `2 {"prompt":"Hum."}`},
-		{"p.jsonl", `{"prompt": "A", "input": "B", "context": "C", "question": "D", "_mine": 1}`, `1 {"input":"B","prompt":"A"} context question`},
+		{"p.csv", "Instruction,Context,Response\nSort.,b a,a b\nHum.,,\n",
+			`1 {"prompt":"Sort.\n\nb a","reference":"a b"}` + "\n" + `2 {"prompt":"Hum."}`},
+		{"p.jsonl", `{"prompt": "A", "input": "B", "context": "C", "question": "D", "_mine": 1}`,
+			`1 {"input":"B","prompt":"A"} context question`},
 		{"p.jsonl", `{"query": "A", "response": "B"}`, `1 {"prompt":"A","reference":"B"}`},
 		{"p.jsonl", `{"text": "A", "output_length": 7}`, `1 {"max_tokens":7,"prompt":"A"}`},
 		{"p.jsonl", `{"session_id": "s", "turns": [{"text": "A", "output_length": 3}]} {"session_id": "s", "text": "B"}`,
@@ -48,7 +50,8 @@ func TestPublishedShapesComeUnderOurKeys(t *testing.T) {
 		{"p.jsonl", `{"image": "a.png", "conversations": [{"from": "human", "value": "<image>\nWhat is it?"}]}`,
 			`1 {"turns":[{"images":"a.png","prompt":"What is it?"}]}`},
 		{"p.csv", "Sound,speaker\na.wav,Ann\n", `1 {"sound":"a.wav"} speaker`},
-		{"p.txt", "Rules: name three.\n- Why is that?\ntext\n", `1 {"prompt":"Rules: name three."}` + "\n" + `2 {"prompt":"- Why is that?"}` + "\n" + `3 {"prompt":"text"}`},
+		{"p.txt", "Rules: name three.\n- Why is that?\ntext\n",
+			`1 {"prompt":"Rules: name three."}` + "\n" + `2 {"prompt":"- Why is that?"}` + "\n" + `3 {"prompt":"text"}`},
 	} {
 		if got := readAll(c.name, c.text, nil); got != c.want {
 			t.Errorf("%s:\n got %s\nwant %s", c.text, got, c.want)

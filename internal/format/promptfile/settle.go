@@ -172,5 +172,6 @@ func (p *Prompt) moveTools() error {
 
 // pythonTypes works on compact JSON, so that a schema's properties keep their order. Servers know only JSON Schema's types.
 var pythonTypes = strings.NewReplacer(
-	`"type":"dict"`, `"type":"object"`, `"type":"float"`, `"type":"number"`, `"type":"tuple"`, `"type":"array"`, `"type":"any"`, `"type":"string"`,
+	`"type":"dict"`, `"type":"object"`, `"type":"float"`, `"type":"number"`, `"type":"tuple"`,
+	`"type":"array"`, `"type":"any"`, `"type":"string"`,
 )

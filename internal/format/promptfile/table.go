@@ -68,7 +68,9 @@ func isTitle(cell string) bool {
 // isHeader reports whether a row names the column of what is sent. Other names than our own are everyday
 // words, so they count only in a row without sentences.
 func (n names) isHeader(cells []string) bool {
-	hasSentence := slices.ContainsFunc(cells, func(cell string) bool { return strings.ContainsAny(cell, "?!") || strings.HasSuffix(cell, ".") })
+	hasSentence := slices.ContainsFunc(cells, func(cell string) bool {
+		return strings.ContainsAny(cell, "?!") || strings.HasSuffix(cell, ".")
+	})
 	return slices.ContainsFunc(cells, func(cell string) bool {
 		name := n.columnName(cell)
 		k := n.meaning(name)
@@ -188,7 +190,8 @@ func cellValue(k *key, cell string, separator rune) (json.RawMessage, error) {
 	case asNumber:
 		whole, fraction, comma := strings.Cut(cell, ",")
 		if comma && len(fraction) == 3 && whole != "0" && (separator != ';' || k.name == "max_tokens") {
-			return nil, fmt.Errorf("%s is %s, where the comma may mark decimals or thousands; write %s.%s or %[3]s%[4]s", k.name, cell, whole, fraction)
+			return nil, fmt.Errorf("%s is %s, where the comma may mark decimals or thousands; write %s.%s or %[3]s%[4]s",
+				k.name, cell, whole, fraction)
 		}
 		return encode(strings.Replace(cell, ",", ".", 1)), nil
 	}

@@ -23,7 +23,8 @@ type Row struct {
 }
 
 // ErrOpenQuote ends the reading of a table, since it is not known where the next row starts.
-var ErrOpenQuote = errors.New(`a quote opens here and is never closed, or swallows the rows below; close it, and write a quote inside it as ""`)
+var ErrOpenQuote = errors.New(`a quote opens here and is never closed, or swallows the rows below; ` +
+	`close it, and write a quote inside it as ""`)
 
 // Records yields the rows of a text as they are written, without blank rows and comments.
 func Records(text string, separator rune) iter.Seq2[Row, error] {

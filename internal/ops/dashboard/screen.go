@@ -63,7 +63,8 @@ func laterGroups(test manifest.Test, current string) []string {
 		if group.Role == manifest.RolePart || group.Role == manifest.RoleCompanion {
 			continue
 		}
-		if groups++; group.DurationMS == 0 || group.Requests > 0 || group.Role == manifest.RoleRange || group.Steady != nil && group.Steady.HoldMS > 0 {
+		if groups++; group.DurationMS == 0 || group.Requests > 0 || group.Role == manifest.RoleRange ||
+			group.Steady != nil && group.Steady.HoldMS > 0 {
 			untimed++
 		} else {
 			timed += trace.Duration(group.DurationMS)
@@ -88,7 +89,8 @@ func trendLines(trends *headless.Trends) (lines []string) {
 		points      []*float64
 	}{{"TTFT", "ms", trends.TTFTMS}, {"power", "W", trends.Watts}, {"heat", "°C", trends.TemperatureC}} {
 		if bars, low, high := sparkline(trend.points); low <= high {
-			lines = append(lines, fmt.Sprintf("%-5s %-*s %s-%s %s", trend.label, headless.TrendPoints, bars, human.Figure(low), human.Figure(high), trend.unit))
+			lines = append(lines, fmt.Sprintf("%-5s %-*s %s-%s %s", trend.label, headless.TrendPoints,
+				bars, human.Figure(low), human.Figure(high), trend.unit))
 		}
 	}
 	if lines == nil {
@@ -145,5 +147,7 @@ func criterionLines(soFar *SoFar, now time.Time, room int) []string {
 	if room = max(room-2, 1); len(lines) > room {
 		lines = append(lines[:room-1], fmt.Sprintf("  and %d more", len(lines)-room+1))
 	}
-	return append([]string{"", fmt.Sprintf("Criteria so far, read %s ago. This is not the verdict.", human.Time(now.Sub(soFar.Read).Round(time.Second)))}, lines...)
+	return append([]string{
+		"", fmt.Sprintf("Criteria so far, read %s ago. This is not the verdict.", human.Time(now.Sub(soFar.Read).Round(time.Second))),
+	}, lines...)
 }

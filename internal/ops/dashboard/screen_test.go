@@ -21,7 +21,8 @@ func TestTheFullestScreenFits80By24(t *testing.T) {
 	}
 	now := time.Now()
 	soFar := &SoFar{Read: now.Add(-7 * time.Second), Test: manifest.Test{Groups: []manifest.Group{
-		{Name: "A", DurationMS: 1e6}, {Name: "B"}, {Name: "C", Requests: 5}, {Name: "E", DurationMS: 3.6e6}, {Name: "E/B", Role: manifest.RolePart},
+		{Name: "A", DurationMS: 1e6}, {Name: "B"}, {Name: "C", Requests: 5}, {Name: "E", DurationMS: 3.6e6},
+		{Name: "E/B", Role: manifest.RolePart},
 	}}}
 	for range 30 {
 		soFar.Criteria = append(soFar.Criteria, summary.Criterion{Group: "E", Metric: "temperature_c.max", Max: new(80.0)})

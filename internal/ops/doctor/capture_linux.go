@@ -34,13 +34,16 @@ var captured = []struct{ dir, files string }{
 	{"sys/devices/system/cpu", "online"},
 	{"sys/devices/system/cpu/cpufreq/policy*", cpuClockFiles},
 	{"sys/devices/system/cpu/cpu[0-9]*/cpufreq", cpuClockFiles},
-	{"sys/class/devfreq/*", "cur_freq min_freq governor available_governors available_frequencies userspace/set_freq device/railgate_delay device/power/runtime_status"},
+	{"sys/class/devfreq/*",
+		"cur_freq min_freq governor available_governors available_frequencies userspace/set_freq " +
+			"device/railgate_delay device/power/runtime_status"},
 	{"sys/class/hwmon/hwmon*", "name oc?_throt_en"},
 	{"sys/block/zram*", "mm_stat"},
 	{"sys/bus/i2c/devices/*-00??", "name"},
 }
 
-const cpuClockFiles = "scaling_governor scaling_min_freq scaling_setspeed scaling_available_governors scaling_available_frequencies cpuinfo_m??_freq"
+const cpuClockFiles = "scaling_governor scaling_min_freq scaling_setspeed scaling_available_governors " +
+	"scaling_available_frequencies cpuinfo_m??_freq"
 
 const railFiles = "name label samples update_interval in?_label rail_name_? of_node/shunt-resistor of_node/ti,shunt-gain"
 
@@ -124,7 +127,9 @@ func capturedPaths(b *board.Board) []string {
 		}
 	}
 	for _, rail := range b.Rails() {
-		for name := range strings.FieldsSeq(strings.Join([]string{railFiles, rail.Millivolts, rail.Milliamps, rail.Power, rail.Microohms, rail.ShuntMillivolts}, " ")) {
+		for name := range strings.FieldsSeq(strings.Join([]string{
+			railFiles, rail.Millivolts, rail.Milliamps, rail.Power, rail.Microohms, rail.ShuntMillivolts,
+		}, " ")) {
 			paths = append(paths, sysfs.Glob(rail.Dir, name)...)
 		}
 	}

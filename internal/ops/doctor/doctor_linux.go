@@ -130,7 +130,9 @@ func inspectMeters(ctx context.Context, b *board.Board, configs []power.Config) 
 				meters[i] = Meter{Name: config.Name, Problem: err.Error()}
 				return
 			}
-			meters[i] = Meter{Name: config.Name, Watts: measured(seen.Watts), Volts: measured(seen.Volts), Amps: measured(seen.Amps), Notes: seen.Notes}
+			meters[i] = Meter{
+				Name: config.Name, Watts: measured(seen.Watts), Volts: measured(seen.Volts), Amps: measured(seen.Amps), Notes: seen.Notes,
+			}
 		})
 	}
 	reading.Wait()

@@ -281,7 +281,8 @@ func TestACaptureStandsInForItsBoardAndKeepsItsSecrets(t *testing.T) {
 			t.Errorf("%s: %s", tree, diff)
 		}
 		for name, text := range contents(t, dir) {
-			if strings.Contains(text, "SECRET") || strings.Contains(text, "5e:c2") || strings.Contains(text, "llama-server") || strings.Contains(text, "ALARM") {
+			if strings.Contains(text, "SECRET") || strings.Contains(text, "5e:c2") || strings.Contains(text, "llama-server") ||
+				strings.Contains(text, "ALARM") {
 				t.Errorf("%s: %s holds %q", tree, name, text)
 			}
 		}

@@ -19,7 +19,8 @@ func TestTheCommentedExamplesOfTrafficAreValid(t *testing.T) {
 	}
 	dir := t.TempDir()
 	for name, content := range map[string]string{
-		"plan.toml":     "[engine]\nmodel = 'a.gguf'\n[engines.embedder]\nmodel = 'b.gguf'\n[workload]\nprompts = 'prompts.jsonl'\n[slo]\nttft = '5s'\n" + uncomment(groups),
+		"plan.toml": "[engine]\nmodel = 'a.gguf'\n[engines.embedder]\nmodel = 'b.gguf'\n" +
+			"[workload]\nprompts = 'prompts.jsonl'\n[slo]\nttft = '5s'\n" + uncomment(groups),
 		"prompts.jsonl": `{"class": "short", "prompt": "Hi"}` + "\n" + uncomment(prompts),
 		"shelf.jpg":     "\xff\xd8\xff",
 	} {

@@ -124,13 +124,16 @@ func (r *Report) checkBoardSettings(b *board.Board, p *plan.Plan) {
 		r.warn("board", "a run has changed the board's settings and not yet restored them; if none is going on, 'sudo edgesoak resume' does that")
 	}
 	if p.Board != (manifest.BoardSettings{}) {
-		r.check("board", knobs.Check(b.Root(), p.Board), "the board offers these settings; a run makes them, reads them back, and restores the old ones")
+		r.check("board", knobs.Check(b.Root(), p.Board),
+			"the board offers these settings; a run makes them, reads them back, and restores the old ones")
 	}
 }
 
 // checkSensors reads each probe, and asks of the criteria what a run would.
 func (r *Report) checkSensors(ctx context.Context, b *board.Board, p *plan.Plan) {
-	m := manifest.Manifest{Test: p.Test, MemoryWatch: r.MemoryWatch, Config: manifest.Config{Limits: p.Limits, Engines: map[string]trace.Engine{}}}
+	m := manifest.Manifest{
+		Test: p.Test, MemoryWatch: r.MemoryWatch, Config: manifest.Config{Limits: p.Limits, Engines: map[string]trace.Engine{}},
+	}
 	options := sensors.Options{Board: b, Processes: p.Subjects()}
 	for _, engine := range p.Engines {
 		m.Config.Engines[engine.Name] = trace.Engine{Attached: engine.URL != ""}

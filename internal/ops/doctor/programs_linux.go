@@ -89,7 +89,8 @@ func (r *Report) checkServer(ctx context.Context, p *plan.Plan, what string, spe
 
 // reach starts an attached server, which only asks whether it is ready, takes the key and has the model.
 func reach(ctx context.Context, server *inference.Server) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, attachPatience, fmt.Errorf("doctor waits only %v, so try again if it is still loading", attachPatience))
+	ctx, cancel := context.WithTimeoutCause(ctx, attachPatience,
+		fmt.Errorf("doctor waits only %v, so try again if it is still loading", attachPatience))
 	defer cancel()
 	_, err := server.Start(ctx, nil)
 	return err

@@ -20,7 +20,8 @@ func (r *Report) checkReference(ctx context.Context, p *plan.Plan, spec inferenc
 		err := stepping.CheckSetUp(ctx, server, header, running)
 		if err == nil && running {
 			if loaded, _ := server.Resident(ctx); loaded {
-				passed, err = "the server reads the prompts as the reference did, and gives probabilities", p.Inputs.CheckServer(ctx, server, group, nil)
+				passed, err = "the server reads the prompts as the reference did, and gives probabilities",
+					p.Inputs.CheckServer(ctx, server, group, nil)
 			}
 		}
 		ours, theirs := stepping.Tokenizer(server, spec).Template, header.Tokenizer.Template

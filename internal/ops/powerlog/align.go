@@ -54,9 +54,11 @@ func OpenRun(dir string) (*Run, error) {
 	}
 	switch {
 	case len(run.start)+len(run.end) == 0:
-		return nil, fmt.Errorf("%s has no sync markers, so no log can be aligned to it; set sync_markers = true under [telemetry] in the plan, and run it again", dir)
+		return nil, fmt.Errorf("%s has no sync markers, so no log can be aligned to it; "+
+			"set sync_markers = true under [telemetry] in the plan, and run it again", dir)
 	case len(run.start) != len(syncmark.Pattern(syncmark.Start)) || len(run.end) != len(syncmark.Pattern(syncmark.End)):
-		return nil, fmt.Errorf("%s did not play its sync markers at both ends, so the drift of a log's clock cannot be found; a run must reach its end for that", dir)
+		return nil, fmt.Errorf("%s did not play its sync markers at both ends, so the drift of a log's clock cannot be found; "+
+			"a run must reach its end for that", dir)
 	}
 	return run, nil
 }
@@ -118,7 +120,9 @@ func (l *Log) Align(run *Run, within Window, name string) (derived.Series, Windo
 	series.Readings = func(yield func(trace.PowerReading) bool) {
 		for s := range l.steadySamples(Window{origin - edge, origin + run.seconds*(1+drift) + edge}) {
 			at := (s.s - origin) / (1 + drift)
-			reading := trace.PowerReading{ElapsedMS: at * 1000, Meter: series.Meter.Name, Watts: s.watts, Volts: math.NaN(), Amps: math.NaN(), Status: s.status}
+			reading := trace.PowerReading{
+				ElapsedMS: at * 1000, Meter: series.Meter.Name, Watts: s.watts, Volts: math.NaN(), Amps: math.NaN(), Status: s.status,
+			}
 			if at >= -edge && at <= run.seconds+edge && !yield(reading) {
 				return
 			}
@@ -156,10 +160,13 @@ func (l *Log) findMarkers(run *Run, within Window) (start, end match, err error)
 	slices.SortFunc(pairs, func(a, b [2]match) int { return cmp.Compare(misfit(a), misfit(b)) })
 	switch {
 	case len(pairs) == 0:
-		return start, end, l.errorf(0, "the sync markers of %s cannot be found, so nothing was added: %s", run.dir, whyNoMarkers(len(starts), len(ends), between))
+		return start, end, l.errorf(0, "the sync markers of %s cannot be found, so nothing was added: %s",
+			run.dir, whyNoMarkers(len(starts), len(ends), between))
 	case len(pairs) > 1 && misfit(pairs[1]) < misfit(pairs[0])+0.1:
 		where := func(pair [2]match) string { return l.Describe(Window{pair[0].shift, pair[1].shift + run.seconds}) }
-		return start, end, l.errorf(0, "the sync markers fit both from %s and from %s, so nothing was added; narrow the search with --from and --to", where(pairs[0]), where(pairs[1]))
+		return start, end, l.errorf(0,
+			"the sync markers fit both from %s and from %s, so nothing was added; narrow the search with --from and --to",
+			where(pairs[0]), where(pairs[1]))
 	}
 	return l.refine(run.start, pairs[0][0], within), l.refine(run.end, pairs[0][1], within), nil
 }

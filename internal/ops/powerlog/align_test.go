@@ -32,7 +32,10 @@ func newScene(seconds float64, random *rand.Rand) *scene {
 		for _, p := range syncmark.Pattern(reason) {
 			on := Window{at + p.On.Seconds(), at + p.Off.Seconds()}
 			s.busy = append(s.busy, on)
-			s.pulses = append(s.pulses, trace.Event{ElapsedMS: on.to * 1000, Kind: trace.EventSyncPulse, Reason: reason, Values: map[string]float64{"on_ms": on.from * 1000, "off_ms": on.to * 1000}})
+			s.pulses = append(s.pulses, trace.Event{
+				ElapsedMS: on.to * 1000, Kind: trace.EventSyncPulse, Reason: reason,
+				Values: map[string]float64{"on_ms": on.from * 1000, "off_ms": on.to * 1000},
+			})
 		}
 	}
 	mark(syncmark.Start, 2)
@@ -106,7 +109,8 @@ func TestAThreeHourLogIsAlignedWithinASample(t *testing.T) {
 			t.Fatalf("%+v: %v", c, err)
 		}
 		got := series.Alignment
-		if math.Abs(got.OffsetS-c.offset) > min(c.period, got.UncertaintyS) || math.Abs(got.DriftPPM-c.ppm) > got.DriftUncertaintyPPM || got.UncertaintyS > c.period {
+		if math.Abs(got.OffsetS-c.offset) > min(c.period, got.UncertaintyS) || math.Abs(got.DriftPPM-c.ppm) > got.DriftUncertaintyPPM ||
+			got.UncertaintyS > c.period {
 			t.Errorf("%+v: got %+v", c, got)
 		}
 		readings := slices.Collect(series.Readings)
@@ -116,7 +120,8 @@ func TestAThreeHourLogIsAlignedWithinASample(t *testing.T) {
 		for n, reading := range readings {
 			worst = max(worst, math.Abs(reading.ElapsedMS/1000-c.runTime(first+(skipped+float64(n))*c.period)))
 		}
-		if last := readings[len(readings)-1]; worst > got.UncertaintyS || readings[0].ElapsedMS > 0 || last.ElapsedMS < s.seconds*1000 || last.Meter != "wall" {
+		if last := readings[len(readings)-1]; worst > got.UncertaintyS || readings[0].ElapsedMS > 0 ||
+			last.ElapsedMS < s.seconds*1000 || last.Meter != "wall" {
 			t.Errorf("%+v: a reading is %.3f s off, and the last is %+v", c, worst, last)
 		}
 		t.Logf("%+v: %+v, at worst %.3f s off", c, got, worst)
@@ -129,7 +134,8 @@ func TestAShortRunIsGivenNoDrift(t *testing.T) {
 	l := mustParse(t, logger{37.3, 100, 1, 0.5, false}.write(s.watts, 20.4, 130, random), Options{})
 	whole, _ := l.Window("", "")
 	series, _, err := l.Align(s.run(), whole, "")
-	if got := series.Alignment; err != nil || got.DriftPPM != 0 || got.DriftUncertaintyPPM != 1000 || math.Abs(got.OffsetS-37.3) > got.UncertaintyS {
+	if got := series.Alignment; err != nil || got.DriftPPM != 0 || got.DriftUncertaintyPPM != 1000 ||
+		math.Abs(got.OffsetS-37.3) > got.UncertaintyS {
 		t.Errorf("got %+v, %v", got, err)
 	}
 }
@@ -172,7 +178,8 @@ func TestOpenRunNeedsBothMarkers(t *testing.T) {
 			t.Fatal(err)
 		}
 		run, err := OpenRun(dir)
-		if says != "" && (err == nil || !strings.Contains(err.Error(), says)) || says == "" && (err != nil || !run.began.Equal(began) || run.end[4].to != 596) {
+		if says != "" && (err == nil || !strings.Contains(err.Error(), says)) ||
+			says == "" && (err != nil || !run.began.Equal(began) || run.end[4].to != 596) {
 			t.Errorf("%d pulses: got %+v, %v", kept, run, err)
 		}
 	}
@@ -183,7 +190,8 @@ func TestMarkersAreFoundWhereALongLogIsSearchedInParts(t *testing.T) {
 	s, meter := newScene(600, random), logger{offset: 12.3, period: 1, noise: 0.1}
 	// The first part ends about 65,000 readings in, which is inside the first marker.
 	l := mustParse(t, meter.write(s.watts, -65_000, 700, random), Options{})
-	if series, _, err := l.Align(s.run(), l.Whole(), ""); err != nil || math.Abs(series.Alignment.OffsetS-12.3) > series.Alignment.UncertaintyS {
+	if series, _, err := l.Align(s.run(), l.Whole(), ""); err != nil ||
+		math.Abs(series.Alignment.OffsetS-12.3) > series.Alignment.UncertaintyS {
 		t.Errorf("got %+v, %v", series.Alignment, err)
 	}
 }

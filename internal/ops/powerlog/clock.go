@@ -97,10 +97,12 @@ func (c *clock) begin(cell string, line int) error {
 	c.unit = cmp.Or(timeUnit(c.given), lastUnit(c.title, timeUnit))
 	switch {
 	case c.given != "" && c.isStamp == (timeUnit(c.given) != 0):
-		return c.errorf(line, "--time-unit %s does not fit the time %.40q; leave it out, or choose another column with --time-column", c.given, cell)
+		return c.errorf(line, "--time-unit %s does not fit the time %.40q; leave it out, or choose another column with --time-column",
+			c.given, cell)
 	case !c.isStamp || !c.first.twoParts || c.form != "":
 	case c.first.seconds < 3600 || c.first.seconds >= day || hasWord(c.title, "elapsed duration runtime uptime"):
-		return c.errorf(line, "the time %.40q may be minutes and seconds, or hours and minutes; say which with --time-unit mm:ss or --time-unit hh:mm", cell)
+		return c.errorf(line,
+			"the time %.40q may be minutes and seconds, or hours and minutes; say which with --time-unit mm:ss or --time-unit hh:mm", cell)
 	default:
 		c.note("times such as %s were taken as hours and minutes; if they are minutes and seconds, add --time-unit mm:ss", c.firstCell)
 	}
@@ -117,7 +119,9 @@ func (c *clock) readNumber(cell string, r *reading) error {
 		err = fmt.Errorf("%.40q is not a number", cell)
 	}
 	if err != nil {
-		return c.errorf(int(r.line), "the time %w; write seconds, a Unix time, or a date and time such as 2025-03-17 07:12:49, or choose another column with --time-column", err)
+		return c.errorf(int(r.line),
+			"the time %w; write seconds, a Unix time, or a date and time such as 2025-03-17 07:12:49, or choose another column with --time-column",
+			err)
 	}
 	if c.count == 1 {
 		c.firstNumber = value
@@ -199,7 +203,8 @@ func (c *clock) scaleNumbers() error {
 	case first >= 1e14:
 		scale.unit = 1e-6
 	case first >= 1e13:
-		return c.errorf(c.firstLine, "the time %.0f may be a date without its separators; write it as in 2025-03-17 07:12:49, or give its unit with --time-unit", first)
+		return c.errorf(c.firstLine,
+			"the time %.0f may be a date without its separators; write it as in 2025-03-17 07:12:49, or give its unit with --time-unit", first)
 	case first >= 1e11:
 		scale.unit = 1e-3
 	case isSpreadsheetDate(first) && step > 0 && step < 0.002:

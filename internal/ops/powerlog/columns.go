@@ -24,7 +24,8 @@ func (o Options) isHeader(cells []string) bool {
 		return false
 	}
 	hasCurrent := slices.ContainsFunc(cells, isAmps) && (o.givesVolts() || slices.ContainsFunc(cells, isVolts))
-	return (slices.ContainsFunc(cells, isTime) || names(o.TimeColumn)) && (slices.ContainsFunc(cells, isPower) || names(o.Column) || hasCurrent)
+	return (slices.ContainsFunc(cells, isTime) || names(o.TimeColumn)) &&
+		(slices.ContainsFunc(cells, isPower) || names(o.Column) || hasCurrent)
 }
 
 // find returns the column that a flag names or numbers, or -1.
@@ -82,7 +83,8 @@ const mostDevices = 20
 // isTotal reports whether a row is labelled as a spreadsheet's totals are.
 func isTotal(row usertext.Row) bool {
 	label := row.Cells[0]
-	return len(label) < 12 && slices.Contains([]string{"total", "totals", "sum", "summe", "mean", "average"}, strings.ToLower(strings.TrimRight(label, ":")))
+	return len(label) < 12 && slices.Contains([]string{"total", "totals", "sum", "summe", "mean", "average"},
+		strings.ToLower(strings.TrimRight(label, ":")))
 }
 
 // isBareTotal tells such a row from one of a meter named "total", which has a time beside its value.
@@ -127,7 +129,8 @@ func (s *sheet) chooseDevice(o Options) (column string, err error) {
 	s.devices, _ = s.valuesOf(s.device)
 	// A number is a column's if it can be, since meters are numbered too.
 	at := s.find(column)
-	if o.Device == "" && column != "" && (at < 0 || slices.Contains(s.devices, column) && (!isDigits(column) || isTime(s.titles[at]) || at == s.device)) {
+	if o.Device == "" && column != "" &&
+		(at < 0 || slices.Contains(s.devices, column) && (!isDigits(column) || isTime(s.titles[at]) || at == s.device)) {
 		column, s.deviceName = "", column
 	}
 	if s.deviceName == "" && len(s.devices) > 1 {
@@ -145,5 +148,7 @@ func (s *sheet) severalDevices() error {
 
 // isHomeAssistant knows the export of its history, which has a row only when a value changes.
 func isHomeAssistant(header []string) bool {
-	return !slices.ContainsFunc([]string{"entity_id", "state", "last_changed"}, func(name string) bool { return usertext.FindColumn(header, name) < 0 })
+	return !slices.ContainsFunc([]string{"entity_id", "state", "last_changed"}, func(name string) bool {
+		return usertext.FindColumn(header, name) < 0
+	})
 }

@@ -275,7 +275,8 @@ func (s *sheet) readWatts(row usertext.Row) (float64, error) {
 		factor = product(factor, cmp.Or(s.voltsUnit, 1))
 		// With no unit, a number in the thousands is millivolts and no mains.
 		if factor > mostDCVolts && !math.IsInf(factor, 1) && (s.voltsUnit != 0 || factor < 500) {
-			return 0, s.errorf(row.Line, "%g V is mains, where volts times amps is not the power; log the watts, and choose them with --column", factor)
+			return 0, s.errorf(row.Line,
+				"%g V is mains, where volts times amps is not the power; log the watts, and choose them with --column", factor)
 		}
 		if s.voltsUnit == 0 {
 			unit = 0
@@ -292,7 +293,8 @@ func (s *sheet) finish(o Options) error {
 	case s.deviceName == "" && len(s.devices) > 1:
 		return s.severalDevices()
 	case s.deviceName != "" && len(s.readings) == 0 && o.Device == "":
-		return s.errorf(s.HeaderLine, "there is no column or meter %q for --column; %s", s.deviceName, usertext.Suggest(s.deviceName, slices.Concat(s.devices, s.Header)))
+		return s.errorf(s.HeaderLine, "there is no column or meter %q for --column; %s",
+			s.deviceName, usertext.Suggest(s.deviceName, slices.Concat(s.devices, s.Header)))
 	case s.deviceName != "" && len(s.readings) == 0:
 		return s.errorf(s.HeaderLine, "there is no meter %q for --device; %s", s.deviceName, usertext.Suggest(s.deviceName, s.devices))
 	case s.isCurrent() && o.Point == "wall":

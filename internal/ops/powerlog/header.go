@@ -9,7 +9,8 @@ import (
 // words splits a header into lower-case words, also where one is glued to its unit, as in "PowerW".
 func words(header string) []string {
 	var split []string
-	for _, word := range strings.FieldsFunc(strings.ToLower(strings.ReplaceAll(header, "%", " percent ")), func(r rune) bool { return !unicode.IsLetter(r) }) {
+	for _, word := range strings.FieldsFunc(strings.ToLower(strings.ReplaceAll(header, "%", " percent ")),
+		func(r rune) bool { return !unicode.IsLetter(r) }) {
 		for _, stem := range []string{"active", "power", "pwr", "elapsed", "unix", "epoch", "date", "timestamp", "time"} {
 			if rest, ok := strings.CutPrefix(word, stem); ok && rest != "" {
 				split, word = append(split, stem), rest
@@ -21,7 +22,8 @@ func words(header string) []string {
 			}
 		}
 		// Tools that split names at their capitals make "m_w" of mW.
-		if last := len(split) - 1; last >= 0 && slices.Contains([]string{"mw", "uw", "µw", "kw", "ms", "us", "ns", "kwh", "mwh", "mv", "ma"}, split[last]+word) {
+		if last := len(split) - 1; last >= 0 &&
+			slices.Contains([]string{"mw", "uw", "µw", "kw", "ms", "us", "ns", "kwh", "mwh", "mv", "ma"}, split[last]+word) {
 			split[last] += word
 		} else {
 			split = append(split, word)
@@ -75,18 +77,21 @@ func isVolts(header string) bool {
 }
 
 func isAmps(header string) bool {
-	return (lastUnit(header, ampUnit) != 0 || hasWord(header, "current ibus")) && !hasWord(header, otherQuantities) && !isPower(header) && !isTime(header) && !isVolts(header)
+	return (lastUnit(header, ampUnit) != 0 || hasWord(header, "current ibus")) && !hasWord(header, otherQuantities) && !isPower(header) &&
+		!isTime(header) && !isVolts(header)
 }
 
 // isDeviceName reports whether a column may say whose reading a row is.
 func isDeviceName(header string) bool {
-	names := strings.Fields("index gpu id uuid name serial pci bus host hostname ip node address device plug outlet socket meter sensor channel")
+	names := strings.Fields("index gpu id uuid name serial pci bus host hostname ip node address " +
+		"device plug outlet socket meter sensor channel")
 	split := words(header)
 	return len(split) > 0 && !slices.ContainsFunc(split, func(word string) bool { return !slices.Contains(names, word) })
 }
 
 // otherQuantities are words that make a column something else than active power.
-const otherQuantities = "factor pf mode state status limit cap apparent reactive va var energy wh mwh kwh ws h hour hours hr hrs j joules cost db dbm dbw kva mva kvar pct percent"
+const otherQuantities = "factor pf mode state status limit cap apparent reactive va var energy " +
+	"wh mwh kwh ws h hour hours hr hrs j joules cost db dbm dbw kva mva kvar pct percent"
 
 func isPower(header string) bool {
 	return (lastUnit(header, powerUnit) != 0 || hasWord(header, "power pwr wattage")) && !hasWord(header, otherQuantities)

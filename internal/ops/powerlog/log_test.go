@@ -38,7 +38,8 @@ func joules(t *testing.T, l *Log, from, to string) float64 {
 // spelling is one way to write the readings (0 s, 10 W), (1, 10), (2, 30) and (4, 50), with the moments 0.5 s and 3 s.
 type spelling struct{ text, from, to, column string }
 
-const tegraLine = "RAM 2257/7620MB (lfb 4x4MB) SWAP 0/3810MB (cached 0MB) CPU [1%@729,0%@729,off,off] EMC_FREQ 0%@2133 GR3D_FREQ 0%@[305] cpu@47.5C "
+const tegraLine = "RAM 2257/7620MB (lfb 4x4MB) SWAP 0/3810MB (cached 0MB) CPU [1%@729,0%@729,off,off] " +
+	"EMC_FREQ 0%@2133 GR3D_FREQ 0%@[305] cpu@47.5C "
 
 func spellings() map[string]spelling {
 	rows := func(header, format string, times ...string) string {
@@ -59,35 +60,45 @@ func spellings() map[string]spelling {
 	}
 	seconds := []string{"0", "1", "2", "4"}
 	return map[string]spelling{
-		"plain":           {rows("time,watts", "%s,%d", seconds...), "0.5", "3", ""},
-		"milliseconds":    {rows("elapsed_ms,power_mw", "%s,%d000", "0", "1000", "2000", "4000"), "500", "3s", ""},
-		"split units":     {rows("elapsed m s,Power M W", "%s,%d000", "0", "1000", "2000", "4000"), "500", "3000", ""},
-		"glued units":     {rows("TimeMs,PowerMW,Voltage,Power Factor,Energy (Wh)", "%s,%d000,230,0.6,4", "0", "1000", "2000", "4000"), "500", "3000", ""},
-		"kilowatts":       {rows("t [s]\tP [kW]", "%s\t0.0%d0", seconds...), "0.5", "3", ""},
-		"units in cells":  {rows("timestamp, power.draw [W]", "%s, %d.00 W", clock("2006/01/02 15:04:05.000")...), "2025/03/04 23:59:58.500", "2025-03-05T00:00:01", ""},
-		"units row":       {rows("Time,Power\nms,mW", "%s,%d000", "0", "1000", "2000", "4000"), "500", "3000", ""},
-		"epoch":           {rows("timestamp,W", "%s,%d", "1741132798", "1741132799", "1741132800", "1741132802"), "1741132798.5", "2025-03-05T01:00:01+01:00", ""},
-		"epoch ms":        {rows("ts,W", "%s000,%d", "1741132798", "1741132799", "1741132800", "1741132802"), "1741132798500", "00:00:01", ""},
-		"epoch ns":        {rows("time,W", "%s000000000,%d", "1741132798", "1741132799", "1741132800", "1741132802"), "23:59:58.5", "00:00:01", ""},
-		"serial dates":    {rows("Date,W", "%s,%d", "45721", "45721.000011574074", "45721.000023148148", "45721.000046296296"), "2025-03-05 00:00:00.5", "00:00:03", ""},
-		"ISO":             {rows("time,W", "%s,%d", clock(time.RFC3339)...), "2025-03-05T05:29:58.5Z", "2025-03-05 00:00:01", ""},
-		"compact":         dated("20060102T150405"),
-		"month first":     dated("1/2/2006 3:04:05 PM"),
-		"day first":       dated("02/01/06 15:04:05"),
-		"dotted":          dated("02.01.2006 15:04:05,000"),
-		"month by name":   dated("2-Jan-2006 15:04:05"),
-		"date's own":      dated("Mon Jan _2 15:04:05 UTC 2006"),
-		"time of day":     dated("15:04:05"),
-		"no hours":        {rows("time,W", "%s,%d", "59:58.0", "59:59.0", "00:00.0", "00:02.0"), "59:58.5", "60:01.0", ""},
-		"date apart":      {rows("No,Date,Time,Active Power", "7,%s,%d", clock("2006-01-02,15:04:05")...), "2025-03-04 23:59:58.5", "00:00:01", ""},
-		"newest first":    {"s,W\n4,50\n2,30\n1,10\n0,10\n", "0.5", "3", ""},
-		"a chosen one":    {rows("s,CPU (W),Wall (W)", "%s,1,%d", seconds...), "0.5", "3", "wall (w)"},
-		"by number":       {rows("s,a,b", "%s,1,%d", seconds...), "0.5", "3", "3"},
-		"meters in turn":  {rows("elapsed_ms,meter,watts,status", "%[1]s000,dc,1,ok\n%[1]s000,wall,%[2]d,ok", seconds...), "500", "3000", "wall"},
-		"a spreadsheet's": {"\ufeffBench log;;\r\n\r\nZeit [s];Leistung [W];\r\n0,0;10,0;\r\n1,0;10,0;\r\n\r\n2,0;30,0;\r\n4,0;50,0;\r\nSumme;100,0;\r\n", "0.5", "3", ""},
-		"cut off":         {rows("s,W,V", "%s,%d,230", seconds...) + "5,2", "0.5", "3", ""},
-		"MLPerf":          {rows("", "Time,%s,Watts,%d.000000,Volts,227.0,Amps,0.2,PF,0.5,Mark,testing,Ch1,Watts,1.0", clock("01-02-2006 15:04:05.000")...) + "Time,03-05-2025 00:00:03.000,Watts,1", "03-04-2025 23:59:58.500", "03-05-2025 00:00:01.000", ""},
-		"Orin Nano":       {rows("", "%s "+strings.ReplaceAll(tegraLine, "%", "%%")+"VDD_IN %d000mW/4000mW VDD_CPU_GPU_CV 500mW/500mW VDD_SOC 900mW/900mW", clock("01-02-2006 15:04:05")...), "23:59:58.5", "00:00:01", ""},
+		"plain":        {rows("time,watts", "%s,%d", seconds...), "0.5", "3", ""},
+		"milliseconds": {rows("elapsed_ms,power_mw", "%s,%d000", "0", "1000", "2000", "4000"), "500", "3s", ""},
+		"split units":  {rows("elapsed m s,Power M W", "%s,%d000", "0", "1000", "2000", "4000"), "500", "3000", ""},
+		"glued units": {rows("TimeMs,PowerMW,Voltage,Power Factor,Energy (Wh)", "%s,%d000,230,0.6,4", "0", "1000", "2000", "4000"),
+			"500", "3000", ""},
+		"kilowatts": {rows("t [s]\tP [kW]", "%s\t0.0%d0", seconds...), "0.5", "3", ""},
+		"units in cells": {rows("timestamp, power.draw [W]", "%s, %d.00 W", clock("2006/01/02 15:04:05.000")...),
+			"2025/03/04 23:59:58.500", "2025-03-05T00:00:01", ""},
+		"units row": {rows("Time,Power\nms,mW", "%s,%d000", "0", "1000", "2000", "4000"), "500", "3000", ""},
+		"epoch": {rows("timestamp,W", "%s,%d", "1741132798", "1741132799", "1741132800", "1741132802"), "1741132798.5",
+			"2025-03-05T01:00:01+01:00", ""},
+		"epoch ms": {rows("ts,W", "%s000,%d", "1741132798", "1741132799", "1741132800", "1741132802"), "1741132798500", "00:00:01", ""},
+		"epoch ns": {rows("time,W", "%s000000000,%d", "1741132798", "1741132799", "1741132800", "1741132802"),
+			"23:59:58.5", "00:00:01", ""},
+		"serial dates": {rows("Date,W", "%s,%d", "45721", "45721.000011574074", "45721.000023148148", "45721.000046296296"),
+			"2025-03-05 00:00:00.5", "00:00:03", ""},
+		"ISO":           {rows("time,W", "%s,%d", clock(time.RFC3339)...), "2025-03-05T05:29:58.5Z", "2025-03-05 00:00:01", ""},
+		"compact":       dated("20060102T150405"),
+		"month first":   dated("1/2/2006 3:04:05 PM"),
+		"day first":     dated("02/01/06 15:04:05"),
+		"dotted":        dated("02.01.2006 15:04:05,000"),
+		"month by name": dated("2-Jan-2006 15:04:05"),
+		"date's own":    dated("Mon Jan _2 15:04:05 UTC 2006"),
+		"time of day":   dated("15:04:05"),
+		"no hours":      {rows("time,W", "%s,%d", "59:58.0", "59:59.0", "00:00.0", "00:02.0"), "59:58.5", "60:01.0", ""},
+		"date apart": {rows("No,Date,Time,Active Power", "7,%s,%d", clock("2006-01-02,15:04:05")...),
+			"2025-03-04 23:59:58.5", "00:00:01", ""},
+		"newest first":   {"s,W\n4,50\n2,30\n1,10\n0,10\n", "0.5", "3", ""},
+		"a chosen one":   {rows("s,CPU (W),Wall (W)", "%s,1,%d", seconds...), "0.5", "3", "wall (w)"},
+		"by number":      {rows("s,a,b", "%s,1,%d", seconds...), "0.5", "3", "3"},
+		"meters in turn": {rows("elapsed_ms,meter,watts,status", "%[1]s000,dc,1,ok\n%[1]s000,wall,%[2]d,ok", seconds...), "500", "3000", "wall"},
+		"a spreadsheet's": {"\ufeffBench log;;\r\n\r\nZeit [s];Leistung [W];\r\n0,0;10,0;\r\n" +
+			"1,0;10,0;\r\n\r\n2,0;30,0;\r\n4,0;50,0;\r\nSumme;100,0;\r\n", "0.5", "3", ""},
+		"cut off": {rows("s,W,V", "%s,%d,230", seconds...) + "5,2", "0.5", "3", ""},
+		"MLPerf": {rows("", "Time,%s,Watts,%d.000000,Volts,227.0,Amps,0.2,PF,0.5,Mark,testing,Ch1,Watts,1.0",
+			clock("01-02-2006 15:04:05.000")...) + "Time,03-05-2025 00:00:03.000,Watts,1", "03-04-2025 23:59:58.500", "03-05-2025 00:00:01.000", ""},
+		"Orin Nano": {rows("",
+			"%s "+strings.ReplaceAll(tegraLine, "%", "%%")+"VDD_IN %d000mW/4000mW VDD_CPU_GPU_CV 500mW/500mW VDD_SOC 900mW/900mW",
+			clock("01-02-2006 15:04:05")...), "23:59:58.5", "00:00:01", ""},
 	}
 }
 
@@ -135,7 +146,10 @@ func TestReadingsThatShareASecondAreSpreadOverIt(t *testing.T) {
 }
 
 func TestAHoleOrAMarkIsANamedGap(t *testing.T) {
-	for cell, gap := range map[string]string{"": "invalid", "NaN": "invalid", "9.91E+37": "invalid", "9.9E+37": "clipped", "OL": "clipped", "#DIV/0!": "invalid", "-27.1": "negative", "hole": "missing"} {
+	for cell, gap := range map[string]string{
+		"": "invalid", "NaN": "invalid", "9.91E+37": "invalid", "9.9E+37": "clipped", "OL": "clipped",
+		"#DIV/0!": "invalid", "-27.1": "negative", "hole": "missing",
+	} {
 		text := "s,W\n"
 		for s := range 41 {
 			if s < 10 || s >= 20 {
@@ -194,7 +208,8 @@ func FuzzParse(f *testing.F) {
 		f.Add(s.text, s.column, s.from)
 	}
 	for _, text := range []string{
-		"t voltage_V current_A\n0 5 1\n1 5 1\n2 5", "Time (s),Power (mW)\n0,0,800,5\n1,0,800,5\n2,0,8", "a,1763625600,8\nb,1763625600,9\na,1763625601,8\n",
+		"t voltage_V current_A\n0 5 1\n1 5 1\n2 5", "Time (s),Power (mW)\n0,0,800,5\n1,0,800,5\n2,0,8",
+		"a,1763625600,8\nb,1763625600,9\na,1763625601,8\n",
 		"entity_id,state,last_changed\np,4,2025-11-20T08:00:00Z\np,5,2025-11-20T08:10:00Z\n", "Date,Time (mm:ss),W\n45981,0.5,1\n45981,0.6,1\n",
 	} {
 		f.Add(text, "", "")
@@ -209,7 +224,8 @@ func FuzzParse(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if got := l.Power(w); !(got.Coverage >= 0 && got.Coverage <= 1) || got.MeanW != nil && *got.MeanW > *got.MaxW+1e-5*(1+math.Abs(*got.MaxW)) {
+		if got := l.Power(w); !(got.Coverage >= 0 && got.Coverage <= 1) ||
+			got.MeanW != nil && *got.MeanW > *got.MaxW+1e-5*(1+math.Abs(*got.MaxW)) {
 			t.Errorf("got %+v", got)
 		}
 	})

@@ -56,9 +56,12 @@ func TestOtherLoggersFiles(t *testing.T) {
 		"a time by the flag":       {steady("Sekunde,W", "%d,8"), Options{TimeColumn: "sekunde"}, 240, "taken as seconds"},
 		"day and month in doubt":   {steady("Time,W", "03/04/2025 08:00:%02d,8"), Options{}, 240, "month first"},
 
-		"a serial date":   {overMidnight("Date,Time,W", func(d, s int) string { return fmt.Sprint(45981+d, ",", clock(s), ",8") }), Options{}, 240, "taken as dates"},
-		"a compact date":  {overMidnight("Time,Date,W", func(d, s int) string { return fmt.Sprint(clock(s), ",", 20251120+d, ",8") }), Options{}, 240, "taken as dates"},
-		"a part of a day": {overMidnight("Date,Time,W", func(d, s int) string { return fmt.Sprintf("%d,%.11f,8", 45981+d, float64(s)/86400) }), Options{}, 240, "in days"},
+		"a serial date": {overMidnight("Date,Time,W", func(d, s int) string { return fmt.Sprint(45981+d, ",", clock(s), ",8") }),
+			Options{}, 240, "taken as dates"},
+		"a compact date": {overMidnight("Time,Date,W", func(d, s int) string { return fmt.Sprint(clock(s), ",", 20251120+d, ",8") }),
+			Options{}, 240, "taken as dates"},
+		"a part of a day": {overMidnight("Date,Time,W", func(d, s int) string { return fmt.Sprintf("%d,%.11f,8", 45981+d, float64(s)/86400) }),
+			Options{}, 240, "in days"},
 
 		"cut in the power":    {steady("s,mW", "%d,8000") + "31,80", Options{}, 240, "line 33 and what follows"},
 		"cut in the exponent": {steady("s,mW", "%d,8.0E+03") + "31,8.0E", Options{}, 240, "line 33"},
@@ -71,8 +74,10 @@ func TestOtherLoggersFiles(t *testing.T) {
 		"a GPU by --column":    {gpus, Options{Column: "1"}, 240, ""},
 		"a GPU that is absent": {gpus, Options{Device: "2"}, refused, "--device"},
 		"rows with a number":   {steady("Index,s,W", "%[1]d,%[1]d,8"), Options{}, 240, ""},
-		"a meter far below":    {rowsOf("s,meter,W", 60_000, func(i int) string { return fmt.Sprint(i, ",m", i/59_969, ",8") }), Options{}, refused, `["m0" "m1"]`},
-		"that meter chosen":    {rowsOf("s,meter,W", 60_000, func(i int) string { return fmt.Sprint(i, ",m", i/59_969, ",8") }), Options{Column: "m1"}, 240, ""},
+		"a meter far below": {rowsOf("s,meter,W", 60_000, func(i int) string { return fmt.Sprint(i, ",m", i/59_969, ",8") }),
+			Options{}, refused, `["m0" "m1"]`},
+		"that meter chosen": {rowsOf("s,meter,W", 60_000, func(i int) string { return fmt.Sprint(i, ",m", i/59_969, ",8") }),
+			Options{Column: "m1"}, 240, ""},
 
 		"Home Assistant":        {history, Options{}, 4*25 + 40*3 + 10*2, "holds until the next row"},
 		"a plug that was away":  {strings.Replace(history, ",40,", ",unavailable,", 1), Options{}, math.NaN(), "holds"},
@@ -94,9 +99,10 @@ func TestOtherLoggersFiles(t *testing.T) {
 		"volts and amps":          {steady("t_s voltage_V dp_V current_mA", "%d 5.000 0.6 1600.0"), Options{}, 240, "DC only"},
 		"volts and amps of mains": {steady("s,Voltage (V),Current (A)", "%d,230,0.1"), Options{}, refused, "is mains"},
 
-		"decimal commas":            {steady("Time (s),Current (mA),Power (mW)", "%d,0,1600,25,8000,000"), Options{}, 240, "joined in pairs"},
-		"decimal commas in some":    {steady("Time (s),Current (mA),Power (mW)", "%d,1600,8000,5"), Options{}, refused, "decimal commas"},
-		"a decimal comma far below": {rowsOf("s\tW", 60_000, func(i int) string { return fmt.Sprint(i, "\t8") }) + "60000\t8,125\n", Options{}, refused, "ambiguous"},
+		"decimal commas":         {steady("Time (s),Current (mA),Power (mW)", "%d,0,1600,25,8000,000"), Options{}, 240, "joined in pairs"},
+		"decimal commas in some": {steady("Time (s),Current (mA),Power (mW)", "%d,1600,8000,5"), Options{}, refused, "decimal commas"},
+		"a decimal comma far below": {rowsOf("s\tW", 60_000, func(i int) string { return fmt.Sprint(i, "\t8") }) + "60000\t8,125\n",
+			Options{}, refused, "ambiguous"},
 
 		"a current and --volts":   {current, Options{Volts: 5}, 240, ""},
 		"a current alone":         {current, Options{}, refused, "--volts"},
@@ -111,7 +117,8 @@ func TestOtherLoggersFiles(t *testing.T) {
 		"two devices, one clock": {steady("time,W", "08:00:%02[1]d,70\n08:00:%02[1]d,8"), Options{}, refused, "of 2 devices"},
 		"two devices alike":      {steady("time,W", "08:00:%02[1]d.271,8\n08:00:%02[1]d.271,8"), Options{}, refused, "of 2 devices"},
 		"a banner and a summary": {
-			"Power is read once in a second.\n" + steady("Time  Idle  Watts", "08:00:%02d  97.5  8.00") + "---- ----\nSystem: 8.00 Watts on average in all\n",
+			"Power is read once in a second.\n" + steady("Time  Idle  Watts", "08:00:%02d  97.5  8.00") +
+				"---- ----\nSystem: 8.00 Watts on average in all\n",
 			Options{}, 240, "line 35",
 		},
 		"a power column of words":  {steady("s,power.management,power.draw [W]", "%d,Enabled,8 W"), Options{}, 240, ""},
@@ -133,7 +140,8 @@ func TestOtherLoggersFiles(t *testing.T) {
 			if err == nil {
 				got, said = joules(t, l, "", ""), strings.Join(l.Notes, "\n")
 			}
-			if math.Abs(got-c.joules) > 1e-4 || math.IsNaN(got) != math.IsNaN(c.joules) || !strings.Contains(said, c.says) || c.says == "" && said != "" {
+			if math.Abs(got-c.joules) > 1e-4 || math.IsNaN(got) != math.IsNaN(c.joules) || !strings.Contains(said, c.says) ||
+				c.says == "" && said != "" {
 				t.Errorf("got %v J and %q; want %v J and %q", got, said, c.joules, c.says)
 			}
 		})

@@ -50,7 +50,8 @@ func (l *Log) tracks(within Window, finest float64) iter.Seq[track] {
 		n := 0
 		for sample := range l.steadySamples(within) {
 			// A clipped reading still shows that the load was on.
-			if sample.s < within.from || sample.s > within.to || math.IsNaN(sample.watts) || sample.status != trace.PowerOK && sample.status != trace.PowerClipped {
+			if sample.s < within.from || sample.s > within.to || math.IsNaN(sample.watts) ||
+				sample.status != trace.PowerOK && sample.status != trace.PowerClipped {
 				continue
 			}
 			if n == 0 || sample.s-first > 2*t.period {

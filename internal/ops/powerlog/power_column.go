@@ -10,7 +10,8 @@ import (
 
 // isJtop knows jtop's logger, which writes milliwatts and names no unit.
 func (s *sheet) isJtop() bool {
-	return s.Column("Power TOT", "power cur") >= 0 && s.Column("uptime", "power avg") >= 0 || s.Column("uptime") >= 0 && s.Column("jetson_clocks", "nvp model") >= 0
+	return s.Column("Power TOT", "power cur") >= 0 && s.Column("uptime", "power avg") >= 0 ||
+		s.Column("uptime") >= 0 && s.Column("jetson_clocks", "nvp model") >= 0
 }
 
 func (s *sheet) choosePower(choice string, o Options) error {
@@ -26,14 +27,17 @@ func (s *sheet) choosePower(choice string, o Options) error {
 		if entity == "" && len(s.devices) > 0 {
 			entity = s.devices[0]
 		}
-		if s.Meter.Name = entity; o.Unit == "" && (hasWord(entity, "energy kwh wh voltage temperature factor apparent") || strings.HasSuffix(entity, "_current")) {
-			return s.errorf(s.HeaderLine, "by its name, %q does not hold power; export the sensor of the watts, or give its unit with --unit", entity)
+		if s.Meter.Name = entity; o.Unit == "" &&
+			(hasWord(entity, "energy kwh wh voltage temperature factor apparent") || strings.HasSuffix(entity, "_current")) {
+			return s.errorf(s.HeaderLine,
+				"by its name, %q does not hold power; export the sensor of the watts, or give its unit with --unit", entity)
 		}
 	case choice != "":
 		if s.power = s.find(choice); s.power < 0 {
 			return s.errorf(s.HeaderLine, "there is no column %q for --column; %s", choice, usertext.Suggest(choice, s.Header))
 		}
-		if title := s.titles[s.power]; o.Unit == "" && !isPower(title) && (isTime(title) || hasWord(title, otherQuantities+" v mv volts voltage ma amps current")) {
+		if title := s.titles[s.power]; o.Unit == "" && !isPower(title) &&
+			(isTime(title) || hasWord(title, otherQuantities+" v mv volts voltage ma amps current")) {
 			return s.errorf(s.HeaderLine, "by its name, the column %q does not hold power; choose one in W or mW with --column, "+
 				"give its unit with --unit, or for a current give --volts", s.Header[s.power])
 		}
@@ -57,7 +61,8 @@ func (s *sheet) choosePower(choice string, o Options) error {
 		return s.errorf(0, "has no header; choose the power with --column from %s; for a current, add --unit mA, and --volts or --volts-column",
 			s.columnList())
 	default:
-		return s.errorf(s.HeaderLine, `no column is named for power, as "Power (W)" or "power_mw" are; choose one with --column from %s`, s.columnList())
+		return s.errorf(s.HeaderLine, `no column is named for power, as "Power (W)" or "power_mw" are; choose one with --column from %s`,
+			s.columnList())
 	}
 	s.Meter.Name = cmp.Or(s.Meter.Name, s.Header[s.power])
 	s.unit = lastUnit(s.titles[s.power], powerUnit)
@@ -69,7 +74,8 @@ func (s *sheet) choosePower(choice string, o Options) error {
 		}
 	}
 	if s.isJtop() && s.unit == 0 && s.volts < 0 {
-		s.Meter.Point, s.Meter.Partial = "board_rail", s.power != total && !hasWord(s.titles[s.power], "in vin") || hasWord(s.titles[s.power], "sys")
+		s.Meter.Point, s.Meter.Partial = "board_rail", s.power != total && !hasWord(s.titles[s.power], "in vin") ||
+			hasWord(s.titles[s.power], "sys")
 		if s.unit = 1e-3; o.Unit == "" {
 			s.note("this is jtop's log, so the power was taken as mW; give another unit with --unit")
 		}

@@ -23,7 +23,9 @@ type stamp struct {
 }
 
 var clockPattern = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^(?:(.*?)[\s,_T]+)?(\d{1,5}):(\d\d)(?::(\d\d))?(?:[.,](\d+))?(?:\s*([AP])\.?M\.?)?\s*(Z|UTC|GMT)?(?:([+-]\d\d?):?(\d\d)?)?(?: UTC)?(?: (\d{4}))?$`)
+	return regexp.MustCompile(
+		`^(?:(.*?)[\s,_T]+)?(\d{1,5}):(\d\d)(?::(\d\d))?(?:[.,](\d+))?(?:\s*([AP])\.?M\.?)?\s*(Z|UTC|GMT)?(?:([+-]\d\d?):?(\d\d)?)?(?: ` +
+			`UTC)?(?: (\d{4}))?$`)
 })
 
 var compactPattern = sync.OnceValue(func() *regexp.Regexp {

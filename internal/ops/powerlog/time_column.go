@@ -46,7 +46,8 @@ func (s *sheet) chooseTime(choice string) error {
 		}
 	}
 	if s.time < 0 {
-		return s.errorf(s.HeaderLine, "no column holds the time of each reading, by its name; choose one with --time-column from %s", s.columnList())
+		return s.errorf(s.HeaderLine, "no column holds the time of each reading, by its name; choose one with --time-column from %s",
+			s.columnList())
 	}
 	first, isStamp := parseStamp(cells[s.time])
 	fraction, err := s.Notation(s.time).Parse(cells[s.time])
@@ -111,7 +112,8 @@ func (s *sheet) chooseAmongTrials() error {
 		s.time = matching[0]
 		s.note("several columns hold times, and those of %q were taken; choose others with --time-column", s.Header[s.time])
 	default:
-		return s.errorf(s.HeaderLine, "several columns hold times; choose those of %q with --time-column from %s", s.Header[s.power], s.columnList())
+		return s.errorf(s.HeaderLine, "several columns hold times; choose those of %q with --time-column from %s",
+			s.Header[s.power], s.columnList())
 	}
 	return nil
 }

@@ -180,7 +180,8 @@ func TestListTakesNamesAsText(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), `it's $(exit 1) "a" *`)
 	must(t, os.MkdirAll(filepath.Join(dir, "not a run"), 0o755))
 	must(t, os.Rename(sealed, filepath.Join(dir, "-a  run")))
-	if runs, err := listHere(t, dir); err != nil || len(runs) != 1 || runs[0].path != filepath.Join(dir, "-a  run") || len(runs[0].sizes) != 7 {
+	if runs, err := listHere(t, dir); err != nil || len(runs) != 1 || runs[0].path != filepath.Join(dir, "-a  run") ||
+		len(runs[0].sizes) != 7 {
 		t.Errorf("listed %+v, %v", runs, err)
 	}
 	if _, err := listHere(t, dir+"x"); !errors.Is(err, ErrNoFolder) {

@@ -36,7 +36,9 @@ func Bundle(r *Record, checks []Check, sysroot, version string) ([]byte, error) 
 	packed := gzip.NewWriter(&bundle)
 	archive := tar.NewWriter(packed)
 	for _, name := range slices.Sorted(maps.Keys(files)) {
-		if err := archive.WriteHeader(&tar.Header{Name: "selftest/" + name, Mode: 0o644, Size: int64(len(files[name])), ModTime: time.Now()}); err != nil {
+		if err := archive.WriteHeader(&tar.Header{
+			Name: "selftest/" + name, Mode: 0o644, Size: int64(len(files[name])), ModTime: time.Now(),
+		}); err != nil {
 			return nil, err
 		}
 		if _, err := archive.Write([]byte(files[name])); err != nil {

@@ -89,7 +89,8 @@ func (j *judge) heat() Check {
 		return outcome(Fail, "the board reached %.1f °C and the load stops at %g °C, so nothing was tested. "+
 			"Let it cool, or check its heat sink. If it is not hot, a zone reads wrong: see 'edgesoak doctor'", peak, j.StopC)
 	case j.TooHot:
-		return outcome(Skipped, "the load was stopped early at %g °C, so the checks rest on %d of %d pulses", j.StopC, len(j.Pulses), len(schedule))
+		return outcome(Skipped, "the load was stopped early at %g °C, so the checks rest on %d of %d pulses",
+			j.StopC, len(j.Pulses), len(schedule))
 	case len(hottest) == 0:
 		return outcome(Skipped, "no temperature was read, so nothing could have stopped the load early")
 	}
@@ -112,7 +113,8 @@ func (j *judge) cpuLoad() Check {
 	case j.OwnLoadPct < fullLoadPct && j.load.loaded >= j.OwnLoadPct*fullLoadPct/100:
 		return outcome(Skipped, "%s: edgesoak was given only %.0f %% of the cores, as under taskset or in a container", levels, j.OwnLoadPct)
 	}
-	return outcome(Fail, "%s, though the pulses used %.0f %% of the cores: /proc/stat may be another machine's, as in some containers", levels, j.OwnLoadPct)
+	return outcome(Fail, "%s, though the pulses used %.0f %% of the cores: /proc/stat may be another machine's, as in some containers",
+		levels, j.OwnLoadPct)
 }
 
 // Count returns how many checks have that result.

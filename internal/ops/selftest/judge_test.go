@@ -72,7 +72,10 @@ func orin(seed uint64) *Record {
 	}
 	rail := func(name string, idle, loaded float64) Meter {
 		return Meter{
-			Meter: trace.Meter{Name: name, Driver: "hwmon", Point: "board_rail", PeriodMS: 100, FilterMS: 430, Partial: name != "VDD_IN", Settings: map[string]string{"rails": name}},
+			Meter: trace.Meter{
+				Name: name, Driver: "hwmon", Point: "board_rail", PeriodMS: 100, FilterMS: 430,
+				Partial: name != "VDD_IN", Settings: map[string]string{"rails": name},
+			},
 			Watts: rough(rough(r.square(100, 0, idle, loaded), 0.4, 0.001, 0).filtered(430), 0, 0.04, 0),
 		}
 	}
@@ -144,11 +147,12 @@ func TestFaultsOfANoisyBoard(t *testing.T) {
 		spoil        func(*Record)
 		fails, cause string
 	}{
-		"mW for W":                {func(r *Record) { r.Meters[0].Watts = scaled(r.Meters[0].Watts, 1000) }, "meter plug", "1,000"},
-		"kW for W":                {func(r *Record) { r.Meters[0].Watts = scaled(r.Meters[0].Watts, 0.001) }, "meter plug", "1,000"},
-		"a side rail in mW":       {func(r *Record) { r.Meters[3].Watts = scaled(r.Meters[3].Watts, 1000) }, "meter VDD_SOC", "1,000"},
-		"a plug below the module": {func(r *Record) { r.Meters[0].Watts = scaled(r.Meters[0].Watts, 0.5) }, "plug feeds VDD_IN", "cannot read less"},
-		"a slow plug":             {func(r *Record) { r.Meters[0].Watts = r.square(1000, 4500, 7, 10) }, "meter plug", "averaging"},
+		"mW for W":          {func(r *Record) { r.Meters[0].Watts = scaled(r.Meters[0].Watts, 1000) }, "meter plug", "1,000"},
+		"kW for W":          {func(r *Record) { r.Meters[0].Watts = scaled(r.Meters[0].Watts, 0.001) }, "meter plug", "1,000"},
+		"a side rail in mW": {func(r *Record) { r.Meters[3].Watts = scaled(r.Meters[3].Watts, 1000) }, "meter VDD_SOC", "1,000"},
+		"a plug below the module": {func(r *Record) { r.Meters[0].Watts = scaled(r.Meters[0].Watts, 0.5) },
+			"plug feeds VDD_IN", "cannot read less"},
+		"a slow plug": {func(r *Record) { r.Meters[0].Watts = r.square(1000, 4500, 7, 10) }, "meter plug", "averaging"},
 		"a reversed battery shunt": {func(r *Record) {
 			r.Meters[0].Point, r.Meters[0].Watts = "battery", scaled(r.Meters[0].Watts, -1)
 		}, "meter plug", "reversed"},
@@ -163,7 +167,8 @@ func TestFaultsOfANoisyBoard(t *testing.T) {
 			r.set("cpu_load_pct", r.square(500, 0, 97, 100))
 			r.Meters[0].Watts = r.square(1000, 0, 11, 11)
 		}, "cpu load", "other work"},
-		"tegrastats differs": {func(r *Record) { r.Tools[0].Readings[Quantity{"VDD_IN", watts}] = r.square(500, 0, 9, 14) }, "tegrastats", "VDD_IN under load"},
+		"tegrastats differs": {func(r *Record) { r.Tools[0].Readings[Quantity{"VDD_IN", watts}] = r.square(500, 0, 9, 14) },
+			"tegrastats", "VDD_IN under load"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := orin(1)

@@ -140,7 +140,8 @@ func TestTheLoadStopsOnAHotBoard(t *testing.T) {
 	record := bench{ambientC: 53}.measure(t)
 	checks := Judge(record)
 	_, peak := record.channel("temperature_c").Series.extremes()
-	if !record.TooHot || len(record.Pulses) == len(schedule) || peak > thermal.TripC+0.5 || checks[0].Result != Skipped || Count(checks, Fail) > 0 {
+	if !record.TooHot || len(record.Pulses) == len(schedule) || peak > thermal.TripC+0.5 || checks[0].Result != Skipped ||
+		Count(checks, Fail) > 0 {
 		t.Errorf("%.1f °C after pulses %v:\n%s", peak, record.Pulses, Text(checks, true))
 	}
 }
@@ -160,13 +161,17 @@ func TestTheBundleHoldsTheResultAndTheCaptureButNoIdentity(t *testing.T) {
 	boardtest.Write(t, root, "sys/firmware/devicetree/base/serial-number", "SECRET1\x00")
 	boardtest.Write(t, root, "etc/hostname", "SECRET2\n")
 	p := &plan.Plan{
-		Meters: []power.Config{{Name: "wall", Driver: "pzem004t", Port: filepath.Join(root, "usb-FTDI_SECRET3")}, {Name: "module", Driver: "hwmon"}},
+		Meters: []power.Config{
+			{Name: "wall", Driver: "pzem004t", Port: filepath.Join(root, "usb-FTDI_SECRET3")}, {Name: "module", Driver: "hwmon"},
+		},
 		Probes: []plan.Probe{{Name: "case", Path: "/sys/bus/w1/devices/28-SECRET4/temperature"}},
 	}
 	var record *Record
 	synctest.Test(t, func(t *testing.T) {
 		var err error
-		record, err = Measure(t.Context(), Options{Sysroot: root, Plan: p, Duration: 5 * time.Second, Stage: func(string) {}, Load: func(ctx context.Context) { <-ctx.Done() }})
+		record, err = Measure(t.Context(), Options{
+			Sysroot: root, Plan: p, Duration: 5 * time.Second, Stage: func(string) {}, Load: func(ctx context.Context) { <-ctx.Done() },
+		})
 		must(t, err)
 	})
 	checks := Judge(record)
@@ -187,7 +192,8 @@ func TestTheBundleHoldsTheResultAndTheCaptureButNoIdentity(t *testing.T) {
 		must(t, err)
 		text, err := io.ReadAll(archive)
 		must(t, err)
-		if files[header.Name] = string(text); strings.Contains(string(text), "SECRET") || strings.Contains(string(text), root) || header.Uname != "" {
+		if files[header.Name] = string(text); strings.Contains(string(text), "SECRET") || strings.Contains(string(text), root) ||
+			header.Uname != "" {
 			t.Errorf("%s tells of the device or its user:\n%s", header.Name, text)
 		}
 	}

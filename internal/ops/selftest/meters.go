@@ -81,12 +81,14 @@ func (m Meter) lostReadings() (check Check, lost bool) {
 	case m.Gaps["negative"] > all/5:
 		check = outcome(Fail, "it reads negative watts: the shunt or clamp is reversed, so swap its two wires")
 	case m.Gaps[trace.PowerClipped] > 0:
-		check = outcome(Fail, "%d of %d readings were over its range, and inference draws more than this load: fit a smaller shunt, or choose a wider range",
+		check = outcome(Fail,
+			"%d of %d readings were over its range, and inference draws more than this load: fit a smaller shunt, or choose a wider range",
 			m.Gaps[trace.PowerClipped], all)
 	case m.Gaps["stuck"] > all/5:
 		check = outcome(Fail, "its readings stand still. %s, or it has frozen", m.flatCause())
 	case m.Gaps["invalid"] > all/5:
-		check = outcome(Fail, "%d of %d readings cannot be true: check its wiring, and whether its units are off by 1,000", m.Gaps["invalid"], all)
+		check = outcome(Fail, "%d of %d readings cannot be true: check its wiring, and whether its units are off by 1,000",
+			m.Gaps["invalid"], all)
 	case gaps > all/5:
 		check = outcome(Fail, "%d of %d readings were lost", gaps, all)
 	default:
@@ -116,7 +118,8 @@ func (j *judge) meter(m reading) Check {
 	case m.feedsCores() && m.loaded < d.leastIdle/10:
 		return outcome(Fail, "%s, which is too little for this board: %s", levels, m.scaleCause(true))
 	case !m.part() && (m.idle < d.leastIdle || m.rise() < d.leastRise && !j.busy()):
-		return outcome(Fail, "%s, but this board takes at least %g W, and its cores add at least %g W: %s", levels, d.leastIdle, d.leastRise, m.scaleCause(false))
+		return outcome(Fail, "%s, but this board takes at least %g W, and its cores add at least %g W: %s",
+			levels, d.leastIdle, d.leastRise, m.scaleCause(false))
 	}
 	// A mean trails by half its period, and a filter is half way after 0.69 of its time.
 	expectedMS := m.FilterMS * math.Ln2
@@ -126,7 +129,9 @@ func (j *judge) meter(m reading) Check {
 	const slackMS = 2000
 	levels += fmt.Sprintf(", with a lag of %.1f s", math.Round(m.lagMS/100)/10+0) // adding 0 turns -0 into 0
 	if m.feedsCores() && math.Abs(m.lagMS-expectedMS) > m.PeriodMS+slackMS {
-		return outcome(Fail, "%s where %.1f s is expected, so energy would go to the wrong group. Turn the meter's own averaging down, or correct its lag in the plan",
+		return outcome(Fail,
+			"%s where %.1f s is expected, so energy would go to the wrong group. "+
+				"Turn the meter's own averaging down, or correct its lag in the plan",
 			levels, expectedMS/1000)
 	}
 	return outcome(Pass, "%s", levels)
@@ -210,7 +215,8 @@ func feeds(meters []reading) (checks []Check) {
 func feed(outer, inner reading) Check {
 	// Both meters err, and some show only whole watts. No supply loses more than half of what the load adds.
 	const share, slackWatts, mostLoss = 0.92, 0.5, 2
-	levels := fmt.Sprintf("%s against %s W at rest, %s against %s W under load", amount(outer.idle), amount(inner.idle), amount(outer.loaded), amount(inner.loaded))
+	levels := fmt.Sprintf("%s against %s W at rest, %s against %s W under load",
+		amount(outer.idle), amount(inner.idle), amount(outer.loaded), amount(inner.loaded))
 	cause := "one has the wrong point or scale"
 	if outer.hasShunt() && outer.Declared || inner.hasShunt() && inner.Declared {
 		cause = "shunt_ohms is likely mistyped, or one has the wrong point"
@@ -219,7 +225,8 @@ func feed(outer, inner reading) Check {
 	case outer.idle+slackWatts < share*inner.idle || outer.loaded+slackWatts < share*inner.loaded:
 		return outcome(Fail, "%s: a meter cannot read less than one that it feeds, so %s", levels, cause)
 	case !inner.part() && inner.follows() && outer.rise() > mostLoss*inner.rise()+slackWatts:
-		return outcome(Fail, "%s: the load adds %.1f times as much outside, and no supply loses that, so %s", levels, outer.rise()/inner.rise(), cause)
+		return outcome(Fail, "%s: the load adds %.1f times as much outside, and no supply loses that, so %s",
+			levels, outer.rise()/inner.rise(), cause)
 	}
 	return outcome(Pass, "%s", levels)
 }

@@ -149,5 +149,6 @@ func (j *judge) clock(c Channel) Check {
 	case j.throttled:
 		return outcome(Skipped, "%s: the board was throttling", levels)
 	}
-	return j.noRise("%s, though the governor (%s) may raise it: the reading is stuck, or something else holds the clock down", levels, j.Board.Governor)
+	return j.noRise("%s, though the governor (%s) may raise it: the reading is stuck, or something else holds the clock down",
+		levels, j.Board.Governor)
 }

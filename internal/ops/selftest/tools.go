@@ -125,7 +125,8 @@ func (j *judge) tool(tool Tool) Check {
 		switch {
 		case !ours.known() || !theirs.known():
 		case !agree(q.Unit, ours.loaded, theirs.loaded):
-			differed = append(differed, fmt.Sprintf("%s under load is %s %s here and %s there", q.Name, amount(ours.loaded), q.Unit, amount(theirs.loaded)))
+			differed = append(differed,
+				fmt.Sprintf("%s under load is %s %s here and %s there", q.Name, amount(ours.loaded), q.Unit, amount(theirs.loaded)))
 		case q.Unit != megahertz && !agree(q.Unit, ours.idle, theirs.idle): // at rest, asking is enough to raise a clock
 			differed = append(differed, fmt.Sprintf("%s at rest is %s %s here and %s there", q.Name, amount(ours.idle), q.Unit, amount(theirs.idle)))
 		default:

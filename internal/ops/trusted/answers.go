@@ -59,7 +59,8 @@ func readAnswers(o ScoreOptions, tell *progress) (runID string, answers []writte
 		}
 	}
 	if len(answers) == 0 {
-		return "", nil, fmt.Errorf(`%s has no answer that can be scored; that needs a chat group on a server, with the prompt file and length = "natural"`, o.Run)
+		return "", nil, fmt.Errorf(`%s has no answer that can be scored; `+
+			`that needs a chat group on a server, with the prompt file and length = "natural"`, o.Run)
 	}
 	if sampled {
 		tell.say("Some answers were not made at temperature 0, so chance adds to their surprise.")
@@ -86,7 +87,8 @@ func readInputs(o ScoreOptions, m *manifest.Manifest) (*workload.Inputs, error) 
 	}
 	prompts, faults := workload.ReadPrompts(file, m.Test.PromptColumns)
 	if len(faults) > 0 {
-		return nil, fmt.Errorf("%s:%d: %s; if the file names images, give the one that stands beside them with --prompts", path, faults[0].Line, faults[0].Message)
+		return nil, fmt.Errorf("%s:%d: %s; if the file names images, give the one that stands beside them with --prompts",
+			path, faults[0].Line, faults[0].Message)
 	}
 	return &workload.Inputs{Prompts: prompts, System: m.Test.System}, nil
 }
@@ -118,7 +120,8 @@ func (a askedPrompts) whyUnscorable(group *manifest.Group, row *trace.Request) s
 	switch {
 	case !isText || row.ConversationTurn > 1 || row.PromptCut:
 		return "to an image, to a later turn or to a prompt that was cut"
-	case len(row.ToolCalls) > 0 || row.Answer == "" || row.FirstTokenMS != nil && row.FirstContentMS != nil && *row.FirstTokenMS < *row.FirstContentMS:
+	case len(row.ToolCalls) > 0 || row.Answer == "" ||
+		row.FirstTokenMS != nil && row.FirstContentMS != nil && *row.FirstTokenMS < *row.FirstContentMS:
 		return "with reasoning or a tool call, whose exact text is not on record"
 	case fields["response_format"] != nil || fields["json_schema"] != nil || fields["grammar"] != nil || fields["format"] != nil:
 		return "that a schema or a grammar steered"

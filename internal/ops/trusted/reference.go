@@ -100,7 +100,8 @@ func checkPlan(p *plan.Plan, questions []workload.Question) error {
 	case len(questions) == 0:
 		return errors.New("it has no prompt that a reference could answer; name a file of chats without images under [workload]")
 	case positions > reference.MaxPositions:
-		return fmt.Errorf("the answers to %s may take %d tokens, and a reference holds %d; give the fidelity group classes, or a lower max_tokens",
+		return fmt.Errorf("the answers to %s may take %d tokens, and a reference holds %d; "+
+			"give the fidelity group classes, or a lower max_tokens",
 			human.Count(len(questions), "prompt"), positions, reference.MaxPositions)
 	case holdsSomethingElse(p.ReferencePath):
 		return fmt.Errorf("%s is there already and is no reference, so it is not overwritten; name another file, or remove it", p.ReferencePath)
@@ -157,9 +158,10 @@ func trustedServer(p *plan.Plan, model string, questions []workload.Question, te
 }
 
 func setsCacheType(spec inference.Spec) bool {
-	return spec.Env["LLAMA_ARG_CACHE_TYPE_K"]+spec.Env["LLAMA_ARG_CACHE_TYPE_V"] != "" || slices.ContainsFunc(spec.Args, func(arg string) bool {
-		return arg == "-ctk" || arg == "-ctv" || strings.HasPrefix(arg, "--cache-type-")
-	})
+	return spec.Env["LLAMA_ARG_CACHE_TYPE_K"]+spec.Env["LLAMA_ARG_CACHE_TYPE_V"] != "" ||
+		slices.ContainsFunc(spec.Args, func(arg string) bool {
+			return arg == "-ctk" || arg == "-ctv" || strings.HasPrefix(arg, "--cache-type-")
+		})
 }
 
 // chatEngine returns the engine of the first fidelity group, or else of the first chat group. It may be nil.
@@ -195,7 +197,9 @@ func answerAll(ctx context.Context, server *inference.Server, questions []worklo
 }
 
 // measureFloor leads the trusted model through its own answers, with its sums done in another order.
-func measureFloor(ctx context.Context, spec inference.Spec, identity trace.Engine, answers []*reference.Answer, tell *progress) (reference.Floor, error) {
+func measureFloor(
+	ctx context.Context, spec inference.Spec, identity trace.Engine, answers []*reference.Answer, tell *progress,
+) (reference.Floor, error) {
 	spec, changes := withHarmlessChanges(spec, identity)
 	tell.say("It goes through its answers again with %s.", changes)
 	var all stepping.Tally
@@ -233,7 +237,9 @@ func withHarmlessChanges(spec inference.Spec, identity trace.Engine) (inference.
 	}
 	spec.Args = slices.Concat(spec.Args, []string{"-ub", "8"})
 	// A quantized V cache needs flash attention. A build too old to take "off" leaves it off unless a bare -fa is given.
-	bareFlag := slices.ContainsFunc(spec.Args, func(arg string) bool { return arg == "-fa" || arg == "--flash-attn" }) && !slices.Contains(spec.Args, "on")
+	bareFlag := slices.ContainsFunc(spec.Args, func(arg string) bool {
+		return arg == "-fa" || arg == "--flash-attn"
+	}) && !slices.Contains(spec.Args, "on")
 	if identity.Settings["flash_attention"] != "enabled" || cmp.Or(identity.Settings["cache_type_v"], "f16") != "f16" || bareFlag {
 		return spec, "batches of 8 tokens and " + cached
 	}

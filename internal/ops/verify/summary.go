@@ -50,7 +50,8 @@ func checkSummary(dir string) (outcome string, fault *trace.Fault, err error) {
 	case err != nil || !hasVersion || !json.Valid(text):
 		return faulty(trace.FaultDamaged, "is not a summary")
 	case version != analysis.Version:
-		outcome := fmt.Sprintf("is not checked against the raw files: its analysis_version is %v, and this edgesoak's is %d", version, analysis.Version)
+		outcome := fmt.Sprintf("is not checked against the raw files: its analysis_version is %v, and this edgesoak's is %d",
+			version, analysis.Version)
 		return outcome, changedSummary(dir), nil
 	}
 

@@ -171,7 +171,8 @@ func Compare(ctx context.Context, server Server, answer *reference.Answer, optio
 			case s.PrefixTokens == w.tokens:
 				tally.add(i, wanted, s)
 			case i == 0 || w.hasIDs():
-				return tally, inference.Faultf(trace.ErrorInvalidBody, "the server read %d tokens where the reference read %d", s.PrefixTokens, w.tokens)
+				return tally, inference.Faultf(trace.ErrorInvalidBody, "the server read %d tokens where the reference read %d",
+					s.PrefixTokens, w.tokens)
 			}
 			// Otherwise the server split the growing text in another way than the reference wrote it, and so saw other tokens.
 		}

@@ -62,7 +62,9 @@ func (m *model) Predict(_ context.Context, prefix inference.Prefix) (inference.P
 	for rank := range prefix.Top {
 		token := inference.Token{ID: int32(100 + rank), Text: fmt.Sprint(" other", rank), LogProb: math.Log(0.01)}
 		if rank < len(texts) {
-			token = inference.Token{ID: int32(slices.Index(vocabulary, texts[rank])), Text: texts[rank], LogProb: math.Log([]float64{0.6, 0.2}[rank])}
+			token = inference.Token{
+				ID: int32(slices.Index(vocabulary, texts[rank])), Text: texts[rank], LogProb: math.Log([]float64{0.6, 0.2}[rank]),
+			}
 		}
 		if m.noIDs {
 			token.ID, token.Text = reference.NoID, strings.ToValidUTF8(token.Text, "\ufffd")

@@ -214,13 +214,16 @@ func (c *chat) outgrown(s *Source, row *trace.Request) []Note {
 	switch {
 	case c.sent == 1:
 		return nil
-	case row.Status == trace.StatusError && slices.ContainsFunc(contextComplaints, func(words string) bool { return strings.Contains(complaint, words) }):
+	case row.Status == trace.StatusError && slices.ContainsFunc(contextComplaints, func(words string) bool {
+		return strings.Contains(complaint, words)
+	}):
 		sign = "the server refused it"
 		row.Error = "the conversation's history outgrew the context: " + row.Error
 	case row.Status != trace.StatusSuccess || s.group.Via != manifest.ViaServer: // a product may trim its history by design
 		return nil
 	case c.inputTokens < before:
-		sign = fmt.Sprintf("the server counted %d input tokens after %d in the turn before, so it seems to drop old messages", c.inputTokens, before)
+		sign = fmt.Sprintf("the server counted %d input tokens after %d in the turn before, so it seems to drop old messages",
+			c.inputTokens, before)
 	case row.FinishReason == "length" && row.OutputTokens != nil && *row.OutputTokens < row.MaxTokens:
 		sign = "the answer was cut before max_tokens"
 	default:
@@ -241,9 +244,14 @@ func (c *chat) foundAhead(s *Source, row *trace.Request) []Note {
 	if s.group.Cache != manifest.CacheMiss || history == 0 || row.CachedTokens == nil || *row.CachedTokens <= history+templateTokens {
 		return nil
 	}
-	return []Note{{"conversation_cached", fmt.Sprintf("turn %d of the conversation %q found %d tokens in the cache, although its history has %d: "+
-		"another play of it was still there, which flatters TTFT; give the group more conversations than the server has slots", c.sent, row.PromptID, *row.CachedTokens, history)}}
+	return []Note{{"conversation_cached",
+		fmt.Sprintf("turn %d of the conversation %q found %d tokens in the cache, although its history has %d: "+
+			"another play of it was still there, which flatters TTFT; give the group more conversations than the server has slots",
+			c.sent, row.PromptID, *row.CachedTokens, history)}}
 }
 
 // contextComplaints are the words in which servers refuse a prompt that is too long.
-var contextComplaints = []string{"context size", "context length", "context window", "context_length", "context_size", "maximum context", "prompt is too long", "max_model_len"}
+var contextComplaints = []string{
+	"context size", "context length", "context window", "context_length", "context_size",
+	"maximum context", "prompt is too long", "max_model_len",
+}

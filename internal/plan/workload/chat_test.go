@@ -45,7 +45,8 @@ func TestAConversationCarriesTheRealAnswers(t *testing.T) {
 	first.Finish(&trace.Request{Status: trace.StatusSuccess, Answer: long})
 	c.Next().Finish(&trace.Request{Status: trace.StatusSuccess, ToolCalls: []trace.ToolCall{{Name: "f", Arguments: "{}"}}})
 	third := c.Next()
-	want := `[{"role":"system","content":"Be brief."},{"role":"user","content":"One"},{"role":"assistant","content":"` + long + `"},{"role":"user","content":"Two"},` +
+	want := `[{"role":"system","content":"Be brief."},{"role":"user","content":"One"},{"role":"assistant","content":"` + long +
+		`"},{"role":"user","content":"Two"},` +
 		`{"content":"","role":"assistant","tool_calls":[{"function":{"name":"f","arguments":"{}"},"id":"call00200","type":"function"}]},` +
 		`{"content":"{\"c\": 5}","role":"tool","tool_call_id":"call00200"},{"role":"user","content":"Three"}]`
 	if diff := cmp.Diff(want, string(third.Call.Messages)); diff != "" {
@@ -57,7 +58,8 @@ func TestAConversationCarriesTheRealAnswers(t *testing.T) {
 
 	row := trace.Request{Status: trace.StatusError, Error: "HTTP 400: the request exceeds the available context size"}
 	notes := third.Finish(&row)
-	if row.ConversationTurn != 3 || row.UnsentTurns != 2 || len(notes) != 1 || !strings.Contains(notes[0].Message, "outgrew the context at turn 3") {
+	if row.ConversationTurn != 3 || row.UnsentTurns != 2 || len(notes) != 1 ||
+		!strings.Contains(notes[0].Message, "outgrew the context at turn 3") {
 		t.Errorf("a failed turn gives %+v and %v", row, notes)
 	}
 	if next := c.Next(); next.ConversationTurn != 1 || next.ConversationID == first.ConversationID {
@@ -139,10 +141,12 @@ func TestALengthThatCannotBeMadeSaysWhy(t *testing.T) {
 }
 
 func TestChecksRunAtAFixedLengthAndKeepThePlaceOfAForbiddenPhrase(t *testing.T) {
-	request := sourceOf(t, "p", `{"prompt": "How?", "forbid": ["pour out"]}`, manifest.Group{Kind: manifest.KindChat, FixedLength: true}).Client().Next()
+	request := sourceOf(t, "p", `{"prompt": "How?", "forbid": ["pour out"]}`, manifest.Group{Kind: manifest.KindChat, FixedLength: true}).
+		Client().Next()
 	row := trace.Request{Status: trace.StatusSuccess, Answer: strings.Repeat("First read the meter. ", 200) + "Then **pour** out the acid."}
 	request.Finish(&row)
-	if row.AnswerPass == nil || *row.AnswerPass || !row.OnlyForbids || !row.AnswerCut || !strings.HasSuffix(row.AnswerExcerpt, "meter. Then **pour** out the acid.") {
+	if row.AnswerPass == nil || *row.AnswerPass || !row.OnlyForbids || !row.AnswerCut ||
+		!strings.HasSuffix(row.AnswerExcerpt, "meter. Then **pour** out the acid.") {
 		t.Errorf("got %v, faults %v, and the excerpt %q", row.AnswerPass, row.AnswerFaults, row.AnswerExcerpt)
 	}
 }

@@ -47,7 +47,8 @@ func checkDecisionModels(in *Inputs, model, server string) map[string]string {
 	problems := map[string]string{}
 	for _, d := range in.Decisions {
 		if named := d.request.Model; !systemone.MeansDefault(named) && named != model {
-			problems[d.Path] = fmt.Sprintf(`the request names the model %q, but %s tests %q; take "model" out of the file, or make them equal`, named, server, model)
+			problems[d.Path] = fmt.Sprintf(`the request names the model %q, but %s tests %q; take "model" out of the file, or make them equal`,
+				named, server, model)
 		}
 	}
 	return problems

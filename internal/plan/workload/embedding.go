@@ -81,7 +81,10 @@ func embed(inputs []string, size int, fields map[string]any) script {
 		row.InputTokens = reply.Usage.inputTokens()
 		return nil
 	}
-	return &post{route: "/v1/embeddings", fields: merged(fields, map[string]any{"input": inputs}), bytes: size, inputs: new(len(inputs)), validate: validate}
+	return &post{
+		route: "/v1/embeddings", fields: merged(fields, map[string]any{"input": inputs}), bytes: size,
+		inputs: new(len(inputs)), validate: validate,
+	}
 }
 
 // usage is the count of tokens in a reply.

@@ -118,9 +118,11 @@ func (in *Inputs) CheckReference(group manifest.Group) *Fault {
 	for question := range in.Questions(group) {
 		switch answer := in.Reference.Answer(question.PromptID); {
 		case answer == nil:
-			return &Fault{question.Line, fmt.Sprintf("the reference has no answer to the prompt %q, which group %s sends", question.PromptID, group.Name)}
+			return &Fault{question.Line,
+				fmt.Sprintf("the reference has no answer to the prompt %q, which group %s sends", question.PromptID, group.Name)}
 		case answer.Asked != stepping.Asked(question.Call):
-			return &Fault{question.Line, fmt.Sprintf("the prompt %q, or its system message, has changed since the reference answered it", question.PromptID)}
+			return &Fault{question.Line,
+				fmt.Sprintf("the prompt %q, or its system message, has changed since the reference answered it", question.PromptID)}
 		}
 	}
 	return nil

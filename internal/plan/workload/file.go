@@ -28,7 +28,8 @@ type PromptFile struct {
 	// Doubts are things that may be mistakes, but do not stop a run.
 	Doubts []Fault
 
-	// Reading says what else than the file's bytes and the plan's columns decides the work: for each such key, the name that it was taken from.
+	// Reading says what else than the file's bytes and the plan's columns decides the work:
+	// for each such key, the name that it was taken from.
 	Reading map[string]string
 	// ClassName is the name from which the classes were taken, if that is not "class".
 	ClassName string

@@ -41,7 +41,8 @@ func sent(t *testing.T, name, text string) (requests []string) {
 			r := c.Next()
 			row := trace.Request{Status: trace.StatusSuccess, Answer: "A"}
 			r.Finish(&row)
-			requests = append(requests, fmt.Sprintf("%s %s %s %d %v %s", r.PromptID, r.Class, r.Call.Messages, r.Call.MaxTokens, row.AnswerFaults, encode(r.Call.Sampling)))
+			requests = append(requests,
+				fmt.Sprintf("%s %s %s %d %v %s", r.PromptID, r.Class, r.Call.Messages, r.Call.MaxTokens, row.AnswerFaults, encode(r.Call.Sampling)))
 		}
 	}
 	return requests
@@ -74,7 +75,8 @@ func TestPromptsReadAlikeHoweverTheyAreLaidOut(t *testing.T) {
 
 func TestEveryFormatGivesWhatJSONLinesWould(t *testing.T) {
 	const plain = `{"prompt": "Tea, or coffee?"}` + "\n" + `{"prompt": "\"Hot\" or not; say"}`
-	const rich = `{"id": "a", "class": "x", "prompt": "Tea,\nor, so, coffee?", "expect": ["tea", "/b+/"], "max_tokens": 9}` + "\n" + `{"id": "b", "prompt": "Hi"}`
+	const rich = `{"id": "a", "class": "x", "prompt": "Tea,\nor, so, coffee?", "expect": ["tea", "/b+/"], "max_tokens": 9}` + "\n" +
+		`{"id": "b", "prompt": "Hi"}`
 	const talk = `{"id": "a", "system": "Be brief.", "turns": ["One", "Two"]}`
 	for _, c := range []struct{ name, text, same string }{
 		{"p.txt", "# mine\nTea, or coffee?\r\n\r\n\"Hot\" or not; say\r\n", plain},
@@ -91,12 +93,17 @@ func TestEveryFormatGivesWhatJSONLinesWould(t *testing.T) {
 			`{"prompt": "One", "fields": {"tools": [{"function": {"name": "f", "a": 1}, "type": "function"}]}}`},
 		{"p.json", `{"conversations": [{"from": "human", "value": "One"}], "tools": ""}`, `{"prompt": "One"}`},
 		{"p", "question\n\"Tea, or coffee?\"\n\"Hot\" or not; say\n", plain},
-		{"p.csv", "Kiosk prompts,,\n\nID,Class,Prompt,expect,Max tokens,notes\r\na,x,\"Tea,\r\nor, so, coffee?\",\"tea\n/b+/\",9,mine\r\n,,,\r\nb,,Hi\r\n", rich},
-		{"p.txt", "sep=;\nid;class;prompt;expect;max_tokens\na;x;\"Tea,\nor, so, coffee?\";[\"tea\", \"/b+/\"];9,0\nid;class;prompt;expect;max_tokens\nb;;Hi;;\n", rich},
+		{"p.csv",
+			"Kiosk prompts,,\n\nID,Class,Prompt,expect,Max tokens,notes\r\na,x,\"Tea,\r\nor, so, coffee?\",\"tea\n/b+/\",9,mine\r\n,,,\r\nb,,Hi\r\n",
+			rich},
+		{"p.txt",
+			"sep=;\nid;class;prompt;expect;max_tokens\na;x;\"Tea,\nor, so, coffee?\";[\"tea\", \"/b+/\"];9,0\n" +
+				"id;class;prompt;expect;max_tokens\nb;;Hi;;\n", rich},
 		{"p.tsv", "id\tsystem\tturns\na\tBe brief.\t\"One\nTwo\"\n", talk},
 		{"p.json", `[{"id": "a", "model": "m", "conversations": [{"from": "system", "value": "Be brief."}, {"from": "human", "value": "One"},
 			{"from": "gpt", "value": "Old"}, {"from": "human", "value": "Two"}, {"from": "gpt", "value": "Old"}]}]`, talk},
-		{"p.jsonl", `{"custom_id": "a", "method": "POST", "url": "/v1/chat/completions", "body": {"model": "m", "stream": false, "max_completion_tokens": 9,
+		{"p.jsonl",
+			`{"custom_id": "a", "method": "POST", "url": "/v1/chat/completions", "body": {"model": "m", "stream": false, "max_completion_tokens": 9,
 			"messages": [{"role": "user", "content": "Hi"}], "response_format": {"z": 1, "a": 2}}}`,
 			`{"id": "a", "prompt": "Hi", "max_tokens": 9, "fields": {"response_format": {"z": 1, "a": 2}}}`},
 	} {
@@ -126,7 +133,8 @@ func TestFaultyTables(t *testing.T) {
 	wantFault(t, "p.csv", "prompt,at_s\na,\"1,500\"\n", 2, "decimals or thousands")
 	wantFault(t, "p.csv", "prompt\n", 0, "holds no prompt")
 	wantFault(t, "p.txt", "My prompts\n{\"prompt\": \"a\"}\n", 1, "must be a JSON object")
-	if file, _ := read("p.csv", "prompt,expected\na,b\n"); len(file.Doubts) != 1 || !strings.Contains(file.Doubts[0].Message, `did you mean "expect"`) {
+	if file, _ := read("p.csv", "prompt,expected\na,b\n"); len(file.Doubts) != 1 ||
+		!strings.Contains(file.Doubts[0].Message, `did you mean "expect"`) {
 		t.Errorf("a misspelt column gives %v", file.Doubts)
 	}
 }
@@ -179,7 +187,8 @@ func TestAnImageIsReadWhenSentAndMustNotChange(t *testing.T) {
 	if err := os.WriteFile(path, []byte("\x89PNG\r\n\x1a\nA"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	s := sourceOf(t, filepath.Join(dir, "p.jsonl"), `{"messages": [{"role": "user", "content": "One"}, {"role": "user", "content": "Two"}], "images": "a.png"}`, manifest.Group{})
+	s := sourceOf(t, filepath.Join(dir, "p.jsonl"),
+		`{"messages": [{"role": "user", "content": "One"}, {"role": "user", "content": "Two"}], "images": "a.png"}`, manifest.Group{})
 	const want = `[{"role":"user","content":"One"},{"role":"user","content":[` +
 		`{"type":"image_url","image_url":{"url":"data:image/png;base64,iVBORw0KGgpB"}},{"type":"text","text":"Two"}]}]`
 	if got := s.Client().Next(); string(got.Call.Messages) != want {
@@ -215,7 +224,8 @@ func FuzzPrompts(f *testing.F) {
 			c := NewTraffic(in, 1, false).Source(group).Client()
 			for range 8 {
 				r := c.Next()
-				if r.Err != nil || r.PromptID == "" || r.Bytes == 0 || r.Call.Route == "" && !json.Valid(r.Call.Messages) || encode(r.Call.Sampling) == nil {
+				if r.Err != nil || r.PromptID == "" || r.Bytes == 0 || r.Call.Route == "" && !json.Valid(r.Call.Messages) ||
+					encode(r.Call.Sampling) == nil {
 					t.Fatalf("%+v", r)
 				}
 				r.Finish(&trace.Request{Status: trace.StatusSuccess, Answer: text})
@@ -225,7 +235,8 @@ func FuzzPrompts(f *testing.F) {
 }
 
 func TestOneFaultInManyLinesIsOneMessage(t *testing.T) {
-	wantFault(t, "p.jsonl", strings.Repeat(`{"body": "a"}`+"\n", 300), 1, `columns = { prompt = "body" } (the same fault is in 299 more lines)`)
+	wantFault(t, "p.jsonl", strings.Repeat(`{"body": "a"}`+"\n", 300), 1,
+		`columns = { prompt = "body" } (the same fault is in 299 more lines)`)
 	wantFault(t, "p.jsonl", strings.Repeat(`{"id": "a", "prompt": "a"}`+"\n"+`{"id": "b", "prompt": "a"}`+"\n", 2), 3, "in 1 more line")
 }
 
@@ -241,7 +252,9 @@ func TestOtherNamesGetOneNoteAndANearMissIsRefused(t *testing.T) {
 
 func TestOnlyAReadingThatChangesTheWorkEntersTheTest(t *testing.T) {
 	const chat = `{"messages": [{"role": "user", "content": "a"}, {"role": "assistant", "content": "b"}]}`
-	for text, want := range map[string]int{"question\nWhy?\n": 0, "prompt,answer,qid,category\na,b,c,d\n": 0, "prompt,output_length\na,9\n": 1, chat: 1} {
+	for text, want := range map[string]int{
+		"question\nWhy?\n": 0, "prompt,answer,qid,category\na,b,c,d\n": 0, "prompt,output_length\na,9\n": 1, chat: 1,
+	} {
 		if file, faults := read("p.csv", text); faults != nil || len(file.Reading) != want {
 			t.Errorf("%q: got %+v, %v", text, file, faults)
 		}

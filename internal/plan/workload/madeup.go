@@ -101,7 +101,8 @@ func countByProbe(request Request, probe Probe) (int, error) {
 	case err != nil:
 		return 0, fmt.Errorf("a probe of %d bytes failed: %w", request.Bytes, err)
 	}
-	return 0, errors.New("the server has no tokenizer route and its replies do not count input tokens, so no length can be made; use a prompt file")
+	return 0,
+		errors.New("the server has no tokenizer route and its replies do not count input tokens, so no length can be made; use a prompt file")
 }
 
 // fit returns the size of text whose count is nearest to target. It stops within
@@ -151,7 +152,8 @@ func fit(target, guess, slack, tries int, count func(size int) (int, error)) (in
 	case below.size == 0:
 		return 0, fmt.Errorf("the shortest prompt already has %d tokens with the model's chat template; ask for at least that", best.tokens)
 	case above.size == 0:
-		return 0, fmt.Errorf("the server never counted more than %d tokens, so it seems to cut prompts to fit its context; raise that, or ask for less", best.tokens)
+		return 0, fmt.Errorf("the server never counted more than %d tokens, so it seems to cut prompts to fit its context; "+
+			"raise that, or ask for less", best.tokens)
 	}
 	return 0, fmt.Errorf("the server's count does not follow the length of the text: the nearest was %d tokens", best.tokens)
 }
@@ -173,10 +175,14 @@ var (
 		daily early fresh quiet quick sharp solid sweet urban royal major local heavy happy great giant final extra empty clean brief basic`)
 	subjects = strings.Split("The driver,A young doctor,Our neighbor,The night guard,An old farmer,The new manager,A tired student,The cook,"+
 		"My sister,The engineer,A quiet visitor,The pilot,Their teacher,The last customer,A local artist,The captain", ",")
-	verbs   = strings.Fields("checked found cleaned moved opened painted counted carried repaired ordered watched measured sold covered tested returned")
-	objects = strings.Split("the small pump,a box of tools,the front door,two heavy bags,the water tank,an empty bottle,the broken lamp,a long ladder,"+
-		"the spare keys,three wooden chairs,the old radio,a map of the town,the blue boat,some fresh bread,the garden gate,a pile of letters", ",")
-	endings = strings.Split("before the rain began,early in the morning,without any help,near the station,after a short break,for the second time,"+
+	verbs = strings.Fields("checked found cleaned moved opened painted counted carried repaired " +
+		"ordered watched measured sold covered tested returned")
+	objects = strings.Split("the small pump,a box of tools,the front door,two heavy bags,the "+
+		"water tank,an empty bottle,the broken lamp,a long ladder,"+
+		"the spare keys,three wooden chairs,the old radio,a map of the town,the blue boat,some fresh bread,the garden gate,a pile of letters",
+		",")
+	endings = strings.Split("before the rain began,early in the morning,without any help,near "+
+		"the station,after a short break,for the second time,"+
 		"while the others slept,at the end of the day,behind the school,with great care,on the way home,as the sun went down", ",")
 	// fillers has a word of each length, to end a text on its exact size.
 	fillers = []string{"", "I", "so", "now", "then", "again", "slowly", "quietly", "together", "carefully", "afterwards"}

@@ -33,7 +33,8 @@ func TestWholeRepliesAreValidated(t *testing.T) {
 			`{"results": [{"index": 1, "relevance_score": 2}]}`:                                                                      "1 of 2 documents",
 			`{"results": [{"index": 1, "relevance_score": 2}, {"index": 1, "relevance_score": 1}]}`:                                  "twice",
 			`{"results": [{"index": 1, "relevance_score": 2}, {"index": 2, "relevance_score": 1}]}`:                                  "no index",
-			`{"results": [{"index": 1, "relevance_score": 2}, {"index": 0, "relevance_score": null}]}`:                               "not a finite number",
+			`{"results": [{"index": 1, "relevance_score": 2}, {"index": 0, ` +
+				`"relevance_score": null}]}`: "not a finite number",
 		},
 	} {
 		for body, words := range replies {
@@ -41,7 +42,8 @@ func TestWholeRepliesAreValidated(t *testing.T) {
 			request := sourceOf(t, "p", retrieval, manifest.Group{Kind: kind}).Client().Next()
 			err := request.Call.Validate([]byte(body), &row)
 			request.Finish(&row)
-			if words == "" && (err != nil || *row.InputTokens != 7 || *row.Inputs != 2) || words != "" && (err == nil || !strings.Contains(err.Error(), words)) {
+			if words == "" && (err != nil || *row.InputTokens != 7 || *row.Inputs != 2) ||
+				words != "" && (err == nil || !strings.Contains(err.Error(), words)) {
 				t.Errorf("%s: got %v, want %q", body, err, words)
 			}
 		}

@@ -29,7 +29,8 @@ func readRerank(l *line) (script, error) {
 		return nil, nil
 	}
 	if l.keys["query"] == nil || l.keys["documents"] == nil {
-		return nil, errors.New(`a rerank needs a query and its documents, as in {"query": "Opening hours?", "documents": ["We open at nine.", "Tea is free."]}`)
+		return nil, errors.New(`a rerank needs a query and its documents, as in {"query": "Opening hours?", ` +
+			`"documents": ["We open at nine.", "Tea is free."]}`)
 	}
 	query, err := text("query", l.keys["query"])
 	if err != nil {

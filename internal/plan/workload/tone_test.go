@@ -48,8 +48,9 @@ var toneFigures = metrics.Kind{
 	Numbers: []string{"first_sound_ms", "samples", "wrong_samples"}, Texts: []string{"heard"}, Spans: []string{"play"},
 	Headline: []string{"first_sound_ms.p50", "latency_ms.p50", "echo.error_rate"},
 	Figures: []*metrics.Figure{firstSound, {
-		Name: "echo.error_rate", Unit: metrics.Share, Better: metrics.Lower, Label: "echo errors", Meaning: "share of samples that came back wrong",
-		Advice: "Mend the echo.", Evidence: []metrics.Source{metrics.Work}, Ratio: metrics.SumOver("wrong_samples", "samples"),
+		Name: "echo.error_rate", Unit: metrics.Share, Better: metrics.Lower, Label: "echo errors",
+		Meaning: "share of samples that came back wrong",
+		Advice:  "Mend the echo.", Evidence: []metrics.Source{metrics.Work}, Ratio: metrics.SumOver("wrong_samples", "samples"),
 	}, {
 		Name: "echo.samples", Label: "samples", Meaning: "samples that came back",
 		Advice: "Send more.", Evidence: []metrics.Source{metrics.Work}, Grows: true, Total: metrics.OfSuccesses("samples"),

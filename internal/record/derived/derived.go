@@ -190,7 +190,9 @@ func parseReadings(text io.Reader, meter string, yield func(trace.PowerReading) 
 			sound = sound && err == nil && !math.IsInf(value, 0)
 			return value
 		}
-		r := trace.PowerReading{ElapsedMS: number(row[0]), Meter: meter, Watts: number(row[2]), Volts: number(row[3]), Amps: number(row[4]), Status: trace.PowerOK}
+		r := trace.PowerReading{
+			ElapsedMS: number(row[0]), Meter: meter, Watts: number(row[2]), Volts: number(row[3]), Amps: number(row[4]), Status: trace.PowerOK,
+		}
 		if row[5] != trace.PowerOK {
 			r.Status = strings.Clone(row[5])
 		}

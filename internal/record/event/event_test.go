@@ -14,11 +14,13 @@ import (
 
 func TestAPayloadIsWrittenAsTheReleaseWroteIt(t *testing.T) {
 	e := With(trace.Event{ElapsedMS: 5, Group: "B"}, Send{PromptID: "p", PromptBytes: 12, InputTokens: math.NaN(), ScheduledMS: 0})
-	const want = `{"elapsed_ms":5,"kind":"send","group":"B","values":{"prompt_bytes":12,"scheduled_ms":0},"labels":{"class":"","prompt_id":"p"}}`
+	const want = `{"elapsed_ms":5,"kind":"send","group":"B","values":{"prompt_bytes":12,` +
+		`"scheduled_ms":0},"labels":{"class":"","prompt_id":"p"}}`
 	if line, err := json.Marshal(e); err != nil || string(line) != want {
 		t.Errorf("got %s, %v", line, err)
 	}
-	if got := Read[Send](e); got.PromptID != "p" || got.PromptBytes != 12 || !math.IsNaN(got.InputTokens) || got.ScheduledMS != 0 || got.Turn != 0 {
+	if got := Read[Send](e); got.PromptID != "p" || got.PromptBytes != 12 || !math.IsNaN(got.InputTokens) ||
+		got.ScheduledMS != 0 || got.Turn != 0 {
 		t.Errorf("read back as %+v", got)
 	}
 }

@@ -30,7 +30,8 @@ func TestWhichGroupsRunTogether(t *testing.T) {
 		"E/y":   {"E E/D/x", true},
 	} {
 		group := test.Find(name)
-		if with, shares := strings.Join(test.SharedWith(group), " "), test.SharesEngine(group); with != want.sharedWith || shares != want.sharesEngine {
+		if with, shares := strings.Join(test.SharedWith(group), " "), test.SharesEngine(group); with != want.sharedWith ||
+			shares != want.sharesEngine {
 			t.Errorf("%s: with %q, shares its engine: %v; want %+v", name, with, shares, want)
 		}
 	}

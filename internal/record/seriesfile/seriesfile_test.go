@@ -11,7 +11,8 @@ import (
 func TestFindListsRepeatsAndSearches(t *testing.T) {
 	out := t.TempDir()
 	want := []string{RepeatPath(out, "a"), filepath.Join(out, "b", Name)}
-	for _, path := range append(slices.Clone(want), filepath.Join(out, "run", "manifest.json"), filepath.Join(out, "."+repeatPrefix+"a.json.X.tmp")) {
+	for _, path := range append(slices.Clone(want), filepath.Join(out, "run", "manifest.json"),
+		filepath.Join(out, "."+repeatPrefix+"a.json.X.tmp")) {
 		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 			t.Fatal(err)
 		}

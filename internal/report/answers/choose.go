@@ -133,7 +133,8 @@ func ordinary(requests iter.Seq[*metrics.Request], most int) list {
 				return l
 			}
 			alike := func(p pick) bool { return questionOf(p.Request) == questionOf(r) || newClass && p.Class == r.Class }
-			if r.Succeeded() && r.Traits.Streams && !r.Broken && !r.Looping && r.AnswerPassed == r.AnswerChecked && !slices.ContainsFunc(l.picks, alike) {
+			if r.Succeeded() && r.Traits.Streams && !r.Broken && !r.Looping && r.AnswerPassed == r.AnswerChecked &&
+				!slices.ContainsFunc(l.picks, alike) {
 				l.picks = append(l.picks, pick{Request: r.Clone()})
 			}
 		}

@@ -64,8 +64,10 @@ func says(t *testing.T, text string, phrases ...string) {
 
 func TestTheHotUnitIsNamedWithItsFigure(t *testing.T) {
 	b, text := read(t, rack(t, 0, 1, 40, -1, 2))
-	says(t, text, "4 of 5 accepted, 1 rejected", "unit3: rejected. B temperature_c.max (hottest zone of the chip) is 88", "over its limit of 80 °C",
-		"unit3: Unlike the rest: temperature_c.max is 88.2 °C against 48.7 °C", "heat sink", "unit3 rejected outlier run-unit3", "unit5 accepted run-unit5")
+	says(t, text, "4 of 5 accepted, 1 rejected", "unit3: rejected. B temperature_c.max (hottest zone of the chip) is 88",
+		"over its limit of 80 °C",
+		"unit3: Unlike the rest: temperature_c.max is 88.2 °C against 48.7 °C", "heat sink",
+		"unit3 rejected outlier run-unit3", "unit5 accepted run-unit5")
 	var got struct {
 		Kind, Verdict string
 		Units         []struct {

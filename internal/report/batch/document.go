@@ -176,7 +176,8 @@ func names(units []*Unit) string {
 	return human.Some(all, named)
 }
 
-const swapPlaces = "Next: Swap its place and its supply with a good unit's and run both again, to see whether the difference follows the unit."
+const swapPlaces = "Next: Swap its place and its supply with a good unit's and run both again, " +
+	"to see whether the difference follows the unit."
 
 // Outliers says which units are unlike the rest and in what, and which figures differ widely.
 func (b *Batch) Outliers() (list layout.List) {

@@ -34,9 +34,10 @@ func TestAUnitAgainstTheGoldenRuns(t *testing.T) {
 		want           summary.Verdict
 		says           string
 	}{
-		"healthy":             {21, 0.1, hotter(4), summary.Accepted, "Next: Pass it on."},
-		"faster and cooler":   {12, 0.1, hotter(-9), summary.Accepted, "1 of 1 accepted"},
-		"no thermal pad":      {20, 0.1, hotter(6), summary.Rejected, "It runs too hot: temperature_c.max is 54.2 °C. The golden runs have 48.2 °C"},
+		"healthy":           {21, 0.1, hotter(4), summary.Accepted, "Next: Pass it on."},
+		"faster and cooler": {12, 0.1, hotter(-9), summary.Accepted, "1 of 1 accepted"},
+		"no thermal pad": {20, 0.1, hotter(6), summary.Rejected,
+			"It runs too hot: temperature_c.max is 54.2 °C. The golden runs have 48.2 °C"},
 		"slow because of it":  {24, 0.1, hotter(20), summary.Rejected, "Set this unit aside. Check that the thermal pad"},
 		"a slow part":         {23, 0.1, nil, summary.Rejected, "It is too slow: B tpot_ms.p50 is 23.0 ms"},
 		"with more allowed":   {23, 0.2, nil, summary.Accepted, "20 % worse"},

@@ -26,7 +26,8 @@ func (b *Batch) rows(narrow bool) []layout.Block {
 	}
 	speed, _ := b.speed()
 	table := layout.Table{
-		Cards: true, Note: "The margin is the least that the unit has to any of the plan's limits. Temperature and power are those of the whole run.",
+		Cards: true, Note: "The margin is the least that the unit has to any of the plan's limits. " +
+			"Temperature and power are those of the whole run.",
 		Columns: slices.Concat(
 			layout.Columns(layout.Label, "unit", "verdict", "", "run"), layout.Columns(layout.Number, "margin", "max °C", "mean W", speed.String()),
 			layout.Columns(layout.Prose, "why"),

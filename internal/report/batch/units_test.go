@@ -124,7 +124,8 @@ func TestASerialNumberIsANameAndNoSetUp(t *testing.T) {
 	put(t, dir, "jetson", "b", serial(1422019083412))
 	put(t, dir, "jetson", "c", func(r *reporttest.Run) { serial("SN3")(r); r.HotterC = 20 })
 	b, text := read(t, dir)
-	if says(t, text, "3 of 3 accepted", "SN3: Unlike the rest", "1422019083412 accepted", "heat sink"); strings.Contains(text, "set-up differs") {
+	if says(t, text, "3 of 3 accepted", "SN3: Unlike the rest", "1422019083412 accepted",
+		"heat sink"); strings.Contains(text, "set-up differs") {
 		t.Error(text)
 	}
 	_, first, _ := report.Summarize(b.Units[0].Dir)

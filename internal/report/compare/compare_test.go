@@ -84,7 +84,8 @@ func TestFalseAlarmsAndPowerOver200Pairs(t *testing.T) {
 				random := rand.New(rand.NewPCG(seed, 8))
 				var runs []*Run
 				for range c.runs {
-					runs = append(runs, generated(random, "a", 1+c.runEffect*random.NormFloat64()), generated(random, "b", c.slowness*(1+c.runEffect*random.NormFloat64())))
+					runs = append(runs, generated(random, "a", 1+c.runEffect*random.NormFloat64()),
+						generated(random, "b", c.slowness*(1+c.runEffect*random.NormFloat64())))
 				}
 				comparison, err := compare(runs, Options{})
 				if err != nil {
@@ -168,10 +169,12 @@ func TestWhatAFasterSetUpIsCalled(t *testing.T) {
 			otherModel(r)
 			r.Manifest.Config.Board.Module = "RK3588"
 		}, Lower, false, "No winner: both the model and the board differ"},
-		"another quantization": {3, engine(func(e *trace.Engine) { e.Quantization = "Q2_K" }), Better, true, "worse in none; quality not checked"},
-		"fast survivors":       {3, func(r *reporttest.Run) { r.Requests[3].Status = trace.StatusTimeout }, Lower, false, "mode1 was rejected"},
-		"other criteria":       {3, func(r *reporttest.Run) { r.Manifest.Test.Criteria[0].Max = new(7.0) }, Better, true, "Their criteria differ"},
-		"unfinished":           {3, func(r *reporttest.Run) { r.Unsealed = true }, Lower, false, "No winner: a run is unfinished"},
+		"another quantization": {3, engine(func(e *trace.Engine) { e.Quantization = "Q2_K" }), Better, true,
+			"worse in none; quality not checked"},
+		"fast survivors": {3, func(r *reporttest.Run) { r.Requests[3].Status = trace.StatusTimeout }, Lower, false, "mode1 was rejected"},
+		"other criteria": {3, func(r *reporttest.Run) { r.Manifest.Test.Criteria[0].Max = new(7.0) }, Better, true,
+			"Their criteria differ"},
+		"unfinished": {3, func(r *reporttest.Run) { r.Unsealed = true }, Lower, false, "No winner: a run is unfinished"},
 		"voided": {3, func(r *reporttest.Run) {
 			r.Event(trace.Event{Kind: trace.EventVoid, Group: "B", Message: "camera died"})
 		},
@@ -195,10 +198,12 @@ func TestWhatAFasterSetUpIsCalled(t *testing.T) {
 func TestCriteriaComeFirstWithTheirMargins(t *testing.T) {
 	c, text := compared(t, device{1, 11, 10, nil}, device{1, 11, 5, nil})
 	slow, fast := c.Criteria[0].Outcomes[0], c.Criteria[0].Outcomes[1]
-	if slow.Result != summary.Fail || math.Abs(*slow.MarginShare+0.256) > 0.005 || fast.Result != summary.Pass || math.Abs(*fast.Margin-2.975) > 0.02 {
+	if slow.Result != summary.Fail || math.Abs(*slow.MarginShare+0.256) > 0.005 || fast.Result != summary.Pass ||
+		math.Abs(*fast.Margin-2.975) > 0.02 {
 		t.Errorf("got %+v and %+v", slow, fast)
 	}
-	criteria, differences, figures := strings.Index(text, "B tpot_ms.p50 max 8 mode0 fail"), strings.Index(text, "config.board.power_mode mode0 mode1"), strings.Index(text, "ratio interval")
+	criteria, differences, figures := strings.Index(text, "B tpot_ms.p50 max 8 mode0 fail"), strings.Index(text,
+		"config.board.power_mode mode0 mode1"), strings.Index(text, "ratio interval")
 	if !slices.IsSorted([]int{0, criteria, differences, figures}) || len(c.Differences) != 1 {
 		t.Errorf("out of order, or more than one difference: %.2000s", text)
 	}
@@ -225,7 +230,8 @@ func TestMetersPairByPointNotByName(t *testing.T) {
 			{Name: "shunt", Point: "dc_input", PeriodMS: reporttest.TickMS, Averages: true},
 		}
 	}})
-	if paired, lone := find(t, c.Pairs[0], "power.mean_w", "dc_input"), find(t, c.Pairs[0], "power.mean_w", "wall"); paired.Result != NoClearDifference || lone.Ratio != nil {
+	if paired, lone := find(t, c.Pairs[0], "power.mean_w", "dc_input"), find(t, c.Pairs[0],
+		"power.mean_w", "wall"); paired.Result != NoClearDifference || lone.Ratio != nil {
 		t.Errorf("got %+v and %+v", paired, lone)
 	}
 	if !strings.Contains(text, "The system meter is at wall against dc_input") {
@@ -243,7 +249,8 @@ func TestWrongAnswersDoNotWin(t *testing.T) {
 		}
 	}
 	c, text := compared(t, device{3, 11, 10, answers(0, "Q8_0")}, device{3, 11, 5, answers(10, "Q2_K")})
-	if f := find(t, c.Pairs[0], "answer_pass_rate", ""); *f.Baseline != 1 || *f.Value != 0.75 || c.Pairs[0].Winner != nil || strings.Contains(text, qualityNotChecked) {
+	if f := find(t, c.Pairs[0], "answer_pass_rate", ""); *f.Baseline != 1 || *f.Value != 0.75 ||
+		c.Pairs[0].Winner != nil || strings.Contains(text, qualityNotChecked) {
 		t.Errorf("got %+v in %.2000s", f, text)
 	}
 }

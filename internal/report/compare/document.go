@@ -46,7 +46,9 @@ func (c *Comparison) rows() (rows [][]any) {
 		rows = [][]any{{"run_id", "host", "verdict", "group", "metric", "point", "value", "simulated"}}
 		for _, run := range c.Setups[0].Runs {
 			for _, s := range run.subjects {
-				rows = append(rows, []any{run.RunID, run.manifest.Agent.Host, run.Verdict, s.Group, s.Metric, s.Point, new(run.readings[s].value), mark})
+				rows = append(rows, []any{
+					run.RunID, run.manifest.Agent.Host, run.Verdict, s.Group, s.Metric, s.Point, new(run.readings[s].value), mark,
+				})
 			}
 		}
 	default:

@@ -21,11 +21,13 @@ func (g *Gate) Write(w io.Writer, format string, screen layout.Screen) error {
 		return report.WriteJSON(w, g)
 	case "csv":
 		rows := [][]any{{
-			"group", "metric", "baseline", "new", "change", "change_at_least", "change_at_most", "tolerance", "result", "reason", "gate", "simulated",
+			"group", "metric", "baseline", "new", "change", "change_at_least", "change_at_most", "tolerance",
+			"result", "reason", "gate", "simulated",
 		}}
 		for _, f := range g.Figures {
 			rows = append(rows, []any{
-				f.Group, f.Metric, f.Baseline, f.Value, f.Change, f.AtLeast, f.AtMost, &g.Tolerance, f.Result, f.Reason, g.Result, simulated(g.Simulated),
+				f.Group, f.Metric, f.Baseline, f.Value, f.Change, f.AtLeast, f.AtMost, &g.Tolerance, f.Result,
+				f.Reason, g.Result, simulated(g.Simulated),
 			})
 		}
 		return report.WriteTable(w, rows)
@@ -101,7 +103,9 @@ func (g *Gate) opening() *layout.Document {
 		d.Findings = append(d.Findings, layout.Item{Tone: layout.Doubt, Text: open[0].words(), Then: "Next: " + open[0].next})
 	case g.Result == summary.Pass:
 		d.Findings = append(d.Findings, g.caveats()...)
-		d.Findings = append(d.Findings, layout.Item{Tone: layout.Good, Text: "The closest: " + passed[0].words(), Then: "Next: " + g.afterAPass()})
+		d.Findings = append(d.Findings, layout.Item{
+			Tone: layout.Good, Text: "The closest: " + passed[0].words(), Then: "Next: " + g.afterAPass(),
+		})
 	}
 	counts := fmt.Sprintf("Figures: %d failed, %d inconclusive, %d passed", len(failed), len(open), len(passed))
 	if len(g.Unproven) > 0 {

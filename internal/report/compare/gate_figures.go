@@ -245,7 +245,8 @@ func (g *Gate) judgeAnswers(f *GateFigure) (counts bool) {
 			return false
 		}
 		if needed := promptsNeeded(answerFigureOf(f.Metric), allowance); needed > f.Prompts {
-			f.next = fmt.Sprintf("Use at least %d distinct prompts, or add a fidelity group. Asking the same prompts again adds no evidence.", needed)
+			f.next = fmt.Sprintf("Use at least %d distinct prompts, or add a fidelity group. Asking the same prompts again adds no evidence.",
+				needed)
 		}
 	}
 	return true

@@ -64,8 +64,9 @@ func (g *Gate) checkSurvivors() {
 			continue
 		}
 		lose := func(what string, own, usual share, metric string) {
-			g.note(summary.Undecided, fmt.Sprintf("In %s, %s of the new side's %s, and %s of the baseline's. The figures are of the survivors alone.",
-				group.Name, human.Percent(own.value()), what, human.Percent(usual.value())), "Find why, or allow it with a criterion on "+metric+".")
+			g.note(summary.Undecided,
+				fmt.Sprintf("In %s, %s of the new side's %s, and %s of the baseline's. The figures are of the survivors alone.",
+					group.Name, human.Percent(own.value()), what, human.Percent(usual.value())), "Find why, or allow it with a criterion on "+metric+".")
 		}
 		// In a run with criteria, the run's own verdict has seen to failures.
 		own, usual := g.New.shareOf(group.Name, failures), g.Baseline.shareOf(group.Name, failures)

@@ -58,7 +58,8 @@ func TestTheGateOver200Pairs(t *testing.T) {
 			counts[g.Result]++
 		}
 		t.Logf("%s: %v", c.name, counts)
-		if passes, fails := counts[summary.Pass], counts[summary.Fail]; passes < c.passes || passes > c.mostPass || fails < c.fails || fails > c.mostFail {
+		if passes, fails := counts[summary.Pass], counts[summary.Fail]; passes < c.passes || passes > c.mostPass || fails < c.fails ||
+			fails > c.mostFail {
 			t.Errorf("%s: want %+v", c.name, c)
 		}
 	}
@@ -99,10 +100,12 @@ func TestWhatDecidesTheGate(t *testing.T) {
 		"rejected, and no slower":    {3, 10, func(r *reporttest.Run) { r.HotterC = 40 }, nil, summary.Fail, "over its limit of 80 °C"},
 		"stopped":                    {3, 10, func(r *reporttest.Run) { r.Stopped = true }, nil, summary.Undecided, "let it finish"},
 		"another test":               {3, 20, func(r *reporttest.Run) { r.Manifest.Test.Seed = 2 }, nil, summary.Undecided, "different tests"},
-		"the meter is lost":          {3, 10, func(r *reporttest.Run) { r.Unplugged = [2]float64{0, 1e6} }, nil, summary.Undecided, "not every run has"},
+		"the meter is lost": {3, 10, func(r *reporttest.Run) { r.Unplugged = [2]float64{0, 1e6} },
+			nil, summary.Undecided, "not every run has"},
 		"fast survivors": {3, 5, func(r *reporttest.Run) { noCriteria(r); r.Requests[2].Status = trace.StatusTimeout },
 			[]Subject{{Group: "B", Metric: "tpot_ms.p50"}}, summary.Undecided, "survivors"},
-		"a figure that held":    {3, 20, nil, []Subject{{Group: "B", Metric: "ttft_ms.p95"}, {Group: "B", Metric: "failure_rate"}}, summary.Pass, "2 passed"},
+		"a figure that held": {3, 20, nil, []Subject{{Group: "B", Metric: "ttft_ms.p95"}, {Group: "B", Metric: "failure_rate"}},
+			summary.Pass, "2 passed"},
 		"a rate that fell":      {3, 20, nil, []Subject{{Group: "B", Metric: "tokens_per_s"}}, summary.Fail, "tokens_per_s"},
 		"a rate that went up":   {3, 5, nil, []Subject{{Group: "B", Metric: "tokens_per_s"}}, summary.Pass, "better"},
 		"the whole run's watts": {3, 10, nil, []Subject{{Metric: "power.mean_w"}}, summary.Pass, "10.0 W"},
@@ -120,7 +123,8 @@ func TestWhatDecidesTheGate(t *testing.T) {
 				}
 				written[format] = out.String()
 			}
-			if text := strings.Join(strings.Fields(written["text"]), " "); g.Result != c.want || !strings.Contains(text, c.says) || !strings.Contains(text, "Next: ") {
+			if text := strings.Join(strings.Fields(written["text"]), " "); g.Result != c.want || !strings.Contains(text, c.says) ||
+				!strings.Contains(text, "Next: ") {
 				t.Errorf("got %s:\n%s", g.Result, written["text"])
 			}
 			var suite struct {
@@ -137,7 +141,8 @@ func TestWhatDecidesTheGate(t *testing.T) {
 
 func TestOneRunASideDecidesNoGate(t *testing.T) {
 	for _, tpotMS := range []float64{10, 20} {
-		if g, err := GateFolders(side(t, "base", 1, 10, nil), side(t, "new", 1, tpotMS, nil), GateOptions{Tolerance: 0.1}); err != nil || g.Result != summary.Undecided {
+		if g, err := GateFolders(side(t, "base", 1, 10, nil), side(t, "new", 1, tpotMS, nil), GateOptions{Tolerance: 0.1}); err != nil ||
+			g.Result != summary.Undecided {
 			t.Errorf("at %v ms: %+v, %v", tpotMS, g, err)
 		}
 	}
@@ -147,10 +152,14 @@ func TestGateRefusals(t *testing.T) {
 	baseline, other := side(t, "base", 2, 10, nil), side(t, "other", 2, 10, nil)
 	mixed := side(t, "new", 2, 10, func(r *reporttest.Run) { r.Manifest.Config.Board.PowerMode = r.Manifest.RunID })
 	for want, c := range map[string]struct{ dir, group, metric string }{
-		"are the same run": {baseline, "B", "ttft_ms.p50"}, "more than one set-up": {mixed, "B", "ttft_ms.p50"}, "is not a run folder": {t.TempDir(), "B", "ttft_ms.p50"},
-		"no run has a group": {other, "X", "ttft_ms.p50"}, "no run has a sound value": {other, "B", "startup_ms.p50"}, "neither more nor less": {other, "B", "input_tokens.p50"},
+		"are the same run": {baseline, "B", "ttft_ms.p50"}, "more than one set-up": {mixed, "B",
+			"ttft_ms.p50"}, "is not a run folder": {t.TempDir(), "B", "ttft_ms.p50"},
+		"no run has a group": {other, "X", "ttft_ms.p50"}, "no run has a sound value": {other, "B",
+			"startup_ms.p50"}, "neither more nor less": {other, "B", "input_tokens.p50"},
 	} {
-		if _, err := GateFolders(baseline, c.dir, GateOptions{Tolerance: 0.1, Metrics: []Subject{{Group: c.group, Metric: c.metric}}}); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := GateFolders(baseline, c.dir, GateOptions{
+			Tolerance: 0.1, Metrics: []Subject{{Group: c.group, Metric: c.metric}},
+		}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

@@ -143,7 +143,9 @@ func (f Figure) prominence() float64 {
 	if answerFigureOf(f.Metric) != nil {
 		return 200 + size
 	}
-	for _, usual := range []string{capacity, "tpot_ms.mean", "ttft_ms.p50", "latency_ms.p50", "cold_wait_ms.p50", "j_per_token", "j_per_request"} {
+	for _, usual := range []string{
+		capacity, "tpot_ms.mean", "ttft_ms.p50", "latency_ms.p50", "cold_wait_ms.p50", "j_per_token", "j_per_request",
+	} {
 		if strings.HasSuffix(f.Metric, usual) {
 			return 100 + size
 		}
@@ -258,7 +260,8 @@ func (p *Pair) answer() (string, layout.List) {
 	}
 	switch {
 	case p.NoWinner != "" && onlyOneMeetsIt && p.base.TestID == p.other.TestID:
-		return "only " + survivor.Name + " meets the plan", noWinner("", "Next: Go on with "+survivor.Name+", or mend the other and compare again.")
+		return "only " + survivor.Name + " meets the plan", noWinner("",
+			"Next: Go on with "+survivor.Name+", or mend the other and compare again.")
 	case p.NoWinner == lengthsAreUnlike:
 		return "no winner", noWinner(layout.Doubt, nextFixLength)
 	case p.NoWinner != "" && worseAnswers(p.base, p.other)+worseAnswers(p.other, p.base) != "":

@@ -64,7 +64,9 @@ func TestSingleRunsHaveAnUnconfirmedLeader(t *testing.T) {
 		return func(r *reporttest.Run) { quantized(name)(r); r.Manifest.Test.Criteria[0].Max = new(100.0) }
 	}
 	c := folders(t, side(t, "slow", 1, 30, noLimit("Q8_0")), side(t, "fast", 1, 10, noLimit("Q4_0")))
-	text(t, c, "Both accepted: q4_0 leads, unconfirmed", "q4_0 is 3× as fast in B tpot_ms.mean (time per token): 10.0 ms against 30.0 ms for q8_0", "Next: Repeat", "B tpot_ms.mean ahead, unconfirmed")
+	text(t, c, "Both accepted: q4_0 leads, unconfirmed",
+		"q4_0 is 3× as fast in B tpot_ms.mean (time per token): 10.0 ms against 30.0 ms for q8_0", "Next: Repeat",
+		"B tpot_ms.mean ahead, unconfirmed")
 	if f := find(t, c.Pairs[0], "tpot_ms.mean", ""); f.Result != Unconfirmed || *f.Leader != 2 || c.Pairs[0].Winner != nil {
 		t.Errorf("got %+v", f)
 	}
@@ -79,7 +81,8 @@ func TestSixSetUpsHaveARowEach(t *testing.T) {
 		}))
 	}
 	c := folders(t, dirs...)
-	got := text(t, c, "2 rejected, 4 accepted: 6 threads leads", "B tpot_ms.p50 max 25 1 thread pass 20.2 ms", "2 threads fail 30.2 ms", "3 threads pass")
+	got := text(t, c, "2 rejected, 4 accepted: 6 threads leads", "B tpot_ms.p50 max 25 1 thread pass 20.2 ms",
+		"2 threads fail 30.2 ms", "3 threads pass")
 	for line := range strings.Lines(got) {
 		if strings.Count(line, " pass ")+strings.Count(line, " fail ") > 1 || len([]rune(line)) > 81 {
 			t.Errorf("a line is too wide or has two results: %q", line)
@@ -89,13 +92,15 @@ func TestSixSetUpsHaveARowEach(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	text(t, c, "6 threads leads in B tpot_ms.p50", "Repeats confirm", "1 6 threads accepted 10.0 ms", "2 3 threads", "3 5 threads", "4 1 thread", "- 4 threads rejected 8.03 ms", "- 2 threads rejected")
+	text(t, c, "6 threads leads in B tpot_ms.p50", "Repeats confirm", "1 6 threads accepted 10.0 ms",
+		"2 3 threads", "3 5 threads", "4 1 thread", "- 4 threads rejected 8.03 ms", "- 2 threads rejected")
 }
 
 func TestTwoHostsAreUnitsAndNoRepeats(t *testing.T) {
 	hot := reporttest.Unit("hot", 20)
 	hot.HotterC = 40
-	got := text(t, folders(t, reporttest.Unit("cool", 20).Write(t), hot.Write(t)), "2 different hosts", "hot: Unlike the rest: temperature_c.max is 88.2 °C against 48.2 °C")
+	got := text(t, folders(t, reporttest.Unit("cool", 20).Write(t), hot.Write(t)), "2 different hosts",
+		"hot: Unlike the rest: temperature_c.max is 88.2 °C against 48.2 °C")
 	if strings.Contains(got, "is the noise") {
 		t.Error(got)
 	}
@@ -115,13 +120,15 @@ func TestSetUpsAreNamedByWhatDiffers(t *testing.T) {
 	}
 	for want, changes := range map[string][]func(*reporttest.Run){
 		"q4_0, KV q8_0|q8_0, KV f16": {
-			settings("Q4_0", "cache_type_k", "q8_0", "cache_type_v", "q8_0", "args", "-ctk q8_0"), settings("Q8_0", "cache_type_k", "f16", "cache_type_v", "f16", "args", ""),
+			settings("Q4_0", "cache_type_k", "q8_0", "cache_type_v", "q8_0", "args", "-ctk q8_0"),
+			settings("Q8_0", "cache_type_k", "f16", "cache_type_v", "f16", "args", ""),
 		},
 		"--mlock|-ngl -1":       {settings("F16", "args", "-c 512 --mlock"), settings("F16", "args", "-c 512 -ngl -1")},
 		"ubatch 128|ubatch 512": {settings("F16", "ubatch", "128", "args", "-ub 128"), settings("F16", "ubatch", "512", "args", "")},
 		"with a fan|q8_0":       {func(r *reporttest.Run) { quantized("Q4_0")(r); r.Manifest.SiteName = "with a fan" }, quantized("Q8_0")},
 		"lab, q4_0|lab, q8_0": {
-			func(r *reporttest.Run) { quantized("Q4_0")(r); r.Manifest.SiteName = "lab" }, func(r *reporttest.Run) { quantized("Q8_0")(r); r.Manifest.SiteName = "lab" },
+			func(r *reporttest.Run) { quantized("Q4_0")(r); r.Manifest.SiteName = "lab" },
+			func(r *reporttest.Run) { quantized("Q8_0")(r); r.Manifest.SiteName = "lab" },
 		},
 		"Orin Nano|RK3588":  {func(*reporttest.Run) {}, func(r *reporttest.Run) { r.Manifest.Config.Board.Module = "RK3588" }},
 		"assistant|small":   {func(*reporttest.Run) {}, engine(func(e *trace.Engine) { e.Model = "small.gguf" })},

@@ -109,7 +109,8 @@ func TestAFasterSetUpWithDamagedAnswersNeverLeads(t *testing.T) {
 			dirs = append(dirs, side(t, name, 3, 10, all(scripts[i], quantized(name))))
 		}
 		c := folders(t, dirs[0], dirs[2])
-		if text(t, c, "no winner", "q2_k gives worse answers", figure); c.Pairs[0].Winner != nil || find(t, c.Pairs[0], "tpot_ms.mean", "").Leader != nil {
+		if text(t, c, "no winner", "q2_k gives worse answers", figure); c.Pairs[0].Winner != nil ||
+			find(t, c.Pairs[0], "tpot_ms.mean", "").Leader != nil {
 			t.Errorf("%s: it is praised", figure)
 		}
 		text(t, folders(t, dirs...), "q8_0 leads", "q2_k: no place, because its answers are worse: "+figure)

@@ -184,7 +184,8 @@ func worseAnswers(s, other *Setup) string {
 			continue
 		}
 		if figure.gap(other.byPrompt(subject), s.byPrompt(subject)).Size >= versus.SmallestShare {
-			return fmt.Sprintf("%s is %s against %s for %s", subject, subject.amount(s.level(subject)), subject.amount(other.level(subject)), other.Name)
+			return fmt.Sprintf("%s is %s against %s for %s",
+				subject, subject.amount(s.level(subject)), subject.amount(other.level(subject)), other.Name)
 		}
 	}
 	return ""

@@ -51,7 +51,8 @@ func (r *Ranking) lead() (headline string, item layout.Item) {
 		return first.Name + " is first" + in + ", unconfirmed", doubtful("These runs do not show the noise of that figure.", nextRepeat)
 	case len(unbeaten) > 0:
 		return first.Name + " is first" + in + ", but not clearly",
-			doubtful("It is not clearly ahead of "+unbeaten[0].Name+".", "Next: Choose between them by another figure, or make more repeats of both.")
+			doubtful("It is not clearly ahead of "+unbeaten[0].Name+".",
+				"Next: Choose between them by another figure, or make more repeats of both.")
 	case len(notBehind) > 0:
 		text += " It is level with " + notBehind[0].Name + " in that figure, ahead of it in another, and behind it in none."
 		in = ""

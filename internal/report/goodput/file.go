@@ -58,7 +58,9 @@ const (
 	cancelled
 )
 
-var statuses = [...]trace.Status{failed: trace.StatusError, succeeded: trace.StatusSuccess, timedOut: trace.StatusTimeout, cancelled: trace.StatusCancelled}
+var statuses = [...]trace.Status{
+	failed: trace.StatusError, succeeded: trace.StatusSuccess, timedOut: trace.StatusTimeout, cancelled: trace.StatusCancelled,
+}
 
 type extra struct {
 	inputTokens, tpotMS float64
@@ -75,7 +77,8 @@ func (f *foreign) requests(slo *manifest.SLO) iter.Seq2[int, *metrics.Request] {
 		r.SLO = slo
 		for i := range f.attempts {
 			a := &f.attempts[i]
-			r.ID, r.Status, r.TTFTMS, r.MaxGapMS, r.LatencyMS, r.OutputTokens = a.id, statuses[a.outcome], a.ttftMS, a.maxGapMS, a.latencyMS, a.tokens
+			r.ID, r.Status, r.TTFTMS, r.MaxGapMS, r.LatencyMS, r.OutputTokens = a.id, statuses[a.outcome],
+				a.ttftMS, a.maxGapMS, a.latencyMS, a.tokens
 			if f.extras != nil {
 				r.InputTokens, r.TPOTMS = f.extras[i].inputTokens, f.extras[i].tpotMS
 			}

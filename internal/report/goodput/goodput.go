@@ -90,7 +90,9 @@ func (r *Result) apply(own manifest.SLO, o Options) *manifest.SLO {
 		r.WhatIf = r.WhatIf || asked != nil && (own == nil || *own != *asked)
 		return cmp.Or(asked, own)
 	}
-	return &manifest.SLO{TTFTMS: pick(o.SLO.TTFTMS, own.TTFTMS), MaxGapMS: pick(o.SLO.MaxGapMS, own.MaxGapMS), DeadlineMS: pick(o.SLO.DeadlineMS, own.DeadlineMS)}
+	return &manifest.SLO{
+		TTFTMS: pick(o.SLO.TTFTMS, own.TTFTMS), MaxGapMS: pick(o.SLO.MaxGapMS, own.MaxGapMS), DeadlineMS: pick(o.SLO.DeadlineMS, own.DeadlineMS),
+	}
 }
 
 func pool(requests metrics.List, slo *manifest.SLO, windowS float64) Pool {
@@ -159,7 +161,8 @@ func (f *foreign) check(slo *manifest.SLO, o Options) error {
 	case len(f.attempts) == 0:
 		return errors.New("holds no requests")
 	case !(f.windowS > 0):
-		return errors.New("does not say how long the test took; give --window, such as --window 20s, or a windowSeconds (for vLLM, duration) above 0")
+		return errors.New("does not say how long the test took; " +
+			"give --window, such as --window 20s, or a windowSeconds (for vLLM, duration) above 0")
 	}
 	if first, again := f.repeatedID(); again != nil {
 		return fmt.Errorf("%s: the id %.40q is also that of %s; give each request its own", f.place(again), again.id, f.place(first))

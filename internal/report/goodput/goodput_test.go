@@ -68,23 +68,29 @@ func read(text string, o Options) (*Result, error) {
 func TestEveryFormOfAWorksheetGivesTheSameFigures(t *testing.T) {
 	const settings = "windowSeconds,20\nttftSloMs,300\nmaxGapSloMs,40\n"
 	for name, text := range map[string]string{
-		"JSON":         worksheet,
-		"snake case":   strings.NewReplacer("ttftMs", "ttft_ms", "windowSeconds", "window_seconds", "true", `"yes"`, "205.5", `"205.5"`).Replace(worksheet),
-		"title rows":   settings + table,
-		"comments":     "# windowSeconds: 20\n# ttftSloMs = 300\n# maxGapSloMs: 40\n" + table,
-		"columns":      strings.NewReplacer("success\n", "success,windowSeconds,ttftSloMs,maxGapSloMs\n", "e\n", "e,20,300,40\n").Replace(table),
-		"German sheet": strings.NewReplacer(",", ";", ".", ",", "true", "WAHR", "false", "FALSCH", "ttftMs", "TTFT (ms)").Replace(settings + "\n" + table),
+		"JSON": worksheet,
+		"snake case": strings.NewReplacer("ttftMs", "ttft_ms", "windowSeconds", "window_seconds", "true", `"yes"`, "205.5", `"205.5"`).
+			Replace(worksheet),
+		"title rows": settings + table,
+		"comments":   "# windowSeconds: 20\n# ttftSloMs = 300\n# maxGapSloMs: 40\n" + table,
+		"columns":    strings.NewReplacer("success\n", "success,windowSeconds,ttftSloMs,maxGapSloMs\n", "e\n", "e,20,300,40\n").Replace(table),
+		"German sheet": strings.NewReplacer(",", ";", ".", ",", "true", "WAHR", "false", "FALSCH", "ttftMs", "TTFT (ms)").
+			Replace(settings + "\n" + table),
 	} {
 		t.Run(name, func(t *testing.T) {
 			r, err := read(text, Options{})
 			shown := check(t, r, err, printed{[]string{"quick", "on-ttft", "on-gap", "one-token"}, 42.5, 18.5, 0.2, false})
-			for _, phrase := range []string{"whole-request rule", "18.5 good tokens/s of 42.5 raw, 0.2 good", "no TTFT 310 ms is over 300 ms", "no max gap 40.5 ms is over 40 ms", "45 no failed"} {
+			for _, phrase := range []string{
+				"whole-request rule", "18.5 good tokens/s of 42.5 raw, 0.2 good", "no TTFT 310 ms is over 300 ms",
+				"no max gap 40.5 ms is over 40 ms", "45 no failed",
+			} {
 				if !strings.Contains(shown, phrase) {
 					t.Errorf("%q is not in %s", phrase, shown)
 				}
 			}
 			r, err = read(text, Options{SLO: manifest.SLO{TTFTMS: new(310.0)}})
-			if shown = check(t, r, err, printed{[]string{"quick", "on-ttft", "late", "on-gap", "one-token"}, 42.5, 23, 0.25, true}); !strings.Contains(shown, "what-if") {
+			if shown = check(t, r, err,
+				printed{[]string{"quick", "on-ttft", "late", "on-gap", "one-token"}, 42.5, 23, 0.25, true}); !strings.Contains(shown, "what-if") {
 				t.Error("other bounds are not called a what-if")
 			}
 		})
@@ -137,7 +143,8 @@ func TestRun(t *testing.T) {
 	dir := run.Write(t)
 
 	r, err := Read(dir, Options{})
-	if shown := check(t, r, err, printed{[]string{"B-0", "B-1"}, 13.75, 5.5, 0.5, false}); !strings.Contains(shown, "SIMULATED") || r.TTFTMS != nil {
+	if shown := check(t, r, err, printed{[]string{"B-0", "B-1"}, 13.75, 5.5, 0.5, false}); !strings.Contains(shown, "SIMULATED") ||
+		r.TTFTMS != nil {
 		t.Errorf("pooled %+v in %s", r.TTFTMS, shown)
 	}
 	if s, err := analysis.Analyze(dir); err != nil || *s.Group("B").GoodputTokensPerS != *r.Groups[0].GoodputTokensPerS {

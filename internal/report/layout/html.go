@@ -183,7 +183,8 @@ func (w *htmlWriter) list(items List) {
 func (w *htmlWriter) text(cell Cell) {
 	switch m := cell.Moment; {
 	case m != nil && w.timeline:
-		w.put(`<a href="#timeline" data-name="%s" data-from="%s" data-to="%s">%s</a>`, m.Name, human.Exact(m.FromMS), human.Exact(m.ToMS), cell.Text)
+		w.put(`<a href="#timeline" data-name="%s" data-from="%s" data-to="%s">%s</a>`,
+			m.Name, human.Exact(m.FromMS), human.Exact(m.ToMS), cell.Text)
 	case cell.File != "":
 		w.put(`<a href="%s">%s</a>`, link(w.dir, cell.File), cell.Text)
 	default:

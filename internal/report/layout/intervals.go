@@ -123,7 +123,8 @@ func (w *htmlWriter) intervals(c Intervals) {
 	}
 	w.put(`<div><span></span><span class="track">`)
 	for _, tick := range ticks {
-		w.put(`<small style="--at:%s">%s%s</small>`, cssShare(place(tick)), human.Exact(math.Round(tick*1e6)/1e6+0), map[bool]string{true: "×"}[c.Ratios])
+		w.put(`<small style="--at:%s">%s%s</small>`,
+			cssShare(place(tick)), human.Exact(math.Round(tick*1e6)/1e6+0), map[bool]string{true: "×"}[c.Ratios])
 	}
 	w.put("</span><span></span></div>\n</figure>\n")
 }

@@ -15,9 +15,15 @@ import (
 
 // everywhere puts one text in every place of a document that takes text.
 func everywhere(text string) *Document {
-	d := &Document{Title: text, Subtitle: text, Headline: text, Summary: []string{text}, Findings: List{{Label: text, Text: text, Then: text, Quote: []string{text}, Moment: &Span{Name: text}}}}
+	d := &Document{
+		Title: text, Subtitle: text, Headline: text, Summary: []string{text}, Findings: List{{
+			Label: text, Text: text, Then: text, Quote: []string{text}, Moment: &Span{Name: text},
+		}},
+	}
 	d.Add(text, Paragraph(text), Note(text), List{{Label: text, Text: text, Then: text}},
-		Table{Caption: text, Note: text, Columns: []Column{{text, Label}, {text, Number}, {text, Prose}}, Rows: [][]Cell{Cells(text, text, text)}},
+		Table{
+			Caption: text, Note: text, Columns: []Column{{text, Label}, {text, Number}, {text, Prose}}, Rows: [][]Cell{Cells(text, text, text)},
+		},
 		Timeline{Groups: []Span{{Name: text}}, Panels: []Panel{{Title: text, Series: []Series{{Name: text}}}}},
 		Plots{{Title: text}}, Scatter{Title: text, Points: []Point{{Name: text}}},
 		Intervals{Title: text, Levels: []Level{{Name: text, Value: 1}}, Rows: []Interval{{Name: text, Text: text, Low: 1, Value: 2, High: 3}}},
@@ -111,12 +117,15 @@ func TestWideTablesKeepEveryCellWithinTheScreen(t *testing.T) {
 
 func TestNumbers(t *testing.T) {
 	for _, c := range [][2]string{
-		{human.Figure(812.44), "812"}, {human.Figure(18.5), "18.5"}, {human.Figure(0.012345), "0.0123"}, {human.Figure(123456.7), "123457"}, {human.Figure(0), "0"},
+		{human.Figure(812.44), "812"}, {human.Figure(18.5), "18.5"}, {human.Figure(0.012345), "0.0123"},
+		{human.Figure(123456.7), "123457"}, {human.Figure(0), "0"},
 		{human.Figure(9.996), "10.0"}, {human.Figure(9.994), "9.99"}, {human.Figure(99.96), "100"},
-		{human.Against(2500.04, 2500), "2500.04"}, {human.Against(139.96, 140), "139.96"}, {human.Against(140, 140), "140"}, {human.Against(0.02, 0), "0.0200"},
+		{human.Against(2500.04, 2500), "2500.04"}, {human.Against(139.96, 140), "139.96"},
+		{human.Against(140, 140), "140"}, {human.Against(0.02, 0), "0.0200"},
 		{human.Percent(0.99999), "99.999 %"}, {human.Percent(1), "100 %"}, {human.Percent(0.00001), "0.00100 %"},
 		{human.Bytes(1023), "1023 B"}, {human.Bytes(3 << 29), "1.50 GiB"},
-		{human.Duration(250), "250 ms"}, {human.Duration(61_240), "61.2 s"}, {human.Duration(179_700), "3 min"}, {human.Duration(7_199_000), "2 h"}, {human.Duration(11_520_000), "3 h 12 min"},
+		{human.Duration(250), "250 ms"}, {human.Duration(61_240), "61.2 s"}, {human.Duration(179_700),
+			"3 min"}, {human.Duration(7_199_000), "2 h"}, {human.Duration(11_520_000), "3 h 12 min"},
 		{human.Clock(90_061_900), "25:01:01"}, {human.Clip("héllo", 3), "hé…"},
 	} {
 		if c[0] != c[1] {

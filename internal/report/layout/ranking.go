@@ -23,7 +23,11 @@ type Ranked struct {
 // Ranking is a table of rows that are already in order, best first, each with
 // its place, its result and one figure as a number and a bar.
 func Ranking(nameTitle, figureTitle string, rows []Ranked, more ...Column) Table {
-	table := Table{Keys: 3, Columns: slices.Concat([]Column{{"rank", Number}, {nameTitle, Prose}, {"result", Label}, {figureTitle, Number}, {"", Label}}, more)}
+	table := Table{
+		Keys: 3, Columns: slices.Concat([]Column{
+			{"rank", Number}, {nameTitle, Prose}, {"result", Label}, {figureTitle, Number}, {"", Label},
+		}, more),
+	}
 	var longest float64
 	for _, row := range rows {
 		if row.Value != nil {

@@ -191,7 +191,9 @@ func Steady(ttftMS, tpotMS float64, tokens int) func(int) Reply {
 func Unit(host string, tpotMS float64) *Run {
 	r := New("run-" + host)
 	r.Manifest.Agent.Host = host
-	r.Manifest.Test.Criteria = []manifest.Criterion{{Group: "B", Metric: "tpot_ms.p50", Max: new(25.0)}, {Group: "B", Metric: "temperature_c.max", Max: new(80.0)}}
+	r.Manifest.Test.Criteria = []manifest.Criterion{
+		{Group: "B", Metric: "tpot_ms.p50", Max: new(25.0)}, {Group: "B", Metric: "temperature_c.max", Max: new(80.0)},
+	}
 	r.Group(manifest.Group{Name: "B"}, 20, func(i int) Reply {
 		return Reply{TTFTMS: float64(100 + i*7%10), TPOTMS: tpotMS * (1 + float64(i*3%5-2)/200), Tokens: 11}
 	})
@@ -205,7 +207,10 @@ func Crashing(host string, tpotMS float64) *Run {
 	for _, i := range []int{4, 9, 14} {
 		q := &r.Requests[i]
 		q.Status, q.ErrorCode = trace.StatusError, trace.ErrorEngineExit
-		r.Events = append(r.Events, trace.Event{ElapsedMS: q.DoneMS, Kind: trace.EventServerExit, Group: "B", Source: manifest.DefaultEngine, Reason: "crash", Message: "the server ended: signal 6"})
+		r.Events = append(r.Events, trace.Event{
+			ElapsedMS: q.DoneMS, Kind: trace.EventServerExit, Group: "B", Source: manifest.DefaultEngine,
+			Reason: "crash", Message: "the server ended: signal 6",
+		})
 	}
 	return r
 }
@@ -252,7 +257,9 @@ func Eventful(text string) *Run {
 		}}
 	})
 	for _, rate := range []int{2, 4, 8} {
-		step := manifest.Group{Name: "Q/" + strconv.Itoa(rate), Role: manifest.RoleStep, Parent: "Q", Sweep: "rate", Kind: manifest.KindDecision, Rate: float64(rate)}
+		step := manifest.Group{
+			Name: "Q/" + strconv.Itoa(rate), Role: manifest.RoleStep, Parent: "Q", Sweep: "rate", Kind: manifest.KindDecision, Rate: float64(rate),
+		}
 		r.Group(step, 10, func(i int) Reply { return Reply{TTFTMS: float64(50*rate + i)} })
 	}
 	r.Event(trace.Event{Kind: trace.EventToolSample, Group: "T", Values: map[string]float64{"tg128_tokens_per_s": 52}})

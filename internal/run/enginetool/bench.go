@@ -78,7 +78,10 @@ var benchSettings = []benchSetting{
 }
 
 // unmatchable are server flags that change the speed and that llama-bench has not.
-var unmatchable = []string{"-md", "--model-draft", "--spec-type", "--lora", "--lora-scaled", "-Cr", "--cpu-range", "-Cb", "--cpu-mask-batch", "-cmoe", "--cpu-moe", "--no-repack", "-nr"}
+var unmatchable = []string{
+	"-md", "--model-draft", "--spec-type", "--lora", "--lora-scaled", "-Cr", "--cpu-range", "-Cb",
+	"--cpu-mask-batch", "-cmoe", "--cpu-moe", "--no-repack", "-nr",
+}
 
 // value returns the setting as llama-bench takes it, or "" if the server's is not known.
 func (s benchSetting) value(identity trace.Engine, serverArgs []string) string {
@@ -174,7 +177,8 @@ func (t *Tool) benchArguments(identity trace.Engine) (runs [][]string, unmatched
 func (r *run) bench(ctx context.Context, identity trace.Engine) {
 	runs, unmatched := r.benchArguments(identity)
 	if len(unmatched) > 0 {
-		r.warn("llama-bench could not be given the server's %s, so their speeds may differ for that reason; tool_args sets its flags", strings.Join(unmatched, ", "))
+		r.warn("llama-bench could not be given the server's %s, so their speeds may differ for that reason; tool_args sets its flags",
+			strings.Join(unmatched, ", "))
 	}
 	commit := ""
 	for _, args := range runs {
@@ -223,7 +227,8 @@ func readBench(output string, repeats int) (samples []sample, commit string, err
 		switch {
 		case slices.Contains(figures, figure):
 			return nil, commit, fmt.Errorf("made several tests of %s, which cannot be pooled; give each setting a group of its own", figure)
-		case len(test.NS) != repeats || test.Prompt == 0 && test.Generate == 0 || slices.ContainsFunc(test.NS, func(ns int64) bool { return ns <= 0 }):
+		case len(test.NS) != repeats || test.Prompt == 0 && test.Generate == 0 ||
+			slices.ContainsFunc(test.NS, func(ns int64) bool { return ns <= 0 }):
 			return samples, commit, fmt.Errorf("did not give %d times for %s", repeats, figure)
 		}
 		figures, commit = append(figures, figure), test.Commit

@@ -22,7 +22,11 @@ const (
 )
 
 func identity(settings ...string) trace.Engine {
-	engine := trace.Engine{Build: "b1-abc1234", Settings: map[string]string{"threads": "4", "threads_batch": "4", "gpu_layers": "29/33", "flash_attention": "enabled"}}
+	engine := trace.Engine{
+		Build: "b1-abc1234", Settings: map[string]string{
+			"threads": "4", "threads_batch": "4", "gpu_layers": "29/33", "flash_attention": "enabled",
+		},
+	}
 	for i := 0; i < len(settings); i += 2 {
 		engine.Settings[settings[i]] = settings[i+1]
 	}
@@ -82,7 +86,9 @@ func scripted(t *testing.T, script string, timeoutMS float64) *Tool {
 		}
 	}
 	p := &plan.Plan{Dir: dir, Engines: []plan.Engine{{Name: "main", Command: []string{"env", "./llama-server"}, Model: "my model.gguf"}}}
-	tool, err := New(p, manifest.Group{Name: "T", Engine: "main", Tool: plan.ToolLlamaBench, Requests: 2, MaxTokens: 128, TimeoutMS: timeoutMS}, nil)
+	tool, err := New(p, manifest.Group{
+		Name: "T", Engine: "main", Tool: plan.ToolLlamaBench, Requests: 2, MaxTokens: 128, TimeoutMS: timeoutMS,
+	}, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -112,7 +118,8 @@ func TestEveryRepeatIsKeptWithTheCommandAndOutput(t *testing.T) {
 		!strings.Contains(command, `/llama-bench -m "my model.gguf" -r 2`) || run.Labels["output"] != prefillLine+decodeLine+"found 1 device\n" {
 		t.Errorf("%+v", run)
 	}
-	if _, events = observe(t.Context(), tool, trace.Engine{Build: "b2-other", Settings: identity().Settings}, nil); !strings.Contains(events[len(events)-1].Message, "build abc1234") {
+	if _, events = observe(t.Context(), tool, trace.Engine{Build: "b2-other", Settings: identity().Settings},
+		nil); !strings.Contains(events[len(events)-1].Message, "build abc1234") {
 		t.Errorf("no warning of another build: %+v", events)
 	}
 }
@@ -131,7 +138,8 @@ func TestAFailingToolIsBoundedAndSaysWhy(t *testing.T) {
 		{"exec sleep 600", "did not end within 30ms", 10, 0},
 	} {
 		samples, events := observe(t.Context(), scripted(t, c.script, c.timeoutMS), identity(), nil)
-		if run := events[0]; len(samples) != c.samples || run.Reason != "failed" || !strings.Contains(run.Message, c.why) || len(run.Labels["output"]) > 2*maxOutput {
+		if run := events[0]; len(samples) != c.samples || run.Reason != "failed" || !strings.Contains(run.Message, c.why) ||
+			len(run.Labels["output"]) > 2*maxOutput {
 			t.Errorf("%s: %d samples, %s: %s", c.script, len(samples), run.Reason, run.Message)
 		}
 	}
@@ -140,7 +148,8 @@ func TestAFailingToolIsBoundedAndSaysWhy(t *testing.T) {
 func TestStoppingTheRunIsNoFailure(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	if _, events := observe(ctx, scripted(t, "exec sleep 600", 600_000), identity(), func(*child.Process) { cancel() }); events[0].Reason != "cut" {
+	if _, events := observe(ctx, scripted(t, "exec sleep 600", 600_000), identity(),
+		func(*child.Process) { cancel() }); events[0].Reason != "cut" {
 		t.Errorf("%+v", events)
 	}
 }

@@ -68,7 +68,8 @@ func (m machine) logoutRisk() string {
 		return "this shell belongs to the user's own systemd, which stops at the last logout"
 	}
 	// The largest number stands for never, and an older logind has no such setting.
-	if idle, _ := m.logindSetting("StopIdleSessionUSec"); idle != "" && strings.Trim(idle, "0123456789") == "" && idle != "18446744073709551615" {
+	if idle, _ := m.logindSetting("StopIdleSessionUSec"); idle != "" && strings.Trim(idle, "0123456789") == "" &&
+		idle != "18446744073709551615" {
 		return "this system ends idle sessions (StopIdleSessionSec in logind.conf)"
 	}
 	kills, known := m.logindSetting("KillUserProcesses")

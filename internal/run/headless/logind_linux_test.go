@@ -33,7 +33,10 @@ func TestRunLeavesALoginThatWouldKillIt(t *testing.T) {
 		{name: "only this user, under sudo", cgroups: session, logind: replies{"KillOnlyUsers": `as 1 "ann"`}, prefix: scope},
 		{name: "only others", uid: 1000, cgroups: session, logind: replies{"KillUserProcesses": "b true", "KillOnlyUsers": `as 1 "anna"`}},
 		{name: "excluded", uid: 1000, cgroups: session, logind: replies{"KillOnlyUsers": `as 1 "ann"`, "KillExcludeUsers": `as 1 "ann"`}},
-		{name: "idle sessions end", uid: 1000, cgroups: session, logind: replies{"StopIdleSessionUSec": "t 900000000"}, warning: "StopIdleSessionSec"},
+		{
+			name: "idle sessions end", uid: 1000, cgroups: session, logind: replies{"StopIdleSessionUSec": "t 900000000"},
+			warning: "StopIdleSessionSec",
+		},
 		{name: "logind does not answer", uid: 1000, cgroups: session, refuses: "busctl", warning: "could not be asked"},
 		{name: "the user's own systemd", uid: 1000, cgroups: terminal, warning: "enable-linger"},
 		{name: "the same, lingering", uid: 1000, cgroups: terminal, logind: replies{"--property=Linger": "Linger=yes"}},

@@ -93,7 +93,8 @@ LimitMEMLOCK=infinity
 
 [Install]
 WantedBy=multi-user.target
-`, UnitName, quoteWords(needs), command(s.Args), strings.ReplaceAll(s.Dir, "%", "%%"), quoteWords(s.Env), SecretsFile, MaxResumes, command(s.Tidy), onlyIf(s.Network, " network-online.target\nWants=network-online.target")), nil
+`, UnitName, quoteWords(needs), command(s.Args), strings.ReplaceAll(s.Dir, "%", "%%"), quoteWords(s.Env),
+		SecretsFile, MaxResumes, command(s.Tidy), onlyIf(s.Network, " network-online.target\nWants=network-online.target")), nil
 }
 
 func quoteWords(words []string) string {
@@ -118,7 +119,8 @@ func CheckSecret(sysroot, variable string) error {
 			return nil
 		}
 	}
-	return fmt.Errorf("api_key_env or password_env names %s, which the service reads from %s; add the line %[1]s=KEY there", variable, SecretsFile)
+	return fmt.Errorf("api_key_env or password_env names %s, which the service reads from %s; add the line %[1]s=KEY there",
+		variable, SecretsFile)
 }
 
 // UnitPath returns where the unit goes on the system whose root is sysroot.

@@ -172,7 +172,8 @@ func TestBoardsAreToldApartByTheirRealPath(t *testing.T) {
 	ctx, session, err := Begin(t.Context(), Options{Sysroot: one})
 	must(t, err)
 	session.Update(func(s *Status) { s.Folder, s.Watts, s.TemperatureC = one, new(math.NaN()), new(61.5) })
-	if status, err := Query(""); err != nil || status.Watts != nil || *status.TemperatureC != 61.5 || *status.DiskFreeBytes <= 0 || !status.Simulated {
+	if status, err := Query(""); err != nil || status.Watts != nil || *status.TemperatureC != 61.5 ||
+		*status.DiskFreeBytes <= 0 || !status.Simulated {
 		t.Errorf("the only run: %+v, %v", status, err)
 	}
 	if _, _, err := Begin(t.Context(), Options{Sysroot: link}); err == nil {
@@ -246,10 +247,14 @@ func TestStatusText(t *testing.T) {
 }
 
 func TestUnitKeepsTextAsText(t *testing.T) {
-	service := Service{Binary: "/opt/edge soak", Args: []string{"run", `/p/100% "$HOME"\.toml`, ";"}, Dir: "/p/50%", Env: []string{"SUDO_USER=a$"}}
+	service := Service{
+		Binary: "/opt/edge soak", Args: []string{"run", `/p/100% "$HOME"\.toml`, ";"}, Dir: "/p/50%", Env: []string{"SUDO_USER=a$"},
+	}
 	unit, err := service.Unit()
 	must(t, err)
-	for _, line := range []string{`ExecStart="/opt/edge soak" run "/p/100%% \"$$HOME\"\\.toml" ";"`, "WorkingDirectory=/p/50%%", "Environment=SUDO_USER=a$"} {
+	for _, line := range []string{
+		`ExecStart="/opt/edge soak" run "/p/100%% \"$$HOME\"\\.toml" ";"`, "WorkingDirectory=/p/50%%", "Environment=SUDO_USER=a$",
+	} {
 		if !strings.Contains(unit, "\n"+line+"\n") {
 			t.Errorf("no %s in\n%s", line, unit)
 		}

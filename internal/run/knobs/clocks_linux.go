@@ -153,7 +153,8 @@ func (c clock) free(target *limits) error {
 			return nil
 		}
 	}
-	return fmt.Errorf("[board] has pin_clocks = false, but %s is held by the userspace governor and offers none of %s", c.name, strings.Join(freeGovernors, ", "))
+	return fmt.Errorf("[board] has pin_clocks = false, but %s is held by the userspace governor and offers none of %s",
+		c.name, strings.Join(freeGovernors, ", "))
 }
 
 func chooseGovernor(clocks []clock, targets []limits, governor string) error {
@@ -168,7 +169,8 @@ func chooseGovernor(clocks []clock, targets []limits, governor string) error {
 		// userspace would hold whatever speed the clock happens to have.
 		choices := slices.DeleteFunc(slices.Clone(c.governors), func(name string) bool { return name == userspace })
 		if governor == userspace || len(choices) > 0 && !slices.Contains(choices, governor) {
-			return fmt.Errorf("[board] asks for cpu_governor = %q, but the choices here are %s", governor, cmp.Or(strings.Join(choices, ", "), "the others"))
+			return fmt.Errorf("[board] asks for cpu_governor = %q, but the choices here are %s",
+				governor, cmp.Or(strings.Join(choices, ", "), "the others"))
 		}
 		targets[i].governor, found = governor, true
 	}

@@ -117,7 +117,8 @@ func (d *device) readBack(values []value) error {
 		case v.File == memoryRateFile && (!d.memoryLocked() || near(d.number(v.File), n)):
 			// A free clock moves, and a power mode's cap is often a rounded step.
 		default:
-			faults = append(faults, fmt.Errorf("%s reads %q after %s was written to it; a service may be setting it too", d.path(v.File), found, wanted))
+			faults = append(faults, fmt.Errorf("%s reads %q after %s was written to it; a service may be setting it too",
+				d.path(v.File), found, wanted))
 		}
 	}
 	return errors.Join(faults...)
@@ -160,7 +161,8 @@ func (d *device) awaitCool(ctx context.Context, say func(string)) error {
 	say("waiting for the board to stop throttling, before its settings are saved")
 	for deadline := time.Now().Add(coolWithin); d.throttling(); {
 		if time.Now().After(deadline) {
-			return errors.New("the board is throttling, so its clock limits cannot be saved and [board] was not applied; stop other work and let it cool")
+			return errors.New("the board is throttling, so its clock limits cannot be saved and [board] was not applied; " +
+				"stop other work and let it cool")
 		}
 		select {
 		case <-ctx.Done():

@@ -105,7 +105,8 @@ func (d *device) undo() error {
 	if len(faults) == 0 {
 		return nil
 	}
-	return fmt.Errorf("the board's settings could not be restored: %w\nTry 'sudo edgesoak resume'. To keep the board as it is now, delete %s, which has the old values",
+	return fmt.Errorf("the board's settings could not be restored: %w\nTry 'sudo edgesoak resume'. "+
+		"To keep the board as it is now, delete %s, which has the old values",
 		errors.Join(faults...), d.path(journalFile))
 }
 
@@ -150,7 +151,8 @@ func (d *device) loadJournal() error {
 		return fmt.Errorf("look for board settings to restore: %w", withRootAdvice(err))
 	}
 	if d.journal, err = parseJournal(text); err != nil {
-		return fmt.Errorf("%s holds the board's old settings, but is damaged (%w); check the power mode and clocks by hand, and delete it", path, err)
+		return fmt.Errorf("%s holds the board's old settings, but is damaged (%w); check the power mode and clocks by hand, and delete it",
+			path, err)
 	}
 	return nil
 }

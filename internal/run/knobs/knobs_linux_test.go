@@ -85,14 +85,23 @@ func TestSettingsAreMadeAndRestored(t *testing.T) {
 		"a pinned board stays pinned in another mode": {jetson, jetsonClocks,
 			files{cpu0 + "min_freq": "1497600", memoryLockFile: "1", memoryRateFile: "2133000000"}, settings{PowerMode: "25W"}},
 		"a pinned board is freed": {jetson, jetsonClocks,
-			files{cpu0 + "min_freq": "115200", memoryLockFile: "0", idle + "state1/disable": "0", orinGPU + "device/railgate_enable": "1"}, settings{PinClocks: new(false)}},
+			files{
+				cpu0 + "min_freq": "115200", memoryLockFile: "0", idle + "state1/disable": "0", orinGPU + "device/railgate_enable": "1",
+			}, settings{PinClocks: new(false)}},
 		"a pinned board is freed in another mode": {jetson, jetsonClocks,
-			files{cpu0 + "min_freq": "729600", memoryLockFile: "0", orinGPU + "device/railgate_enable": "1"}, settings{PowerMode: "25W", PinClocks: new(false)}},
+			files{cpu0 + "min_freq": "729600", memoryLockFile: "0", orinGPU + "device/railgate_enable": "1"},
+			settings{PowerMode: "25W", PinClocks: new(false)}},
 		"each cluster gets its own step": {rk3588, nil,
-			files{cpu0 + "max_freq": "1800000", cpu4 + "max_freq": "2016000", cpu6 + "max_freq": "2016000", cpu6 + "governor": "performance", rockNPU + "max_freq": "600000000"},
+			files{
+				cpu0 + "max_freq": "1800000", cpu4 + "max_freq": "2016000", cpu6 + "max_freq": "2016000",
+				cpu6 + "governor": "performance", rockNPU + "max_freq": "600000000",
+			},
 			settings{CPUMaxMHz: 2016, NPUMaxMHz: 600, CPUGovernor: "performance"}},
 		"an RK3588 is pinned": {rk3588, nil,
-			files{cpu6 + "min_freq": "2304000", rockNPU + "min_freq": "1000000000", "sys/class/devfreq/dmc/governor": "performance", idle + "state0/disable": "0", idle + "state1/disable": "1"},
+			files{
+				cpu6 + "min_freq": "2304000", rockNPU + "min_freq": "1000000000", "sys/class/devfreq/dmc/governor": "performance",
+				idle + "state0/disable": "0", idle + "state1/disable": "1",
+			},
 			settings{PinClocks: new(true)}},
 		"a floor that busy big cores have raised is left alone": {rk3588, files{cpu0 + "min_freq": "1800000"},
 			files{cpu0 + "max_freq": "1200000", cpu0 + "min_freq": "1800000"}, settings{CPUMaxMHz: 1200}},
@@ -103,9 +112,13 @@ func TestSettingsAreMadeAndRestored(t *testing.T) {
 		"a lock that was never in force is not put in force": {jetson, files{memoryLockFile: "1", memoryHalt: "0"},
 			files{memoryHalt: "0"}, settings{PowerMode: "25W"}},
 		"Thor's GPU is kept awake on its PCI bus": {thor, files{thorPower: "auto"}, files{thorPower: "on"}, settings{PinClocks: new(true)}},
-		"Rockchip's script is undone": {rk3588, files{cpu4 + "governor": "userspace", cpu4 + "setspeed": "2256000", rockNPU + "governor": "userspace", rockNPU + "userspace/set_freq": "1000000000"},
+		"Rockchip's script is undone": {rk3588, files{
+			cpu4 + "governor": "userspace", cpu4 + "setspeed": "2256000", rockNPU + "governor": "userspace",
+			rockNPU + "userspace/set_freq": "1000000000",
+		},
 			files{cpu4 + "governor": "schedutil", rockNPU + "governor": "rknpu_ondemand"}, settings{PinClocks: new(false)}},
-		"a governor needs no cool board": {rk3588, files{cpuHeat: "2"}, files{cpu0 + "governor": "schedutil"}, settings{CPUGovernor: "schedutil"}},
+		"a governor needs no cool board": {rk3588, files{cpuHeat: "2"}, files{cpu0 + "governor": "schedutil"},
+			settings{CPUGovernor: "schedutil"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			root := c.tree(t)
@@ -157,17 +170,18 @@ func TestRefusalsLeaveTheBoardAsItWas(t *testing.T) {
 		want  settings
 		says  string
 	}{
-		"no such mode":         {jetson, nil, settings{PowerMode: "40W"}, "MAXN, 15W, 25W"},
-		"no modes":             {rk3588, nil, settings{PowerMode: "15W"}, "Only a Jetson"},
-		"no such step":         {rk3588, nil, settings{CPUMaxMHz: 1500}, "408, 1200, 1800, 2016, 2256, 2304"},
-		"above the mode":       {jetson, nil, settings{PowerMode: "25W", GPUMaxMHz: 918}, "in power mode 25W are 306, 408"},
-		"no such unit":         {jetson, nil, settings{NPUMaxMHz: 600}, "no NPU clock"},
-		"no such governor":     {rk3588, nil, settings{CPUGovernor: "fast"}, "ondemand, schedutil, performance"},
-		"an unknown mode":      {jetson, files{status: ""}, settings{PowerMode: "25W"}, "could not be restored"},
-		"a hot board":          {rk3588, files{cpuHeat: "1", cpu0 + "max_freq": "1200000"}, settings{CPUMaxMHz: 408}, "throttling"},
-		"a status that lies":   {jetson, files{program: onlyNote}, settings{PowerMode: "25W"}, "25W is not in force"},
-		"an error with exit 0": {jetson, files{program: "#!/bin/sh\necho 'NVPM ERROR: failed to set power mode!'"}, settings{PowerMode: "25W"}, "failed to set power mode"},
-		"nowhere to save":      {rk3588, files{"var/lib": ""}, settings{CPUMaxMHz: 408}, "saved first"},
+		"no such mode":       {jetson, nil, settings{PowerMode: "40W"}, "MAXN, 15W, 25W"},
+		"no modes":           {rk3588, nil, settings{PowerMode: "15W"}, "Only a Jetson"},
+		"no such step":       {rk3588, nil, settings{CPUMaxMHz: 1500}, "408, 1200, 1800, 2016, 2256, 2304"},
+		"above the mode":     {jetson, nil, settings{PowerMode: "25W", GPUMaxMHz: 918}, "in power mode 25W are 306, 408"},
+		"no such unit":       {jetson, nil, settings{NPUMaxMHz: 600}, "no NPU clock"},
+		"no such governor":   {rk3588, nil, settings{CPUGovernor: "fast"}, "ondemand, schedutil, performance"},
+		"an unknown mode":    {jetson, files{status: ""}, settings{PowerMode: "25W"}, "could not be restored"},
+		"a hot board":        {rk3588, files{cpuHeat: "1", cpu0 + "max_freq": "1200000"}, settings{CPUMaxMHz: 408}, "throttling"},
+		"a status that lies": {jetson, files{program: onlyNote}, settings{PowerMode: "25W"}, "25W is not in force"},
+		"an error with exit 0": {jetson, files{program: "#!/bin/sh\necho 'NVPM ERROR: failed to set power mode!'"}, settings{PowerMode: "25W"},
+			"failed to set power mode"},
+		"nowhere to save": {rk3588, files{"var/lib": ""}, settings{CPUMaxMHz: 408}, "saved first"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			root := c.tree(t)
@@ -192,7 +206,9 @@ func TestAModeThatNeedsARebootIsNeverEntered(t *testing.T) {
 	wantCommand(Check(root, settings{PowerMode: "15W"}), "sudo nvpmodel -m 2")
 
 	// In this file the masks do not tell, so it is nvpmodel that asks.
-	write(t, root, files{"var/lib/nvpmodel/conf_file_path": "/etc/own.conf", "etc/own.conf": "< POWER_MODEL ID=0 NAME=MAXN >\n< POWER_MODEL ID=1 NAME=MODE_10W >"})
+	write(t, root, files{
+		"var/lib/nvpmodel/conf_file_path": "/etc/own.conf", "etc/own.conf": "< POWER_MODEL ID=0 NAME=MAXN >\n< POWER_MODEL ID=1 NAME=MODE_10W >",
+	})
 	before := boardtest.Snapshot(t, root)
 	_, err := Set(t.Context(), root, settings{PowerMode: "10W"}, quiet)
 	wantCommand(err, "sudo nvpmodel -m 1 -f /etc/own.conf")
@@ -235,7 +251,8 @@ func TestAModeSetByHandSinceIsKept(t *testing.T) {
 	}
 	write(t, root, files{status: "pmode:0002"})
 	said := ""
-	if restored, err := Restore(root, func(text string) { said = text }); restored || err != nil || Changed(root) || !strings.Contains(said, "15W") {
+	if restored, err := Restore(root, func(text string) { said = text }); restored || err != nil || Changed(root) ||
+		!strings.Contains(said, "15W") {
 		t.Errorf("restored %v, %v, and said %q", restored, err, said)
 	}
 }
@@ -246,7 +263,8 @@ func TestAValueThatDoesNotHoldIsAnError(t *testing.T) {
 	if err := errors.Join(os.Remove(d.path(rockNPU+"max_freq")), os.Symlink(os.DevNull, d.path(rockNPU+"max_freq"))); err != nil {
 		t.Fatal(err)
 	}
-	if err := d.writeAll([]value{numberValue(rockNPU+"max_freq", 6e8)}); err == nil || !strings.Contains(err.Error(), "after 600000000 was written") {
+	if err := d.writeAll([]value{numberValue(rockNPU+"max_freq", 6e8)}); err == nil ||
+		!strings.Contains(err.Error(), "after 600000000 was written") {
 		t.Errorf("the error is %v", err)
 	}
 }
@@ -255,7 +273,9 @@ func TestAFloorNeverStandsAboveItsCeiling(t *testing.T) {
 	d := open(rk3588(t))
 	write(t, d.root, files{cpu0 + "min_freq": "1200000", cpu0 + "max_freq": "1200000"})
 	for khz, first := range map[int64]string{408000: "min_freq", 1800000: "max_freq"} {
-		if got := d.floorsUnderCeilings([]value{numberValue(cpu0+"max_freq", khz), numberValue(cpu0+"min_freq", khz)}); got[0].File != cpu0+first {
+		if got := d.floorsUnderCeilings([]value{
+			numberValue(cpu0+"max_freq", khz), numberValue(cpu0+"min_freq", khz),
+		}); got[0].File != cpu0+first {
 			t.Errorf("for %d kHz the order is %v", khz, got)
 		}
 	}

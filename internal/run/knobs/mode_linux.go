@@ -43,7 +43,8 @@ func (d *device) findMode(name string) (powerMode, error) {
 	case name == "":
 		return powerMode{}, nil
 	case len(conf.Modes) == 0:
-		return powerMode{}, fmt.Errorf("[board] has power_mode, but %s lists none. Only a Jetson has power modes; elsewhere use cpu_max_mhz", d.path(conf.Path))
+		return powerMode{}, fmt.Errorf("[board] has power_mode, but %s lists none. Only a Jetson has power modes; elsewhere use cpu_max_mhz",
+			d.path(conf.Path))
 	}
 	var names []string
 	for _, mode := range conf.Modes {
@@ -189,7 +190,8 @@ func (d *device) returnToMode(id int) error {
 		return nil // also where nvpmodel failed both times; the clocks are written and read back next
 	}
 	// As text, so that a caller does not take this for a mode that was never tried.
-	return fmt.Errorf("the power mode is not back at %s: %v", mode.Name, cmp.Or(err, errors.New("nvpmodel changed nothing"))) //nolint:errorlint
+	return fmt.Errorf("the power mode is not back at %s: %v",
+		mode.Name, cmp.Or(err, errors.New("nvpmodel changed nothing"))) //nolint:errorlint
 }
 
 // modeChangedByHand reports a mode that is neither the old one nor the run's.

@@ -96,7 +96,8 @@ func (p *page) addState(now state) {
 		return
 	}
 	p.family("run_info", "gauge", "The run that the other metrics are about.")
-	p.add(1, "run_id", now.run.id, "name", now.run.name, "host", now.run.host, "version", now.run.version, "simulated", strconv.FormatBool(now.status.Simulated))
+	p.add(1, "run_id", now.run.id, "name", now.run.name, "host", now.run.host, "version", now.run.version,
+		"simulated", strconv.FormatBool(now.status.Simulated))
 	p.family("run_start_time_seconds", "gauge", "When that run began, by the board's clock.")
 	p.add(float64(now.run.began.Unix()))
 	if now.ended {

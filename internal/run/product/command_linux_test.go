@@ -93,7 +93,9 @@ func TestAProcessGetsThePromptAndItsSettings(t *testing.T) {
 		want string
 	}{
 		{inference.Call{ID: "a", Chat: inference.Chat{Text: "$(hi) é", Messages: json.RawMessage(`[{}]`), MaxTokens: 8}}, "a url1 8   $(hi) é\n"},
-		{inference.Call{ID: "b", Chat: inference.Chat{Text: "last", Messages: json.RawMessage(`[{},{}]`), Sampling: map[string]any{"top_k": 1}}}, `b url2 0 [{},{}] {"top_k":1} last` + "\n"},
+		{inference.Call{
+			ID: "b", Chat: inference.Chat{Text: "last", Messages: json.RawMessage(`[{},{}]`), Sampling: map[string]any{"top_k": 1}},
+		}, `b url2 0 [{},{}] {"top_k":1} last` + "\n"},
 	} {
 		port++
 		row := command.Do(t.Context(), test.call, "url"+strconv.Itoa(port))
@@ -115,16 +117,18 @@ func TestAProcessThatMisbehavesIsBoundedAndClearedUp(t *testing.T) {
 		script, want, says, warning string
 		timeout                     time.Duration
 	}{
-		"fails":                {script: "echo half; echo no manual >&2; exit 3", want: "error engine_exit", says: "exit status 3: no manual"},
-		"says nothing":         {script: "echo", want: "error empty"},
-		"ignores its input":    {script: "echo hello", want: "success"},
-		"hangs":                {script: stray + "wait", timeout: 200 * time.Millisecond, want: "timeout"},
-		"ignores SIGTERM":      {script: "trap '' TERM; " + stray + "wait", timeout: 200 * time.Millisecond, want: "timeout"},
-		"closes and hangs":     {script: "echo hello; exec sleep 300 >&-", timeout: 200 * time.Millisecond, want: "timeout"},
-		"floods its errors":    {script: "exec yes >&2", timeout: 200 * time.Millisecond, want: "timeout"},
-		"floods":               {script: stray + "exec yes", want: "error invalid_body", says: "more than 1 MiB"},
-		"leaves a helper":      {script: stray + "echo hello", want: "success", warning: "product_left_processes"},
-		"forks off its answer": {script: "echo Hel; (sleep 300; echo lo) & echo $! >stray", want: "error truncated", warning: "product_left_processes"},
+		"fails":             {script: "echo half; echo no manual >&2; exit 3", want: "error engine_exit", says: "exit status 3: no manual"},
+		"says nothing":      {script: "echo", want: "error empty"},
+		"ignores its input": {script: "echo hello", want: "success"},
+		"hangs":             {script: stray + "wait", timeout: 200 * time.Millisecond, want: "timeout"},
+		"ignores SIGTERM":   {script: "trap '' TERM; " + stray + "wait", timeout: 200 * time.Millisecond, want: "timeout"},
+		"closes and hangs":  {script: "echo hello; exec sleep 300 >&-", timeout: 200 * time.Millisecond, want: "timeout"},
+		"floods its errors": {script: "exec yes >&2", timeout: 200 * time.Millisecond, want: "timeout"},
+		"floods":            {script: stray + "exec yes", want: "error invalid_body", says: "more than 1 MiB"},
+		"leaves a helper":   {script: stray + "echo hello", want: "success", warning: "product_left_processes"},
+		"forks off its answer": {
+			script: "echo Hel; (sleep 300; echo lo) & echo $! >stray", want: "error truncated", warning: "product_left_processes",
+		},
 		"is killed for memory": {script: "kill -KILL $$", want: "error oom_kill"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -181,7 +185,8 @@ func TestAResidentAnswersInAnyOrder(t *testing.T) {
 	if outcome(short) != "success" || short.Answer != short.ID || short.OutputTokens != nil {
 		t.Errorf("%+v", short)
 	}
-	if outcome(long) != "success" || long.Answer != "one "+long.ID || *long.InputTokens != 7 || *long.OutputTokens != 5 || long.FinishReason != "stop" {
+	if outcome(long) != "success" || long.Answer != "one "+long.ID || *long.InputTokens != 7 ||
+		*long.OutputTokens != 5 || long.FinishReason != "stop" {
 		t.Errorf("%+v", long)
 	}
 	command.Stop()
@@ -213,7 +218,9 @@ func TestAResidentThatMisbehavesIsBounded(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			command, w := startScript(t, ready+test.script+"\nexec sleep 300", Spec{Resident: true})
-			row := command.Do(t.Context(), inference.Call{ID: "a", Timeout: test.timeout, Chat: inference.Chat{Text: strings.Repeat("x", 70_000)}}, "")
+			row := command.Do(t.Context(), inference.Call{
+				ID: "a", Timeout: test.timeout, Chat: inference.Chat{Text: strings.Repeat("x", 70_000)},
+			}, "")
 			if got := strings.Join(w.reasons(), " "); outcome(row) != test.want || got != test.warning {
 				t.Errorf("got %s (%s) and warnings %q, want %s and %q", outcome(row), row.Error, got, test.want, test.warning)
 			}

@@ -69,7 +69,8 @@ func (c *Command) runOnce(ctx context.Context, call inference.Call, spec child.S
 	stderr.flush()
 	exit := process.Exit()
 	if exit.Leftovers > 0 && !exit.Asked {
-		c.warn("product_left_processes", fmt.Sprintf("the product exited and left %d other processes running, which were killed (first in request %s)", exit.Leftovers, call.ID))
+		c.warn("product_left_processes",
+			fmt.Sprintf("the product exited and left %d other processes running, which were killed (first in request %s)", exit.Leftovers, call.ID))
 	}
 	if row.Status != trace.StatusSuccess {
 		return
@@ -83,7 +84,8 @@ func (c *Command) runOnce(ctx context.Context, call inference.Call, spec child.S
 	case !exit.Success():
 		c.failByExit(row, exit, stderr)
 	case exit.Leftovers > 0 && closed.Sub(exit.At) >= linger:
-		fail(row, trace.ErrorTruncated, "the product exited while a process that it had started still held its output open; that process was killed")
+		fail(row, trace.ErrorTruncated,
+			"the product exited while a process that it had started still held its output open; that process was killed")
 	}
 }
 
@@ -113,7 +115,8 @@ func (c *Command) callEnvironment(call inference.Call) []string {
 		env = append(env, "EDGESOAK_IMAGES="+strings.Join(call.Images, "\n"))
 	}
 	if sampling, err := json.Marshal(call.Sampling); len(sampling) > maxVariable {
-		c.warn("product_fields", fmt.Sprintf("the fields of request %s do not fit a variable, so the product got none; a resident product gets them all", call.ID))
+		c.warn("product_fields",
+			fmt.Sprintf("the fields of request %s do not fit a variable, so the product got none; a resident product gets them all", call.ID))
 	} else if err == nil && len(call.Sampling) > 0 {
 		env = append(env, "EDGESOAK_SAMPLING="+string(sampling))
 	}
@@ -122,7 +125,9 @@ func (c *Command) callEnvironment(call inference.Call) []string {
 		chat = withoutImages(chat)
 	}
 	if len(chat) > maxVariable {
-		c.warn("product_messages", fmt.Sprintf("the messages of request %s do not fit a variable, so the product got only the last one from the user; a resident product gets them all", call.ID))
+		c.warn("product_messages",
+			fmt.Sprintf("the messages of request %s do not fit a variable, so the product got only the last one from the user; "+
+				"a resident product gets them all", call.ID))
 	} else if chat != nil {
 		env = append(env, "EDGESOAK_MESSAGES="+string(chat))
 	}

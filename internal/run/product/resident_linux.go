@@ -322,7 +322,8 @@ func (r *resident) take(text []byte, atMS float64) {
 		r.stderr.pass(append(bytes.Clone(text), '\n'))
 		// What a library prints while it loads does no harm.
 		if ended(r.ready) {
-			r.command.warn("product_output", fmt.Sprintf("the product wrote lines that are not in the protocol, which went to the log; the first was %.80q (%v)", text, err))
+			r.command.warn("product_output",
+				fmt.Sprintf("the product wrote lines that are not in the protocol, which went to the log; the first was %.80q (%v)", text, err))
 		}
 	}
 }
@@ -335,7 +336,8 @@ func (x *exchange) take(line replyLine, malformed error, atMS float64) (finished
 		return true
 	}
 	row.InputTokens, row.CachedTokens = cmp.Or(line.InputTokens, row.InputTokens), cmp.Or(line.CachedTokens, row.CachedTokens)
-	row.OutputTokens, row.FinishReason = cmp.Or(line.OutputTokens, row.OutputTokens), cmp.Or(fmt.Sprintf("%.32s", line.FinishReason), row.FinishReason)
+	row.OutputTokens, row.FinishReason = cmp.Or(line.OutputTokens,
+		row.OutputTokens), cmp.Or(fmt.Sprintf("%.32s", line.FinishReason), row.FinishReason)
 	if err := x.reply.add([]byte(line.Text), atMS); err != nil {
 		fail(row, trace.ErrorInvalidBody, "%v", err)
 		return true

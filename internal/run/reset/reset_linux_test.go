@@ -146,7 +146,8 @@ func TestEachCauseGivesItsVerdict(t *testing.T) {
 		{"thor-jp7", files{thorReason: "VMON_SOC_MIN\n"}, cutnote.UnderVoltage, rejected, "under-voltage"},
 		{"thor-jp7", files{thorReason: "VREFRO_POWER_BAD\n"}, cutnote.UnderVoltage, rejected, "under-voltage"},
 		{"orin-nano-jp6", files{orinReason: "VMON\n"}, cutnote.UnderVoltage, rejected, "under-voltage"},
-		{"orin-nano-jp6", files{orinReason: "SYS_RESET_N\n"}, cutnote.PowerLoss, inconclusive, "lost power (SYS_RESET_N) after 60 s, at 14.2 W, 4.71 V, 81.0 °C, with 1 request open; it cannot tell a brown-out"},
+		{"orin-nano-jp6", files{orinReason: "SYS_RESET_N\n"}, cutnote.PowerLoss, inconclusive,
+			"lost power (SYS_RESET_N) after 60 s, at 14.2 W, 4.71 V, 81.0 °C, with 1 request open; it cannot tell a brown-out"},
 		{"orin-nano-jp6", files{orinReason: "MAINSWRST\n"}, cutnote.Reboot, inconclusive, "software"},
 		{"orin-nano-jp6", files{orinReason: "MAINSWRST\n", console: panicLog}, cutnote.Panic, rejected, "not syncing: Fatal exception"},
 		{"orin-nano-jp6", files{orinReason: "MAINSWRST\n", archived: panicLog}, cutnote.Panic, rejected, "panic"},
@@ -161,7 +162,9 @@ func TestEachCauseGivesItsVerdict(t *testing.T) {
 		{"pi5", files{piReset: "\x00\x00\x00\x00", piStatus: "\x00\x00\x10\x00"}, cutnote.PowerLoss, inconclusive, "lost power"},
 		{"pi5", files{piReset: "\x00\x00\x00\x00", piStatus: "\x00\x00\x00\x20"}, cutnote.Unknown, inconclusive, "a watchdog or a reboot"},
 		{"rock5b-vendor-5.10", files{"dev/kmsg": "6,1,2,-;rk806 spi2.0: ON: 0x40 OFF:0x0\n"}, cutnote.PowerLoss, inconclusive, "keeps no reason"},
-		{"rock5b-vendor-5.10", files{console: "[ 9.0] thermal thermal_zone0: critical temperature reached (115 C), shutting down\n"}, cutnote.Heat, rejected, "115 C"},
+		{"rock5b-vendor-5.10", files{
+			console: "[ 9.0] thermal thermal_zone0: critical temperature reached (115 C), shutting down\n",
+		}, cutnote.Heat, rejected, "115 C"},
 		{"rock5b-vendor-5.10", files{console: "[ 9.0] \xff\x1b[2J usb 1-1: reset\n"}, cutnote.Unknown, inconclusive, "names no cause"},
 	} {
 		root, out := boardtest.Tree(t, c.tree), t.TempDir()
@@ -173,7 +176,8 @@ func TestEachCauseGivesItsVerdict(t *testing.T) {
 		}
 		explain(t, out, root)
 		s := analyse(t, dir)
-		if s.Reset == nil || s.Reset.Cause != c.cause || s.Verdict != c.verdict || !strings.Contains(s.VerdictNote, c.says) || len(s.Reset.Evidence) != len(c.after) {
+		if s.Reset == nil || s.Reset.Cause != c.cause || s.Verdict != c.verdict || !strings.Contains(s.VerdictNote, c.says) ||
+			len(s.Reset.Evidence) != len(c.after) {
 			t.Errorf("%q: %s, %s: %+v", c.after, s.Verdict, s.VerdictNote, s.Reset)
 		}
 		after := boardtest.Snapshot(t, dir)
@@ -210,7 +214,8 @@ func TestOldEvidenceRejectsNothing(t *testing.T) {
 	boardtest.Write(t, root, archived, panicLog)
 	boardtest.Write(t, root, orinReason, "SYS_RESET_N\n")
 	boardtest.Write(t, root, bootIDFile, "fourth\n")
-	if cause := causeOf(cutRun(t, out, root, "unplugged", "third", 4*time.Minute)); cause != cutnote.PowerLoss || causeOf(latest) != cutnote.Watchdog {
+	if cause := causeOf(cutRun(t, out, root, "unplugged", "third", 4*time.Minute)); cause != cutnote.PowerLoss ||
+		causeOf(latest) != cutnote.Watchdog {
 		t.Errorf("with a panic from before the run, the cause is %q", cause)
 	}
 }

@@ -143,7 +143,8 @@ func (s *Supervisor) diagnoseRunner(instance *Instance, request *trace.Request, 
 	} else {
 		// At a cold start, or on another machine, the runner is not known.
 		r.suspect.Store(true)
-		saysSo := strings.Contains(request.Error, "runner") && (strings.Contains(request.Error, "terminated") || strings.Contains(request.Error, "stopped"))
+		saysSo := strings.Contains(request.Error, "runner") &&
+			(strings.Contains(request.Error, "terminated") || strings.Contains(request.Error, "stopped"))
 		if brokeOff := request.HTTPStatus == 0 && s.seesRunners.Load(); !saysSo && (!brokeOff || s.findRunner(host, instance) != 0) {
 			return false
 		}

@@ -104,7 +104,8 @@ func TestTheEndOfARunnerIsToldAndBringsANewInstance(t *testing.T) {
 				t.Errorf("%+v", broken)
 			}
 			next, err := s.Ensure(t.Context())
-			if record := strings.Join(h.record, ", "); err != nil || next == first || h.loads != 2 || record != c.record || (s.Unloads(t.Context()) == 1) != c.unloaded {
+			if record := strings.Join(h.record, ", "); err != nil || next == first || h.loads != 2 || record != c.record ||
+				(s.Unloads(t.Context()) == 1) != c.unloaded {
 				t.Errorf("%d loads, %d unloads, on record %q: %v", h.loads, s.Unloads(t.Context()), record, err)
 			}
 			h.kill()

@@ -146,7 +146,9 @@ func TestHowASearchEnds(t *testing.T) {
 
 		"short runs break a limit that the plan keeps": {bench{alter: limited([]float64{3, 3, 3, 3}, fine)}, usual},
 		"only the best is slow to start":               {bench{alter: limited([]float64{0.5, 3, 3, 0.5}, fine)}, usual},
-		"the whole plan bears a breach out": {bench{alter: limited([]float64{0.5, 2, 0.5, 0.5}, []float64{0.5, 2, 0.5, 0.5}), whole: []float64{2, 1, 1.2, 1.3}},
+		"the whole plan bears a breach out": {bench{
+			alter: limited([]float64{0.5, 2, 0.5, 0.5}, []float64{0.5, 2, 0.5, 0.5}), whole: []float64{2, 1, 1.2, 1.3},
+		},
 			[]State{Beaten, Rejected, Winner, Beaten}},
 		"nothing passes": {bench{alter: limited([]float64{2, 3, 4, 5}, []float64{2, 3, 4, 5})}, []State{Rejected, Rejected, Rejected, Rejected}},
 		"only the furthest from the limit passes": {
@@ -178,7 +180,8 @@ func TestWholeRunsOfOthersRuleOutThoseFurtherFromALimit(t *testing.T) {
 	}
 	b.alter = limited(figures, figures)
 	result := b.run(t)
-	if slices.ContainsFunc(states(result), func(s State) bool { return s != Rejected }) || b.wholeRuns() != witnessesWithout || result.NearestMiss != 19 {
+	if slices.ContainsFunc(states(result), func(s State) bool { return s != Rejected }) ||
+		b.wholeRuns() != witnessesWithout || result.NearestMiss != 19 {
 		t.Errorf("%d whole runs give %+v", b.wholeRuns(), result)
 	}
 
@@ -265,7 +268,8 @@ func TestAnyFirstPartOfTheOrderIsEvenlySpread(t *testing.T) {
 		ids = append(ids, id)
 	}
 	order := Spread(ids, levels, 1)
-	if !slices.Equal(slices.Sorted(slices.Values(order)), ids) || slices.Equal(order, Spread(ids, levels, 2)) || !slices.Equal(order, Spread(ids, levels, 1)) {
+	if !slices.Equal(slices.Sorted(slices.Values(order)), ids) || slices.Equal(order, Spread(ids, levels, 2)) ||
+		!slices.Equal(order, Spread(ids, levels, 1)) {
 		t.Fatalf("the order is not a shuffle that follows its seed: %v", order)
 	}
 	counts := [][]int{make([]int, 4), make([]int, 3), make([]int, 5)}

@@ -99,8 +99,9 @@ func (k *ranking) ruleOut(c *candidate, l *shortLimit, witnesses []float64) {
 	case l.keepsBreaking() && l.Over > 0 && (k.winner != nil || nearer >= needed):
 		c.out, c.reason = Rejected, fmt.Sprintf("%s, in the best of %d short runs", l.Text, l.runs)
 	case l.runs >= 2 && l.expectedOver > farOver && nearer >= needed:
-		c.out, c.reason = Rejected, fmt.Sprintf("%s, in the best of %d short runs; %d set-ups that were at least as near to that limit broke it in the whole plan",
-			l.Text, l.runs, nearer)
+		c.out, c.reason = Rejected,
+			fmt.Sprintf("%s, in the best of %d short runs; %d set-ups that were at least as near to that limit broke it in the whole plan",
+				l.Text, l.runs, nearer)
 	}
 }
 

@@ -78,7 +78,9 @@ func (r *Race) Result(trials []Trial) Result {
 
 // nearestMiss takes one that ran the whole plan if it can, since only those figures are sure.
 func (k *ranking) nearestMiss() int {
-	missed := slices.DeleteFunc(slices.Clone(k.candidates[:k.Size]), func(c *candidate) bool { return c.out == Failed || c.worstLimit() == nil })
+	missed := slices.DeleteFunc(slices.Clone(k.candidates[:k.Size]), func(c *candidate) bool {
+		return c.out == Failed || c.worstLimit() == nil
+	})
 	if len(missed) == 0 {
 		return -1
 	}

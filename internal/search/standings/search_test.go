@@ -27,7 +27,9 @@ func example(model string) *Search {
 	add := func(id, round int, value float64) *Run {
 		ttft := summary.Criterion{Group: "B", Metric: "ttft_ms.p50", Max: new(450.0), Value: new(float64(500 - id%3*100))}
 		roomy := summary.Criterion{Group: "B", Metric: "tpot_ms.p50", Max: new(450.0), Value: new(10.0)}
-		s.Runs = append(s.Runs, Run{ID: "run", Criteria: []summary.Criterion{roomy, ttft}, Trial: decide.Trial{Candidate: id, Round: round, Value: value}})
+		s.Runs = append(s.Runs, Run{
+			ID: "run", Criteria: []summary.Criterion{roomy, ttft}, Trial: decide.Trial{Candidate: id, Round: round, Value: value},
+		})
 		return &s.Runs[len(s.Runs)-1]
 	}
 	for id := range 5 {
@@ -40,7 +42,8 @@ func example(model string) *Search {
 
 func TestTheHeadlineIsTheWinnersConfirmedFigure(t *testing.T) {
 	r := example("m/q4_k_m.gguf").Report()
-	if want := "Ship q4_k_m, 4 threads: 0.610 J a token, 50 % below the plan's own set-up in short runs; answers not checked"; r.Headline != want || r.Complete {
+	if want := "Ship q4_k_m, 4 threads: 0.610 J a token, 50 % below the plan's own set-up in short runs; " +
+		"answers not checked"; r.Headline != want || r.Complete {
 		t.Errorf("%s; complete is %v", r.Headline, r.Complete)
 	}
 }
@@ -112,7 +115,8 @@ func TestWithNoWinnerThePageNamesTheNearestMissAndANextStep(t *testing.T) {
 	r := threads(missed(0, 0.5), missed(1, 0.1)).Report()
 	text := page(t, r, "html", layout.Screen{})
 	if r.Verdict != summary.Rejected || strings.Contains(text, "be shipped") ||
-		!strings.Contains(text, "The nearest miss is 4 threads: in the whole plan, it is over by 0.1.") || !strings.Contains(text, "Shorten the prompt.") {
+		!strings.Contains(text, "The nearest miss is 4 threads: in the whole plan, it is over by 0.1.") ||
+		!strings.Contains(text, "Shorten the prompt.") {
 		t.Error(page(t, r, "text", layout.Screen{}))
 	}
 }

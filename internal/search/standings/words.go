@@ -67,7 +67,8 @@ func (r *Report) headline() string {
 	case r.Winner != nil:
 		return fmt.Sprintf("Ship %s: %s%s%s", r.Winner.Label, r.objective(*r.Winner.Value), r.againstOwn(), unchecked)
 	case r.BestSoFar != nil:
-		return fmt.Sprintf("The best so far is %s, unconfirmed: %s in short runs%s", r.BestSoFar.Label, r.objective(*r.BestSoFar.Screened), unchecked)
+		return fmt.Sprintf("The best so far is %s, unconfirmed: %s in short runs%s",
+			r.BestSoFar.Label, r.objective(*r.BestSoFar.Screened), unchecked)
 	case r.Verdict == summary.Rejected:
 		return "Nothing to ship: every candidate was rejected or failed"
 	}
@@ -117,7 +118,8 @@ func (r *Report) whyNoWinner() layout.Item {
 	first := r.Candidates[0]
 	return layout.Item{
 		Text: fmt.Sprintf("No candidate came near to passing. For example, %s: %s.", first.Label, first.Reason),
-		Then: "Next: Read the report of that run, " + first.Runs[len(first.Runs)-1] + ". Check the plan with 'edgesoak doctor PLAN', and search again.",
+		Then: "Next: Read the report of that run, " + first.Runs[len(first.Runs)-1] +
+			". Check the plan with 'edgesoak doctor PLAN', and search again.",
 	}
 }
 

@@ -134,7 +134,9 @@ func parse(args []string) (o options, words []string, err error) {
 // parseDuration takes one integer and one unit, so Go's "10m0s" and "1.5h" are refused.
 func parseDuration(text string) (time.Duration, error) {
 	digits := strings.TrimRight(text, "msh")
-	unit, known := map[string]time.Duration{"ms": time.Millisecond, "": time.Second, "s": time.Second, "m": time.Minute, "h": time.Hour}[text[len(digits):]]
+	unit, known := map[string]time.Duration{
+		"ms": time.Millisecond, "": time.Second, "s": time.Second, "m": time.Minute, "h": time.Hour,
+	}[text[len(digits):]]
 	count, err := strconv.ParseUint(digits, 10, 21)
 	if !known || err != nil {
 		return 0, errors.New("expected an integer and ms, s, m or h")
@@ -177,8 +179,10 @@ func runOnce(o options, name string) error {
 	if err := printIndented(reply); err != nil || !o.verbose {
 		return err
 	}
-	fmt.Fprintf(os.Stderr, "model:           %s\ninput tokens:    %d\noutput tokens:   0\nload duration:   %s\nanswer duration: %s\ntotal duration:  %s\n",
-		m.profile, reply.Usage.InputTokens, durationText(loaded.Sub(loading)), durationText(answered.Sub(loaded)), durationText(time.Since(began)))
+	fmt.Fprintf(os.Stderr,
+		"model:           %s\ninput tokens:    %d\noutput tokens:   0\nload duration:   %s\nanswer duration: %s\ntotal duration:  %s\n",
+		m.profile, reply.Usage.InputTokens, durationText(loaded.Sub(loading)), durationText(answered.Sub(loaded)),
+		durationText(time.Since(began)))
 	return nil
 }
 

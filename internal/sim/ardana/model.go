@@ -129,7 +129,8 @@ func describe(answer map[string]any, question systemone.Question, fits []float64
 		entropy, score = entropy-p*math.Log(p), score+float64(i)*p
 		spread, evenSpread = spread+p*math.Abs(float64(i-top)), evenSpread+math.Abs(float64(i)-(n-1)/2)/n
 	}
-	answer["probabilities"], answer["x_p_max"], answer["x_certainty"] = probabilities, round(fits[top]/mass, 4), round(1-entropy/math.Log(n), 4)
+	answer["probabilities"], answer["x_p_max"], answer["x_certainty"] = probabilities, round(fits[top]/mass,
+		4), round(1-entropy/math.Log(n), 4)
 	if question.Type == systemone.Choice {
 		answer[systemone.Choice], answer["confidence"] = question.Options[top], round(max((n*fits[top]/mass-1)/(n-1), 0), 4)
 		return

@@ -80,7 +80,9 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		for _, m := range pulled {
 			temperatures[m.name] = map[string]float64{"choice": 1, "noul": 1, "score": 1}
 		}
-		reply(w, http.StatusOK, map[string]any{"status": "ok", "x_loaded": s.loadedNow(), "x_temperature_by_type": temperatures, "x_simulated": true})
+		reply(w, http.StatusOK, map[string]any{
+			"status": "ok", "x_loaded": s.loadedNow(), "x_temperature_by_type": temperatures, "x_simulated": true,
+		})
 	case !strings.HasPrefix(r.URL.Path, "/v1/"):
 		fmt.Fprint(w, playground)
 	case s.key != "" && strings.TrimSpace(strings.TrimPrefix(authorization, "Bearer")) == "":
@@ -108,7 +110,9 @@ func (s *server) list(w http.ResponseWriter) {
 		models = append(models, entry)
 	}
 	if os.Getenv("ARDANA_LIBRARY") != "off" {
-		models = append(models, map[string]any{"name": catalogued, "description": "simulated", "release_date": nil, "x_pulled": false, "x_size": cataloguedBytes})
+		models = append(models, map[string]any{
+			"name": catalogued, "description": "simulated", "release_date": nil, "x_pulled": false, "x_size": cataloguedBytes,
+		})
 	}
 	reply(w, http.StatusOK, map[string]any{"models": models})
 }
@@ -124,7 +128,8 @@ func (s *server) decide(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	request, fault := systemone.ParseRequest(body)
-	if kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); kind != "" && kind != "application/json" && !strings.HasSuffix(kind, "+json") {
+	if kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); kind != "" && kind != "application/json" &&
+		!strings.HasSuffix(kind, "+json") {
 		request, fault = nil, &systemone.Fault{Location: []string{"body"}, Message: "the body must be JSON", Type: "model_attributes_type"}
 	}
 	var m model

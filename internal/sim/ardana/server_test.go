@@ -108,7 +108,8 @@ func TestWorkOutlivesItsClientButALoadDoesNot(t *testing.T) {
 
 		s.timed(threeRows, 10*time.Millisecond)
 		s.timed(threeRows, 10*time.Millisecond)
-		if reply := s.send(t.Context(), "POST /v1/systemone", threeRows); reply.Code != http.StatusServiceUnavailable || reply.Header().Get("Retry-After") != "1" {
+		if reply := s.send(t.Context(), "POST /v1/systemone", threeRows); reply.Code != http.StatusServiceUnavailable ||
+			reply.Header().Get("Retry-After") != "1" {
 			t.Errorf("the ninth row got %d", reply.Code)
 		}
 		wantTime(t, "the seventh row", s.timed(oneRow, time.Hour), 700-20)
@@ -132,14 +133,17 @@ func TestTheThreeShapesOfError(t *testing.T) {
 		{"GET /v1/other", key, "", 404, `{"detail":"Not Found"}`},
 		{"GET /metrics", "", "", 200, "<!doctype html>"},
 	} {
-		if reply := s.send(t.Context(), c.route, c.body, "Authorization", c.key); reply.Code != c.status || !strings.HasPrefix(reply.Body.String(), c.starts) {
+		if reply := s.send(t.Context(), c.route, c.body, "Authorization", c.key); reply.Code != c.status ||
+			!strings.HasPrefix(reply.Body.String(), c.starts) {
 			t.Errorf("got %d %s, want %d %s", reply.Code, reply.Body, c.status, c.starts)
 		}
 	}
 }
 
 func TestDurationsAreOneIntegerAndAUnit(t *testing.T) {
-	for text, want := range map[string]time.Duration{"90": 90 * time.Second, "5ms": 5 * time.Millisecond, "8760h": 8760 * time.Hour, "10m0s": 0, "1.5h": 0, "-1": 0} {
+	for text, want := range map[string]time.Duration{
+		"90": 90 * time.Second, "5ms": 5 * time.Millisecond, "8760h": 8760 * time.Hour, "10m0s": 0, "1.5h": 0, "-1": 0,
+	} {
 		if got, err := parseDuration(text); got != want || (err != nil) != (want == 0) {
 			t.Errorf("%s: got %v, %v", text, got, err)
 		}

@@ -67,7 +67,8 @@ func SettableJetson(t testing.TB) string {
 	t.Helper()
 	root := Tree(t, "orin-nx-jp6")
 	for _, policy := range []string{"policy0", "policy4"} {
-		writeClock(t, root, "sys/devices/system/cpu/cpufreq/"+policy+"/scaling_", "115200 729600 1190400 1497600 1984000", "schedutil performance userspace")
+		writeClock(t, root, "sys/devices/system/cpu/cpufreq/"+policy+"/scaling_",
+			"115200 729600 1190400 1497600 1984000", "schedutil performance userspace")
 	}
 	writeClock(t, root, "sys/class/devfreq/17000000.gpu/", "306000000 408000000 612000000 918000000", "nvhost_podgov performance userspace")
 	for name, text := range map[string]string{
@@ -94,7 +95,8 @@ func SettableRK3588(t testing.TB) string {
 	t.Helper()
 	root := Tree(t, "rock5b-vendor-5.10")
 	for policy, top := range map[string]string{"policy0": "", "policy4": " 2016000 2256000", "policy6": " 2016000 2304000"} {
-		writeClock(t, root, "sys/devices/system/cpu/cpufreq/"+policy+"/scaling_", "408000 1200000 1800000"+top, "ondemand schedutil performance userspace")
+		writeClock(t, root, "sys/devices/system/cpu/cpufreq/"+policy+"/scaling_", "408000 1200000 1800000"+top,
+			"ondemand schedutil performance userspace")
 	}
 	writeClock(t, root, "sys/class/devfreq/fb000000.gpu/", "300000000 600000000 1000000000", "simple_ondemand performance userspace")
 	writeClock(t, root, "sys/class/devfreq/fdab0000.npu/", "300000000 600000000 1000000000", "rknpu_ondemand performance userspace")

@@ -8,7 +8,9 @@ import (
 // keepConverting runs one conversion after another. begin gives the length of
 // the next and the way to sample for it, and finish takes the means. A signal
 // on restart drops the conversion that is under way.
-func keepConverting(ctx context.Context, restart chan struct{}, begin func() (time.Duration, func() (shunt, bus float64)), finish func(shunt, bus float64)) {
+func keepConverting(
+	ctx context.Context, restart chan struct{}, begin func() (time.Duration, func() (shunt, bus float64)), finish func(shunt, bus float64),
+) {
 	// A few samples stand for the chip's many, and none come faster than a scheduler can keep.
 	const mostSamples, shortestStep = 16, 5 * time.Millisecond
 	timer := time.NewTimer(0)

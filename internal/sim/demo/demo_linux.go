@@ -117,7 +117,8 @@ func (r *Rig) loadPlan(kind string) error {
 		return err
 	}
 	if kind == KindSearch {
-		if _, err := trusted.Make(context.Background(), trusted.Options{Plan: path, Model: filepath.Join(r.dir, "model.gguf")}, io.Discard); err != nil {
+		if _, err := trusted.Make(context.Background(), trusted.Options{Plan: path, Model: filepath.Join(r.dir, "model.gguf")},
+			io.Discard); err != nil {
 			return err
 		}
 		if r.Search, err = plan.LoadSearch(path, plan.Options{}); err == nil {

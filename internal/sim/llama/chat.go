@@ -212,7 +212,9 @@ func (x *exchange) end(last progress, text string) {
 	}
 	closing := x.envelope("chat.completion.chunk")
 	if !x.request.Stream {
-		closing = x.envelope("chat.completion", object{"index": 0, "finish_reason": x.finish, "message": object{"role": "assistant", "content": text}})
+		closing = x.envelope("chat.completion", object{
+			"index": 0, "finish_reason": x.finish, "message": object{"role": "assistant", "content": text},
+		})
 	}
 	closing["usage"], closing["timings"] = usage, last
 	if !x.request.Stream {
@@ -242,7 +244,9 @@ func (x *exchange) sendDelta(delta object, finish any, step progress, withTiming
 	if !x.begun {
 		x.begun = true
 		x.writer.Header().Set("Content-Type", "text/event-stream")
-		x.write(x.envelope("chat.completion.chunk", object{"index": 0, "finish_reason": nil, "delta": object{"role": "assistant", "content": nil}}))
+		x.write(x.envelope("chat.completion.chunk", object{
+			"index": 0, "finish_reason": nil, "delta": object{"role": "assistant", "content": nil},
+		}))
 	}
 	event := x.envelope("chat.completion.chunk", object{"index": 0, "finish_reason": finish, "delta": delta})
 	if withTimings {

@@ -100,7 +100,9 @@ func TestTheBoardFeelsTheLoadAndSetsThePace(t *testing.T) {
 
 // These shares are the real server's.
 func TestSlotContext(t *testing.T) {
-	for args, want := range map[string]int{"-c 1000 -np 3": 512, "-c 1024 -np 4": 256, "-c 1024": 1024, "-c 1024 -np 4 -kvu": 1024, "-c 99999 -np 1": 8192} {
+	for args, want := range map[string]int{
+		"-c 1000 -np 3": 512, "-c 1024 -np 4": 256, "-c 1024": 1024, "-c 1024 -np 4 -kvu": 1024, "-c 99999 -np 1": 8192,
+	} {
 		if o, err := parseOptions(strings.Fields(args)); err != nil || o.slotContext(8192) != want {
 			t.Errorf("%s: %d, %v", args, o.slotContext(8192), err)
 		}

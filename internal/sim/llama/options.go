@@ -81,8 +81,10 @@ const defaultMicroBatch = 512
 // Real flags that make no difference here.
 const (
 	ignoredValues = "sm split-mode ngl gpu-layers n-gpu-layers tb threads-batch fit cram cache-ram lv verbosity fa flash-attn s seed temp " +
-		"top-k top-p min-p n n-predict to timeout threads-http cache-reuse chat-template reasoning reasoning-budget prio poll C cpu-mask pooling mm mmproj"
-	ignoredSwitches = "no-warmup warmup mmap no-mmap mlock jinja no-jinja slots no-webui no-ui cb cont-batching offline context-shift no-context-shift " +
+		"top-k top-p min-p n n-predict to timeout threads-http cache-reuse chat-template reasoning " +
+		"reasoning-budget prio poll C cpu-mask pooling mm mmproj"
+	ignoredSwitches = "no-warmup warmup mmap no-mmap mlock jinja no-jinja slots no-webui no-ui " +
+		"cb cont-batching offline context-shift no-context-shift " +
 		"embedding embeddings rerank reranking"
 )
 

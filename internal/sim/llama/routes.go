@@ -63,7 +63,9 @@ func (s *server) route(route string, w http.ResponseWriter, r *http.Request) {
 		})
 	case "GET /v1/models":
 		meta := object{"n_ctx": s.slotContext, "n_ctx_train": s.trained, "simulated": true}
-		reply(w, http.StatusOK, object{"object": "list", "data": []object{{"id": s.name(), "object": "model", "owned_by": "llamacpp", "meta": meta}}})
+		reply(w, http.StatusOK, object{
+			"object": "list", "data": []object{{"id": s.name(), "object": "model", "owned_by": "llamacpp", "meta": meta}},
+		})
 	case "GET /slots":
 		s.slots(w)
 	case "GET /metrics":

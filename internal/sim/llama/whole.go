@@ -31,7 +31,8 @@ func (x *exchange) prefill(r *http.Request, texts []string) (tokens int, ok bool
 	for _, text := range texts {
 		prompt := tokenize(text, true)
 		if len(prompt) >= s.slotContext {
-			refuse(w, http.StatusBadRequest, "exceed_context_size_error", fmt.Sprintf("input (%d tokens) is larger than the max context size (%d tokens)", len(prompt), s.slotContext))
+			refuse(w, http.StatusBadRequest, "exceed_context_size_error",
+				fmt.Sprintf("input (%d tokens) is larger than the max context size (%d tokens)", len(prompt), s.slotContext))
 			return 0, false
 		}
 		x.task = &task{ctx: ctx, prompt: prompt, length: 1, holdAt: -1, steps: make(chan progress, 1)}
@@ -98,7 +99,9 @@ func (s *server) embeddings(w http.ResponseWriter, r *http.Request) {
 	for i, input := range inputs {
 		data = append(data, object{"object": "embedding", "index": i, "embedding": x.embed(input)})
 	}
-	reply(w, http.StatusOK, object{"object": "list", "model": s.name(), "data": data, "usage": object{"prompt_tokens": tokens, "total_tokens": tokens}})
+	reply(w, http.StatusOK, object{
+		"object": "list", "model": s.name(), "data": data, "usage": object{"prompt_tokens": tokens, "total_tokens": tokens},
+	})
 }
 
 func (s *server) rerank(w http.ResponseWriter, r *http.Request) {
@@ -117,7 +120,9 @@ func (s *server) rerank(w http.ResponseWriter, r *http.Request) {
 	}
 	x := &exchange{server: s, writer: w}
 	if tokens, ok := x.prefill(r, pairs); ok {
-		reply(w, http.StatusOK, object{"object": "list", "model": s.name(), "results": results, "usage": object{"prompt_tokens": tokens, "total_tokens": tokens}})
+		reply(w, http.StatusOK, object{
+			"object": "list", "model": s.name(), "results": results, "usage": object{"prompt_tokens": tokens, "total_tokens": tokens},
+		})
 	}
 }
 

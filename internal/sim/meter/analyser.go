@@ -25,7 +25,9 @@ type analyser struct {
 }
 
 func newAnalyser(identity string) *analyser {
-	return &analyser{identity: identity, items: []string{"FU", "S", "U", "I", "P"}, count: 5, rate: 250 * time.Millisecond, amps: 20, volts: 600}
+	return &analyser{
+		identity: identity, items: []string{"FU", "S", "U", "I", "P"}, count: 5, rate: 250 * time.Millisecond, amps: 20, volts: 600,
+	}
 }
 
 func (a *analyser) period() time.Duration { return a.rate }
@@ -100,7 +102,10 @@ func (a *analyser) obey(line string, now values) string {
 }
 
 func (a *analyser) values(now values) string {
-	shown := map[string]string{"U": engineering(now.volts), "I": engineering(now.amps), "P": engineering(now.watts), "S": engineering(now.volts * now.amps), "FU": engineering(50)}
+	shown := map[string]string{
+		"U": engineering(now.volts), "I": engineering(now.amps), "P": engineering(now.watts),
+		"S": engineering(now.volts * now.amps), "FU": engineering(50),
+	}
 	if now.amps > 1.4*a.amps {
 		shown["I"], shown["P"] = "INF", "INF"
 	}

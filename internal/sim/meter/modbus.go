@@ -23,7 +23,9 @@ func pzemRegisters(v values) []uint16 {
 
 func sdmRegisters(v values) []uint16 {
 	registers := make([]uint16, 0x4C)
-	for register, value := range map[int]float64{0x00: v.volts, 0x06: v.amps, 0x0C: v.watts, 0x12: v.volts * v.amps, 0x46: 50, 0x48: math.Floor(v.joules/3600) / 1000} {
+	for register, value := range map[int]float64{
+		0x00: v.volts, 0x06: v.amps, 0x0C: v.watts, 0x12: v.volts * v.amps, 0x46: 50, 0x48: math.Floor(v.joules/3600) / 1000,
+	} {
 		bits := math.Float32bits(float32(value))
 		registers[register], registers[register+1] = uint16(bits>>16), uint16(bits)
 	}

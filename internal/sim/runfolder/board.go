@@ -28,7 +28,8 @@ func newBoard(random *rand.Rand) *board {
 	b := &board{random: random, tempC: 45}
 	noise := func(spread float64) float64 { return spread * random.NormFloat64() }
 	add := func(name, unit string, role trace.Role, subject string, decimals int, read func() float64) {
-		b.columns = append(b.columns, column{trace.Channel{Name: name, Unit: unit, Role: role, Subject: subject, PeriodMS: tickMS, Decimals: decimals}, read})
+		b.columns = append(b.columns,
+			column{trace.Channel{Name: name, Unit: unit, Role: role, Subject: subject, PeriodMS: tickMS, Decimals: decimals}, read})
 	}
 	clock := func(idle, busy float64) func() float64 {
 		return func() float64 {
@@ -73,7 +74,9 @@ func newBoard(random *rand.Rand) *board {
 		add(resource+"_pressure_pct", "%", "", "", 1, func() float64 { return max(0, noise(0.5)) })
 	}
 	for i, probe := range []string{"case", "room"} {
-		add("probe_"+probe+"_c", "°C", trace.RoleProbe, probe, 2, func() float64 { return quantize(25+(b.tempC-25)*0.6*float64(1-i)+noise(0.03), 0.0625) })
+		add("probe_"+probe+"_c", "°C", trace.RoleProbe, probe, 2, func() float64 {
+			return quantize(25+(b.tempC-25)*0.6*float64(1-i)+noise(0.03), 0.0625)
+		})
 	}
 	for _, cause := range []string{"heat", "over_current", "under_voltage", "cap"} {
 		add(fmt.Sprintf("throttle_%s_share", cause), "share", trace.RoleThrottle, cause, 2, zero)

@@ -157,7 +157,8 @@ func (g *generator) request(group manifest.Group, turn int, sentMS, slotMS float
 	jitter := func() float64 { return 0.9 + 0.2*g.random.Float64() }
 	firstMS := micro(sentMS + prefillShare*slotMS*jitter())
 	lastMS, paceMS := firstMS, 0.5*slotMS*jitter()/replyTokens
-	words := strings.Fields("check the supply then hold reset until both lamps turn green and open the valve slowly before you start the pump again")
+	words := strings.Fields("check the supply then hold reset until both lamps turn green and " +
+		"open the valve slowly before you start the pump again")
 	var answer strings.Builder
 	for token := range replyTokens {
 		answer.WriteString(words[g.random.IntN(len(words))] + " ")
@@ -187,7 +188,9 @@ func (g *generator) sampleUntil(untilMS, load float64) {
 		g.w.Power(reading)
 		if math.Mod(g.nowMS, 1000) == 0 {
 			watts := quantize(g.board.takeMeanWatts()/0.87, 0.1)
-			g.w.Power(trace.PowerReading{ElapsedMS: stampMS, Meter: "wall", Watts: watts, Volts: 230, Amps: quantize(watts/120, 0.001), Status: trace.PowerOK})
+			g.w.Power(trace.PowerReading{
+				ElapsedMS: stampMS, Meter: "wall", Watts: watts, Volts: 230, Amps: quantize(watts/120, 0.001), Status: trace.PowerOK,
+			})
 		}
 		if g.Checkpoints && math.Mod(g.nowMS, flushEveryMS) == 0 {
 			g.err = cmp.Or(g.err, g.w.Flush())

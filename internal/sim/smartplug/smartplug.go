@@ -87,13 +87,16 @@ func (p *Plug) reply(request string) string {
 	case "shelly_gen1 /shelly":
 		return fmt.Sprintf(`{"type":"SHPLG-S","auth":%t,"num_outputs":1,"num_meters":1}`, p.Password != "")
 	case "shelly_gen1 /status":
-		return fmt.Sprintf(`{"relays":[{"ison":true}],"meters":[{"power":%.2f,"is_valid":true,"timestamp":%d,"total":%.0f}]}`, watts, now.Unix()+7200, math.Floor((before+p.byMinute)/60))
+		return fmt.Sprintf(`{"relays":[{"ison":true}],"meters":[{"power":%.2f,"is_valid":true,"timestamp":%d,"total":%.0f}]}`,
+			watts, now.Unix()+7200, math.Floor((before+p.byMinute)/60))
 	case "shelly_gen2 /shelly", "shelly_pm /shelly":
 		return fmt.Sprintf(`{"id":"simulated","gen":3,"auth_en":%t}`, p.Password != "")
 	case "shelly_gen2 /rpc/Switch.GetStatus":
-		return fmt.Sprintf(`{"id":0,"output":true,"apower":%.1f,"voltage":%.1f,"current":%.3f,"aenergy":{"total":%.3f}}`, watts, volts, amps, (before+p.joules)/3600)
+		return fmt.Sprintf(`{"id":0,"output":true,"apower":%.1f,"voltage":%.1f,"current":%.3f,"aenergy":{"total":%.3f}}`,
+			watts, volts, amps, (before+p.joules)/3600)
 	case "shelly_pm /rpc/PM1.GetStatus":
-		return fmt.Sprintf(`{"id":0,"apower":%.1f,"voltage":%.1f,"current":%.3f,"aenergy":{"total":%.3f}}`, watts, volts, amps, (before+p.byMinute)/3600)
+		return fmt.Sprintf(`{"id":0,"apower":%.1f,"voltage":%.1f,"current":%.3f,"aenergy":{"total":%.3f}}`,
+			watts, volts, amps, (before+p.byMinute)/3600)
 	case "tasmota /cm Status 10", "tasmota /cm Status 8":
 		return fmt.Sprintf(`{"StatusSNS":{"Time":"%s","ENERGY":{"Total":%.3f,"Power":%.*f,"Factor":0.60,"Voltage":%.0f,"Current":%.3f}}}`,
 			now.Format("2006-01-02T15:04:05"), math.Floor((before+p.joules)/3600)/1000, p.WattRes, watts, volts, amps)
@@ -116,7 +119,8 @@ func (p *Plug) admits(w http.ResponseWriter, r *http.Request) bool {
 		given[name] = strings.Trim(value, `"`)
 	}
 	hash := func(text string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(text))) }
-	want := hash(fmt.Sprintf("%s:%d:%s:%s:auth:%s", hash("admin:simulated:"+p.Password), p.nonce, given["nc"], given["cnonce"], hash("GET:"+r.RequestURI)))
+	want := hash(fmt.Sprintf("%s:%d:%s:%s:auth:%s",
+		hash("admin:simulated:"+p.Password), p.nonce, given["nc"], given["cnonce"], hash("GET:"+r.RequestURI)))
 	if count, _ := strconv.ParseInt(given["nc"], 16, 32); given["response"] == want && int(count) > p.use && count <= nonceUses {
 		p.use = int(count)
 		return true

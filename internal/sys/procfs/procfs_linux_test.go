@@ -132,7 +132,8 @@ func TestBusySince(t *testing.T) {
 
 func TestAListenerIsFoundAmongManyClosedConnections(t *testing.T) {
 	const listener = "   0: 0100007F:1F90 00000000:0000 0A 00000000:00000000 00:00000000 00000000 0 0 77 1\n"
-	closed := strings.Repeat("   1: 0100007F:1F90 0100007F:9C40 06 00000000:00000000 03:00001770 00000000 0 0 0 3"+strings.Repeat(" ", 60)+"\n", 9000)
+	closed := strings.Repeat("   1: 0100007F:1F90 0100007F:9C40 06 00000000:00000000 03:00001770 00000000 0 0 0 3"+
+		strings.Repeat(" ", 60)+"\n", 9000)
 	for _, table := range []string{listener + closed, closed + listener} {
 		if got := listeningSockets(strings.NewReader(table), 8080); len(table) < 1<<20 || !slices.Equal(got, []string{"socket:[77]"}) {
 			t.Errorf("in %d bytes: %v", len(table), got)

@@ -6,7 +6,9 @@ import (
 )
 
 func TestTheLeastBoundOnMemoryCounts(t *testing.T) {
-	files := map[string]string{"/proc/self/status": "VmSize:\t 300 kB\nRssAnon:\t 10 kB\nVmData:\t 100 kB\n", "/proc/self/cgroup": "0::/a.slice\n"}
+	files := map[string]string{
+		"/proc/self/status": "VmSize:\t 300 kB\nRssAnon:\t 10 kB\nVmData:\t 100 kB\n", "/proc/self/cgroup": "0::/a.slice\n",
+	}
 	for _, step := range []struct {
 		file, text string
 		want       int64

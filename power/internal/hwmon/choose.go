@@ -31,7 +31,8 @@ func choose(o Options) ([]board.Rail, error) {
 	if total := board.TotalRails(rails); total != nil {
 		return total, nil
 	}
-	return nil, fmt.Errorf("no rails here are known to add up to the whole module; choose with rails, or with bus and address, from %s", list(rails))
+	return nil, fmt.Errorf("no rails here are known to add up to the whole module; choose with rails, or with bus and address, from %s",
+		list(rails))
 }
 
 // leadsTo reports whether path is a rail's folder, a file in it, or its device's folder.

@@ -75,7 +75,9 @@ func Open(o Options) (*Sum, source.Info, error) {
 		}
 		info.FullScaleAmps = first.fullScaleVolts / first.kernelOhms * first.scale
 		if o.ShuntOhms == 0 && math.Round(first.kernelOhms*1e6) == defaultMicroohms {
-			info.Notes = []string{"the kernel assumes its default shunt of 0.01 Ω; set shunt_ohms to the real one, since an R100 would read 10 times too high"}
+			info.Notes = []string{
+				"the kernel assumes its default shunt of 0.01 Ω; set shunt_ohms to the real one, since an R100 would read 10 times too high",
+			}
 		}
 	}
 	s.pace.Period = info.Period
@@ -199,7 +201,8 @@ func (r *rail) read() (source.Reading, error) {
 	}
 	one.Watts, one.Amps = one.Watts*r.scale, one.Amps*r.scale
 	if fault == nil && fullScale > 0 && math.Abs(shuntVolts) >= fullScale*0.999 {
-		fault = source.Gapf(source.Clipped, "the current is at or over the %.3g A that the shunt can show; fit a smaller shunt", math.Abs(one.Amps))
+		fault = source.Gapf(source.Clipped, "the current is at or over the %.3g A that the shunt can show; fit a smaller shunt",
+			math.Abs(one.Amps))
 	}
 	return one, fault
 }

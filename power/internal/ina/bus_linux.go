@@ -25,7 +25,8 @@ func OpenBus(number int) (i2c.BusCloser, error) {
 	switch cause := unix.Access(path, unix.R_OK|unix.W_OK); {
 	case errors.Is(cause, fs.ErrNotExist):
 		if others, _ := filepath.Glob("/dev/i2c-*"); len(others) > 0 {
-			return nil, fmt.Errorf("there is no %s, only %s; check the bus number, or enable that bus in the device tree", path, strings.Join(others, ", "))
+			return nil, fmt.Errorf("there is no %s, only %s; check the bus number, or enable that bus in the device tree",
+				path, strings.Join(others, ", "))
 		}
 		return nil, fmt.Errorf("there is no %s; load the module with 'sudo modprobe i2c-dev', and enable the bus in the device tree", path)
 	case errors.Is(cause, fs.ErrPermission):

@@ -85,10 +85,11 @@ func Open(o Options) (*Chip, source.Info, error) {
 		c.bus.Close()
 		return nil, source.Info{}, err
 	}
-	info := source.Info{Period: c.period, Averages: true, Accuracy: o.Model.accuracy, FullScaleAmps: fullScale, CounterStep: c.energyLSB(), Settings: map[string]string{
-		"shunt_ohms": strconv.FormatFloat(o.ShuntOhms, 'g', -1, 64),
-		"config":     fmt.Sprintf("0x%04X", c.config),
-	}}
+	info := source.Info{Period: c.period, Averages: true, Accuracy: o.Model.accuracy,
+		FullScaleAmps: fullScale, CounterStep: c.energyLSB(), Settings: map[string]string{
+			"shunt_ohms": strconv.FormatFloat(o.ShuntOhms, 'g', -1, 64),
+			"config":     fmt.Sprintf("0x%04X", c.config),
+		}}
 	if o.Model.modeReg != regConfig {
 		info.Settings["adc_config"] = fmt.Sprintf("0x%04X", valueOf(c.settings, o.Model.modeReg))
 	}
@@ -272,11 +273,13 @@ func (c *Chip) decode(shunt, bus int64) (source.Reading, error) {
 	r.Volts = float64(bus) * c.Model.busLSB
 	r.Amps = counts * lsb / c.ShuntOhms
 	if r.Volts < 0.1 {
-		return r, source.Gapf(source.Invalid, "the %s sees no bus voltage; join the grounds and wire VBUS, if it has that pin, to the load's supply", c.Model.Name)
+		return r, source.Gapf(source.Invalid,
+			"the %s sees no bus voltage; join the grounds and wire VBUS, if it has that pin, to the load's supply", c.Model.Name)
 	}
 	r.Watts = r.Volts * r.Amps
 	if math.Abs(counts) >= float64(fullScale) {
-		return r, source.Gapf(source.Clipped, "the current is at or over the %.3g A that the shunt can show; fit a smaller shunt", math.Abs(r.Amps))
+		return r, source.Gapf(source.Clipped, "the current is at or over the %.3g A that the shunt can show; fit a smaller shunt",
+			math.Abs(r.Amps))
 	}
 	return r, nil
 }

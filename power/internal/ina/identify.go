@@ -63,7 +63,8 @@ func identify226(c *Chip) error {
 	if config == reset219 {
 		return c.refuse(`probably an INA219: use driver = "ina219"`)
 	}
-	return c.refuse(fmt.Sprintf("a part with the maker ID 0x%04X and the die ID 0x%04X: check the address, or accept a look-alike with maker_id = 0x%04[1]X", maker, die))
+	return c.refuse(fmt.Sprintf("a part with the maker ID 0x%04X and the die ID 0x%04X: "+
+		"check the address, or accept a look-alike with maker_id = 0x%04[1]X", maker, die))
 }
 
 // identify219 goes by elimination, since that chip has no ID.

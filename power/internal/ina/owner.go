@@ -25,8 +25,9 @@ func (c *Chip) checkUnowned() error {
 				continue
 			}
 			name, _ := os.ReadFile(filepath.Join(devices, entry.Name(), "name"))
-			return source.Gapf(source.Refused, `the kernel owns %s (its device %s), so nothing was sent to it; if that is a power monitor, read it with driver = "hwmon", `+
-				"else move your chip to another address with A0 and A1", c.place(), strings.TrimSpace(entry.Name()+" "+string(name)))
+			return source.Gapf(source.Refused,
+				`the kernel owns %s (its device %s), so nothing was sent to it; if that is a power monitor, read it with driver = "hwmon", `+
+					"else move your chip to another address with A0 and A1", c.place(), strings.TrimSpace(entry.Name()+" "+string(name)))
 		}
 	}
 	return nil

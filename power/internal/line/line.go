@@ -66,7 +66,9 @@ type meter struct {
 
 // New returns the protocol that the options describe.
 func New(o Options) (serialport.Protocol, source.Info) {
-	info := source.Info{Period: o.Interval, Averages: o.Averages, Accuracy: "not stated", Settings: map[string]string{"pattern": o.Pattern.String()}}
+	info := source.Info{
+		Period: o.Interval, Averages: o.Averages, Accuracy: "not stated", Settings: map[string]string{"pattern": o.Pattern.String()},
+	}
 	if o.Scale != 1 {
 		info.Settings["scale"] = fmt.Sprint(o.Scale)
 	}

@@ -68,7 +68,9 @@ func readRegisters(ctx context.Context, w *serialport.Wire, unit byte, first, co
 	}
 	if frame[1] != readInput {
 		meaning := map[byte]string{1: " (bad function)", 2: " (bad register)", 3: " (bad data)", 4: " (device fault)"}[frame[2]]
-		return nil, source.Gapf(source.Refused, "the meter answers a read of register 0x%04X with Modbus exception %d%s; check that the driver is this meter's", first, frame[2], meaning)
+		return nil, source.Gapf(source.Refused,
+			"the meter answers a read of register 0x%04X with Modbus exception %d%s; check that the driver is this meter's",
+			first, frame[2], meaning)
 	}
 	return frame[3 : len(frame)-2], nil
 }

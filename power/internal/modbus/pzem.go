@@ -54,5 +54,7 @@ func (p *pzem) Peek(ctx context.Context, w *serialport.Wire) (source.Reading, er
 	p.units = p.units[:1]
 	word := func(register int) float64 { return float64(binary.BigEndian.Uint16(data[2*register:])) }
 	pair := func(register int) float64 { return word(register) + word(register+1)*65536 } // low word first
-	return checkMains(source.Reading{At: w.Arrived(), Volts: word(0) / 10, Amps: pair(1) / 1000, Watts: pair(3) / 10, Joules: pair(5) * joulesPerWh})
+	return checkMains(source.Reading{
+		At: w.Arrived(), Volts: word(0) / 10, Amps: pair(1) / 1000, Watts: pair(3) / 10, Joules: pair(5) * joulesPerWh,
+	})
 }

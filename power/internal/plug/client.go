@@ -122,7 +122,8 @@ func (c *client) loginRefused() error {
 	if c.Password == "" {
 		return source.Gapf(source.Refused, "the plug wants a password; put it in a variable, and name that with password_env")
 	}
-	return source.Gapf(source.Refused, "the plug refuses the user %q with that password; check user, and the variable that password_env names", c.User)
+	return source.Gapf(source.Refused,
+		"the plug refuses the user %q with that password; check user, and the variable that password_env names", c.User)
 }
 
 // withoutPassword drops the address from an error, and hides what a server has echoed of it.

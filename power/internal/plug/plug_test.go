@@ -15,7 +15,8 @@ func TestDigestGivesTheStandardsResponse(t *testing.T) {
 	d.challenged(`Digest realm="http-auth@example.org", qop="auth, auth-int", algorithm=SHA-256, ` +
 		`nonce="7ypf/xlj9XXwfDPEoM4URrv/xwf94BcCAzFZH4GiTo0v", opaque="FQhe/qaU925kfnzjCev0ciny7QMkPqMAFRtzCUYo5tdS"`)
 	d.clientNonce = "f2/wE4q74E6zIJEtWaHKaf5wv/H5QzzpXusqGemxURZJ"
-	if got := d.header("/dir/index.html"); !strings.Contains(got, `response="753927fa0e85d155564e2e272a28d1802ca10daf4496794697cf8db5856cb6c1"`) {
+	if got := d.header("/dir/index.html"); !strings.Contains(got,
+		`response="753927fa0e85d155564e2e272a28d1802ca10daf4496794697cf8db5856cb6c1"`) {
 		t.Errorf("got %s", got)
 	}
 }
@@ -37,7 +38,9 @@ func FuzzReplies(f *testing.F) {
 				if !slices.Contains(reads, r.URL.RequestURI()) {
 					t.Errorf("%s is no read", r.URL)
 				}
-				reply := &http.Response{StatusCode: http.StatusOK, Header: http.Header{"Www-Authenticate": {challenge}}, Body: io.NopCloser(strings.NewReader(body))}
+				reply := &http.Response{
+					StatusCode: http.StatusOK, Header: http.Header{"Www-Authenticate": {challenge}}, Body: io.NopCloser(strings.NewReader(body)),
+				}
 				if challenge != "" && strings.HasPrefix(r.URL.Path, "/rpc") && r.Header.Get("Authorization") == "" {
 					reply.StatusCode = http.StatusUnauthorized
 				}

@@ -44,7 +44,9 @@ type analyser struct {
 
 // WT310Rates are the update intervals that a WT310 can be set to.
 func WT310Rates() []time.Duration {
-	return []time.Duration{100 * time.Millisecond, 250 * time.Millisecond, 500 * time.Millisecond, time.Second, 2 * time.Second, 5 * time.Second}
+	return []time.Duration{
+		100 * time.Millisecond, 250 * time.Millisecond, 500 * time.Millisecond, time.Second, 2 * time.Second, 5 * time.Second,
+	}
 }
 
 // WT310 returns the protocol of a WT310 or WT310E.
@@ -54,7 +56,8 @@ func WT310(o Options) (serialport.Protocol, source.Info) {
 		rate = fmt.Sprintf(":RATE %g", o.Interval.Seconds())
 	}
 	a := &analyser{Options: o, name: "WT310", family: "WT3", signals: true, pace: source.Pace{Period: o.Interval}, setUp: []string{
-		":COMM:HEAD OFF", ":NUM:FORM ASC", ":NUM:NORM:ITEM1 U,1", ":NUM:NORM:ITEM2 I,1", ":NUM:NORM:ITEM3 P,1", ":NUM:NORM:NUMBER 3", rate, ":STAT:FILT1 FALL",
+		":COMM:HEAD OFF", ":NUM:FORM ASC", ":NUM:NORM:ITEM1 U,1", ":NUM:NORM:ITEM2 I,1",
+		":NUM:NORM:ITEM3 P,1", ":NUM:NORM:NUMBER 3", rate, ":STAT:FILT1 FALL",
 	}}
 	accuracy := "±(0.1 % of the reading + 0.1 % of the range)"
 	if span := o.VoltRange * o.AmpRange; span > 0 {
@@ -116,7 +119,8 @@ func (a *analyser) identify(ctx context.Context, w *serialport.Wire) error {
 	if strings.Count(identity, ",") < 3 {
 		return source.Gapf(source.Garbage, "the reply to *IDN? was %.60q", identity)
 	}
-	return source.Gapf(source.Refused, "the meter calls itself %.60q, which is no %s, so it was sent no setting; check the driver and the port", identity, a.name)
+	return source.Gapf(source.Refused,
+		"the meter calls itself %.60q, which is no %s, so it was sent no setting; check the driver and the port", identity, a.name)
 }
 
 func (a *analyser) Begin(ctx context.Context, w *serialport.Wire) error {
@@ -182,7 +186,8 @@ func (a *analyser) Peek(ctx context.Context, w *serialport.Wire) (source.Reading
 		return source.Empty(), err
 	}
 	if items, err := ask(ctx, w, replyTimeout, readItems); err != nil || !itemsInPlace(items) {
-		return source.Empty(), source.Gapf(source.Invalid, "the %s answers, but is not yet set to list volts, amps and watts; a run does that", a.name)
+		return source.Empty(), source.Gapf(source.Invalid,
+			"the %s answers, but is not yet set to list volts, amps and watts; a run does that", a.name)
 	}
 	return a.values(ctx, w, replyTimeout, readValues)
 }

@@ -69,7 +69,8 @@ func explainOpen(path string, err error) error {
 	case errors.Is(err, fs.ErrPermission):
 		return fmt.Errorf("no permission to use %s; %s", path, source.AccessFix(path))
 	case errors.Is(err, unix.EWOULDBLOCK), errors.Is(err, unix.EBUSY):
-		return fmt.Errorf("%s is in use, by another run, another meter of this plan or a terminal program; each meter needs a port to itself", path)
+		return fmt.Errorf("%s is in use, by another run, another meter of this plan or a terminal program; each meter needs a port to itself",
+			path)
 	case errors.Is(err, unix.ENOTTY), errors.Is(err, unix.EISDIR):
 		return fmt.Errorf("%s is not a serial port; look for the adapter's name in /dev/serial/by-id", path)
 	}

@@ -41,7 +41,8 @@ func TestTheRealServerOnARM(t *testing.T) {
 	shell(t, "mkdir /llama; until disk=$(findfs LABEL=llama); do sleep 0.1; done; mount -t ext4 -o ro $disk /llama")
 	t.Cleanup(func() { shell(t, "umount /llama") })
 	defer func(usual string) { prompts = usual }(prompts)
-	prompts = fmt.Sprintf(`{"class": "short", "prompt": %q}`+"\n"+`{"class": "long", "prompt": %q}`+"\n", tinymodel.Words(8, 0), tinymodel.Words(4000, 1))
+	prompts = fmt.Sprintf(`{"class": "short", "prompt": %q}`+"\n"+`{"class": "long", "prompt": %q}`+"\n",
+		tinymodel.Words(8, 0), tinymodel.Words(4000, 1))
 
 	t.Run("to a verdict with joules", func(t *testing.T) {
 		// The next test's adapter must not be taken for this one.
@@ -74,7 +75,8 @@ func TestTheRealServerOnARM(t *testing.T) {
 	t.Run("killed for memory", func(t *testing.T) {
 		o := edgesoak(t, nil, "run plan.toml", cage(t, "56M")+"; "+realServer, killedPlan, 1)
 		before, greedy := o.requestOf(t, "before"), o.requestOf(t, "greedy")
-		if o.manifest.MemoryWatch.Method != "ebpf" || before.Status != trace.StatusSuccess || greedy.ErrorCode != trace.ErrorOOMKill || len(o.summary.OOMKills) != 1 {
+		if o.manifest.MemoryWatch.Method != "ebpf" || before.Status != trace.StatusSuccess ||
+			greedy.ErrorCode != trace.ErrorOOMKill || len(o.summary.OOMKills) != 1 {
 			t.Fatalf("%+v\n%+v\n%s", before, greedy, o.printed)
 		}
 		kill := o.summary.OOMKills[0]

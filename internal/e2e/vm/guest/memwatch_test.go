@@ -86,7 +86,10 @@ func TestEachMethodTellsOOMKillsFromOthers(t *testing.T) {
 		restrict             string
 	}{
 		{name: "root", method: "ebpf", restrict: "1"},
-		{name: "container", method: "ebpf", restrict: "1", how: container, prefix: "mount -t proc none /proc; mount -t tracefs none /sys/kernel/tracing"},
+		{
+			name: "container", method: "ebpf", restrict: "1", how: container,
+			prefix: "mount -t proc none /proc; mount -t tracefs none /sys/kernel/tracing",
+		},
 		{name: "user with the log", method: "kmsg", restrict: "0", how: asUser()},
 		{name: "user", method: "vmstat", restrict: "1", how: asUser()},
 	} {
@@ -146,7 +149,8 @@ func TestKillsAreSeenOnEveryCore(t *testing.T) {
 	} {
 		seen := runWatch(t, nil, test.before, test.during+cage(t, "16M")+"; exec taskset -c 2 "+self+" hog")
 		kills := eventsOf(seen.Events, trace.EventOOMKill)
-		if len(kills) != 1 || kills[0].Reason != "ebpf" || kills[0].PID != seen.Deaths[0].PID || len(eventsOf(seen.Events, trace.EventWarning)) > 0 {
+		if len(kills) != 1 || kills[0].Reason != "ebpf" || kills[0].PID != seen.Deaths[0].PID ||
+			len(eventsOf(seen.Events, trace.EventWarning)) > 0 {
 			t.Errorf("with %s: %+v", test.name, seen)
 		}
 	}
@@ -183,7 +187,9 @@ func TestHooksCountSwapAsTheKernelDoes(t *testing.T) {
 		}
 	}
 	// Since 6.12 the kernel counts pages of zeros apart.
-	for value, counters := range map[string][2]string{"swap_out_pages": {"pswpout", "swpout_zero"}, "swap_in_pages": {"pswpin", "swpin_zero"}} {
+	for value, counters := range map[string][2]string{
+		"swap_out_pages": {"pswpout", "swpout_zero"}, "swap_in_pages": {"pswpin", "swpin_zero"},
+	} {
 		want := after[counters[0]] - before[counters[0]] + after[counters[1]] - before[counters[1]]
 		got := total(own, value)
 		t.Logf("%s: hooks %v, /proc/vmstat %v", value, got, want)
@@ -203,9 +209,11 @@ func TestWithoutKprobesSwapInIsStillCounted(t *testing.T) {
 	withSwap(t)
 	join := cage(t, "22M")
 	before := vmstat(t)
-	seen := runWatch(t, &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNS}, "mount -t tmpfs none /sys/bus/event_source/devices", join+"; exec "+self+" hog")
+	seen := runWatch(t, &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNS},
+		"mount -t tmpfs none /sys/bus/event_source/devices", join+"; exec "+self+" hog")
 	swaps, want := eventsOf(seen.Events, trace.EventSwap), vmstat(t)["pswpin"]-before["pswpin"]
-	if seen.Method != "ebpf" || !strings.Contains(seen.Reason, "kprobe") || want < 1000 || math.Abs(total(swaps, "swap_in_pages")-want) > want/100 {
+	if seen.Method != "ebpf" || !strings.Contains(seen.Reason, "kprobe") || want < 1000 ||
+		math.Abs(total(swaps, "swap_in_pages")-want) > want/100 {
 		t.Errorf("want %v pages swapped in: %+v", want, seen)
 	}
 	for _, event := range swaps {

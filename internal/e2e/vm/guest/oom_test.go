@@ -61,7 +61,8 @@ func TestAnOOMKillIsBlamedOnItsRequest(t *testing.T) {
 			}
 
 			counted := vmstat(t)["oom_kill"] - before["oom_kill"]
-			if counted != 1 || len(o.summary.OOMKills) != 1 || !is(o.summary.Group("greedy").OOMKills, 1) || !is(o.summary.Group("doomed").OOMKills, 0) {
+			if counted != 1 || len(o.summary.OOMKills) != 1 || !is(o.summary.Group("greedy").OOMKills, 1) ||
+				!is(o.summary.Group("doomed").OOMKills, 0) {
 				t.Fatalf("the kernel counted %v kills, want 1; the summary has %+v\n%s", counted, o.summary.OOMKills, o.printed)
 			}
 			kill := o.summary.OOMKills[0]
@@ -69,10 +70,12 @@ func TestAnOOMKillIsBlamedOnItsRequest(t *testing.T) {
 			if (kill.PID == launched) == (test.name == "wrapped") || kill.PID == 0 {
 				t.Errorf("the victim is %d, and %d was launched", kill.PID, launched)
 			}
-			if noted := strings.Split(shell(t, "cat "+o.dir+"/launches"), "\n"); !slices.Contains(noted, strconv.Itoa(launched)+" 1000 0 "+test.protection) {
+			if noted := strings.Split(shell(t, "cat "+o.dir+"/launches"), "\n"); !slices.Contains(noted,
+				strconv.Itoa(launched)+" 1000 0 "+test.protection) {
 				t.Errorf("process %d has the wrong user or protection: %q", launched, noted)
 			}
-			if len(kill.Requests) != 1 || kill.Requests[0].RequestID != greedy.ID || kill.Before.SystemAvailableBytes == nil || len(kill.Before.RSSBytes) == 0 {
+			if len(kill.Requests) != 1 || kill.Requests[0].RequestID != greedy.ID || kill.Before.SystemAvailableBytes == nil ||
+				len(kill.Before.RSSBytes) == 0 {
 				t.Errorf("the inventory: %+v", kill)
 			}
 			if test.method == "ebpf" && (kill.ElapsedMS < greedy.SentMS || kill.ElapsedMS > greedy.DoneMS || kill.Process != "edgesoak") {
@@ -95,7 +98,8 @@ func TestARunCountsSwapAsTheKernelDoes(t *testing.T) {
 	for name, how := range map[string]*syscall.SysProcAttr{"root": nil, "user": asUser()} {
 		t.Run(name, func(t *testing.T) {
 			before := vmstat(t)
-			o := edgesoak(t, how, "run plan.toml", cage(t, "24M")+"; exec SERVER", `group = [{ name = "greedy", classes = ["greedy"], requests = 1 }]`, 0)
+			o := edgesoak(t, how, "run plan.toml", cage(t, "24M")+"; exec SERVER",
+				`group = [{ name = "greedy", classes = ["greedy"], requests = 1 }]`, 0)
 			after, swaps := vmstat(t), eventsOf(o.events, trace.EventSwap)
 			for _, figure := range []struct {
 				value, counter, zeros string
@@ -144,7 +148,8 @@ func TestDoctorNamesTheMethod(t *testing.T) {
 	write(t, "/proc/sys/kernel/dmesg_restrict", "1")
 	for how, want := range map[*syscall.SysProcAttr]string{nil: "ebpf", asUser(): "ebpf needs root"} {
 		o := edgesoak(t, how, "doctor --json", "", "", 0)
-		if printed := strings.ToLower(o.printed); !json.Valid([]byte(o.printed)) || !strings.Contains(printed, want) || how == nil && strings.Contains(printed, "ebpf needs") {
+		if printed := strings.ToLower(o.printed); !json.Valid([]byte(o.printed)) || !strings.Contains(printed, want) ||
+			how == nil && strings.Contains(printed, "ebpf needs") {
 			t.Errorf("want %q in\n%s", want, o.printed)
 		}
 	}

@@ -49,7 +49,8 @@ func Attach() (*Hooks, error) {
 	case errors.Is(err, unix.EPERM) && os.Geteuid() != 0:
 		return nil, errors.New("eBPF needs root")
 	case errors.Is(err, unix.EPERM):
-		return nil, errors.New("eBPF is not permitted, even to root: this is a container without CAP_BPF and CAP_PERFMON, or a locked-down kernel")
+		return nil,
+			errors.New("eBPF is not permitted, even to root: this is a container without CAP_BPF and CAP_PERFMON, or a locked-down kernel")
 	case errors.Is(err, unix.ENOSYS) || errors.Is(err, ebpf.ErrNotSupported):
 		return nil, errors.New("this kernel has no eBPF (CONFIG_BPF_SYSCALL)")
 	case err != nil:
