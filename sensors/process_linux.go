@@ -67,6 +67,8 @@ func (s *Sampler) addProcesses() {
 			s.trees[subject] = &tree{census: &all.Census, origin: origin.Truncate(procfs.Tick)}
 			s.addTree(subject, s.trees[subject])
 			s.addPSS(subject, s.trees[subject])
+			s.addHeldMemory(subject, s.trees[subject])
+			s.addOpenFiles(subject, s.trees[subject])
 		}
 	}
 }
