@@ -35,6 +35,8 @@ type Launch struct {
 	LaunchMS, ReadyMS float64
 	PID               int
 	Command           []string
+	// Env holds the NAME=value pairs that were set for the server, its key among them. Of two with one name, the later holds.
+	Env []string
 }
 
 // Start launches the server, calls launched (unless it is nil) with the new
@@ -117,7 +119,7 @@ func (s *Server) launch(ctx context.Context, output *output) (Launch, *child.Pro
 	spec.Stdout, spec.Stderr = output, output
 	child.Prepare()
 
-	launch := Launch{Command: spec.Command, LaunchMS: s.clock.Now()}
+	launch := Launch{Command: spec.Command, Env: spec.Env, LaunchMS: s.clock.Now()}
 	process, err := child.Start(spec)
 	if err != nil {
 		return launch, nil, err

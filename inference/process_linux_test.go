@@ -71,7 +71,8 @@ func TestALaunchIsTimedLoggedAndShieldedFromTheEnvironment(t *testing.T) {
 	if err != nil || told != launch.PID || launch.ReadyMS-launch.LaunchMS < 150 || server.URL() != address {
 		t.Fatalf("%+v, told of %d, at %s then %s: %v", launch, told, address, server.URL(), err)
 	}
-	if command := strings.Join(launch.Command, " "); !strings.Contains(command, "--fit off --metrics -lv 4") || strings.Contains(command, "hunter2") {
+	if command := strings.Join(launch.Command, " "); !strings.Contains(command, " --metrics -lv 4") ||
+		strings.Contains(command, "--fit") || strings.Contains(command, "hunter2") {
 		t.Errorf("command %s", command)
 	}
 
@@ -168,8 +169,8 @@ func TestAnOldBuildIsNotGivenFlagsThatItLacks(t *testing.T) {
 	if err := os.WriteFile(filepath.Join(spec.Dir, "old"), []byte(script), 0o700); err != nil {
 		t.Fatal(err)
 	}
-	spec.Command, spec.Args = []string{"./old"}, nil
-	if command := start(t, newServer(t, spec)).Command; !slices.Equal(command[7:], []string{"--metrics"}) {
+	spec.Command, spec.Args = []string{"./old"}, []string{"--fit", "off", "-np", "1", "--cache-ram", "0"}
+	if command := start(t, newServer(t, spec)).Command; !slices.Equal(command[7:], []string{"--metrics", "-np", "1"}) {
 		t.Errorf("command %q", command)
 	}
 }

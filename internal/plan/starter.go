@@ -100,6 +100,12 @@ func ForModel(model string, inputTokens ...int) (*Plan, error) {
 	return l.load(&usertext.File{Path: "plan.toml", Raw: []byte(text), Text: text}, Options{})
 }
 
+const llamaEngine = `kind = "llamacpp"
+binary = "llama-server"
+model = %s
+# The last two flags keep the memory the same at each launch, and keep it from growing. Ship them too.
+args = ["-c", "%d", "-np", "%d", "--fit", "off", "--cache-ram", "0"]`
+
 // engineFor returns a name for the run, and the keys of an [engine] whose slots each have this context.
 func engineFor(model string, context, slots int) (name, keys string, err error) {
 	path, err := filepath.Abs(model)
@@ -107,7 +113,6 @@ func engineFor(model string, context, slots int) (name, keys string, err error) 
 		return "", "", err
 	}
 	if info, err := os.Stat(path); err == nil && !info.IsDir() {
-		const llamaEngine = "kind = \"llamacpp\"\nbinary = \"llama-server\"\nmodel = %s\nargs = [\"-c\", \"%d\", \"-np\", \"%d\"]"
 		return strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)), fmt.Sprintf(llamaEngine, quote(path), context*slots, slots), nil
 	}
 	if strings.EqualFold(filepath.Ext(model), ".gguf") || strings.IndexAny(model, "./~") == 0 {

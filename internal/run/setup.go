@@ -99,6 +99,7 @@ func (r *runner) startServers(ctx context.Context) error {
 		hideInIdentity(r.rec.hider, &identity)
 		engine.identity, r.rec.manifest.Config.Engines[engine.name] = identity, identity
 		r.rec.manifest.Simulated = r.rec.manifest.Simulated || identity.Simulated
+		r.noteLaunch(engine)
 		r.noteServerWarnings(engine)
 	}
 	if err := unmet(r.plan.Require.UnmetByEngines(r.rec.manifest.Config.Engines)); err != nil || r.product == nil {

@@ -24,7 +24,7 @@ type llama struct {
 	shards   []string
 	header   gguf.Header
 	loaded   string   // the model that an attached server first said it has
-	defaults []string // flags added to the plan's; nil until the first launch
+	flags    []string // the plan's args, and those added to them; nil until the first launch
 	log      llamaLog
 	warnings []string
 	doubts   []string // about the settings in force

@@ -84,10 +84,10 @@ func weightFiles(args []string) (names []string) {
 func (l *llama) Launch(ctx context.Context, port int) (args, env []string, err error) {
 	address := []string{"--host", "127.0.0.1", "--port", strconv.Itoa(port)}
 	l.mu.Lock()
-	defaults := l.defaults
+	flags := l.flags
 	l.mu.Unlock()
-	if defaults == nil {
-		if defaults = l.chooseDefaults(ctx, address); ctx.Err() != nil {
+	if flags == nil {
+		if flags = l.chooseFlags(ctx, address); ctx.Err() != nil {
 			return nil, nil, ctx.Err()
 		}
 	}
@@ -96,25 +96,24 @@ func (l *llama) Launch(ctx context.Context, port int) (args, env []string, err e
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.defaults, l.log = defaults, llamaLog{}
+	l.flags, l.log = flags, llamaLog{}
 	l.prompts.forget()
-	return slices.Concat([]string{"-m", l.shards[0]}, address, defaults, l.config.Args), env, nil
+	return slices.Concat([]string{"-m", l.shards[0]}, address, flags), env, nil
 }
 
-// chooseDefaults turns off what would distort a test, unless the plan sets it
-// or the build is too old to have it. A build's number cannot be trusted (some
-// call themselves 1), so the binary is asked what it knows.
-func (l *llama) chooseDefaults(ctx context.Context, address []string) []string {
+// chooseFlags returns the plan's args, after the flags that make the server tell more.
+// It adds none that changes what the server does, since the test is of the server as it will ship.
+// A build's number cannot be trusted (some call themselves 1), so the binary is asked what it knows.
+func (l *llama) chooseFlags(ctx context.Context, address []string) []string {
 	help := l.ask(ctx, "--help")
 	understood := strings.Contains(help, "--ctx-size")
-	defaults := []string{}
+	lacks := func(option llamaOption) bool { return understood && !strings.Contains(help, option.flags[0]) }
+	added := []string{}
 	add := func(option llamaOption, value ...string) {
-		if _, given := l.option(option); !given && (!understood || strings.Contains(help, option.flags[0])) {
-			defaults = append(append(defaults, option.flags[0]), value...)
+		if _, given := l.option(option); !given && !lacks(option) {
+			added = append(append(added, option.flags[0]), value...)
 		}
 	}
-	add(optionFit, "off")    // makes the context and offload depend on the memory free at launch
-	add(optionCacheRAM, "0") // grows to 8 GiB, as much as a whole board has
 	add(optionMetrics)
 
 	// Only the log tells where the layers went. Newer builds print that at level
@@ -125,7 +124,28 @@ func (l *llama) chooseDefaults(ctx context.Context, address []string) []string {
 		strings.Contains(l.ask(ctx, append([]string{"-m", "/dev/null/none.gguf"}, address...)...), "verbosity = 3 (adjust") {
 		add(optionVerbosity, "4")
 	}
-	return defaults
+
+	// A build from before these two features does as the plan asks, but would refuse the flags.
+	args := l.config.Args
+	if lacks(optionFit) {
+		args = withoutFlag(args, optionFit, "off")
+	}
+	if lacks(optionCacheRAM) {
+		args = withoutFlag(args, optionCacheRAM, "0")
+	}
+	return append(added, args...)
+}
+
+// withoutFlag leaves out an option wherever it has this value.
+func withoutFlag(args []string, option llamaOption, value string) (kept []string) {
+	for i := 0; i < len(args); i++ {
+		if i+1 < len(args) && args[i+1] == value && slices.Contains(option.flags, FlagName(args[i])) {
+			i++
+			continue
+		}
+		kept = append(kept, args[i])
+	}
+	return kept
 }
 
 // ask returns what the binary prints, however it ends.

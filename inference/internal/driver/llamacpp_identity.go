@@ -12,7 +12,6 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"edgesoak/inference/internal/wire"
@@ -75,7 +74,7 @@ func (l *llama) Identify(ctx context.Context, engine *trace.Engine) error {
 	engine.Backend = cmp.Or(l.log.backend(), trace.Unknown)
 	l.doubts = l.readSettings(engine)
 	if !l.config.Attached {
-		engine.Settings["args"] = strings.Join(child.WithoutPaths(slices.Concat(l.defaults, l.config.Args)), " ")
+		engine.Settings["args"] = strings.Join(child.WithoutPaths(l.flags), " ")
 	}
 	return nil
 }

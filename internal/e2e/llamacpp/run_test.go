@@ -116,8 +116,8 @@ max = 60000
 		}
 	}
 	for _, command := range o.manifest.Commands {
-		if !strings.Contains(strings.Join(command, " "), "--fit off --cache-ram 0") {
-			t.Errorf("command %q", command)
+		if slices.Contains(command, "--fit") || slices.Contains(command, "--cache-ram") {
+			t.Errorf("a flag that changes the server's behaviour was added: %q", command)
 		}
 	}
 	if len(o.manifest.Config.Engines) != 1 || len(o.manifest.Commands) != 1 {

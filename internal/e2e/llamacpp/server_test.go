@@ -60,7 +60,7 @@ func TestIdentityOfAQuantizedSplitModel(t *testing.T) {
 		Settings: map[string]string{
 			"threads": "1", "threads_batch": "1", "batch": "1000", "ubatch": "512", "cache_type_k": "q8_0", "cache_type_v": "f16",
 			"flash_attention": "enabled", "gpu_layers": "0", "kv_unified": "false", "mmap": "false",
-			"args":                 "--fit off --cache-ram 0 --metrics -lv 4 -t 1 -c 1000 -np 3 -ctk q8_0 -b 1024 -ngl 99 -dev none --no-mmap",
+			"args":                 "--metrics -lv 4 -t 1 -c 1000 -np 3 -ctk q8_0 -b 1024 -ngl 99 -dev none --no-mmap",
 			"chat_template_sha256": engine.Settings["chat_template_sha256"], "binary_sha256": engine.Settings["binary_sha256"],
 		},
 	}
@@ -72,7 +72,7 @@ func TestIdentityOfAQuantizedSplitModel(t *testing.T) {
 	}
 }
 
-func TestThePlanMayAskForTheDistortingDefaults(t *testing.T) {
+func TestThePlanDecidesOnFittingAndThePromptCache(t *testing.T) {
 	var log bytes.Buffer
 	server := newFolder(t).server(inference.Spec{Args: []string{"-fit", "on"}, Env: map[string]string{"LLAMA_ARG_CACHE_RAM": "64"}, Log: &log})
 	launch, err := server.Start(t.Context(), nil)

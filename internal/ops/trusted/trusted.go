@@ -8,6 +8,7 @@ import (
 	"io"
 	"maps"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -53,6 +54,10 @@ func plainServer(model string, questions []workload.Question, answerTokens int) 
 
 // withServer starts a server, or attaches to one, for as long as use takes.
 func withServer(ctx context.Context, spec inference.Spec, use func(*inference.Server, trace.Engine) error) (err error) {
+	if spec.Kind == plan.KindLlamaCpp && spec.URL == "" {
+		// This server is not the one that ships. A cache of its many prompts could take 8 GiB beside a large model.
+		spec.Args = slices.Concat([]string{"--fit", "off", "--cache-ram", "0"}, spec.Args)
+	}
 	server, err := inference.New(spec, trace.NewClock())
 	if err != nil {
 		return err

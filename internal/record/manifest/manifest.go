@@ -52,6 +52,7 @@ type Manifest struct {
 	// Commands are the effective command lines, by engine. They hold ports and
 	// paths, so they stay out of Config.
 	Commands map[string][]string `json:"commands,omitempty"`
+	Launches map[string]Launch   `json:"launches,omitempty"`
 	// PlanPath and SitePath let "edgesoak resume" find a plan's on_end and textfile. They are empty for a plan with neither.
 	PlanPath string `json:"plan_path,omitempty"`
 	SitePath string `json:"site_path,omitempty"`

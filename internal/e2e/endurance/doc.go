@@ -1,0 +1,3 @@
+// Package endurance soaks real servers, to show that a leak is found and that a healthy server passes.
+// Run it with "make test-endurance".
+package endurance
