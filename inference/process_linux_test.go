@@ -88,7 +88,8 @@ func TestALaunchIsTimedLoggedAndShieldedFromTheEnvironment(t *testing.T) {
 	if description, signal := server.Exit(); description != "exit status 0" || signal != 0 {
 		t.Errorf("%s, %v", description, signal)
 	}
-	if len(log.writes) < 5 || slices.ContainsFunc(log.writes, func(write string) bool { return strings.IndexByte(write, '\n') != len(write)-1 }) {
+	if len(log.writes) < 5 ||
+		slices.ContainsFunc(log.writes, func(write string) bool { return strings.IndexByte(write, '\n') != len(write)-1 }) {
 		t.Errorf("the log's writes are not single lines: %q", log.writes)
 	}
 }
@@ -99,14 +100,16 @@ func TestARestartKeepsThePortWhileItIsFree(t *testing.T) {
 	if description, _ := server.Exit(); description != "" {
 		t.Errorf("a running server has ended with %s", description)
 	}
-	if row := server.Do(t.Context(), inference.Call{Chat: inference.Chat{Text: "[[sim:die,after=2]]"}}); row.ErrorCode != trace.ErrorTruncated || *row.OutputTokens != 2 {
+	if row := server.Do(t.Context(),
+		inference.Call{Chat: inference.Chat{Text: "[[sim:die,after=2]]"}}); row.ErrorCode != trace.ErrorTruncated || *row.OutputTokens != 2 {
 		t.Errorf("%+v", row)
 	}
 	<-server.Exited()
 	if _, signal := server.Exit(); signal != syscall.SIGKILL {
 		t.Errorf("signal %v", signal)
 	}
-	if row := server.Do(t.Context(), inference.Call{Chat: inference.Chat{Text: "hi"}}); row.ErrorCode != trace.ErrorTransport || server.WaitIdle(t.Context()) != nil {
+	if row := server.Do(t.Context(), inference.Call{Chat: inference.Chat{Text: "hi"}}); row.ErrorCode != trace.ErrorTransport ||
+		server.WaitIdle(t.Context()) != nil {
 		t.Errorf("while it is down: %+v", row)
 	}
 	if start(t, server); server.URL() != address {
@@ -120,7 +123,8 @@ func TestARestartKeepsThePortWhileItIsFree(t *testing.T) {
 	}
 	defer squatter.Close()
 	start(t, server)
-	if row := server.Do(t.Context(), inference.Call{Chat: inference.Chat{Text: "hi", MaxTokens: 2}}); server.URL() == address || row.Status != trace.StatusSuccess {
+	if row := server.Do(t.Context(), inference.Call{Chat: inference.Chat{Text: "hi", MaxTokens: 2}}); server.URL() == address ||
+		row.Status != trace.StatusSuccess {
 		t.Errorf("at %s: %+v", server.URL(), row)
 	}
 }
@@ -129,7 +133,8 @@ func TestACrashQuotesTheLog(t *testing.T) {
 	server := started(t, simulated(t))
 	server.Do(t.Context(), inference.Call{Chat: inference.Chat{Text: "[[sim:die,exit=7]]"}})
 	<-server.Exited()
-	if description, signal := server.Exit(); description != `exit status 7, after logging "CUDA error: out of memory (simulated)"` || signal != 0 {
+	if description, signal := server.Exit(); description != `exit status 7, after logging "CUDA error: out of memory (simulated)"` ||
+		signal != 0 {
 		t.Errorf("%s, %v", description, signal)
 	}
 }
@@ -145,7 +150,8 @@ func TestAFailedStartSaysWhyAndLeavesNothing(t *testing.T) {
 	}{
 		{[]string{"--sim-fail-load"}, 0, t.Context(), []string{"exit status 1 before it was ready", "unable to allocate"}},
 		{[]string{"--threds", "2"}, 0, t.Context(), []string{"invalid argument: --threds"}},
-		{[]string{"--sim-load", "1h", "--sim-ignore-term"}, 300 * time.Millisecond, t.Context(), []string{"not ready within 300ms", "ready_timeout"}},
+		{[]string{"--sim-load", "1h", "--sim-ignore-term"}, 300 * time.Millisecond, t.Context(),
+			[]string{"not ready within 300ms", "ready_timeout"}},
 		{[]string{"--sim-load", "1h"}, 0, cancelled, []string{"context canceled"}},
 	} {
 		spec := simulated(t, c.args...)
@@ -165,7 +171,8 @@ func TestAFailedStartSaysWhyAndLeavesNothing(t *testing.T) {
 // A wrapper script prints the help of a build from before --fit, --cache-ram and log levels.
 func TestAnOldBuildIsNotGivenFlagsThatItLacks(t *testing.T) {
 	spec := simulated(t)
-	script := "#!/bin/sh\n[ \"$1\" = --help ] && exec echo '--ctx-size N  --metrics  -lv N'\nexec '" + strings.Join(spec.Command, "' '") + "' \"$@\"\n"
+	script := "#!/bin/sh\n[ \"$1\" = --help ] && exec echo '--ctx-size N  --metrics  -lv N'\nexec '" +
+		strings.Join(spec.Command, "' '") + "' \"$@\"\n"
 	if err := os.WriteFile(filepath.Join(spec.Dir, "old"), []byte(script), 0o700); err != nil {
 		t.Fatal(err)
 	}

@@ -21,7 +21,8 @@ import (
 )
 
 // smartPower3 is the pattern that docs/power.md gives.
-const smartPower3 = `^(?P<tick>\d{10}),\d{5},\d{4},\d{5},\d,(?P<millivolts>\d{5}),(?P<milliamps>\d{4}),(?P<milliwatts>\d{5}),\d,\w\w,\d{5},\d{4},\d{5},\d,\w\w,\w\w,\w\w$`
+const smartPower3 = `^(?P<tick>\d{10}),\d{5},\d{4},\d{5},\d,(?P<millivolts>\d{5}),(?P<milliamps>\d{4}),(?P<milliwatts>\d{5}),` +
+	`\d,\w\w,\d{5},\d{4},\d{5},\d,\w\w,\w\w,\w\w$`
 
 // cable is a serial line in memory, which unlike a pty can wait on a virtual clock.
 type cable struct {

@@ -81,7 +81,8 @@ func ForModel(model string, inputTokens ...int) (*Plan, error) {
 	lengths, context, slots := slices.Compact(slices.Sorted(slices.Values(inputTokens))), 2048, 2
 	if len(lengths) > 0 {
 		if len(lengths) > maxSteps || lengths[0] < minInputTokens || slices.Max(lengths) > maxInputTokens {
-			return nil, fmt.Errorf("--input-tokens takes up to %d lengths from %d to %d, as in 128,512,2048", maxSteps, minInputTokens, maxInputTokens)
+			return nil, fmt.Errorf("--input-tokens takes up to %d lengths from %d to %d, as in 128,512,2048", maxSteps,
+				minInputTokens, maxInputTokens)
 		}
 		context, slots = (slices.Max(lengths)*103/100+64+255)/256*256, 1
 	}

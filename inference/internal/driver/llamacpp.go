@@ -120,10 +120,14 @@ func (l *llama) Warnings() []string {
 	defer l.mu.Unlock()
 	warnings := slices.Concat(l.warnings, l.doubts)
 	if l.config.Attached && l.config.Model != "" && l.loaded == "" && l.router.Load() == nil {
-		warnings = append(warnings, fmt.Sprintf("nothing confirms that the figures are those of the plan's model %s: the server's /props does not name one", filepath.Base(l.config.Model)))
+		warnings = append(warnings,
+			fmt.Sprintf("nothing confirms that the figures are those of the plan's model %s: the server's /props does not name one",
+				filepath.Base(l.config.Model)))
 	}
 	if layers, asked := l.option(optionGPULayers); asked && layers != "0" && l.log.backend() == "CPU" {
-		warnings = append(warnings, "the plan asks for "+layers+" layers on the GPU, but llama-server runs on the CPU alone: it was built without GPU support, or cannot reach the GPU")
+		warnings = append(warnings,
+			"the plan asks for "+layers+
+				" layers on the GPU, but llama-server runs on the CPU alone: it was built without GPU support, or cannot reach the GPU")
 	}
 	return warnings
 }

@@ -36,7 +36,9 @@ var (
 	optionCacheRAM  = llamaOption{[]string{"--cache-ram", "-cram"}, "LLAMA_ARG_CACHE_RAM"}
 	optionMetrics   = llamaOption{[]string{"--metrics"}, "LLAMA_ARG_ENDPOINT_METRICS"}
 	optionGPULayers = llamaOption{[]string{"-ngl", "--gpu-layers", "--n-gpu-layers"}, "LLAMA_ARG_N_GPU_LAYERS"}
-	optionVerbosity = llamaOption{[]string{"-lv", "--verbosity", "--log-verbosity", "-v", "--verbose", "--log-verbose", "--log-disable"}, "LLAMA_LOG_VERBOSITY"}
+	optionVerbosity = llamaOption{[]string{
+		"-lv", "--verbosity", "--log-verbosity", "-v", "--verbose", "--log-verbose", "--log-disable",
+	}, "LLAMA_LOG_VERBOSITY"}
 )
 
 // FlagName returns an argument's flag as llama.cpp and others read it: without

@@ -134,7 +134,8 @@ func (l *llama) matchModel(loaded string) error {
 	local := filepath.IsAbs(loaded) && isLoopback(l.client.URL())
 	switch {
 	case l.config.Model != "" && !sameFile(shards[0], loaded, local):
-		return fmt.Errorf("it has loaded %s, not the plan's model %s; load that model, or set model to what is served", wire.Brief(loaded), shards[0])
+		return fmt.Errorf("it has loaded %s, not the plan's model %s; load that model, or set model to what is served",
+			wire.Brief(loaded), shards[0])
 	case before != "" && !sameFile(before, loaded, local):
 		return fmt.Errorf("it has loaded %s in place of %s", wire.Brief(loaded), wire.Brief(before))
 	case len(shards) == 0 && local:

@@ -52,8 +52,10 @@ func TestAStoreIsReadWithoutAServer(t *testing.T) {
 }
 
 const richChat = `[{"role": "developer", "content": "Be brief."},
-	{"role": "user", "content": [{"type": "text", "text": "What is it?"}, {"type": "image_url", "image_url": {"url": "data:image/png;base64,aGk="}}]},
-	{"role": "assistant", "content": null, "tool_calls": [{"id": "7", "type": "function", "function": {"name": "look", "arguments": "{\"z\": 1, \"a\": 2}"}}]},
+	{"role": "user", "content": [{"type": "text", "text": "What is it?"}, ` +
+	`{"type": "image_url", "image_url": {"url": "data:image/png;base64,aGk="}}]},
+	{"role": "assistant", "content": null, "tool_calls": [{"id": "7", "type": "function", ` +
+	`"function": {"name": "look", "arguments": "{\"z\": 1, \"a\": 2}"}}]},
 	{"role": "tool", "tool_call_id": "7", "content": "a pump"}]`
 
 func TestACallInOllamasOwnForm(t *testing.T) {
@@ -90,7 +92,9 @@ func TestSeedNoneLeavesTheSeedOut(t *testing.T) {
 // The GPU's lines follow the format of the CPU's; they were not captured from a GPU.
 const ollamaLoadLog = `time=… level=INFO source=device.go:240 msg="model weights" device=CUDA0 size="1.2 GiB"
 time=… level=INFO source=device.go:245 msg="model weights" device=CPU size="1.2 MiB"
-time=… level=INFO source=runner.go:895 msg=load request="{Operation:commit LoraPath:[] Parallel:2 BatchSize:256 FlashAttention:Auto KvSize:256 KvCacheType: NumThreads:1 GPULayers:[] MultiUserCache:false ProjectorPath: MainGPU:0 UseMmap:false}"
+time=… level=INFO source=runner.go:895 msg=load request="{Operation:commit LoraPath:[] Parallel:2 BatchSize:256 ` +
+	`FlashAttention:Auto KvSize:256 KvCacheType: NumThreads:1 GPULayers:[] ` +
+	`MultiUserCache:false ProjectorPath: MainGPU:0 UseMmap:false}"
 llama_context: Flash Attention was auto, set to enabled
 time=… level=INFO source=server.go:1432 msg="llama runner started in 0.35 seconds"
 `

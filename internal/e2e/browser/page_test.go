@@ -78,7 +78,9 @@ func inked(b *tab, chart string, from, to any) int {
 		const { data } = chart.ctx.getImageData(left, chart.bbox.top, right - left, chart.bbox.height);
 		const inks = chart.series.slice(1).map((series) => [1, 3, 5].map((at) => parseInt(series.stroke().slice(at, at + 2), 16)));
 		let count = 0;
-		for (let i = 0; i < data.length; i += 4) count += data[i + 3] > 100 && inks.some((ink) => ink.every((value, c) => Math.abs(data[i + c] - value) < 12));
+		for (let i = 0; i < data.length; i += 4) {
+			count += data[i + 3] > 100 && inks.some((ink) => ink.every((value, c) => Math.abs(data[i + c] - value) < 12));
+		}
 		return count;
 	})(%s)`, from, to, chart))
 }

@@ -17,9 +17,15 @@ import (
 // The schema's properties are not in the alphabet's order, and allow one answer each.
 const richPrompts = `{"class": "plain", "prompt": "ab cd"}
 {"class": "turns", "turns": ["ab cd", "ef gh", "ij kl"]}
-{"class": "schema", "prompt": "ab cd", "max_tokens": 200, "fields": {"response_format": {"type": "json_schema", "json_schema": {"schema": {"type": "object", "properties": {"zebra": {"const": 1}, "apple": {"const": 2}}, "required": ["zebra", "apple"]}}}}}
-{"class": "tools", "prompt": "ab cd", "fields": {"tools": [{"type": "function", "function": {"name": "open_valve", "parameters": {"type": "object", "properties": {}}}}]}}
-{"class": "called", "messages": [{"role": "user", "content": "ab cd"}, {"role": "assistant", "tool_calls": [{"id": "1", "type": "function", "function": {"name": "open_valve", "arguments": "{\"which\": 2}"}}]}, {"role": "tool", "tool_call_id": "1", "content": "ef"}]}
+{"class": "schema", "prompt": "ab cd", "max_tokens": 200, "fields": {"response_format": {"type": "json_schema", ` +
+	`"json_schema": {"schema": {"type": "object", "properties": {"zebra": {"const": 1}, "apple": {"const": 2}}, ` +
+	`"required": ["zebra", "apple"]}}}}}
+{"class": "tools", "prompt": "ab cd", "fields": {"tools": [{"type": "function", ` +
+	`"function": {"name": "open_valve", "parameters": {"type": "object", "properties": {}}}}]}}
+{"class": "called", "messages": [{"role": "user", "content": "ab cd"}, ` +
+	`{"role": "assistant", "tool_calls": [{"id": "1", "type": "function", "function": {"name": "open_valve", ` +
+	`"arguments": "{\"which\": 2}"}}]}, ` +
+	`{"role": "tool", "tool_call_id": "1", "content": "ef"}]}
 {"class": "image", "prompt": "ab cd", "images": ["dot.png"]}
 `
 

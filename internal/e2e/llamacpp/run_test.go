@@ -29,7 +29,8 @@ func (o *outcome) wantClean(name string, attempts int) *summary.Group {
 	o.t.Helper()
 	group := o.group(name)
 	if group.Success != group.Attempts || group.Attempts == 0 || attempts != 0 && group.Attempts != attempts || len(group.Voided) > 0 {
-		o.t.Errorf("group %s: %d of %d attempts succeeded, want %d; errors %v, voided %q", name, group.Success, group.Attempts, attempts, group.Errors, group.Voided)
+		o.t.Errorf("group %s: %d of %d attempts succeeded, want %d; errors %v, voided %q",
+			name, group.Success, group.Attempts, attempts, group.Errors, group.Voided)
 	}
 	return group
 }
@@ -96,7 +97,8 @@ max = 60000
 	var counts []string
 	for _, request := range o.requests {
 		counts = append(counts, fmt.Sprintf("%d+%d", *request.InputTokens-*request.CachedTokens, *request.OutputTokens))
-		if request.Group != trace.WarmupGroup && (*request.OutputTokens != 24 || len(strings.Fields(request.Answer)) != 24 || *request.CachedTokens != 0) {
+		if request.Group != trace.WarmupGroup &&
+			(*request.OutputTokens != 24 || len(strings.Fields(request.Answer)) != 24 || *request.CachedTokens != 0) {
 			t.Errorf("%+v", request)
 		}
 	}
@@ -111,7 +113,8 @@ max = 60000
 	}
 
 	for _, engine := range o.manifest.Config.Engines {
-		if !slices.Equal(engine.Files, []trace.File{f.identity("tiny.gguf")}) || engine.Backend != "CPU" || *engine.ContextPerSlot != 1024 || *engine.Slots != 2 {
+		if !slices.Equal(engine.Files, []trace.File{f.identity("tiny.gguf")}) || engine.Backend != "CPU" ||
+			*engine.ContextPerSlot != 1024 || *engine.Slots != 2 {
 			t.Errorf("%+v", engine)
 		}
 	}
@@ -141,7 +144,8 @@ requests = 4
 	o.wantClean("hit", 4)
 	o.wantClean("miss", 4)
 	for _, request := range o.requests {
-		if want, measured := map[string]int{"hit": *request.InputTokens - 1, "miss": 0}[request.Group]; measured && *request.CachedTokens != want {
+		if want, measured := map[string]int{"hit": *request.InputTokens - 1, "miss": 0}[request.Group]; measured &&
+			*request.CachedTokens != want {
 			t.Errorf("%s had %d of %d tokens cached", request.ID, *request.CachedTokens, *request.InputTokens)
 		}
 	}
@@ -170,7 +174,8 @@ func TestAttachingByURL(t *testing.T) {
 	server := f.serve(inference.Spec{APIKey: "local-test-key", Args: []string{"-np", "1"}})
 	t.Setenv("TEST_KEY", "local-test-key")
 	plan := func(kind, group string) string {
-		return fmt.Sprintf("[engine]\nkind = %q\nurl = %q\napi_key_env = \"TEST_KEY\"\n[idle]\nduration = \"0s\"\n%s[[group]]\nname = \"B\"\nclasses = [\"long\"]\nrequests = 4\n%s",
+		return fmt.Sprintf("[engine]\nkind = %q\nurl = %q\napi_key_env = \"TEST_KEY\"\n"+
+			"[idle]\nduration = \"0s\"\n%s[[group]]\nname = \"B\"\nclasses = [\"long\"]\nrequests = 4\n%s",
 			kind, server.URL(), workload, group)
 	}
 	for _, kind := range []string{"llamacpp", "openai"} {
@@ -183,7 +188,8 @@ func TestAttachingByURL(t *testing.T) {
 			}
 		}
 		for _, engine := range o.manifest.Config.Engines {
-			if !engine.Attached || engine.Model != "tiny.gguf" || engine.Backend != trace.Unknown || (len(engine.Files) == 1) != (kind == "llamacpp") {
+			if !engine.Attached || engine.Model != "tiny.gguf" || engine.Backend != trace.Unknown ||
+				(len(engine.Files) == 1) != (kind == "llamacpp") {
 				t.Errorf("%+v", engine)
 			}
 		}

@@ -67,7 +67,8 @@ func TestIdentityOfAQuantizedSplitModel(t *testing.T) {
 	if diff := cmp.Diff(want, engine); diff != "" {
 		t.Error(diff)
 	}
-	if warnings := server.Warnings(); len(warnings) != 2 || !strings.Contains(warnings[0], "a batch size of 1000") || !strings.Contains(warnings[1], "CPU alone") {
+	if warnings := server.Warnings(); len(warnings) != 2 || !strings.Contains(warnings[0], "a batch size of 1000") ||
+		!strings.Contains(warnings[1], "CPU alone") {
 		t.Errorf("warnings %q", warnings)
 	}
 }
@@ -84,7 +85,8 @@ func TestThePlanDecidesOnFittingAndThePromptCache(t *testing.T) {
 	if command := strings.Join(launch.Command, " "); strings.Contains(command, "--fit off") || strings.Contains(command, "--cache-ram") {
 		t.Errorf("the command overrides the plan: %s", command)
 	}
-	if err != nil || engine.Backend != "CPU" || engine.Settings["env.LLAMA_ARG_CACHE_RAM"] != "64" || !strings.Contains(log.String(), "size limit: 64 MiB") {
+	if err != nil || engine.Backend != "CPU" || engine.Settings["env.LLAMA_ARG_CACHE_RAM"] != "64" ||
+		!strings.Contains(log.String(), "size limit: 64 MiB") {
 		t.Errorf("%+v, %v\n%s", engine, err, &log)
 	}
 }
@@ -127,10 +129,13 @@ func TestRepliesThatAreNotATokenAnEvent(t *testing.T) {
 		t.Errorf("characters split over tokens: %+v", split)
 	}
 	endOfText := map[string]any{"logit_bias": [][]int{{2, 10000}}}
-	if silent := do(inference.Call{Chat: inference.Chat{MaxTokens: 5, Sampling: endOfText}}); silent.ErrorCode != trace.ErrorEmpty || *silent.OutputTokens != 1 {
+	if silent := do(inference.Call{Chat: inference.Chat{MaxTokens: 5, Sampling: endOfText}}); silent.ErrorCode != trace.ErrorEmpty ||
+		*silent.OutputTokens != 1 {
 		t.Errorf("a model that says nothing: %+v", silent)
 	}
-	if fixed := do(inference.Call{Chat: inference.Chat{MaxTokens: 5, Sampling: endOfText, FixedLength: true}}); fixed.Status != trace.StatusSuccess || *fixed.OutputTokens != 5 {
+	if fixed := do(inference.Call{
+		Chat: inference.Chat{MaxTokens: 5, Sampling: endOfText, FixedLength: true},
+	}); fixed.Status != trace.StatusSuccess || *fixed.OutputTokens != 5 {
 		t.Errorf("a fixed length: %+v", fixed)
 	}
 	full := do(inference.Call{Chat: inference.Chat{MaxTokens: 500, Text: words(200, 0)}})
@@ -138,7 +143,8 @@ func TestRepliesThatAreNotATokenAnEvent(t *testing.T) {
 		t.Errorf("a full context: %+v", full)
 	}
 	rawByte := map[string]any{"logit_bias": [][]int{{3 + 0xff, 10000}}}
-	if broken := do(inference.Call{Chat: inference.Chat{MaxTokens: 8, Sampling: rawByte}}); broken.Status != trace.StatusError || !strings.Contains(broken.Error, "Failed to parse") {
+	if broken := do(inference.Call{Chat: inference.Chat{MaxTokens: 8, Sampling: rawByte}}); broken.Status != trace.StatusError ||
+		!strings.Contains(broken.Error, "Failed to parse") {
 		t.Errorf("bytes that are no text: %+v", broken)
 	}
 }
@@ -160,7 +166,9 @@ func TestBackToBackStreams(t *testing.T) {
 
 func TestWorkThatTimedOutIsDrained(t *testing.T) {
 	server := newFolder(t).serve(inference.Spec{Args: []string{"-np", "1"}})
-	if row := server.Do(t.Context(), inference.Call{Timeout: 100 * time.Millisecond, Chat: inference.Chat{Text: words(3000, 0), MaxTokens: 5000}}); row.Status != trace.StatusTimeout {
+	if row := server.Do(t.Context(), inference.Call{
+		Timeout: 100 * time.Millisecond, Chat: inference.Chat{Text: words(3000, 0), MaxTokens: 5000},
+	}); row.Status != trace.StatusTimeout {
 		t.Fatalf("%+v", row)
 	}
 	if err := server.WaitIdle(t.Context()); err != nil {

@@ -27,17 +27,26 @@ func RepairPrompts(count int) string {
 	return file.String()
 }
 
-const manual = `Before you open the housing, switch the unit off and pull the plug. Wait two minutes, because the capacitors hold their charge.
-Take out the four screws at the back and lift the cover straight up. The filter sits behind the fan, in a grey frame that slides to the left.
-Wash it in warm water without soap, and let it dry overnight. A wet filter grows mould and makes the room smell of old cellars.
-While it dries, look at the belt. It should give about a finger's width when you press it. If it is shiny or cracked, order a new one.
-The pump needs no oil, but its inlet collects lime in places where the water is hard. Soak the part in vinegar for an hour and brush it gently.
-Never use a knife, since a scratch will leak. When all is back in place, run the short test from the menu and listen for a minute.
-A healthy machine hums evenly. A rattle means that a screw is loose, and a whistle means that the seal of the door has slipped from its groove.
-Write the date in the log book, with your name and the number of hours on the counter. The next service is due after a year.
-If the red lamp stays on after these steps, do not try again. Call the service desk, and have the serial number ready. It is on the label under the tank.
-Most visits take less than a morning, and the engineer brings the common spare parts. Keep children and animals out of the room during the work.
-`
+const manual = "Before you open the housing, switch the unit off and pull the plug. " +
+	"Wait two minutes, because the capacitors hold their charge.\n" +
+	"Take out the four screws at the back and lift the cover straight up. " +
+	"The filter sits behind the fan, in a grey frame that slides to the left.\n" +
+	"Wash it in warm water without soap, and let it dry overnight. " +
+	"A wet filter grows mould and makes the room smell of old cellars.\n" +
+	"While it dries, look at the belt. It should give about a finger's width when you press it. " +
+	"If it is shiny or cracked, order a new one.\n" +
+	"The pump needs no oil, but its inlet collects lime in places where the water is hard. " +
+	"Soak the part in vinegar for an hour and brush it gently.\n" +
+	"Never use a knife, since a scratch will leak. " +
+	"When all is back in place, run the short test from the menu and listen for a minute.\n" +
+	"A healthy machine hums evenly. " +
+	"A rattle means that a screw is loose, and a whistle means that the seal of the door has slipped from its groove.\n" +
+	"Write the date in the log book, with your name and the number of hours on the counter. " +
+	"The next service is due after a year.\n" +
+	"If the red lamp stays on after these steps, do not try again. Call the service desk, and have the serial number ready. " +
+	"It is on the label under the tank.\n" +
+	"Most visits take less than a morning, and the engineer brings the common spare parts. " +
+	"Keep children and animals out of the room during the work.\n"
 
 // Perplexity is what llama-perplexity has stored of a trusted model, to hold other copies against.
 type Perplexity struct {

@@ -30,9 +30,10 @@ func TestWholeRepliesAreValidated(t *testing.T) {
 		},
 		"rerank": {
 			`{"results": [{"index": 1, "relevance_score": 2}, {"index": 0, "relevance_score": -1.5}], "usage": {"total_tokens": 7}}`: "",
-			`{"results": [{"index": 1, "relevance_score": 2}]}`:                                                                      "1 of 2 documents",
-			`{"results": [{"index": 1, "relevance_score": 2}, {"index": 1, "relevance_score": 1}]}`:                                  "twice",
-			`{"results": [{"index": 1, "relevance_score": 2}, {"index": 2, "relevance_score": 1}]}`:                                  "no index",
+
+			`{"results": [{"index": 1, "relevance_score": 2}]}`:                                     "1 of 2 documents",
+			`{"results": [{"index": 1, "relevance_score": 2}, {"index": 1, "relevance_score": 1}]}`: "twice",
+			`{"results": [{"index": 1, "relevance_score": 2}, {"index": 2, "relevance_score": 1}]}`: "no index",
 			`{"results": [{"index": 1, "relevance_score": 2}, {"index": 0, ` +
 				`"relevance_score": null}]}`: "not a finite number",
 		},

@@ -20,7 +20,8 @@ import (
 // Each start takes the emulator seconds, so --help is not passed on.
 const realServer = `[ "$1" = --help ] || exec /llama/bin/llama-server "$@" -lv 4 -t 1 -np 1 -c 4096 -b 4096 -ub 4096 -fa off --no-warmup`
 
-const meteredPlan = `power = [{ name = "dc", driver = "ina226", bus = 0, address = 0x40, shunt_ohms = 0.01, point = "dc_input", interval = "1s" }]
+const meteredPlan = `power = [{ name = "dc", driver = "ina226", bus = 0, address = 0x40, shunt_ohms = 0.01, ` +
+	`point = "dc_input", interval = "1s" }]
 telemetry = { interval = "1s" }
 group = [{ name = "B", classes = ["short"], length = "fixed", warmup = 1, think = "500ms", duration = "4s" }]
 criterion = [
