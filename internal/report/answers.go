@@ -26,11 +26,18 @@ func (r *run) addAnswers(d *layout.Document, size answers.Size) {
 		if test := &r.manifest.Test; len(test.Criteria) == 0 || test.StarterPrompts {
 			size = size.WithExample()
 		}
+		if slices.ContainsFunc(r.Criteria, missedFidelity) {
+			size = size.WithFurthest()
+		}
 		blocks = append(blocks, answers.Blocks(r.analysed, size)...)
 	case size == answers.Page && r.analysed.Requests.Len() > 0:
 		blocks = append(blocks, layout.Note("The text of prompts and answers is left out of this report."))
 	}
 	d.Add("Answers", blocks...)
+}
+
+func missedFidelity(c summary.Criterion) bool {
+	return c.Result == summary.Fail && strings.Contains(c.Metric, "fidelity.")
 }
 
 func (r *run) groupsWithRequests() []*summary.Group {

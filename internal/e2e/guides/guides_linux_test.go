@@ -46,6 +46,8 @@ type guide struct {
 	metered bool
 	// repeats says that it would wait for a warm board to cool, many times.
 	repeats bool
+	// damage is the share of its top tokens that the model q4_0 gets wrong.
+	damage float64
 	// after checks what the page claims in words.
 	after func(*reader)
 }
@@ -60,10 +62,13 @@ var guides = map[string]guide{
 	"guides/find-the-setup.md": {metered: true, after: siteFileGivesTheWinner, shows: []string{
 		"Ship q", "J a token", "It passed the whole plan in a fresh run", "among 4 candidates", "rank set-up result objective why",
 	}},
+	"guides/check-the-answers.md": {exit: 1, damage: 0.2, shows: []string{
+		"REJECTED", "fidelity.same_top_token", "Read the worst prompts under Answers", "The floor: same top token",
+	}},
 	"guides/find-capacity.md": {shows: []string{
 		"ACCEPTED, scope: server", "before you decide. Group load carries", "clients with 95 % of the requests within the SLO",
 	}},
-	"guides/gate-a-release.md": {exit: 1, repeats: true, shows: []string{
+	"guides/gate-a-release.md": {exit: 1, repeats: true, after: wrongAnswersFailTheGate, shows: []string{
 		"GATE FAILED", "worse by more than 10 %", "3 new runs against a baseline of 3", "Next: Undo what changed", "result figure baseline new change at most",
 	}},
 	"guides/end-of-line.md": {exit: 1, after: aHealthyUnitPasses, shows: []string{
@@ -122,6 +127,21 @@ func siteFileGivesTheWinner(r *reader) {
 	won, again := configID(filepath.Join(r.folders["SEARCH_ID"], search.Winner.Runs[0])), configID(r.folders["RUN_ID"])
 	if won == "" || won != again {
 		r.Errorf("best.site.toml gives config_id %q, and the winner had %q", again, won)
+	}
+}
+
+// wrongAnswersFailTheGate tries two servers that are as fast as the baseline's. One run of each is enough.
+func wrongAnswersFailTheGate(r *reader) {
+	for name, fault := range map[string]struct {
+		args, says string
+		exit       int
+	}{
+		"damaged": {`"--sim-damage", "0.3"`, "GATE FAILED: the answers are worse", 0},
+		"garbage": {`"--sim-fault", "garbage"`, "GATE FAILED: the new side is rejected", 1},
+	} {
+		r.write(name+".toml", "[engine]\nargs = ["+fault.args+"]\n")
+		r.shell(fmt.Sprintf("edgesoak run plan.toml --site %s.toml --out %[1]s", name)).Want(fault.exit)
+		r.shell("edgesoak compare baseline "+name+" --gate 10%").Want(1, fault.says)
 	}
 }
 

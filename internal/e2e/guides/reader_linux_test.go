@@ -64,10 +64,11 @@ func newReader(t *testing.T, g guide) *reader {
 	}
 	rig.Must(t, tinymodel.WriteDeep(filepath.Join(r.dir, "q4_0.gguf"), 1))
 	rig.Must(t, tinymodel.WriteDeep(filepath.Join(r.dir, "q8_0.gguf"), 2))
+	rig.Must(t, tinymodel.WriteDeep(filepath.Join(r.dir, "f16.gguf"), 4))
 	server := func(token time.Duration) string {
-		return fmt.Sprintf(`token=%s; case "$*" in *q4_0*) token=%s ;; esac
+		return fmt.Sprintf(`token=%s; case "$*" in *q4_0*) token=%s; set -- "$@" --sim-damage %g ;; esac
 exec '%s' sim llama-server "$@" --sim-load 20ms --sim-token $token --sim-prefill %s --sim-answer %d --sim-threads 8 --sim-board "$BOARD/sim"`,
-			token, token/2, binary, r.prefill, r.answer)
+			token, token/2, g.damage, binary, r.prefill, r.answer)
 	}
 	for name, script := range map[string]string{
 		"bin/edgesoak":           fmt.Sprintf(`exec '%s' --sysroot "$BOARD" "$@"`, binary),

@@ -75,6 +75,7 @@ func TestFidelityTellsADamagedServerFromAHealthyOne(t *testing.T) {
 	damaged.want(math.Abs(same-0.7) < 0.1 && math.Abs(damaged.judged("fidelity.kl")-(1-same)*0.4*math.Log(3)) < 0.001, "the figures are off")
 	row := damaged.requests[len(damaged.requests)-1]
 	damaged.want(strings.Contains(row.Texts["reference_answer"], "simulated") && row.Texts["worst_server"] != "", "the row has %v", row.Texts)
+	damaged.want(strings.Contains(damaged.printed, "this device prefers"), "the screen does not show the worst prompt")
 	damaged.want(damaged.TestID == healthy.TestID, "another set-up has another test_id")
 
 	b.write("plan.toml", fidelityPlan("--sim-answer", "12"))

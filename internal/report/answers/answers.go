@@ -33,6 +33,12 @@ func (s Size) WithExample() Size {
 	return s
 }
 
+// WithFurthest adds the prompt that is furthest from the trusted model.
+func (s Size) WithFurthest() Size {
+	s.unfaithful = max(s.unfaithful, 1)
+	return s
+}
+
 // Blocks returns the Answers section of a run.
 func Blocks(run *analysis.Run, size Size) (blocks []layout.Block) {
 	lists := choose(run, size)
