@@ -33,6 +33,10 @@ var answerDetectors = []detector{{
 		"in a group that has no `min` of its own on `answer_pass_rate`",
 	remedy: "Read the failed answers in the report. If they are good enough, mend the checks, or set your own min on answer_pass_rate.",
 }, {
+	code: "checks_failed_unjudged", effect: summary.Note, looks: atRun, find: unjudgedChecksFailed,
+	when:   "most answers to your own prompts fail their checks, in a plan with no criteria",
+	remedy: "Read the failed answers in the report. If the questions are not meant to be hard, the model or the device is at fault.",
+}, {
 	code: "too_few_answers", effect: summary.BlocksPass, weakens: evidence{metrics.Answers},
 	looks: atHeld, find: tooFewAnswers, view: asReason,
 	when:   "`answer_pass_rate` rests on fewer than 5 answers, and the criterion has no `min_samples`",
@@ -185,6 +189,20 @@ func (a *analyser) mostlyFailedAt(fixedLength bool) (_ findings, anyChecked bool
 	}
 	return saw("%d of %s failed their checks%s%s", first.failed, human.Count(first.checked, "answer"), cut, andMore(groups)).
 		in(groups[0].plan.Name).counting(passRate, new(summary.Round(first.passRate()))), true
+}
+
+// unjudgedChecksFailed speaks where checksMostlyFailed does not, so that such a run never has "No warnings".
+func unjudgedChecksFailed(a *analyser, _ target) findings {
+	if len(a.test.Criteria) > 0 || a.test.StarterPrompts {
+		return nil
+	}
+	var all checkCounts
+	for _, g := range a.sendingGroups() {
+		for r := range g.whole.requests.Filter((*Request).Checked).Values() {
+			all.add(r)
+		}
+	}
+	return sawIf(all.passRate() < leastPassRate, "%d of %s failed their checks", all.failed, human.Count(all.checked, "answer"))
 }
 
 func tooFewAnswers(_ *analyser, t target) findings {

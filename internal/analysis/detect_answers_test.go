@@ -126,6 +126,19 @@ func TestARunSaysWhatItCouldNotSeeOfTheAnswers(t *testing.T) {
 	}
 }
 
+func TestFailedChecksAreAWarningInAPlanWithNoCriteria(t *testing.T) {
+	for _, passed := range []bool{true, false} {
+		f := answered(t)
+		f.m.Test.Criteria = nil
+		for _, row := range f.requests {
+			row.AnswerPass = new(passed)
+		}
+		if r := f.analyse(); r.hasFinding("checks_failed_unjudged") == passed {
+			t.Errorf("with passed = %v, got %+v", passed, r.Findings)
+		}
+	}
+}
+
 func TestTheEvidenceForAnswersIsTheDistinctPrompts(t *testing.T) {
 	f := answered(t)
 	for i, row := range f.requests {

@@ -137,6 +137,7 @@ func Read(text string) (*File, *Fault) {
 }
 
 func (f *File) readHeader(line string) error {
+	f.Floor = Floor{SameTopToken: -1, KL: -1} // so that a missing figure is not read as 0
 	err := json.Unmarshal([]byte(line), &f.Header)
 	switch floor := f.Floor; {
 	case f.Format > Format:
@@ -144,7 +145,7 @@ func (f *File) readHeader(line string) error {
 	case err != nil || f.Format != Format:
 		return errors.New("this is not a file that 'edgesoak reference' wrote")
 	case floor.SameTopToken < 0 || floor.SameTopToken > 1 || floor.KL < 0 || floor.Tokens < 0:
-		return errors.New("the floor is out of range")
+		return errors.New("the floor is missing or out of range")
 	}
 	return nil
 }

@@ -159,6 +159,7 @@ func TestFaultsNameTheirLine(t *testing.T) {
 	}{
 		{`{"id": "a", "prompt": "Hi"}`, 1, "not a file that"},
 		{strings.Replace(text, Mark+`":1`, Mark+`":2`, 1), 1, "format 2"},
+		{strings.Replace(text, `"kl":`, `"other":`, 1), 1, "the floor is missing"},
 		{lines[0] + lines[1], 2, "1 of its 2 answers"},
 		{lines[0] + lines[1] + lines[1], 3, "answered twice"},
 		{strings.Replace(text, "-0.51083", "null", 1), 2, "[id, text, logprob]"},

@@ -53,7 +53,7 @@ func gatedFigures(s *summary.Summary, named []Subject) (figures []GateFigure) {
 		if s.Range(g.Parent) != nil { // it has other steps in every run, so its capacity stands for them
 			continue
 		}
-		if len(named) == 0 {
+		if len(named) == 0 && !onlyChecksAnswers(g) {
 			add(g.Name, true, "ttft_ms.p50", "tpot_ms.p50", "latency_ms.p50", "power.j_per_token")
 			add(g.Name, false, furtherMetrics(g)...)
 		}
@@ -149,6 +149,7 @@ const (
 	moreRuns      = "Make more runs on each side ('edgesoak run PLAN --repeat 5'), on a board that does nothing else."
 	leaveOut      = "Mend that, or choose other figures with --metric."
 	readAnswers   = "Read the answers that changed. If they are good enough, make these runs the baseline."
+	readWorst     = "Read the worst prompts under Answers in a new run's report. If they are good enough, make these runs the baseline."
 
 	// largeLoss is a change that keeps the gate from passing, however noisy the figure is.
 	largeLoss = 0.5
@@ -226,18 +227,18 @@ func (g *Gate) judgeAnswers(f *GateFigure) (counts bool) {
 	} else {
 		f.setChange(gap, scale)
 	}
-	lost := 0
+	lost, read := 0, readWorst
 	if answerFigureOf(f.Metric).metric == passRate {
-		lost = netLost(g.Baseline.byPrompt(f.Subject), g.New.byPrompt(f.Subject))
+		lost, read = netLost(g.Baseline.byPrompt(f.Subject), g.New.byPrompt(f.Subject)), readAnswers
 	}
 	prompts := human.Count(f.Prompts, "distinct prompt")
 	switch {
 	case gap.Within(allowance):
 		f.Result = summary.Pass
 	case gap.Exceeds(allowance, 1):
-		f.Result, f.next = summary.Fail, readAnswers
+		f.Result, f.next = summary.Fail, read
 	case lost > 0 || gap.Size > allowance:
-		f.Reason, f.next = "with "+prompts+" it is not known how large the loss is", readAnswers
+		f.Reason, f.next = "with "+prompts+" it is not known how large the loss is", read
 	default:
 		f.Reason = fmt.Sprintf("with %s a loss of %s could go unseen", prompts, human.Percent(g.Tolerance))
 		f.next = "Add prompts, or a fidelity group. Asking the same prompts again adds no evidence."

@@ -187,8 +187,11 @@ func TestTheGateChecksFidelityWhereThePlanHasIt(t *testing.T) {
 	base := all(quantized("F16"), faithful(0.99, 0.002))
 	g, text := gated(t, base, all(quantized("Q8_0"), faithful(0.98, 0.003)))
 	wantGate(t, g, text, summary.Pass, "pass F fidelity.same_top_token", "pass F fidelity.kl", "Go ahead")
+	if strings.Contains(text, "F latency_ms") {
+		t.Errorf("the time of stepping is gated:\n%s", text)
+	}
 	g, text = gated(t, base, faithful(0.91, 0.038))
 	wantGate(t, g, text, summary.Fail, "fail F fidelity.kl")
 	g, text = gated(t, base, faithful(0.75, 0.25))
-	wantGate(t, g, text, summary.Fail, "the answers are worse", "fail F fidelity.same_top_token")
+	wantGate(t, g, text, summary.Fail, "the answers are worse", "fail F fidelity.same_top_token", "Read the worst prompts")
 }

@@ -131,6 +131,9 @@ func (run *Run) addGroup(g *summary.Group, gathered map[window]*evidence) {
 			add(Subject{Group: g.Name, Metric: c.Metric}, c.Metric)
 		}
 	}
+	if onlyChecksAnswers(g) {
+		return
+	}
 	perWork := "j_per_token"
 	if figures.Tokens == nil {
 		perWork = "j_per_request"
@@ -142,10 +145,15 @@ func (run *Run) addGroup(g *summary.Group, gathered map[window]*evidence) {
 	}
 }
 
+// onlyChecksAnswers reports whether a group's speed and cost are those of a test, which no user of the product waits or pays for.
+func onlyChecksAnswers(g *summary.Group) bool { return g.Kind == manifest.KindFidelity }
+
 // usualMetrics are few, since each one more widens every interval.
 func usualMetrics(g *summary.Group, plan *manifest.Group) (paths []string) {
 	bounded := plan.SLO != manifest.SLO{}
 	switch {
+	case onlyChecksAnswers(g):
+		return []string{"failure_rate"}
 	case g.Kind == manifest.KindTool:
 		for _, name := range slices.Sorted(maps.Keys(g.Tool)) {
 			paths = append(paths, "tool."+name+".mean")
