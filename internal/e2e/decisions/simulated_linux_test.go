@@ -47,8 +47,9 @@ func TestEachBadAnswerIsAFailureOfItsKind(t *testing.T) {
 	t.Parallel()
 	// The skip lets the probe and the warm-up through.
 	script := "html,missing-score,null-score,probability,option,cut,drop,error" + strings.Repeat(",ok", 8)
+	// A null score is also a broken answer, which rejects the device.
 	o := run(t, threeQuestions,
-		engine("--sim-row", "1ms", "--sim-skip", "6", "--sim-script", script)+"[[group]]\nname = 'B'\nrequests = 16", 0)
+		engine("--sim-row", "1ms", "--sim-skip", "6", "--sim-script", script)+"[[group]]\nname = 'B'\nrequests = 16", 1)
 	var got []string
 	var latencies []float64
 	for _, request := range o.requests {

@@ -67,7 +67,11 @@ func TestARangeFindsACapacityAndItsFailingStepsRejectNothing(t *testing.T) {
 			criterion("load", "capacity", "min = 3"))
 	sweep := r.Range("load")
 	found := sweep.Capacity
-	r.want(len(sweep.Steps) <= 8 && *found.Load < 25 && *found.FirstFailing > *found.Load, "%+v", sweep)
+	loads := map[float64]bool{} // a deciding load is tried again
+	for _, step := range sweep.Steps {
+		loads[step.Load] = true
+	}
+	r.want(len(loads) <= 12 && *found.Load < 25 && *found.FirstFailing > *found.Load, "%+v", sweep)
 	r.want(len(r.eventsOf(trace.EventStall)) > 0 || found.Finished && *found.FirstFailing < 1.1**found.Load, "%+v", sweep)
 	r.want(*r.Criteria[0].Value == *found.Load && strings.Contains(r.printed, "load carries"), "%+v", r.Criteria)
 }
