@@ -137,7 +137,9 @@ func (r *run) setUp() []layout.Block {
 	}
 	method = append(method, entries(m.TimingBoundaries)...)
 	for _, command := range entries(m.Commands) {
-		method = append(method, fact{"command of " + command.name, strings.Join(command.value, " ")})
+		if m.CommandToShip(command.name) == nil { // the product, or an engine that did not start
+			method = append(method, fact{"command of " + command.name, strings.Join(command.value, " ")})
+		}
 	}
 	return []layout.Block{
 		r.keyFacts(), factTable("What was tested", entries(Flatten(m.Config))), factTable("What was asked",

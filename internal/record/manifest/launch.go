@@ -1,6 +1,10 @@
 package manifest
 
-import "edgesoak/internal/format/shell"
+import (
+	"strings"
+
+	"edgesoak/internal/format/shell"
+)
 
 // Launch is what an engine was started with, besides its command.
 type Launch struct {
@@ -14,6 +18,17 @@ type Variable struct {
 	Name  string `json:"name"`
 	Value string `json:"value,omitempty"`
 	From  string `json:"from,omitempty"`
+}
+
+// CommandsToShip has each engine's [Manifest.CommandToShip] as one line.
+func (m *Manifest) CommandsToShip() map[string]string {
+	lines := map[string]string{}
+	for engine := range m.Commands {
+		if words := m.CommandToShip(engine); words != nil {
+			lines[engine] = strings.Join(words, " ")
+		}
+	}
+	return lines
 }
 
 // CommandToShip returns the words of a shell command that starts an engine as the run did.

@@ -135,6 +135,8 @@ func (w *htmlWriter) block(block Block) {
 		w.list(b)
 	case Table:
 		w.table(b.trimmed(true))
+	case Command:
+		w.put("<pre class=\"command\">%s</pre>\n", b.line())
 	case Exchanges:
 		w.exchanges(b)
 	case Timeline:

@@ -65,7 +65,7 @@ func (d *Document) written() []Section {
 	return slices.DeleteFunc(slices.Clone(d.Sections), func(s Section) bool {
 		return !slices.ContainsFunc(s.Blocks, func(b Block) bool {
 			switch b.(type) {
-			case Paragraph, Note, List, Table, Exchanges:
+			case Paragraph, Note, List, Table, Command, Exchanges:
 				return true
 			}
 			return false
@@ -73,7 +73,7 @@ func (d *Document) written() []Section {
 	})
 }
 
-// Block is a [Paragraph], [Note], [List], [Table], [Exchanges], [Timeline], [Plots], [Scatter] or [Intervals].
+// Block is a [Paragraph], [Note], [List], [Table], [Command], [Exchanges], [Timeline], [Plots], [Scatter] or [Intervals].
 type Block interface{ empty() bool }
 
 // Paragraph is running text.

@@ -54,6 +54,8 @@ func markdownBlock(out *strings.Builder, block Block) {
 			}
 			out.WriteString(markdownStart(item.running()) + "\n")
 		}
+	case Command:
+		out.WriteString(b.fenced())
 	case Exchanges:
 		markdownParagraph(out, "", b.Caption)
 		markdownBlock(out, b.asList())

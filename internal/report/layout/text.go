@@ -95,6 +95,8 @@ func (w *textWriter) block(block Block) {
 			}
 			w.wrapped(indent+indent, indent+indent, item.Then, "")
 		}
+	case Command:
+		w.line(strings.Join(b.lines(w.columns), "\n"))
 	case Exchanges:
 		w.block(Paragraph(b.Caption))
 		w.block(b.asList())

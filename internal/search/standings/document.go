@@ -74,6 +74,7 @@ func (r *Report) document(format string) *layout.Document {
 	d.Add("What each setting did", r.effectsTable())
 	if r.Winner != nil {
 		d.Add("The winner against each limit", criteriaTable(r.Winner.whole().Criteria))
+		d.Add(report.ShipTitle, r.Winner.whole().Commands...)
 	}
 	if format == "html" {
 		d.Add("Runs", r.runsTable())

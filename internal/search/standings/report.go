@@ -42,6 +42,8 @@ type Report struct {
 	SpentS    float64 `json:"spent_s"`
 	// Winner lists only its run of the whole plan, which its value is from.
 	Winner *Candidate `json:"winner"`
+	// CommandsToShip are shell commands that start the winner's engines, by their names.
+	CommandsToShip map[string]string `json:"commands_to_ship,omitempty"`
 	// BestSoFar is unconfirmed, and null when there is a winner.
 	BestSoFar *Candidate `json:"best_so_far"`
 	// NearestMiss is the candidate that came nearest to passing. It is null when there is a winner or a best so far.
@@ -96,7 +98,7 @@ func (s *Search) Report() *Report {
 		switch {
 		case standing.State == decide.Winner:
 			r.Winner = new(c)
-			r.Winner.Runs = []string{c.whole().ID}
+			r.Winner.Runs, r.CommandsToShip = []string{c.whole().ID}, c.whole().CommandsToShip
 		case standing.Candidate == result.Leader:
 			r.BestSoFar = &c
 		case standing.Candidate == result.NearestMiss:

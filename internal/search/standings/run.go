@@ -13,6 +13,7 @@ import (
 	"edgesoak/internal/record/manifest"
 	"edgesoak/internal/record/seriesfile"
 	"edgesoak/internal/report"
+	"edgesoak/internal/report/layout"
 	"edgesoak/internal/search/decide"
 	"edgesoak/trace"
 )
@@ -28,6 +29,9 @@ type Run struct {
 	NotStarted bool
 	// Engines say which builds and model files it ran.
 	Engines map[string]trace.Engine
+	// Commands show how its engines were started, and CommandsToShip are the same for programs.
+	Commands       []layout.Block
+	CommandsToShip map[string]string
 	// Samples is the n behind the objective, if it is made of requests.
 	Samples *int
 	// TopOfRange is set when the objective's group is a range whose highest load held.
@@ -62,6 +66,7 @@ func (s *Search) readRun(entry seriesfile.Run) Run {
 		return run
 	}
 	run.Cut, run.Paces = false, paces(analysed)
+	run.Commands, run.CommandsToShip = report.Commands(analysed.Manifest), analysed.Manifest.CommandsToShip()
 	if g := result.Group(s.Group); g != nil && g.OutputTokens != nil {
 		run.ReplyTokens = g.OutputTokens.P50
 	}
