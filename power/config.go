@@ -36,6 +36,9 @@ type Config struct {
 	// Rails are the labels of the rails to add up.
 	Rails []string `toml:"rails"`
 
+	// Supply is a battery's name under /sys/class/power_supply, where there are several.
+	Supply string `toml:"supply"`
+
 	Port     string `toml:"port"`
 	Baud     *int   `toml:"baud"`
 	DataBits *int   `toml:"data_bits"`

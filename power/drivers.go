@@ -34,6 +34,7 @@ func drivers() []driver {
 		{"hwmon", nil, []string{"path", "bus", "address", "rails", "shunt_ohms"}, pointRail, 10 * ms, kernelFiles{}},
 		{piDriver, nil, nil, pointRail, 100 * ms, piFirmware{}},
 		{"nvidia", nil, nil, pointRail, 100 * ms, nvidiaGPU{}},
+		{"power_supply", nil, []string{"supply"}, pointBattery, 100 * ms, kernelBattery{}},
 		{"shelly", []string{"url"}, plugKeys, pointWall, time.Second, smartPlug{plug.Shelly, "turn its eco mode off"}},
 		{"tasmota", []string{"url"}, plugKeys, pointWall, time.Second, smartPlug{plug.Tasmota, "that its HTTP API is on (SetOption128 1)"}},
 		{"pzem004t", port, framing("address"), pointWall, time.Second,

@@ -92,6 +92,9 @@ const PowerOK = "ok"
 // PowerClipped is the status of a reading whose Watts is only a lower bound.
 const PowerClipped = "clipped"
 
+// PowerCharging is the status of a battery's reading while a charger feeds the board.
+const PowerCharging = "charging"
+
 // PowerReading is a row of power.csv.zst. What was not measured is NaN.
 type PowerReading struct {
 	ElapsedMS float64

@@ -72,6 +72,8 @@ const (
 	EventCounters EventKind = "counters"
 	// EventMark is the product's own report on RequestID. Reason: "first_visible" or "span".
 	EventMark EventKind = "mark"
+	// EventFrames holds a batch of the frames that the background task Source marked.
+	EventFrames EventKind = "frames"
 	// EventToolRun is one run of an engine tool for Group.
 	// Reason: "done", "failed" or "cut" (the run ended first).
 	EventToolRun EventKind = "tool_run"

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"sync"
 
+	"edgesoak/internal/analysis/frames"
 	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/record/cutnote"
@@ -36,6 +37,8 @@ type Run struct {
 	Requests metrics.List
 	// Mishaps are the events of unplanned server exits and of failures that reject a device.
 	Mishaps []trace.Event
+	// Frames are those that each background task marked.
+	Frames map[string]*frames.Task
 
 	scored
 	// marks and open are what only the events know of requests.
@@ -136,6 +139,7 @@ func read(dir string, stillGoing bool, memory *budget, options Options, others [
 	if a.journal == nil {
 		a.journal = readEvents(a.Record, memory)
 	}
+	a.Frames = a.journal.frames
 	a.listGroups()
 	a.findSteadyWindows()
 	readers.Wait()

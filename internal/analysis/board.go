@@ -32,6 +32,7 @@ func (a *analyser) describeBoard(s *window) summary.Board {
 		}
 	}
 	b.Power, b.Meters = a.describePower(s)
+	b.Background = a.describeFrames(s)
 	return b
 }
 

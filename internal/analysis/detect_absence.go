@@ -13,6 +13,9 @@ import (
 var absenceDetectors = []detector{{
 	code: "not_measured", effect: summary.Note, looks: atRun | atGroup, find: notMeasured, view: asAbsence,
 	when: "a figure has no source, so it is null and cannot pass", remedy: "If you need it, see what 'edgesoak doctor PLAN' says of its source.",
+}, {
+	code: summary.CodeWithheld, effect: summary.Note, looks: atStretch, find: (*analyser).withheldInService, view: asAbsence,
+	when: "the plan gives a battery or a room, and a figure [cannot be reckoned](in-service.md) from this group", remedy: remedyMeter,
 }}
 
 func notMeasured(a *analyser, t target) (found findings) {
@@ -36,6 +39,9 @@ func notMeasured(a *analyser, t target) (found findings) {
 	}
 	for _, m := range a.meters {
 		add(m.blurs(t.window), "energy per token and request", "a turn is shorter than one reading of meter "+m.Name)
+	}
+	if len(a.meters) > 0 {
+		found = append(found, a.idleHadMore(t.window).about("energy above idle")...)
 	}
 	if g.Success > 0 {
 		add(metrics.KindOf(g.Kind).Streams && g.OutputTokens == nil, "tokens", "no count of them came with the replies")

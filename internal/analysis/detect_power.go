@@ -10,6 +10,7 @@ import (
 	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/format/human"
+	"edgesoak/internal/record/manifest"
 	"edgesoak/trace"
 )
 
@@ -39,7 +40,7 @@ var powerDetectors = []detector{{
 	remedy: "Use a finer meter, or on a Tasmota plug set WattRes 2.",
 }, {
 	code: "battery_charging", effect: summary.BlocksPass, weakens: meters, looks: atHeld, find: eachMeter(batteryCharging), view: asReason,
-	when: "a battery's mean power is below 0, so the board ran on its charger", remedy: "Unplug the charger, and repeat the run.",
+	when: "a battery was charged or gave nothing for over 1 % of the window, so the board ran on its charger", remedy: remedyCharger,
 }, {
 	code: "idle_busy", effect: summary.BlocksPass, weakens: evidence{idleBaseline}, looks: atRun, find: idleBusy,
 	when:   "another process was busy during the baseline, or the cores were over 30 % busy with no background task",
@@ -81,6 +82,9 @@ func powerGap(m *meter, power *summary.Power, t target) findings {
 	switch {
 	case power.Clipped || power.Coverage >= summary.MinCoverage:
 		return nil
+	case power.GapsS[trace.PowerCharging] > 0:
+		return saw("no energy is given: for %s, meter %s saw a charging battery or a charger, and not the board's draw",
+			human.Duration(1000*power.GapsS[trace.PowerCharging]), m.Name).remedy(remedyCharger)
 	case power.GapsS[gapNoDraw] > 0:
 		return saw("no energy is given: for %s, meter %s read 0.1 W or less, which no running board draws",
 			human.Duration(1000*power.GapsS[gapNoDraw]), m.Name).remedy("Check that the board's supply goes through the meter.")
@@ -89,9 +93,12 @@ func powerGap(m *meter, power *summary.Power, t target) findings {
 		strings.Join(slices.Sorted(maps.Keys(power.GapsS)), ", "), m.longestGapIn(t.window.work))
 }
 
-func batteryCharging(_ *meter, power *summary.Power, t target) findings {
-	return sawIf(orNaN(power.MeanW) < 0 && (t.metric.Unit() == metrics.Joules || t.bound.Max != nil && *t.bound.Max > 0),
-		"the battery was being charged, so its readings are not what the work took")
+// batteryCharging spares a limit on watts that asks for a charging battery, or for a least draw.
+func batteryCharging(m *meter, _ *summary.Power, t target) findings {
+	if t.metric.Unit() == metrics.Watts && !(orNaN(t.bound.Max) > 0) {
+		return nil
+	}
+	return m.fedByCharger(t.window)
 }
 
 // encloses reports whether all that flows through one point has passed the other.
@@ -153,6 +160,9 @@ func ifRoundedDown(a *analyser, t target) *float64 {
 		return t.reading.Value
 	case t.metric.Unit() == metrics.Watts:
 		return new(*t.reading.Value + 1)
+	case t.metric.Unit() == metrics.Hours:
+		wattHours := a.sensors.setting(manifest.KeyBatteryWh)
+		return summary.Number(wattHours / (1 + wattHours / *t.reading.Value))
 	case t.restsOn(idleBaseline):
 		return summary.Number(*t.reading.Value * (1 + orNaN(t.figures.WindowS)/orNaN(power.EnergyAboveIdleJ)))
 	}

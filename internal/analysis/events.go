@@ -6,6 +6,7 @@ import (
 	"slices"
 	"unique"
 
+	"edgesoak/internal/analysis/frames"
 	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/record/event"
 	"edgesoak/trace"
@@ -21,6 +22,7 @@ type journal struct {
 	sent       []uint64
 	marks      map[string]*marks
 	lastMarked string // the id of a request
+	frames     map[string]*frames.Task
 	// swap adds up by process; rare keeps every event of any other kind that counts.
 	swap   map[string]map[string]float64
 	rare   map[trace.EventKind][]trace.Event
@@ -68,7 +70,7 @@ func readEvents(record Record, memory *budget) *journal {
 	j := &journal{
 		groups: map[string]*groupLog{}, idle: edges{math.NaN(), math.NaN()}, workEndMS: math.NaN(), marks: map[string]*marks{},
 		swap: map[string]map[string]float64{}, rare: map[trace.EventKind][]trace.Event{}, meters: map[string]*meterLog{},
-		faulty: map[string]bool{}, notices: map[noticeKey]int{},
+		frames: map[string]*frames.Task{}, faulty: map[string]bool{}, notices: map[noticeKey]int{},
 	}
 	for e := range record.Events() {
 		if memory.take(j.bytesToKeep(e)) {
@@ -117,6 +119,11 @@ func (j *journal) add(e trace.Event) {
 		j.sent = append(j.sent, hashID(e.RequestID))
 	case trace.EventMark:
 		j.addMark(e)
+	case trace.EventFrames:
+		if j.frames[e.Source] == nil {
+			j.frames[e.Source] = &frames.Task{}
+		}
+		j.frames[e.Source].Add(event.Read[event.Frames](e))
 	case trace.EventCounters:
 		j.group(e.Group).counters.add(e)
 	case trace.EventToolSample:

@@ -26,7 +26,9 @@ func fullRecord(t *testing.T) *fixture {
 	f := newFixture(t)
 	f.endMS, f.m.MemoryWatch.Method = fullEndMS+1000, "vmstat"
 	f.m.Config.Product = &manifest.Product{Kind: "http"}
+	f.m.Config.Environment = map[string]any{"battery_wh": 99, "requests_per_hour": 2000, "ambient_c": 23}
 	f.idle(2000)
+	f.frames("camera", 0, 0, fullEndMS)
 	common := func(g *manifest.Group) {
 		g.Rate, g.Concurrency, g.Classes, g.AnswerChecks = 1, 0, []string{"short"}, true
 		g.SLO.DeadlineMS, g.Steady = new(5000.0), &manifest.SteadyRule{AfterMS: new(float64(fullSteadyMS - fullStartMS))}
@@ -93,7 +95,7 @@ func fullRecord(t *testing.T) *fixture {
 	f.column(trace.RoleProbe, "case", always(35))
 	f.column(trace.RoleLoad, "cpu", always(20))
 	for _, cause := range []string{"heat", "over_current", "under_voltage", "cap"} {
-		f.column(trace.RoleThrottle, cause, during(13000, 14000, 1, 0))
+		f.column(trace.RoleThrottle, cause, during(11800, 11900, 1, 0)) // after the baseline of the drift, and before the steady window
 	}
 	for _, role := range []trace.Role{trace.RoleFrequency, trace.RoleMemoryAvailable, trace.RoleGPUMemory} {
 		f.column(role, "", always(1000))
@@ -265,6 +267,7 @@ var spoilersOf = map[metrics.Source]spoilers{
 	metrics.Length:       lengthSpoilers,
 	metrics.Deadline:     lengthSpoilers,
 	metrics.Marks:        {lose: dropEvents(trace.EventMark), falsify: setValues(trace.EventMark, 1)},
+	metrics.FrameMarks:   {lose: dropEvents(trace.EventFrames), falsify: setValues(trace.EventFrames, -1)},
 	metrics.Answers:      {lose: rowsFrom(func(r *trace.Request) { r.AnswerPass = nil })}, // a yes or no cannot be impossible
 	metrics.ServerTotals: {lose: dropEvents(trace.EventCounters), falsify: setValues(trace.EventCounters, 0)},
 	metrics.ToolOutput:   {lose: dropEvents(trace.EventToolSample), falsify: setValues(trace.EventToolSample, 0)},
@@ -309,7 +312,7 @@ func passingSubjects(t *testing.T) (subjects []subject) {
 	for i := range test.Groups {
 		group := &test.Groups[i]
 		groupTraits := metrics.TraitsOf(test, group)
-		groupTraits.Meters, groupTraits.Probes = []string{"dc"}, []string{"case"}
+		groupTraits.Meters, groupTraits.Probes, groupTraits.Tasks = []string{"dc"}, []string{"case"}, []string{"camera"}
 		names := strings.NewReplacer("by_turn.NAME", "by_turn.1", "spans.NAME", "spans.search", "tool.NAME",
 			"tool.decode_tokens_per_s", "processes.NAME", "processes."+mainProcess(test, group), "NAME", "503")
 		for _, path := range metrics.Paths(groupTraits) {

@@ -12,7 +12,7 @@ import (
 // detectorTable lists everything that the analysis can find. Where several findings touch a criterion, the first gives its reason.
 var detectorTable = slices.Concat(
 	verdictDetectors, conditionDetectors, recordedDetectors, serverDetectors, stallDetectors, figureDetectors, workDetectors, replyDetectors,
-	answerDetectors, fidelityDetectors, heatDetectors, powerDetectors, processDetectors, breachDetectors, leadDetectors, absenceDetectors, lastResorts,
+	answerDetectors, fidelityDetectors, heatDetectors, powerDetectors, serviceDetectors, processDetectors, breachDetectors, leadDetectors, absenceDetectors, lastResorts,
 )
 
 // A detector is one row of the table: one thing to look for, and what it means for the verdict.
@@ -71,7 +71,7 @@ const (
 
 var (
 	everything = evidence{everyFigure}
-	speed      = evidence{metrics.Timing, metrics.Marks, metrics.ServerTimers, metrics.ToolOutput, metrics.SensorClock}
+	speed      = evidence{metrics.Timing, metrics.Marks, metrics.FrameMarks, metrics.ServerTimers, metrics.ToolOutput, metrics.SensorClock}
 	heat       = evidence{metrics.SensorTemperature, metrics.SensorProbe, metrics.SensorTrip, metrics.SensorThrottle}
 	meters     = evidence{metrics.SensorMeter}
 	// boardState is all that depends on how hot the board is, and on its power mode.

@@ -61,6 +61,7 @@ func (a *analyser) describeGroup(g *group) summary.Group {
 	case g.steadyWindow != nil:
 		out.SteadyNote = g.steadyWindow.whyNot()
 	}
+	a.addMaxAmbient(&out, g)
 	return out
 }
 

@@ -47,6 +47,7 @@ type meter struct {
 	// gaps holds the first times between good readings that are over a second and 1.75 periods apart.
 	gaps       []energy.Window
 	lastGoodMS float64
+	gauge      gauge
 }
 
 // tallies are one meter's energy in one window; the phases are nil where they cannot be had.
@@ -184,6 +185,7 @@ func (m *meter) add(reading trace.PowerReading) {
 			m.gaps = append(m.gaps, energy.Window{FromMS: m.lastGoodMS, ToMS: reading.ElapsedMS})
 		}
 		m.lastGoodMS = reading.ElapsedMS
+		m.gauge.add(reading.ElapsedMS, reading.Watts)
 	}
 }
 
@@ -239,11 +241,12 @@ func (a *analyser) describePower(s *window) (system *summary.Power, meters map[s
 	}
 	for _, m := range a.meters {
 		power := s.energy[m.Name].work.Power()
-		if a.idle != nil && s.plan != nil {
+		if a.idle != nil && s.plan != nil && a.idleHadMore(s) == nil {
 			if idle := a.idle.energy[m.Name].work.Power(); idle.EnergyJ != nil && !idle.Clipped {
 				power.EnergyAboveIdleJ = summary.Number(orNaN(power.EnergyJ) - float64(*idle.MeanW*s.windowS()))
 			}
 		}
+		a.addBatteryHours(power, m, s)
 		meters[m.Name] = power
 	}
 	if source := a.Manifest.SystemPowerSource; source != nil {

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"edgesoak/internal/analysis/energy"
 	"edgesoak/internal/format/human"
 	"edgesoak/trace"
 )
@@ -33,8 +34,7 @@ const gapNoDraw = "zero"
 // readsNothing is true of a reading that no running board gives. A battery
 // or a rail of one part may truly carry nothing.
 func (m *meter) readsNothing(watts float64) bool {
-	const leastW = 0.1
-	return watts <= leastW && m.Point != "battery" && !m.Partial
+	return watts <= energy.NoDrawW && m.Point != "battery" && !m.Partial
 }
 
 // heatScreen takes the temperatures that cannot be true out of each row, and

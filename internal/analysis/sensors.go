@@ -38,6 +38,10 @@ func CheckSensors(m *manifest.Manifest) error {
 		for _, source := range metric.Row.Evidence {
 			need(fmt.Sprintf("the criterion %s of %s", criterion.Metric, groupLabel(criterion.Group)), source, metric.Name(), plan)
 		}
+		if rail := s.railBehind(metric); rail != "" {
+			problems = append(problems, fmt.Errorf("the criterion %s of %s cannot be checked here: meter %s sees only a rail of the board. %s",
+				criterion.Metric, groupLabel(criterion.Group), rail, remedyWholeLoad))
+		}
 	}
 	for _, plan := range m.Test.Groups {
 		if plan.Steady != nil && plan.Steady.AfterMS == nil && m.Test.Host(&plan) == nil {

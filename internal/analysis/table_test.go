@@ -44,11 +44,11 @@ func restsOn(metric metrics.Metric, source metrics.Source) bool {
 	case everyFigure:
 		return true
 	case steadyState:
-		return strings.HasPrefix(path, "steady.") || strings.HasPrefix(path, "drift.")
+		return strings.HasPrefix(path, "steady.") || path == "max_ambient_c" || strings.HasPrefix(path, "drift.")
 	case driftBaseline:
 		return strings.HasPrefix(path, "drift.")
 	case idleBaseline:
-		return strings.Contains(path, "above_idle")
+		return strings.Contains(path, "above_idle") || strings.HasSuffix(path, "at_duty")
 	}
 	return slices.Contains(metric.Row.Evidence, source)
 }

@@ -82,6 +82,7 @@ type telemetry struct {
 	series []series
 	trips  []trip
 	heat   *heatScreen
+	rise   *rise
 	rowMS  float64
 	// beforeKills is the state of the board just before each OOM kill.
 	beforeKills []summary.Moment
@@ -148,6 +149,9 @@ func (a *analyser) newTelemetry() *telemetry {
 	}
 	add(roleRow, "", kindLevel, -1, 0)
 	add(metrics.RoleHeadroom, "", kindLevel, -1, zonePeriodMS)
+	if t.rise = a.newRise(t.series); t.rise != nil {
+		add(metrics.RoleRise, "", kindLevel, -1, t.series[t.rise.chip].periodMS)
+	}
 	add(roleTotalRSS, "", kindLevel, -1, rssPeriodMS)
 	add(roleThrottled, "", kindShare, -1, throttlePeriodMS)
 	return t
@@ -214,6 +218,8 @@ func (t *telemetry) advance(b *stepBatch, sample trace.Sample) {
 			for _, trip := range t.trips {
 				v = least(v, trip.tempC-sample.Values[trip.column])
 			}
+		case s.role == metrics.RoleRise:
+			v = t.rise.at(t.series, ms)
 		case s.role == roleTotalRSS:
 			v = totalRSS
 		case s.role == roleThrottled:
@@ -227,7 +233,8 @@ func (t *telemetry) advance(b *stepBatch, sample trace.Sample) {
 		if s.stepTo(next, ms, v); !s.special {
 			continue
 		}
-		if s.role == trace.RoleTemperature && known(t.heat.lostC) || s.role == metrics.RoleHeadroom && t.heat.tripLost {
+		ofHottest := s.role == trace.RoleTemperature || s.role == metrics.RoleRise
+		if ofHottest && known(t.heat.lostC) || s.role == metrics.RoleHeadroom && t.heat.tripLost {
 			next.fromMS = next.toMS // it can breach a bound, but vouches for no time
 		}
 		switch s.role {

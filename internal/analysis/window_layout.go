@@ -60,6 +60,8 @@ type group struct {
 	baselineOf string
 	// early and late show whether the pace changed, for the leads.
 	early, late *window
+	// quarters show whether a group with a steady window had stopped warming up.
+	quarters []*window
 	// willMiss words the classes that a trial expects the full group not to reach.
 	willMiss string
 }
@@ -153,6 +155,7 @@ func (a *analyser) layOutWindows() {
 	}
 	for _, g := range a.groups {
 		a.layOutSteady(g)
+		a.layOutQuarters(g)
 		a.layOutTrend(g)
 	}
 }

@@ -167,9 +167,29 @@ func (l *loader) shape(group manifest.Group) metrics.GroupTraits {
 	for _, probe := range l.plan.Probes {
 		shape.Probes = append(shape.Probes, probe.Name)
 	}
+	shape.Tasks = l.tasksDuring(group)
+	for _, key := range []string{manifest.KeyAmbientC, manifest.KeyBatteryWh, manifest.KeyRequestsPerHour} {
+		if _, usable := manifest.EnvironmentNumber(l.plan.Environment, key); !usable {
+			shape.NotGiven = append(shape.NotGiven, key)
+		}
+	}
 	// A prompt file with faults has been reported, and may well hold checks.
 	shape.AnswerChecks = l.checkedPrompts(group) > 0 || prompts.FromFile && prompts.Len() == 0
 	return shape
+}
+
+// tasksDuring names the background tasks that run for all of a group's time. One that is only watched always runs.
+func (l *loader) tasksDuring(group manifest.Group) []string {
+	names := append([]string{}, l.plan.Test.TasksBeside(&group)...)
+	if group.Kind == idleGroup {
+		names = append(names, l.plan.Test.IdleBackground...)
+	}
+	for _, task := range l.plan.Background {
+		if task.Process != "" {
+			names = append(names, task.Name)
+		}
+	}
+	return names
 }
 
 // checkedPrompts counts the prompts with checks that a group sends. For a repeat it adds up those of its parts.

@@ -73,7 +73,7 @@ func (l *loader) readGroup(t *table, taken map[string]place) *declared {
 	t.finish()
 	t.need("name", `"B"`)
 
-	l.checkBackground(d)
+	l.checkTasks(d.t, d.Background)
 	d.checkSteady()
 	switch {
 	case t.has("repeat"):
@@ -191,14 +191,15 @@ func (d *declared) checkSteady() {
 	}
 }
 
-func (l *loader) checkBackground(d *declared) {
+// checkTasks refuses a name under a table's background that no task has.
+func (l *loader) checkTasks(t *table, wanted []string) {
 	var names []string
 	for _, task := range l.plan.Background {
 		names = append(names, task.Name)
 	}
-	for _, name := range d.Background {
+	for _, name := range wanted {
 		if !slices.Contains(names, name) {
-			d.t.fault("background", "no [[background]] is named %q; %s", name, usertext.Suggest(name, names))
+			t.fault("background", "no [[background]] is named %q; %s", name, usertext.Suggest(name, names))
 		}
 	}
 }

@@ -110,6 +110,8 @@ type Background struct {
 	Command []string // relative to Plan.Dir
 	Env     []string // NAME=value, sorted
 	Process string
+	// MarkGroup may send marks too, for a Process of another user.
+	MarkGroup string
 }
 
 // Probe is a temperature file.
@@ -234,6 +236,7 @@ func (l *loader) read(root *table, path string) {
 	l.readEngines(root)
 	l.readProduct(root.table("product"))
 	l.readBackground(root)
+	l.checkTasks(root.table("idle"), l.plan.Test.IdleBackground)
 	l.readMeters(root)
 	l.readProbes(root)
 	l.readWorkload(root.table("workload"))
@@ -259,6 +262,7 @@ func (l *loader) read(root *table, path string) {
 func (l *loader) readSettings(root *table) {
 	idle := root.table("idle")
 	l.plan.Test.IdleMS = trace.Millis(idle.duration("duration", 30*time.Second, 0, maxDuration))
+	l.plan.Test.IdleBackground = idle.texts("background")
 	idle.finish()
 
 	telemetry := root.table("telemetry")

@@ -155,6 +155,10 @@ func (l *loader) readBackground(root *table) {
 	taken := map[string]place{}
 	for _, t := range root.tables("background", maxDevices) {
 		task := Background{Name: t.ownName("background", "", taken), Command: t.command("command"), Env: t.env(), Process: t.text("process", "")}
+		task.MarkGroup = t.text("mark_group", "")
+		if other := l.plan.MarkGroup(); other != "" && task.MarkGroup != "" && other != task.MarkGroup {
+			t.fault("mark_group", "a run has one socket for marks, and it already belongs to the group %q", other)
+		}
 		t.finish()
 		t.need("name", `"camera"`)
 		if t.has("process") {

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"slices"
@@ -21,6 +22,17 @@ func (e Engine) Subject() string { return "engine:" + e.Name }
 
 // Subject is the name under which the task's process tree is recorded.
 func (b Background) Subject() string { return "background:" + b.Name }
+
+// MarkGroup is the group of users that may send marks beside the run's own user, or empty.
+func (p *Plan) MarkGroup() (group string) {
+	if p.Product != nil {
+		group = p.Product.MarkGroup
+	}
+	for _, task := range p.Background {
+		group = cmp.Or(group, task.MarkGroup)
+	}
+	return group
+}
 
 // Subjects names the process trees that a run of the plan follows.
 func (p *Plan) Subjects() []string {

@@ -40,6 +40,7 @@ func (r *run) html(w io.Writer) error {
 	r.follower.finish()
 	t.addGroups(r)
 	t.addRequests(r)
+	t.addFrames(r)
 	t.addEvents(r)
 	t.addLimits(r)
 
@@ -64,6 +65,7 @@ func (r *run) html(w io.Writer) error {
 	for _, sweep := range r.Sweeps {
 		d.Add("Sweep of "+sweep.Name, r.sweepTable(sweep), r.loadCurves(sweep))
 	}
+	r.addService(d)
 	d.Add("Power and energy", r.meterTables()...)
 	d.Add("Board", r.firstThrottling(), r.heatTable(), r.memoryTable(), processTable(&r.Run.Board), swapTable(r.Swap))
 	r.addDistributions(d)

@@ -29,6 +29,7 @@ func (r *run) tables(screen bool) *layout.Document {
 		d.Add("Sweep of "+sweep.Name, r.sweepTable(sweep))
 	}
 	d.Add(r.boardTitle(), r.boardTable(), r.temperatures(), r.otherMeters(), r.firstThrottling())
+	r.addService(d)
 	if r.Mode == manifest.ModeRecord {
 		d.Add("Telemetry", levelTable(&r.Run.Board), processTable(&r.Run.Board))
 	}

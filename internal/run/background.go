@@ -6,7 +6,10 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
+	"time"
 
+	"edgesoak/internal/record/manifest"
 	"edgesoak/internal/run/product"
 	"edgesoak/trace"
 )
@@ -17,6 +20,8 @@ type task struct {
 	subject string
 	running *product.Task
 	holders int
+	// missed is set once its first frame was awaited in vain, so that no later turn waits again.
+	missed bool
 }
 
 func (r *runner) findBackground(context.Context) error {
@@ -25,15 +30,27 @@ func (r *runner) findBackground(context.Context) error {
 	for _, b := range r.plan.Background {
 		spec := product.TaskSpec{
 			Name: b.Name, Command: b.Command, Process: b.Process, Dir: r.plan.Dir, Env: b.Env,
-			User: r.rec.User, Log: r.rec.writer.Log(b.Subject()),
+			User: r.rec.User, Log: r.rec.writer.Log(b.Subject()), Marks: r.marks,
 		}
-		if r.product != nil {
-			spec.Marks = r.product.marks
+		if r.marks.AddTask(b.Name); b.Process != "" {
+			r.marks.StartFrames(b.Name) // it runs all the time
 		}
 		r.background[b.Name] = &task{spec: spec, subject: b.Subject()}
 		faults = append(faults, spec.Check())
 	}
 	return errors.Join(faults...)
+}
+
+// idleTasks are those that the plan starts for the idle baseline, and those of its groups that run all the time.
+func (r *runner) idleTasks() []string {
+	names := slices.Clone(r.plan.Test.IdleBackground)
+	for _, b := range r.plan.Background {
+		used := slices.ContainsFunc(r.plan.Test.Groups, func(g manifest.Group) bool { return slices.Contains(g.Background, b.Name) })
+		if b.Process != "" && used && !slices.Contains(names, b.Name) {
+			names = append(names, b.Name)
+		}
+	}
+	return names
 }
 
 // holdBackground runs the tasks of a group and of its companions until release
@@ -60,6 +77,9 @@ func (r *runner) holdBackground(ctx context.Context, tree *groupTree) (release f
 		}
 		held = append(held, name)
 	}
+	for _, name := range held {
+		r.awaitFirstFrame(ctx, r.background[name])
+	}
 	return func() {
 		for _, name := range held {
 			if died := r.release(r.background[name]); died != "" {
@@ -69,8 +89,24 @@ func (r *runner) holdBackground(ctx context.Context, tree *groupTree) (release f
 	}
 }
 
+// awaitFirstFrame keeps a task's start-up out of the group, if the task is known to mark frames or a criterion says so.
+func (r *runner) awaitFirstFrame(ctx context.Context, t *task) {
+	patience := 30 * time.Second
+	if t.missed {
+		patience = 0
+	}
+	name := t.spec.Name
+	judged := func(c manifest.Criterion) bool { return strings.Contains(c.Metric, "background."+name+".") }
+	if r.marks.HasMarked(name) || slices.ContainsFunc(r.plan.Test.Criteria, judged) {
+		t.missed = !r.marks.AwaitFrame(ctx, name, t.running.Died(), patience)
+	}
+}
+
 func (r *runner) acquire(t *task) (err error) {
 	if t.holders == 0 {
+		if t.spec.Process == "" {
+			r.marks.StartFrames(t.spec.Name)
+		}
 		if t.running, err = product.StartTask(t.spec); err != nil {
 			return err
 		}
@@ -92,6 +128,8 @@ func (r *runner) release(t *task) string {
 		}
 	} else if t.spec.Process != "" {
 		defer r.rec.sampler.Track(t.subject, 0)
+	} else {
+		r.marks.StopFrames(t.spec.Name)
 	}
 	return t.running.Stop()
 }

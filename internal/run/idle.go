@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/record/manifest"
 	"edgesoak/internal/sys/alarm"
 	"edgesoak/internal/sys/procfs"
 	"edgesoak/trace"
@@ -28,6 +30,7 @@ func (r *runner) measureIdle(ctx context.Context) error {
 	if length == 0 {
 		return nil
 	}
+	defer r.holdBackground(ctx, &groupTree{group: manifest.Group{Name: summary.IdleGroup, Background: r.idleTasks()}})()
 	r.progress.begin("idle", "", 0, length)
 	before := procfs.TakeSnapshot()
 	r.journal.note(trace.Event{Kind: trace.EventIdleStart})

@@ -33,16 +33,21 @@ type productPath struct {
 	startsWith atomic.Pointer[server]
 }
 
-func (r *runner) findProduct() error {
+// listenForMarks opens the socket, if the plan has anything that could send to it.
+func (r *runner) listenForMarks(context.Context) (err error) {
+	if r.plan.Product != nil || len(r.plan.Background) > 0 {
+		spec := product.MarkSpec{Path: product.DefaultMarkSocket(), User: r.rec.User, Group: r.plan.MarkGroup()}
+		r.marks, err = product.ListenMarks(spec, r.journal.clock, r.journal.event)
+	}
+	return err
+}
+
+func (r *runner) findProduct() (err error) {
 	spec := r.plan.Product
 	if spec == nil {
 		return nil
 	}
-	marks, err := product.ListenMarks(product.MarkSpec{Path: product.DefaultMarkSocket(), User: r.rec.User, Group: spec.MarkGroup}, r.journal.clock, r.journal.event)
-	if err != nil {
-		return err
-	}
-	path := &productPath{marks: marks, server: &server{name: plan.ProductSubject, subject: plan.ProductSubject}}
+	path := &productPath{marks: r.marks, server: &server{name: plan.ProductSubject, subject: plan.ProductSubject}}
 	if len(r.engines) > 0 {
 		path.startsWith.Store(r.engines[0])
 	}
@@ -52,7 +57,6 @@ func (r *runner) findProduct() error {
 		err = r.useFront(path)
 	}
 	if err != nil {
-		marks.Close()
 		return err
 	}
 	r.product = path
@@ -102,11 +106,6 @@ func (r *runner) useFront(path *productPath) error {
 		return request
 	}
 	return nil
-}
-
-func (p *productPath) close() {
-	p.server.Stop()
-	p.marks.Close()
 }
 
 // identifyProduct hashes the product's files. One inside a folder is named by its path from there.

@@ -19,6 +19,7 @@ import (
 	"edgesoak/internal/run/enginetool"
 	"edgesoak/internal/run/headless"
 	"edgesoak/internal/run/live"
+	"edgesoak/internal/run/product"
 	"edgesoak/internal/sys/child"
 )
 
@@ -84,6 +85,7 @@ type runner struct {
 	traffic    *workload.Traffic
 	engines    []*server // in plan order
 	product    *productPath
+	marks      *product.Marks // nil with no product and no background task
 	background map[string]*task
 	tools      map[string]*enginetool.Tool // by group
 }
@@ -150,7 +152,10 @@ func (r *recorder) playMarkers(ctx context.Context, end string) {
 func (r *runner) shutDown() {
 	r.progress.begin("stopping", "", 0, 0)
 	if r.product != nil {
-		r.product.close()
+		r.product.server.Stop()
+	}
+	if r.marks != nil {
+		r.marks.Close()
 	}
 	for _, engine := range r.engines {
 		engine.Stop()

@@ -18,7 +18,7 @@ import (
 // setUp does all that comes before the first group, the cheap checks first.
 func (r *runner) setUp(ctx context.Context) error {
 	steps := []func(context.Context) error{
-		r.checkBoard, r.findServers, r.findBackground, r.findTools, r.hashFiles, r.startServers,
+		r.checkBoard, r.listenForMarks, r.findServers, r.findBackground, r.findTools, r.hashFiles, r.startServers,
 		r.checkTracking, func(context.Context) error { return r.rec.freeze() },
 		r.checkPrompts, r.loadModels, r.checkReference, r.measureIdle, r.probe, r.calibrate,
 	}

@@ -17,6 +17,9 @@ import (
 // Missing names a gap in which the meter gave no reading at all.
 const Missing = "missing"
 
+// NoDrawW is less than any running board draws.
+const NoDrawW = 0.1
+
 // Two readings this many periods apart have lost none between them.
 const jitter = 1.75
 
@@ -154,6 +157,7 @@ type Tally struct {
 	next    int // the first window that later segments can reach
 
 	coveredMS, milliJ, maxW float64
+	restingMS               float64
 	gapsMS                  map[string]float64
 	each                    []struct{ coveredMS, milliJ float64 }
 }
@@ -175,6 +179,9 @@ func (t *Tally) add(s *segment) {
 			milliJ := float64((fromW + toW) / 2 * (to - from))
 			t.coveredMS += to - from
 			t.milliJ += milliJ
+			if max(fromW, toW) <= NoDrawW {
+				t.restingMS += to - from
+			}
 			if t.each != nil {
 				t.each[t.next+i].coveredMS += to - from
 				t.each[t.next+i].milliJ += milliJ
@@ -216,6 +223,9 @@ func (t *Tally) Power() *summary.Power {
 	power.GapsS = t.namedGaps(totalMS - t.coveredMS)
 	return power
 }
+
+// RestingShare is the share of the covered time in which next to nothing flowed, or power flowed backwards.
+func (t *Tally) RestingShare() float64 { return t.restingMS / t.coveredMS }
 
 // Each returns the joules of each window of [Integrator.OverEach]. The mean of all of them stands in for a gap.
 func (t *Tally) Each() []float64 {

@@ -30,7 +30,9 @@ type GroupTraits struct {
 	Shared       bool // another group loads the board at the same time
 	Turns        int  // of its longest conversation
 	// The names that exist. Where a list is nil, any name passes.
-	Classes, Meters, Probes []string
+	Classes, Meters, Probes, Tasks []string
+	// NotGiven lists the keys of [environment] that figures need, and that the plan has no number for.
+	NotGiven []string
 	// PartKinds are the kinds of request that a repeat's parts send.
 	PartKinds []string
 
@@ -88,6 +90,8 @@ func (g GroupTraits) keys(mapName string) []string {
 		keys = KindOf(g.Kind).Spans
 	case "meters":
 		keys = g.Meters
+	case "background":
+		keys = g.Tasks
 	case "probes":
 		keys = g.Probes
 	}

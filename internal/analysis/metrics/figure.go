@@ -14,7 +14,7 @@ import (
 )
 
 // Table lists the figures that are no kind's own, in the order in which reports show them.
-var Table = slices.Concat(requestFigures, groupFigures, boardFigures, powerFigures)
+var Table = slices.Concat(requestFigures, groupFigures, boardFigures, powerFigures, serviceFigures)
 
 // Figure is one row of the table.
 type Figure struct {
@@ -77,6 +77,7 @@ const (
 	Percent    Unit = "%"
 	Millis     Unit = "ms"
 	Seconds    Unit = "s"
+	Hours      Unit = "h"
 	PerSecond  Unit = "/s"
 	Watts      Unit = "W"
 	Joules     Unit = "J"
@@ -89,7 +90,7 @@ const (
 
 // HasRatio reports whether "twice as much" says something useful in this unit.
 func (u Unit) HasRatio() bool {
-	return slices.Contains([]Unit{Millis, PerSecond, Watts, Joules, Bytes, ToolsOwn}, u)
+	return slices.Contains([]Unit{Millis, Hours, PerSecond, Watts, Joules, Bytes, ToolsOwn}, u)
 }
 
 // Direction is the way in which a figure is better.

@@ -111,6 +111,10 @@ func (m Metric) noteBasis(reading *Reading, holder any, key string) {
 		if key != "coverage" {
 			reading.Coverage = h.Coverage
 		}
+	case *summary.Frames:
+		if key != "coverage" {
+			reading.Coverage = h.Coverage
+		}
 	case *summary.Process:
 		if key != "coverage" {
 			reading.Coverage = h.Coverage

@@ -231,8 +231,8 @@ func (m Metric) String() string { return strings.Join(m.path, ".") }
 // Figure is the first key after any prefix: "ttft_ms" in "steady.classes.short.ttft_ms.p95".
 func (m Metric) Figure() string { return m.figure[0] }
 
-// Steady reports whether the metric needs a steady window, as drift does too.
-func (m Metric) Steady() bool { return m.steady || m.Figure() == "drift" }
+// Steady reports whether the metric needs a steady window, as drift and the warmest room do too.
+func (m Metric) Steady() bool { return m.steady || m.Figure() == "drift" || m.Figure() == MaxAmbient }
 
 // Class is the prompt class that the metric is limited to, if any.
 func (m Metric) Class() string { return m.class }

@@ -37,6 +37,14 @@ type Board struct {
 	// HeadroomC is the least distance of any zone below the trip point at which it throttles.
 	HeadroomC *float64 `json:"headroom_c"`
 
+	// TemperatureRiseC is the hottest zone less the room.
+	TemperatureRiseC *Level `json:"temperature_rise_c"`
+	// MaxAmbientC is reckoned from a steady window: the room in which throttling would begin.
+	MaxAmbientC *float64 `json:"max_ambient_c"`
+
+	// Background holds the tasks that marked frames.
+	Background map[string]*Frames `json:"background,omitempty"`
+
 	// PeakProcessRSSBytes is that of the group's server, or of its tool or of a
 	// product with no server. Where groups with several such share the window, it is that of all processes together.
 	PeakProcessRSSBytes     *int64              `json:"peak_process_rss_bytes"`
@@ -65,6 +73,14 @@ type Level struct {
 	Min      float64 `json:"min"`
 	Mean     float64 `json:"mean"`
 	Max      float64 `json:"max"`
+	Coverage float64 `json:"coverage"`
+}
+
+// Frames is how a background task kept up.
+type Frames struct {
+	FramesPerS    float64 `json:"frames_per_s"`
+	MaxFrameGapMS float64 `json:"max_frame_gap_ms"`
+	// Coverage leaves out the time before the task's first frame.
 	Coverage float64 `json:"coverage"`
 }
 
@@ -107,6 +123,10 @@ type Power struct {
 	Clipped              bool     `json:"clipped"`
 	// GapsS holds the uncovered seconds by cause; "missing" means no reading came.
 	GapsS map[string]float64 `json:"gaps_s,omitempty" metric:"-"`
+
+	// BatteryHours is battery_wh over MeanW. BatteryHoursAtDuty is reckoned for requests_per_hour.
+	BatteryHours       *float64 `json:"battery_hours"`
+	BatteryHoursAtDuty *float64 `json:"battery_hours_at_duty"`
 
 	// Prefill and Decode are given when requests did not overlap and the meter resolves both.
 	Prefill *Phase `json:"prefill,omitempty"`

@@ -36,6 +36,7 @@ const (
 	CodeAnswersNotChecked  = "answers_not_checked"
 	CodeMostlyFailed       = "mostly_failed"
 	CodeSlowedByThrottling = "slowed_by_throttling"
+	CodeWithheld           = "withheld"
 	CodeThrottled          = "throttled"
 )
 

@@ -43,6 +43,9 @@ func TestTheExampleProductIsMeasuredBothWays(t *testing.T) {
 			if server.FirstVisibleMS != nil || len(server.Spans) > 0 || server.Boundary == product.Boundary {
 				t.Errorf("the server's figures are mixed with the product's: %+v", server)
 			}
+			if product.Background["camera"] == nil || o.summary.Idle.Background["camera"] == nil {
+				t.Errorf("the camera has no frames in the group, or none in the idle baseline\n%s", o.stdout)
+			}
 			retrieval := product.Spans["retrieval"]
 			if retrieval == nil || retrieval.N != 6 || retrieval.Min < 200 || product.FirstVisibleMS == nil || product.FirstVisibleMS.N != 6 {
 				t.Fatalf("retrieval %+v, first visible %+v", retrieval, product.FirstVisibleMS)

@@ -69,6 +69,16 @@ type Span struct {
 	EndMS   float64 `event:"end_ms"`
 }
 
+// Frames are Count frames of a background task, from FirstMS to LastMS and at most MaxGapMS apart.
+// SinceMS is the frame before them, and NaN after a launch. A Count of 0 ends the task's last silence.
+type Frames struct {
+	SinceMS  float64 `event:"since_ms"`
+	FirstMS  float64 `event:"first_ms"`
+	LastMS   float64 `event:"last_ms"`
+	Count    float64 `event:"count"`
+	MaxGapMS float64 `event:"max_gap_ms"`
+}
+
 // ToolRun is one run of an engine tool.
 type ToolRun struct {
 	Command string `event:"command"`
@@ -138,6 +148,7 @@ func (Stall) kind() trace.EventKind        { return trace.EventStall }
 func (Counters) kind() trace.EventKind     { return trace.EventCounters }
 func (FirstVisible) kind() trace.EventKind { return trace.EventMark }
 func (Span) kind() trace.EventKind         { return trace.EventMark }
+func (Frames) kind() trace.EventKind       { return trace.EventFrames }
 func (ToolRun) kind() trace.EventKind      { return trace.EventToolRun }
 func (OOMKill) kind() trace.EventKind      { return trace.EventOOMKill }
 func (Swap) kind() trace.EventKind         { return trace.EventSwap }

@@ -18,6 +18,8 @@ type Test struct {
 	System      string       `json:"system,omitempty"`
 	IdleMS      float64      `json:"idle_ms"`
 	SyncMarkers bool         `json:"sync_markers,omitempty"`
+	// IdleBackground names the tasks that are started for the idle baseline too.
+	IdleBackground []string `json:"idle_background,omitempty"`
 	// Groups are flat and in report order: sweeps are spelled out as steps, and
 	// parts and companions follow the group that they run in.
 	Groups   []Group     `json:"groups"`

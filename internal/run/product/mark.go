@@ -20,6 +20,7 @@ const (
 	markEnd          = "end"
 	markSpan         = "span"
 	markTokens       = "tokens"
+	markFrame        = "frame" // of a background task, whose name stands in place of a request
 )
 
 // mark is one line from the product: REQUEST KIND [NAME] NUMBER...
@@ -38,6 +39,7 @@ var markForms = map[string]struct {
 	markBegin:        {true, 1, 1, "NAME NS"},
 	markEnd:          {true, 1, 1, "NAME NS"},
 	markSpan:         {true, 2, 2, "NAME START_NS END_NS"},
+	markFrame:        {false, 1, 1, "NS"},
 	markTokens:       {false, 1, 2, "OUTPUT [INPUT]"},
 }
 
@@ -49,13 +51,17 @@ func parseMark(line string) (mark, error) {
 	m := mark{request: words[0], kind: strings.ReplaceAll(words[1], "-", "_")}
 	form, ok := markForms[m.kind]
 	if !ok {
-		return mark{}, errors.New("the kinds of mark are first_visible, span, begin, end and tokens")
+		return mark{}, errors.New("the kinds of mark are first_visible, span, begin, end, tokens and frame")
 	}
 	if words = words[2:]; form.named && len(words) > 0 {
 		m.name, words = words[0], words[1:]
 	}
 	if len(words) < form.least || len(words) > form.most {
-		return mark{}, fmt.Errorf("the form is: REQUEST %s %s", m.kind, form.usage)
+		sender := "REQUEST"
+		if m.kind == markFrame {
+			sender = "TASK"
+		}
+		return mark{}, fmt.Errorf("the form is: %s %s %s", sender, m.kind, form.usage)
 	}
 	if form.named && !isSpanName(m.name) {
 		return mark{}, fmt.Errorf("a span's name is up to %d letters, digits, _ and -", maxSpanName)

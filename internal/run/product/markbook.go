@@ -26,6 +26,7 @@ type markBook struct {
 	requests map[string]*marked
 	order    []string
 	names    map[string]bool
+	frames   frameBook
 
 	refused    int
 	firstFault string
@@ -41,7 +42,8 @@ type marked struct {
 }
 
 func newMarkBook(clock trace.Clock, emit func(trace.Event)) *markBook {
-	return &markBook{clock: clock, emit: emit, requests: map[string]*marked{}, names: map[string]bool{}}
+	frames := frameBook{clock: clock, emit: emit, tasks: map[string]*frameLog{}}
+	return &markBook{clock: clock, emit: emit, requests: map[string]*marked{}, names: map[string]bool{}, frames: frames}
 }
 
 func (b *markBook) expect(id string) {
@@ -63,16 +65,29 @@ func (b *markBook) take(datagram string) {
 	}
 	// C programs are apt to send the terminator too.
 	for line := range strings.Lines(strings.TrimRight(datagram, "\x00")) {
-		if strings.TrimSpace(line) == "" {
-			continue
+		if line = strings.TrimSpace(line); line != "" {
+			b.takeLine(line)
 		}
-		m, err := parseMark(line)
+	}
+}
+
+// takeLine counts a bad frame apart from other bad marks, since it puts no request's time in doubt.
+func (b *markBook) takeLine(line string) {
+	m, err := parseMark(line)
+	if words := strings.Fields(line); len(words) > 1 && words[1] == markFrame {
 		if err == nil {
-			err = b.enter(m)
+			err = b.frames.enter(m.request, m.numbers[0])
 		}
 		if err != nil {
-			b.refuse(line, err)
+			b.frames.refuse(line, err)
 		}
+		return
+	}
+	if err == nil {
+		err = b.enter(m)
+	}
+	if err != nil {
+		b.refuse(line, err)
 	}
 }
 

@@ -36,7 +36,8 @@ func DefaultMarkSocket() string {
 	return path
 }
 
-// Marks takes the product's own reports on its requests. It is safe for concurrent use.
+// Marks takes the product's own reports on its requests, and the frames of background tasks.
+// It is safe for concurrent use.
 type Marks struct {
 	path   string
 	socket *os.File
@@ -204,6 +205,7 @@ func (m *Marks) Close() {
 	<-m.done
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	m.book.frames.close()
 	m.book.warn()
 }
 

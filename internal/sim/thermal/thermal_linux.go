@@ -11,9 +11,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -29,6 +31,8 @@ type Options struct {
 	// full load reaches the trip point in about 0.7 of it, and has settled in 1.
 	TimeConstant time.Duration
 	AmbientC     float64 // 27 by default
+	// BatteryWh gives the board a full battery, which the kernel knows as BAT0. By default it has none.
+	BatteryWh float64
 }
 
 // TripC is where the board begins to throttle.
@@ -52,6 +56,8 @@ type Board struct {
 	mode     int                // an index of modes
 	loads    map[string]float64 // the last that each server wrote
 	watts    atomic.Uint64
+	battery  battery
+	readings []reading
 	changing []*os.File // in the order of readings
 }
 
@@ -85,25 +91,29 @@ func fixedFiles() map[string]string {
 	}
 }
 
-// readings are the files that change, with what each holds now.
-var readings = []struct {
+// reading is a file that changes, with what it holds now.
+type reading struct {
 	path     string
 	decimals int
 	value    func(*Board) float64
-}{
+}
+
+var readings = []reading{
 	{cpuZone + "temp", 0, func(b *Board) float64 { return b.celsius * 1000 }},
 	{gpuZone + "temp", 0, func(b *Board) float64 { return (b.celsius - 1.5) * 1000 }},
 	{cooler + "cur_state", 0, (*Board).state},
 	{policy + "scaling_max_freq", 0, func(b *Board) float64 { return topKHz * b.speed() }},
 	{policy + "scaling_cur_freq", 0, func(b *Board) float64 { return min(floorKHz+2*topKHz*b.load, topKHz*b.speed()) }},
 	{"sim/speed", 3, (*Board).speed},
+	{RoomProbe, 0, func(b *Board) float64 { return b.options.AmbientC * 1000 }},
 }
 
 // New builds the board's tree in dir, at rest.
 func New(dir string, options Options) (*Board, error) {
 	options.TimeConstant = cmp.Or(options.TimeConstant, 14*time.Second)
 	options.AmbientC = cmp.Or(options.AmbientC, 27)
-	b := &Board{root: dir, options: options, celsius: options.AmbientC + celsiusPerWatt*idleWatts}
+	b := &Board{root: dir, options: options, celsius: options.AmbientC + celsiusPerWatt*idleWatts, readings: readings}
+	b.battery = battery{fullWh: options.BatteryWh, leftWh: options.BatteryWh, flat: make(chan time.Duration, 1)}
 	if err := b.build(); err != nil {
 		b.close()
 		return nil, fmt.Errorf("build the simulated board: %w", err)
@@ -112,7 +122,12 @@ func New(dir string, options Options) (*Board, error) {
 }
 
 func (b *Board) build() error {
-	for name, text := range fixedFiles() {
+	files := fixedFiles()
+	if b.options.BatteryWh > 0 {
+		maps.Copy(files, batteryFiles)
+		b.readings = slices.Concat(readings, batteryReadings)
+	}
+	for name, text := range files {
 		file, err := b.create(name)
 		if err != nil {
 			return err
@@ -122,7 +137,7 @@ func (b *Board) build() error {
 			return err
 		}
 	}
-	for _, reading := range readings {
+	for _, reading := range b.readings {
 		file, err := b.create(reading.path)
 		if err != nil {
 			return err
@@ -177,18 +192,20 @@ func (b *Board) speed() float64 { return modes[b.mode].khz / topKHz * (1 - speed
 func (b *Board) advance(elapsed time.Duration) error {
 	b.readLoads()
 	b.readMode()
+	b.readRoom()
 	var watts float64
 	// Small steps, so that a stalled simulation does not overshoot the trip point.
 	for left := elapsed; left >= 0; left -= step {
 		// A lower clock also runs on a lower voltage.
 		watts = idleWatts + (fullWatts-idleWatts)*b.load*math.Pow(b.speed(), 1.5)
+		b.battery.drain(watts, min(left, step))
 		towards := b.options.AmbientC + celsiusPerWatt*watts
 		b.celsius = towards + (b.celsius-towards)*math.Exp(-float64(min(left, step))/float64(b.options.TimeConstant))
 	}
 	b.watts.Store(math.Float64bits(watts))
-	for i, reading := range readings {
+	for i, reading := range b.readings {
 		// Readers keep these files open, so each is overwritten whole, never truncated.
-		if _, err := b.changing[i].WriteAt(fmt.Appendf(nil, "%-7.*f\n", reading.decimals, reading.value(b)), 0); err != nil {
+		if _, err := b.changing[i].WriteAt(fmt.Appendf(nil, "%-12.*f\n", reading.decimals, reading.value(b)), 0); err != nil {
 			return err
 		}
 	}

@@ -62,6 +62,7 @@ const (
 	Stuck     = "stuck"
 	BrownOut  = "brown_out"
 	Negative  = "negative"
+	Charging  = trace.PowerCharging
 	Invalid   = "invalid" // the meter answers, but with no value or an impossible one
 	Refused   = "refused" // the device is not the meter that the plan names, or not ours to use
 )
@@ -95,7 +96,7 @@ func Status(err error) string {
 // Answered reports whether the meter gave a well-formed answer, usable or not.
 func Answered(err error) bool {
 	switch Status(err) {
-	case trace.PowerOK, Clipped, Negative, Invalid:
+	case trace.PowerOK, Clipped, Negative, Charging, Invalid:
 		return true
 	}
 	return false
