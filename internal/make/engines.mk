@@ -24,10 +24,10 @@ engine-%:
 
 debian-llama-%:
 	$(call apt,debian-archive-keyring)
-	@internal/e2e/engines/fetch-debian-llama.sh $* $(CACHE)/llama.cpp-debian-$*
+	@internal/e2e/engines/fetch-debian.sh $* $(CACHE)/llama.cpp-debian-$* llama.cpp-tools llama-server llama-bench
 
 lint: lint-engines
 
 lint-engines: ## Lint the script that fetches Debian's llama.cpp
 	$(call apt,shellcheck)
-	shellcheck internal/e2e/engines/fetch-debian-llama.sh
+	shellcheck internal/e2e/engines/fetch-debian.sh

@@ -1,7 +1,7 @@
 #!/bin/bash
-# Usage: fetch-debian-llama.sh ARCH FOLDER
-# Unpacks Debian's current llama.cpp for amd64 or arm64 into FOLDER, with the
-# libraries that it needs, and puts scripts that start it in FOLDER/bin. Nothing
+# Usage: fetch-debian.sh ARCH FOLDER PACKAGE PROGRAM...
+# Unpacks Debian's current llama.cpp or whisper.cpp for amd64 or arm64 into FOLDER, with the
+# libraries that it needs, and puts scripts that start its programs in FOLDER/bin. Nothing
 # is installed. The suite moves on, so the build is not pinned: remove FOLDER
 # to get the latest.
 set -euo pipefail
@@ -36,17 +36,17 @@ options=(-qq -o "APT::Architecture=$1" -o "APT::Architectures=$1" -o "APT::Sandb
 	-o "Dir::Cache=$work/cache" -o "Dir::State::Lists=$work/lists" -o "Dir::State::status=$work/status"
 	-o "Dir::Etc::SourceList=$work/sources.list" -o "Dir::Etc::SourceParts=$work/empty" -o Acquire::Retries=3)
 apt-get "${options[@]}" update
-apt-get "${options[@]}" install --yes --download-only --no-install-recommends llama.cpp-tools
+apt-get "${options[@]}" install --yes --download-only --no-install-recommends "$3"
 for package in cache/archives/*.deb; do dpkg-deb -x "$package" root; done
 rm -rf root/usr/{share,libexec} "root/usr/lib/$triplet/gconv"
 
-for program in llama-server llama-bench; do
+for program in "${@:4}"; do
 	cat >"root/bin/$program" <<-SCRIPT
 		#!/bin/sh
 		usr=\${0%/*}/../usr
 		lib=\$usr/lib/$triplet
 		export GGML_BACKEND_PATH="\$lib/ggml/backends0/libggml-cpu-$backend.so"
-		exec "\$lib/$loader" --library-path "\$lib:\$lib/llama" "\$usr/bin/$program" "\$@"
+		exec "\$lib/$loader" --library-path "\$lib:\$lib/llama:\$lib/whisper" "\$usr/bin/$program" "\$@"
 	SCRIPT
 	chmod +x "root/bin/$program"
 done
