@@ -58,8 +58,8 @@ func (l *loader) settleWithoutTokens(d *declared, gives *metrics.Kind) {
 	if slo := d.t.fields["slo"]; slo != nil {
 		l.table(d.t.title, slo).refuse(fmt.Sprintf("does not apply to %ss, whose replies arrive whole; use deadline", gives.Noun), unbounded...)
 	}
-	if l.toProductCommand(d) {
-		d.t.fault("request", `a product command takes only chats; send %ss with via = "server"`, gives.Noun)
+	if l.toProductCommand(d) && !workload.Find(d.Kind).ByCommand {
+		d.t.fault("request", `a product command takes only chats and speech; send %ss with via = "server"`, gives.Noun)
 	}
 	d.MaxTokens, d.FixedLength, d.Sampling = 0, false, nil
 }

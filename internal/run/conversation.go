@@ -47,5 +47,5 @@ func (s *sender) playArrival(ctx, sending context.Context, c *workload.Client, d
 }
 
 // lead is how long before its time an arrival is put together. It keeps a long
-// prompt or an image from leaving late on a slow core.
-func (s *sender) lead() time.Duration { return 2*time.Millisecond + s.source.ImageTime() }
+// prompt or a file from leaving late on a slow core.
+func (s *sender) lead() time.Duration { return 2*time.Millisecond + s.source.FileTime() }

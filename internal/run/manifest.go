@@ -27,7 +27,9 @@ func timingBoundaries(test *manifest.Test) map[string]string {
 		manifest.KindTool: "the tool's own timer around the engine: no queue, template or transport",
 	}
 	for _, group := range test.Groups {
-		if kind := metrics.KindOf(group.Kind); kind.Requests && !kind.Streams {
+		if kind := metrics.KindOf(group.Kind); kind.Timed != "" {
+			boundaries[kind.Name] = kind.Timed
+		} else if kind.Whole() {
 			boundaries[kind.Name] = "from dispatch to the last byte of the body; parsing and validation follow, untimed"
 		}
 	}

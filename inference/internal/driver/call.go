@@ -50,6 +50,10 @@ type Chat struct {
 	// the images in Messages. Neither is sent to a server: they are for a program that stands in for one.
 	Conversation string
 	Images       []string
+	// Audio is the file of what the user says, and ListenURL and SpeakURL are the servers that hear and speak.
+	// Spoken says that the reply is sound, and may have no text. These too are only for such a program.
+	Audio, ListenURL, SpeakURL string
+	Spoken                     bool
 
 	// prefixed is set once the nonce stands in Messages.
 	prefixed bool

@@ -22,6 +22,8 @@ type Kind struct {
 	Spans []string
 	// Figures are its own rows of the table. They need no field in package summary. Kinds may share one.
 	Figures []*Figure
+	// Timed says where its times start and stop, if that is not as for a chat or a whole reply.
+	Timed string
 	// Headline lists the metrics that reports show first.
 	Headline []string
 	// FirstOutput and LongestPause are the distributions that an SLO's ttft and max_gap bound.

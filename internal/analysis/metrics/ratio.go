@@ -22,7 +22,7 @@ func (f *fraction) add(other fraction) { f.amount, f.base = f.amount+other.amoun
 
 func (q *ratio) add(r *Request) {
 	amount, base := q.row.Ratio(r)
-	if !r.Succeeded() || !known(amount) || !known(base) {
+	if !r.Succeeded() && !q.row.OfAttempts || !known(amount) || !known(base) {
 		return
 	}
 	i, seen := q.index[r.PromptID]

@@ -137,7 +137,7 @@ func (c *chat) request(s *Source, call *inference.Call) (int, error) {
 			return 0, err
 		}
 		for _, name := range t.images {
-			c.imagePaths = append(c.imagePaths, imagePath(c.images.dir, name))
+			c.imagePaths = append(c.imagePaths, attachedPath(c.images.dir, name))
 		}
 	}
 	call.Messages, call.Text, call.Images = jsonList(c.history), t.text, c.imagePaths

@@ -35,9 +35,10 @@ type PromptFile struct {
 	ClassName string
 
 	promptSet
-	text   string
-	source *promptfile.File
-	images imageStore
+	text     string
+	source   *promptfile.File
+	images   imageStore
+	attached attachedFiles
 }
 
 // LineKeys lists the keys that a prompt line may have.
@@ -52,7 +53,7 @@ func ReadPrompts(file *usertext.File, columns map[string]string) (*PromptFile, [
 	}
 	f := &PromptFile{
 		Path: file.Path, Extension: source.Extension, Reading: map[string]string{},
-		text: file.Text, source: source, images: newImageStore(filepath.Dir(file.Path)),
+		text: file.Text, source: source, images: newImageStore(filepath.Dir(file.Path)), attached: newAttachedFiles(filepath.Dir(file.Path)),
 	}
 	f.open = f.openPrompt
 	index := indexer{file: f, lineOfID: map[string]int{}, classes: map[string]int32{}, unread: map[string]bool{}, borrowed: map[string]bool{}}
@@ -81,7 +82,7 @@ func ReadPrompts(file *usertext.File, columns map[string]string) (*PromptFile, [
 	for _, doubt := range source.Doubts {
 		f.Doubts = append(f.Doubts, Fault(doubt))
 	}
-	f.Doubts = append(f.Doubts, index.unreadNote()...)
+	f.Doubts = slices.Concat(f.Doubts, f.attached.doubts, index.unreadNote())
 	return f, nil
 }
 
@@ -90,7 +91,7 @@ func (f *PromptFile) line(p Prompt, index int) (*line, error) {
 	if err != nil {
 		return nil, err
 	}
-	return readLine(read, &f.images)
+	return readLine(read, f)
 }
 
 func (f *PromptFile) openPrompt(kind *Kind, index int, _ int64) (string, script, error) {

@@ -3,17 +3,13 @@ package workload
 import (
 	"bytes"
 	"cmp"
-	"crypto/sha256"
 	"encoding/base64"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"maps"
 	"net/http"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -53,14 +49,6 @@ func (f *PromptFile) Images() []trace.File {
 	return files
 }
 
-func imagePath(dir, name string) string {
-	// A sheet made on Windows has backslashes.
-	if name = strings.ReplaceAll(strings.TrimSpace(name), `\`, "/"); filepath.IsAbs(name) {
-		return name
-	}
-	return filepath.Join(dir, name)
-}
-
 // register checks and hashes the images of one prompt.
 func (s *imageStore) register(names []string) error {
 	var total int64
@@ -72,9 +60,9 @@ func (s *imageStore) register(names []string) error {
 			if len(s.files) == maxImages {
 				return fmt.Errorf("a prompt file may name at most %d images", maxImages)
 			}
-			found, err := readImage(imagePath(s.dir, name), io.Discard)
+			found, err := readImage(attachedPath(s.dir, name), io.Discard)
 			if err != nil {
-				return fmt.Errorf("the image %s %w", imagePath(s.shownDir, name), err)
+				return fmt.Errorf("the image %s %w", attachedPath(s.shownDir, name), err)
 			}
 			found.Name = name
 			s.files[name] = found
@@ -87,34 +75,29 @@ func (s *imageStore) register(names []string) error {
 	return nil
 }
 
+var imageFile = attachment{mostBytes: maxPromptImageBytes, ifTooLarge: "scale it down"}
+
 // readImage copies an image to w, and identifies it. Its errors read on from the file's name.
 func readImage(path string, w io.Writer) (image, error) {
-	// Opening a pipe would wait for ever.
-	switch info, err := os.Stat(path); {
-	case errors.Is(err, fs.ErrNotExist):
-		return image{}, errors.New("does not exist; its path is relative to the prompt file")
-	case err == nil && !info.Mode().IsRegular():
-		return image{}, errors.New("is not a file")
-	case err == nil && info.Size() > maxPromptImageBytes:
-		return image{}, fmt.Errorf("is larger than the limit of %d MiB; scale it down", maxPromptImageBytes>>20)
-	}
-	file, err := os.Open(path)
+	var head fileHead
+	file, err := imageFile.copy(io.MultiWriter(&head, w), path)
 	if err != nil {
-		return image{}, fmt.Errorf("cannot be read: %w", err)
+		return image{}, err
 	}
-	defer file.Close()
-	head := make([]byte, 512)
-	n, _ := file.ReadAt(head, 0) // a fault shows again below
-	hash := sha256.New()
-	size, err := io.Copy(io.MultiWriter(hash, w), io.LimitReader(file, maxPromptImageBytes))
-	if err != nil {
-		return image{}, fmt.Errorf("cannot be read: %w", err)
-	}
-	mediaType := http.DetectContentType(head[:n])
+	mediaType := http.DetectContentType(head)
 	if !slices.Contains([]string{"image/png", "image/jpeg", "image/gif", "image/bmp", "image/webp"}, mediaType) {
 		return image{}, errors.New("is not PNG, JPEG, GIF, BMP or WebP; save it as one of them")
 	}
-	return image{trace.File{Bytes: size, SHA256: hex.EncodeToString(hash.Sum(nil))}, mediaType}, nil
+	return image{file, mediaType}, nil
+}
+
+// fileHead keeps as much of a file as tells its type.
+type fileHead []byte
+
+func (h *fileHead) Write(data []byte) (int, error) {
+	const enough = 512
+	*h = append(*h, data[:min(len(data), enough-len(*h))]...)
+	return len(data), nil
 }
 
 // attach returns a message with images in front of its content, where vision models expect them.
@@ -146,12 +129,12 @@ func (s *imageStore) attach(message json.RawMessage, names []string) (json.RawMe
 		known := s.files[name]
 		out.WriteString(`{"type":"image_url","image_url":{"url":"data:` + known.mediaType + ";base64,")
 		encoder := base64.NewEncoder(base64.StdEncoding, out)
-		found, err := readImage(imagePath(s.dir, name), encoder)
+		found, err := readImage(attachedPath(s.dir, name), encoder)
 		if err == nil && found.SHA256 != known.SHA256 {
-			err = errors.New("has changed since the plan was read")
+			err = errChanged
 		}
 		if err = errors.Join(err, encoder.Close()); err != nil {
-			return nil, fmt.Errorf("the image %s %w", imagePath(s.shownDir, name), err)
+			return nil, fmt.Errorf("the image %s %w", attachedPath(s.shownDir, name), err)
 		}
 		if out.WriteString(`"}}`); i < len(names)-1 || parts != "" {
 			out.WriteString(",")

@@ -34,7 +34,7 @@ func (x *indexer) add(read promptfile.Prompt) error {
 			return err
 		}
 	}
-	l, err := readLine(read, &f.images)
+	l, err := readLine(read, f)
 	if err != nil {
 		return err
 	}

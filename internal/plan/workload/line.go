@@ -25,7 +25,9 @@ type line struct {
 	// reference is the answer that the file gives, if any. It is never sent.
 	reference json.RawMessage
 	unread    []string // the line's other names
+	number    int
 	images    *imageStore
+	attached  *attachedFiles
 	// firstReading is set while the plan is checked. Costly checks are made only then.
 	firstReading bool
 }
@@ -47,9 +49,10 @@ func lineKeys() []string {
 	return keys
 }
 
-func readLine(read promptfile.Prompt, images *imageStore) (*line, error) {
+func readLine(read promptfile.Prompt, file *PromptFile) (*line, error) {
 	keys := read.Keys
-	l := &line{keys: keys, id: read.ID, class: defaultClass, reference: keys["reference"], unread: read.Unread, images: images}
+	l := &line{keys: keys, id: read.ID, class: defaultClass, reference: keys["reference"], unread: read.Unread}
+	l.number, l.images, l.attached = read.Line, &file.images, &file.attached
 	if value := keys["class"]; value != nil {
 		if json.Unmarshal(value, &l.class) != nil {
 			return nil, errors.New("class must be text in quotes")

@@ -77,10 +77,14 @@ func (s *Source) Form() string {
 // HasImages reports whether any prompt of the group has an image.
 func (s *Source) HasImages() bool { return s.imageBytes > 0 }
 
-// ImageTime is how long a slow board may need to read and encode the images of one request.
-func (s *Source) ImageTime() time.Duration {
+// FileTime is how long a slow board may need to read and encode the files of one request.
+func (s *Source) FileTime() time.Duration {
 	const bytesPerSecond = 10 << 20
-	return time.Duration(s.imageBytes) * time.Second / bytesPerSecond
+	size := s.imageBytes
+	if s.selection.Len() > 0 && s.selection.kind.sendsFiles {
+		size += s.traffic.inputs.Prompts.attached.mostBytes
+	}
+	return time.Duration(size) * time.Second / bytesPerSecond
 }
 
 // Arrivals returns how many prompts make so many requests, where a conversation makes several.

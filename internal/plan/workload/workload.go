@@ -28,11 +28,15 @@ type Kind struct {
 	Input, Example string
 	// Needs words the keys that a line of the prompt file must have for it.
 	Needs string
+	// ByCommand is set if a product command can take it although it is no chat.
+	ByCommand bool
 	// CheckModel, if set, says which files ask for another model than the server's, and what to do.
 	CheckModel func(in *Inputs, model, server string) (problemByPath map[string]string)
 
 	// lineKeys are the keys of a prompt line that it reads.
 	lineKeys []string
+	// sendsFiles is set if its lines name an [attachment].
+	sendsFiles bool
 	// fromLine reads a line of the prompt file. It returns nil if the line is not for this kind.
 	fromLine func(l *line) (script, error)
 	// own returns prompts that do not come from the prompt file, or nil if the group uses that file.
