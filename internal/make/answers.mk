@@ -7,9 +7,11 @@ DAMAGED       = $(foreach kind,nan shuffled rope,$(SMOLLM2)/$(kind).gguf)
 
 .PHONY: test-answers test-models lint-answers
 
-test-answers: build test-models engine-ollama ## Test that damaged answers are found, with SmolLM2 on real llama.cpp and Ollama (RUN=PATTERN)
-	PATH="$(LLAMA_DIR)/bin:$(call engine_dir,ollama)/bin:$$PATH" EDGESOAK_BINARY=$(abspath bin/edgesoak) EDGESOAK_MODELS=$(SMOLLM2) \
-		go test -count=1 -parallel 2 -tags answers -run '$(RUN)' ./internal/e2e/answers
+# Debian's llama-server uses the CPU's vector instructions, and is several times faster than conda-forge's.
+test-answers: build test-models engine-debian engine-ollama ## Test that damaged answers are found, with SmolLM2 on real llama.cpp and Ollama (RUN=PATTERN, HEALTHY_RUNS=N)
+	PATH="$(call engine_dir,debian)/bin:$(LLAMA_DIR)/bin:$(call engine_dir,ollama)/bin:$$PATH" \
+		EDGESOAK_BINARY=$(abspath bin/edgesoak) EDGESOAK_MODELS=$(SMOLLM2) \
+		go test -count=1 -timeout 30m -parallel 2 -tags answers -run '$(RUN)' ./internal/e2e/answers
 
 test-models: llama-cpp $(SMOLLM2)/f16.gguf $(QUANTIZED) $(DAMAGED) ## Download SmolLM2-135M-Instruct, and make quantized and damaged copies of it
 

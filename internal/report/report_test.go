@@ -234,7 +234,7 @@ func TestCSVGivesEachRequestWhatTheBoardDid(t *testing.T) {
 
 func TestPageListsFailuresAndMarksTheTimeline(t *testing.T) {
 	page := render(t, reporttest.Eventful("odd").Write(t), "html")
-	says(t, page, "http 503: odd", "failed: lacks odd", "Permission is hereby granted", "config_id")
+	says(t, page, "http 503: odd", "Prompts that failed their checks", "lacks odd", "Permission is hereby granted", "config_id")
 	_, data, _ := strings.Cut(page, `<div class="timeline"><script type="application/json">`)
 	type named []struct{ Name string }
 	var got struct {

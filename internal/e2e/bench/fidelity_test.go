@@ -18,20 +18,22 @@ import (
 var (
 	smolLM2   = flag.String("smollm2", "", "the folder that make test-models fills")
 	positions = flag.Int("positions", 1000, "how many positions the fidelity benchmark steps through")
+	// A slow build would hide what each step costs beyond its token.
+	fastServer = flag.String("fast-server", "llama-server", "a llama-server that uses the CPU's vector instructions")
 )
 
 // TestFidelity has one server take turns: it generates an answer, and then steps through the reference's answer to the same prompt.
 // Both times include reading the prompt.
 func TestFidelity(t *testing.T) {
-	const prompts, rounds = 10, 2
+	const prompts, rounds = 5, 2
 	dir, trusted, tested := t.TempDir(), filepath.Join(*smolLM2, "f16.gguf"), filepath.Join(*smolLM2, "q8_0.gguf")
-	plan := fmt.Sprintf(`engine = { model = %q, args = ["-t", "1", "-c", "2048", "-np", "1"] }
+	plan := fmt.Sprintf(`engine = { binary = %q, model = %q, args = ["-t", "1", "-c", "2048", "-np", "1"] }
 workload = { prompts = "prompts.jsonl", reference = "reference.jsonl", max_tokens = %d }
 idle = { duration = "0s" }
-`, tested, *positions/prompts)
-	groups := `{ name = "F", request = "fidelity" }`
+`, *fastServer, tested, *positions/prompts/rounds)
+	var groups string
 	for round := range rounds {
-		groups += fmt.Sprintf(`, { name = "B%d", length = "fixed", requests = %d }, { name = "F%[1]d", request = "fidelity" }`, round, prompts)
+		groups += fmt.Sprintf(`{ name = "B%d", length = "fixed", requests = %d }, { name = "F%[1]d", request = "fidelity" }, `, round, prompts)
 	}
 	rig.Must(t, os.WriteFile(filepath.Join(dir, "plan.toml"), []byte(plan+"group = ["+groups+"]\n"), 0o644))
 	rig.Must(t, os.WriteFile(filepath.Join(dir, "prompts.jsonl"), []byte(rig.RepairPrompts(prompts)), 0o644))
@@ -49,7 +51,7 @@ idle = { duration = "0s" }
 			generated.ms, generated.tokens = generated.ms+row.DoneMS-row.SentMS, generated.tokens+float64(*row.OutputTokens)
 		}
 	}
-	base := rig.PerplexityBase(t, dir, trusted, 2**positions)
+	base := rig.PerplexityBase(t, dir, trusted, *positions)
 	began := time.Now()
 	base.KL(t, tested)
 	// A millisecond for each is a second for 1,000.

@@ -43,12 +43,17 @@ func TestAReportForACustomerHoldsNoPromptAndNoAnswer(t *testing.T) {
 	// The product answers with its prompt, and fails with it in its error output.
 	b.write("product", "#!/bin/sh\ntext=$(cat)\ncase $text in *crash*) echo \"$text\" >&2; exit 1 ;; esac\necho \"$text\"\n")
 	b.write("private.csv", "prompt,forbid\nthe zebra ledger,zebra\nzebra accounts,\nzebra crash,\n")
-	r := b.run(1, "[product]\nkind = 'command'\ncommand = ['./product']\n[workload]\nprompts = 'private.csv'\n[idle]\nduration = '0s'\n"+
-		"[[group]]\nname = 'P'\nvia = 'product'\nrequests = 6\n[[criterion]]\ngroup = 'P'\nmetric = 'failure_rate'\nmax = 0\n")
+	const plan = "[product]\nkind = 'command'\ncommand = ['./product']\n[workload]\nprompts = 'private.csv'\n[idle]\nduration = '0s'\n" +
+		"[[group]]\nname = 'P'\nvia = 'product'\nrequests = 6\n[[criterion]]\ngroup = 'P'\nmetric = 'failure_rate'\nmax = 0\n"
+	r := b.run(1, plan)
+	b.write("product", "#!/bin/sh\ncat >/dev/null\necho That is private.\n")
+	mended := b.run(0, plan)
 	rig.Must(b.T, os.Remove(filepath.Join(b.dir, "private.csv"))) // a laptop has only the run's folder
 	b.edgesoak("report", r.dir, "--format", "html").Want(1, "zebra accounts", "the <mark>zebra</mark> ledger")
 
-	commands := [][]string{{"compare", r.dir, r.dir}}
+	b.edgesoak("compare", mended.dir, r.dir).Want(0, "1 prompt went from pass to fail", "That is private.", "ledger")
+
+	commands := [][]string{{"compare", mended.dir, r.dir}, {"compare", mended.dir, r.dir, "--gate", "10%", "--format", "html"}}
 	for _, format := range []string{"text", "html", "md", "csv", "junit", "json"} {
 		commands = append(commands, []string{"report", r.dir, "--format", format},
 			[]string{"report", r.dir, "--expect", "unit", "--format", format})

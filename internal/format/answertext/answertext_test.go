@@ -21,6 +21,7 @@ func TestBrokenAnswers(t *testing.T) {
 		{"NaN weights", times("6", 64), cut, true, true},
 		{"NaN weights at a fixed length", times("6", 64), forced, true, true},
 		{"sixteen dots", times(".", 16), ended, true, false},
+		{"sixteen dots from a program", times(".", 16) + "\r\n", ended, true, false},
 		{"eight tokens", "GGGGGGGG", forced, true, false},
 		{"Ollama's 31 repeats", times("G", 31), cut, true, false},
 		{"a word", "The" + times(" the", 20), ended, true, true},

@@ -94,6 +94,9 @@ func Broken(text string, c Circumstances) bool {
 	if !found {
 		loop, found = shortLoop(text, fewest)
 	}
+	if !found { // a program ends its output with a line break
+		loop, found = shortLoop(strings.TrimRight(text, "\r\n"), fewest)
+	}
 	switch {
 	case !found || 4*inLoops(text, loop) < 3*len(text):
 		return false

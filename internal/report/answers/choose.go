@@ -94,7 +94,9 @@ func failing(requests iter.Seq[*metrics.Request], most int) list {
 		}
 	}
 	for i, q := range worst {
-		l.picks[i].remark = fmt.Sprintf("%d of %s failed:", failures[q], human.Count(checked[i], "answer"))
+		if checked[i] > 1 {
+			l.picks[i].remark = fmt.Sprintf("%d of its %d answers in the run failed. This one:", failures[q], checked[i])
+		}
 	}
 	return l
 }
