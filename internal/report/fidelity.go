@@ -16,7 +16,7 @@ import (
 func (r *run) trustedLines(kind *metrics.Kind, groups []*summary.Group) []layout.Block {
 	if reference := r.manifest.Test.Reference; kind.Name == manifest.KindFidelity && len(groups) > 0 && reference != nil {
 		floor := reference.Floor
-		return []layout.Block{layout.Paragraph(fmt.Sprintf(
+		return []layout.Block{sameTopByClass(groups), layout.Paragraph(fmt.Sprintf(
 			"The floor: same top token %s, KL divergence %s. That is how far the reference, %s, is from itself with %s.",
 			human.Percent(floor.SameTopToken), human.Short(floor.KL), reference.Model, floor.Changes))}
 	}
@@ -36,6 +36,22 @@ func (r *run) trustedLines(kind *metrics.Kind, groups []*summary.Group) []layout
 	return []layout.Block{
 		layout.Paragraph(labelled(heading, joinKnown(", ", parts...), ". It is 0 where that model would have written the same.")),
 	}
+}
+
+// sameTopByClass shows damage that only some prompts meet, such as the long ones.
+func sameTopByClass(groups []*summary.Group) layout.Paragraph {
+	metric := parsed("fidelity.same_top_token")[0]
+	var parts []string
+	for _, g := range groups {
+		var classes []string
+		for _, class := range classRows(g) {
+			if value := class.read(metric).Value; value != nil {
+				classes = append(classes, human.Clip(class.name, 24)+" "+cellText(metric, *value))
+			}
+		}
+		parts = append(parts, labelled(g.Name+" ", joinKnown(", ", classes...), ""))
+	}
+	return layout.Paragraph(labelled("Same top token by class: ", joinKnown("; ", parts...), "."))
 }
 
 // addFidelity draws a dot for each prompt that was stepped through, so that decay with heat or time shows.

@@ -67,6 +67,7 @@ func TestFidelityTellsADamagedServerFromAHealthyOne(t *testing.T) {
 	healthy := b.run(0, fidelityPlan()+limits)
 	healthy.want(healthy.judged("fidelity.same_top_token") == 1 && healthy.judged("fidelity.kl") == 0, "the reference's own model is not at 1 and 0")
 	healthy.want(*healthy.Criteria[0].N == 8 && strings.Contains(healthy.printed, "The floor: same top token"), "the prompts or the floor are not shown")
+	healthy.want(strings.Contains(healthy.printed, "by class: F c0 100 %, c1 100 %"), "the classes are not shown")
 	healthy.want(strings.Contains(healthy.page(), "Same top token as the reference"), "the page does not draw it over time")
 
 	damaged := b.run(1, fidelityPlan("--sim-damage", "0.3")+limits)
