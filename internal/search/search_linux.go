@@ -91,6 +91,8 @@ func (s *Search) Run(ctx context.Context, host series.Host, show func(dir string
 
 	err = r.race(ctx)
 	switch {
+	case (err == nil || errors.Is(err, errBudget)) && len(r.found.Unscored()) > 0:
+		s.File.End, s.File.EndMessage = seriesfile.EndStopped, "it waits for 'edgesoak score'"
 	case err == nil:
 		s.File.End = seriesfile.EndDone
 	case errors.Is(err, errBudget):

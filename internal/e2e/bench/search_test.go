@@ -24,6 +24,7 @@ import (
 var (
 	optuna      = flag.String("optuna", "", "a Python that has Optuna")
 	searchSeeds = flag.Int("search-seeds", 1000, "on how many made-up boards the search benchmark runs")
+	peerSeeds   = flag.Int("peer-seeds", 100, "on how many of them the peers run too; Optuna takes about a second for each")
 )
 
 //go:embed tpe.py
@@ -33,21 +34,26 @@ var tpeScript string
 type proposer func(seed uint64, last *decide.Trial) int
 
 // firstSeed is the first of the boards that count. The search's rules were developed, and are unit-tested, on those from 0 on.
-const firstSeed = 1_000_000
+const firstSeed = 2_000_000
 
-// searchScore is how a way of searching did over all the boards.
-type searchScore struct{ right, wronglyNothing, meanH, longestH float64 }
+// searchScore is how a way of searching did over some boards.
+type searchScore struct{ right, forbidden, wronglyNothing, overAThird, meanH, longestH float64 }
 
-func scoreSearch(search func(l *landscape.Landscape, seed uint64) (winner int, nothingToShip bool)) (s searchScore) {
-	for i := range uint64(*searchSeeds) {
+func scoreSearch(seeds int, search func(l *landscape.Landscape, seed uint64) (winner int, nothingToShip bool)) (s searchScore) {
+	for i := range uint64(seeds) {
 		l := landscape.New(firstSeed + i)
-		winner, nothingToShip := search(l, firstSeed+i)
-		if l.Right(winner) {
+		switch winner, nothingToShip := search(l, firstSeed+i); {
+		case l.Right(winner):
 			s.right++
-		} else if nothingToShip {
+		case nothingToShip:
 			s.wronglyNothing++
+		case winner >= 0 && l.Forbidden(winner):
+			s.forbidden++
 		}
-		s.meanH, s.longestH = s.meanH+l.Spent/3600/float64(*searchSeeds), max(s.longestH, l.Spent/3600)
+		if l.Spent > landscape.ThirdS {
+			s.overAThird++
+		}
+		s.meanH, s.longestH = s.meanH+l.Spent/3600/float64(seeds), max(s.longestH, l.Spent/3600)
 	}
 	return s
 }
@@ -58,31 +64,38 @@ func TestSearch(t *testing.T) {
 	if installed("Optuna", *optuna) {
 		peers["Optuna's TPE"] = startTPE(t)
 	}
-	of := fmt.Sprint("of ", *searchSeeds)
+	var (
+		of     = fmt.Sprint("of ", *searchSeeds)
+		most   = target{"≥ 95 %", func(ours, _ float64) bool { return ours >= 0.95*float64(*searchSeeds) }}
+		never  = target{"0", func(ours, _ float64) bool { return ours == 0 }}
+		aThird = target{"≤ 16", func(ours, _ float64) bool { return ours <= landscape.ThirdS/3600 }}
+	)
 	for _, budgetS := range []float64{0, landscape.ThirdS, landscape.ThirdS / 2} {
-		ours := scoreSearch(func(l *landscape.Landscape, seed uint64) (int, bool) { return l.Search(seed, budgetS) })
+		search := func(l *landscape.Landscape, seed uint64) (int, bool) { return l.Search(seed, budgetS) }
 		name := fmt.Sprintf("Search of 48 with %g h", budgetS/3600)
 		if budgetS == 0 {
 			name = "Search of 48 with no budget"
 		}
-		right := figure{name + ": winner within 3 %", of, ours.right}
 		if budgetS != landscape.ThirdS/2 {
-			right.alone(target{"≥ 95 %", func(ours, _ float64) bool { return ours >= 0.95*float64(*searchSeeds) }})
+			ours := scoreSearch(*searchSeeds, search)
+			figure{name + ": winner within 3 %", of, ours.right}.alone(most)
+			figure{name + ": winner breaks the limit", of, ours.forbidden}.alone(never)
+			figure{name + `: "Nothing to ship" though one passes`, of, ours.wronglyNothing}.alone(never)
+			figure{name + ": mean time", "h", ours.meanH}.alone(aThird)
+			note("%s: %.0f took over 16 h, and the longest %.1f h.", name, ours.overAThird, ours.longestH)
 		}
-		figure{name + `: "Nothing to ship" though one passes`,
-			of, ours.wronglyNothing}.alone(target{"0", func(ours, _ float64) bool { return ours == 0 }})
 		if budgetS == 0 {
-			figure{name + ": mean time", "h", ours.meanH}.alone(target{"≤ 16", func(ours, _ float64) bool { return ours <= landscape.ThirdS/3600 }})
-			note("With no budget, the longest search took %.1f h. The peers need a budget.", ours.longestH)
-			continue
+			continue // the peers need a budget
 		}
+		ours := scoreSearch(*peerSeeds, search)
 		for _, peer := range slices.Sorted(maps.Keys(peers)) {
-			theirs := scoreSearch(func(l *landscape.Landscape, seed uint64) (int, bool) {
+			theirs := scoreSearch(*peerSeeds, func(l *landscape.Landscape, seed uint64) (int, bool) {
 				return searchWith(peers[peer], l, seed, budgetS), false
 			})
-			right.beside(peer, theirs.right, target{})
+			figure{name + ": winner within 3 %", fmt.Sprint("of ", *peerSeeds), ours.right}.beside(peer, theirs.right, target{})
 			wins := map[int]string{1: "more often than", 0: "as often as", -1: "LESS often than"}[cmp.Compare(ours.right, theirs.right)]
-			note("With %g h, edgesoak finds it %s %s, in %.1f h against %.1f h on average.", budgetS/3600, wins, peer, ours.meanH, theirs.meanH)
+			note("With %g h, edgesoak finds it %s %s, in %.1f h against %.1f h on average.",
+				budgetS/3600, wins, peer, ours.meanH, theirs.meanH)
 		}
 	}
 }

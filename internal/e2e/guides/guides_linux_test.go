@@ -54,13 +54,13 @@ type guide struct {
 
 var guides = map[string]guide{
 	firstRun: {shows: []string{
-		"ACCEPTED, scope: server", "Every criterion passed. The least margin", "Next: Put your product's own prompts", "3 passed", "No limit was set on: product path, cold start",
+		"ACCEPTED, scope: server", "Every criterion passed. The least margin", "Next: Put your product's own prompts", "3 passed", "Not run: product path, cold start",
 	}},
 	"guides/choose-limits.md": {shows: []string{
 		"TRIAL: no verdict", "is expected to get too few samples for", "criterion needs n expected n samples", "C ttft_ms.p95 59", "too few",
 	}},
 	"guides/find-the-setup.md": {metered: true, after: siteFileGivesTheWinner, shows: []string{
-		"Ship q", "J a token", "It passed the whole plan in a fresh run", "among 4 candidates", "rank set-up result objective why",
+		"Ship q", "J a token", "It passed the whole plan in a fresh run", "among 4 candidates", "rank set-up result objective answer_pass_rate why",
 	}},
 	"guides/check-the-answers.md": {exit: 1, damage: 0.2, shows: []string{
 		"REJECTED", "fidelity.same_top_token", "Read the worst prompts under Answers", "The floor: same top token",

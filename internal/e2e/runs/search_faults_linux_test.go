@@ -5,10 +5,13 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"edgesoak/internal/e2e/rig"
 	"edgesoak/internal/plan"
+	"edgesoak/internal/sim/thermal"
 )
 
 // scripted makes ./server run some shell before each launch of the simulator. There, $n counts
@@ -82,6 +85,74 @@ func TestAModelThatGoesOrChangesStopsTheSearchAndLosesNothing(t *testing.T) {
 
 	b.write("tiny.gguf", string(model))
 	b.edgesoak("resume", dir, "--sysroot", "board").Want(0, "Ship --sim-answer 2")
+	b.edgesoak("verify", dir).Want(0)
+}
+
+func TestAFullDiskStopsTheSearchAndLosesNothing(t *testing.T) {
+	b := newBench(t)
+	if said := rig.Run(t, b.dir, nil, "unshare", "--map-root-user", "--mount", "mount", "-t", "tmpfs", "none", "."); said.Code != 0 {
+		t.Skip("a small disk needs a mount namespace:", said.Stderr)
+	}
+	b.setTemperature(50)
+	b.scripted(`[ $n = 2 ] && cat /dev/zero > runs/filler`)
+	b.write("plan.toml", base("--sim-answer", "4")+shortestAnswer+`"--sim-answer" = [2, 4]`)
+	const script = `mkdir runs && mount -t tmpfs -o size=100m none runs || exit
+"$0" search plan.toml --sysroot board; echo "the search gave $?"
+rm runs/filler
+"$0" resume runs/*search* --sysroot board`
+	rig.Run(t, b.dir, b.env(), "unshare", "--map-root-user", "--mount", "sh", "-c", script, binary).
+		Want(0, "the search gave 4", "Ship --sim-answer 2")
+}
+
+func TestACoolCandidateIsNotRejectedForTheHeatOfOthers(t *testing.T) {
+	b := newBench(t)
+	var board *thermal.Board
+	var err error
+	withoutForks(func() {
+		board, err = thermal.New(filepath.Join(b.dir, "board"), thermal.Options{TimeConstant: 3 * time.Second})
+	})
+	rig.Must(t, err)
+	var running sync.WaitGroup
+	running.Go(func() { board.Run(t.Context()) })
+	t.Cleanup(running.Wait)
+	// One thread of eight settles at 53 °C. All eight pass 65 °C within a second, and give the shorter answers.
+	b.scripted(`[ $answer = 9 ] && more="-t 1 --sim-token 1ms" || more="-t 8 --sim-token 50ms"`)
+	_, ranking := b.search(0, base("--sim-answer", "9", "--sim-threads", "8", "--sim-board", "board/sim")+`
+[[group]]
+name = "B"
+classes = ["short"]
+max_tokens = 20
+requests = 10
+[search]
+minimize = "output_tokens.mean"
+[search.vary]
+"--sim-answer" = [6, 7, 9]
+`+criterion("B", "temperature_c.max", "max = 65"), "--sysroot", "board")
+	wantStates(t, ranking, map[string]string{
+		"--sim-answer 9": "winner", "--sim-answer 6": "rejected: temperature_c.max", "--sim-answer 7": "rejected: temperature_c.max",
+	})
+}
+
+func TestASearchWaitsForTheScoresThatItsLimitNeeds(t *testing.T) {
+	b := newBench(t)
+	b.setTemperature(50)
+	b.writeQuestions()
+	dir, ranking := b.search(3, base("--sim-answer", "7")+`
+[[group]]
+name = "B"
+requests = 8
+[search]
+minimize = "output_tokens.mean"
+[search.vary]
+"--sim-fault" = [false, "salad,after=2"]
+`+criterion("B", "fidelity.surprise", "max = 0.3"), "--sysroot", "board")
+	advice := b.edgesoak("report", dir, "--brief")
+	for _, c := range ranking.Candidates {
+		whole := filepath.Join(dir, c.Runs[len(c.Runs)-1])
+		advice.Want(3, "edgesoak score", filepath.Base(whole), "edgesoak resume")
+		b.edgesoak("score", whole, "--model", "tiny.gguf", "--binary", "./server", "--", "--sim-token", "1ms", "--sim-answer", "7")
+	}
+	b.edgesoak("resume", dir, "--sysroot", "board").Want(0, "Ship no --sim-fault", "rejected")
 	b.edgesoak("verify", dir).Want(0)
 }
 

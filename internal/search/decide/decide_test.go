@@ -194,13 +194,25 @@ func TestWholeRunsOfOthersRuleOutThoseFurtherFromALimit(t *testing.T) {
 
 func TestASearchIsNeverDearerThanTheWholePlanForEach(t *testing.T) {
 	for seed := range uint64(50) {
-		for _, shortS := range []float64{6, 15, 30, 45, 58} {
+		for _, shortS := range []float64{6, 15, 20, 25, 30, 45, 58} {
 			for _, short := range [][]float64{{1, 1, 1, 1, 1, 1}, {1, 1.8, 2.5, 3.5, 5, 7}} {
 				random := rand.New(rand.NewPCG(seed, 0))
 				b := bench{short: short, shortS: shortS, wholeS: 60, alter: func(trial *Trial) { trial.Value *= math.Exp(0.1 * random.NormFloat64()) }}
 				if got := states(b.run(t)); b.spent > 6*60 || !slices.Contains(got, Winner) {
 					t.Fatalf("seed %d, short runs of %v s: %v after %v s: %v", seed, shortS, got, b.spent, b.steps)
 				}
+			}
+		}
+	}
+}
+
+func TestOneSpoiltRunDecidesNothingHoweverLongShortRunsTake(t *testing.T) {
+	for _, short := range [][]float64{{2, 1}, {2, 1, 3}, {2, 3, 4, 1, 5, 6}} {
+		for shortS := 6.0; shortS < 60; shortS++ {
+			best := slices.Index(short, 1)
+			b := bench{short: short, shortS: shortS, wholeS: 60, alter: on(best, false, 1, func(trial *Trial) { trial.Value *= 3 })}
+			if got := states(b.run(t)); got[best] != Winner || b.spent > 60*float64(len(short)) {
+				t.Errorf("short runs of %v s: %v after %v s: %v", shortS, got, b.spent, b.steps)
 			}
 		}
 	}

@@ -151,7 +151,7 @@ func (k *ranking) mayBeatWinner(c *candidate, t Time) bool {
 		return false
 	}
 	likely := -gap.Size > gap.Noise.Deviation() || c.score < k.winner.score-versus.SmallestShare
-	if likely && t.saves(t.Whole, secondTryShare, k.setUps()) {
+	if likely && t.saves(t.Whole, nearlyAllShare, k.setUps()) {
 		return true
 	}
 	// Only a winner that has plainly wilted is worth more time than the whole plan for each would have taken.

@@ -13,24 +13,21 @@ const (
 	noNeed need = iota
 	// closeCall is a candidate that cannot yet be told from the leader.
 	closeCall
-	// secondLook is a close one that has had only one run.
-	secondLook
-	// secondTry is one that is far behind in its only run, which may have been an accident.
+	// yardstick is one that others are measured against: the leader, or the plan's own set-up.
+	yardstick
+	// secondTry is one whose place rests on a single run, which may have been an accident.
 	secondTry
-	// retry is one whose run failed or broke a limit. Without another, it would cost a whole run.
-	retry
 )
 
+// affords reports whether there is time for a need. A second try can prevent a wrong winner, so only a budget denies it.
 func (k *ranking) affords(n need, t Time) bool {
 	switch n {
 	case closeCall:
 		return t.saves(t.Short+t.Whole, closeCallShare, k.setUps())
-	case secondLook:
-		return t.saves(t.Short+t.Whole, secondTryShare, k.setUps())
-	case secondTry:
-		return t.saves(t.Short+t.Whole, secondTryShare, k.setUps()) || t.Short < quickS
+	case yardstick:
+		return t.saves(t.Short+t.Whole, nearlyAllShare, k.setUps()) || t.Short < quickS
 	}
-	return n == retry
+	return n == secondTry
 }
 
 // nextOfLaterRounds returns the next short run, unless it is time for the whole plan.
@@ -71,14 +68,14 @@ func (k *ranking) lineUp(queue []*candidate, round int, t Time) []int {
 	for place, c := range queue {
 		if leader != nil && c != leader && k.challenges(c, leader, place) {
 			if len(c.shorts) == 1 {
-				needs[c.id] = max(needs[c.id], secondLook)
+				needs[c.id] = secondTry
 			}
 			needs[c.id] = max(needs[c.id], closeCall)
 		}
 	}
 	if own := k.candidates[k.Own]; own.out == "" && len(own.wholes) == 0 && len(own.shorts) < 2 && leader != nil && own != leader &&
 		(k.Own == k.Size || slices.Contains(k.Order, k.Own)) {
-		needs[k.Own] = max(needs[k.Own], secondTry) // the headline compares with it
+		needs[k.Own] = max(needs[k.Own], yardstick) // the headline compares with it
 	}
 
 	order := slices.Clone(k.Order)
@@ -88,9 +85,14 @@ func (k *ranking) lineUp(queue []*candidate, round int, t Time) []int {
 	if round%2 == 0 {
 		slices.Reverse(order)
 	}
+	for _, n := range needs {
+		if n == secondTry {
+			t.Spent += t.Short // these come before all other needs
+		}
+	}
 	left := func(id int) bool { return !k.affords(needs[id], t) }
 	if leader != nil && len(leader.shorts) < mostShortRuns && slices.ContainsFunc(order, func(id int) bool { return !left(id) }) {
-		needs[leader.id] = max(needs[leader.id], secondLook) // the others are measured against it
+		needs[leader.id] = max(needs[leader.id], yardstick)
 	}
 	return slices.DeleteFunc(order, left)
 }
@@ -114,12 +116,12 @@ func (k *ranking) secondTries(leader *candidate) map[int]need {
 		allDisturbed := k.quiet && !slices.ContainsFunc(c.shorts, func(trial *Trial) bool { return !trial.Disturbed })
 		switch {
 		case c.last.Fault != "":
-			needs[c.id] = retry
+			needs[c.id] = secondTry
 		case c == leader, len(c.shorts) > 2, len(c.shorts) == 2 && c.scored != 1 && !allDisturbed:
 		case len(c.shorts) == 2 && !allDisturbed && known(c.shorts[0].Value) && known(c.shorts[1].Value):
 			// The second try has shown that one of the two was an accident.
 		case !known(c.score), c.doubt != nil && (!hasBest || c.score < toBeat+warming):
-			needs[c.id] = retry
+			needs[c.id] = secondTry // without it, this would cost a whole run
 		case !hasBest:
 		case allDisturbed:
 			needs[c.id] = secondTry

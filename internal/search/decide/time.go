@@ -38,11 +38,12 @@ func (t Time) triesAnother(left int, share float64) bool {
 // quickS is a short run that is too quick to be worth saving, in seconds.
 const quickS = 5
 
-// worthShortRuns is false when a short run of each candidate, and whole runs of
-// the best one or two, would take longer than a whole run of each.
+// worthShortRuns is false when short runs could take longer than a whole run of each candidate.
+// Each may need a second try, and then the best one or two need the whole plan.
 func (t Time) worthShortRuns(candidates int) bool {
 	n := float64(candidates)
-	return n > 1 && float64(n*t.Short)+float64(min(n/2, 2)*t.Whole) < float64(n*t.Whole) || t.Short < quickS || !t.fits(float64(n*t.Whole))
+	withShortRuns, without := float64(2*n*t.Short)+float64(min(n/2, 2)*t.Whole), float64(n*t.Whole)
+	return n > 1 && withShortRuns < without || t.Short < quickS || !t.fits(without)
 }
 
 // saves reports whether the search, with so many seconds more, still takes
@@ -51,9 +52,8 @@ func (t Time) saves(seconds, share float64, candidates int) bool {
 	return t.Spent+seconds <= share*float64(candidates)*t.Whole
 }
 
-// The shares for [Time.saves]. A second try can prevent a wrong winner, and so may
-// take nearly all of the time. Further rounds only choose among close candidates.
-const secondTryShare, closeCallShare = 0.9, 0.7
+// The shares for [Time.saves]. Further rounds only choose among close candidates, and so get less.
+const nearlyAllShare, closeCallShare = 0.9, 0.7
 
 // Project returns the runs that a usual search of so many candidates makes: how
 // many candidates it tries, its short runs, and its runs of the whole plan.
@@ -65,7 +65,7 @@ func (t Time) Project(candidates int) (tried, shorts, wholes int) {
 		t.Spent += t.Short
 	}
 	// Later rounds take about as many runs again.
-	for shorts = tried; shorts < 2*tried && t.fits(t.Short+t.reserve()) && t.saves(t.Short+t.Whole, secondTryShare, candidates); shorts++ {
+	for shorts = tried; shorts < 2*tried && t.fits(t.Short+t.reserve()); shorts++ {
 		t.Spent += t.Short
 	}
 	if tried > 0 && t.fits(t.LeastWhole) {

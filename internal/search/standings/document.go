@@ -144,7 +144,7 @@ func (r *Report) effectsTable() layout.Table {
 	table := layout.Table{
 		Columns: slices.Concat(layout.Columns(layout.Label, "setting"), layout.Columns(layout.Prose, "value"),
 			layout.Columns(layout.Number, "objective", "tried", "out")),
-		Note: "Against the first candidate's value, with the other settings equal. It is an average: settings can depend on each other.",
+		Note: "Against the value at 0 %, with the other settings equal. It is an average: settings can depend on each other.",
 	}
 	if r.hasShortRuns() {
 		table.Note += " It is from short runs, without the set-ups that did worse in the whole plan."

@@ -22,6 +22,11 @@ var (
 	disturbances = []string{"idle_busy", "edgesoak_stalled", "stalled_too_long", "stall_may_explain", "load_generator_late", "suspend"}
 )
 
+// awaitsScore reports whether a run can be judged once "edgesoak score" has read its answers.
+func awaitsScore(result *summary.Summary) bool {
+	return result.Complete && result.Verdict == summary.Inconclusive && len(withCode(result.Criteria, "not_scored")) > 0
+}
+
 // warmC is by how much a board must be above its first temperature to count as warm.
 const warmC = 2
 

@@ -27,6 +27,8 @@ type Run struct {
 	Unread bool
 	// NotStarted is set when the candidate's server did not come up.
 	NotStarted bool
+	// AwaitsScore is set when a criterion needs "edgesoak score" to read its answers first.
+	AwaitsScore bool
 	// Engines say which builds and model files it ran.
 	Engines map[string]trace.Engine
 	// Commands show how its engines were started, and CommandsToShip are the same for programs.
@@ -65,7 +67,7 @@ func (s *Search) readRun(entry seriesfile.Run) Run {
 		run.Reason = cmp.Or(run.Reason, result.VerdictNote)
 		return run
 	}
-	run.Cut, run.Paces = false, paces(analysed)
+	run.Cut, run.Paces, run.AwaitsScore = false, paces(analysed), awaitsScore(result)
 	run.Commands, run.CommandsToShip = report.Commands(analysed.Manifest), analysed.Manifest.CommandsToShip()
 	if g := result.Group(s.Group); g != nil && g.OutputTokens != nil {
 		run.ReplyTokens = g.OutputTokens.P50

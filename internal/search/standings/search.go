@@ -119,6 +119,16 @@ func (s *Search) whyNotRun(candidate int) string {
 	return "the search ended before it came to it"
 }
 
+// Unscored lists the runs of the whole plan that wait for "edgesoak score".
+func (s *Search) Unscored() (ids []string) {
+	for _, run := range s.Runs {
+		if run.Round == decide.Whole && run.AwaitsScore {
+			ids = append(ids, run.ID)
+		}
+	}
+	return ids
+}
+
 // RunsOf returns a candidate's runs in the order in which they were made.
 func (s *Search) RunsOf(candidate int) (runs []Run) {
 	for _, run := range s.Runs {

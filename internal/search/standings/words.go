@@ -131,7 +131,12 @@ func (r *Report) notes() []string {
 	case "":
 		add("The search has no end: it is still going, or was cut off. 'edgesoak resume' goes on with one that was cut off.")
 	case seriesfile.EndStopped:
-		add("The search was stopped. To go on with it, give its folder to 'edgesoak resume'.")
+		if ids := s.Unscored(); len(ids) > 0 {
+			add("The limit on fidelity.surprise needs scores. Give each of these runs to 'edgesoak score RUN --model TRUSTED.gguf', "+
+				"and then the search's folder to 'edgesoak resume': %s.", strings.Join(ids, ", "))
+		} else {
+			add("The search was stopped. To go on with it, give its folder to 'edgesoak resume'.")
+		}
 	case seriesfile.EndSetupFailed:
 		add("The search could not go on: %s. Mend that. Then give its folder to 'edgesoak resume', or search again if you changed the plan.",
 			s.stored(s.File.EndMessage))
