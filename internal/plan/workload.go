@@ -98,6 +98,7 @@ func (l *loader) readPrompts(t *table, path string, columns map[string]string) {
 		l.plan.Test.PromptColumns = columns
 	}
 	l.plan.Test.Prompts, l.plan.Test.Images = new(identify(file)), prompts.Images()
+	l.plan.Test.Attached = prompts.Attached()
 	l.plan.Files["prompts"+prompts.Extension] = file.Raw
 }
 

@@ -48,7 +48,7 @@ type Figure struct {
 	Among func(*summary.Requests) int
 	// Expected, if set, says which successes should give a Sample or a Ratio. Nearly all of them must, for a pass.
 	Expected func(*Request) bool
-	// OfAttempts takes a Sample from failed requests too.
+	// OfAttempts takes a Sample or a Ratio from failed requests too.
 	OfAttempts bool
 
 	// A figure of one telemetry channel sets these. The analysis computes those

@@ -330,7 +330,7 @@ func (m Metric) SamplesNeeded(upper *float64, minSamples *int) int {
 		return 59
 	case m.Statistic() == "p99":
 		return 299
-	case m.Unit() == Share && m.Better() == Lower && upper != nil && *upper > 0:
+	case m.Unit() == Share && m.Row.Ratio == nil && m.Better() == Lower && upper != nil && *upper > 0:
 		// The nudge keeps a quotient such as 3 ÷ 0.1 from being rounded up past 30.
 		return int(min(math.Ceil(3 / *upper - 1e-9), math.MaxInt32))
 	}

@@ -13,6 +13,8 @@ type Test struct {
 	// prompt file that change the work, since the file's hash does not show how it was read.
 	PromptColumns map[string]string `json:"prompt_columns,omitempty"`
 	PromptReading map[string]string `json:"prompt_reading,omitempty"`
+	// Attached are the files other than images that the prompts name, such as sound clips.
+	Attached []trace.File `json:"attached,omitempty"`
 	// Images are those that the prompts name, and System is the plan's system message.
 	Images      []trace.File `json:"images,omitempty"`
 	System      string       `json:"system,omitempty"`
