@@ -16,7 +16,7 @@ import (
 )
 
 // Kinds is the table of workloads. The first is the default.
-var Kinds = []*Kind{&chatKind, &decisionKind, &embeddingKind, &rerankKind, &fidelityKind, &transcriptionKind}
+var Kinds = []*Kind{&chatKind, &decisionKind, &embeddingKind, &rerankKind, &fidelityKind, &transcriptionKind, &speechKind}
 
 // Kind is one sort of request.
 type Kind struct {

@@ -1,0 +1,123 @@
+package workload
+
+import (
+	"fmt"
+	"time"
+	"unicode/utf8"
+
+	"edgesoak/inference"
+	"edgesoak/internal/analysis/metrics"
+	"edgesoak/internal/format/wav"
+	"edgesoak/trace"
+)
+
+// A speech request has a line's prompt spoken.
+var speechKind = Kind{
+	Name:      metrics.KindSpeech,
+	Keys:      selectionKeys,
+	Input:     promptsKey,
+	Example:   promptsExample,
+	Needs:     fmt.Sprintf(`"prompt", of at most %d characters`, maxSpokenRunes),
+	ByCommand: true,
+	fromLine:  readSpeech,
+	warmup:    func(*Source) script { return &speech{text: warmupText} },
+}
+
+// maxSpokenRunes is the limit of OpenAI's route.
+const maxSpokenRunes = 4096
+
+type speech struct {
+	text   string
+	player player
+}
+
+func readSpeech(l *line) (script, error) {
+	switch value := l.keys["prompt"]; {
+	case value == nil:
+		return nil, nil
+	case l.firstReading && len(value) <= maxSpokenRunes:
+		return &speech{}, nil // the chat kind checks the line
+	}
+	prompt, err := text("prompt", l.keys["prompt"])
+	if err != nil || utf8.RuneCountInString(prompt) > maxSpokenRunes {
+		return nil, err
+	}
+	return &speech{text: prompt}, nil
+}
+
+// describe adds nothing: the same line is a chat too.
+func (s *speech) describe(*Prompt) {}
+
+func (s *speech) request(_ *Source, call *inference.Call) (int, error) {
+	call.Post, call.Text, call.Spoken = s.player.play(s.text), s.text, true
+	return len(s.text), nil
+}
+
+func (s *speech) reply(_ *Source, row *trace.Request) []Note {
+	s.player.fill(row)
+	return nil
+}
+
+// SpeechRequest asks for text to be spoken. It asks for WAV, whose header states the rate.
+// OpenAI's route insists on a voice; the engine's options may name another.
+func SpeechRequest(text string) inference.Post {
+	return inference.Post{Route: inference.SpeechRoute, Fields: map[string]any{"input": text, "voice": "alloy", "response_format": "wav"}}
+}
+
+// player stands for a loudspeaker that begins with the first audio, and plays all that follows as soon as it can.
+type player struct {
+	played time.Duration
+	// firstMS is when the first samples came, and emptyMS is when it will have played all that have.
+	firstMS, emptyMS     float64
+	silenceMS, longestMS float64
+	// workingMS is the time that its requests took.
+	workingMS float64
+}
+
+// play returns the request for a text, whose audio follows what the player has already.
+func (p *player) play(text string) inference.Post {
+	var audio wav.Stream
+	post := SpeechRequest(text)
+	post.Receive = func(piece []byte, arrivedMS float64, _ *trace.Request) error {
+		length, err := audio.Add(piece)
+		if err != nil {
+			return fmt.Errorf("the audio %w", err)
+		}
+		p.add(length, arrivedMS)
+		return nil
+	}
+	post.Validate = func(_ []byte, row *trace.Request) error {
+		p.workingMS += row.DoneMS - row.SentMS
+		switch {
+		case audio.Length() == 0:
+			return inference.Faultf(trace.ErrorEmpty, "the reply to %.60q holds no audio samples", text)
+		case !audio.HasSound():
+			return inference.Faultf(trace.ErrorEmpty, "the audio of %.60q is silent", text)
+		}
+		return nil
+	}
+	return post
+}
+
+func (p *player) add(length time.Duration, arrivedMS float64) {
+	if length == 0 {
+		return
+	}
+	if p.played == 0 {
+		p.firstMS, p.emptyMS = arrivedMS, arrivedMS
+	}
+	pauseMS := max(0, arrivedMS-p.emptyMS)
+	p.silenceMS, p.longestMS = p.silenceMS+pauseMS, max(p.longestMS, pauseMS)
+	p.played, p.emptyMS = p.played+length, p.emptyMS+pauseMS+1000*length.Seconds()
+}
+
+func (p *player) fill(row *trace.Request) {
+	if p.played == 0 {
+		return
+	}
+	row.SetNumber(metrics.FirstAudio.Name, metrics.Between(row.SentMS, p.firstMS))
+	row.SetNumber("silence_ms", metrics.Between(0, p.silenceMS))
+	row.SetNumber("max_silence_ms", metrics.Between(0, p.longestMS))
+	row.SetNumber("working_ms", metrics.Between(0, p.workingMS))
+	row.SetNumber("audio_s", p.played.Seconds())
+}
