@@ -20,6 +20,7 @@ import (
 
 	"edgesoak/internal/format/gguf"
 	"edgesoak/internal/sim/pace"
+	"edgesoak/internal/sim/speech"
 )
 
 // Main runs the server until it is signalled, and returns its exit code.
@@ -62,7 +63,7 @@ func serve(o options) error {
 		return err
 	}
 	defer board.Close()
-	s := &server{options: o, engine: newEngine(o, board)}
+	s := &server{options: o, engine: newEngine(o, board), audio: speech.NewRoutes(board)}
 	failed := make(chan error, 2)
 	go func() { failed <- (&http.Server{Handler: s, ReadHeaderTimeout: time.Minute}).Serve(listener) }()
 	go func() {

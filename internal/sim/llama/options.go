@@ -25,7 +25,8 @@ const help = `----- common params -----
 --host HOST, --port PORT, --api-key KEY, --metrics, --no-slots
 
 ----- simulation -----
-It answers chats, embeddings, reranks and decisions. A chat with tools calls the first,
+It answers chats, embeddings, reranks, decisions and OpenAI's two audio routes.
+A chat with tools calls the first,
 one with a schema gets JSON that meets it, and an image costs 64 tokens.
 /completion gives one token with its probabilities, as a fidelity group asks.
 --sim-load D                  time to load the model (default: 300ms)

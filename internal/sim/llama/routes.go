@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"sync"
 	"sync/atomic"
+
+	"edgesoak/internal/sim/speech"
 )
 
 // build is how a client tells that this server is not a real one.
@@ -21,6 +23,7 @@ type object = map[string]any
 type server struct {
 	options options
 	engine  *engine
+	audio   *speech.Routes
 	// slotContext and trained are set before ready is.
 	slotContext, trained int
 	ready                atomic.Bool
@@ -92,6 +95,10 @@ func (s *server) route(route string, w http.ResponseWriter, r *http.Request) {
 		s.rerank(w, r)
 	case "POST /v1/systemone":
 		s.decide(w, r)
+	case "POST /v1/audio/transcriptions":
+		s.audio.Transcribe(w, r)
+	case "POST /v1/audio/speech":
+		s.audio.Stream(w, r)
 	default:
 		refuse(w, http.StatusNotFound, "not_found_error", "File Not Found")
 	}
