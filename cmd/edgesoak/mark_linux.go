@@ -21,29 +21,31 @@ func init() { verbs = append(verbs, markVerb) }
 func markVerb(*globals) *cobra.Command {
 	var socket, request string
 	command := &cobra.Command{
-		Use:   "mark (first-visible | begin NAME | end NAME | span NAME START_NS END_NS | tokens OUTPUT [INPUT] | frame TASK)",
-		Short: "Report first-visible text, a span or a frame from the product's own script",
+		Use: "mark (first-visible | first-audio | speech-end | heard TEXT |\n" +
+			"    begin NAME | end NAME | span NAME START_NS END_NS | tokens OUTPUT [INPUT] | frame TASK)",
+		Short: "Report first text or sound, a span or a frame from the product's own script",
 		Long: "mark tells a run what the product has just done for a request, stamped with\n" +
 			"CLOCK_MONOTONIC. Outside a run, where " + product.EnvMarkSocket + " is not set, it\n" +
 			"does nothing, so the same script can ship. 'mark frame TASK' says that a [[background]] task\n" +
 			"has finished a frame. It finds the run by itself, for a task that edgesoak only watches.",
 		Example:   "  edgesoak mark begin retrieval\n  edgesoak mark end retrieval\n  edgesoak mark first-visible\n  edgesoak mark frame camera",
-		ValidArgs: []string{"first-visible", "begin", "end", "span", "tokens", "frame"},
-		Args:      takes(1, many, "a mark: first-visible, begin, end, span, tokens or frame"),
+		ValidArgs: []string{"first-visible", "first-audio", "speech-end", "heard", "begin", "end", "span", "tokens", "frame"},
+		Args:      takes(1, many, "a mark: first-visible, first-audio, speech-end, heard, begin, end, span, tokens or frame"),
 		RunE: func(_ *cobra.Command, args []string) error {
 			now := strconv.FormatInt(trace.NewClock().OriginNS(), 10)
 			if args[0] == "frame" {
 				return markFrame(cmp.Or(socket, os.Getenv(product.EnvMarkSocket)), args[1:], now)
 			}
 			// These take the time from here, so the socket's own forms would mislead.
-			if words, stamped := map[string]int{"first-visible": 1, "first_visible": 1, "begin": 2, "end": 2}[args[0]]; stamped {
+			wordsOf := map[string]int{"first-visible": 1, "first-audio": 1, "speech-end": 1, "begin": 2, "end": 2}
+			if words, stamped := wordsOf[strings.ReplaceAll(args[0], "_", "-")]; stamped {
 				if len(strings.Fields(strings.Join(args, " "))) != words {
-					return errors.New("first-visible stands alone, and begin and end take one name without spaces")
+					return errors.New("first-visible stands alone, as do first-audio and speech-end, and begin and end take one name without spaces")
 				}
 				args = append(args, now)
 			}
 			socket, request = cmp.Or(socket, os.Getenv(product.EnvMarkSocket)), cmp.Or(request, os.Getenv(product.EnvRequestID))
-			line := cmp.Or(request, "-") + " " + strings.Join(args, " ")
+			line := cmp.Or(request, "-") + " " + strings.Join(strings.Fields(strings.Join(args, " ")), " ") // what was heard may have several lines
 			if err := product.CheckMark(line); err != nil {
 				return fmt.Errorf("that is not a mark: %w", err)
 			}

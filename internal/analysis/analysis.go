@@ -214,6 +214,9 @@ func (run *Run) EachRequest(visit func(row *trace.Request, figures *Request) err
 		if run.marks[r.ID].apply(r); row.FirstVisibleMS == nil {
 			row.FirstVisibleMS = summary.Number(r.SentMS + r.FirstVisibleMS)
 		}
+		if run.marks[r.ID] != nil {
+			row.SetNumber(metrics.FirstAudio.Name, r.Number(metrics.FirstAudio.Name))
+		}
 		return visit(&row, r)
 	}
 	for row := range ahead(run.Record.Requests()) {

@@ -3,6 +3,7 @@ package analysis
 import (
 	"math"
 	"slices"
+	"strings"
 
 	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
@@ -90,17 +91,24 @@ func mainProcess(test *manifest.Test, plan *manifest.Group) string {
 		return anySubject
 	case plan.Kind == manifest.KindTool:
 		return "tool"
+	case plan.Listen != "" || plan.Speak != "": // the models share the memory, so it is their sum that counts
+		return anySubject
 	case plan.Engine == "":
 		return "product"
 	}
 	return "engine:" + plan.Engine
 }
 
+func servesGroup(subject string, plan *manifest.Group) bool {
+	name, isEngine := strings.CutPrefix(subject, "engine:")
+	return isEngine && slices.Contains(plan.Engines(), name)
+}
+
 func (a *analyser) describeProcesses(b *summary.Board, s *window) {
 	w, main := s.sensorTotals, mainProcess(a.test, s.plan)
 	// An empty cell is no gap while a process is not meant to run. Only a warm server always is.
 	coverage := func(subject string) float64 {
-		if subject == main && s.plan != nil && s.plan.Engine != "" && s.plan.Kind != manifest.KindTool && !s.plan.Cold {
+		if s.plan != nil && servesGroup(subject, s.plan) && s.plan.Kind != manifest.KindTool && !s.plan.Cold {
 			return w.coverage(trace.RoleProcessRSS, subject)
 		}
 		return w.coverage(roleRow, anySubject)

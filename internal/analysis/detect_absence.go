@@ -46,7 +46,13 @@ func notMeasured(a *analyser, t target) (found findings) {
 	if g.Success > 0 {
 		add(metrics.KindOf(g.Kind).Streams && g.OutputTokens == nil, "tokens", "no count of them came with the replies")
 		add(g.Cache != nil && g.Cache.Observed == trace.Unknown, "cache state", "the replies do not say how much of a prompt was cached")
-		add(g.Via == manifest.ViaProduct && g.FirstVisibleMS == nil, "first visible text", "the product sent no mark for it")
+		switch kind := metrics.KindOf(g.Kind); {
+		case g.Via != manifest.ViaProduct:
+		case kind.FirstOutput == metrics.FirstAudio:
+			add(metrics.FirstAudio.Distribution(&g.Requests) == nil, "first audio", "the product sent no mark for it")
+		default:
+			add(g.FirstVisibleMS == nil, "first visible text", "the product sent no mark for it")
+		}
 		add(g.Power != nil && len(g.SharedWith) > 0, "energy per token and request", "groups that run together share their energy")
 	}
 	return found

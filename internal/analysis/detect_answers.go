@@ -188,7 +188,7 @@ func (a *analyser) mostlyFailedAt(fixedLength bool) (_ findings, anyChecked bool
 		cut = fmt.Sprintf(" (max_tokens cut %d of those)", first.cut)
 	}
 	return saw("%d of %s failed their checks%s%s", first.failed, human.Count(first.checked, "answer"), cut, andMore(groups)).
-		in(groups[0].plan.Name).counting(passRate, new(summary.Round(first.passRate()))), true
+		in(groups[0].plan.Name).counting(passRate, new(summary.Round(first.passRate()))).blameHearing(groups[0]), true
 }
 
 // unjudgedChecksFailed speaks where checksMostlyFailed does not, so that such a run never has "No warnings".

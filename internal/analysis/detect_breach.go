@@ -67,6 +67,10 @@ func answersCut(_ *analyser, t target) findings {
 // requestsFailed counts a group's failures by kind, and advises on the commonest.
 func requestsFailed(a *analyser, t target) findings {
 	failed := t.window.requests.Filter(hasFailed)
+	return failuresByKind(a, t, failed).blameStage(failed)
+}
+
+func failuresByKind(a *analyser, t target, failed metrics.List) findings {
 	if failed.Len() == 0 {
 		return nil
 	}

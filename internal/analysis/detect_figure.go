@@ -10,6 +10,7 @@ import (
 	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/format/human"
+	"edgesoak/internal/record/manifest"
 )
 
 const remedyMore = "Give the group more requests or more time."
@@ -159,6 +160,10 @@ func whyUnmarked(metric metrics.Metric, g *summary.Group) string {
 	switch figure := metric.Figure(); {
 	case figure == "first_visible_ms":
 		return "the product marked no first-visible text"
+	case metric.Row == metrics.FirstAudio && g.Via == manifest.ViaProduct:
+		return "the product marked no first audio after the end of speech"
+	case metric.Row == metrics.WordErrorRate && g.Via == manifest.ViaProduct:
+		return "the product did not mark what it heard"
 	case figure == "spans" && len(g.Spans) == 0:
 		return "the product marked no span"
 	case figure == "spans":

@@ -198,7 +198,9 @@ func scheduleMissing(_ *analyser, t target) findings {
 func marksStopped(_ *analyser, t target) findings {
 	const unlikely = 0.01
 	successes := t.successes()
-	marked := func(r *Request) bool { return len(r.Spans) > 0 || known(r.FirstVisibleMS) }
+	marked := func(r *Request) bool {
+		return len(r.Spans) > 0 || known(r.FirstVisibleMS) || known(r.Number(metrics.FirstAudio.Name))
+	}
 	until, at := successes.Len(), successes.Cursor()
 	for until > 0 && !marked(at(until-1)) {
 		until--

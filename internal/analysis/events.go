@@ -59,8 +59,8 @@ type groupLog struct {
 }
 
 type marks struct {
-	firstVisibleMS float64
-	spans          []metrics.Span
+	firstVisibleMS, firstAudioMS, speechEndMS float64
+	spans                                     []metrics.Span
 }
 
 // maxNotices bounds what a flapping sensor can cost in memory.
@@ -175,19 +175,21 @@ func (j *journal) add(e trace.Event) {
 	}
 }
 
-// addMark keeps the earliest first-visible mark of a request, and adds up its
+// addMark keeps the earliest mark of each moment of a request, and adds up its
 // spans of one name, so that each request is one sample.
 func (j *journal) addMark(e trace.Event) {
 	m := j.marks[e.RequestID]
 	if m == nil {
-		m = &marks{firstVisibleMS: math.NaN()}
+		m = &marks{firstVisibleMS: math.NaN(), firstAudioMS: math.NaN(), speechEndMS: math.NaN()}
 		j.marks[e.RequestID] = m
 	}
 	switch e.Reason {
 	case "first_visible":
-		if at := event.Read[event.FirstVisible](e).AtMS; !known(m.firstVisibleMS) || at < m.firstVisibleMS {
-			m.firstVisibleMS = at
-		}
+		m.firstVisibleMS = least(m.firstVisibleMS, event.Read[event.Moment](e).AtMS)
+	case "first_audio":
+		m.firstAudioMS = least(m.firstAudioMS, event.Read[event.Moment](e).AtMS)
+	case "speech_end":
+		m.speechEndMS = least(m.speechEndMS, event.Read[event.Moment](e).AtMS)
 	case "span":
 		marked := event.Read[event.Span](e)
 		span := metrics.Span{Name: unique.Make(marked.Name).Value(), MS: metrics.Between(marked.StartMS, marked.EndMS)}
@@ -248,6 +250,9 @@ func (m *marks) apply(r *Request) {
 		r.Spans = m.spans
 		if !known(r.FirstVisibleMS) {
 			r.FirstVisibleMS = metrics.Between(r.SentMS, m.firstVisibleMS)
+		}
+		if known(m.firstAudioMS) {
+			r.SetNumber(metrics.FirstAudio.Name, metrics.Between(most(r.SentMS, m.speechEndMS), m.firstAudioMS))
 		}
 	}
 }

@@ -148,7 +148,7 @@ func (s sensors) seesKills() bool {
 // seesExits reports whether edgesoak started the process behind a group, or with no one group, any.
 func (s sensors) seesExits(plan *manifest.Group) bool {
 	if plan != nil && plan.Engine != "" {
-		return !s.Config.Engines[plan.Engine].Attached
+		return !slices.ContainsFunc(plan.Engines(), func(name string) bool { return s.Config.Engines[name].Attached })
 	}
 	return s.Config.Product != nil && s.Config.Product.Kind == "command" ||
 		slices.ContainsFunc(slices.Collect(maps.Values(s.Config.Engines)), func(e trace.Engine) bool { return !e.Attached })

@@ -211,6 +211,9 @@ func (l *loader) obstacle(group manifest.Group, metric metrics.Metric) string {
 	if err := metric.Applies(l.shape(group)); err != nil {
 		return err.Error()
 	}
+	if prompts := l.plan.Inputs.Select(group); metric.Row == metrics.WordErrorRate && prompts.Len() > 0 && prompts.Count(workload.Prompt.HasTranscript) == 0 {
+		return `word_error_rate needs to know what was said; give the lines of its clips a "transcript"`
+	}
 	if metric.Figure() == "tool" {
 		if name, figures := strings.Split(metric.String(), ".")[1], toolFigures(group); !slices.Contains(figures, name) {
 			return fmt.Sprintf("%s gives no figure %q; %s", group.Tool, name, usertext.Suggest(name, figures))

@@ -99,7 +99,7 @@ func (f *flattener) canAccompany(host *declared, name string) bool {
 		host.t.fault("with", "%s has a with of its own; list every companion here instead", name)
 	case slices.Contains(host.repeat, name):
 		host.t.fault("with", "%s cannot both take turns and run alongside", name)
-	case host.Cold && d.Engine == host.Engine:
+	case host.Cold && (d.Engine == host.Engine || d.SharesAnEngine(&host.Group)):
 		host.t.fault("with", "%s uses the server that this cold group stops after every request", name)
 	default:
 		return true

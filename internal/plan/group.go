@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/format/human"
 	"edgesoak/internal/format/usertext"
 	"edgesoak/internal/plan/workload"
@@ -54,6 +55,7 @@ func (l *loader) readGroup(t *table, taken map[string]place) *declared {
 
 	d.Via = t.choice("via", "", manifest.ViaServer, manifest.ViaProduct, manifest.ViaEngine)
 	d.Engine, d.Kind = t.text("engine", ""), t.choice("request", "", workload.Names()...)
+	d.Listen, d.Speak = t.text("listen", ""), t.text("speak", "")
 	d.Tool, d.ToolArgs = t.choice("tool", "", ToolLlamaBench, ToolArdanaRun), t.arguments("tool_args")
 	d.Cold, d.DropCaches = t.choice("start", "warm", "warm", "cold") == "cold", t.flag("drop_caches", false)
 	d.Warmup = t.integer("warmup", 1, 1, 1000)
@@ -233,18 +235,22 @@ func (e *Engine) title() string {
 	return "[engines." + e.Name + "]"
 }
 
-// engineOf settles which engine a group uses: the one named, else [engine], else the only one.
+// engineOf settles which engine a group uses: the one named, else the only speech server
+// that is made for its requests, else [engine], else the only one that can take them.
 func (l *loader) engineOf(d *declared, needed bool) *Engine {
 	var names []string
 	for _, engine := range l.plan.Engines {
 		names = append(names, engine.Name)
 	}
 	engine := l.plan.Engine(cmp.Or(d.Engine, manifest.DefaultEngine))
+	if meant := l.engineFor(d.Kind); d.Engine == "" && meant != "" && (engine == nil || isAudioRequest(d.Kind)) {
+		engine = l.plan.Engine(meant)
+	}
 	switch {
 	case engine != nil:
 	case d.Engine != "":
 		d.t.fault("engine", "no engine is named %q; %s", d.Engine, usertext.Suggest(d.Engine, names))
-	case len(names) == 1:
+	case len(names) == 1 && (needed || d.Kind != metrics.KindVoice):
 		engine = &l.plan.Engines[0]
 	case len(names) > 1 && needed:
 		d.t.fault("", "say which engine it uses, as in engine = %q", names[0])

@@ -23,8 +23,12 @@ func (l *loader) settleRequests(d *declared, engine *Engine) {
 		}
 		d.Kind = manifest.KindDecision
 	}
+	if d.Via == manifest.ViaServer {
+		d.Kind = cmp.Or(d.Kind, onlyRequest[engine.Kind])
+	}
 	d.Kind = cmp.Or(d.Kind, workload.Kinds[0].Name)
 	d.checkOllamaRequests(engine)
+	d.checkSpeechEngine(engine)
 	kind, gives := workload.Find(d.Kind), metrics.KindOf(d.Kind)
 	t.refuse(fmt.Sprintf("does not apply to %ss", gives.Noun), kind.ForeignKeys()...)
 	switch {
@@ -34,6 +38,14 @@ func (l *loader) settleRequests(d *declared, engine *Engine) {
 		l.settleFidelity(d, engine)
 	default:
 		l.settleWithoutTokens(d, gives)
+	}
+	if kind.Takes("listen") {
+		l.settleVoice(d)
+	} else {
+		d.Listen, d.Speak = "", "" // they have been refused
+	}
+	if gives.FirstOutput == metrics.FirstAudio && l.toProductCommand(d) {
+		l.dropPauses(d)
 	}
 	if !kind.Takes("order") {
 		d.Order = ""

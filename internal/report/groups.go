@@ -63,7 +63,7 @@ func (r *run) addLayers(d *layout.Document, screen bool) {
 			first := []column[window]{label("group", windowName), label("load", r.load), number("n/sent", outcomes)}
 			table := tabulate(rows, append(first, r.metricColumns(kind, rows, kind.Headline...)...)...)
 			table.Note = r.boundaries(via, kind, rows)
-			d.Add(title, slices.Concat([]layout.Block{table, waitTable(rows)}, intervalLines(kind, groups), r.trustedLines(kind, groups),
+			d.Add(title, slices.Concat([]layout.Block{table, waitTable(rows), stageChart(kind, groups)}, intervalLines(kind, groups), r.trustedLines(kind, groups),
 				r.asides(kind, groups, screen))...)
 		}
 	}
@@ -146,6 +146,9 @@ func (r *run) boundaries(via string, kind *metrics.Kind, rows []window) string {
 	}
 	if !kind.Streams {
 		text = "In ms, from dispatch to the last byte of the body."
+	}
+	if kind.Timed != "" {
+		text = "In ms, " + kind.Timed + "."
 	}
 	text += ownMeanings(kind, rows)
 	hasGoodput := func(w window) bool { return r.hasSLO(w) && w.GoodputRequestsPerS != nil }

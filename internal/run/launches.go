@@ -62,18 +62,21 @@ func (s *server) changesOf(ctx context.Context, instance *supervisor.Instance, a
 // modelFacts are those that a product cannot choose. It may well load the model with its own context or threads.
 var modelFacts = []string{"backend", "build", "model", "model_digest", "quantization", "weights_sha256"}
 
-// checkLaunch voids the group if its engine is not the one in the manifest. Asking disturbs
+// checkLaunch voids the group if an engine of its is not the one in the manifest. Asking disturbs
 // a server, so it is called where the group has no request open.
 func (s *sender) checkLaunch(ctx context.Context, again bool) {
-	if s.engine == nil || ctx.Err() != nil {
-		return
+	for _, engine := range s.engines {
+		s.checkLaunchOf(ctx, engine, again && engine == s.engine)
 	}
-	instance := s.engine.Current()
-	if !instance.Alive() {
+}
+
+func (s *sender) checkLaunchOf(ctx context.Context, engine *server, again bool) {
+	instance := engine.Current()
+	if !instance.Alive() || ctx.Err() != nil {
 		return
 	}
 	var changes []string
-	for _, change := range s.engine.changesOf(ctx, instance, again) {
+	for _, change := range engine.changesOf(ctx, instance, again) {
 		if s.group.Via == manifest.ViaServer || slices.Contains(modelFacts, change.Fact) || strings.HasPrefix(change.Fact, "file ") {
 			changes = append(changes, change.String())
 		}
@@ -83,7 +86,7 @@ func (s *sender) checkLaunch(ctx context.Context, again bool) {
 	}
 	s.journal.once("setup_changed "+s.group.Name, func() {
 		s.journal.announce(trace.EventVoid, s.group.Name, "setup_changed", "%s was started or loaded anew, and is not the set-up that the "+
-			"manifest names and [require] checked: %s", s.engine.Title(), human.Some(changes, 4))
+			"manifest names and [require] checked: %s", engine.Title(), human.Some(changes, 4))
 	})
 }
 

@@ -27,10 +27,12 @@ type sender struct {
 	progress *progress
 	source   *workload.Source
 
-	// path holds what a request passes through: the product if any, then the engine if any.
+	// path holds what a request passes through: the product if any, then its engines.
 	path    []*server
 	product *productPath
+	// engine is the group's own, and engines holds that and any that hear and speak for it.
 	engine  *server
+	engines []*server
 	// sharesEngine is set if another group may load the engine at the same time.
 	sharesEngine bool
 
@@ -73,9 +75,10 @@ func (r *runner) newSender(group manifest.Group) *sender {
 		s.product = r.product
 		s.path = append(s.path, r.product.server)
 	}
-	if s.engine != nil {
-		s.path = append(s.path, s.engine)
+	for _, name := range group.Engines() {
+		s.engines = append(s.engines, r.engine(name))
 	}
+	s.path = append(s.path, s.engines...)
 	return s
 }
 
@@ -101,8 +104,8 @@ func (s *sender) sendWarm(ctx, sending context.Context, c *workload.Client) bool
 		const shortestFailureMS = 100
 		alarm.Sleep(sending, trace.Duration(request.SentMS+shortestFailureMS-s.journal.clock.Now()))
 	}
-	if lostServer(&request) {
-		if err := s.path[0].Reconnect(ctx, running[0]); err != nil {
+	for i := 0; i < len(s.path) && lostServer(&request) && (i == 0 || s.product == nil); i++ {
+		if err := s.path[i].Reconnect(ctx, running[i]); err != nil {
 			s.fail(ctx, "restart", err)
 			return false
 		}
@@ -196,8 +199,11 @@ func (s *sender) sendCold(ctx context.Context, c *workload.Client) bool {
 			return false
 		}
 	}
-	if s.group.DropCaches && s.engine != nil {
-		if err := s.engine.http.DropCaches(); err != nil {
+	for _, engine := range s.engines {
+		if !s.group.DropCaches {
+			break
+		}
+		if err := engine.http.DropCaches(); err != nil {
 			s.journal.once("drop_caches "+s.group.Name, func() {
 				s.journal.announce(trace.EventWarning, s.group.Name, "drop_caches",
 					"the model stayed in the page cache, so these starts are only process cold: %v", err)
@@ -235,7 +241,7 @@ func (s *sender) record(running instances, request *trace.Request) {
 		broke := request.ErrorCode == trace.ErrorTransport || request.ErrorCode == trace.ErrorTruncated
 		// The engine comes first: a product fails because its engine did.
 		for i, instance := range slices.Backward(running) {
-			if s.path[i].Diagnose(instance, request, broke || i > 0) {
+			if s.path[i].Diagnose(instance, request, broke || i > 0 && s.product != nil) {
 				break
 			}
 		}

@@ -127,7 +127,7 @@ func (s *sender) rehearse(ctx context.Context, running instances, q workload.Req
 	request := s.attempt(ctx, running, q, trace.Request{Group: trace.WarmupGroup})
 	// A model that is still reasoning at its token limit has shown that it works.
 	generated := request.OutputTokens != nil && *request.OutputTokens > 0 || request.FirstTokenMS != nil
-	if request.Status == trace.StatusSuccess || request.ErrorCode == trace.ErrorEmpty && generated {
+	if request.Status == trace.StatusSuccess || request.ErrorCode == trace.ErrorEmpty && generated && request.FirstContentMS == nil {
 		return request, nil
 	}
 	if request.Status == trace.StatusTimeout {

@@ -26,6 +26,13 @@ type Source interface {
 	Next() (data []byte, arrivedMS float64, err error)
 }
 
+// Followed is a source whose answer someone wants as it arrives.
+type Followed struct {
+	Source
+	// OnAnswer gets the whole text so far, and where the answer begins in it.
+	OnAnswer func(text []byte, start int, arrivedMS float64)
+}
+
 // errDone stops the parser at the end marker.
 var errDone = errors.New("end of stream")
 
@@ -41,6 +48,9 @@ func Read(source Source, row *trace.Request) error {
 
 func (r *reading) read(source Source, row *trace.Request) error {
 	r.events.emit = r.event
+	if followed, is := source.(Followed); is {
+		r.onAnswer = followed.OnAnswer
+	}
 	err := r.follow(source)
 	r.fill(row)
 	row.AnswerBroken = errors.Is(err, errNotANumber)
@@ -98,6 +108,7 @@ type reading struct {
 	text     []byte
 	textCut  bool
 	follower thinking.Follower
+	onAnswer func(text []byte, start int, arrivedMS float64)
 }
 
 func (r *reading) follow(source Source) error {
@@ -171,6 +182,7 @@ func (r *reading) event(data []byte, isError bool) error {
 			r.text, r.textCut = r.text[:MaxAnswer], true
 		}
 		r.follower.Add(r.text, r.arrivedMS)
+		r.tellAnswer()
 	}
 	if r.model == "" && len(r.chunk.model) > 0 {
 		r.model = wire.Brief(string(appendUnescaped(nil, r.chunk.model)))
@@ -185,6 +197,15 @@ func (r *reading) event(data []byte, isError bool) error {
 		return errDone
 	}
 	return nil
+}
+
+func (r *reading) tellAnswer() {
+	if r.onAnswer == nil {
+		return
+	}
+	if start, answering := r.follower.Start(r.text); answering {
+		r.onAnswer(r.text, start, r.arrivedMS)
+	}
 }
 
 func (r *reading) parse(data []byte) bool {

@@ -46,6 +46,9 @@ type Chat struct {
 	// Nonce is what a server with no switch for its cache finds in front of the
 	// prompt under "miss". The turns of a conversation share one; 0 picks a new one.
 	Nonce uint32
+	// OnAnswer, if set, is called as text arrives, with all of it so far and the start of the answer in it.
+	// What stands before that is the model's reasoning. It must not change the text, and must be quick.
+	OnAnswer func(text []byte, start int, arrivedMS float64)
 	// Conversation names the conversation that the call is a turn of, and Images are the files of
 	// the images in Messages. Neither is sent to a server: they are for a program that stands in for one.
 	Conversation string

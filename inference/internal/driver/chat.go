@@ -92,7 +92,7 @@ func stream(
 	request := call.post(route, accept, body)
 	row := client.Attempt(ctx, request, func(reply *wire.Reply, row *trace.Request) error {
 		row.MaxTokens = call.MaxTokens
-		return read(reply, row)
+		return read(chat.Followed{Source: reply, OnAnswer: call.OnAnswer}, row)
 	})
 	if row.MaxTokens = call.MaxTokens; call.prefixed {
 		row.SetNumber(NonceNumber, float64(call.Nonce))

@@ -85,6 +85,13 @@ func (r *Request) Number(name string) float64 {
 	return math.NaN()
 }
 
+// SetNumber changes one of the numbers of the request's kind. It does nothing if the kind has no such number.
+func (r *Request) SetNumber(name string, value float64) {
+	if i := slices.Index(r.Traits.Numbers, name); i >= 0 {
+		r.numbers[i] = value
+	}
+}
+
 // ShortenOwnTimes takes ms from each duration among the request's own numbers and spans, down to 0.
 func (r *Request) ShortenOwnTimes(ms float64) {
 	for i, name := range r.Traits.Numbers {

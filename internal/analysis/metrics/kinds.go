@@ -24,7 +24,7 @@ var Kinds = []*Kind{
 		Name: "rerank", Noun: "rerank", Requests: true,
 		Numbers: []string{"inputs"}, Figures: inputFigures, Headline: latencyAnd("inputs_per_s"),
 	},
-	fidelityKind, transcriptionKind, speechKind,
+	fidelityKind, voiceKind, transcriptionKind, speechKind,
 }
 
 var inputFigures = totalAndRate("inputs", "texts embedded, or documents ranked")

@@ -56,6 +56,8 @@ var knownKeys = []key{
 	{"input", asTextOrList, true, ""},
 	{"query", asText, true, ""},
 	{"documents", asList, false, ""},
+	{"audio", asText, true, "audio_filepath audio_path audio_file wav_filename wav"},
+	{"transcript", asText, false, "transcription sentence"},
 }
 
 // lengthNames mark a trace of a server's load, from which the text has been taken out.

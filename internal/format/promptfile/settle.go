@@ -18,6 +18,7 @@ const LastMessage = "the last message"
 
 // settle gives the values the shapes that the workloads read.
 func (p *Prompt) settle(n names) error {
+	p.settleTranscript()
 	p.settleLoneText()
 	p.settleChat(n)
 	p.joinContext()
@@ -43,6 +44,21 @@ func className(category string) string {
 	}
 	sum := sha256.Sum256([]byte(strings.TrimSpace(category)))
 	return fmt.Sprintf("%.*s-%x", longestStem, cmp.Or(name, "class"), sum[:3])
+}
+
+// settleTranscript takes the "text" beside a clip for what the clip says, as lists of recordings mean it.
+// Without a clip, a transcript is a data set's own column.
+func (p *Prompt) settleTranscript() {
+	switch name := p.Borrowed["transcript"]; {
+	case p.Keys["audio"] == nil && name != "":
+		p.Keys[name] = p.Keys["transcript"]
+		delete(p.Keys, "transcript")
+		delete(p.Borrowed, "transcript")
+	case p.Keys["audio"] == nil:
+		p.leaveUnread("transcript")
+	case p.Keys["transcript"] == nil && usertext.Fold(p.Borrowed["prompt"]) == "text":
+		p.Keys["transcript"], p.Borrowed["transcript"] = p.Keys["prompt"], p.Borrowed["prompt"]
+	}
 }
 
 // settleLoneText takes a query or an input for the prompt, if it stands alone beside its answer.

@@ -68,6 +68,12 @@ func (f *Follower) findClosing(text []byte, from int) {
 	}
 }
 
+// Start returns where the answer begins in the text so far. It is false while the model is seen to be reasoning.
+// A closing tag that had no opening one moves the start.
+func (f *Follower) Start(text []byte) (start int, answering bool) {
+	return f.start, f.form != None || !isOpen(bytes.TrimSpace(text))
+}
+
 // Answer is what a reply says to its user.
 type Answer struct {
 	Text      string

@@ -97,6 +97,8 @@ func message(role, content string) json.RawMessage {
 	return append(bytes.TrimSuffix(out.Bytes(), []byte("\n")), '}')
 }
 
+func (c *chat) asked() string { return c.turns[len(c.turns)-1].text }
+
 func (c *chat) describe(p *Prompt) {
 	p.Bytes = int32(len(c.system))
 	if c.conversation {

@@ -46,16 +46,21 @@ func readChat(l *line) (script, error) {
 	if err != nil {
 		return nil, err
 	}
+	return c, l.readChatSettings(c)
+}
+
+// readChatSettings reads all that a line says of a chat but its messages.
+func (l *line) readChatSettings(c *chat) error {
 	if value := l.keys["system"]; value != nil {
 		if c.ownSystem {
-			return nil, errors.New(`the line has "system", and a system message in "messages"; keep one`)
+			return errors.New(`the line has "system", and a system message in "messages"; keep one`)
 		}
 		// An empty one stands for none, in place of the plan's.
 		if c.ownSystem = true; json.Unmarshal(value, &c.system) != nil {
-			return nil, errors.New("system must be text in quotes")
+			return errors.New("system must be text in quotes")
 		}
 	}
-	return c, l.applyToTurns(c.turns)
+	return l.applyToTurns(c.turns)
 }
 
 // applyToTurns gives the line's max_tokens and fields to every turn, and its checks and images to the last.

@@ -37,7 +37,7 @@ func (t *Traffic) CountTokens(group manifest.Group, count Tokenizer) []Length {
 		return nil
 	}
 	s := t.Source(group)
-	if !s.selection.FromFile {
+	if !s.selection.FromFile || s.selection.kind.sendsFiles { // what a file will say is not known yet
 		return nil
 	}
 	var lengths []Length

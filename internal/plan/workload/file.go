@@ -123,11 +123,11 @@ func (s Selection) HasText(file *PromptFile, idPrefix string, texts func() []str
 			continue
 		}
 		id, script, err := s.set.open(s.kind, int(index), 0)
-		if c, isChat := script.(*chat); err == nil && isChat && strings.HasPrefix(id, idPrefix) {
+		if asker, asks := script.(interface{ asked() string }); err == nil && asks && strings.HasPrefix(id, idPrefix) {
 			if known == nil {
 				known = texts()
 			}
-			if slices.Contains(known, c.turns[len(c.turns)-1].text) {
+			if slices.Contains(known, asker.asked()) {
 				return true
 			}
 		}

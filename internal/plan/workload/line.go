@@ -73,6 +73,9 @@ func (l *line) describe(p *Prompt) error {
 		}
 		p.flags |= hasTime
 	}
+	if l.keys["transcript"] != nil {
+		p.flags |= hasTranscript
+	}
 	used := slices.Clone(commonKeys)
 	for i, kind := range Kinds {
 		if kind.fromLine == nil {

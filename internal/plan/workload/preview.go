@@ -50,6 +50,9 @@ func (in *Inputs) Preview(group manifest.Group) string {
 	if len(r.Call.Images) > 0 {
 		lines = append(lines, "images: "+strings.Join(r.Call.Images, ", "))
 	}
+	if r.Call.Audio != "" {
+		lines = append(lines, "audio: "+r.Call.Audio)
+	}
 	if client.turns > 1 {
 		lines = append(lines, "then "+human.Count(client.turns-1, "more turn"))
 	}

@@ -30,6 +30,7 @@ const (
 	hasTime promptFlags = 1 << iota
 	hasChecks
 	hasImages
+	hasTranscript
 )
 
 // HasTime reports whether the prompt has an at_s.
@@ -37,6 +38,9 @@ func (p Prompt) HasTime() bool { return p.flags&hasTime != 0 }
 
 // HasChecks reports whether any of its answers is checked.
 func (p Prompt) HasChecks() bool { return p.flags&hasChecks != 0 }
+
+// HasTranscript reports whether it says what its clip says.
+func (p Prompt) HasTranscript() bool { return p.flags&hasTranscript != 0 }
 
 // promptSet is a list of prompts, each put together only when it is needed.
 type promptSet struct {

@@ -66,10 +66,21 @@ func (t *Traffic) Source(group manifest.Group) *Source {
 // Engine returns the group's own server. Only the Steps of a call may ask.
 func (s *Source) Engine() *inference.Server { return s.traffic.Engine(s.group.Engine) }
 
+// engineURL is "" for no engine, and while the plan is only being checked.
+func (s *Source) engineURL(name string) string {
+	if name == "" || s.traffic.Engine == nil {
+		return ""
+	}
+	return s.traffic.Engine(name).URL()
+}
+
 // Form words what a server must be able to take from the group, such as "chat with images".
 func (s *Source) Form() string {
 	if s.HasImages() {
 		return s.group.Kind + " with images"
+	}
+	if engines := s.group.Engines(); len(engines) > 1 {
+		return s.group.Kind + " through " + strings.Join(engines, ", ")
 	}
 	return s.group.Kind
 }

@@ -148,7 +148,7 @@ func TestAPlanKnowsWhichFiguresANewKindHas(t *testing.T) {
 	for metric, want := range map[string]string{
 		"echo.eror_rate":               `did you mean "echo.error_rate"?`,
 		"first_sound_ms":               "first_sound_ms.p95",
-		"classes.long.echo.error_rate": "needs 30 distinct prompts, and group T has 3",
+		"classes.long.echo.error_rate": "needs 5 distinct prompts, and group T has 3",
 		"ttft_ms.p50":                  "use first_sound_ms",
 		"spans.listen.p50":             `there is no span "listen", only play`,
 		"inputs_per_s":                 "only embeddings and reranks have inputs/s",

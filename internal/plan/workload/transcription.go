@@ -100,6 +100,8 @@ func lastClip(s *Source) (name string) {
 	return name
 }
 
+func (t *transcription) asked() string { return t.said }
+
 func (t *transcription) describe(p *Prompt) { p.Bytes = int32(len(t.said)) }
 
 func (t *transcription) request(_ *Source, call *inference.Call) (int, error) {

@@ -15,8 +15,8 @@ import (
 	"edgesoak/trace"
 )
 
-// Kinds is the table of workloads. The first is the default.
-var Kinds = []*Kind{&chatKind, &decisionKind, &embeddingKind, &rerankKind, &fidelityKind, &transcriptionKind, &speechKind}
+// Kinds is the table of workloads. The first is the default. The first that can send a line describes it.
+var Kinds = []*Kind{&chatKind, &decisionKind, &embeddingKind, &rerankKind, &fidelityKind, &voiceKind, &transcriptionKind, &speechKind}
 
 // Kind is one sort of request.
 type Kind struct {

@@ -32,7 +32,7 @@ func TestTheManualNamesEveryField(t *testing.T) {
 	}
 	_, events, _ := strings.Cut(string(manual), "## Events")
 	for _, payload := range []Payload{
-		Send{}, Dropped{}, Cooldown{}, SyncPulse{}, Agent{}, Stall{}, Counters{}, FirstVisible{}, Span{}, ToolRun{},
+		Send{}, Dropped{}, Cooldown{}, SyncPulse{}, Agent{}, Stall{}, Counters{}, Moment{}, Span{}, ToolRun{},
 		OOMKill{}, Swap{}, ThrottleEnd{}, SensorFault{}, MeterCounter{}, PowerMode{}, ClockStep{}, Warning{},
 	} {
 		row := regexp.MustCompile("(?m)^\\|[^|\n]*`" + string(payload.kind()) + "`.*").FindString(events)

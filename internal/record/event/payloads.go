@@ -57,8 +57,8 @@ type Counters struct {
 	PredictedSeconds float64 `event:"predicted_seconds"`
 }
 
-// FirstVisible is a mark with the reason "first_visible".
-type FirstVisible struct {
+// Moment is a mark with the reason "first_visible", "first_audio" or "speech_end".
+type Moment struct {
 	AtMS float64 `event:"at_ms"`
 }
 
@@ -146,7 +146,7 @@ func (SyncPulse) kind() trace.EventKind    { return trace.EventSyncPulse }
 func (Agent) kind() trace.EventKind        { return trace.EventAgent }
 func (Stall) kind() trace.EventKind        { return trace.EventStall }
 func (Counters) kind() trace.EventKind     { return trace.EventCounters }
-func (FirstVisible) kind() trace.EventKind { return trace.EventMark }
+func (Moment) kind() trace.EventKind       { return trace.EventMark }
 func (Span) kind() trace.EventKind         { return trace.EventMark }
 func (Frames) kind() trace.EventKind       { return trace.EventFrames }
 func (ToolRun) kind() trace.EventKind      { return trace.EventToolRun }

@@ -88,6 +88,9 @@ type Group struct {
 	Via    string `json:"via,omitempty"`
 	Engine string `json:"engine,omitempty"` // empty for a product with none behind it
 	Tool   string `json:"tool,omitempty"`   // "llama-bench" or "ardana-run"
+	// Listen and Speak are the engines that hear and speak for a voice turn, which Engine answers.
+	Listen string `json:"listen,omitempty"`
+	Speak  string `json:"speak,omitempty"`
 	// ToolArgs follow the settings that the tool takes from its engine.
 	ToolArgs []string `json:"tool_args,omitempty"`
 

@@ -21,10 +21,25 @@ func (t *Test) within(group *Group, name string) bool {
 	return false
 }
 
+// Engines names the engines that a group's requests pass through, its own first.
+func (g *Group) Engines() (names []string) {
+	for _, name := range []string{g.Engine, g.Listen, g.Speak} {
+		if name != "" && !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// SharesAnEngine reports whether any engine serves both groups.
+func (g *Group) SharesAnEngine(other *Group) bool {
+	return slices.ContainsFunc(g.Engines(), func(name string) bool { return slices.Contains(other.Engines(), name) })
+}
+
 // SharesEngine reports whether another group may load this one's engine at the same time.
 func (t *Test) SharesEngine(group *Group) bool {
 	return slices.ContainsFunc(t.Groups, func(other Group) bool {
-		return other.Role != RoleRepeat && other.Engine == group.Engine && t.RunTogether(group, &other)
+		return other.Role != RoleRepeat && (other.Engine == group.Engine || other.SharesAnEngine(group)) && t.RunTogether(group, &other)
 	})
 }
 

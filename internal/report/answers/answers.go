@@ -120,6 +120,7 @@ func (t texts) exchange(r *metrics.Request, size Size) layout.Exchange {
 	if row := t.rows[r.ID]; row != nil {
 		exchange.Answers = []layout.Passage{answerPassage("Answered", row, size.answer)}
 		exchange.Remark = human.Clip(strings.Join(row.AnswerFaults, "; ")+row.Error, longestRemark) // a row has only one of the two
+		addHeard(&exchange, row, size.asked)
 		if reference, difference := referencePassage(row, size.answer); reference.Pieces != nil {
 			exchange.Answers, exchange.Remark = []layout.Passage{reference}, exchange.Remark+difference
 		}

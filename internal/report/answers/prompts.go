@@ -6,6 +6,7 @@ import (
 	"iter"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"edgesoak/internal/analysis"
@@ -78,6 +79,9 @@ func askedIn(keys promptfile.Keys, r *metrics.Request) string {
 		var decoded any
 		_ = json.Unmarshal(value, &decoded) // the file's reader gives only valid JSON
 		line[key] = decoded
+	}
+	if slices.Contains(r.Traits.Texts, metrics.Heard) {
+		return strings.TrimSpace(textOf(line["transcript"]) + " (" + textOf(line["audio"]) + ")")
 	}
 	var parts []any
 	for _, key := range ownKeys[r.Traits.Name] {

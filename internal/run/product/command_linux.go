@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"edgesoak/inference"
+	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/sys/child"
 	"edgesoak/trace"
 )
@@ -72,7 +73,7 @@ func (c *Command) childSpec(serverURL string, env ...string) child.Spec {
 	}
 	return child.Spec{
 		Command: c.spec.Command, Dir: c.spec.Dir, User: c.spec.User,
-		DropEnv: []string{EnvServerURL + "=", EnvRequestID + "=", EnvMarkSocket + "="},
+		DropEnv: []string{EnvServerURL + "=", EnvRequestID + "=", EnvMarkSocket + "=", envAudio + "="},
 		Env:     slices.Concat(c.spec.Env, markEnvironment(c.spec.Marks), env),
 	}
 }
@@ -140,11 +141,17 @@ func (c *Command) Do(ctx context.Context, call inference.Call, serverURL string)
 	if row.DoneMS == 0 {
 		row.DoneMS = c.clock.Now()
 	}
-	if row.Status == trace.StatusSuccess && !reply.begun {
-		fail(&row, trace.ErrorEmpty, "the product finished without an answer")
-	}
 	if c.spec.Marks != nil {
 		c.spec.Marks.Fill(&row)
+	}
+	switch _, sounded := row.Numbers[metrics.FirstAudio.Name]; {
+	case row.Status != trace.StatusSuccess || reply.begun:
+	case call.Spoken && sounded:
+		row.LastContentMS = new(row.DoneMS)
+	case call.Spoken:
+		fail(&row, trace.ErrorEmpty, "the product wrote no answer, and marked no first_audio after the end of speech")
+	default:
+		fail(&row, trace.ErrorEmpty, "the product finished without an answer")
 	}
 	reply.fill(&row)
 	return row

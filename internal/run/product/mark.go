@@ -16,6 +16,9 @@ const (
 // The kinds of mark.
 const (
 	markFirstVisible = "first_visible"
+	markFirstAudio   = "first_audio"
+	markSpeechEnd    = "speech_end"
+	markHeard        = "heard"
 	markBegin        = "begin"
 	markEnd          = "end"
 	markSpan         = "span"
@@ -28,6 +31,7 @@ type mark struct {
 	request, kind, name string
 	// numbers are CLOCK_MONOTONIC nanoseconds, or counts of tokens.
 	numbers []int64
+	text    string // that was heard
 }
 
 var markForms = map[string]struct {
@@ -36,6 +40,8 @@ var markForms = map[string]struct {
 	usage       string
 }{
 	markFirstVisible: {false, 1, 1, "NS"},
+	markFirstAudio:   {false, 1, 1, "NS"},
+	markSpeechEnd:    {false, 1, 1, "NS"},
 	markBegin:        {true, 1, 1, "NAME NS"},
 	markEnd:          {true, 1, 1, "NAME NS"},
 	markSpan:         {true, 2, 2, "NAME START_NS END_NS"},
@@ -49,9 +55,13 @@ func parseMark(line string) (mark, error) {
 		return mark{}, errors.New("a mark is a request id, a kind and its values")
 	}
 	m := mark{request: words[0], kind: strings.ReplaceAll(words[1], "-", "_")}
+	if m.kind == markHeard {
+		m.text = strings.ToValidUTF8(strings.Join(words[2:], " "), "")
+		return m, nil
+	}
 	form, ok := markForms[m.kind]
 	if !ok {
-		return mark{}, errors.New("the kinds of mark are first_visible, span, begin, end, tokens and frame")
+		return mark{}, errors.New("the kinds of mark are first_visible, first_audio, speech_end, heard, span, begin, end, tokens and frame")
 	}
 	if words = words[2:]; form.named && len(words) > 0 {
 		m.name, words = words[0], words[1:]

@@ -34,11 +34,12 @@ type markBook struct {
 
 // marked is what the product has said of one request.
 type marked struct {
-	sentMS        float64
-	marks         int
-	visibleMS     *float64
-	output, input *int
-	begun         map[string]float64
+	sentMS                          float64
+	marks                           int
+	visibleMS, audioMS, speechEndMS *float64
+	heard                           *string
+	output, input                   *int
+	begun                           map[string]float64
 }
 
 func newMarkBook(clock trace.Clock, emit func(trace.Event)) *markBook {
@@ -105,6 +106,10 @@ func (b *markBook) enter(m mark) error {
 	if request.marks++; request.marks > maxRequestMarks {
 		return fmt.Errorf("a request may have at most %d marks", maxRequestMarks)
 	}
+	if m.kind == markHeard {
+		request.heard = &m.text
+		return nil
+	}
 	if m.kind == markTokens {
 		request.output = new(int(m.numbers[0]))
 		if len(m.numbers) > 1 {
@@ -123,14 +128,24 @@ func (b *markBook) enter(m mark) error {
 		times = append(times, at)
 	}
 	switch m.kind {
-	case markFirstVisible:
-		// A display may say so at every redraw.
-		if request.visibleMS == nil {
-			request.visibleMS = &times[0]
-			b.emit(event.With(trace.Event{ElapsedMS: nowMS, RequestID: m.request, Reason: markFirstVisible},
-				event.FirstVisible{AtMS: times[0]}))
+	case markFirstVisible, markFirstAudio:
+		// A display may say so at every redraw, and a player at every piece.
+		first := &request.visibleMS
+		if m.kind == markFirstAudio {
+			first = &request.audioMS
+		}
+		if *first == nil {
+			*first = &times[0]
+			b.moment(m, times[0], nowMS)
 		}
 		request.marks--
+	case markSpeechEnd:
+		// A second one could only make the wait look shorter.
+		if request.speechEndMS != nil {
+			return errors.New("the end of speech has been marked already")
+		}
+		request.speechEndMS = &times[0]
+		b.moment(m, times[0], nowMS)
 	case markBegin:
 		if request.begun == nil {
 			request.begun = map[string]float64{}
@@ -147,6 +162,10 @@ func (b *markBook) enter(m mark) error {
 		return b.span(m, times[0], times[1], nowMS)
 	}
 	return nil
+}
+
+func (b *markBook) moment(m mark, atMS, nowMS float64) {
+	b.emit(event.With(trace.Event{ElapsedMS: nowMS, RequestID: m.request, Reason: m.kind}, event.Moment{AtMS: atMS}))
 }
 
 func (b *markBook) span(m mark, startMS, endMS, nowMS float64) error {

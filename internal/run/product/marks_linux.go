@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/sys/child"
 	"edgesoak/trace"
 )
@@ -178,7 +179,7 @@ func (m *Marks) Expect(id string) {
 }
 
 // Fill adds to a finished request what the product has marked so far: its
-// first-visible time, and its counts where it has none. [Command.Do] does it.
+// first text and sound, what it heard, and its counts where it has none. [Command.Do] does it.
 // A mark that comes later is still an event.
 func (m *Marks) Fill(row *trace.Request) {
 	m.catchUp()
@@ -187,6 +188,12 @@ func (m *Marks) Fill(row *trace.Request) {
 	if request := m.book.requests[row.ID]; request != nil {
 		row.FirstVisibleMS = request.visibleMS
 		row.OutputTokens, row.InputTokens = cmp.Or(row.OutputTokens, request.output), cmp.Or(row.InputTokens, request.input)
+		if request.audioMS != nil {
+			row.SetNumber(metrics.FirstAudio.Name, metrics.Between(*cmp.Or(request.speechEndMS, &row.SentMS), *request.audioMS))
+		}
+		if request.heard != nil {
+			row.SetText(metrics.Heard, *request.heard)
+		}
 	}
 }
 

@@ -98,6 +98,8 @@ func ended(done <-chan struct{}) bool {
 	}
 }
 
+const envAudio = "EDGESOAK_AUDIO"
+
 // maxVariable is a little under the kernel's limit for one variable.
 const maxVariable = 127 << 10
 
@@ -110,6 +112,11 @@ func (c *Command) callEnvironment(call inference.Call) []string {
 	}
 	if call.Conversation != "" {
 		env = append(env, "EDGESOAK_CONVERSATION_ID="+call.Conversation)
+	}
+	for name, value := range map[string]string{envAudio: call.Audio, "EDGESOAK_LISTEN_URL": call.ListenURL, "EDGESOAK_SPEAK_URL": call.SpeakURL} {
+		if value != "" {
+			env = append(env, name+"="+value)
+		}
 	}
 	if len(call.Images) > 0 {
 		env = append(env, "EDGESOAK_IMAGES="+strings.Join(call.Images, "\n"))

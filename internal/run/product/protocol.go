@@ -16,10 +16,13 @@ type question struct {
 	Messages     json.RawMessage `json:"messages,omitempty"`
 	Conversation string          `json:"conversation_id,omitempty"`
 	Images       []string        `json:"images,omitempty"`
+	Audio        string          `json:"audio,omitempty"`
 	MaxTokens    int             `json:"max_tokens"`
 	Seed         int64           `json:"seed"`
 	Sampling     map[string]any  `json:"sampling,omitempty"`
 	ServerURL    string          `json:"server_url,omitempty"`
+	ListenURL    string          `json:"listen_url,omitempty"`
+	SpeakURL     string          `json:"speak_url,omitempty"`
 }
 
 // chatOf returns a call's messages if there is more to them than its Text.
@@ -52,6 +55,7 @@ func encodeQuestion(call inference.Call, serverURL string) ([]byte, error) {
 	q := question{
 		ID: call.ID, Prompt: call.Text, Messages: chatOf(call), Conversation: call.Conversation, Images: call.Images,
 		MaxTokens: call.MaxTokens, Seed: call.Seed, Sampling: call.Sampling, ServerURL: serverURL,
+		Audio: call.Audio, ListenURL: call.ListenURL, SpeakURL: call.SpeakURL,
 	}
 	var line bytes.Buffer
 	encoder := json.NewEncoder(&line)
