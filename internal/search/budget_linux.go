@@ -33,7 +33,7 @@ func (s *Search) usualTime() decide.Time {
 	short, _ := length(&shorten(s.Grid, s.Plan, true).Test, usualPace)
 	whole, least := length(&s.Plan.Test, usualPace)
 	short, whole = short+usualLoadS, whole+usualLoadS
-	return decide.Time{Budget: s.Grid.BudgetS, Short: withPause(short), Whole: withCoolDown(whole), LeastWhole: least}
+	return decide.Time{Budget: s.Grid.BudgetS, Short: withPause(short), Whole: withCoolDown(whole), LeastWhole: least, Guessed: true}
 }
 
 func withPause(short float64) float64 { return short + min(short/4, 60) }
@@ -48,7 +48,7 @@ func (r *searcher) clock(ctx context.Context) decide.Time {
 	if len(shorts)+len(r.latest(true)) == 0 {
 		return clock
 	}
-	clock.Short, clock.Whole = meanSeconds(shorts), r.wholeLength()
+	clock.Short, clock.Whole, clock.Guessed = meanSeconds(shorts), r.wholeLength(), false
 	if r.File.StartC == nil || run.Temperature(ctx, r.host.Sysroot) > *r.File.StartC+2 {
 		clock.Short, clock.Whole = withPause(clock.Short), withCoolDown(clock.Whole)
 	}

@@ -218,6 +218,19 @@ func TestOneSpoiltRunDecidesNothingHoweverLongShortRunsTake(t *testing.T) {
 	}
 }
 
+func TestOnlyAPlainGuessSkipsTheShortRuns(t *testing.T) {
+	r := Race{Size: 6, Order: []int{0, 1, 2, 3, 4, 5}}
+	for clock, want := range map[Time]int{
+		{Short: 30, Whole: 60, Guessed: true}: 1,
+		{Short: 50, Whole: 60, Guessed: true}: Whole,
+		{Short: 30, Whole: 60}:                Whole,
+	} {
+		if step, _, _ := r.Next(nil, clock); step.Round != want {
+			t.Errorf("%+v begins with round %d, want %d", clock, step.Round, want)
+		}
+	}
+}
+
 func TestASearchStopsAtATie(t *testing.T) {
 	b := bench{short: []float64{1, 1, 1, 1, 1, 1}, wholeS: 1000}
 	if got := states(b.run(t)); slices.Contains(got, Beaten) || len(b.trials) > 3*6+1 {

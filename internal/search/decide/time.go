@@ -10,6 +10,8 @@ type Time struct {
 	Short, Whole float64
 	// LeastWhole is the time below which the whole plan cannot finish.
 	LeastWhole float64
+	// Guessed is set until a run has been timed.
+	Guessed bool
 }
 
 func (t Time) fits(seconds float64) bool { return t.Budget == 0 || t.Spent+seconds <= t.Budget }
@@ -41,8 +43,11 @@ const quickS = 5
 // worthShortRuns is false when short runs could take longer than a whole run of each candidate.
 // Each may need a second try, and then the best one or two need the whole plan.
 func (t Time) worthShortRuns(candidates int) bool {
-	n := float64(candidates)
-	withShortRuns, without := float64(2*n*t.Short)+float64(min(n/2, 2)*t.Whole), float64(n*t.Whole)
+	n, tries := float64(candidates), 2.0
+	if t.Guessed {
+		tries = 1 // unless the case is plain, one short run is worth its time to find out
+	}
+	withShortRuns, without := float64(tries*n*t.Short)+float64(min(n/2, 2)*t.Whole), float64(n*t.Whole)
 	return n > 1 && withShortRuns < without || t.Short < quickS || !t.fits(without)
 }
 
