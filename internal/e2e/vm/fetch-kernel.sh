@@ -10,7 +10,7 @@ case $1 in
 6.12) suite=trixie ;;
 *) echo "KERNEL is 5.10, 6.1 or 6.12, not $1" >&2 && exit 2 ;;
 esac
-modules=(zram virtio_pci virtio_blk crc32c_generic ext4 i2c-dev vhci-hcd i2c-tiny-usb ina2xx-adc)
+modules=(zram virtio_pci virtio_blk crc32c_generic ext4 i2c-dev vhci-hcd i2c-tiny-usb ina2xx-adc overlay bridge veth tun)
 
 mkdir -p "$2"
 out=$(realpath "$2")
