@@ -40,6 +40,15 @@ func (s *Server) Do(ctx context.Context, call Call) trace.Request {
 	return request
 }
 
+// ProbeCut reports whether the server would leave out part of a chat and answer all the same. It sends the
+// chat twice, but only to a server whose replies would not show that. The error says why it cannot tell.
+func (s *Server) ProbeCut(ctx context.Context, call Call) (bool, error) {
+	if prober, ok := s.driver.(driver.CutProber); ok {
+		return prober.ProbeCut(ctx, call)
+	}
+	return false, nil
+}
+
 // JSON asks one question that gives no row of its own, such as one of a call's Steps. A nil question is a GET.
 func (s *Server) JSON(ctx context.Context, route string, question, answer any) error {
 	return s.client.JSON(ctx, route, question, answer)

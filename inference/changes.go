@@ -29,6 +29,7 @@ func (s *Server) Changes(ctx context.Context, first trace.Engine) (changes []Cha
 	if s.driver.Identify(ctx, &engine) != nil {
 		return nil
 	}
+	s.describeContainer(&engine)
 	was, is := factsOf(first), factsOf(engine)
 	for _, fact := range slices.Sorted(maps.Keys(is)) {
 		// A launch that no longer tells where its weights are cannot be shown to meet [require].

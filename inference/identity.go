@@ -22,7 +22,7 @@ func (s *Server) Hash(ctx context.Context) error {
 	if _, err := s.hashFiles(ctx); err != nil {
 		return s.explain(err)
 	}
-	if !s.attached() {
+	if !s.attached() && s.runtime == nil {
 		s.hashProgram(ctx)
 	}
 	return nil

@@ -21,10 +21,16 @@ const (
 	bindPatience = 10 * time.Second
 )
 
+var portTakenSigns = []string{"couldn't bind", "address already in use", "address in use", "port is already allocated"}
+
 var errPortLost = errors.New("another program took its port")
 
 // choosePort keeps the port if it is still free, since a product may hold the URL.
 func (s *Server) choosePort() error {
+	if s.spec.Port != 0 {
+		s.port = s.spec.Port
+		return s.client.SetURL("http://127.0.0.1:" + strconv.Itoa(s.port))
+	}
 	listener, err := net.Listen("tcp4", "127.0.0.1:"+strconv.Itoa(s.port))
 	if err != nil {
 		if listener, err = net.Listen("tcp4", "127.0.0.1:0"); err != nil {
@@ -45,7 +51,7 @@ func isFree(port int) bool {
 }
 
 // checkPortOwner makes sure that what answered is our server, and not another
-// on the same port. A server in a container does not hold its port itself. It is
+// on the same port. A server that a daemon starts does not hold its port in our sight. It is
 // told by not ending, and only its first launch waits to see that.
 func (s *Server) checkPortOwner(ctx context.Context, process *child.Process) error {
 	if s.portForwarded || holdsPort(process, s.port) {
@@ -72,7 +78,6 @@ func (s *Server) lostPort(output *output) bool {
 	lines, _ := output.last()
 	return slices.ContainsFunc(lines, func(line string) bool {
 		line = strings.ToLower(line)
-		return strings.Contains(line, "couldn't bind") || strings.Contains(line, "address already in use") ||
-			strings.Contains(line, "address in use")
+		return slices.ContainsFunc(portTakenSigns, func(sign string) bool { return strings.Contains(line, sign) })
 	})
 }

@@ -12,9 +12,11 @@ import (
 	"time"
 
 	"edgesoak/inference/internal/driver"
+	"edgesoak/inference/internal/locate"
 	"edgesoak/inference/internal/wire"
 	"edgesoak/internal/sys/alarm"
 	"edgesoak/internal/sys/child"
+	"edgesoak/internal/sys/container"
 )
 
 const (
@@ -70,65 +72,80 @@ func (s *Server) Start(ctx context.Context, launched func(pid int)) (Launch, err
 // startProcess makes one try at starting the server.
 func (s *Server) startProcess(ctx context.Context, launched func(pid int)) (Launch, error) {
 	s.Stop()
+	if err := s.Leftover(); err != nil {
+		return Launch{}, err // it would share the device with the next one
+	}
 	s.connected = false
 	reader, _ := s.driver.(driver.LogReader)
-	output := newOutput(s.spec.Log, reader)
-	launch, process, err := s.launch(ctx, output)
+	launch, life, err := s.launch(ctx, newOutput(s.spec.Log, reader))
 	if err != nil {
 		return launch, err
 	}
 	if launched != nil {
 		launched(launch.PID)
 	}
-	err = s.awaitReady(ctx, process, output.printed)
+	err = s.awaitReady(ctx, life.process, life.output.printed)
 	readyMS := s.clock.Now()
-	if err == nil {
-		err = s.checkPortOwner(ctx, process)
+	if err == nil && !life.follow.InContainer(ctx) {
+		err = s.checkPortOwner(ctx, life.process)
 	}
 	if err != nil {
-		process.Stop(time.Second)
-		output.flush()
+		go life.watch(0)
+		life.stop(time.Second)
 		if ctx.Err() != nil {
 			return launch, err
 		}
-		if s.lostPort(output) {
-			err = fmt.Errorf("%w %d: %w", errPortLost, s.port, err)
-		}
-		if details := strings.Join(append(s.Warnings(), output.telling()...), "\n  "); details != "" {
-			err = fmt.Errorf("%w\n  %s", err, details)
-		}
-		return launch, err
+		return launch, s.explainFailure(life, err)
 	}
 	launch.ReadyMS = readyMS
-	go func() {
-		<-process.Done()
-		output.flush()
-	}()
+	found, err := life.follow.Find(ctx)
+	s.setFound(found, err)
+	go life.watch(found.PID)
 	return launch, nil
 }
 
-func (s *Server) launch(ctx context.Context, output *output) (Launch, *child.Process, error) {
+func (s *Server) explainFailure(life *life, err error) error {
+	err = fmt.Errorf("%w%s", err, s.commandAdvice(life))
+	if s.spec.Port == 0 && life.leftover == nil && s.lostPort(life.output) {
+		err = fmt.Errorf("%w %d: %w", errPortLost, s.port, err)
+	}
+	if details := strings.Join(append(s.Warnings(), life.output.telling()...), "\n  "); details != "" {
+		err = fmt.Errorf("%w\n  %s", err, details)
+	}
+	return errors.Join(err, s.Leftover())
+}
+
+func (s *Server) launch(ctx context.Context, output *output) (Launch, *life, error) {
 	if err := s.choosePort(); err != nil {
 		return Launch{}, nil, err
 	}
-	args, env, err := s.driver.(driver.Launcher).Launch(ctx, s.port)
+	spec, err := s.launchCommand(ctx)
 	if err != nil {
 		return Launch{}, nil, err
 	}
-	spec := s.command(args, env)
+	follow, err := locate.Begin(ctx, locate.Plan{
+		Program: spec, Runtime: s.runtime, Label: s.label, Stop: s.fill(s.spec.Stop), Log: output, Port: s.port, Track: s.track,
+	}, s.current() == nil)
+	if err != nil {
+		return Launch{}, nil, err
+	}
+	if s.spec.Port != 0 && !isFree(s.port) {
+		return Launch{}, nil, errors.Join(fmt.Errorf("port %d is taken; stop what listens there, or attach to it with url", s.port), follow.End())
+	}
 	spec.Stdout, spec.Stderr = output, output
 	child.Prepare()
 
-	launch := Launch{Command: spec.Command, Env: spec.Env, LaunchMS: s.clock.Now()}
+	launch := Launch{Command: container.WithoutLabel(spec.Command), Env: spec.Env, LaunchMS: s.clock.Now()}
 	process, err := child.Start(spec)
 	if err != nil {
-		return launch, nil, err
+		return launch, nil, errors.Join(err, follow.End())
 	}
 	launch.PID = process.PID()
+	follow.Follow(process)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.process, s.output = process, output
-	return launch, process, nil
+	s.life = &life{process: process, output: output, follow: follow, ended: make(chan struct{}), cleared: make(chan struct{})}
+	return launch, s.life, nil
 }
 
 // awaitReady asks until the server is ready. An attached one has no process and prints nothing.
@@ -254,26 +271,26 @@ func (s *Server) keyAdvice(err error) error {
 	return fmt.Errorf("it refused the key from api_key_env (%w)", err)
 }
 
-func (s *Server) current() *child.Process {
+func (s *Server) current() *life {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.process
+	return s.life
 }
 
 // Stop ends a launched server, with SIGKILL if SIGTERM does not, and returns
 // when it is gone. End open requests first: a server may wait for them.
 func (s *Server) Stop() {
 	s.client.CloseIdle()
-	if process := s.current(); process != nil {
-		process.Stop(stopGrace)
+	if life := s.current(); life != nil {
+		life.stop(stopGrace)
 	}
 }
 
 // Exited returns a channel that is closed once the latest process has ended, for
 // whatever reason. It is nil for an attached server, and before the first Start.
 func (s *Server) Exited() <-chan struct{} {
-	if process := s.current(); process != nil {
-		return process.Done()
+	if life := s.current(); life != nil {
+		return life.ended
 	}
 	return nil
 }
@@ -282,22 +299,23 @@ func (s *Server) Exited() <-chan struct{} {
 // a crash the description quotes the last complaint in its log. While the
 // process runs, or if there is none, the description is empty.
 func (s *Server) Exit() (description string, signal syscall.Signal) {
-	s.mu.Lock()
-	process, output := s.process, s.output
-	s.mu.Unlock()
-	if process == nil {
+	life := s.current()
+	if life == nil {
 		return "", 0
 	}
 	select {
-	case <-process.Done():
+	case <-life.process.Done():
 	default:
 		return "", 0
 	}
-	exit := process.Exit()
+	if life.outlived.Load() {
+		return "the process that served is gone, although its command went on", 0
+	}
+	exit := life.process.Exit()
 	if exit.Killed() { // through a wrapper script too
 		return exit.String(), syscall.SIGKILL
 	}
-	if _, complaints := output.last(); len(complaints) > 0 && !exit.Asked && !exit.Success() {
+	if _, complaints := life.output.last(); len(complaints) > 0 && !exit.Asked && !exit.Success() {
 		return fmt.Sprintf("%s, after logging %q", exit, complaints[len(complaints)-1]), exit.Signal
 	}
 	return exit.String(), exit.Signal

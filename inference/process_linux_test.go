@@ -37,7 +37,7 @@ func TestNewRefusesWhatCannotRun(t *testing.T) {
 		"--port cannot be among the args":  func(s *inference.Spec) { s.Args = []string{"--port=9"} },
 		"--api-key cannot be among":        func(s *inference.Spec) { s.Args = []string{"--api_key", "k"} },
 		"LLAMA_ARG_MODEL cannot be in env": func(s *inference.Spec) { s.Env = map[string]string{"LLAMA_ARG_MODEL": "x"} },
-		"start it, and set url":            func(s *inference.Spec) { s.Kind = "openai" },
+		"set command to what starts it":    func(s *inference.Spec) { s.Kind = "openai" },
 		"http://HOST:PORT":                 func(s *inference.Spec) { s.URL = "localhost:8080" },
 	} {
 		spec := simulated(t)

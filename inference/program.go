@@ -7,6 +7,8 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
+	"strconv"
 	"strings"
 
 	"edgesoak/internal/sys/child"
@@ -17,12 +19,31 @@ import (
 // command, with any wrapper such as taskset, and the content of its programs.
 func (s *Server) describeProgram(ctx context.Context, engine *trace.Engine) {
 	if s.attached() {
+		_, _ = s.Processes(ctx) // the supervisor says why they cannot be found
+	}
+	if s.describeContainer(engine); s.attached() {
 		return
 	}
-	if len(s.spec.Command) > 1 {
+	if s.spec.WholeCommand {
+		engine.Settings["command"] = strings.Join(child.WithoutPaths(slices.Concat(s.spec.Command, s.spec.Args)), " ")
+	} else if len(s.spec.Command) > 1 {
 		engine.Settings["command"] = strings.Join(child.WithoutPaths(s.spec.Command), " ")
 	}
-	engine.Settings["binary_sha256"] = s.hashProgram(ctx)
+	if s.runtime == nil { // otherwise the image is the program
+		engine.Settings["binary_sha256"] = s.hashProgram(ctx)
+	}
+}
+
+// describeContainer names the image by its id, since a tag moves.
+func (s *Server) describeContainer(engine *trace.Engine) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if c := s.found.Container; c.ID != "" {
+		engine.Settings["image_id"], engine.Settings["container_memory_limit"] = c.Image, "none"
+		if c.MemoryLimit > 0 {
+			engine.Settings["container_memory_limit"] = strconv.FormatInt(c.MemoryLimit, 10)
+		}
+	}
 }
 
 // hashProgram is one hash of each program in the command, and of the libraries in
@@ -33,6 +54,9 @@ func (s *Server) hashProgram(ctx context.Context) string {
 		spec := s.program
 		spec.Command = []string{word}
 		program, err := spec.LookPath()
+		if s.spec.WholeCommand && err != nil && slices.Contains([]string{".py", ".sh"}, filepath.Ext(word)) {
+			program, err = s.findScript(word)
+		}
 		if err != nil {
 			continue // it is an argument
 		}
@@ -45,6 +69,15 @@ func (s *Server) hashProgram(ctx context.Context) string {
 		}
 	}
 	return hex.EncodeToString(sum.Sum(nil))
+}
+
+// findScript finds the file that an interpreter is given.
+func (s *Server) findScript(path string) (string, error) {
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(s.spec.Dir, path)
+	}
+	_, err := os.Stat(path)
+	return path, err
 }
 
 func librariesBeside(program string) (libraries []string) {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"edgesoak/inference/internal/driver"
+	"edgesoak/inference/internal/locate"
 	"edgesoak/inference/internal/wire"
 	"edgesoak/internal/sys/child"
 	"edgesoak/trace"
@@ -27,6 +28,12 @@ type Spec struct {
 	// Command is the binary, with any arguments that must come first. If it is
 	// empty, the kind's usual binary is looked for on the PATH.
 	Command []string
+	// WholeCommand says that Command and Args start the server as they are, for any kind. No flag
+	// is added, and {port} and {model} are filled in: in them, in Env and in Stop.
+	WholeCommand bool
+	// Stop, if set, is a command that ends such a server. Port, if set, is the only one that it can listen on.
+	Stop []string
+	Port int
 	// Model is a GGUF file for llama.cpp, and a name for the other kinds.
 	Model string
 	// URL attaches to a server that already runs, in place of launching one.
@@ -57,15 +64,20 @@ type Server struct {
 	driver driver.Driver
 	// program starts the binary; its Command is empty if there is none.
 	program child.Spec
+	// runtime is set if the command is a "docker run", whose containers then carry label.
+	runtime []string
+	label   string
+	track   func(pid int)
 	port    int
 	// portForwarded is set once the server is known not to hold its port itself.
 	portForwarded bool
 	// connected is set once the latest launch's port has taken a connection.
 	connected bool
 
-	mu      sync.Mutex
-	process *child.Process
-	output  *output // that process's
+	mu       sync.Mutex
+	life     *life // the latest
+	found    locate.Found
+	notFound error
 
 	hashing sync.Mutex
 	hashes  map[string]trace.File
@@ -92,7 +104,7 @@ func CheckArgs(kind string, args []string) error {
 	found, err := findKind(kind)
 	for _, arg := range args {
 		for _, owned := range found.Owned {
-			if name := driver.FlagName(arg); slices.Contains(owned.Names, name) {
+			if name := driver.FlagName(arg); owned.Has(name) {
 				return fmt.Errorf("%s cannot be among the args: %s", name, owned.Advice)
 			}
 		}
@@ -113,7 +125,7 @@ func CheckEnv(kind string, env map[string]string) error {
 
 // New checks a server's binary and model, and starts nothing.
 func New(spec Spec, clock trace.Clock) (*Server, error) {
-	s := &Server{spec: spec, clock: clock, hashes: map[string]trace.File{}}
+	s := &Server{spec: spec, clock: clock, hashes: map[string]trace.File{}, track: func(int) {}}
 	if err := s.configure(); err != nil {
 		return nil, s.explain(err)
 	}
@@ -126,7 +138,7 @@ func (s *Server) configure() error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(CheckArgs(spec.Kind, spec.Args), CheckEnv(spec.Kind, spec.Env)); err != nil {
+	if err := errors.Join(CheckArgs(spec.Kind, spec.Args), CheckEnv(spec.Kind, spec.Env)); err != nil && !spec.WholeCommand {
 		return err
 	}
 	if s.client, err = wire.New(spec.APIKey, s.clock); err != nil {
@@ -136,8 +148,10 @@ func (s *Server) configure() error {
 	switch {
 	case s.attached():
 		err = s.client.SetURL(spec.URL)
-	case kind.Binary == "":
-		err = fmt.Errorf("a server of kind %q is not started by edgesoak: start it, and set url", kind.Name)
+	case spec.WholeCommand && len(command) == 0:
+		err = errors.New("its command is empty")
+	case kind.Binary == "" && !spec.WholeCommand:
+		err = fmt.Errorf("a server of kind %q has no usual program: set command to what starts it, or start it and set url", kind.Name)
 	default:
 		if len(command) == 0 {
 			command = []string{kind.Binary}
@@ -149,10 +163,15 @@ func (s *Server) configure() error {
 	}
 
 	config := driver.Config{
-		Attached: s.attached(), Model: spec.Model, Dir: spec.Dir, Args: spec.Args, Env: spec.Env, Options: spec.Options,
+		Attached: s.attached() || spec.WholeCommand, Commanded: spec.WholeCommand,
+		Model: spec.Model, Dir: spec.Dir, Args: spec.Args, Env: spec.Env, Options: spec.Options,
 		APIKey: spec.APIKey, NewConnections: spec.NewConnections, Client: s.client,
 	}
-	if len(command) > 0 {
+	if spec.WholeCommand {
+		if err := s.findProgram(slices.Concat(command, spec.Args), kind.DropEnv); err != nil {
+			return err
+		}
+	} else if len(command) > 0 {
 		if err := s.findProgram(command, kind.DropEnv); err == nil {
 			config.Run, config.Home = s.run, s.program.User.Home
 		} else if !s.attached() {
@@ -175,8 +194,11 @@ func (s *Server) findProgram(command, dropEnv []string) error {
 	if program.Command[0], err = program.LookPath(); err != nil {
 		return err
 	}
+	if program.Command, err = s.prepareContainer(program.Command); err != nil {
+		return err
+	}
 	s.program = program
-	return nil
+	return s.checkStop()
 }
 
 // command returns how to run the binary with args. The plan's variables win over env.

@@ -22,6 +22,7 @@ import (
 	"edgesoak/internal/run/reset"
 	"edgesoak/internal/run/series"
 	"edgesoak/internal/sys/child"
+	"edgesoak/internal/sys/container"
 )
 
 func init() { verbs = append(verbs, resumeVerb) }
@@ -161,12 +162,17 @@ func tellOfEnd(cut reset.Cut, goesOnLater bool) error {
 	return errors.Join(live.EndTextfile(p.Live, ending), live.OnEnd(p.Live, user, ending))
 }
 
-// tidy restores the board and explains the cut runs.
+// tidy restores the board, ends the containers that were left, and explains the cut runs.
 func (r resumer) tidy(say func(string)) (restored bool, explained []reset.Cut, err error) {
 	restored, restoreErr := knobs.Restore(r.sysroot, say)
 	if restored && restoreErr == nil {
 		say("restored the board's settings, which a run had left changed")
 	}
+	ended, containerErr := container.EndAbandoned(context.Background())
+	for _, id := range ended {
+		say("ended the container " + id + ", which a run had left running")
+	}
+	restored, restoreErr = restored || len(ended) > 0, errors.Join(restoreErr, containerErr)
 	cuts, err := reset.Explain(r.dir, r.sysroot)
 	for _, cut := range cuts {
 		name := filepath.Base(cut.Dir)

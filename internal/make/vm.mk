@@ -2,6 +2,7 @@ KERNEL     ?= 6.1
 POWER_CUTS ?= 2
 VM          = $(CACHE)/vm-$(KERNEL)
 SYSTEMD     = $(CACHE)/vm-systemd
+RUNTIMES    = $(CACHE)/vm-runtimes
 
 # $(call vm-test,FLAGS,ARGS) builds the guest's programs, and runs the tests that boot them.
 define vm-test
@@ -12,17 +13,24 @@ define vm-test
 		-args -kernel $(abspath $(VM)) -programs $(abspath bin/arm64) -native $(abspath bin/edgesoak) $(2)
 endef
 
-.PHONY: test-vm test-boot lint-vm
+.PHONY: test-vm test-boot test-containers lint-vm
 
 test-vm: build $(VM)/base.cpio debian-llama-arm64 ## Test the arm64 binary on a real arm64 kernel in QEMU (KERNEL=5.10|6.1|6.12, POWER_CUTS=N, RUN=PATTERN)
-	$(call vm-test,-run '$(RUN)' -skip '^TestBoot',-power-cuts $(POWER_CUTS) -llama $(abspath $(CACHE)/llama.cpp-debian-arm64))
+	$(call vm-test,-run '$(RUN)' -skip '^TestBoot|^TestContainers',-power-cuts $(POWER_CUTS) -llama $(abspath $(CACHE)/llama.cpp-debian-arm64))
 
 test-boot: build $(VM)/base.cpio $(SYSTEMD) ## Boot the unit under real systemd in QEMU, with power cuts, and log out of real logind (RUN=PATTERN)
 	$(call vm-test,-run '^TestBoot.*$(RUN)',-systemd $(abspath $(SYSTEMD)))
 
+test-containers: build $(VM)/base.cpio $(RUNTIMES) ## Run servers under real Docker and Podman in QEMU (RUN=docker/launched)
+	$(call vm-test,-run '^TestContainers/$(RUN)',-runtimes $(abspath $(RUNTIMES)))
+
 $(SYSTEMD):
 	$(call apt,mmdebstrap debian-archive-keyring)
-	internal/e2e/vm/fetch-systemd.sh $@
+	internal/e2e/vm/fetch-debian.sh $@ systemd,dbus,libpam-systemd,libpam-modules
+
+$(RUNTIMES):
+	$(call apt,mmdebstrap debian-archive-keyring)
+	internal/e2e/vm/fetch-debian.sh $@ docker.io,podman,crun,slirp4netns
 
 # The script's text, not its date, says whether a kernel in the cache is still good.
 $(VM)/base.cpio: $(if $(shell cmp -s internal/e2e/vm/fetch-kernel.sh $(VM)/fetched-by || echo stale),refetch-kernel)
@@ -34,6 +42,6 @@ $(VM)/base.cpio: $(if $(shell cmp -s internal/e2e/vm/fetch-kernel.sh $(VM)/fetch
 
 lint: lint-vm
 
-lint-vm: ## Lint the scripts that fetch the kernel and systemd
+lint-vm: ## Lint the scripts that fetch the kernel and the guests' programs
 	$(call apt,shellcheck)
 	shellcheck internal/e2e/vm/*.sh

@@ -112,7 +112,10 @@ func (s *Search) siteOf(root *table, varied []string) map[string]any {
 		if engine.Name == s.engine {
 			keys = slices.Concat(keys, varied, []string{"model", "args"})
 		}
-		resolved := map[string]any{"model": engine.Model, "binary": engine.Command, "args": append([]string{}, engine.Args...)}
+		resolved := map[string]any{
+			"model": engine.Model, "binary": engine.Command, "command": engine.Command, "stop": engine.Stop,
+			"args": append([]string{}, engine.Args...),
+		}
 		launch := map[string]any{}
 		for _, key := range keys {
 			if value, ok := resolved[key]; ok && merged.has(key) {

@@ -111,6 +111,11 @@ func TestEachMistakeGivesOneFaultWithItsLine(t *testing.T) {
 		{"[engines.x]\nmodel = 'm'\nargs = ['--port', '1']", "13", "picks a free port"},
 		{"[engines.x]\nmodel = 'm'\nargs = ['-c 4096']", "13", `write "-c", "4096"`},
 		{"[engines.x]\nmodel = 'm'\nargs = '-c 4096'", "13", "must be a list"},
+		{attached + "command = ['serve', '{port}']", "12", "for a fixed port, set port"},
+		{attached + "stop = ['halt']", "13", "goes with command"},
+		{"[engines.x]\ncommand = ['serve']", "12", "nothing tells the server its port"},
+		{"[engines.x]\ncommand = ['serve', '{model}', '{port}']", "11", "model is missing"},
+		{"[engines.x]\ncommand = ['docker', 'run', '--pull=always', 'image', '{port}']", "12", "never pulls"},
 		{attached + "args = ['-c', '1']", "13", "cannot go with url"},
 		{"[product]\ncommand = 'python3 ask.py'", "12", "not read by a shell"},
 		{"[[background]]\nname = 'c'", "11", "command is missing"},
@@ -179,6 +184,7 @@ func TestASecretIsRefusedAndNeverRepeated(t *testing.T) {
 		"model = 'm'\nargs = ['--api-key hunter2']",
 		"model = 'm'\nenv = { LLAMA_API_KEY = 'hunter2' }",
 		"url = 'http://me:hunter2@127.0.0.1:1'",
+		"command = ['docker', 'run', '-e', 'HF_TOKEN=hunter2', 'image', '{port}']",
 		"url = 'http://127.0.0.1:1/?key=hunter2'",
 	} {
 		faults := faultsOf(t, map[string]string{"plan.toml": base + "[engines.x]\n" + text}, Options{})

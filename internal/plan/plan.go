@@ -78,8 +78,12 @@ type Engine struct {
 	// Command is the program, after any wrapper such as taskset. A program with
 	// a folder in its name is an absolute path.
 	Command []string
-	URL     string
-	// Model is an absolute path for llama.cpp, and a name for the other kinds.
+	// WholeCommand is set if that is the plan's command, to which no flag is added. Stop and Port may go with it.
+	WholeCommand bool
+	Stop         []string
+	Port         int
+	URL          string
+	// Model is an absolute path for llama.cpp, or if it is a file that a command is given. Otherwise it is a name.
 	Model            string
 	Args             []string
 	Env              []string // NAME=value, sorted

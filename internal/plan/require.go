@@ -65,7 +65,12 @@ func (r Require) unmetByEngine(engine trace.Engine) []string {
 	var unmet []string
 	// A backend can be several, as in "CUDA,BLAS".
 	backends := strings.FieldsFunc(engine.Backend, func(r rune) bool { return r == ',' || r == '+' || r == ' ' })
-	if !slices.ContainsFunc(backends, func(name string) bool { return strings.EqualFold(name, r.Backend) }) {
+	meets := func(name string) bool {
+		// An Ollama that is attached to tells only that it uses a GPU.
+		anyGPU := strings.EqualFold(r.Backend, "GPU") && !slices.Contains([]string{"CPU", "BLAS", trace.Unknown}, name)
+		return anyGPU || strings.EqualFold(name, r.Backend)
+	}
+	if !slices.ContainsFunc(backends, meets) {
 		unmet = appendUnequal(unmet, "backend", r.Backend, engine.Backend)
 	}
 	unmet = appendUnequal(unmet, "quantization", r.Quantization, engine.Quantization)

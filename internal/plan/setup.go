@@ -69,16 +69,19 @@ func (l *loader) readEngine(name string, t *table) {
 	}
 	e.ReuseConnections = t.flag("reuse_connections", e.Kind == KindArdana)
 	e.Options = readOptions(t, e.Kind)
+	readCommand(t, &e)
 	t.finish()
 
 	switch {
+	case e.WholeCommand:
+		checkCommand(t, &e)
 	case t.has("url") && e.Kind == KindArdana:
 		// Its binary still tells the version and where the model's files are.
 		t.refuse("cannot go with url: edgesoak either starts a server or attaches to one", "args")
 	case t.has("url"):
 		t.refuse("cannot go with url: edgesoak either starts a server or attaches to one", "binary", "args", "env")
 	case e.Kind == KindOpenAI:
-		t.need("url", `"http://127.0.0.1:11434"`)
+		t.need("url", `"http://127.0.0.1:11434", or a command that starts the server`)
 	case e.Kind == KindArdana:
 		t.need("model", `"decider:2b"`)
 	case e.Kind == KindOllama:
@@ -90,11 +93,11 @@ func (l *loader) readEngine(name string, t *table) {
 		e.Command = []string{defaultPrograms[e.Kind]}
 	}
 	// A flag that holds a secret has been refused already.
-	if err := inference.CheckArgs(e.Kind, slices.DeleteFunc(slices.Clone(e.Args), secretFlag)); err != nil {
+	if err := inference.CheckArgs(e.Kind, slices.DeleteFunc(slices.Clone(e.Args), secretFlag)); err != nil && !e.WholeCommand {
 		t.fault("args", "%v", err)
 	}
 	for _, pair := range e.Env {
-		if name, value, _ := strings.Cut(pair, "="); !looksSecret(name) {
+		if name, value, _ := strings.Cut(pair, "="); !looksSecret(name) && !e.WholeCommand {
 			if err := inference.CheckEnv(e.Kind, map[string]string{name: value}); err != nil {
 				t.fault("env", "%v", err)
 			}
@@ -105,7 +108,7 @@ func (l *loader) readEngine(name string, t *table) {
 			t.fault("args", "args are not read by a shell, so %q is one word; write %q, %q", arg, flag, value)
 		}
 	}
-	if len(e.Command) > 0 && strings.Contains(e.Command[0], "/") {
+	if len(e.Command) > 0 && strings.Contains(e.Command[0], "/") && !e.WholeCommand {
 		e.Command[0] = t.absolute("binary", e.Command[0])
 	}
 	if e.Kind == KindLlamaCpp {

@@ -87,14 +87,19 @@ func replaceLaunch(ours *node, theirs *table) {
 	}
 	// Starting and attaching exclude each other, so the site's choice clears the plan's.
 	if theirs.has("url") {
-		for _, key := range []string{"binary", "args", "env"} {
+		for _, key := range []string{"binary", "args", "env", "command", "stop", "port"} {
 			delete(engine.fields, key)
 		}
 		if kindOf(engine) == KindLlamaCpp {
 			delete(engine.fields, "model")
 		}
-	} else if theirs.has("binary") {
+	} else if theirs.has("command") {
 		delete(engine.fields, "url")
+		delete(engine.fields, "binary")
+	} else if theirs.has("binary") {
+		for _, key := range []string{"url", "command", "stop", "port"} {
+			delete(engine.fields, key)
+		}
 	}
 	maps.Copy(engine.fields, theirs.fields)
 }

@@ -68,6 +68,7 @@ func (p *Plan) EngineSpec(e Engine) (inference.Spec, error) {
 	}
 	return inference.Spec{
 		Name: e.Name, Kind: e.Kind, Command: e.Command, Model: e.Model, URL: e.URL, APIKey: key,
+		WholeCommand: e.WholeCommand, Stop: e.Stop, Port: e.Port,
 		Dir: p.Dir, Args: e.Args, Env: env, Options: e.Options, ReadyTimeout: e.ReadyTimeout, User: p.User, NewConnections: !e.ReuseConnections,
 	}, err
 }

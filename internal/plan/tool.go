@@ -56,6 +56,9 @@ func (l *loader) asTool(d *declared) {
 	case engine == nil || d.Tool == "":
 	case engine.Kind != kind:
 		t.fault("tool", "%s needs an engine of kind %q, and %s is %q", d.Tool, kind, engine.title(), engine.Kind)
+	case engine.WholeCommand:
+		t.fault("tool", "%s is looked for beside the server's binary, and %s has a command; give the tool an engine with a binary",
+			d.Tool, engine.title())
 	case engine.URL != "":
 		t.fault("tool", "%s runs while the server is stopped, so edgesoak has to start %s itself; give it a model in place of url",
 			d.Tool, engine.title())

@@ -40,8 +40,8 @@ func (r *runner) measureIdle(ctx context.Context) error {
 	// Our own tree holds the servers that we started. What the plan declares is no surprise.
 	ours := []int{os.Getpid()}
 	for _, s := range r.servers() {
-		if instance := s.Current(); instance != nil && instance.Listener != 0 {
-			ours = append(ours, instance.Listener)
+		if instance := s.Current(); instance != nil {
+			ours = append(ours, instance.Roots...)
 		}
 	}
 	for _, background := range r.plan.Background {

@@ -20,7 +20,7 @@ func (r *runner) setUp(ctx context.Context) error {
 	steps := []func(context.Context) error{
 		r.checkBoard, r.listenForMarks, r.findServers, r.findBackground, r.findTools, r.hashFiles, r.startServers,
 		r.checkTracking, func(context.Context) error { return r.rec.freeze() },
-		r.checkPrompts, r.loadModels, r.checkReference, r.measureIdle, r.probe, r.calibrate,
+		r.checkPrompts, r.loadModels, r.checkReference, r.measureIdle, r.probe, r.calibrate, r.probeCuts,
 	}
 	for _, step := range steps {
 		if err := step(ctx); err != nil {
@@ -130,12 +130,12 @@ func (r *runner) startServer(ctx context.Context, s *server) error {
 // cannot be found: it could only come out inconclusive, hours from now.
 func (r *runner) checkTracking(context.Context) error {
 	for _, s := range r.servers() {
-		if instance := s.Current(); instance == nil || s.http == nil || instance.Launched() || instance.Listener != 0 {
+		if instance := s.Current(); instance == nil || s.http == nil || instance.Listener != 0 {
 			continue
 		}
 		for i, column := range r.rec.manifest.Channels.Columns {
 			if column.Subject == s.subject && strings.HasPrefix(string(column.Role), "process_") {
-				r.rec.manifest.Channels.Columns[i].Unavailable = "the process behind its url cannot be found"
+				r.rec.manifest.Channels.Columns[i].Unavailable = "the process that serves cannot be found"
 			}
 		}
 	}

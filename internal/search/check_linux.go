@@ -74,7 +74,7 @@ func (s *Search) Check(sysroot string, say func(string)) error {
 func ReadHelp(ctx context.Context, grid *plan.Search) error {
 	engine := grid.FlagEngine()
 	user, err := child.LookupUser(grid.Plan.User)
-	if engine == nil || engine.Kind != plan.KindLlamaCpp || engine.URL != "" || err != nil {
+	if engine == nil || engine.Kind != plan.KindLlamaCpp || engine.URL != "" || engine.WholeCommand || err != nil {
 		return nil
 	}
 	// A GPU build may take seconds to find its devices even for this.

@@ -32,6 +32,8 @@ func (c *chunk) parseOllama(data []byte) bool {
 			c.finish = s.string()
 		case "prompt_eval_count":
 			c.promptTokens = s.number()
+		case "prompt_eval_cached_count":
+			c.cachedTokens = s.number()
 		case "eval_count":
 			c.outputTokens = s.number()
 		case "prompt_eval_duration":
@@ -46,6 +48,10 @@ func (c *chunk) parseOllama(data []byte) bool {
 	})
 	if c.last && promptMS > 0 {
 		c.promptN, c.promptMS, c.predictedN, c.predictedMS = c.promptTokens, promptMS, c.outputTokens, outputMS
+		// The count is of the whole prompt, and the duration only of what was not cached.
+		if c.cachedTokens != absent && c.promptTokens != absent {
+			c.promptN = max(0, c.promptTokens-c.cachedTokens)
+		}
 	}
 	return s.whole()
 }

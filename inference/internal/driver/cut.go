@@ -77,6 +77,12 @@ func (c *llamaCutter) setContext(tokens int) {
 	c.context = tokens
 }
 
+func (c *llamaCutter) knowsContext() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.context > 0
+}
+
 func (c *llamaCutter) wasCut(ctx context.Context, client *wire.Client, call Call, fields map[string]any, row *trace.Request) bool {
 	c.mu.Lock()
 	limit := c.context

@@ -6,6 +6,7 @@ package driver
 import (
 	"context"
 	"path/filepath"
+	"slices"
 
 	"edgesoak/inference/internal/wire"
 	"edgesoak/trace"
@@ -16,13 +17,13 @@ var Kinds = []Kind{
 	{Name: "llamacpp", Binary: "llama-server", DropEnv: []string{"LLAMA_"}, Owned: llamaOwned, New: newLlama},
 	{Name: "ardana", Binary: "ardana", DropEnv: []string{"ARDANA_"}, Owned: ardanaOwned, New: newArdana},
 	{Name: "openai", New: newOpenAI},
-	{Name: "ollama", Binary: "ollama", DropEnv: []string{"OLLAMA_"}, Owned: ollamaOwned, New: newOllama},
+	{Name: "ollama", Binary: "ollama", DropEnv: []string{"OLLAMA_", "LLAMA_"}, Owned: ollamaOwned, New: newOllama},
 }
 
 // Kind is a sort of server.
 type Kind struct {
 	Name string
-	// Binary is the program's usual name. A kind without one can only be attached to.
+	// Binary is the program's usual name. A kind without one is attached to, or started by the plan's own command.
 	Binary string
 	// DropEnv holds the prefixes of inherited variables that would act as flags.
 	DropEnv []string
@@ -34,16 +35,27 @@ type Kind struct {
 
 // OwnedFlag is a flag that edgesoak sets itself, or could not work with.
 type OwnedFlag struct {
+	// Names may have a * for any text.
 	Names []string
 	// Env is the variable that stands for the flag, if there is one.
 	Env    string
 	Advice string // what to do instead
 }
 
+// Has reports whether a flag is among the names.
+func (f OwnedFlag) Has(flag string) bool {
+	return slices.ContainsFunc(f.Names, func(name string) bool {
+		matches, _ := filepath.Match(name, flag) // the names are ours
+		return matches
+	})
+}
+
 // Config is what a driver is given.
 type Config struct {
-	// Attached says that the server already runs, and is not to be launched.
+	// Attached says that the driver does not launch the server, and knows it only by asking.
 	Attached bool
+	// Commanded is set beside it if the plan's own command starts the server. Its log is then read too.
+	Commanded bool
 	// Model, Args and Env are the plan's, with paths relative to Dir.
 	Model, Dir string
 	Args       []string
@@ -94,6 +106,11 @@ type Launcher interface {
 	// them, and NAME=value pairs that the plan's environment may override. The
 	// server must listen on 127.0.0.1:port. Its own time is not counted.
 	Launch(ctx context.Context, port int) (args, env []string, err error)
+}
+
+// Restarter forgets what it knew of a server's last process. It is told when the plan's own command starts another.
+type Restarter interface {
+	Restart()
 }
 
 // LogReader is given each line that a launched server prints.

@@ -38,7 +38,8 @@ func notThisKind(err error) bool {
 func awaitLog(ctx context.Context, config Config, state func() (lines int, complete bool)) {
 	const quiet, longest = 500 * time.Millisecond, 2 * time.Second
 	start, changed, before := time.Now(), time.Now(), 0
-	for !config.Attached && ctx.Err() == nil && time.Since(start) < longest && time.Since(changed) < quiet {
+	hasLog := !config.Attached || config.Commanded
+	for hasLog && ctx.Err() == nil && time.Since(start) < longest && time.Since(changed) < quiet {
 		lines, complete := state()
 		if complete {
 			return

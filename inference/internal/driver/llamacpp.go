@@ -154,17 +154,29 @@ func lacksRoute(status int) bool {
 
 func (l *llama) Do(ctx context.Context, call Call) trace.Request {
 	fields := l.chatFields(call)
-	// A running total on every event tells tokens from chunks, and keeps the count of a reply that fails.
-	fields["timings_per_token"] = true
-	if call.Cache == cacheMiss || call.Cache == cacheHit {
-		fields["cache_prompt"] = call.Cache == cacheHit || call.FollowUp
-	}
+	addLlamaFields(fields, call)
 	row := streamChat(ctx, l.client, call, fields)
 	row.AnsweredAs = "" // Ready has checked the file that it loaded
 	l.prompts.check(call, &row)
 	l.template.check(ctx, l.client, call, fields, &row)
 	row.PromptCut = l.cutter.wasCut(ctx, l.client, call, fields, &row)
 	return row
+}
+
+// addLlamaFields adds to a chat what only llama-server takes.
+func addLlamaFields(fields map[string]any, call Call) {
+	// A running total on every event tells tokens from chunks, and keeps the count of a reply that fails.
+	fields["timings_per_token"] = true
+	if call.Cache == cacheMiss || call.Cache == cacheHit {
+		fields["cache_prompt"] = call.Cache == cacheHit || call.FollowUp
+	}
+}
+
+func (l *llama) Restart() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.log = llamaLog{}
+	l.prompts.forget()
 }
 
 func (l *llama) chatFields(call Call) map[string]any {

@@ -8,22 +8,38 @@ import (
 	"time"
 )
 
-const useModelKey = "download the file, and name it with the model key"
+const (
+	useModelKey    = "download the file, and name it with the model key"
+	useDraftFlag   = "download the file, and name it with -md"
+	useVocoderFlag = "download the file, and name it with -mv"
+)
 
-var llamaOwned = []OwnedFlag{
-	{[]string{"--port"}, "LLAMA_ARG_PORT", "edgesoak picks a free port; to use a server on a port of your own, start it yourself and set url"},
-	{[]string{"--host"}, "LLAMA_ARG_HOST", "the server listens on 127.0.0.1; for another address, start it yourself and set url"},
-	{[]string{"-m", "--model"}, "LLAMA_ARG_MODEL", "name the file with the model key, so that it is hashed"},
+// llamaDownloads fetch weights, which would then be neither hashed nor the same in the next run.
+var llamaDownloads = []OwnedFlag{
 	{[]string{"-hf", "-hfr", "--hf-repo"}, "LLAMA_ARG_HF_REPO", useModelKey},
 	{[]string{"-hff", "--hf-file"}, "LLAMA_ARG_HF_FILE", useModelKey},
 	{[]string{"-mu", "--model-url"}, "LLAMA_ARG_MODEL_URL", useModelKey},
 	{[]string{"-dr", "--docker-repo"}, "LLAMA_ARG_DOCKER_REPO", useModelKey},
+	{[]string{"-hfd", "-hfrd", "--hf-repo-draft", "--spec-draft-hf"}, "LLAMA_ARG_HFD_REPO", useDraftFlag},
+	{nil, "LLAMA_ARG_SPEC_DRAFT_HF_REPO", useDraftFlag},
+	{[]string{"-mmu", "--mmproj-url"}, "LLAMA_ARG_MMPROJ_URL", "download the file, and name it with --mmproj"},
+	{[]string{"-hfv", "-hfrv", "--hf-repo-v"}, "LLAMA_ARG_HF_REPO_V", useVocoderFlag},
+	{[]string{"-hffv", "--hf-file-v"}, "LLAMA_ARG_HF_FILE_V", useVocoderFlag},
+	// Each of these presets names a model on Hugging Face.
+	{[]string{"--embd-*-default", "--fim-*-default", "--fim-*-spec", "--gpt-oss-*-default", "--vision-*-default"},
+		"", useModelKey},
+}
+
+var llamaOwned = append([]OwnedFlag{
+	{[]string{"--port"}, "LLAMA_ARG_PORT", "edgesoak picks a free port; to use a server on a port of your own, start it yourself and set url"},
+	{[]string{"--host"}, "LLAMA_ARG_HOST", "the server listens on 127.0.0.1; for another address, start it yourself and set url"},
+	{[]string{"-m", "--model"}, "LLAMA_ARG_MODEL", "name the file with the model key, so that it is hashed"},
 	{[]string{"--models-dir", "--models-preset"}, "LLAMA_ARG_MODELS_DIR", "give each model an engine of its own"},
 	{[]string{"--api-key", "--api-key-file"}, "LLAMA_API_KEY", "plans and commands are copied into the run folder; set api_key_env instead"},
 	{[]string{"-hft", "--hf-token"}, "HF_TOKEN", "plans and commands are copied into the run folder, and nothing is downloaded"},
 	{[]string{"--api-prefix"}, "LLAMA_ARG_API_PREFIX", "start the server yourself, and put the prefix in url"},
 	{[]string{"--ssl-key-file", "--ssl-cert-file"}, "LLAMA_ARG_SSL_KEY_FILE", "start the server yourself, and set an https url"},
-}
+}, llamaDownloads...)
 
 // llamaOption is a setting that has flags and a variable.
 type llamaOption struct {

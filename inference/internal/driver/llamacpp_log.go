@@ -84,14 +84,19 @@ func (g *llamaLog) read(line string) {
 	g.readBuffer(line)
 }
 
-// flashAttentionState reads what "auto" became, in the words of older and newer builds.
+// flashAttentionStates are the words of older and newer builds. Other lines that begin
+// alike, such as those on "Flash Attention over K/V rows", are about other operations.
+var flashAttentionStates = map[string]string{
+	"Flash Attention was auto, set to enabled": "enabled", "Flash Attention was auto, set to disabled": "disabled",
+	"Flash Attention enabled": "enabled", "Flash Attention not supported, set to disabled": "disabled",
+}
+
+// flashAttentionState reads what "auto" became.
 func flashAttentionState(line string) string {
-	_, rest, found := strings.Cut(line, "Flash Attention ")
-	switch {
-	case found && strings.Contains(rest, "disabled"):
-		return "disabled"
-	case found && strings.Contains(rest, "enabled"):
-		return "enabled"
+	for words, state := range flashAttentionStates {
+		if strings.Contains(line, words) {
+			return state
+		}
 	}
 	return ""
 }

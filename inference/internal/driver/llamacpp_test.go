@@ -51,6 +51,7 @@ load_tensors:  Vulkan_Host model buffer size =  1918.35 MiB`, "CPU", map[string]
 0.00.032.595 I load_tensors:   CPU_Mapped model buffer size =     1.46 MiB
 0.00.034.383 I llama_context: flash_attn            = auto
 0.00.037.688 I resolve_fused_ops: Flash Attention enabled
+0.00.037.702 W resolve_fused_ops: Flash Attention over K/V rows not supported, set to disabled
 0.00.045.650 I srv    load_model: initializing, n_slots = 1, n_ctx_slot = 256, kv_unified = 'false'
 0.00.046.000 I llama_context: n_batch               = 256`, "CPU", map[string]string{
 		"load_mode": "mmap+mlock", "mmap": "true", "gpu_layers": "0", "flash_attention": "enabled",

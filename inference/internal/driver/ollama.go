@@ -17,10 +17,11 @@ import (
 	"edgesoak/trace"
 )
 
-var ollamaOwned = []OwnedFlag{
+// From 0.30 the runner is llama-server, which gets Ollama's whole environment.
+var ollamaOwned = append([]OwnedFlag{
 	{nil, "OLLAMA_HOST", "edgesoak picks a free port; to use a server on a port of your own, start it yourself and set url"},
 	{nil, "OLLAMA_NOPRUNE", "edgesoak sets it, so that a test never removes files from the store"},
-}
+}, llamaDownloads...)
 
 // ollama drives Ollama through its own API.
 type ollama struct {
@@ -78,10 +79,14 @@ func (o *ollama) Launch(_ context.Context, port int) (args, env []string, err er
 	if store := cmp.Or(o.stored.store, os.Getenv("OLLAMA_MODELS")); store != "" {
 		env = append(env, "OLLAMA_MODELS="+store)
 	}
+	o.Restart()
+	return append([]string{"serve"}, o.config.Args...), env, nil
+}
+
+func (o *ollama) Restart() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.log = ollamaLog{}
-	return append([]string{"serve"}, o.config.Args...), env, nil
 }
 
 // Ready says that the server answers and has the model. It loads that with the first request.
@@ -99,6 +104,19 @@ func (o *ollama) Ready(ctx context.Context) error {
 	defer o.mu.Unlock()
 	o.version = cmp.Or(wire.Brief(reply.Version), o.version)
 	return err
+}
+
+// forbidShift has a reply stop when the context is full, as llama-server's does. From 0.30 that is a setting of the
+// runner, and a request that differs from the load, or from a product's, restarts it. There a reply that outgrew
+// the context shows in its counts.
+func (o *ollama) forbidShift(fields map[string]any) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	var minor int
+	// A build from source calls itself 0.0.0.
+	if _, err := fmt.Sscanf(o.version, "0.%d", &minor); err == nil && minor > 0 && minor < 30 {
+		fields["shift"] = false
+	}
 }
 
 func (o *ollama) Resident(ctx context.Context) (loaded, known bool) { return isResident(ctx, o.host) }
@@ -136,19 +154,19 @@ func (o *ollama) Identify(ctx context.Context, engine *trace.Engine) error {
 	awaitLog(ctx, o.config, func() (lines int, complete bool) {
 		o.mu.Lock()
 		defer o.mu.Unlock()
-		return o.log.lines, o.log.loaded
+		return o.log.lines, o.log.loaded || o.log.runner.loaded
 	})
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	engine.Build = "Ollama " + cmp.Or(o.version, trace.Unknown)
-	maps.Copy(engine.Settings, o.log.settings)
+	maps.Copy(engine.Settings, o.log.inForce())
 	engine.Slots = positive(o.log.slots)
 	engine.Settings["gpu_share"] = trace.Unknown
 	if loaded.Size > 0 {
 		// Rounded down, so that 100 means all of it.
 		engine.Settings["gpu_share"] = fmt.Sprintf("%d%%", 100*min(loaded.SizeVRAM, loaded.Size)/loaded.Size)
 		if engine.Backend = "CPU"; loaded.SizeVRAM > 0 {
-			engine.Backend = cmp.Or(o.log.device, "GPU")
+			engine.Backend = cmp.Or(o.log.gpu(), "GPU")
 		}
 	}
 	o.doubts = o.notInForce(engine, *loaded)

@@ -12,6 +12,8 @@ type ollamaLog struct {
 	device   string // the kind of GPU that holds weights, such as CUDA
 	lines    int
 	loaded   bool
+	// runner reads llama-server's own lines, which Ollama passes on from 0.30 in place of its own.
+	runner llamaLog
 }
 
 // loadSettings maps the fields of a line such as
@@ -20,9 +22,32 @@ var loadSettings = map[string]string{
 	"BatchSize": "batch", "NumThreads": "threads", "UseMmap": "mmap", "FlashAttention": "flash_attention", "KvCacheType": "cache_type_k",
 }
 
+// inForce returns the settings of the last load.
+func (g *ollamaLog) inForce() map[string]string {
+	if g.settings != nil {
+		return g.settings
+	}
+	return g.runner.settings
+}
+
+// gpu names the kind of GPU that holds weights, or is "".
+func (g *ollamaLog) gpu() string {
+	if backend := g.runner.backend(); g.device == "" && backend != "CPU" {
+		return backend
+	}
+	return g.device
+}
+
 func (g *ollamaLog) read(line string) {
 	g.lines++
+	g.runner.read(line)
 	switch {
+	case strings.Contains(line, `msg="starting llama-server"`):
+		*g = ollamaLog{lines: g.lines}
+		if _, rest, found := strings.Cut(line, " -np "); found {
+			count, _, _ := strings.Cut(rest, " ")
+			g.slots, _ = strconv.Atoi(count)
+		}
 	case strings.Contains(line, "{Operation:commit "):
 		g.settings = map[string]string{}
 		for field := range strings.FieldsSeq(strings.TrimRight(line, "}\"\r\n")) {
@@ -41,7 +66,7 @@ func (g *ollamaLog) read(line string) {
 		if device, _, _ = strings.Cut(device, " "); device != "CPU" && len(device) <= 32 {
 			g.device = strings.TrimRight(device, "0123456789")
 		}
-	case strings.Contains(line, "runner started in"):
+	case strings.Contains(line, "runner started in"), strings.Contains(line, "llama-server started in"):
 		g.loaded = true
 	case g.settings != nil:
 		if state := flashAttentionState(line); state != "" {

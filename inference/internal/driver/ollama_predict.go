@@ -25,7 +25,7 @@ func (o *ollama) Render(ctx context.Context, call Call) (string, error) {
 		return "", err
 	}
 	fields = question(fields)
-	fields["_debug_render_only"], fields["truncate"], fields["shift"] = true, false, false
+	fields["_debug_render_only"], fields["truncate"] = true, false
 	var reply struct {
 		Debug struct {
 			Prompt string `json:"rendered_template"`
@@ -60,9 +60,10 @@ func (o *ollama) generate(ctx context.Context, prefix Prefix, sampler map[string
 	maps.Copy(options, sampler)
 	fields := o.host.fields()
 	maps.Copy(fields, map[string]any{
-		"prompt": prefix.Text, "raw": true, "stream": false, "truncate": false, "shift": false,
+		"prompt": prefix.Text, "raw": true, "stream": false, "truncate": false,
 		"logprobs": true, "top_logprobs": prefix.Top, "options": options,
 	})
+	o.forbidShift(fields)
 	var reply struct {
 		LogProbs     []listedToken
 		PrefixTokens int    `json:"prompt_eval_count"`

@@ -22,7 +22,7 @@ const (
 
 var (
 	// runnerOptions load the model anew when they change.
-	runnerOptions  = strings.Fields("num_ctx num_batch num_gpu main_gpu use_mmap num_thread")
+	runnerOptions  = strings.Fields("num_ctx num_batch num_gpu main_gpu use_mmap num_thread draft_num_predict")
 	samplerOptions = strings.Fields("num_keep seed num_predict top_k top_p min_p typical_p repeat_last_n temperature repeat_penalty " +
 		"presence_penalty frequency_penalty stop")
 )
@@ -47,11 +47,11 @@ func (o *ollama) Do(ctx context.Context, call Call) trace.Request {
 	if err != nil {
 		return client.Unsent(call.ID, call.Ready, err)
 	}
-	// Refuse a prompt that does not fit, and stop when the context is full, as llama-server does.
-	fields["truncate"], fields["shift"] = false, false
+	fields["truncate"] = false // refuse a prompt that does not fit, as llama-server does
+	o.forbidShift(fields)
 	row := stream(ctx, client, sent, ollamaChatPath, "application/x-ndjson", fields, chat.ReadOllama)
-	if row.Server != nil && (call.Cache != cacheMiss || call.FollowUp) {
-		row.Server.PromptTokens = 0 // Ollama counts the cached ones too, and does not say how many they are
+	if row.Server != nil && row.CachedTokens == nil && (call.Cache != cacheMiss || call.FollowUp) {
+		row.Server.PromptTokens = 0 // it counts the cached ones too, and up to 0.33.2 does not say how many they are
 	}
 	row.PromptCut = o.host.wasCut(ctx, call, fields, &row) // older versions ignore "truncate"
 	explainRepeats(&row)

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -21,6 +22,11 @@ import (
 // Ollama, vLLM, rkllama, or a product's own front.
 type openAI struct {
 	monitor
+	// commanded is set if the plan's command starts the server. Its model may then be files.
+	commanded bool
+	files     []string
+	// isLlama is set once such a server is known to be llama-server itself, with no front.
+	isLlama atomic.Bool
 
 	mu    sync.Mutex
 	model listedModel
@@ -36,10 +42,17 @@ type openAI struct {
 }
 
 func newOpenAI(config Config) (Driver, error) {
-	return &openAI{monitor: monitor{client: config.Client}, model: listedModel{ID: config.Model}}, nil
+	o := &openAI{monitor: monitor{client: config.Client}, model: listedModel{ID: config.Model}, commanded: config.Commanded}
+	var err error
+	if config.Commanded && filepath.IsAbs(config.Model) {
+		o.files, err = modelFiles(config.Model)
+	}
+	return o, err
 }
 
-func (o *openAI) Files() []string { return nil }
+func (o *openAI) Files() []string { return o.files }
+
+func (o *openAI) Restart() { o.prompts.forget() }
 
 func (o *openAI) chosen() listedModel {
 	o.mu.Lock()
@@ -195,6 +208,9 @@ func (o *openAI) Identify(ctx context.Context, engine *trace.Engine) error {
 	case model.OwnedBy == ownerLlama:
 		props, _ := readProps(ctx, o.client, "") // a front may hide it
 		o.cutter.setContext(props.Slot.Context)
+		if o.commanded && props.Build != "" {
+			o.identifyLlama(props, engine)
+		}
 	case model.OwnedBy == ownerVLLM && o.client.JSON(ctx, "/version", nil, &version) == nil && version.Version != "":
 		engine.Build = wire.Brief("vLLM " + version.Version)
 	case o.client.JSON(ctx, "/api/version", nil, &version) == nil && version.Version != "":
@@ -236,11 +252,17 @@ func (o *openAI) Do(ctx context.Context, call Call) trace.Request {
 	if host != nil && call.Route == embeddingsPath {
 		return host.embed(ctx, call)
 	}
-	sent, err := call.withMissPrefix()
+	sent, err := call, error(nil)
+	if !o.isLlama.Load() {
+		sent, err = call.withMissPrefix()
+	}
 	if err != nil {
 		return o.client.Unsent(call.ID, call.Ready, err)
 	}
 	fields, model := chatFields(sent), o.chosen()
+	if o.isLlama.Load() {
+		addLlamaFields(fields, call)
+	}
 	if model.ID != "" {
 		fields["model"] = model.ID
 	}

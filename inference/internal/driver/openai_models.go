@@ -15,6 +15,7 @@ type listedModel struct {
 	Aliases []string `json:"aliases"` // llama.cpp's
 	OwnedBy string   `json:"owned_by"`
 	Context int      `json:"max_model_len"` // vLLM's
+	Root    string   `json:"root"`          // vLLM's: what it has loaded under this name
 	Meta    struct {
 		Context   int  `json:"n_ctx"` // llama.cpp's
 		Simulated bool `json:"simulated"`
@@ -65,6 +66,7 @@ func (l modelList) matching(name string) modelList {
 		func(m listedModel) bool {
 			return strings.HasSuffix(bareName(m.ID), bareName(name)) || strings.HasSuffix(bareName(name), bareName(m.ID))
 		},
+		func(m listedModel) bool { return m.Root == name },
 	} {
 		matches := slices.DeleteFunc(slices.Clone(l), func(m listedModel) bool { return !fits(m) })
 		if len(matches) > 0 {

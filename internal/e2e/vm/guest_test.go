@@ -14,12 +14,19 @@ import (
 
 // TestGuest runs the guest package's tests in one boot. RUN=Guest/NAME picks among them.
 func TestGuest(t *testing.T) {
-	args := []string{"-test.v"}
-	if _, pattern, ok := strings.Cut(flag.Lookup("test.run").Value.String(), "/"); ok {
-		args = append(args, "-test.run="+pattern)
-	}
+	runGuest(t, []string{"-test.run=" + guestPattern(""), "-test.skip=^TestContainers"}, append(serialMeter(t), llamaDisk(t)...)...)
+}
+
+// guestPattern returns what follows the first slash in the host's pattern, after a prefix.
+func guestPattern(prefix string) string {
+	_, pattern, _ := strings.Cut(flag.Lookup("test.run").Value.String(), "/")
+	return prefix + pattern
+}
+
+func runGuest(t *testing.T, guestArgs []string, qemuArgs ...string) {
+	t.Helper()
 	passed := false
-	for line := range boot(t, args, append(serialMeter(t), llamaDisk(t)...)...).console {
+	for line := range boot(t, append(guestArgs, "-test.v"), qemuArgs...).console {
 		t.Log(line)
 		passed = passed || line == "guest: exit 0"
 	}

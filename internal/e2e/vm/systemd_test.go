@@ -15,7 +15,7 @@ import (
 	"edgesoak/internal/sim/boardtest"
 )
 
-var systemd = flag.String("systemd", "", "the `folder` that fetch-systemd.sh made")
+var systemd = flag.String("systemd", "", "the `folder` with Debian's systemd")
 
 // The script runs beside the boot, and powers off if it fails.
 const scriptUnit = `[Unit]

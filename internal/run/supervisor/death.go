@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"edgesoak/internal/sys/child"
+	"edgesoak/internal/sys/procfs"
 	"edgesoak/trace"
 )
 
@@ -21,9 +22,16 @@ func (s *Supervisor) noteExit(instance *Instance) {
 		victim = 0 // a wrapper script passed on the death of a program whose id we do not know
 	}
 	instance.code, instance.cause = trace.ErrorEngineExit, fmt.Sprintf("%s ended: %s", s.Title(), description)
+	worker := 0
+	if !instance.planned.Load() {
+		worker, _ = instance.workers.killed(s.config)
+	}
 	switch {
 	case instance.planned.Load():
 		reason = "planned"
+	case worker != 0:
+		reason = "oom_kill"
+		instance.code, instance.cause = trace.ErrorOOMKill, s.oomCause(worker)
 	case signal == syscall.SIGKILL && s.config.OOMKilled(victim):
 		reason = "oom_kill"
 		instance.code, instance.cause = trace.ErrorOOMKill, s.oomCause(instance.PID)
@@ -42,13 +50,14 @@ func (s *Supervisor) oomCause(pid int) string {
 // so gives the request that cause. Set suspect if the failure looks like a
 // death: Diagnose then waits, since a connection breaks a moment before the exit is known.
 func (s *Supervisor) Diagnose(instance *Instance, request *trace.Request, suspect bool) bool {
-	return instance != nil && (s.diagnoseServer(instance, request, suspect) || s.diagnoseRunner(instance, request, suspect))
+	return instance != nil && (s.diagnoseServer(instance, request, suspect) || s.diagnoseRunner(instance, request, suspect) ||
+		s.diagnoseWorkers(instance, request, suspect))
 }
 
 func (s *Supervisor) diagnoseServer(instance *Instance, request *trace.Request, suspect bool) bool {
 	switch {
 	case !instance.Launched():
-		return suspect && s.diagnoseListener(instance.Listener, request)
+		return suspect && s.diagnoseListener(instance, request)
 	case suspect:
 		s.awaitExit(instance)
 	}
@@ -73,6 +82,14 @@ func (s *Supervisor) awaitExit(instance *Instance) {
 		case <-instance.exited:
 			return
 		case <-time.After(wait):
+		}
+		// A container's proxy goes on listening, and its client ends only when the container has been removed.
+		if instance.Listener != 0 && procfs.HasEnded(instance.Listener) {
+			select {
+			case <-instance.exited:
+			case <-time.After(time.Minute):
+			}
+			return
 		}
 		if s.config.URL != nil && listens(s.config.URL()) {
 			return

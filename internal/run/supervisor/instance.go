@@ -15,8 +15,10 @@ import (
 // Its methods take nil for a server that is stopped.
 type Instance struct {
 	inference.Launch
-	// Listener is the process behind an attached server, or 0 if that cannot be found.
+	// Listener is the process that takes the server's connections, or 0 if that cannot be found.
 	Listener int
+	// Roots and their descendants are the server.
+	Roots []int
 
 	*process
 	runner runner
@@ -26,6 +28,7 @@ type Instance struct {
 type process struct {
 	planned      atomic.Bool // we asked it to end
 	reconnecting atomic.Bool
+	workers      workers
 
 	// exited is closed once the exit is on record, and code and cause are set.
 	exited chan struct{}

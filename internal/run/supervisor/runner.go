@@ -3,6 +3,7 @@
 package supervisor
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -81,9 +82,9 @@ func (s *Supervisor) checkRunner(ctx context.Context, host host, instance *Insta
 		// Ollama goes on listing a model whose runner died, but not one that it let go.
 		s.noteRunnerEnd(old, loaded && !replaced || old.suspect.Load())
 	}
-	next := &Instance{Launch: instance.Launch, Listener: instance.Listener, process: instance.process}
-	if next.Listener != 0 && !isRunning(next.Listener) {
-		next.Listener = s.trackListener()
+	next := &Instance{Launch: instance.Launch, Listener: instance.Listener, Roots: instance.Roots, process: instance.process}
+	if !next.Launched() && next.Listener != 0 && !isRunning(next.Listener) {
+		s.findProcesses(ctx, next)
 	}
 	s.current.Store(next)
 	return next, replaced
@@ -164,7 +165,7 @@ func (s *Supervisor) findRunner(host host, instance *Instance) int {
 		return 0
 	}
 	found := procfs.FindByFile("--model", file)
-	server := max(instance.PID, instance.Listener)
+	server := cmp.Or(instance.Listener, instance.PID)
 	if own := slices.DeleteFunc(slices.Clone(found), func(pid int) bool { return !procfs.Descends(pid, server) }); len(own) > 0 {
 		found = own
 		s.runnersDescend.Store(true)
@@ -186,8 +187,9 @@ func (s *Supervisor) Unload(ctx context.Context) error {
 	if !ok {
 		return nil
 	}
-	listener, _ := localListener(s.config.URL())
-	pid := s.findRunner(host, &Instance{Listener: listener, process: new(process)})
+	instance := &Instance{process: new(process)}
+	s.findProcesses(ctx, instance)
+	pid := s.findRunner(host, instance)
 	if err := host.Unload(ctx); err != nil {
 		return err
 	}

@@ -46,7 +46,7 @@ type Config struct {
 	Warn func(group, code, message string)
 	// Group names the group that is running now.
 	Group func() string
-	// Track is given each process whose memory is the server's.
+	// Track is given each process whose memory is the server's. A pid of 0 takes back those before it.
 	Track func(pid int)
 	// OOMKilled reports whether the kernel killed a process for memory. A pid of 0 is any process.
 	OOMKilled func(pid int) bool
@@ -70,6 +70,9 @@ type Supervisor struct {
 
 // New starts nothing.
 func New(server Server, config Config) *Supervisor {
+	if finder, ok := server.(finder); ok {
+		finder.TrackWith(config.Track)
+	}
 	return &Supervisor{server: server, config: config}
 }
 
@@ -116,7 +119,9 @@ func (s *Supervisor) start(ctx context.Context) (*Instance, error) {
 	}
 	// This goes on record first, since loading a model is when a weak supply gives way.
 	launch, err := s.server.Start(ctx, func(pid int) {
-		s.config.Track(pid)
+		if _, tracksItself := s.server.(finder); !tracksItself {
+			s.config.Track(pid)
+		}
 		if !s.config.PerRequest {
 			s.config.Emit(trace.Event{ElapsedMS: s.config.Clock.Now(), Kind: trace.EventServerStart, Source: s.config.Name, PID: pid})
 		}
@@ -134,13 +139,12 @@ func (s *Supervisor) start(ctx context.Context) (*Instance, error) {
 		}
 		return nil, err
 	}
+	s.findProcesses(ctx, instance)
 	if launch.PID != 0 {
 		s.config.Emit(trace.Event{ElapsedMS: launch.ReadyMS, Kind: trace.EventServerReady, Source: s.config.Name,
 			PID: launch.PID, Message: shellWords(launch.Command)})
 		instance.exited, instance.restarted = make(chan struct{}), make(chan struct{})
 		go s.restartOnExit(ctx, instance, s.server.Exited())
-	} else if s.config.URL != nil {
-		instance.Listener = s.trackListener()
 	}
 	s.current.Store(instance)
 	return instance, nil
@@ -205,6 +209,7 @@ func (s *Supervisor) Stop() {
 	if instance.Launched() {
 		<-instance.exited
 	}
+	s.noteLeftover()
 }
 
 // Drain waits for work that outlived its request, which would otherwise slow

@@ -214,7 +214,7 @@ func TestDrainWaitsAndStopsOnlyAStuckServerOfOurs(t *testing.T) {
 	}{
 		{&fake{busyFor: 5 * time.Second}, true, 5 * time.Second, "start, ready"},
 		{&fake{busyFor: time.Hour}, false, time.Minute, "start, ready, exit planned, server_stuck"},
-		{&fake{busyFor: time.Hour, attached: true}, false, time.Minute, "server_not_tracked, server_stuck"},
+		{&fake{busyFor: time.Hour, attached: true}, false, time.Minute, "server_stuck"},
 	} {
 		supervised(t, c.f, func(t *testing.T, s *Supervisor, _ *Instance) {
 			began := time.Now()
@@ -245,6 +245,6 @@ func TestAnAttachedServerIsNewOnlyIfItWasReallyAway(t *testing.T) {
 		if err := s.Recover(t.Context(), s.Current()); err == nil || !strings.Contains(err.Error(), "engine main did not come back") {
 			t.Errorf("got %v", err)
 		}
-		f.wantRecord(t, "server_not_tracked")
+		f.wantRecord(t, "")
 	})
 }

@@ -37,14 +37,7 @@ func Start(spec Spec) (*Process, error) {
 		Dir:   spec.Dir,
 		Env:   withVariables(spec.environment(), p.tag),
 		Files: streams.descriptors(),
-		Sys:   &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL},
-	}
-	if spec.User.IsOther() {
-		credential := &syscall.Credential{Uid: uint32(spec.User.UID), Gid: uint32(spec.User.GID)}
-		for _, group := range spec.User.Groups {
-			credential.Groups = append(credential.Groups, uint32(group))
-		}
-		attributes.Sys.Credential = credential
+		Sys:   &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL, Credential: spec.User.credential()},
 	}
 	Prepare()
 	onLastingThread(func() {

@@ -22,21 +22,34 @@ func Listener(port int) (int, error) {
 	if err != nil {
 		return 0, fmt.Errorf("list the processes: %w", err)
 	}
-	holders := slices.DeleteFunc(pids, func(pid int) bool { return !HoldsAny(pid, sockets) })
-	// Workers inherit the socket, and systemd keeps the ones that it hands on.
-	holders = slices.DeleteFunc(holders, func(pid int) bool { return pid == 1 && Name(pid) == "systemd" })
-	for _, pid := range holders {
-		if stat, err := ReadStat(pid); err == nil && !slices.Contains(holders, stat.Parent) {
-			return pid, nil
-		}
+	if pid := Holder(pids, sockets); pid != 0 {
+		return pid, nil
 	}
 	return 0, fmt.Errorf("the process on port %d belongs to another user or container; run as that user or with sudo", port)
 }
 
+// Holder returns the one of pids that has one of the sockets open, or 0.
+func Holder(pids []int, sockets []string) int {
+	holders := slices.DeleteFunc(slices.Clone(pids), func(pid int) bool { return !HoldsAny(pid, sockets) })
+	// Workers inherit the socket, and systemd keeps the ones that it hands on.
+	holders = slices.DeleteFunc(holders, func(pid int) bool { return pid == 1 && Name(pid) == "systemd" })
+	for _, pid := range holders {
+		if stat, err := ReadStat(pid); err == nil && !slices.Contains(holders, stat.Parent) {
+			return pid
+		}
+	}
+	return 0
+}
+
 // ListeningSockets returns the sockets that take connections to a loopback
 // port, as the links in /proc/PID/fd name them.
-func ListeningSockets(port int) []string {
-	for _, path := range []string{"/proc/net/tcp", "/proc/net/tcp6"} {
+func ListeningSockets(port int) []string { return socketsIn("/proc/net", port) }
+
+// ListeningSocketsIn is like [ListeningSockets] for the network that a process is in, which may be a container's.
+func ListeningSocketsIn(pid, port int) []string { return socketsIn(Path(pid, "net"), port) }
+
+func socketsIn(folder string, port int) []string {
+	for _, path := range []string{folder + "/tcp", folder + "/tcp6"} {
 		table, err := os.Open(path)
 		if err != nil {
 			continue

@@ -14,10 +14,15 @@ import (
 // Tick is the unit of the kernel's times in /proc, whatever its own timer rate.
 const Tick = 10 * time.Millisecond
 
+// exitingFlag is the kernel's PF_EXITING.
+const exitingFlag = 0x4
+
 // Stat is the part of /proc/PID/stat that edgesoak uses.
 type Stat struct {
 	Parent int
 	Zombie bool
+	// Exiting is set from the moment that a process begins to die. Freeing its memory may then take seconds.
+	Exiting bool
 	// Start is the process's birth on CLOCK_BOOTTIME.
 	Start time.Duration
 	// The Reaped figures are those of the children that it has waited for.
@@ -60,6 +65,7 @@ func ParseStat(text []byte) (Stat, bool) {
 	return Stat{
 		Parent:            int(field[4]),
 		Zombie:            text[end+2] == 'Z' || text[end+2] == 'X',
+		Exiting:           field[9]&exitingFlag != 0,
 		MajorFaults:       field[12],
 		ReapedMajorFaults: field[13],
 		CPU:               time.Duration(field[14]+field[15]) * Tick,
@@ -67,6 +73,12 @@ func ParseStat(text []byte) (Stat, bool) {
 		Start:             time.Duration(field[22]) * Tick,
 		RSSBytes:          field[24] * int64(os.Getpagesize()), // 16 KiB on a Raspberry Pi 5
 	}, true
+}
+
+// HasEnded reports whether a process is gone, or on its way.
+func HasEnded(pid int) bool {
+	stat, err := ReadStat(pid)
+	return err != nil || stat.Zombie || stat.Exiting
 }
 
 // Name returns the kernel's short name for a process, or "" if it is gone.

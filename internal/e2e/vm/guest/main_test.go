@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -61,6 +62,10 @@ func runMachine() {
 	defer func() { _ = unix.Reboot(unix.LINUX_REBOOT_CMD_POWER_OFF) }() // if not, the kernel panics when we exit
 	if len(os.Args) == 3 && os.Args[1] == "systemd" {
 		becomeSystemd(os.Args[2])
+	}
+	if len(os.Args) > 1 && os.Args[1] == "containers" {
+		enterDisk()
+		os.Args = slices.Delete(os.Args, 1, 2)
 	}
 	os.Setenv("PATH", "/bin")
 	os.Setenv("HOME", "/root")

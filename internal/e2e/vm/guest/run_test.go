@@ -26,13 +26,15 @@ var prompts = `{"id": "plain", "class": "plain", "prompt": "How do I change the 
 {"id": "doomed", "class": "doomed", "prompt": "Stop now. [[sim:die]]"}
 `
 
+var engine = `engine = { kind = "llamacpp", binary = "./server", model = "tiny.gguf" }`
+
 // writeTest makes a folder with a plan for the simulated server. launch, if
 // given, is the script that starts it, with SERVER for the command.
 func writeTest(dir, launch, rest string) error {
 	if launch == "" {
 		launch = "exec SERVER"
 	}
-	plan := `engine = { kind = "llamacpp", binary = "./server", model = "tiny.gguf" }
+	plan := engine + `
 workload = { prompts = "prompts.jsonl", max_tokens = 8 }
 idle = { duration = "0s" }
 ` + rest
