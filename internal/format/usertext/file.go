@@ -4,6 +4,7 @@
 package usertext
 
 import (
+	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
@@ -24,87 +25,124 @@ type File struct {
 	Path string
 	Raw  []byte // as stored, for hashing and copying
 	Text string // UTF-8 with "\n" line ends and no byte order mark
-	// NotText names the first line with a byte that is not text. Only [ReadLoosely] returns such a file.
+	// NotText names the first line with a byte that is not text. [Read] never returns such a file.
 	NotText error
 }
 
 // Read reads and decodes a file of at most limit bytes. Its errors name the file.
 func Read(path string, limit int64) (*File, error) {
-	file, err := ReadLoosely(path, limit)
+	var raw bytes.Buffer
+	_, err := readAtMost(path, limit, func(r io.Reader, size int) error {
+		raw.Grow(size + bytes.MinRead)
+		_, err := raw.ReadFrom(r)
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
+	file := Decode(path, raw.Bytes())
 	if file.NotText != nil {
 		return nil, file.NotText
 	}
 	return file, nil
 }
 
-// ReadLoosely is like [Read], for a caller that needs only a part of the file.
-// Bytes that are not text become U+FFFD.
-func ReadLoosely(path string, limit int64) (*File, error) {
-	raw, err := readAtMost(path, limit)
-	if pathError, ok := errors.AsType[*fs.PathError](err); ok {
-		err = pathError.Err
-	}
+// ReadLog is like [Read], for a large file of which only some columns are needed. Bytes that are not text become U+FFFD.
+// To save memory, the stored bytes go to hash and not into Raw. It also returns how many they were.
+func ReadLog(path string, limit int64, hash io.Writer) (*File, int64, error) {
+	file := &File{Path: path}
+	size, err := readAtMost(path, limit, func(r io.Reader, size int) (err error) {
+		file.Text, err = decode(io.TeeReader(r, hash), size)
+		return err
+	})
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+		return nil, 0, err
 	}
-	return Decode(path, raw), nil
+	file.findStray("\x00\ufffd")
+	return file, size, nil
 }
 
-func readAtMost(path string, limit int64) ([]byte, error) {
+// readAtMost gives read the file and its likely size, and returns how many bytes it took.
+func readAtMost(path string, limit int64, read func(r io.Reader, size int) error) (int64, error) {
+	fail := func(err error) (int64, error) {
+		if pathError, ok := errors.AsType[*fs.PathError](err); ok {
+			err = pathError.Err
+		}
+		return 0, fmt.Errorf("%s: %w", path, err)
+	}
 	file, err := os.Open(path)
 	if err != nil {
-		return nil, err
+		return fail(err)
 	}
 	defer file.Close()
 	info, err := file.Stat()
 	if err != nil {
-		return nil, err
+		return fail(err)
 	}
 	if info.IsDir() {
-		return nil, errors.New("is a folder, not a file")
+		return fail(errors.New("is a folder, not a file"))
 	}
 	tooLarge := fmt.Errorf("is larger than the limit of %s", human.Bytes(float64(limit)))
 	if info.Size() > limit {
-		return nil, tooLarge
+		return fail(tooLarge)
 	}
 	// A pipe has no size, so the read is bounded too.
-	var raw bytes.Buffer
-	raw.Grow(int(info.Size()) + bytes.MinRead)
-	if _, err := raw.ReadFrom(io.LimitReader(file, limit+1)); err != nil {
-		return nil, err
+	bounded := &io.LimitedReader{R: file, N: limit + 1}
+	if err := read(bounded, int(info.Size())); err != nil {
+		return fail(err)
 	}
-	if int64(raw.Len()) > limit {
-		return nil, tooLarge
+	if bounded.N == 0 {
+		return fail(tooLarge)
 	}
-	return raw.Bytes(), nil
+	return limit + 1 - bounded.N, nil
 }
 
 // Decode turns a file's bytes into text. It never guesses an encoding, since a wrong guess changes what is sent.
 func Decode(path string, raw []byte) *File {
-	var decoded strings.Builder
-	decoded.Grow(len(raw))
-	// Neither memory nor these decoders can fail.
-	_, _ = io.Copy(&decoded, transform.NewReader(bytes.NewReader(raw), unicode.BOMOverride(unicode.UTF8.NewDecoder())))
-
-	// A DOS end-of-file mark, and the zeros that a power cut leaves, hold no text.
-	text := strings.TrimRight(strings.TrimLeft(decoded.String(), "\ufeff"), "\x00\x1a")
-	// "\r\r\n" comes from writing CRLF through a text-mode file on Windows.
-	for _, lineEnd := range []string{"\r\r\n", "\r\n", "\r"} {
-		text = strings.ReplaceAll(text, lineEnd, "\n")
-	}
-	file := &File{Path: path, Raw: raw, Text: text}
-	strays := "\x00\ufffd"
+	file := &File{Path: path, Raw: raw}
+	file.Text, _ = decode(bytes.NewReader(raw), len(raw)) // reading from memory cannot fail
 	if utf8.Valid(raw) {
-		strays = "\x00" // a U+FFFD is then the file's own
-	}
-	if at := strings.IndexAny(text, strays); at >= 0 {
-		file.NotText = fmt.Errorf(`%s:%d: this line is not UTF-8 text; save the file as plain text in UTF-8 (in a spreadsheet, as "CSV UTF-8")`,
-			path, LineAt(text, at))
+		file.findStray("\x00") // a U+FFFD is then the file's own
+	} else {
+		file.findStray("\x00\ufffd")
 	}
 	return file
+}
+
+// decode works on a stream, so that a large file is in memory only once.
+func decode(raw io.Reader, size int) (string, error) {
+	decoded := bufio.NewReader(transform.NewReader(raw, transform.Chain(unicode.BOMOverride(transform.Nop), unicode.UTF8.NewDecoder())))
+	var text strings.Builder
+	text.Grow(size)
+	for returns := 0; ; {
+		c, err := decoded.ReadByte()
+		if c == '\r' {
+			returns++
+			continue
+		}
+		// "\r" ends a line, and so do "\r\n" and "\r\r\n". The last comes from writing CRLF through a text-mode file on Windows.
+		if c == '\n' {
+			returns = max(0, returns-2)
+		}
+		for ; returns > 0; returns-- {
+			text.WriteByte('\n')
+		}
+		if errors.Is(err, io.EOF) {
+			// A DOS end-of-file mark, and the zeros that a power cut leaves, hold no text.
+			return strings.TrimRight(strings.TrimLeft(text.String(), "\ufeff"), "\x00\x1a"), nil
+		} else if err != nil {
+			return "", err
+		}
+		text.WriteByte(c)
+	}
+}
+
+// findStray sets NotText if the text has one of these characters.
+func (f *File) findStray(strays string) {
+	if at := strings.IndexAny(f.Text, strays); at >= 0 {
+		f.NotText = fmt.Errorf(`%s:%d: this line is not UTF-8 text; save the file as plain text in UTF-8 (in a spreadsheet, as "CSV UTF-8")`,
+			f.Path, LineAt(f.Text, at))
+	}
 }
 
 // LineAt returns the line, counted from 1, that holds a byte offset of text.

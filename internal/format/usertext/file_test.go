@@ -194,3 +194,19 @@ func FuzzTable(f *testing.F) {
 		}
 	})
 }
+
+func TestReadLogHandsOnTheStoredBytes(t *testing.T) {
+	const stored = "\ufefftime,note\r\n0,caf\xe9\r\n"
+	path := filepath.Join(t.TempDir(), "log.csv")
+	if err := os.WriteFile(path, []byte(stored), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	var hashed strings.Builder
+	file, size, err := ReadLog(path, int64(len(stored)), &hashed)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if file.Text != "time,note\n0,caf\ufffd\n" || file.NotText == nil || hashed.String() != stored || size != int64(len(stored)) {
+		t.Errorf("got %q (%v) from %d bytes, and hashed %q", file.Text, file.NotText, size, hashed.String())
+	}
+}

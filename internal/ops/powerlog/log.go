@@ -90,18 +90,16 @@ func Read(path string, o Options) (*Log, error) {
 		return nil, err
 	}
 	// Loggers write a degree sign or a name in all sorts of encodings, in columns that are not needed.
-	file, err := usertext.ReadLoosely(path, MaxBytes)
+	hash := sha256.New()
+	file, size, err := usertext.ReadLog(path, MaxBytes, hash)
 	if err != nil {
 		return nil, err
 	}
-	return parse(file, o)
+	return parse(file, trace.File{Name: filepath.Base(path), Bytes: size, SHA256: hex.EncodeToString(hash.Sum(nil))}, o)
 }
 
-func parse(file *usertext.File, o Options) (*Log, error) {
-	sum := sha256.Sum256(file.Raw)
-	l := &Log{Path: file.Path, statuses: []string{"", "invalid"}, holds: o.Holds}
-	l.Source = trace.File{Name: filepath.Base(file.Path), Bytes: int64(len(file.Raw)), SHA256: hex.EncodeToString(sum[:])}
-	file.Raw = nil // only the text is needed from here on
+func parse(file *usertext.File, source trace.File, o Options) (*Log, error) {
+	l := &Log{Path: file.Path, Source: source, statuses: []string{"", "invalid"}, holds: o.Holds}
 	read, isTable := l.readCSV, false
 	switch {
 	case startsAsJSON(file.Text):

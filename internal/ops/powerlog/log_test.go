@@ -8,10 +8,11 @@ import (
 	"time"
 
 	"edgesoak/internal/format/usertext"
+	"edgesoak/trace"
 )
 
 func parseText(text string, o Options) (*Log, error) {
-	return parse(usertext.Decode("wall.csv", []byte(text)), o)
+	return parse(usertext.Decode("wall.csv", []byte(text)), trace.File{Name: "wall.csv"}, o)
 }
 
 func mustParse(t *testing.T, text string, o Options) *Log {
