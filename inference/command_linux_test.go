@@ -163,7 +163,8 @@ func TestAProbeFindsAServerThatCutsPrompts(t *testing.T) {
 		}
 		chat, _ := json.Marshal(messages)
 		server := started(t, inference.Spec{Kind: "openai", URL: address})
-		if cut, err := server.ProbeCut(t.Context(), inference.Call{Chat: inference.Chat{Messages: chat}}); cut != c.cut || (err != nil) != c.unsure {
+		if cut, err := server.ProbeCut(t.Context(), inference.Call{Chat: inference.Chat{Messages: chat}}); cut != c.cut ||
+			(err != nil) != c.unsure {
 			t.Errorf("%s: cut is %v, with %v", name, cut, err)
 		}
 	}

@@ -126,7 +126,8 @@ func read(dir string, stillGoing bool, memory *budget, options Options, others [
 		Format: summary.Format, AnalysisVersion: Version, RunID: m.RunID, Name: m.Name, Mode: cmp.Or(m.Mode, manifest.ModeRun),
 		TestID: m.TestID, ConfigID: m.ConfigID, Simulated: m.Simulated, QuantileEstimator: "nearest_rank",
 		NotCovered: []string{}, Criteria: []summary.Criterion{}, Warnings: []summary.Warning{}, Leads: []summary.Lead{},
-		Findings: []summary.Finding{}, NotMeasured: []summary.Absence{}, Groups: []summary.Group{}, Sweeps: []summary.Sweep{}, OOMKills: []summary.OOMKill{},
+		Findings: []summary.Finding{}, NotMeasured: []summary.Absence{}, Groups: []summary.Group{},
+		Sweeps: []summary.Sweep{}, OOMKills: []summary.OOMKill{},
 	}
 
 	var readers sync.WaitGroup
@@ -292,7 +293,9 @@ func (a *analyser) describeKills() []summary.OOMKill {
 				nearest = &kills[i]
 			}
 		}
-		nearest.Requests = append(nearest.Requests, summary.Casualty{RequestID: r.ID, PromptID: r.PromptID, InputTokens: metrics.Whole[int](r.InputTokens)})
+		nearest.Requests = append(nearest.Requests, summary.Casualty{
+			RequestID: r.ID, PromptID: r.PromptID, InputTokens: metrics.Whole[int](r.InputTokens),
+		})
 	}
 	return kills
 }

@@ -12,7 +12,8 @@ import (
 // absenceDetectors say what is not measured and why, so that a null is never a riddle.
 var absenceDetectors = []detector{{
 	code: "not_measured", effect: summary.Note, looks: atRun | atGroup, find: notMeasured, view: asAbsence,
-	when: "a figure has no source, so it is null and cannot pass", remedy: "If you need it, see what 'edgesoak doctor PLAN' says of its source.",
+	when:   "a figure has no source, so it is null and cannot pass",
+	remedy: "If you need it, see what 'edgesoak doctor PLAN' says of its source.",
 }, {
 	code: summary.CodeWithheld, effect: summary.Note, looks: atStretch, find: (*analyser).withheldInService, view: asAbsence,
 	when: "the plan gives a battery or a room, and a figure [cannot be reckoned](in-service.md) from this group", remedy: remedyMeter,

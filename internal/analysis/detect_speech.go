@@ -31,9 +31,11 @@ var speechDetectors = []detector{{
 const remedyHearFirst = "The listen stage is at fault, not the model that answers. " + metrics.AdviceHearing
 
 var stageRemedies = map[string]string{
-	metrics.StageListen: "Speed up the listen stage: give Whisper a smaller audio_ctx (-ac) or model, and hold it to a limit on word_error_rate.",
+	metrics.StageListen: "Speed up the listen stage: give Whisper a smaller audio_ctx (-ac) or model, " +
+		"and hold it to a limit on word_error_rate.",
 	metrics.StageAnswer: "Speed up the answer stage: shorten the system message, ask for a short first sentence, or use a smaller model.",
-	metrics.StageSpeak:  "Speed up the speak stage: use a smaller voice or a server that streams, and leave it a core while the answer goes on.",
+	metrics.StageSpeak: "Speed up the speak stage: use a smaller voice or a server that streams, " +
+		"and leave it a core while the answer goes on.",
 }
 
 func mostlyMisheard(a *analyser, _ target) findings {
@@ -142,7 +144,8 @@ func causeOfPauses(_ *analyser, t target) findings {
 	if speakingMS >= audioMS {
 		return found.remedy(stageRemedies[metrics.StageSpeak])
 	}
-	return found.remedy("The voice keeps up, so the next sentence comes late from the answer stage. Use a smaller model, or ask for sentences of like length.")
+	return found.remedy("The voice keeps up, so the next sentence comes late from the answer stage. " +
+		"Use a smaller model, or ask for sentences of like length.")
 }
 
 // blameStage adds to a finding about failed requests the stage in which most of them failed.

@@ -149,7 +149,8 @@ func (j *journal) add(e trace.Event) {
 	case trace.EventStall:
 		stalled := event.Read[event.Stall](e)
 		// Searches rely on their order, which only damage could break.
-		if s, n := (stall{stalled.SinceMS, e.ElapsedMS, most(0, stalled.LateMS)}), len(j.stalls); s.fromMS < s.toMS && (n == 0 || j.stalls[n-1].toMS <= s.fromMS) {
+		if s, n := (stall{stalled.SinceMS, e.ElapsedMS, most(0, stalled.LateMS)}), len(j.stalls); s.fromMS < s.toMS &&
+			(n == 0 || j.stalls[n-1].toMS <= s.fromMS) {
 			j.stalls = append(j.stalls, s)
 		}
 	case trace.EventRunEnd:

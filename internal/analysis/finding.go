@@ -12,7 +12,8 @@ import (
 // detectorTable lists everything that the analysis can find. Where several findings touch a criterion, the first gives its reason.
 var detectorTable = slices.Concat(
 	verdictDetectors, conditionDetectors, recordedDetectors, serverDetectors, stallDetectors, figureDetectors, workDetectors, replyDetectors,
-	answerDetectors, fidelityDetectors, heatDetectors, powerDetectors, serviceDetectors, processDetectors, breachDetectors, leadDetectors, absenceDetectors, lastResorts,
+	answerDetectors, fidelityDetectors, heatDetectors, powerDetectors, serviceDetectors, processDetectors,
+	breachDetectors, leadDetectors, absenceDetectors, lastResorts,
 )
 
 // A detector is one row of the table: one thing to look for, and what it means for the verdict.

@@ -186,7 +186,8 @@ func (a *analyser) addServerCounters(out *summary.Group, g *group) {
 		PredictedTokens: summary.Number(c.sums.PredictedTokens), PredictedS: summary.Number(c.sums.PredictedSeconds),
 	}
 	// A product that answered without the server left its counters as they were.
-	if tokens := c.sums.PredictedTokens; out.Tokens == nil && metrics.KindOf(g.plan.Kind).Streams && tokens > 0 && !a.lostOutcomes(g.whole) && falseCounts(g.whole.requests) == nil {
+	if tokens := c.sums.PredictedTokens; out.Tokens == nil && metrics.KindOf(g.plan.Kind).
+		Streams && tokens > 0 && !a.lostOutcomes(g.whole) && falseCounts(g.whole.requests) == nil {
 		out.Tokens, out.TokensPerS = metrics.Whole[int](tokens), metrics.Rate(tokens, g.whole.windowS())
 		switch out.Qualifying {
 		case 0:
@@ -207,7 +208,9 @@ func (a *analyser) addTool(out *summary.Group, g *group) {
 	}
 	for _, e := range a.journal.rare[trace.EventToolRun] {
 		if e.Group == g.plan.Name {
-			out.ToolRuns = append(out.ToolRuns, summary.ToolRun{Command: event.Read[event.ToolRun](e).Command, Failed: e.Reason == "failed", Message: e.Message})
+			out.ToolRuns = append(out.ToolRuns, summary.ToolRun{
+				Command: event.Read[event.ToolRun](e).Command, Failed: e.Reason == "failed", Message: e.Message,
+			})
 		}
 	}
 }

@@ -53,7 +53,8 @@ func (b *budget) check(dir string) error {
 	if b.take(0) {
 		return nil
 	}
-	return fmt.Errorf("%s: its analysis needs about %d MiB of memory, and there are %d MiB; the record is unharmed, so copy the folder to a larger machine and use it there",
+	return fmt.Errorf("%s: its analysis needs about %d MiB of memory, and there are %d MiB; "+
+		"the record is unharmed, so copy the folder to a larger machine and use it there",
 		dir, (b.need.Load()+b.small)>>20, (b.room()+b.small)>>20)
 }
 

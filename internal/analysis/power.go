@@ -301,5 +301,7 @@ func describePhase(tally *energy.Tally, requests, tokens float64) *summary.Phase
 		return nil
 	}
 	joules := *power.EnergyJ
-	return &summary.Phase{MeanW: *power.MeanW, EnergyJ: joules, JPerRequest: summary.Round(joules / requests), JPerToken: metrics.Rate(joules, tokens)}
+	return &summary.Phase{
+		MeanW: *power.MeanW, EnergyJ: joules, JPerRequest: summary.Round(joules / requests), JPerToken: metrics.Rate(joules, tokens),
+	}
 }

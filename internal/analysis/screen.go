@@ -101,7 +101,8 @@ func (h *heatScreen) screen(sample trace.Sample) {
 				h.lostC = most(h.lostC, s.lastC)
 			}
 			if h.firstLoss == "" && (s.amongHottest || s.ThrottleC != nil) {
-				h.firstLoss = fmt.Sprintf("%s gave no true reading after %s, when it stood at %s °C", s.Name, human.Duration(s.lastMS), human.Short(s.lastC))
+				h.firstLoss = fmt.Sprintf("%s gave no true reading after %s, when it stood at %s °C",
+					s.Name, human.Duration(s.lastMS), human.Short(s.lastC))
 			}
 		}
 	}
@@ -120,7 +121,8 @@ func (s *heatSensor) read(sample trace.Sample) bool {
 		return true
 	}
 	if s.fall == "" {
-		s.fall = fmt.Sprintf("%s jumped to %s °C after %s, which cannot be true; those readings are left out", s.Name, human.Short(*cell), human.Duration(sample.ElapsedMS))
+		s.fall = fmt.Sprintf("%s jumped to %s °C after %s, which cannot be true; those readings are left out",
+			s.Name, human.Short(*cell), human.Duration(sample.ElapsedMS))
 	}
 	*cell = math.NaN()
 	return false

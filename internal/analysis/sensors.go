@@ -45,7 +45,8 @@ func CheckSensors(m *manifest.Manifest) error {
 	}
 	for _, plan := range m.Test.Groups {
 		if plan.Steady != nil && plan.Steady.AfterMS == nil && m.Test.Host(&plan) == nil {
-			need(fmt.Sprintf(`the slope rule of group %s (steady = { after = "1h" } needs no sensor)`, plan.Name), metrics.SensorTemperature, "", nil)
+			need(fmt.Sprintf(`the slope rule of group %s (steady = { after = "1h" } needs no sensor)`, plan.Name),
+				metrics.SensorTemperature, "", nil)
 		}
 	}
 	if m.Config.Limits.MaxTemperatureC != nil {
@@ -63,8 +64,9 @@ func SensorDoubts(m *manifest.Manifest) (doubts []string) {
 			continue
 		}
 		if why := s.heatUnwatched(); why != "" {
-			doubts = append(doubts, fmt.Sprintf("the criterion %s of %s cannot pass: %s; mend that, or bound temperature_c.max and the other causes in throttle.causes_s",
-				criterion.Metric, groupLabel(criterion.Group), why))
+			doubts = append(doubts,
+				fmt.Sprintf("the criterion %s of %s cannot pass: %s; mend that, or bound temperature_c.max and the other causes in throttle.causes_s",
+					criterion.Metric, groupLabel(criterion.Group), why))
 		}
 	}
 	return doubts
@@ -95,7 +97,8 @@ func (s sensors) lacks(sensor metrics.Source, name string, plan *manifest.Group)
 	var detail string
 	switch sensor {
 	case metrics.SensorMeter:
-		present = name == "" && s.SystemPowerSource != nil || slices.ContainsFunc(s.Channels.Meters, func(m trace.Meter) bool { return m.Name == name })
+		present = name == "" && s.SystemPowerSource != nil ||
+			slices.ContainsFunc(s.Channels.Meters, func(m trace.Meter) bool { return m.Name == name })
 		detail = "add one to the plan as [[power]]"
 	case metrics.SensorOOM:
 		present, detail = s.seesKills(), s.MemoryWatch.Reason

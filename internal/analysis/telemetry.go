@@ -284,7 +284,10 @@ func (t *telemetry) finish(b *stepBatch) {
 			b.steps[i][b.rows] = step{}
 			continue
 		}
-		last := step{taken: true, ms: math.Inf(1), value: math.NaN(), fromMS: s.lastMS, toMS: s.lastMS + s.periodMS, held: math.NaN(), amountSinceMS: s.lastMS}
+		last := step{
+			taken: true, ms: math.Inf(1), value: math.NaN(), fromMS: s.lastMS, toMS: s.lastMS + s.periodMS,
+			held: math.NaN(), amountSinceMS: s.lastMS,
+		}
 		if t.rowMS-s.lastMS <= s.periodMS {
 			last.toMS = s.lastMS + s.staleMS
 			if s.kind == kindLevel {

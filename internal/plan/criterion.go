@@ -211,7 +211,8 @@ func (l *loader) obstacle(group manifest.Group, metric metrics.Metric) string {
 	if err := metric.Applies(l.shape(group)); err != nil {
 		return err.Error()
 	}
-	if prompts := l.plan.Inputs.Select(group); metric.Row == metrics.WordErrorRate && prompts.Len() > 0 && prompts.Count(workload.Prompt.HasTranscript) == 0 {
+	if prompts := l.plan.Inputs.Select(group); metric.Row == metrics.WordErrorRate && prompts.Len() > 0 &&
+		prompts.Count(workload.Prompt.HasTranscript) == 0 {
 		return `word_error_rate needs to know what was said; give the lines of its clips a "transcript"`
 	}
 	if metric.Figure() == "tool" {
@@ -225,7 +226,8 @@ func (l *loader) obstacle(group manifest.Group, metric metrics.Metric) string {
 	}
 	outer := l.plan.Test.Outermost(&group)
 	if rule := outer.Steady; metric.Steady() && rule != nil && 2*rule.OverMS > outer.DurationMS {
-		return fmt.Sprintf("%s needs a steady window, which opens after %[2]s at the earliest and must last %[2]s; give %s a duration of at least twice that",
+		return fmt.Sprintf("%s needs a steady window, which opens after %[2]s at the earliest and must last %[2]s; "+
+			"give %s a duration of at least twice that",
 			metric, human.Duration(rule.OverMS), outer.Name)
 	}
 	return ""

@@ -93,7 +93,8 @@ func (d *declared) readLoop() {
 	d.ThinkMS = trace.Millis(t.duration("think", 0, 0, 24*time.Hour))
 	d.Concurrency = int(d.sweepable("concurrency", t.integerAt, 1, maxClients))
 	d.Rate = d.sweepable("rate", t.rateAt, 0.0001, 10_000)
-	arrival, inFlight := t.choice("arrival", "poisson", "poisson", "constant", manifest.ArrivalReplay), t.integer("max_in_flight", 16, 1, maxClients)
+	arrival, inFlight := t.choice("arrival", "poisson", "poisson", "constant",
+		manifest.ArrivalReplay), t.integer("max_in_flight", 16, 1, maxClients)
 	if t.has("rate") || arrival == manifest.ArrivalReplay {
 		d.Arrival, d.MaxInFlight = arrival, inFlight
 	} else {
@@ -169,12 +170,14 @@ func readSteady(t *table) *manifest.SteadyRule {
 	hold := t.duration("hold", 0, time.Millisecond, maxDuration)
 	t.finish()
 	if t.has("after") {
-		t.refuse("cannot go with after: the window opens either at a fixed time or when the temperature levels off", "slope_c_per_min", "over", "hold")
+		t.refuse("cannot go with after: the window opens either at a fixed time or when the temperature levels off",
+			"slope_c_per_min", "over", "hold")
 		return &manifest.SteadyRule{AfterMS: &after}
 	}
 	t.need("slope_c_per_min", `0.1, or after = "1h"`)
 	if hold > 0 && hold < over {
-		t.fault("hold", "hold (%s) would end the group before the window has lasted over (%s); make it at least as long", human.Time(hold), human.Time(over))
+		t.fault("hold", "hold (%s) would end the group before the window has lasted over (%s); make it at least as long",
+			human.Time(hold), human.Time(over))
 	}
 	return &manifest.SteadyRule{SlopeCPerMin: *cmp.Or(slope, new(0.0)), OverMS: trace.Millis(over), HoldMS: trace.Millis(hold)}
 }
@@ -216,7 +219,8 @@ func (d *declared) only(why string, keys ...string) {
 }
 
 func (d *declared) asRepeat() {
-	d.only("does not apply to a repeat, whose parts keep their own settings", "name", "repeat", "duration", "steady", "cooldown", "background", "with")
+	d.only("does not apply to a repeat, whose parts keep their own settings",
+		"name", "repeat", "duration", "steady", "cooldown", "background", "with")
 	d.t.need("duration", `"3h"`)
 	if len(d.repeat) == 0 {
 		d.t.fault("repeat", `repeat names no group, as ["B", "C"] does`)

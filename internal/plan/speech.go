@@ -50,7 +50,8 @@ func (l *loader) engineFor(request string) (name string) {
 // checkSpeechEngine refuses a request that the group's own engine has no route for.
 func (d *declared) checkSpeechEngine(engine *Engine) {
 	if d.Via == manifest.ViaServer && !engine.takes(d.Kind) {
-		d.t.fault("request", "%s is of kind %q, which takes no %ss; name another engine", engine.title(), engine.Kind, metrics.KindOf(d.Kind).Noun)
+		d.t.fault("request", "%s is of kind %q, which takes no %ss; name another engine",
+			engine.title(), engine.Kind, metrics.KindOf(d.Kind).Noun)
 	}
 }
 
@@ -73,14 +74,16 @@ func (l *loader) stageEngine(d *declared, key, name, request string) string {
 	}
 	switch engine := l.plan.Engine(name); {
 	case name == "" && d.Via == manifest.ViaServer:
-		d.t.fault("", `a voice turn needs an engine for its %ss; name one, as in %s = "NAME" for [engines.NAME]`, metrics.KindOf(request).Noun, key)
+		d.t.fault("", `a voice turn needs an engine for its %ss; name one, as in %s = "NAME" for [engines.NAME]`,
+			metrics.KindOf(request).Noun, key)
 	case name == "":
 	case engine == nil:
 		d.t.fault(key, "no engine is named %q; %s", name, usertext.Suggest(name, names))
 	case !engine.takes(request):
 		d.t.fault(key, "%s is of kind %q, which cannot %s", engine.title(), engine.Kind, key)
 	case d.Cold && engine.URL != "":
-		d.t.fault(key, "a cold turn starts each of its servers anew, and %s attaches to a running one by url; let edgesoak start it", engine.title())
+		d.t.fault(key, "a cold turn starts each of its servers anew, and %s attaches to a running one by url; let edgesoak start it",
+			engine.title())
 	}
 	return name
 }
@@ -118,4 +121,5 @@ func (l *loader) checkOptionsAreSent(root *table) {
 	}
 }
 
-const otherOptions = `options are for kind = "ollama" and for speech; other servers take a request's fields from sampling, and the rest when they start`
+const otherOptions = `options are for kind = "ollama" and for speech; ` +
+	`other servers take a request's fields from sampling, and the rest when they start`

@@ -63,7 +63,8 @@ func (r *run) addLayers(d *layout.Document, screen bool) {
 			first := []column[window]{label("group", windowName), label("load", r.load), number("n/sent", outcomes)}
 			table := tabulate(rows, append(first, r.metricColumns(kind, rows, kind.Headline...)...)...)
 			table.Note = r.boundaries(via, kind, rows)
-			d.Add(title, slices.Concat([]layout.Block{table, waitTable(rows), stageChart(kind, groups)}, intervalLines(kind, groups), r.trustedLines(kind, groups),
+			d.Add(title, slices.Concat([]layout.Block{table, waitTable(rows), stageChart(kind, groups)},
+				intervalLines(kind, groups), r.trustedLines(kind, groups),
 				r.asides(kind, groups, screen))...)
 		}
 	}

@@ -303,7 +303,8 @@ func (m Metric) Meaning() string {
 	words := []string{m.Row.Meaning}
 	statistics := map[string]string{
 		"p50": "median", "p95": "95th percentile", "p99": "99th percentile", "mean": "mean", "max": "highest", "min": "lowest",
-		"n": "number of samples", "start": "at the start", "end": "at the end", "stddev": "standard deviation", "coverage": "share of the window covered",
+		"n": "number of samples", "start": "at the start", "end": "at the end", "stddev": "standard deviation",
+		"coverage": "share of the window covered",
 	}
 	if word, ok := statistics[m.Statistic()]; ok && !strings.HasSuffix(m.Row.Name, ".coverage") {
 		words = append(words, word)

@@ -6,8 +6,10 @@ const KindSpeech = "speech"
 var speechKind = &Kind{
 	Name: KindSpeech, Noun: "spoken text", Requests: true, FirstOutput: FirstAudio, LongestPause: longestSilence,
 	Numbers: audioNumbers, Figures: audioFigures,
-	Headline: []string{"first_audio_ms.p50", "first_audio_ms.p95", "silence_ms.p95", "real_time_factor.p50", "latency_ms.p50", "goodput_requests_per_s"},
-	Timed:    "from dispatch to the arrival of the first audio samples (first audio), or of the last (latency)",
+	Headline: []string{
+		"first_audio_ms.p50", "first_audio_ms.p95", "silence_ms.p95", "real_time_factor.p50", "latency_ms.p50", "goodput_requests_per_s",
+	},
+	Timed: "from dispatch to the arrival of the first audio samples (first audio), or of the last (latency)",
 }
 
 // The numbers and figures of a reply that is heard.
@@ -26,12 +28,14 @@ var FirstAudio = &Figure{
 const adviceSilence = "The audio is made more slowly than it is played. Use a smaller voice or a faster model, or lower the load."
 
 var allSilence = &Figure{
-	Name: "silence_ms", Unit: Millis, Better: Lower, Label: "silence", Meaning: "time for which a player had nothing to play", Advice: adviceSilence,
+	Name: "silence_ms", Unit: Millis, Better: Lower, Label: "silence",
+	Meaning: "time for which a player had nothing to play", Advice: adviceSilence,
 	Applies: when(audioArrives), Evidence: on(Work, Timing), Sample: Number("silence_ms"), Timed: "all pauses after the first audio",
 }
 
 var longestSilence = &Figure{
-	Name: "max_silence_ms", Unit: Millis, Better: Lower, Label: "longest silence", Meaning: "longest pause that a listener hears", Advice: adviceSilence,
+	Name: "max_silence_ms", Unit: Millis, Better: Lower, Label: "longest silence",
+	Meaning: "longest pause that a listener hears", Advice: adviceSilence,
 	Applies: when(audioArrives), Evidence: on(Work, Timing), Sample: Number("max_silence_ms"), Timed: "longest pause after the first audio",
 }
 

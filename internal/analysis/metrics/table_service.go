@@ -39,7 +39,8 @@ var serviceFigures = []Figure{
 		Applies:  when(meterExists, ownEnergy, staysLoaded, givenInPlan(manifest.KeyBatteryWh, 99), givenInPlan(manifest.KeyRequestsPerHour, 30)),
 		Evidence: on(SensorMeter, Work, Length),
 	}, {
-		Name: TemperatureRise, Unit: Celsius, Better: Lower, Label: "rise over ambient", Meaning: "hottest zone less the room", Advice: adviceCooling,
+		Name: TemperatureRise, Unit: Celsius, Better: Lower, Label: "rise over ambient",
+		Meaning: "hottest zone less the room", Advice: adviceCooling,
 		Applies: when(knowsRoom), Evidence: on(SensorTemperature), Channel: RoleRise, Reduce: Level,
 	}, {
 		Name: MaxAmbient, Unit: Celsius, Better: Higher, Label: "warmest room", Meaning: "warmest room without throttling, reckoned",
@@ -48,11 +49,13 @@ var serviceFigures = []Figure{
 		Name: "background.NAME.frames_per_s", Unit: PerSecond, Better: Higher, Label: "frame rate", Meaning: "frames that the task finished",
 		Advice: adviceFrames, Applies: when(taskRuns), Evidence: on(FrameMarks),
 	}, {
-		Name: "background.NAME.max_frame_gap_ms", Unit: Millis, Better: Lower, Label: "longest frame gap", Meaning: "longest time without a frame",
-		Advice: adviceFrames, Applies: when(taskRuns), Evidence: on(FrameMarks),
+		Name: "background.NAME.max_frame_gap_ms", Unit: Millis, Better: Lower, Label: "longest frame gap",
+		Meaning: "longest time without a frame",
+		Advice:  adviceFrames, Applies: when(taskRuns), Evidence: on(FrameMarks),
 	}, {
-		Name: "background.NAME.coverage", Unit: Share, Better: Higher, Label: "coverage", Meaning: "share of the window since the task's first frame",
-		Advice: "Give the group more time, so that the task's start counts for less.", Applies: when(taskRuns), Evidence: on(FrameMarks),
+		Name: "background.NAME.coverage", Unit: Share, Better: Higher, Label: "coverage",
+		Meaning: "share of the window since the task's first frame",
+		Advice:  "Give the group more time, so that the task's start counts for less.", Applies: when(taskRuns), Evidence: on(FrameMarks),
 	},
 }
 

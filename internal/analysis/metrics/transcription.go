@@ -16,8 +16,10 @@ const AdviceHearing = "Read what was heard under Answers. Try a larger recogniti
 var transcriptionKind = &Kind{
 	Name: KindTranscription, Noun: "transcription", Requests: true,
 	Numbers: []string{"audio_s", "working_ms", Words, WordEdits}, Texts: []string{Heard},
-	Figures:  []*Figure{WordErrorRate, realTimeFactor},
-	Headline: []string{"latency_ms.p50", "latency_ms.p95", "real_time_factor.p50", "word_error_rate", "requests_per_s", "goodput_requests_per_s"},
+	Figures: []*Figure{WordErrorRate, realTimeFactor},
+	Headline: []string{
+		"latency_ms.p50", "latency_ms.p95", "real_time_factor.p50", "word_error_rate", "requests_per_s", "goodput_requests_per_s",
+	},
 }
 
 // WordErrorRate counts every clip that the recogniser answered. One in which it heard nothing is a failure, and all errors too.

@@ -74,7 +74,9 @@ func prompts() []byte {
 }
 
 func env(dir string) []string {
-	return []string{"HOME=" + dir, "OLLAMA_MODELS=" + filepath.Join(dir, "store"), "EDGESOAK_RUNTIME_DIR=" + filepath.Join(dir, "runtime"), "SUDO_USER="}
+	return []string{
+		"HOME=" + dir, "OLLAMA_MODELS=" + filepath.Join(dir, "store"), "EDGESOAK_RUNTIME_DIR=" + filepath.Join(dir, "runtime"), "SUDO_USER=",
+	}
 }
 
 // soak runs a plan in dir, and returns its exit code and its summary.
@@ -82,7 +84,9 @@ func soak(t *testing.T, dir, engine, duration, think string) (int, *summary.Summ
 	plan := fmt.Sprintf("name = %q\n", t.Name()) + engine + fmt.Sprintf(load, duration, think)
 	rig.Must(t, os.WriteFile(filepath.Join(dir, "plan.toml"), []byte(plan), 0o644))
 	rig.Must(t, os.WriteFile(filepath.Join(dir, "prompts.jsonl"), prompts(), 0o644))
-	result, err := child.Run(t.Context(), child.Spec{Command: []string{binary, "run", "plan.toml", "--out", runs}, Dir: dir, Env: env(dir)}, 1<<20)
+	result, err := child.Run(t.Context(), child.Spec{
+		Command: []string{binary, "run", "plan.toml", "--out", runs}, Dir: dir, Env: env(dir),
+	}, 1<<20)
 	t.Logf("%s", result.Stdout)
 	outcome := rig.Outcome{Stdout: string(result.Stdout)}
 	data, readErr := os.ReadFile(filepath.Join(outcome.LastLine(), "summary.json"))

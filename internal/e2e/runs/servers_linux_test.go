@@ -67,7 +67,8 @@ metric = "latency_ms.max"
 max = 60000
 min_samples = 1
 `)
-	r.want(r.group("long").Voided != nil && r.group("short").Voided == nil && strings.Contains(r.printed, "left out part"), "the cut went unseen")
+	r.want(r.group("long").Voided != nil && r.group("short").Voided == nil && strings.Contains(r.printed, "left out part"),
+		"the cut went unseen")
 }
 
 func TestOllamaThatRunsLlamaServer(t *testing.T) {
@@ -96,5 +97,6 @@ requests = 2
 	r.want(string(loads) == "threads= cache=0\n", "its runners were started with:\n%s", loads)
 	row := r.requests[len(r.requests)-1]
 	perSecond := 1000 * float64(row.Server.PromptTokens) / row.Server.PromptMS
-	r.want(*row.InputTokens == 1000 && *row.CachedTokens == 900 && math.Abs(perSecond-1000) < 1, "%v prompt tokens a second in %+v", perSecond, row)
+	r.want(*row.InputTokens == 1000 && *row.CachedTokens == 900 && math.Abs(perSecond-1000) < 1,
+		"%v prompt tokens a second in %+v", perSecond, row)
 }

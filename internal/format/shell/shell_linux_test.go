@@ -9,7 +9,8 @@ import (
 )
 
 var awkward = []string{
-	"", "plain", "two  spaces", "it's", `"$(echo x)"`, "`echo x`", "a;b&c|d>e", "*", "~", "#", "!!", "{a,b}", "=ls", `\`, `{"enable_thinking":false}`,
+	"", "plain", "two  spaces", "it's", `"$(echo x)"`, "`echo x`", "a;b&c|d>e", "*", "~", "#", "!!", "{a,b}", "=ls", `\`,
+	`{"enable_thinking":false}`,
 	"größe", "line\nbreak\n", "tab\t'; echo x; '", "\x1b[2J", "\u202e", "no\u00a0break", "\xff\\",
 }
 

@@ -113,7 +113,9 @@ func (c *Command) callEnvironment(call inference.Call) []string {
 	if call.Conversation != "" {
 		env = append(env, "EDGESOAK_CONVERSATION_ID="+call.Conversation)
 	}
-	for name, value := range map[string]string{envAudio: call.Audio, "EDGESOAK_LISTEN_URL": call.ListenURL, "EDGESOAK_SPEAK_URL": call.SpeakURL} {
+	for name, value := range map[string]string{
+		envAudio: call.Audio, "EDGESOAK_LISTEN_URL": call.ListenURL, "EDGESOAK_SPEAK_URL": call.SpeakURL,
+	} {
 		if value != "" {
 			env = append(env, name+"="+value)
 		}

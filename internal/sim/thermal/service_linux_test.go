@@ -104,7 +104,9 @@ func (b *bench) measure(w work, ticks int, perHour float64) *summary.Group {
 			b.step(work{period: 1}, 0)
 		} else if b.step(w, i); i%w.period == 0 && i < ticks {
 			doneMS := at(i + w.busy)
-			record.Request(trace.Request{ID: fmt.Sprint(i), Group: "G", Status: trace.StatusSuccess, SentMS: at(i), LastContentMS: &doneMS, DoneMS: doneMS})
+			record.Request(trace.Request{
+				ID: fmt.Sprint(i), Group: "G", Status: trace.StatusSuccess, SentMS: at(i), LastContentMS: &doneMS, DoneMS: doneMS,
+			})
 		}
 		ms, chipC := at(i)+periodMS/2, b.read(cpuZone+"temp")/1e3
 		volts, amps := b.read(batteryDir+"voltage_now")/1e6, -b.read(batteryDir+"current_now")/1e6
