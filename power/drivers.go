@@ -1,6 +1,7 @@
 package power
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -60,6 +61,12 @@ func Drivers() []string {
 		names = append(names, d.name)
 	}
 	return names
+}
+
+// Where returns the point at which the meter sits: its own, or else its driver's usual one.
+func (c Config) Where() string {
+	d, _ := c.driver() // an unknown driver has no point
+	return cmp.Or(c.Point, d.point)
 }
 
 func (c Config) driver() (driver, error) {

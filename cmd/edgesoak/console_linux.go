@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"edgesoak/internal/format/human"
 	"edgesoak/internal/format/usertext"
 	"edgesoak/internal/run/headless"
 )
@@ -25,7 +26,7 @@ type console struct {
 }
 
 func newConsole() *console {
-	c := &console{updates: make(chan func(), 256), out: os.Stderr, live: fancy(os.Stderr)}
+	c := &console{updates: make(chan func(), 256), out: os.Stderr, live: redraws(os.Stderr)}
 	go func() {
 		for update := range c.updates {
 			update()
@@ -95,7 +96,29 @@ func stageOf(status headless.Status) string {
 	return "group " + status.Group + ": " + status.Phase
 }
 
+// timeLeft gives the time of the present phase, and that of the whole run if it is longer.
+func timeLeft(status headless.Status) string {
+	words := func(seconds float64) string {
+		if seconds < 59.5 {
+			return fmt.Sprintf("%.0f s", seconds)
+		}
+		return human.Duration(1000 * seconds)
+	}
+	switch phase, run := status.LeftS, status.RunLeftS; {
+	case phase != nil && run != nil && *run > *phase:
+		return words(*phase) + " left, about " + words(*run) + " in all"
+	case phase != nil:
+		return words(*phase) + " left"
+	case run != nil:
+		return "about " + words(*run) + " left in all"
+	}
+	return ""
+}
+
 func progressLine(status headless.Status) string {
+	if status.Group != "" && status.Groups > 1 {
+		status.Group += fmt.Sprintf(" (%d of %d)", status.GroupNumber, status.Groups)
+	}
 	parts := []string{stageOf(status)}
 	if status.Simulated {
 		parts[0] = "SIMULATED  " + parts[0]
@@ -109,8 +132,8 @@ func progressLine(status headless.Status) string {
 	if status.Failed > 0 {
 		parts = append(parts, fmt.Sprintf("%d failed", status.Failed))
 	}
-	if status.LeftS != nil {
-		parts = append(parts, fmt.Sprintf("%v left", time.Duration(*status.LeftS+0.5)*time.Second))
+	if left := timeLeft(status); left != "" {
+		parts = append(parts, left)
 	}
 	for _, figure := range []struct {
 		format string

@@ -8,15 +8,15 @@ import (
 	"edgesoak/internal/report/layout"
 )
 
-// fancy reports whether colour and live lines may be written to a stream.
-func fancy(stream *os.File) bool {
+// redraws reports whether a stream is a terminal, on which a line can be drawn over.
+func redraws(stream *os.File) bool {
 	info, err := stream.Stat()
-	return err == nil && info.Mode()&os.ModeCharDevice != 0 && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+	return err == nil && info.Mode()&os.ModeCharDevice != 0 && os.Getenv("TERM") != "dumb"
 }
 
 // screen describes stdout.
 func screen() layout.Screen {
-	return layout.Screen{Color: fancy(os.Stdout), Columns: columns(os.Stdout), Dir: stdoutDir()}
+	return layout.Screen{Color: redraws(os.Stdout) && os.Getenv("NO_COLOR") == "", Columns: columns(os.Stdout), Dir: stdoutDir()}
 }
 
 // stdoutDir is the folder of the file that stdout was sent to. It is empty for a pipe or a terminal, and outside Linux.

@@ -45,7 +45,7 @@ func runVerb(global *globals) *cobra.Command {
 		Use:   "run PLAN",
 		Short: "Run a test and give its verdict",
 		Long: "Run checks the plan, starts its servers, measures an idle baseline, sends each group's load,\n" +
-			"seals the record and prints the report. The run's folder is the last line on stdout.\n" +
+			"seals the record and prints the result. The run's folder is the last line on stdout.\n" +
 			"Ctrl-C ends it in order and reports what there is.\n\n" + exitCodeHelp,
 		Example: "  edgesoak run --model assistant.gguf     a first result, with no plan to write\n" +
 			"  edgesoak run plan.toml --trial          what the full run would take, in minutes\n" +

@@ -152,7 +152,7 @@ func (s *session) conclude(dir string, runErr error) series.Outcome {
 	}
 	if runErr == nil {
 		// With nobody left to read it, the verdict still stands.
-		_ = result.Write(os.Stdout, "text", screen())
+		_ = result.Ending().Text(os.Stdout, screen())
 	}
 	return outcome
 }

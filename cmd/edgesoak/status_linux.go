@@ -64,7 +64,7 @@ func statusPrinter(asJSON, watch bool) func(headless.Status) error {
 	if asJSON {
 		return func(status headless.Status) error { return json.NewEncoder(os.Stdout).Encode(status) }
 	}
-	live := watch && fancy(os.Stdout)
+	live := watch && redraws(os.Stdout)
 	between := ""
 	var folder dashboard.Reader
 	return func(status headless.Status) error {

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"edgesoak/internal/record/manifest"
 	"edgesoak/internal/run/headless"
 	"edgesoak/trace"
 )
@@ -21,6 +22,8 @@ type progress struct {
 	began        time.Time
 	length       time.Duration
 	memoryColumn int
+	course       course
+	trial        bool // its groups are not as long as the plan says
 
 	watts, celsius, available, ttftMS float64
 }
@@ -43,6 +46,20 @@ func (p *progress) begin(phase, group string, requests int, length time.Duration
 	p.status.Done, p.status.Failed, p.status.Total = 0, 0, requests
 	p.began, p.length = time.Now(), length
 	p.tell()
+}
+
+// follow says which groups are to come, and nextTurn that one of them begins.
+func (p *progress) follow(test *manifest.Test, trial bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.course, p.trial = newCourse(test), trial
+}
+
+func (p *progress) nextTurn() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.course.begun++
+	p.status.GroupNumber, p.status.Groups = p.course.begun, len(p.course.turns)
 }
 
 func (p *progress) group() string {
@@ -78,6 +95,8 @@ func (p *progress) finished(request *trace.Request) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.status.Done++
+	p.course.requests++
+	p.course.requestMS += request.DoneMS - request.SentMS
 	if request.Status != trace.StatusSuccess && !request.Abandoned {
 		p.status.Failed++
 	} else if request.FirstContentMS != nil {
@@ -97,7 +116,9 @@ func (p *progress) tell() {
 	if status.Total > 0 && status.Done > 0 {
 		left = min(left, spent/float64(status.Done)*float64(max(0, status.Total-status.Done)))
 	}
-	status.LeftS = known(left)
+	if status.LeftS = known(left); !p.trial {
+		status.RunLeftS = known(p.course.leftS(status.Phase, left))
+	}
 	p.publish(status)
 }
 

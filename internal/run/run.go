@@ -107,6 +107,7 @@ func Test(ctx context.Context, p *plan.Plan, o Options) (dir string, err error) 
 			r := &runner{rec: rec, plan: p, trial: o.Trial, journal: rec.journal, progress: &rec.progress}
 			r.traffic = workload.NewTraffic(&p.Inputs, p.Test.Seed, o.Trial)
 			r.traffic.Engine = func(name string) *inference.Server { return r.engine(name).http }
+			r.progress.follow(&p.Test, o.Trial)
 			defer r.shutDown()
 			if err := r.setUp(ctx); err != nil {
 				return err
@@ -129,6 +130,7 @@ func (r *runner) runGroups(ctx context.Context) {
 		if group.Role == manifest.RolePart || group.Role == manifest.RoleCompanion {
 			continue
 		}
+		r.progress.nextTurn()
 		switch {
 		case group.Kind == manifest.KindTool:
 			r.runTool(ctx, group)

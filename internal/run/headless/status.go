@@ -17,6 +17,11 @@ type Status struct {
 	Phase     string `json:"phase"`
 	Group     string `json:"group"`
 	Simulated bool   `json:"simulated"`
+	// GroupNumber counts from 1, among the Groups that take a turn in the run.
+	GroupNumber int `json:"group_number,omitempty"`
+	Groups      int `json:"groups,omitempty"`
+	// RunLeftS is a guess of the time until the last group ends.
+	RunLeftS *float64 `json:"run_time_left_s"`
 	// Done counts the group's finished requests. Total is 0 in a timed group.
 	Done   int `json:"done"`
 	Total  int `json:"total"`
@@ -83,6 +88,9 @@ func (s Status) Text() string {
 		row("group", s.Group, progress, onlyIf(s.Failed > 0, fmt.Sprintf("%d failed", s.Failed)), left)
 	} else {
 		row("time", left)
+	}
+	if s.RunLeftS != nil {
+		row("in all", "about "+human.Duration(1000**s.RunLeftS)+" left")
 	}
 	row("latest", figure("TTFT %.0f ms", s.TTFTMS), figure("%.1f W", s.Watts), figure("%.1f °C", s.TemperatureC))
 	if s.MemoryAvailableBytes != nil {

@@ -49,6 +49,8 @@ type Rig struct {
 	Bus     chip.Bus
 
 	dir     string
+	board   *thermal.Board
+	speed   int // of the clock, for a user's own plan
 	wall    *meter.Meter
 	stop    context.CancelFunc
 	running sync.WaitGroup
@@ -56,12 +58,10 @@ type Rig struct {
 
 // Start builds the rig for a kind of demo in a temporary folder.
 func Start(kind string) (*Rig, error) {
-	dir, err := os.MkdirTemp("", "edgesoak-demo-")
+	rig, ctx, err := newRig()
 	if err != nil {
 		return nil, err
 	}
-	ctx, stop := context.WithCancel(context.Background())
-	rig := &Rig{dir: dir, Sysroot: filepath.Join(dir, "board"), stop: stop}
 	if err := errors.Join(rig.startDevices(ctx, kind), rig.loadPlan(kind)); err != nil {
 		rig.Close()
 		return nil, fmt.Errorf("set up the simulation: %w", err)
@@ -69,12 +69,26 @@ func Start(kind string) (*Rig, error) {
 	return rig, nil
 }
 
+// newRig returns an empty rig, and the context in which its devices run.
+func newRig() (*Rig, context.Context, error) {
+	dir, err := os.MkdirTemp("", "edgesoak-demo-")
+	if err != nil {
+		return nil, nil, err
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	return &Rig{dir: dir, Sysroot: filepath.Join(dir, "board"), stop: stop}, ctx, nil
+}
+
+// atTheWall adds the losses of a mains supply.
+func atTheWall(watts float64) float64 {
+	const efficiency, ownWatts = 0.85, 0.5
+	return watts/efficiency + ownWatts
+}
+
 func (r *Rig) startDevices(ctx context.Context, kind string) error {
 	const (
-		supplyVolts      = 19
-		shuntOhms        = 0.01
-		supplyEfficiency = 0.85
-		supplyOwnWatts   = 0.5
+		supplyVolts = 19
+		shuntOhms   = 0.01
 	)
 	enclosure, otherWatts := 28*time.Second, 0.0
 	if kind == KindSearch {
@@ -89,7 +103,7 @@ func (r *Rig) startDevices(ctx context.Context, kind string) error {
 	r.Bus = chip.Bus{0x41: chip.INA226(ctx, shuntOhms, func() (volts, amps float64) {
 		return supplyVolts, (board.Watts() + otherWatts) / supplyVolts
 	})}
-	if r.wall, err = meter.New("pzem004t", func() float64 { return board.Watts()/supplyEfficiency + supplyOwnWatts }); err != nil {
+	if r.wall, err = meter.New("pzem004t", func() float64 { return atTheWall(board.Watts()) }); err != nil {
 		return err
 	}
 	return r.wall.Plug(filepath.Join(r.dir, "wall-meter"))

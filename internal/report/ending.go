@@ -1,0 +1,111 @@
+package report
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"edgesoak/internal/analysis/metrics"
+	"edgesoak/internal/analysis/summary"
+	"edgesoak/internal/format/human"
+	"edgesoak/internal/record/manifest"
+	"edgesoak/internal/report/layout"
+)
+
+// Ending is what a run prints when it is over: the brief report, the criteria, and one table of the main figures.
+func (r *Report) Ending() *layout.Document {
+	d := r.Brief()
+	d.Add("Unfinished record", r.unfinished()...)
+	d.Add("Criteria", r.criteria(false)...)
+	d.Add("Projection of the full plan", r.projection()...)
+	if r.Mode == manifest.ModeRecord {
+		d.Add(r.boardTitle(), r.boardTable())
+	} else {
+		d.Add("Main figures"+r.powerSource(), r.mainTable(), r.serviceInShort())
+	}
+	more := "Everything else is"
+	if n := len(r.warnings()); n > 0 {
+		more = "The rest, with " + human.Count(n, "warning") + ", is"
+	}
+	d.Add(more+" in 'edgesoak report' and report.html.", layout.Note("The run's folder:"))
+	return d
+}
+
+func (r *run) powerSource() string {
+	if p := r.Run.Power; p != nil {
+		return ", with power from " + meterName(p.Meter, p.Point, p.Partial)
+	}
+	return ""
+}
+
+// mainTable has a row for each group. A column that no group has is left out.
+func (r *run) mainTable() layout.Table {
+	rows := slices.DeleteFunc(windows(r.started(nil)...), window.steady)
+	power := func(w window) *summary.Power { return cmp.Or(w.Power, &summary.Power{}) }
+	table := tabulate(rows, label("group", windowName), label("load", r.loadAndLayer),
+		number("n/sent", func(w window) string {
+			if w.group.Kind == manifest.KindTool {
+				return ""
+			}
+			return outcomes(w)
+		}),
+		number("TTFT ms", func(w window) string { return p50(w.TTFTMS) }),
+		number("TPOT ms", func(w window) string { return p50(w.TPOTMS) }),
+		number("latency ms", func(w window) string { return p50(w.LatencyMS) }),
+		number("tok/s", func(w window) string { return figure(w.TokensPerS) }),
+		number("W", func(w window) string { return figure(power(w).MeanW) }),
+		number("J/token", func(w window) string { return figure(power(w).JPerToken) }),
+		number("max °C", func(w window) string {
+			return level(w.TemperatureC, func(l *summary.Level) string { return celsius(l.Max) })
+		}),
+		prose("also", ownInShort),
+	)
+	table.Note = "Times are medians."
+	if t := r.Run.ThrottledS; t != nil && *t > 0 {
+		table.Note += " The board was throttled for " + seconds(*t) + "."
+	}
+	return table
+}
+
+// loadAndLayer names the product's path, since its times hold more than the server's.
+func (r *run) loadAndLayer(w window) string {
+	switch {
+	case w.group.Role == string(manifest.RoleRepeat):
+		return "repeat"
+	case w.group.Kind == manifest.KindTool:
+		return "engine alone"
+	case w.group.Via == manifest.ViaProduct:
+		return "product, " + r.load(w)
+	}
+	return r.load(w)
+}
+
+// ownInShort gives the figure for which a group is run, where no column has it.
+func ownInShort(w window) string {
+	var parts []string
+	for _, tool := range entries(w.group.Tool) {
+		parts = append(parts, tool.name+" "+human.Figure(tool.value.Mean))
+	}
+	kind := metrics.KindOf(w.group.Kind)
+	for _, metric := range parsed(kind.Headline...) {
+		if value := w.read(metric).Value; kind.Has(metric.Row) && value != nil {
+			return joinKnown(" ", metric.Row.Label, cellText(metric, *value), metric.Symbol())
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+// serviceInShort has the reckoned figures of the last group that gives each, which is usually the longest.
+func (r *run) serviceInShort() layout.Paragraph {
+	var battery, room string
+	for _, s := range r.stretches(false) {
+		if p := s.power(); p.BatteryHours != nil && s.name != summary.IdleGroup {
+			battery = "The battery lasts " + figure(p.BatteryHours) + " h under the load of " + s.name +
+				labelled(", and is reckoned to last ", figure(p.BatteryHoursAtDuty), " h at the plan's duty") + "."
+		}
+		if s.MaxAmbientC != nil && r.Group(s.name) != nil {
+			room = "Under " + s.name + ", throttling is reckoned to begin in a room of " + celsius(*s.MaxAmbientC) + " °C."
+		}
+	}
+	return layout.Paragraph(joinKnown(" ", battery, room))
+}
