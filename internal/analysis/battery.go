@@ -109,6 +109,10 @@ func (a *analyser) hoursAtDuty(m *meter, s *window) (*float64, findings) {
 		return nil, saw("the device drew less under load (%s W) than in the idle baseline (%s W)", human.Short(loadedW), human.Short(idleW)).
 			remedy(remedyIdle)
 	}
+	// A baseline that is too high shortens the hours, unless the duty is busier than the group was.
+	if perHour > float64(s.counted.Success)/s.windowS()*secondsPerHour && idleBusy(a, target{}) != nil {
+		return nil, idleBusy(a, target{})[:1].remedy(remedyIdle)
+	}
 	joulesEach := max(0, loadedW-idleW) * s.windowS() / float64(s.counted.Success)
 	return summary.Number(a.sensors.setting(manifest.KeyBatteryWh) / (idleW + joulesEach*perHour/secondsPerHour)), nil
 }

@@ -25,6 +25,9 @@ var serviceDetectors = []detector{{
 	code: "not_reckoned", effect: summary.BlocksPass, weakens: everything, looks: atMissing, find: notReckoned, view: asReason,
 	when: "battery life, the rise over ambient or the warmest room is [withheld](in-service.md)", remedy: remedyMeter,
 }, {
+	code: "idle_may_explain", effect: summary.ExcusesFailure, weakens: meters, looks: atBreach, find: idleMayExplain, view: asReason,
+	when: "the battery's life at duty is too short, and the idle baseline was busy", remedy: remedyIdle,
+}, {
 	code: "gauge_too_slow", effect: summary.BlocksPass, weakens: meters, looks: atHeld, view: asReason,
 	find: eachMeter(func(m *meter, _ *summary.Power, t target) findings { return m.updatesTooSeldom(t.window) }),
 	when: "a battery's gauge is slower than its meter's interval, and had time for fewer than 20 new values", remedy: remedyMore,
@@ -85,6 +88,11 @@ func noFrames(a *analyser, t target) findings {
 	name := t.metric.Name()
 	return firstOf(sawIf(!a.Frames[name].HasMarked(), "background task %s marked no frame", name),
 		saw("background task %s marked frames, but not in this window", name))
+}
+
+func idleMayExplain(a *analyser, t target) findings {
+	return sawIf(t.metric.Row.Name == metrics.BatteryHoursAtDuty && t.tooLow() && idleBusy(a, t) != nil,
+		"the board was not idle during the baseline, so it may draw less between requests than was measured")
 }
 
 func notReckoned(a *analyser, t target) findings {

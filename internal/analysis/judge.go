@@ -62,7 +62,7 @@ func (t target) restsOn(source metrics.Source) bool {
 	case steadyState:
 		return t.metric.Steady()
 	case idleBaseline:
-		return strings.Contains(t.metric.Row.Name, "_above_idle") || t.metric.Row.Name == metrics.BatteryHoursAtDuty
+		return strings.Contains(t.metric.Row.Name, "_above_idle")
 	case driftBaseline:
 		return t.metric.Figure() == "drift"
 	case metrics.Deadline: // of the bounds of an SLO, only the deadline depends on a reply's length

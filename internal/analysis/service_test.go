@@ -134,6 +134,17 @@ func TestABatteryThatWasChargedForAWhileGivesNoWattsToPassOn(t *testing.T) {
 	f.analyse().expectBlocked([]string{"battery_charging"}, "G power.mean_w")
 }
 
+func TestABusyBaselineCanOnlyShortenTheHoursAtAQuietDuty(t *testing.T) {
+	for least, verdict := range map[float64]summary.Verdict{19: summary.Accepted, 21: summary.Inconclusive} {
+		f := inService(t)
+		f.event(trace.Event{Kind: trace.EventWarning, Reason: "idle_busy"})
+		f.atLeast("G", "power.battery_hours_at_duty", least)
+		if got := f.analyse().Verdict; got != verdict {
+			t.Errorf("19.8 h against a min of %v is %s", least, got)
+		}
+	}
+}
+
 func withCamera(t *testing.T) *fixture {
 	f := inService(t)
 	f.m.Test.Groups[0].Background = []string{"camera"}

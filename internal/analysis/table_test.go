@@ -48,7 +48,7 @@ func restsOn(metric metrics.Metric, source metrics.Source) bool {
 	case driftBaseline:
 		return strings.HasPrefix(path, "drift.")
 	case idleBaseline:
-		return strings.Contains(path, "above_idle") || strings.HasSuffix(path, "at_duty")
+		return strings.Contains(path, "above_idle")
 	}
 	return slices.Contains(metric.Row.Evidence, source)
 }

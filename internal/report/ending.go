@@ -99,11 +99,14 @@ func ownInShort(w window) string {
 func (r *run) serviceInShort() layout.Paragraph {
 	var battery, room string
 	for _, s := range r.stretches(false) {
-		if p := s.power(); p.BatteryHours != nil && s.name != summary.IdleGroup {
+		if r.Group(s.name) == nil { // the idle baseline, or a steady window
+			continue
+		}
+		if p := s.power(); p.BatteryHours != nil {
 			battery = "The battery lasts " + figure(p.BatteryHours) + " h under the load of " + s.name +
 				labelled(", and is reckoned to last ", figure(p.BatteryHoursAtDuty), " h at the plan's duty") + "."
 		}
-		if s.MaxAmbientC != nil && r.Group(s.name) != nil {
+		if s.MaxAmbientC != nil {
 			room = "Under " + s.name + ", throttling is reckoned to begin in a room of " + celsius(*s.MaxAmbientC) + " °C."
 		}
 	}

@@ -90,7 +90,7 @@ func (r *reader) background(work func()) {
 
 func (r *reader) startBoard(name string, ambientC float64) *thermal.Board {
 	syscall.ForkLock.RLock() // it writes a program; see write
-	board, err := thermal.New(filepath.Join(r.dir, name), thermal.Options{TimeConstant: r.enclosure, AmbientC: ambientC})
+	board, err := thermal.New(filepath.Join(r.dir, name), thermal.Options{TimeConstant: r.enclosure, AmbientC: ambientC, BatteryWh: 80})
 	syscall.ForkLock.RUnlock()
 	rig.Must(r, err)
 	r.background(func() { board.Run(r.Context()) })
@@ -133,7 +133,7 @@ func (r *reader) write(name, text string) {
 
 var (
 	fileName  = regexp.MustCompile(`^# (Add to )?(\S+\.toml)\n`)
-	long      = regexp.MustCompile(`\b(duration|after) = "(\w+)"`)
+	long      = regexp.MustCompile(`\b(duration|after|think) = "(\w+)"`)
 	maxTokens = regexp.MustCompile(`\bmax_tokens = \d+`)
 	address   = regexp.MustCompile(`\burl = ".*"`)
 )
