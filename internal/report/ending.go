@@ -17,18 +17,31 @@ func (r *Report) Ending() *layout.Document {
 	d := r.Brief()
 	d.Add("Unfinished record", r.unfinished()...)
 	d.Add("Criteria", r.criteria(false)...)
+	d.Add("Failures", r.failures(), r.oomKills())
 	d.Add("Projection of the full plan", r.projection()...)
 	if r.Mode == manifest.ModeRecord {
 		d.Add(r.boardTitle(), r.boardTable())
 	} else {
 		d.Add("Main figures"+r.powerSource(), r.mainTable(), r.serviceInShort())
 	}
+	d.Add("Read these figures with care", r.doubts())
 	more := "Everything else is"
 	if n := len(r.warnings()); n > 0 {
 		more = "The rest, with " + human.Count(n, "warning") + ", is"
 	}
 	d.Add(more+" in 'edgesoak report' and report.html.", layout.Note("The run's folder:"))
 	return d
+}
+
+// doubts are the findings that can make a figure look better than it is, and that no criterion has brought up.
+func (r *run) doubts() (list layout.List) {
+	for _, f := range r.Findings {
+		warned := slices.ContainsFunc(r.Warnings, func(w summary.Warning) bool { return w.Message == f.Message })
+		if warned && f.Effect == summary.BlocksPass && !f.TouchedVerdict {
+			list = merged(list, layout.Item{Label: f.Group, Tone: layout.Doubt, Text: sentence(f.Message)})
+		}
+	}
+	return list
 }
 
 func (r *run) powerSource() string {
