@@ -16,7 +16,7 @@ import (
 func (r *Report) Ending() *layout.Document {
 	d := r.Brief()
 	d.Add("Unfinished record", r.unfinished()...)
-	d.Add("Criteria", r.criteria(false)...)
+	d.Add("Criteria", r.criteriaInShort()...)
 	d.Add("Failures", r.failures(), r.oomKills())
 	d.Add("Projection of the full plan", r.projection()...)
 	if r.Mode == manifest.ModeRecord {
@@ -31,6 +31,20 @@ func (r *Report) Ending() *layout.Document {
 	}
 	d.Add(more+" in 'edgesoak report' and report.html.", layout.Note("The run's folder:"))
 	return d
+}
+
+// criteriaInShort leaves out the upper bounds, with which the table would often be too wide for one piece.
+func (r *run) criteriaInShort() []layout.Block {
+	blocks := r.criteria(false)
+	for _, block := range blocks {
+		if table, isTable := block.(layout.Table); isTable {
+			at := slices.IndexFunc(table.Columns, func(c layout.Column) bool { return c.Title == "95 % upper" })
+			for _, row := range table.Rows {
+				row[at] = layout.Cell{} // an empty column is not shown
+			}
+		}
+	}
+	return blocks
 }
 
 // doubts are the findings that can make a figure look better than it is, and that no criterion has brought up.

@@ -74,6 +74,10 @@ var guides = map[string]guide{
 	"guides/end-of-line.md": {exit: 1, after: aHealthyUnitPasses, shows: []string{
 		"0 of 1 accepted, 1 rejected", "against 3 golden runs", "SN1042: rejected. It runs too hot", "Next: Set this unit aside. Check that the thermal pad",
 	}},
+	"guides/battery-and-room.md": {shows: []string{
+		"ACCEPTED, scope: server", "pass busy power.battery_hours_at_duty", "pass busy max_ambient_c",
+		"The battery lasts", "reckoned to begin in a room of",
+	}},
 	"guides/test-a-rack.md":  {shows: []string{"4 of 4 accepted", "Unlike the rest", "temperature_c.max is", "unit4 accepted outlier"}},
 	"guides/wire-a-meter.md": {after: shuntFileLoads, shows: []string{"ok meter wall 2.500 W", "it reads in steps of 0.1 W"}},
 }

@@ -28,7 +28,7 @@ cancel = { share = 1, after = "100ms" }
 	r.want(g.Abandoned == 3 && g.Success == 3 && g.Cancelled == 0 && *g.FailureRate == 0, "%+v", g.Requests)
 	r.want(g.BusyAfterAbandonMS != nil && g.BusyAfterAbandonMS.N == 3, "the server's leftover work: %+v", g.BusyAfterAbandonMS)
 	all := r.group("all")
-	r.want(all.Abandoned == 4 && all.BusyAfterAbandonMS == nil && strings.Contains(r.printed, "3 abandoned"), "%+v", all.Requests)
+	r.want(all.Abandoned == 4 && all.BusyAfterAbandonMS == nil && strings.Contains(r.report(), "3 abandoned"), "%+v", all.Requests)
 	for _, request := range r.requests {
 		r.want(request.Abandoned == (request.Status == trace.StatusCancelled), "%+v", request)
 	}

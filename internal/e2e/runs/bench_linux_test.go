@@ -222,6 +222,9 @@ func (r result) want(so bool, format string, args ...any) {
 	}
 }
 
+// report is the whole report, of which a run prints only a part.
+func (r result) report() string { return rig.Run(r.T, "", nil, binary, "report", r.dir).Stdout }
+
 func (r result) group(name string) *summary.Group {
 	r.Helper()
 	group := r.Group(name)

@@ -66,8 +66,8 @@ func TestFidelityTellsADamagedServerFromAHealthyOne(t *testing.T) {
 		criterion("F", "classes.c1.fidelity.tokens", "min = 96")
 	healthy := b.run(0, fidelityPlan()+limits)
 	healthy.want(healthy.judged("fidelity.same_top_token") == 1 && healthy.judged("fidelity.kl") == 0, "the reference's own model is not at 1 and 0")
-	healthy.want(*healthy.Criteria[0].N == 8 && strings.Contains(healthy.printed, "The floor: same top token"), "the prompts or the floor are not shown")
-	healthy.want(strings.Contains(healthy.printed, "by class: F c0 100 %, c1 100 %"), "the classes are not shown")
+	healthy.want(*healthy.Criteria[0].N == 8 && strings.Contains(healthy.report(), "The floor: same top token"), "the prompts or the floor are not shown")
+	healthy.want(strings.Contains(healthy.report(), "by class: F c0 100 %, c1 100 %"), "the classes are not shown")
 	healthy.want(strings.Contains(healthy.page(), "Same top token as the reference"), "the page does not draw it over time")
 
 	damaged := b.run(1, fidelityPlan("--sim-damage", "0.3")+limits)
@@ -76,7 +76,7 @@ func TestFidelityTellsADamagedServerFromAHealthyOne(t *testing.T) {
 	damaged.want(math.Abs(same-0.7) < 0.1 && math.Abs(damaged.judged("fidelity.kl")-(1-same)*0.4*math.Log(3)) < 0.001, "the figures are off")
 	row := damaged.requests[len(damaged.requests)-1]
 	damaged.want(strings.Contains(row.Texts["reference_answer"], "simulated") && row.Texts["worst_server"] != "", "the row has %v", row.Texts)
-	damaged.want(strings.Contains(damaged.printed, "this device prefers"), "the screen does not show the worst prompt")
+	damaged.want(strings.Contains(damaged.report(), "this device prefers"), "the screen does not show the worst prompt")
 	damaged.want(damaged.TestID == healthy.TestID, "another set-up has another test_id")
 
 	b.write("plan.toml", fidelityPlan("--sim-answer", "12"))

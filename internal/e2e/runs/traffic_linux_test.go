@@ -104,7 +104,7 @@ min_samples = 2
 	failing := r.group("failing")
 	r.want(failing.Error == 2 && failing.UnsentTurns == 3 && r.warns("history_exceeds_context"),
 		"%d errors and %d unsent turns", failing.Error, failing.UnsentTurns)
-	r.want(strings.Contains(r.printed, "an earlier turn failed: 3 turns") && strings.Contains(r.page(), "TTFT by turn"),
+	r.want(strings.Contains(r.report(), "an earlier turn failed: 3 turns") && strings.Contains(r.page(), "TTFT by turn"),
 		"the reports do not show the turns")
 }
 
@@ -174,7 +174,7 @@ func TestChecksSeeToolCallsAndJSON(t *testing.T) {
 	r := b.run(0, base()+"[[group]]\nname = 'B'\nrequests = 4\n")
 	g := r.group("B")
 	r.want(*g.Classes["good"].AnswerPassRate == 1 && *g.Classes["bad"].AnswerPassRate == 0, "failed checks: %+v", g.FailedChecks)
-	printed := strings.Join(strings.Fields(r.printed), " ")
+	printed := strings.Join(strings.Fields(r.report()), " ")
 	r.want(strings.Contains(printed, "other-city 1 of 1 missing: Bergen") &&
 		strings.Contains(printed, "cut-short 1 of 1 not valid JSON; max_tokens cut 1"), "the report does not name the prompts")
 }
@@ -231,7 +231,7 @@ min_samples = 4
 		"%s, with %d and %d inputs", r.Verdict, *index.Inputs, *rank.Inputs)
 	r.want(math.Abs(*index.InputsPerS**index.WindowS-8) < 0.01 && index.TTFTMS == nil && index.LatencyMS.N == 4,
 		"embeddings: %+v", index.Requests)
-	r.want(strings.Contains(r.printed, "inputs/s") && strings.Contains(r.page(), "Rerank latency"), "the reports do not show the retrieval")
+	r.want(strings.Contains(r.report(), "inputs/s") && strings.Contains(r.page(), "Rerank latency"), "the reports do not show the retrieval")
 }
 
 func TestConversationsImagesAndFieldsReachAProduct(t *testing.T) {

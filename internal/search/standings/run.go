@@ -83,10 +83,10 @@ func (s *Search) readRun(entry seriesfile.Run) Run {
 // readObjective holds the objective to the same rules of evidence as a criterion.
 func (s *Search) readObjective(run *Run, analysed *analysis.Run) {
 	metric := s.Metric
-	if run.Round != decide.Whole {
-		metric = strings.TrimPrefix(metric, "steady.")
-	}
 	objective := analysed.Check(manifest.Criterion{Metric: metric, MinSamples: new(1)}, s.Group)
+	if run.Round != decide.Whole {
+		metric, objective = strings.TrimPrefix(metric, "steady."), shortObjective(analysed, metric, s.Group)
+	}
 	switch sweep := analysed.Summary.Range(s.Group); {
 	case objective.Result == summary.Pass:
 		run.Value, run.Samples = *objective.Value, objective.N
