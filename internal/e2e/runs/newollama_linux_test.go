@@ -12,7 +12,8 @@ import (
 const newOllamaRole = "EDGESOAK_TEST_OLLAMA"
 
 // Ollama has its runner log at level 4, with no prefixes.
-const newOllamaLog = `time=… level=INFO msg="starting llama-server" cmd="llama-server --model sha256-aa --port 1 -c 4096 -np 1 --log-verbosity 4"
+const newOllamaLog = `time=… level=INFO msg="starting llama-server" ` +
+	`cmd="llama-server --model sha256-aa --port 1 -c 4096 -np 1 --log-verbosity 4"
 system_info: n_threads = 6 (n_threads_batch = 6) / 6 | CUDA : ARCHS = 870 |
 load_tensors: loading model tensors, this can take a while... (load_mode = dio)
 load_tensors: offloaded 29/29 layers to GPU
