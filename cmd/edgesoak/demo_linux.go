@@ -29,7 +29,7 @@ func demoVerb(*globals) *cobra.Command {
 		Short: "Run a whole test on a simulated board and server, in about a minute",
 		Long: "Demo runs cold, warm, long, shared and sustained load against a simulated server, on a simulated\n" +
 			"fanless board that heats up and throttles. 'demo ardana' sweeps a decision server past its limit.\n" +
-			"'demo search' takes two minutes to find the threads and power mode that use the least energy.\n" +
+			"'demo search' takes three minutes to find the set-up that uses the least energy and still answers well.\n" +
 			"'demo selftest' checks the simulated board's sensors and meters, and loads this machine's cores to do so.\n" +
 			"'demo PLAN' tries a plan of your own there, with time running faster. Its servers, meters and probes are\n" +
 			"simulated. The commands of its product and its background tasks really run.\n" +

@@ -62,11 +62,11 @@ func sentence(text string) string {
 	return text + "."
 }
 
-// capital begins a phrase of edgesoak's own with a capital.
+// capital begins a phrase of edgesoak's own with a capital, unless its first word is a key such as max_tokens.
 func capital(phrase string) string {
 	first, size := utf8.DecodeRuneInString(phrase)
-	if size == 0 {
-		return ""
+	if word, _, _ := strings.Cut(phrase, " "); size == 0 || strings.Contains(word, "_") {
+		return phrase
 	}
 	return string(unicode.ToUpper(first)) + phrase[size:]
 }

@@ -112,6 +112,9 @@ func (r *Report) ranking(tradeOffs []*tradeOff) layout.Table {
 			}
 		}
 		reason := c.Reason
+		for _, criterion := range r.search.Criteria { // a column has no room for what each metric means
+			reason = strings.ReplaceAll(reason, criterion.Metric+report.Gloss(criterion.Metric), criterion.Metric)
+		}
 		if first, given := firstWith[c.Reason]; given {
 			reason = "as for " + first
 		} else if len(c.runs) == 0 && len(c.Reason) > longReason {

@@ -10,6 +10,7 @@ import (
 
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/format/human"
+	"edgesoak/internal/record/manifest"
 	"edgesoak/internal/record/seriesfile"
 	"edgesoak/internal/report"
 	"edgesoak/internal/report/layout"
@@ -174,6 +175,20 @@ func TestALongReasonIsGivenOnce(t *testing.T) {
 	}
 	if text := out.String(); strings.Count(text, "needs a reboot") != 1 || strings.Count(text, "as for q4") != 2 {
 		t.Error(text)
+	}
+}
+
+func TestTheRankingDoesNotExplainAMetricInEachRow(t *testing.T) {
+	s := example("q4.gguf")
+	s.Criteria = []manifest.Criterion{{Group: "B", Metric: "ttft_ms.p50", Max: new(450.0)}}
+	rejected := &s.Runs[5]
+	rejected.Reason = report.CriterionWords(rejected.Criteria[1])
+	var out bytes.Buffer
+	if err := s.Report().Write(&out, "md", false, layout.Screen{}); err != nil {
+		t.Fatal(err)
+	}
+	if !strings.Contains(rejected.Reason, "p50 (") || !strings.Contains(out.String(), "p50 is 500 ms, over its limit") {
+		t.Error(rejected.Reason, out.String())
 	}
 }
 

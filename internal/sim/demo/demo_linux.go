@@ -131,8 +131,7 @@ func (r *Rig) loadPlan(kind string) error {
 		return err
 	}
 	if kind == KindSearch {
-		if _, err := trusted.Make(context.Background(), trusted.Options{Plan: path, Model: filepath.Join(r.dir, "model.gguf")},
-			io.Discard); err != nil {
+		if err := r.makeReference(string(text)); err != nil {
 			return err
 		}
 		if r.Search, err = plan.LoadSearch(path, plan.Options{}); err == nil {
@@ -155,4 +154,15 @@ func (r *Rig) Close() {
 	r.stop()
 	r.running.Wait()
 	_ = os.RemoveAll(r.dir) // it is in the temporary folder, at worst
+}
+
+// makeReference has the model answer away from the board, as on a desk, so that the search begins cool.
+func (r *Rig) makeReference(searchPlan string) error {
+	path := filepath.Join(r.dir, "desk.toml")
+	onDesk := strings.Replace(searchPlan, `"--sim-board", "board/sim"`, `"--sim-token", "100us"`, 1)
+	if err := os.WriteFile(path, []byte(onDesk), 0o644); err != nil {
+		return err
+	}
+	_, err := trusted.Make(context.Background(), trusted.Options{Plan: path, Model: filepath.Join(r.dir, "model.gguf")}, io.Discard)
+	return err
 }
