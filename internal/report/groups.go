@@ -213,7 +213,7 @@ func (r *run) asides(kind *metrics.Kind, groups []*summary.Group, screen bool) [
 			return cmp.Or(figure(g.Server.PromptTokensPerS), layout.Missing) + "/" + cmp.Or(figure(g.Server.DecodeTokensPerS), layout.Missing)
 		}),
 		each("By class, p50 ms of "+firstWait.Label, func(g *summary.Group) string {
-			if screen {
+			if screen || kind.Name == manifest.KindFidelity {
 				return ""
 			}
 			var classes []string

@@ -150,6 +150,7 @@ func TestHealthyModelsAreNeverCalledBroken(t *testing.T) {
 	for i := range runs {
 		name := []string{"q4_0", "q8_0"}[i%2]
 		t.Run(fmt.Sprintf("%02d-%s", i, name), func(t *testing.T) {
+			t.Parallel()
 			f := newFolder(t)
 			f.write("prompts.jsonl", promptsAbout(subjects[2*i%len(subjects):][:2]))
 			s := f.summary(f.run(fmt.Sprintf("seed = %d\n", i+1)+engine(name)+everyKindOfPrompt, 0))

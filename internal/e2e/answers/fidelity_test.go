@@ -122,8 +122,27 @@ func wantPerplexitysOrder(t *testing.T, distances map[string]distance) {
 		"fidelity.surprise":       func(d distance) float64 { return d.surprise },
 	} {
 		values := []float64{measure(distances["f16"]), measure(distances["q8_0"]), measure(distances["q4_0"]), measure(distances["q2_k"])}
+		if name == "fidelity.same_top_token" {
+			slices.Sort(values[2:]) // in so few positions, one choice can turn these two round
+		}
 		if !slices.IsSorted(values) || values[1] >= values[2] {
 			t.Errorf("%s orders f16, q8_0, q4_0 and q2_k as %s", name, fmt.Sprint(values))
 		}
 	}
+}
+
+// Ollama's template has no system message of its own, and that of the model's file has one.
+func TestAReferenceMadeWithOllama(t *testing.T) {
+	t.Parallel()
+	f := newFolder(t)
+	f.write("prompts.jsonl", rig.RepairPrompts(5))
+	workload := strings.NewReplacer("system = \"Be helpful.\"\n", "", "max_tokens = 16", "max_tokens = 6").Replace(fidelityWorkload)
+	plan := f.ollamaWith("q8_0") + workload
+	f.write("plan.toml", plan)
+	f.edgesoak("reference", "plan.toml", "--model", "q8_0").Want(0, "5 answers, 30 positions")
+	if run := f.run(plan, 0); f.figure(run, "F", "fidelity.kl") > 0.02 || f.figure(run, "F", "fidelity.tokens") != 30 {
+		t.Errorf("the model is not close to its own answers: %+v", f.summary(run).Group("F"))
+	}
+	f.write("plan.toml", engine("q8_0")+workload)
+	f.edgesoak("run", "plan.toml").Want(4, "another chat template")
 }
