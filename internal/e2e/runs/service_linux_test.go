@@ -4,13 +4,17 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"edgesoak/internal/e2e/rig"
+	"edgesoak/internal/sim/thermal"
 	"edgesoak/trace"
 )
 
@@ -130,4 +134,51 @@ func TestAUsersOwnPlanRunsTheSimulatedBatteryFlat(t *testing.T) {
 	} else {
 		r.want(r.Summary.Run.Power.Coverage < 0.95, "there are no battery hours")
 	}
+}
+
+func TestASearchCanMaximiseTheBatteryLifeOrTheWarmestRoom(t *testing.T) {
+	objectives := map[string]string{"battery": "power.battery_hours", "room": "max_ambient_c"}
+	together(t, objectives, func(b bench, metric string) {
+		var board *thermal.Board
+		var err error
+		// Its enclosure follows the load at once, and its room is so cold that it never throttles.
+		options := thermal.Options{TimeConstant: 100 * time.Millisecond, AmbientC: -30, BatteryWh: 99}
+		withoutForks(func() { board, err = thermal.New(filepath.Join(b.dir, "board"), options) })
+		rig.Must(b, err)
+		var running sync.WaitGroup
+		running.Go(func() { board.Run(b.Context()) })
+		b.Cleanup(running.Wait)
+		b.write("plan.toml", base("--sim-board", "board/sim", "--sim-threads", "8", "--sim-token", "20ms")+fmt.Sprintf(`
+[environment]
+battery_wh = 99
+ambient_c = -30
+[[power]]
+driver = "power_supply"
+interval = "500ms"
+[[group]]
+name = "G"
+classes = ["short"]
+concurrency = 2
+duration = "10s"
+steady = { after = "5s" }
+[search]
+maximize = %q
+vary = { "-t" = [8, 1] }
+`, metric))
+		b.edgesoak("search", "plan.toml", "--sysroot", "board").Want(0, "Ship 1 thread")
+	})
+}
+
+func TestAWatchedTaskFindsTheRunByItself(t *testing.T) {
+	b := newBench(t)
+	name := fmt.Sprint("cam", os.Getpid())
+	b.write(name, fmt.Sprintf("#!/bin/sh\nwhile '%s' mark frame camera; do sleep 0.1; done\n", binary))
+	task := exec.Command(filepath.Join(b.dir, name))
+	task.Env = append(os.Environ(), b.env()...)
+	rig.Must(t, task.Start())
+	defer func() { _, _ = task.Process.Kill(), task.Wait() }()
+	plan := strings.NewReplacer(`duration = "0s"`, `duration = "2s"`, `command = ["./camera"]`, fmt.Sprintf("process = %q", name)).
+		Replace(base() + besideACamera + "duration = \"2s\"\n")
+	r := b.run(0, plan+"[[criterion]]\ngroup = \"idle\"\nmetric = \"background.camera.frames_per_s\"\nmin = 0.1\n")
+	r.want(r.group("G").Background["camera"] != nil, "the group has no frames")
 }
