@@ -49,7 +49,8 @@ func drivers() []driver {
 		{"gpm8213", port, framing("volt_range", "amp_range"), pointWall, 100 * ms,
 			serial{9600, analyser(scpi.GPM8213, 500*ms), "check the interface (USB or RS-232) and the baud on its panel"}},
 		{"line", []string{"port", "pattern", "interval"},
-			framing("scale", "checksum", "terminator", "start", "poll", "stop", "invalid", "min_watts", "max_watts", "averages", "lag"), pointDCInput, 5 * ms,
+			framing("scale", "checksum", "terminator", "start", "poll", "stop", "invalid", "min_watts",
+				"max_watts", "averages", "lag"), pointDCInput, 5 * ms,
 			serial{115200, lineMeter, "check that its logging is on, and the baud, terminator and pattern"}},
 	}
 }

@@ -32,7 +32,8 @@ func (s sensors) setting(key string) float64 {
 func (a *analyser) batteryHours(m *meter, s *window) (*float64, findings) {
 	wattHours := a.sensors.setting(manifest.KeyBatteryWh)
 	if !known(wattHours) {
-		return nil, saw("battery_wh is not a number above 0").remedy("Give the battery's usable energy under [environment], as in battery_wh = 99.")
+		return nil, saw("battery_wh is not a number above 0").
+			remedy("Give the battery's usable energy under [environment], as in battery_wh = 99.")
 	}
 	if why := m.whyNotTheDraw(s); why != nil {
 		return nil, why

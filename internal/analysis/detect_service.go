@@ -20,7 +20,8 @@ var serviceDetectors = []detector{{
 	remedy: "Find what stopped the task. If such a pause is normal, allow it with a max on background.NAME.max_frame_gap_ms.",
 }, {
 	code: "no_frames", effect: summary.BlocksPass, weakens: evidence{metrics.FrameMarks}, looks: atMissing, find: noFrames, view: asReason,
-	when: "a background task marked no frame", remedy: "Have the task send the mark 'NAME frame NS' after each frame, or run 'edgesoak mark frame NAME'.",
+	when:   "a background task marked no frame",
+	remedy: "Have the task send the mark 'NAME frame NS' after each frame, or run 'edgesoak mark frame NAME'.",
 }, {
 	code: "not_reckoned", effect: summary.BlocksPass, weakens: everything, looks: atMissing, find: notReckoned, view: asReason,
 	when: "battery life, the rise over ambient or the warmest room is [withheld](in-service.md)", remedy: remedyMeter,
@@ -32,7 +33,8 @@ var serviceDetectors = []detector{{
 	find: eachMeter(func(m *meter, _ *summary.Power, t target) findings { return m.updatesTooSeldom(t.window) }),
 	when: "a battery's gauge is slower than its meter's interval, and had time for fewer than 20 new values", remedy: remedyMore,
 },
-	notes("malformed_frames", "frame marks were left out, which can only make a task's figures worse", "Mend the mark that the message shows."),
+	notes("malformed_frames", "frame marks were left out, which can only make a task's figures worse",
+		"Mend the mark that the message shows."),
 }
 
 // describeFrames gives the figures of each task that marked frames during a window.

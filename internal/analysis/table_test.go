@@ -101,7 +101,8 @@ func TestAFindingTouchesJustTheCriteriaThatRestOnWhatItWeakens(t *testing.T) {
 
 // A code with no row would be a mere note, whatever it means.
 func TestEveryWarningAndVoidThatARunRecordsHasARow(t *testing.T) {
-	emitted := regexp.MustCompile(`(?:Event(?:Warning|Void), [^,\n]+, |\b[wW]arn\((?:[\w."]+, )?|Note\{|EventWarning, Reason: )"([a-z]+(?:_[a-z]+)+)"`)
+	emitted := regexp.MustCompile(`(?:Event(?:Warning|Void), [^,\n]+, |\b[wW]arn\((?:[\w."]+, ` +
+		`)?|Note\{|EventWarning, Reason: )"([a-z]+(?:_[a-z]+)+)"`)
 	a, codes := &analyser{detectors: detectorTable}, 0
 	for _, dir := range []string{"../run", "../plan", "../../sensors", "../../power", "../../inference", "../../trace"} {
 		err := filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {

@@ -65,8 +65,10 @@ func TestFidelityTellsADamagedServerFromAHealthyOne(t *testing.T) {
 	limits := criterion("F", "fidelity.same_top_token", "min = 0.9") + criterion("F", "fidelity.kl", "max = 0.03") +
 		criterion("F", "classes.c1.fidelity.tokens", "min = 96")
 	healthy := b.run(0, fidelityPlan()+limits)
-	healthy.want(healthy.judged("fidelity.same_top_token") == 1 && healthy.judged("fidelity.kl") == 0, "the reference's own model is not at 1 and 0")
-	healthy.want(*healthy.Criteria[0].N == 8 && strings.Contains(healthy.report(), "The floor: same top token"), "the prompts or the floor are not shown")
+	healthy.want(healthy.judged("fidelity.same_top_token") == 1 && healthy.judged("fidelity.kl") == 0,
+		"the reference's own model is not at 1 and 0")
+	healthy.want(*healthy.Criteria[0].N == 8 && strings.Contains(healthy.report(), "The floor: same top token"),
+		"the prompts or the floor are not shown")
 	healthy.want(strings.Contains(healthy.report(), "by class: F c0 100 %, c1 100 %"), "the classes are not shown")
 	healthy.want(strings.Contains(healthy.page(), "Same top token as the reference"), "the page does not draw it over time")
 
@@ -127,7 +129,8 @@ func TestWhatCannotBeHeldAgainstAReferenceIsNamedBeforeAnyLoad(t *testing.T) {
 		}
 	}
 	together(t, map[string]refusal{
-		"a changed prompt": {edit("prompts.jsonl", "warning 3", "error 3"), 2, 2, `prompts.jsonl:4: the prompt "q3", or its system message, has changed`},
+		"a changed prompt": {edit("prompts.jsonl", "warning 3", "error 3"), 2, 2,
+			`prompts.jsonl:4: the prompt "q3", or its system message, has changed`},
 		"a new prompt":     {edit("prompts.jsonl", `"q7"`, `"q8"`), 2, 2, `no answer to the prompt "q8"`},
 		"a system message": {changePlan("[workload]", "[workload]\nsystem = \"Be brief.\""), 2, 2, "has changed"},
 		"a damaged file":   {edit("reference.jsonl", `"answers":8`, `"answers":9`), 2, 2, "cut short"},
@@ -174,7 +177,8 @@ func (b bench) behindProxy(kind, route, body string, serverArgs ...string) strin
 		_, _ = io.WriteString(w, body)
 	}))
 	b.Cleanup(proxy.Close)
-	return fmt.Sprintf("[engine]\nkind = %q\nurl = %q\n[idle]\nduration = \"0s\"\n[workload]\nprompts = \"prompts.jsonl\"\nmax_tokens = 12\n", kind, proxy.URL)
+	return fmt.Sprintf("[engine]\nkind = %q\nurl = %q\n[idle]\nduration = \"0s\"\n[workload]\nprompts = \"prompts.jsonl\"\nmax_tokens = 12\n",
+		kind, proxy.URL)
 }
 
 func TestAReferenceOverwritesOnlyAReference(t *testing.T) {
@@ -196,7 +200,9 @@ func TestScoreDecidesARunOnAServerWithoutProbabilities(t *testing.T) {
 		serverArgs []string
 		exit       int
 	}
-	together(t, map[string]expected{"healthy": {nil, 0}, "word salad": {[]string{"--sim-fault", "salad,after=2"}, 1}}, func(b bench, c expected) {
+	together(t, map[string]expected{
+		"healthy": {nil, 0}, "word salad": {[]string{"--sim-fault", "salad,after=2"}, 1},
+	}, func(b bench, c expected) {
 		b.writeQuestions()
 		plan := b.behindProxy("openai", "/completion", "", c.serverArgs...) + "[[group]]\nname = \"B\"\nrequests = 16\n"
 		r := b.run(3, plan+criterion("B", "fidelity.surprise", "max = 0.3"))

@@ -20,7 +20,8 @@ import (
 
 // camera marks frames from a shell, until it has sent so many. Then it hangs.
 func (b bench) camera(frames int) {
-	b.write("camera", fmt.Sprintf("#!/bin/sh\nfor _ in $(seq %d); do \"$EDGESOAK_BINARY\" mark frame camera; sleep 0.05; done\nexec sleep 600\n", frames))
+	b.write("camera",
+		fmt.Sprintf("#!/bin/sh\nfor _ in $(seq %d); do \"$EDGESOAK_BINARY\" mark frame camera; sleep 0.05; done\nexec sleep 600\n", frames))
 }
 
 const besideACamera = `
@@ -118,7 +119,8 @@ func TestAUsersOwnPlanRunsTheSimulatedBatteryFlat(t *testing.T) {
 	outcome := b.edgesoak("demo", "own.toml", "--speed", "20").Want(3, "SIMULATED", "20 times faster")
 	r := b.read(outcome.LastLine(), outcome.Stdout+outcome.Stderr)
 	g := r.group("G")
-	r.want(g.Success > 0 && g.TemperatureC.End > g.TemperatureC.Start+5 && g.Probes["ambient"].Mean == 20, "the board did not warm up in its room")
+	r.want(g.Success > 0 && g.TemperatureC.End > g.TemperatureC.Start+5 && g.Probes["ambient"].Mean == 20,
+		"the board did not warm up in its room")
 	r.want(g.TemperatureRiseC != nil && math.Abs(g.TemperatureRiseC.Max-(g.TemperatureC.Max-20)) < 0.01, "the rise is %+v", g.TemperatureRiseC)
 	r.want(g.Meters["mains"].Point == "wall" && *g.Meters["mains"].MeanW > *g.Power.MeanW, "the wall does not see the supply's losses")
 	_, err := os.Stat(filepath.Join(b.dir, "told"))

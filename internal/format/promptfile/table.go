@@ -147,7 +147,10 @@ func (t *table) split(string) iter.Seq2[Place, error] {
 
 func (t *table) decode(text string) (Keys, error) {
 	keys, hasMain := Keys{}, false
-	for row := range usertext.Records(text, t.Separator) { // there is one, and it has been split without a fault
+	for row, err := range usertext.Records(text, t.Separator) { // there is one
+		if err != nil {
+			return nil, err
+		}
 		for i, cell := range row.Cells[:min(len(row.Cells), len(t.columns))] {
 			name := t.nameOf(i, cell)
 			if name == "" || cell == "" {

@@ -53,8 +53,8 @@ func splFields(line string) []string {
 	if at < 0 || usertext.Fold(line[:at]) != "time" {
 		return nil
 	}
-	for row := range usertext.Records(line, rune(line[at])) {
-		if len(row.Cells) >= 4 && usertext.Fold(row.Cells[2]) == "watts" && hasDigit(row.Cells[1]) {
+	for row, err := range usertext.Records(line, rune(line[at])) {
+		if err == nil && len(row.Cells) >= 4 && usertext.Fold(row.Cells[2]) == "watts" && hasDigit(row.Cells[1]) {
 			return row.Cells
 		}
 	}

@@ -245,7 +245,7 @@ func TestOtherNamesGetOneNoteAndANearMissIsRefused(t *testing.T) {
 	if faults != nil || len(file.Doubts) != 1 || !strings.Contains(file.Doubts[0].Message, `not read: "level", "source", "turn"`) {
 		t.Fatalf("got %+v, %v", file, faults)
 	}
-	for key, meant := range map[string]string{"expected": "expect", "max_token": "max_tokens", "maxTokens": "max_tokens", "clas": "class"} {
+	for key, meant := range map[string]string{"expected": "expect", "max_token": "max_tokens", "maxTokens": "max_tokens", "classs": "class"} {
 		wantFault(t, "p.jsonl", `{"prompt": "a", "`+key+`": "b"}`, 1, `did you mean "`+meant+`"`)
 	}
 }

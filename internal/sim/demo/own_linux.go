@@ -128,7 +128,9 @@ func (r *Rig) adoptBoard(ctx context.Context) error {
 			watts = func() float64 { return atTheWall(board.Watts()) }
 		}
 		r.Bus[uint16(address)] = chip.INA226(ctx, shuntOhms, func() (volts, amps float64) { return supplyVolts, watts() / supplyVolts })
-		p.Meters[i] = power.Config{Name: real.Name, Driver: "ina226", Point: real.Where(), Bus: new(7), Address: &address, ShuntOhms: new(shuntOhms)}
+		p.Meters[i] = power.Config{
+			Name: real.Name, Driver: "ina226", Point: real.Where(), Bus: new(7), Address: &address, ShuntOhms: new(shuntOhms),
+		}
 	}
 	return nil
 }
@@ -190,7 +192,8 @@ func (r *Rig) hasten() {
 func (r *Rig) Introduction() string {
 	text := "The plan runs on a simulated board, with simulated servers and meters. Its figures say nothing about your device."
 	if r.speed > 1 {
-		text += fmt.Sprintf("\nTime runs %d times faster: the plan's times and the server's are divided by that, and rates are multiplied.", r.speed)
+		text += fmt.Sprintf("\nTime runs %d times faster: the plan's times and the server's are divided by that, and rates are multiplied.",
+			r.speed)
 	}
 	return text
 }
