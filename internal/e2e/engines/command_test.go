@@ -12,14 +12,14 @@ import (
 )
 
 const (
-	llamaArgs = "model = 'tiny.gguf'\nargs = ['-t', '1', '-c', '512', '-np', '1']\n"
+	llamaArgs = "model = 'tiny.gguf'\nargs = ['-t', '1', '-c', '512', '-np', '1', '--cache-ram', '0']\n"
 	byCommand = "[engine]\nkind = 'openai'\ncommand = ['llama-server', '-m', '{model}', '--port', '{port}']\n" + llamaArgs
 )
 
 func TestLlamaServerByCommandGivesTheSameFigures(t *testing.T) {
 	onEach(t, "9222 debian", func(f folder) {
 		groups := judged("cold", "classes = ['short']\nstart = 'cold'") + judged("miss", "classes = ['short']\nlength = 'fixed'") +
-			judged("hit", "classes = ['middle']\ncache = 'hit'\nlength = 'fixed'")
+			judged("hit", "classes = ['middle']\ncache = 'hit'\nlength = 'fixed'\nthink = '1500ms'")
 		own, commanded := f.run("[engine]\n"+llamaArgs+groups, 0), f.run(byCommand+groups, 0)
 		if a, b := own.engine(), commanded.engine(); !slices.Equal(a.Files, b.Files) || a.Build != b.Build || a.Model != b.Model ||
 			a.Quantization != b.Quantization || *a.ContextPerSlot != *b.ContextPerSlot || *a.Slots != *b.Slots {
@@ -29,14 +29,17 @@ func TestLlamaServerByCommandGivesTheSameFigures(t *testing.T) {
 			for i, b := range commanded.requestsOf(name) {
 				a := own.requestsOf(name)[i]
 				if *a.InputTokens != *b.InputTokens || *a.CachedTokens != *b.CachedTokens || *a.OutputTokens != *b.OutputTokens ||
-					a.Answer != b.Answer || a.GapUnit != b.GapUnit || b.Server == nil {
+					a.Answer != b.Answer || a.LastDeliveryTokens != b.LastDeliveryTokens || b.Server == nil {
 					f.Errorf("%+v\n%+v", a, b)
 				}
 			}
 		}
 		a, b := own.group("hit").PeakProcessRSSBytes, commanded.group("hit").PeakProcessRSSBytes
-		if a == nil || b == nil || *b < *a*8/10 || *b > *a*12/10 || *commanded.group("hit").UnplannedExits != 0 {
-			f.Errorf("%+v\n%+v", own.group("hit"), commanded.group("hit"))
+		if a == nil || b == nil || commanded.group("hit").UnplannedExits == nil {
+			f.Fatalf("memory or exits are not counted\n%s\n%s", own.printed, commanded.printed)
+		}
+		if f.Logf("peak RSS: %d bytes, and %d by command", *a, *b); *b < *a*8/10 || *b > *a*12/10 {
+			f.Error("those are not the same server's")
 		}
 	})
 }

@@ -57,7 +57,8 @@ func TestAContainerIsToldByItsGroup(t *testing.T) {
 const inspection = `[{"Id": "c1", "Image": "ab", "Args": ["--port", "8000"], "State": {"Pid": 7},
 	"Config": {"Env": ["A=1"], "Labels": {"edgesoak.launch": "L"}},
 	"HostConfig": {"Memory": 4096, "AutoRemove": true, "PortBindings": {"8000/tcp": [{"HostPort": "41000"}], "53/udp": [{"HostPort": "53"}]}},
-	"NetworkSettings": {"Ports": {"9000/tcp": [{"HostPort": "32768"}], "9100/tcp": null}}}]`
+	"NetworkSettings": {"Ports": {"9000/tcp": [{"HostPort": "32768"}], "9100/tcp": null,
+		"9200/tcp": [{"HostIp": "192.0.2.7", "HostPort": "9200"}]}}}]`
 
 func TestAnInspectionIsRead(t *testing.T) {
 	want := []Container{{

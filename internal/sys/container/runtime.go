@@ -2,9 +2,11 @@ package container
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
+	"net"
 	"slices"
 	"strconv"
 	"strings"
@@ -30,7 +32,7 @@ type Container struct {
 	PID     int    // of its first process; 0 if it does not run
 	// MemoryLimit is in bytes, and 0 if there is none.
 	MemoryLimit int64
-	// Ports maps each published port of this machine to the container's own.
+	// Ports maps each port that it publishes on loopback to the container's own.
 	Ports       map[int]int
 	HostNetwork bool
 	AutoRemove  bool
@@ -84,7 +86,7 @@ func (r Runtime) Inspect(ctx context.Context, ids ...string) ([]Container, error
 }
 
 func parseInspection(reply []byte) (found []Container) {
-	type bindings map[string][]struct{ HostPort string }
+	type bindings map[string][]struct{ HostIP, HostPort string }
 	var entries []struct {
 		ID, Image string
 		Args      []string
@@ -113,7 +115,9 @@ func parseInspection(reply []byte) (found []Container) {
 			for name, hosts := range ports {
 				inner, innerErr := strconv.Atoi(strings.TrimSuffix(name, "/tcp"))
 				for _, host := range hosts {
-					if outer, err := strconv.Atoi(host.HostPort); err == nil && innerErr == nil {
+					address := net.ParseIP(cmp.Or(host.HostIP, "0.0.0.0"))
+					outer, err := strconv.Atoi(host.HostPort)
+					if err == nil && innerErr == nil && (address.IsLoopback() || address.IsUnspecified()) {
 						c.Ports[outer] = inner
 					}
 				}
