@@ -49,7 +49,7 @@ func (r *searcher) clock(ctx context.Context) decide.Time {
 		return clock
 	}
 	clock.Short, clock.Whole, clock.Guessed = meanSeconds(shorts), r.wholeLength(), false
-	if r.File.StartC == nil || run.Temperature(ctx, r.host.Sysroot) > *r.File.StartC+2 {
+	if r.found.HeatMatters() && (r.File.StartC == nil || run.Temperature(ctx, r.host.Sysroot) > *r.File.StartC+2) {
 		clock.Short, clock.Whole = withPause(clock.Short), withCoolDown(clock.Whole)
 	}
 	return clock

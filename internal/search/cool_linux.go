@@ -14,7 +14,7 @@ import (
 // have. Short runs only get a pause, since their order makes up for the heat.
 // It reports whether the board has cooled as far as it ever will, as a step can ask.
 func (r *searcher) coolDown(ctx context.Context, step decide.Step, clock decide.Time) (rested bool) {
-	if len(r.File.Runs) == 0 {
+	if len(r.File.Runs) == 0 || !r.found.HeatMatters() && !step.Rested {
 		return false
 	}
 	host, longest := r.host, min(r.lastRun/4, time.Minute)

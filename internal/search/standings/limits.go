@@ -8,6 +8,7 @@ import (
 	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/analysis/versus"
+	"edgesoak/internal/record/manifest"
 	"edgesoak/internal/report"
 	"edgesoak/internal/search/decide"
 )
@@ -85,6 +86,15 @@ func isFinal(c summary.Criterion) bool {
 func isRepeatable(metric metrics.Metric) bool {
 	peak := metric.Unit() == metrics.Bytes && metric.Needs(metrics.SensorProcess) && strings.HasPrefix(metric.Statistic(), "peak_")
 	return peak || isOfAnswers(metric) || metric.Figure() == "output_tokens" || metric.Figure() == "input_tokens"
+}
+
+// HeatMatters is false for a search whose objective and limits are all repeatable, such as memory against fidelity.
+func (s *Search) HeatMatters() bool {
+	varies := func(path string) bool {
+		metric, err := metrics.Parse(path)
+		return err != nil || !isRepeatable(metric) || metric.Steady()
+	}
+	return varies(s.Metric) || slices.ContainsFunc(s.Criteria, func(c manifest.Criterion) bool { return varies(c.Metric) })
 }
 
 func isFidelity(metric metrics.Metric) bool {

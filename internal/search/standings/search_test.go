@@ -44,7 +44,7 @@ func example(model string) *Search {
 func TestTheHeadlineIsTheWinnersConfirmedFigure(t *testing.T) {
 	r := example("m/q4_k_m.gguf").Report()
 	if want := "Ship q4_k_m, 4 threads: 0.610 J a token, 50 % below the plan's own set-up in short runs; " +
-		"answers not checked"; r.Headline != want || r.Complete {
+		"1 of 6 candidates untested; answers not checked"; r.Headline != want || r.Complete {
 		t.Errorf("%s; complete is %v", r.Headline, r.Complete)
 	}
 }
@@ -189,6 +189,15 @@ func TestTheRankingDoesNotExplainAMetricInEachRow(t *testing.T) {
 	}
 	if !strings.Contains(rejected.Reason, "p50 (") || !strings.Contains(out.String(), "p50 is 500 ms, over its limit") {
 		t.Error(rejected.Reason, out.String())
+	}
+}
+
+func TestHeatMattersUnlessEveryFigureIsRepeatable(t *testing.T) {
+	for limit, want := range map[string]bool{"fidelity.kl": false, "steady.fidelity.kl": true, "temperature_c.max": true, "ttft_ms.p95": true} {
+		s := Search{Search: &seriesfile.Search{Metric: "peak_process_rss_bytes", Criteria: []manifest.Criterion{{Metric: limit}}}}
+		if s.HeatMatters() != want {
+			t.Errorf("with a limit on %s, want %v", limit, want)
+		}
 	}
 }
 

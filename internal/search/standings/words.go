@@ -59,16 +59,19 @@ func (r *Report) objective(value float64) string {
 }
 
 func (r *Report) headline() string {
-	var unchecked string
+	var gaps string
+	if n := r.count(decide.Untested); n > 0 {
+		gaps = fmt.Sprintf("; %d of %d candidates untested", n, len(r.Candidates))
+	}
 	if r.search.LeavesAnswersUnchecked() {
-		unchecked = "; answers not checked"
+		gaps += "; answers not checked"
 	}
 	switch {
 	case r.Winner != nil:
-		return fmt.Sprintf("Ship %s: %s%s%s", r.Winner.Label, r.objective(*r.Winner.Value), r.againstOwn(), unchecked)
+		return fmt.Sprintf("Ship %s: %s%s%s", r.Winner.Label, r.objective(*r.Winner.Value), r.againstOwn(), gaps)
 	case r.BestSoFar != nil:
 		return fmt.Sprintf("The best so far is %s, unconfirmed: %s in short runs%s",
-			r.BestSoFar.Label, r.objective(*r.BestSoFar.Screened), unchecked)
+			r.BestSoFar.Label, r.objective(*r.BestSoFar.Screened), gaps)
 	case r.Verdict == summary.Rejected:
 		return "Nothing to ship: every candidate was rejected or failed"
 	}
