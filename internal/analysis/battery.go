@@ -59,7 +59,8 @@ func (m *meter) whyNotTheDraw(s *window) findings {
 func (m *meter) fedByCharger(s *window) findings {
 	share := s.energy[m.Name].work.RestingShare()
 	return sawIf(m.Point == "battery" && share > mostResting,
-		"the battery was being charged, or gave nothing, for %s of the time, so its readings are not what the work took", human.Percent(share)).
+		"the battery was being charged, or gave nothing, for %s of the time, so its readings are not what the work took",
+		human.Percent(share)).
 		remedy(remedyCharger)
 }
 
@@ -107,7 +108,8 @@ func (a *analyser) hoursAtDuty(m *meter, s *window) (*float64, findings) {
 	}
 	idleW, loadedW := *a.idle.energy[m.Name].work.Power().MeanW, *s.energy[m.Name].work.Power().MeanW
 	if loadedW < (1-meterTolerance)*idleW {
-		return nil, saw("the device drew less under load (%s W) than in the idle baseline (%s W)", human.Short(loadedW), human.Short(idleW)).
+		return nil, saw("the device drew less under load (%s W) than in the idle baseline (%s W)",
+			human.Short(loadedW), human.Short(idleW)).
 			remedy(remedyIdle)
 	}
 	// A baseline that is too high shortens the hours, unless the duty is busier than the group was.
@@ -137,7 +139,8 @@ func (a *analyser) whyNoDuty(s *window, perHour float64) findings {
 	return firstOf(
 		sawIf(perHour > mostPerHour, "with no pause the group would serve %s requests an hour, and the duty is %s",
 			human.Short(mostPerHour), human.Short(perHour)).remedy("Lower requests_per_hour, or use a faster set-up or more clients."),
-		sawIf(busier && openMS > together*busyMS, "the group's requests overlapped, which saves energy that the lighter duty will not save").
+		sawIf(busier && openMS > together*busyMS,
+			"the group's requests overlapped, which saves energy that the lighter duty will not save").
 			remedy(remedy),
 		sawIf(busier && s.sensorTotals.amount(roleThrottled, anySubject) > throttled*s.sensorTotals.totalMS,
 			"the board was throttled, so a request took other joules than it will at the lighter duty").remedy(remedy),
@@ -177,7 +180,8 @@ func (a *analyser) whyNoIdleWatts(m *meter, s *window) findings {
 func (a *analyser) idleHadMore(s *window) findings {
 	for _, name := range a.test.IdleBackground {
 		if !slices.Contains(a.test.TasksBeside(s.plan), name) {
-			return saw("the task %s ran in the idle baseline, and not in this group", name).remedy(`Give the group background = ["` + name + `"].`)
+			return saw("the task %s ran in the idle baseline, and not in this group", name).
+				remedy(`Give the group background = ["` + name + `"].`)
 		}
 	}
 	return nil

@@ -85,7 +85,8 @@ func (a *analyser) maxAmbient(inner *group) (*float64, findings) {
 	throttledMS := totals.amount(roleThrottled, anySubject)
 	switch {
 	case throttledMS > 0:
-		return nil, saw("the board was throttled for %s of the steady window, which held its temperature down", human.Duration(throttledMS)).
+		return nil, saw("the board was throttled for %s of the steady window, which held its temperature down",
+			human.Duration(throttledMS)).
 			remedy(remedyCooling)
 	case headroom == nil:
 		return nil, saw("%s", cmp.Or(a.sensors.lacks(metrics.SensorTrip, "", nil), "no zone with a trip point was read")).

@@ -6,6 +6,7 @@ import (
 
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/format/human"
+	"edgesoak/internal/record/event"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/internal/report/layout"
 )
@@ -21,7 +22,8 @@ func (r *run) batteryAndRoom() layout.Table {
 		value, _ := manifest.EnvironmentNumber(r.manifest.Config.Environment, key)
 		return human.Exact(value)
 	}
-	rows := slices.DeleteFunc(r.stretches(false), func(s stretch) bool { return s.power().BatteryHours == nil && s.TemperatureRiseC == nil })
+	rows := slices.DeleteFunc(r.stretches(false),
+		func(s stretch) bool { return s.power().BatteryHours == nil && s.TemperatureRiseC == nil })
 	table := tabulate(rows, label("group", stretchName),
 		number("battery h", func(s stretch) string { return figure(s.power().BatteryHours) }),
 		number("h at duty, reckoned", func(s stretch) string { return figure(s.power().BatteryHoursAtDuty) }),
@@ -104,17 +106,28 @@ func (t *timeline) addFrames(r *run) {
 				rates.interrupt()
 				gaps.interrupt()
 			}
-			waitMS := b.FirstMS - b.SinceMS
-			if waitMS > 1000 { // drawn along its whole length, so that a freeze lies flat at the bottom
-				rates.add(b.SinceMS, min(b.Count, 1)*1000/waitMS)
-				rates.add(b.FirstMS, min(b.Count, 1)*1000/waitMS)
-			}
-			if b.Count > 1 {
-				rates.add(b.LastMS, (b.Count-1)*1000/(b.LastMS-b.FirstMS))
-			} else if b.Count == 1 && waitMS <= 1000 {
-				rates.add(b.LastMS, 1000/waitMS)
-			}
-			gaps.add(b.LastMS, max(waitMS, b.MaxGapMS))
+			drawBatch(b, rates, gaps)
 		}
+	}
+}
+
+func drawBatch(b event.Frames, rates, gaps *thinner) {
+	// A few frames that came close together are no rate.
+	const longWaitMS, shortestMS = 1000, 250
+	waitMS, fromMS, count := b.FirstMS-b.SinceMS, b.SinceMS, b.Count
+	if waitMS > longWaitMS { // drawn along its whole length, so that a freeze lies flat
+		for _, atMS := range []float64{b.SinceMS + 1, b.FirstMS} {
+			rates.add(atMS, min(b.Count, 1)*1000/waitMS)
+			gaps.add(atMS, waitMS)
+		}
+	}
+	if waitMS > longWaitMS || waitMS == 0 {
+		waitMS, fromMS, count = 0, b.FirstMS, b.Count-1
+	}
+	if b.LastMS-fromMS >= shortestMS {
+		rates.add(b.LastMS, count*1000/(b.LastMS-fromMS))
+	}
+	if b.LastMS > fromMS {
+		gaps.add(b.LastMS, max(waitMS, b.MaxGapMS))
 	}
 }

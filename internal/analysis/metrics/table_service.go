@@ -31,12 +31,14 @@ const (
 // serviceFigures say how the device will do in service: on its battery, in another room, and beside its other work.
 var serviceFigures = []Figure{
 	{
-		Name: BatteryHours, Unit: Hours, Better: Higher, Label: "battery life", Meaning: "battery life under this load", Advice: adviceBattery,
+		Name: BatteryHours, Unit: Hours, Better: Higher, Label: "battery life", Meaning: "battery life under this load",
+		Advice:  adviceBattery,
 		Applies: when(meterExists, givenInPlan(manifest.KeyBatteryWh, 99)), Evidence: on(SensorMeter, Work),
 	}, {
 		Name: BatteryHoursAtDuty, Unit: Hours, Better: Higher, Label: "battery life at duty", Advice: adviceBattery, WholeReply: true,
-		Meaning:  "battery life, reckoned for the plan's requests an hour",
-		Applies:  when(meterExists, ownEnergy, staysLoaded, givenInPlan(manifest.KeyBatteryWh, 99), givenInPlan(manifest.KeyRequestsPerHour, 30)),
+		Meaning: "battery life, reckoned for the plan's requests an hour",
+		Applies: when(meterExists, ownEnergy, staysLoaded,
+			givenInPlan(manifest.KeyBatteryWh, 99), givenInPlan(manifest.KeyRequestsPerHour, 30)),
 		Evidence: on(SensorMeter, Work, Length),
 	}, {
 		Name: TemperatureRise, Unit: Celsius, Better: Lower, Label: "rise over ambient",
@@ -46,8 +48,9 @@ var serviceFigures = []Figure{
 		Name: MaxAmbient, Unit: Celsius, Better: Higher, Label: "warmest room", Meaning: "warmest room without throttling, reckoned",
 		Advice: adviceCooling, Applies: when(knowsRoom), Evidence: on(SensorTrip, Work),
 	}, {
-		Name: "background.NAME.frames_per_s", Unit: PerSecond, Better: Higher, Label: "frame rate", Meaning: "frames that the task finished",
-		Advice: adviceFrames, Applies: when(taskRuns), Evidence: on(FrameMarks),
+		Name: "background.NAME.frames_per_s", Unit: PerSecond, Better: Higher, Label: "frame rate",
+		Meaning: "frames that the task finished",
+		Advice:  adviceFrames, Applies: when(taskRuns), Evidence: on(FrameMarks),
 	}, {
 		Name: "background.NAME.max_frame_gap_ms", Unit: Millis, Better: Lower, Label: "longest frame gap",
 		Meaning: "longest time without a frame",
@@ -62,7 +65,8 @@ var serviceFigures = []Figure{
 // givenInPlan holds if [environment] has a usable number under a key.
 func givenInPlan(key string, example int) Condition {
 	return func(_ Metric, g GroupTraits) string {
-		return unless(!slices.Contains(g.NotGiven, key), fmt.Sprintf("it needs a plain number under [environment], as in %s = %d", key, example))
+		return unless(!slices.Contains(g.NotGiven, key),
+			fmt.Sprintf("it needs a plain number under [environment], as in %s = %d", key, example))
 	}
 }
 

@@ -121,7 +121,8 @@ func TestAUsersOwnPlanRunsTheSimulatedBatteryFlat(t *testing.T) {
 	g := r.group("G")
 	r.want(g.Success > 0 && g.TemperatureC.End > g.TemperatureC.Start+5 && g.Probes["ambient"].Mean == 20,
 		"the board did not warm up in its room")
-	r.want(g.TemperatureRiseC != nil && math.Abs(g.TemperatureRiseC.Max-(g.TemperatureC.Max-20)) < 0.01, "the rise is %+v", g.TemperatureRiseC)
+	r.want(g.TemperatureRiseC != nil && math.Abs(g.TemperatureRiseC.Max-(g.TemperatureC.Max-20)) < 0.01,
+		"the rise is %+v", g.TemperatureRiseC)
 	r.want(g.Meters["mains"].Point == "wall" && *g.Meters["mains"].MeanW > *g.Power.MeanW, "the wall does not see the supply's losses")
 	_, err := os.Stat(filepath.Join(b.dir, "told"))
 	r.want(err != nil, "on_end was told of a simulation")

@@ -69,7 +69,8 @@ func checkSimulable(p *plan.Plan) error {
 	}
 	for _, group := range p.Test.Groups {
 		if !slices.Contains([]string{"", manifest.KindChat, manifest.KindDecision, "embedding", "rerank"}, group.Kind) {
-			faults = append(faults, fmt.Errorf("group %s: a %s group needs the real engine; leave it out for the demo", group.Name, group.Kind))
+			faults = append(faults, fmt.Errorf("group %s: a %s group needs the real engine; leave it out for the demo",
+				group.Name, group.Kind))
 		}
 	}
 	if len(faults) > 0 {
@@ -129,7 +130,8 @@ func (r *Rig) adoptBoard(ctx context.Context) error {
 		}
 		r.Bus[uint16(address)] = chip.INA226(ctx, shuntOhms, func() (volts, amps float64) { return supplyVolts, watts() / supplyVolts })
 		p.Meters[i] = power.Config{
-			Name: real.Name, Driver: "ina226", Point: real.Where(), Bus: new(7), Address: &address, ShuntOhms: new(shuntOhms),
+			Name: real.Name, Driver: "ina226", Point: real.Where(),
+			Bus: new(7), Address: &address, ShuntOhms: new(shuntOhms),
 		}
 	}
 	return nil
@@ -139,7 +141,8 @@ func (r *Rig) adoptBoard(ctx context.Context) error {
 func (r *Rig) adoptEngines() error {
 	model := filepath.Join(r.dir, "model.gguf")
 	for i, real := range r.Plan.Engines {
-		e := plan.Engine{Name: real.Name, Kind: real.Kind, Model: real.Model, ReadyTimeout: time.Minute, ReuseConnections: real.ReuseConnections}
+		e := plan.Engine{Name: real.Name, Kind: real.Kind, Model: real.Model,
+			ReadyTimeout: time.Minute, ReuseConnections: real.ReuseConnections}
 		e.Args = []string{"--sim-board", filepath.Join(r.Sysroot, "sim")}
 		if real.Kind == plan.KindArdana {
 			e.Command, e.Args = append(child.Self(), "sim", "ardana"), append(e.Args, "--sim-row", r.faster(decisionTime).String())
@@ -170,7 +173,8 @@ func (r *Rig) hasten() {
 		}
 		g.DurationMS, g.ThinkMS, g.Rate = g.DurationMS/speed, g.ThinkMS/speed, g.Rate*speed
 		if rule := g.Steady; rule != nil {
-			g.Steady = &manifest.SteadyRule{SlopeCPerMin: rule.SlopeCPerMin * speed, OverMS: rule.OverMS / speed, HoldMS: rule.HoldMS / speed}
+			g.Steady = &manifest.SteadyRule{SlopeCPerMin: rule.SlopeCPerMin * speed,
+				OverMS: rule.OverMS / speed, HoldMS: rule.HoldMS / speed}
 			if rule.AfterMS != nil {
 				g.Steady.AfterMS = new(*rule.AfterMS / speed)
 			}

@@ -11,7 +11,8 @@ func Understood(args []string) (kept []string) {
 			words = 2
 		}
 		o, err := parseOptions(args[:words])
-		if plain, _ := parseOptions(nil); err == nil && o.model == "" && o.key == plain.key && o.host == plain.host && o.port == plain.port {
+		plain, _ := parseOptions(nil)
+		if err == nil && o.model == "" && o.key == plain.key && o.host == plain.host && o.port == plain.port {
 			kept = append(kept, args[:words]...)
 		}
 		args = args[words:]

@@ -111,7 +111,8 @@ func (b *bench) measure(w work, ticks int, perHour float64) *summary.Group {
 		ms, chipC := at(i)+periodMS/2, b.read(cpuZone+"temp")/1e3
 		volts, amps := b.read(batteryDir+"voltage_now")/1e6, -b.read(batteryDir+"current_now")/1e6
 		record.Telemetry(ms, []float64{chipC, chipC, b.read(RoomProbe) / 1e3})
-		record.Power(trace.PowerReading{ElapsedMS: ms, Meter: "battery", Watts: volts * amps, Volts: volts, Amps: amps, Status: trace.PowerOK})
+		record.Power(trace.PowerReading{ElapsedMS: ms, Meter: "battery", Watts: volts * amps,
+			Volts: volts, Amps: amps, Status: trace.PowerOK})
 	}
 	b.must(record.Close("done", ""))
 	result, err := analysis.Analyze(dir)

@@ -152,7 +152,8 @@ func (b *Battery) checkAlone() error {
 		unplugged = unplugged || err == nil
 	}
 	if status != "Discharging" && !unplugged {
-		return source.Gapf(source.Invalid, "%s does not say whether it charges or discharges, and no charger says that it is unplugged", name)
+		return source.Gapf(source.Invalid,
+			"%s does not say whether it charges or discharges, and no charger says that it is unplugged", name)
 	}
 	return nil
 }
