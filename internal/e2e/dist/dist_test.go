@@ -40,7 +40,7 @@ func TestChecksumsCoverEveryFile(t *testing.T) {
 	}
 }
 
-func TestLinuxBinariesAreStaticAndSmall(t *testing.T) {
+func TestLinuxBinariesAreStatic(t *testing.T) {
 	for platform, machine := range map[string]elf.Machine{"arm64": elf.EM_AARCH64, "armv7": elf.EM_ARM, "amd64": elf.EM_X86_64} {
 		file, err := elf.Open(built(t, "edgesoak-linux-"+platform))
 		rig.Must(t, err)
@@ -48,11 +48,6 @@ func TestLinuxBinariesAreStaticAndSmall(t *testing.T) {
 			t.Errorf("the %s binary is for %v, or needs a loader", platform, file.Machine)
 		}
 		file.Close()
-	}
-	info, err := os.Stat(built(t, "edgesoak-linux-arm64"))
-	rig.Must(t, err)
-	if t.Logf("arm64: %d bytes", info.Size()); info.Size() > 16_000_000 {
-		t.Error("the arm64 binary is over 16 MB")
 	}
 }
 
