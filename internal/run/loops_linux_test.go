@@ -30,7 +30,8 @@ func TestOpenLoopsThatRunTogetherDoNotArriveInStep(t *testing.T) {
 }
 
 func TestAConstantCompanionKeepsItsRateOverShortTurns(t *testing.T) {
-	q := (&queue{service: 500 * time.Millisecond}).play(t,
+	// No turn ends just as an arrival is due. Only a virtual clock can have such a tie, and it breaks it by chance.
+	q := (&queue{service: 700 * time.Millisecond}).play(t,
 		"requests = 1\nwith = [\"Q\"]\n[[group]]\nname = \"Q\"\nrate = 0.01\narrival = \"constant\"\n"+
 			"[[group]]\nname = \"E\"\nrepeat = [\"B\"]\nduration = \"250s\"\n")
 	if n := len(q.of("E/B/Q")); n != 3 {
