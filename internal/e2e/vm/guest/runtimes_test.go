@@ -31,9 +31,14 @@ echo 127.0.0.1 localhost >/etc/hosts; : >/etc/resolv.conf
 `
 
 // Docker's proxy carries connections from this machine, so it needs no firewall.
+// Docker would start containerd itself, but gives it less time than an emulator needs.
 const startDocker = imageFiles + `echo docker:x:999:tester >>/etc/group
-dockerd --iptables=false >/tmp/dockerd.log 2>&1 &
-until grep -q 'API listen' /tmp/dockerd.log; do kill -0 $! || { cat /tmp/dockerd.log; exit 1; }; sleep 1; done
+await() { until grep -q "$1" /tmp/daemons.log; do kill -0 $! || { tail /tmp/daemons.log; exit 1; }; sleep 1; done; }
+echo 'disabled_plugins = ["cri"]' >/tmp/containerd.toml
+containerd --config /tmp/containerd.toml >>/tmp/daemons.log 2>&1 &
+await 'successfully booted'
+dockerd --iptables=false --containerd /run/containerd/containerd.sock >>/tmp/daemons.log 2>&1 &
+await 'API listen'
 docker import /tmp/image.tar localhost/llm:1`
 
 const startPodman = imageFiles + `cat >/etc/containers/containers.conf <<END
