@@ -57,6 +57,7 @@ const (
 	PowerModeStatus                   // changes when [Board.PowerMode] does
 	GatedLoad                         // percent; reading it keeps the unit powered for a while
 	FirmwareMailbox                   // the Raspberry Pi's /dev/vcio, to ask for get_throttled
+	Governor                          // the name of a cluster's governor
 )
 
 const (
@@ -194,6 +195,7 @@ func (b *Board) clocks() []Sensor {
 			residency = PinnedResidency
 		}
 		add(residency, name, dir, "stats/time_in_state", perKHz)
+		add(Governor, name, dir, "scaling_governor", 0)
 	}
 	for _, dir := range sysfs.Glob(b.root, "sys/class/devfreq/*") {
 		for _, unit := range devfreqUnits {

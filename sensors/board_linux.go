@@ -54,6 +54,8 @@ func (s *Sampler) addBoardSensors() {
 			s.addFirmwareFlags(sensor)
 		case board.PowerModeStatus:
 			s.addPowerMode(sensor)
+		case board.Governor:
+			s.addGovernor(sensor)
 		}
 	}
 }
@@ -185,6 +187,24 @@ func (s *Sampler) addFan(sensor board.Sensor, tachometer bool) {
 			s.warn("fan_in_passive_plan", "the plan declares passive cooling, but "+fmt.Sprintf(seen, value))
 		}
 	})
+}
+
+// addGovernor watches what stands for the power mode on most boards. A service may change it some time after the boot.
+func (s *Sampler) addGovernor(sensor board.Sensor) {
+	src, f := s.addSensor(sensor, oneNumber, seldom)
+	current := sysfs.Text(sensor.Path)
+	src.off = coresOffline
+	src.apply = func() error {
+		name := bytes.TrimSpace(f.data)
+		if len(name) == 0 || string(name) == current {
+			return nil
+		}
+		if current != "" {
+			s.warn("power_mode_changed", fmt.Sprintf("the governor of %s changed from %s to %s during the run", sensor.Name, current, name))
+		}
+		current = string(name)
+		return nil
+	}
 }
 
 // powerMode looks the mode's name up only when its status file has changed.

@@ -155,6 +155,12 @@ func TestAChangeOfPowerModeIsAWarningAndNotThrottling(t *testing.T) {
 	}
 }
 
+func TestAChangeOfGovernorIsAChangeOfPowerMode(t *testing.T) {
+	r := newRig(t, "rock5b-vendor-5.10")
+	r.run(22, map[int]func(){5: func() { r.set(policy(4)+"scaling_governor", "userspace") }})
+	r.expectEvents("1000 warning power_mode_changed")
+}
+
 func TestAFanInAPassivePlan(t *testing.T) {
 	const warning = "1000 warning fan_in_passive_plan"
 	for _, c := range []struct {

@@ -17,14 +17,18 @@ const (
 	remedySensor  = "Check the sensor with 'edgesoak doctor PLAN', and run again."
 )
 
+// settledBoard is all that is in doubt if the board may still have been warming.
+var settledBoard = slices.Concat(boardState, evidence{steadyState})
+
 // heatDetectors find a board that was cooler than it will be in service, and heat that went unseen.
 var heatDetectors = []detector{{
-	code: "steady_not_reached", effect: summary.BlocksPass, weakens: slices.Concat(boardState, evidence{steadyState}),
+	code: "steady_not_reached", effect: summary.BlocksPass, weakens: settledBoard,
 	looks: atStretch | atHeld | atMissing, find: steadyNotReached,
 	when: "a group's steady rule was never met", remedy: "Give the group a longer duration, so that the board can settle.",
 }, {
-	code: "slope_below_resolution", effect: summary.BlocksPass, weakens: evidence{steadyState}, looks: atStretch, find: slopeBelowResolution,
-	when: "a slope rule's slope × `over` is below the sensor's smallest step, or the sensor never moved", remedy: "Lengthen the rule's over.",
+	code: "slope_below_resolution", effect: summary.BlocksPass, weakens: settledBoard, looks: atStretch, find: slopeBelowResolution,
+	when:   "a slope rule was met, but its slope × `over` is below the sensor's smallest step, or the sensor never moved",
+	remedy: "Lengthen the rule's over.",
 }, {
 	code: "steady_unseen", effect: summary.BlocksPass, weakens: evidence{steadyState}, looks: atHeld, find: steadyUnseen, view: asReason,
 	when: "the temperature covers under 95 % of a slope rule's window, or of a window that a drift's temperature needs", remedy: remedySensor,
@@ -38,7 +42,8 @@ var heatDetectors = []detector{{
 	remedy: "Allow the cooldown more time, or a higher temperature.",
 }, {
 	code: "power_mode_changed", effect: summary.BlocksPass, weakens: boardState, looks: atRun | atHeld, find: powerModeChanged,
-	when: "the power mode changed before the figure's window ended", remedy: "Find what changes the mode, stop it, and run again.",
+	when:   "the power mode or a CPU governor changed before the figure's window ended",
+	remedy: "Find what changes the mode, stop it, and run again.",
 }, {
 	code: "fan_in_passive_plan", effect: summary.BlocksPass, weakens: slices.Concat(speed, heat), looks: atRun, find: fanTurns,
 	when:   "the plan declares passive cooling, and a fan turned; a note if only its header was driven, with no tachometer",
@@ -51,7 +56,8 @@ var heatDetectors = []detector{{
 	when: "the wall clock jumped; no duration depends on it", remedy: "Go by elapsed_ms when you match the record with other logs.",
 }, {
 	code: "temperature_dead", effect: summary.BlocksPass, weakens: evidence{metrics.SensorTemperature, metrics.SensorTrip}, looks: atHeld,
-	find: deadTemperature, view: asReason, when: "the temperature read exactly 0 °C for the whole run", remedy: remedySensor,
+	find: deadTemperature, view: asReason, remedy: remedySensor,
+	when: "the temperature read exactly 0 °C for the whole run, or never moved in a run that loaded the board and took 5 minutes",
 }, {
 	code: "throttling_unwatched", effect: summary.BlocksPass, weakens: evidence{metrics.SensorThrottle}, looks: atHeld,
 	find: throttlingUnwatched, view: asReason, remedy: "Mend that, or bound temperature_c.max and the other causes in throttle.causes_s.",
@@ -82,10 +88,10 @@ func slopeBelowResolution(_ *analyser, t target) findings {
 	allowedC := summary.Round(w.rule.SlopeCPerMin * w.rule.OverMS / 60e3)
 	if math.IsInf(w.stepC, 1) {
 		return saw("the temperature read %s °C throughout, so the sensor did not show that it can resolve the %s °C that the steady rule allows",
-			human.Short(w.lastC), human.Short(allowedC)).remedy(`Check the sensor, or use steady = { after = "1h" }, which needs none.`)
+			human.Short(w.lastC), human.Short(allowedC)).remedy(`Check the sensor, or use steady = { after = "1h" }, which needs none.`).noteIf(!w.met)
 	}
 	return sawIf(allowedC < w.stepC, "the steady rule allows %s °C in %s, but the sensor moves in steps of %s °C",
-		human.Short(allowedC), human.Duration(w.rule.OverMS), human.Short(w.stepC))
+		human.Short(allowedC), human.Duration(w.rule.OverMS), human.Short(w.stepC)).noteIf(!w.met)
 }
 
 // steadyUnseen also serves drift's two mean temperatures, which carry no coverage of their own.
@@ -153,14 +159,15 @@ func clockStepped(e trace.Event, after string) findings {
 	return saw("the wall clock stepped by %s after %s; no duration depends on it", human.Duration(event.Read[event.ClockStep](e).MS), after)
 }
 
-// readsOnlyZero is true of a sensor that was dead from the start. A cold board reads near 0 °C, but not just that under load.
-func (a *analyser) readsOnlyZero() bool {
-	level := a.Summary.Run.TemperatureC
-	return level != nil && level.Min == 0 && level.Max == 0
-}
-
+// deadTemperature finds a sensor that was dead from the start. Even a coarse one moves in minutes of load.
 func deadTemperature(a *analyser, _ target) findings {
-	return sawIf(a.readsOnlyZero(), "the temperature read exactly 0 °C for the whole run, as a dead sensor does")
+	const longEnoughS = 300
+	level := a.Summary.Run.TemperatureC
+	if level == nil || level.Min != level.Max {
+		return nil
+	}
+	return sawIf(level.Max == 0 || a.Requests.Len() > 0 && a.Summary.Run.WindowS >= longEnoughS,
+		"the temperature read exactly %g °C for the whole run, as a dead sensor does", level.Max)
 }
 
 // throttlingUnwatched needs every cause that the figure adds up to have been read throughout, heat above all.

@@ -27,6 +27,15 @@ var powerDetectors = []detector{{
 	code: "power_gap", effect: summary.BlocksPass, weakens: meters, looks: atStretch | atHeld | atMissing, find: eachMeter(powerGap),
 	when: "a meter's readings cover less than 95 % of the window", remedy: remedyMeter,
 }, {
+	code: "meter_too_slow", effect: summary.BlocksPass, weakens: meters, looks: atHeld, find: meterTooSlow, view: asReason,
+	when: "a window is shorter than 5 of a meter's periods, or a part's turns than one; " +
+		"for a limit on the peak, no stretch of load lasts 2 periods and 4 times its `filter_ms`",
+	remedy: "Use a faster meter, or judge this in a group that keeps the board busy for longer without a pause.",
+}, {
+	code: "meter_misses_load", effect: summary.BlocksPass, weakens: meters, looks: atHeld, find: meterMissesLoad, view: asReason,
+	when:   "over 20 periods of load without a pause, a meter reads under 2 % more than over 20 periods of the idle baseline",
+	remedy: "Check with 'edgesoak selftest' that the meter follows this board, and that the board is idle in the baseline.",
+}, {
 	code: "outer_meter_below_inner", effect: summary.BlocksPass, weakens: meters, looks: atStretch | atHeld, find: outerBelowInner,
 	when:   "over 20 periods or more, a meter reads over 5 % below one that it feeds; neither can pass",
 	remedy: "Check the wiring, the shunt and each meter's point.",
@@ -91,6 +100,55 @@ func powerGap(m *meter, power *summary.Power, t target) findings {
 	}
 	return saw("meter %s covers only %s of the window (%s), so no energy is given%s", m.Name, human.Percent(power.Coverage),
 		strings.Join(slices.Sorted(maps.Keys(power.GapsS)), ", "), m.longestGapIn(t.window.work))
+}
+
+// meterTooSlow finds readings that are mostly of the time before the load, or between its bursts.
+func meterTooSlow(a *analyser, t target) findings {
+	return eachMeter(func(m *meter, _ *summary.Power, t target) findings {
+		if ms := t.window.work.DurationMS(); ms < periodsPerPhase*m.PeriodMS || t.window.plan != nil && m.blurs(t.window) {
+			return saw("meter %s has a new reading only every %s, which is too slow for a load that lasts %s",
+				m.Name, human.Duration(m.PeriodMS), human.Duration(ms/float64(len(t.window.work))))
+		}
+		if t.metric.Row.Name != "power.max_w" || t.window.requests.Len() == 0 {
+			return nil
+		}
+		neededMS := 2*m.PeriodMS + 4*m.FilterMS
+		burstMS := a.longestBurstMS(t.window, neededMS/10)
+		return sawIf(burstMS < neededMS, "meter %s needs %s of load to show its peak, and the longest lasted %s",
+			m.Name, human.Duration(neededMS), human.Duration(burstMS))
+	})(a, t)
+}
+
+// longestBurstMS is the longest time in a window for which some request, of any group, was open. A short pause does not end it.
+func (a *analyser) longestBurstMS(s *window, pauseMS float64) (longestMS float64) {
+	fromMS, toMS := math.Inf(-1), math.Inf(-1)
+	for r := range a.Requests.Values() {
+		if startMS := least(r.LaunchMS, r.SentMS); startMS > toMS+pauseMS {
+			fromMS = startMS
+		}
+		if toMS = max(toMS, r.DoneMS); s.work.Contains((r.SentMS + r.DoneMS) / 2) {
+			longestMS = max(longestMS, toMS-fromMS)
+		}
+	}
+	return longestMS
+}
+
+// meterMissesLoad finds a meter that is frozen, or on another device's supply.
+func meterMissesLoad(a *analyser, t target) findings {
+	const leastRise = 1.02
+	if a.idle == nil || t.group == nil || t.figures.Success == 0 || t.group.plan.Rate > 0 || t.group.plan.ThinkMS > 0 {
+		return nil
+	}
+	return eachMeter(func(m *meter, power *summary.Power, t target) findings {
+		// A partial rail may feed a unit that the model does not use. Gaps and chargers have findings of their own.
+		if m.Partial || power.EnergyJ == nil || m.fedByCharger(t.window) != nil || a.idleHadMore(t.window) != nil {
+			return nil
+		}
+		loadedW, idleW := orNaN(power.MeanW), orNaN(a.idle.energy[m.Name].work.Power().MeanW)
+		longEnough := min(t.window.work.DurationMS(), a.idle.work.DurationMS()) >= fewestPeriods*m.PeriodMS
+		return sawIf(longEnough && loadedW < leastRise*idleW,
+			"meter %s read %s W under load and %s W when idle, so it does not see the work", m.Name, human.Short(loadedW), human.Short(idleW))
+	})(a, t)
 }
 
 // batteryCharging spares a limit on watts that asks for a charging battery, or for a least draw.

@@ -57,6 +57,27 @@ func TestReasoningThatWasNotSentIsNoPartOfThePace(t *testing.T) {
 	}
 }
 
+func TestAnAnswerThatWasReadyBeforeItWasSentHasNoPace(t *testing.T) {
+	for name, c := range map[string]struct {
+		ttftMS, paceMS float64
+		server         *trace.ServerTimings
+		tpot           any
+	}{
+		"sent in a burst":               {3000, 0.2, nil, nil},
+		"and the server was slower":     {3000, 0.2, &trace.ServerTimings{PredictedTokens: 60, PredictedMS: 2900}, nil},
+		"a tiny model after a queue":    {3000, 0.2, &trace.ServerTimings{PredictedTokens: 60, PredictedMS: 12}, 0.2},
+		"a tiny model with no timer":    {5, 0.2, nil, 0.2},
+		"a usual pace after a long one": {60000, 20, nil, 20},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t)
+			f.plan("B")
+			f.reply("B", 1000, c.ttftMS, c.paceMS, 60).Server = c.server
+			f.analyse().expect("B", figures{"tpot_ms.p50": c.tpot})
+		})
+	}
+}
+
 func TestASilenceBeforeTheEndCountsAgainstTheDeadline(t *testing.T) {
 	for silenceMS, want := range map[float64]summary.Verdict{20: summary.Accepted, 300: summary.Rejected} {
 		f := newFixture(t)

@@ -71,6 +71,20 @@ func TestATroubleBlocksThePassesThatItCouldHaveBought(t *testing.T) {
 	neverSteady := all(inPlan(func(g *manifest.Group) { g.Steady = &manifest.SteadyRule{SlopeCPerMin: 0.1, OverMS: 3000} }),
 		func(f *fixture) { f.columns[0] = func(ms float64) float64 { return 97.5 + 14*ms/60e3 } })
 	cutByContext := eachRow(func(r *trace.Request) { r.FinishReason, r.MaxTokens = "length", 64 })
+	cutWithNoCount := all(cutByContext, eachRow(func(r *trace.Request) { r.OutputTokens, r.Answer = nil, "Ten short pieces of text" }))
+	tooCoarse := all(inPlan(func(g *manifest.Group) { g.Steady = &manifest.SteadyRule{SlopeCPerMin: 0.1, OverMS: 3000} }),
+		func(f *fixture) { f.columns[0] = during(-1, 5500, 59, 60) })
+	frozen := func(f *fixture) { f.columns[0], f.endMS = always(27.8), 300e3 }
+	bursts := func(f *fixture) {
+		f.m.Channels.Meters[0].FilterMS, f.requests = 430, nil
+		for i := range 6 {
+			f.reply("B", 5000+1800*float64(i), 100, 100, 5)
+		}
+	}
+	wallTooLow := func(f *fixture) {
+		f.meters[0] = func(ms float64) (float64, string) { return during(5000, 15000, 8, 6)(ms), trace.PowerOK }
+	}
+	anotherOutlet := func(f *fixture) { f.meters[1] = func(float64) (float64, string) { return 3, trace.PowerOK } }
 	product := inPlan(viaProduct)
 	fan := func(unit string) func(*fixture) {
 		return all(recordedIn("", "fan_in_passive_plan"), func(f *fixture) { f.column(trace.RoleFan, "fan", always(50)).Unit = unit })
@@ -84,11 +98,17 @@ func TestATroubleBlocksThePassesThatItCouldHaveBought(t *testing.T) {
 		"users left in a pause":            {giveUp(100), "abandoned_hide_waits", "max_gap_ms.max 200", ttft},
 		"never steady, and its heat":       {neverSteady, "steady_not_reached", hottest, failures},
 		"never steady, and its speed":      {neverSteady, "steady_not_reached", ttft, failures},
+		"a sensor too coarse for the rule": {tooCoarse, "slope_below_resolution", hottest, failures},
+		"a frozen sensor":                  {frozen, "temperature_dead", hottest, ttft},
+		"a meter that is too slow":         {func(f *fixture) { f.m.Channels.Meters[0].PeriodMS = 2500 }, "meter_too_slow", watts, dcWatts},
+		"bursts behind a filter":           {bursts, "meter_too_slow", "power.max_w 13", "meters.dc.max_w 13"},
+		"a meter on another outlet":        {anotherOutlet, "meter_misses_load", dcWatts, watts},
+		"a limit of the server's own":      {cutWithNoCount, "context_full", latency, ttft},
 		"another power mode, and speed":    {recordedIn("", "power_mode_changed"), "power_mode_changed", ttft, failures},
 		"another power mode, and watts":    {recordedIn("", "power_mode_changed"), "power_mode_changed", watts, failures},
 		"another power mode afterwards":    {func(f *fixture) { f.warning(15500, "", "power_mode_changed") }, "", "", ttft},
-		"the outer meter is low":           {func(f *fixture) { meterReads(8)(f, 0) }, "outer_meter_below_inner", watts, ttft},
-		"the inner meter is high":          {func(f *fixture) { meterReads(8)(f, 0) }, "outer_meter_below_inner", dcWatts, hottest},
+		"the outer meter is low":           {wallTooLow, "outer_meter_below_inner", watts, ttft},
+		"the inner meter is high":          {wallTooLow, "outer_meter_below_inner", dcWatts, hottest},
 		"a meter near its ceiling":         {ofMeter("wall", "meter_near_ceiling"), "meter_near_ceiling", watts, dcWatts},
 		"a meter of whole watts":           {ofMeter("wall", "meter_coarse"), "meter_coarse", watts, "power.max_w 13"},
 		"whole watts, and energy":          {ofMeter("wall", "meter_coarse"), "meter_coarse", "power.j_per_request 12.5", "power.energy_j 131"},
@@ -199,6 +219,19 @@ func TestARunWithNoCriteriaInWhichMostFailedIsInconclusive(t *testing.T) {
 	}
 }
 
+func TestACountedGroupCannotPassOnMoreThanItsRate(t *testing.T) {
+	for least, codes := range map[float64][]string{0.99: nil, 1.1: {"last_pause_missing"}} {
+		f := newFixture(t)
+		f.plan("B", func(g *manifest.Group) { g.Rate, g.Requests = 1, 5 })
+		for i := range 5 {
+			row := f.reply("B", 1000*float64(i+1), 20, 10, 3)
+			row.ScheduledMS = new(row.SentMS)
+		}
+		f.atLeast("B", "requests_per_s", least)
+		f.analyse().expectBlocked(codes, "B requests_per_s")
+	}
+}
+
 func TestATimedGroupsWindowIsItsWholeDuration(t *testing.T) {
 	for name, c := range map[string]struct {
 		requests       int
@@ -206,7 +239,7 @@ func TestATimedGroupsWindowIsItsWholeDuration(t *testing.T) {
 		verdict        summary.Verdict
 	}{
 		"its time ends it":  {0, 200, 6.5, summary.Accepted},
-		"its count ends it": {2, 130, (20*20 + 110*5) / 130.0, summary.Rejected},
+		"its count ends it": {2, 130, (20*20 + 110*5) / 130.0, summary.Inconclusive},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t)
@@ -373,7 +406,6 @@ func TestADriftNeedsACoolBaseline(t *testing.T) {
 		"throttled": {func(f *fixture) { f.column(trace.RoleThrottle, "heat", during(1000, 3000, 1, 0)) }, []string{"baseline_throttled"}},
 		"still warm": {func(f *fixture) { f.event(trace.Event{Kind: trace.EventCooldown, Group: "B", Reason: "timeout"}) },
 			[]string{"baseline_throttled"}},
-		"a coarse sensor": {func(f *fixture) { f.columns[0] = during(-1, 30e3, 70, 80) }, []string{"slope_below_resolution"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := soak(t, slopeRule)

@@ -86,7 +86,7 @@ func tooHot(a *analyser, _ target) findings {
 
 func limitUnwatched(a *analyser, t target) findings {
 	limit := a.Manifest.Config.Limits.MaxTemperatureC
-	if limit == nil || a.telemetry.heat.firstLoss == "" && !a.readsOnlyZero() || tooHot(a, t) != nil {
+	if limit == nil || a.telemetry.heat.firstLoss == "" && deadTemperature(a, t) == nil || tooHot(a, t) != nil {
 		return nil
 	}
 	t = a.figureOf(manifest.Criterion{Metric: "temperature_c.max"}, summary.WholeRun)

@@ -44,7 +44,17 @@ var workDetectors = []detector{{
 	suppose: ifAnsweredOnLeaving, find: abandonedHideWaits,
 	when:   "a wait or an attainment would fail if each abandoned request had been answered just as its user left",
 	remedy: "Judge it in a group without cancel, or make the slow replies faster.",
+}, {
+	code: "last_pause_missing", effect: summary.BlocksPass, weakens: evidence{metrics.Timing, metrics.SensorMeter}, looks: atHeld,
+	suppose: withLastPause, find: lastPauseMissing, view: asReason, remedy: remedyDuration,
+	when: "a group with pauses ended by its count, and a rate or an energy per unit of work would fail with the pause after its last reply",
+}, {
+	code: "last_pause_may_explain", effect: summary.ExcusesFailure, weakens: meters, looks: atBreach,
+	suppose: withLastPause, find: lastPauseMissing, view: asReason, remedy: remedyDuration,
+	when: "a group with pauses ended by its count, and its mean power may hold with the pause after its last reply",
 }}
+
+const remedyDuration = "Give the group a duration in place of requests."
 
 func outcomesLost(a *analyser, t target) findings {
 	return sawIf(t.group != nil && a.lostOutcomes(t.window), "the outcomes of some requests were lost with a damaged part of the record")
@@ -165,6 +175,30 @@ func ifAnsweredOnLeaving(_ *analyser, t target) *float64 {
 		r.Abandoned, r.Status, r.LatencyMS = false, trace.StatusSuccess, waitedMS
 	})
 	return cmp.Or(t.recount(answered, t.window.dropped, t.window.windowS()), t.reading.Value)
+}
+
+// withLastPause corrects the window of a counted group, which holds n requests and only n − 1 pauses.
+func withLastPause(a *analyser, t target) *float64 {
+	g := t.group
+	if g == nil || a.test.Host(g.plan) != nil || a.timeOf(g) != nil || g.whole.requests.Len() == 0 || len(g.whole.work) == 0 {
+		return t.reading.Value
+	}
+	pauseMS := g.plan.ThinkMS
+	if g.plan.Rate > 0 {
+		pauseMS = max(0, g.whole.requests.At(g.whole.requests.Len()-1).SentMS+1000/g.plan.Rate-g.whole.work[len(g.whole.work)-1].ToMS)
+	}
+	switch longer := 1 + pauseMS/g.whole.work.DurationMS(); {
+	case t.metric.Row.Rate != nil, t.metric.Row.Name == "power.mean_w":
+		return summary.Number(*t.reading.Value / longer)
+	case t.metric.Row.Per != nil:
+		return summary.Number(*t.reading.Value * longer)
+	}
+	return t.reading.Value
+}
+
+func lastPauseMissing(_ *analyser, t target) findings {
+	return saw("the group ended with its last reply; with the pause that would follow, %s may be %s",
+		t.metric, human.Short(orNaN(t.supposed)))
 }
 
 func abandonedHideWaits(_ *analyser, t target) findings {

@@ -98,7 +98,7 @@ func TestOnlyStallsThatTookMuchOfAGroupVoidIt(t *testing.T) {
 
 func TestTextThatWasReadAtOnceDoesNotPassForFast(t *testing.T) {
 	f := longGroup(t)
-	f.reply("B", 101_000, 3100, 0.01, 10)
+	f.reply("B", 101_000, 3100, 2, 10)
 	f.stall(101_050, 104_050)
 	f.atMost("B", "tpot_ms.min", 50)
 	f.atMost("B", "tpot_ms.p50", 150)

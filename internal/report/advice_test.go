@@ -89,6 +89,16 @@ func TestTheFirstLineSaysThatMostRequestsFailed(t *testing.T) {
 	says(t, rest, "In B, 18 of 20 requests failed: 18 with http 500. Next: Read the first message")
 }
 
+func TestTheBoxSaysOnceThatAllRequestsFailed(t *testing.T) {
+	run := reporttest.Unit("board", 20)
+	for i := range run.Requests {
+		run.Requests[i].Status, run.Requests[i].ErrorCode = trace.StatusError, trace.ErrorEmpty
+	}
+	if text := brief(t, run); strings.Count(text, "with empty") != 1 {
+		t.Error(text)
+	}
+}
+
 func TestTheBoxNamesEachFindingWithItsOwnRemedy(t *testing.T) {
 	run := reporttest.Unit("board", 20)
 	run.Manifest.Test.Criteria = append(run.Manifest.Test.Criteria, manifest.Criterion{Group: "B", Metric: "power.mean_w", Max: new(20.0)})

@@ -30,7 +30,8 @@ func reasons(s *summary.Summary) (all []reason) {
 	slices.SortStableFunc(listed, func(a, b summary.Criterion) int { return causeOrder(a) - causeOrder(b) })
 	add := func(c summary.Criterion) {
 		for _, f := range c.Findings {
-			at := slices.IndexFunc(all, func(r reason) bool { return r.Code == f.Code && r.Group == f.Group && r.Message == f.Message })
+			// Two detectors may see the same thing, as when all requests of a group failed.
+			at := slices.IndexFunc(all, func(r reason) bool { return r.Effect == f.Effect && r.Group == f.Group && r.Message == f.Message })
 			if at < 0 {
 				all, at = append(all, reason{Finding: f}), len(all)
 			}

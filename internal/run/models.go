@@ -52,12 +52,12 @@ func (s *sender) checkWhole(request *trace.Request) {
 		return
 	}
 	s.journal.once("prompt_cut "+s.group.Name, func() {
-		advice := "give it a longer context (-c, or num_ctx), or shorten the prompt"
+		var images string
 		if s.source.HasImages() {
-			advice = "use a model that can read images, or " + advice
+			images = "; check also that the model can read images"
 		}
 		s.journal.announce(trace.EventVoid, s.group.Name, "prompt_cut", "the server left out part of the prompt %q and answered all the same, "+
-			"so the figures are those of less work; %s", request.PromptID, advice)
+			"so the figures are those of less work%s", request.PromptID, images)
 	})
 }
 

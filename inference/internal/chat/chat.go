@@ -190,7 +190,7 @@ func (r *reading) event(data []byte, isError bool) error {
 	if len(r.chunk.finish) > 0 {
 		r.finish = wire.Brief(string(r.chunk.finish))
 	}
-	if r.finish == "error" || r.finish == "abort" {
+	if r.finish == "error" || r.finish == "abort" || r.finish == "content_filter" {
 		return wire.Faultf(trace.ErrorStream, "the server gave up on the reply (finish reason %q)", r.finish)
 	}
 	if r.chunk.last {

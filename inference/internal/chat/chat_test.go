@@ -194,6 +194,9 @@ var streams = []struct {
 		trace.Request{ErrorCode: "stream_error", Error: "no slot"}},
 	{"an error as the whole body", []string{`{"error":"no such model"}`}, io.EOF,
 		trace.Request{ErrorCode: "stream_error", Error: "no such model"}},
+	{"a filter that ends the reply", []string{finish("content_filter"), done}, io.EOF, trace.Request{
+		ErrorCode: "stream_error", Error: `the server gave up on the reply (finish reason "content_filter")`, FinishReason: "content_filter",
+	}},
 	{"an error as the finish reason", []string{finish("abort"), done}, io.EOF, trace.Request{
 		ErrorCode: "stream_error", Error: `the server gave up on the reply (finish reason "abort")`, FinishReason: "abort",
 	}},

@@ -13,13 +13,14 @@ import (
 	"strings"
 	"syscall"
 	"time"
-)
 
-const notHTTP = "the reply is not HTTP"
+	"edgesoak/trace"
+)
 
 var (
 	errNoReply    = errors.New("the server closed the connection without a reply")
 	errCutHeaders = errors.New("the connection ended inside the reply's headers")
+	errNotHTTP    = &Fault{trace.ErrorInvalidBody, "the reply is not HTTP"}
 )
 
 // AddressError says that something answers at the url, but that no request to
@@ -32,7 +33,6 @@ func (e *AddressError) Error() string { return e.message }
 func withAddressAdvice(err error) error {
 	advise := func(what, fix string) error { return &AddressError{fmt.Sprintf("%s (%v); %s", what, err, fix)} }
 	refusal, refused := errors.AsType[*StatusError](err)
-	fault, faulty := errors.AsType[*Fault](err)
 	operation, failed := errors.AsType[*net.OpError](err)
 	switch {
 	case errors.As(err, new(tls.RecordHeaderError)):
@@ -44,7 +44,7 @@ func withAddressAdvice(err error) error {
 		return advise("it refused the TLS handshake", "edgesoak needs TLS 1.2 or later, and has no client certificate")
 	case refused && refusal.Code == http.StatusBadRequest && strings.Contains(refusal.Message, "HTTPS"):
 		return advise("it speaks only TLS", "begin the url with https://")
-	case faulty && strings.HasPrefix(fault.Message, notHTTP):
+	case errors.Is(err, errNotHTTP):
 		return advise("another kind of program has that port", "correct the url")
 	}
 	return err

@@ -169,7 +169,7 @@ func (c *Client) record(ctx context.Context, request Request, work func(context.
 		row.Status, row.ErrorCode, row.Error = trace.StatusError, trace.ErrorHTTP, refusal.Error()
 		row.HTTPStatus = refusal.Code
 	case errors.As(err, &fault):
-		row.Status, row.ErrorCode, row.Error = trace.StatusError, fault.Code, fault.Message
+		row.Status, row.ErrorCode, row.Error = trace.StatusError, fault.Code, Brief(err.Error())
 	case ctx.Err() != nil:
 		row.Status = trace.StatusCancelled
 	case limited.Err() != nil:

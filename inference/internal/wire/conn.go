@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -87,7 +88,7 @@ func (c *conn) roundTrip(message net.Buffers) (*Reply, error) {
 		case err != nil && c.socket.ended:
 			return nil, errCutHeaders
 		case err != nil:
-			return nil, Faultf(trace.ErrorInvalidBody, notHTTP+": %v", err)
+			return nil, fmt.Errorf("%w: %s", errNotHTTP, Brief(err.Error()))
 		case head.StatusCode >= http.StatusOK:
 			c.limited.N = maxReplySize
 			return newReply(c, head), nil

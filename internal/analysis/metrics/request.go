@@ -60,6 +60,8 @@ type common struct {
 	// What is wrong with the record of it: a token count that cannot be true,
 	// deliveries that leave the time per token open, times that are out of order.
 	FalseCount, PaceOpen, Disordered bool
+	// InOneBurst is set if the reply was ready before it was sent, so that its deliveries show nothing of the pace.
+	InOneBurst bool
 	// These are 0 outside a conversation.
 	ConversationTurn, UnsentTurns uint16
 	// SLO is that of the request's group; nil is no bounds.

@@ -36,7 +36,7 @@ func (r *Request) readPace(row *trace.Request) {
 		return
 	}
 	r.MaxGapMS = max(0, summary.Round(slices.Max(row.GapsMS)))
-	if !known(r.OutputTokens) {
+	if r.InOneBurst = cameInOneBurst(row); r.InOneBurst || !known(r.OutputTokens) {
 		return
 	}
 	paced, settled := pacedTokens(row)
@@ -44,6 +44,18 @@ func (r *Request) readPace(row *trace.Request) {
 		r.PacedTokens = float64(paced)
 		r.TPOTMS = summary.Round(Between(r.FirstTokenMS, orNaN(row.LastContentMS)) / r.PacedTokens)
 	}
+}
+
+// cameInOneBurst finds a front that waits for the whole answer, and then sends it piece by piece as fast as it can.
+// A tiny model can be as quick as that, so the server's own timer has the last word.
+func cameInOneBurst(row *trace.Request) bool {
+	const quickestGapMS, shareOfWait = 1, 0.1
+	firstMS := orNaN(row.FirstTokenMS)
+	streamMS := orNaN(row.LastContentMS) - firstMS
+	if row.Server != nil && streamMS >= row.Server.PredictedMS/2 {
+		return false
+	}
+	return streamMS < quickestGapMS*float64(len(row.GapsMS)) && streamMS < shareOfWait*(firstMS-row.SentMS)
 }
 
 // paceTolerance is how far a time per token may be off for not knowing what the first delivery held.
@@ -109,11 +121,19 @@ func (r *Request) readLength(row *trace.Request) {
 	}
 	// A server gives one reason for both limits; only the count tells them apart.
 	if stoppedAtLimit(row) {
-		r.CutByContext = r.OutputTokens < float64(row.MaxTokens)
+		r.CutByContext = r.OutputTokens < float64(row.MaxTokens) || !known(r.OutputTokens) && farBelowMaxTokens(row)
 		r.CutByMaxTokens = !r.CutByContext
 	}
 	r.FullLength = r.CutByMaxTokens || r.OutputTokens >= float64(row.MaxTokens) || len(row.GapsMS)+1 >= row.MaxTokens
 }
 
+// farBelowMaxTokens judges a reply with no count by its pieces and its text, if that is all there.
+func farBelowMaxTokens(row *trace.Request) bool {
+	whole := row.Answer != "" && !row.AnswerCut && row.Reasoning == "" && len(row.ToolCalls) == 0
+	return whole && len(row.GapsMS)+1 < row.MaxTokens/2 && len(row.Answer) < 2*row.MaxTokens
+}
+
 // streamedOverTime is false for a reply that arrived all at once, and so shows nothing of the pace.
-func streamedOverTime(r *Request) bool { return r.SentMS+r.LatencyMS-r.FirstTokenMS > 0.001 }
+func streamedOverTime(r *Request) bool {
+	return r.SentMS+r.LatencyMS-r.FirstTokenMS > 0.001 && !r.InOneBurst
+}

@@ -10,10 +10,18 @@ import (
 var tags = [...]struct{ opening, closing []byte }{
 	{[]byte("<think>"), []byte("</think>")},
 	{[]byte("[THINK]"), []byte("[/THINK]")}, // Mistral's
+	{[]byte("<thinking>"), []byte("</thinking>")},
+	{[]byte("<thought>"), []byte("</thought>")}, // EXAONE Deep's
+	{[]byte("<seed:think>"), []byte("</seed:think>")},
+	{[]byte("◁think▷"), []byte("◁/think▷")},               // Kimi's
+	{[]byte("<|channel>thought"), []byte("<channel|>")},   // Gemma's
+	{[]byte("<|channel|>analysis"), []byte(finalChannel)}, // gpt-oss's
 }
 
+const finalChannel = "<|channel|>final<|message|>"
+
 // longestTag bounds how far back a tag can begin that was split between deliveries.
-const longestTag = len("</think>")
+const longestTag = len(finalChannel)
 
 // Form says how a reply's reasoning was marked.
 type Form string

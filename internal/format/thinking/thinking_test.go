@@ -45,10 +45,29 @@ func TestTheAnswerIsFoundHoweverTheTextIsSplit(t *testing.T) {
 	}
 }
 
+func TestOtherModelsMarkTheirReasoningInOtherWays(t *testing.T) {
+	for _, reasoning := range []string{
+		"<thinking>Red?</thinking>", "<thought>\nRed?\n</thought>\n", "<seed:think>Red?</seed:think>", "◁think▷Red?◁/think▷",
+		"<|channel>thought\nRed?<channel|>", "<|channel|>analysis<|message|>Red?<|end|><|start|>assistant<|channel|>final<|message|>",
+	} {
+		want := Answer{Text: "Blue.", Begun: true, BeganMS: float64(len(reasoning)), Reasoning: Tags}
+		if got := follow(reasoning+"Blue.", 1); got != want {
+			t.Errorf("%q gives %+v", reasoning, got)
+		}
+		if cut, _, _ := strings.Cut(reasoning, "?"); follow(cut, 1).Begun {
+			t.Errorf("%q is taken for an answer", cut)
+		}
+	}
+}
+
 func FuzzSplittingChangesNoAnswer(f *testing.F) {
 	f.Add("<think>a</think> b", uint8(3))
 	f.Fuzz(func(t *testing.T, text string, size uint8) {
-		if strings.Count(text, "</think>")+strings.Count(text, "[/THINK]") > 1 {
+		closings := 0
+		for _, tag := range tags {
+			closings += strings.Count(text, string(tag.closing))
+		}
+		if closings > 1 {
 			t.Skip("one delivery with several closing tags is read in the order of the table")
 		}
 		if whole, split := follow(text, len(text)), follow(text, int(size)+1); whole.Text != split.Text || whole.Reasoning != split.Reasoning {
