@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -33,6 +34,8 @@ type openAI struct {
 	// unconfirmed is set when the plan names a model that is not among those listed.
 	unconfirmed bool
 	listed      modelList
+	// firstNamed is the model that the first reply named.
+	firstNamed string
 	// ollama is set once the server is known to be Ollama.
 	ollama      atomic.Pointer[ollamaHost]
 	ollamaWorks atomic.Bool
@@ -286,17 +289,21 @@ func (o *openAI) Do(ctx context.Context, call Call) trace.Request {
 
 // otherModel returns the model that a reply names, if that shows that the plan's did not give it.
 // A server that lists the plan's model may answer under a name that it does not list, such as a file's.
+// That name must then stay, since a gateway may fall back on another model.
 func (o *openAI) otherModel(row *trace.Request) string {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	named := row.AnsweredAs
+	o.firstNamed = cmp.Or(o.firstNamed, named)
 	switch {
-	case row.Status != trace.StatusSuccess && named == "", len(o.listed) == 0, named == o.model.ID:
-		return ""
-	case named == "" && o.unconfirmed:
+	case named == "" && row.Status == trace.StatusSuccess && o.unconfirmed && len(o.listed) > 0:
 		return trace.Unknown
-	case named == "" || len(modelList{o.model}.matching(named)) > 0:
+	case named == "" || named == o.model.ID || len(modelList{o.model}.matching(named)) > 0:
 		return ""
+	case named != o.firstNamed:
+		return withoutFolder(named)
+	case len(o.listed) == 0 && (o.commanded || strings.Contains(bareName(named), path.Base(bareName(o.model.ID)))):
+		return "" // edgesoak gave it the model, or the name is that of the model's file
 	case o.unconfirmed || slices.ContainsFunc(o.listed, func(m listedModel) bool { return m.ID == named }):
 		return withoutFolder(named)
 	}

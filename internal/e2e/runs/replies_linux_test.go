@@ -7,6 +7,7 @@ import (
 	"net/http/httptest"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -19,6 +20,8 @@ type scripted struct {
 	routes map[string]string
 	model  string
 	texts  []string
+	// served, if set, counts the chats. Another model answers after the sixth.
+	served *atomic.Int64
 	// silence comes before end, which holds the last event's finish reason and further fields.
 	silence     time.Duration
 	finish, end string
@@ -31,6 +34,9 @@ func (s scripted) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	} else if r.URL.Path != "/v1/chat/completions" {
 		http.NotFound(w, r)
 		return
+	}
+	if s.served != nil && s.served.Add(1) > 6 {
+		s.model = "smol"
 	}
 	for _, text := range s.texts {
 		quoted, _ := json.Marshal(text)
@@ -53,6 +59,7 @@ func TestRepliesThatWouldFlatterADevice(t *testing.T) {
 		}
 	}
 	gateway := map[string]string{"/v1/models": `{"data":[{"id":"phi"},{"id":"smol"}]}`}
+	alone := map[string]string{"/v1/models": `{"data":[{"id":"qwen3-8b"}]}`}
 	blue := []string{"It is", " blue", "."}
 	type testCase struct {
 		scripted
@@ -71,6 +78,9 @@ func TestRepliesThatWouldFlatterADevice(t *testing.T) {
 		"a silent worker":        {scripted{texts: []string{"blue"}, silence: time.Second, finish: "stop", end: usage(0, 0)}, 4, ""},
 		"a gateway's alias":      {scripted{routes: gateway, model: "qwen3-8b", texts: blue, finish: "stop"}, 0, ""},
 		"another model":          {scripted{routes: gateway, model: "smol", texts: blue, finish: "stop"}, 4, ""},
+		"another, and no list":   {scripted{model: "smol", texts: blue, finish: "stop"}, 4, ""},
+		"its file, and no list":  {scripted{model: "Qwen3-8B-Q4_0.gguf", texts: blue, finish: "stop"}, 0, ""},
+		"a fallback":             {scripted{routes: alone, model: "qwen3-8b", served: new(atomic.Int64), texts: blue, finish: "stop"}, 3, "wrong_model"},
 		"a nameless model":       {scripted{routes: gateway, texts: blue, finish: "stop"}, 3, "wrong_model"},
 		"remembered drafts":      {scripted{texts: blue, finish: "stop", end: `,"timings":{"draft_n":2}`}, 3, "drafts_remembered"},
 	}, func(b bench, c testCase) {
