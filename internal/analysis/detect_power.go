@@ -28,9 +28,15 @@ var powerDetectors = []detector{{
 	when: "a meter's readings cover less than 95 % of the window", remedy: remedyMeter,
 }, {
 	code: "meter_too_slow", effect: summary.BlocksPass, weakens: meters, looks: atHeld, find: meterTooSlow, view: asReason,
-	when: "a window is shorter than 5 of a meter's periods, or a part's turns than one; " +
+	when: "a window is shorter than 2 of a meter's periods, or a part's turns than one; " +
 		"for a limit on the peak, no stretch of load lasts 2 periods and 4 times its `filter_ms`",
 	remedy: "Use a faster meter, or judge this in a group that keeps the board busy for longer without a pause.",
+}, {
+	code: "meter_lags", effect: summary.BlocksPass, weakens: meters, looks: atHeld, suppose: ifAtPeakThroughout, view: asReason,
+	find: func(*analyser, target) findings {
+		return saw("it rests on so few readings that it may hold only because the first ones lag behind the load")
+	},
+	when: "a window is shorter than 5 of a meter's periods, and the figure would fail at its highest reading", remedy: remedyMore,
 }, {
 	code: "meter_misses_load", effect: summary.BlocksPass, weakens: meters, looks: atHeld, find: meterMissesLoad, view: asReason,
 	when:   "over 20 periods of load without a pause, a meter reads under 2 % more than over 20 periods of the idle baseline",
@@ -105,7 +111,7 @@ func powerGap(m *meter, power *summary.Power, t target) findings {
 // meterTooSlow finds readings that are mostly of the time before the load, or between its bursts.
 func meterTooSlow(a *analyser, t target) findings {
 	return eachMeter(func(m *meter, _ *summary.Power, t target) findings {
-		if ms := t.window.work.DurationMS(); ms < periodsPerPhase*m.PeriodMS || t.window.plan != nil && m.blurs(t.window) {
+		if ms := t.window.work.DurationMS(); ms < 2*m.PeriodMS || t.window.plan != nil && m.blurs(t.window) {
 			return saw("meter %s has a new reading only every %s, which is too slow for a load that lasts %s",
 				m.Name, human.Duration(m.PeriodMS), human.Duration(ms/float64(len(t.window.work))))
 		}
@@ -117,6 +123,21 @@ func meterTooSlow(a *analyser, t target) findings {
 		return sawIf(burstMS < neededMS, "meter %s needs %s of load to show its peak, and the longest lasted %s",
 			m.Name, human.Duration(neededMS), human.Duration(burstMS))
 	})(a, t)
+}
+
+// ifAtPeakThroughout bounds what a meter's lag can have taken from a short window.
+func ifAtPeakThroughout(a *analyser, t target) *float64 {
+	i := slices.IndexFunc(a.meters, func(m *meter) bool { return m.Name == a.meterOf(t) })
+	if i < 0 || t.metric.Row.Name == "power.max_w" || t.metric.Unit() == metrics.Share ||
+		t.window.work.DurationMS() >= periodsPerPhase*a.meters[i].PeriodMS {
+		return t.reading.Value
+	}
+	power := t.window.energy[a.meterOf(t)].work.Power()
+	factor := orNaN(power.MaxW) / orNaN(power.MeanW)
+	if t.metric.Unit() == metrics.Hours {
+		factor = 1 / factor
+	}
+	return cmp.Or(summary.Number(*t.reading.Value*factor), t.reading.Value)
 }
 
 // longestBurstMS is the longest time in a window for which some request, of any group, was open. A short pause does not end it.

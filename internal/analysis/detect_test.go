@@ -84,6 +84,12 @@ func TestATroubleBlocksThePassesThatItCouldHaveBought(t *testing.T) {
 	wallTooLow := func(f *fixture) {
 		f.meters[0] = func(ms float64) (float64, string) { return during(5000, 15000, 8, 6)(ms), trace.PowerOK }
 	}
+	meterEvery := func(periodMS float64) func(*fixture) {
+		return func(f *fixture) {
+			f.m.Channels.Meters[0].PeriodMS, f.endMS = periodMS, 17000
+			f.meters[0] = func(ms float64) (float64, string) { return during(8000, 17000, 13, 10)(ms), trace.PowerOK }
+		}
+	}
 	anotherOutlet := func(f *fixture) { f.meters[1] = func(float64) (float64, string) { return 3, trace.PowerOK } }
 	product := inPlan(viaProduct)
 	fan := func(unit string) func(*fixture) {
@@ -100,7 +106,8 @@ func TestATroubleBlocksThePassesThatItCouldHaveBought(t *testing.T) {
 		"never steady, and its speed":      {neverSteady, "steady_not_reached", ttft, failures},
 		"a sensor too coarse for the rule": {tooCoarse, "slope_below_resolution", hottest, failures},
 		"a frozen sensor":                  {frozen, "temperature_dead", hottest, ttft},
-		"a meter that is too slow":         {func(f *fixture) { f.m.Channels.Meters[0].PeriodMS = 2500 }, "meter_too_slow", watts, dcWatts},
+		"a meter that is too slow":         {meterEvery(5500), "meter_too_slow", "power.mean_w 20", dcWatts},
+		"a meter that lags":                {meterEvery(2500), "meter_lags", watts, "power.energy_j 150"},
 		"bursts behind a filter":           {bursts, "meter_too_slow", "power.max_w 13", "meters.dc.max_w 13"},
 		"a meter on another outlet":        {anotherOutlet, "meter_misses_load", dcWatts, watts},
 		"a limit of the server's own":      {cutWithNoCount, "context_full", latency, ttft},

@@ -108,7 +108,7 @@ func TestWhatDecidesTheGate(t *testing.T) {
 			summary.Pass, "2 passed"},
 		"a rate that fell":      {3, 20, nil, []Subject{{Group: "B", Metric: "tokens_per_s"}}, summary.Fail, "tokens_per_s"},
 		"a rate that went up":   {3, 5, nil, []Subject{{Group: "B", Metric: "tokens_per_s"}}, summary.Pass, "better"},
-		"the whole run's watts": {3, 10, nil, []Subject{{Metric: "power.mean_w"}}, summary.Pass, "10.0 W"},
+		"the whole run's watts": {3, 10, nil, []Subject{{Metric: "power.mean_w"}}, summary.Pass, "8.04 W"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			g, err := GateFolders(baseline, side(t, "new", c.runs, c.tpotMS, c.change), GateOptions{Tolerance: 0.1, Metrics: c.metrics})

@@ -169,7 +169,11 @@ func (r *Run) WriteAt(t testing.TB, dir string) string {
 			if i == len(r.Manifest.Channels.Meters)-1 && r.Unplugged[0] < ms && ms < r.Unplugged[1] {
 				continue
 			}
-			w.Power(trace.PowerReading{ElapsedMS: ms, Meter: meter.Name, Watts: 10, Volts: math.NaN(), Amps: math.NaN(), Status: trace.PowerOK})
+			watts := 10.0
+			if ms <= r.Manifest.Test.IdleMS && r.Manifest.Mode != manifest.ModeRecord {
+				watts = 4
+			}
+			w.Power(trace.PowerReading{ElapsedMS: ms, Meter: meter.Name, Watts: watts, Volts: math.NaN(), Amps: math.NaN(), Status: trace.PowerOK})
 		}
 	}
 	check(w.Flush())
