@@ -88,7 +88,8 @@ func slopeBelowResolution(_ *analyser, t target) findings {
 	allowedC := summary.Round(w.rule.SlopeCPerMin * w.rule.OverMS / 60e3)
 	if math.IsInf(w.stepC, 1) {
 		return saw("the temperature read %s °C throughout, so the sensor did not show that it can resolve the %s °C that the steady rule allows",
-			human.Short(w.lastC), human.Short(allowedC)).remedy(`Check the sensor, or use steady = { after = "1h" }, which needs none.`).noteIf(!w.met)
+			human.Short(w.lastC), human.Short(allowedC)).remedy(`Check the sensor, or use steady = { after = "1h" }, which needs none.`).
+			noteIf(!w.met)
 	}
 	return sawIf(allowedC < w.stepC, "the steady rule allows %s °C in %s, but the sensor moves in steps of %s °C",
 		human.Short(allowedC), human.Duration(w.rule.OverMS), human.Short(w.stepC)).noteIf(!w.met)

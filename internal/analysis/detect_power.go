@@ -255,7 +255,9 @@ func idleBusy(a *analyser, _ target) findings {
 	if named != nil || idle == nil || idle.CPULoadPercent == nil {
 		return named
 	}
-	declared := slices.ContainsFunc(slices.Collect(maps.Keys(idle.Processes)), func(name string) bool { return strings.HasPrefix(name, "background:") })
+	declared := slices.ContainsFunc(slices.Collect(maps.Keys(idle.Processes)), func(name string) bool {
+		return strings.HasPrefix(name, "background:")
+	})
 	// A load looks back, so the first reading may still show the server's start.
 	load := idle.CPULoadPercent
 	return sawIf(!declared && load.Mean > busyPercent && load.End > busyPercent,

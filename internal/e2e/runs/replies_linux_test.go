@@ -80,9 +80,11 @@ func TestRepliesThatWouldFlatterADevice(t *testing.T) {
 		"another model":          {scripted{routes: gateway, model: "smol", texts: blue, finish: "stop"}, 4, ""},
 		"another, and no list":   {scripted{model: "smol", texts: blue, finish: "stop"}, 4, ""},
 		"its file, and no list":  {scripted{model: "Qwen3-8B-Q4_0.gguf", texts: blue, finish: "stop"}, 0, ""},
-		"a fallback":             {scripted{routes: alone, model: "qwen3-8b", served: new(atomic.Int64), texts: blue, finish: "stop"}, 3, "wrong_model"},
-		"a nameless model":       {scripted{routes: gateway, texts: blue, finish: "stop"}, 3, "wrong_model"},
-		"remembered drafts":      {scripted{texts: blue, finish: "stop", end: `,"timings":{"draft_n":2}`}, 3, "drafts_remembered"},
+		"a fallback": {scripted{
+			routes: alone, model: "qwen3-8b", served: new(atomic.Int64), texts: blue, finish: "stop",
+		}, 3, "wrong_model"},
+		"a nameless model":  {scripted{routes: gateway, texts: blue, finish: "stop"}, 3, "wrong_model"},
+		"remembered drafts": {scripted{texts: blue, finish: "stop", end: `,"timings":{"draft_n":2}`}, 3, "drafts_remembered"},
 	}, func(b bench, c testCase) {
 		server := httptest.NewServer(c.scripted)
 		defer server.Close()

@@ -193,7 +193,9 @@ func TestTheRankingDoesNotExplainAMetricInEachRow(t *testing.T) {
 }
 
 func TestHeatMattersUnlessEveryFigureIsRepeatable(t *testing.T) {
-	for limit, want := range map[string]bool{"fidelity.kl": false, "steady.fidelity.kl": true, "temperature_c.max": true, "ttft_ms.p95": true} {
+	for limit, want := range map[string]bool{
+		"fidelity.kl": false, "steady.fidelity.kl": true, "temperature_c.max": true, "ttft_ms.p95": true,
+	} {
 		s := Search{Search: &seriesfile.Search{Metric: "peak_process_rss_bytes", Criteria: []manifest.Criterion{{Metric: limit}}}}
 		if s.HeatMatters() != want {
 			t.Errorf("with a limit on %s, want %v", limit, want)
