@@ -3,7 +3,7 @@ version: "2"
 run:
   allow-parallel-runners: true
   # The real-component suites and benchmarks are linted too.
-  build-tags: [llama, ardana, vm, ssh, browser, dist, bench, engines, rack, endurance]
+  build-tags: [llama, ardana, vm, ssh, browser, dist, bench, engines, rack, speech, endurance]
 
 linters:
   default: standard

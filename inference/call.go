@@ -30,11 +30,12 @@ func (s *Server) Do(ctx context.Context, call Call) trace.Request {
 	case call.Steps != nil:
 		request = s.client.Steps(ctx, wire.Request{ID: call.ID, Timeout: call.Timeout, Ready: call.Ready}, call.Steps)
 	case call.Route != "":
+		call.Fields = s.withOptions(call)
 		request = driver.DoPost(ctx, s.client, s.driver, call)
 	default:
 		request = s.driver.Do(ctx, call)
 	}
-	if request.HTTPStatus == http.StatusUnauthorized {
+	if request.HTTPStatus == http.StatusUnauthorized && call.Steps == nil {
 		request.Error = s.keyAdvice(errors.New(request.Error)).Error()
 	}
 	return request

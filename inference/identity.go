@@ -66,6 +66,9 @@ func (s *Server) Identify(ctx context.Context) (trace.Engine, error) {
 	asking, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
 	err := s.driver.Identify(asking, &engine)
+	for name, value := range s.spec.Options {
+		engine.Settings["options."+name] = fmt.Sprint(value)
+	}
 	for name, value := range s.spec.Env {
 		if setting, counts := secret.Setting(name, value); counts {
 			engine.Settings["env."+name] = setting

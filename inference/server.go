@@ -34,7 +34,7 @@ type Spec struct {
 	// Stop, if set, is a command that ends such a server. Port, if set, is the only one that it can listen on.
 	Stop []string
 	Port int
-	// Model is a GGUF file for llama.cpp, and a name for the other kinds.
+	// Model is a file for llama.cpp, whisper.cpp and Piper, and a name for the other kinds.
 	Model string
 	// URL attaches to a server that already runs, in place of launching one.
 	URL    string
@@ -43,7 +43,7 @@ type Spec struct {
 	Dir  string
 	Args []string
 	Env  map[string]string
-	// Options go with every request to a server of kind "ollama".
+	// Options go with every request to a server of kind "ollama", and with every audio request to any other.
 	Options map[string]any
 	// ReadyTimeout bounds the wait in [Server.Start]; 0 means ten minutes.
 	ReadyTimeout time.Duration
@@ -165,7 +165,7 @@ func (s *Server) configure() error {
 	config := driver.Config{
 		Attached: s.attached() || spec.WholeCommand, Commanded: spec.WholeCommand,
 		Model: spec.Model, Dir: spec.Dir, Args: spec.Args, Env: spec.Env, Options: spec.Options,
-		APIKey: spec.APIKey, NewConnections: spec.NewConnections, Client: s.client,
+		APIKey: spec.APIKey, NewConnections: spec.NewConnections, Command: command, Client: s.client,
 	}
 	if spec.WholeCommand {
 		if err := s.findProgram(slices.Concat(command, spec.Args), kind.DropEnv); err != nil {

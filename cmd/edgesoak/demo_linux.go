@@ -25,16 +25,17 @@ func demoVerb(*globals) *cobra.Command {
 	var out, site string
 	var speed int
 	command := &cobra.Command{
-		Use:   "demo [llamacpp|ardana|search|selftest|PLAN]",
+		Use:   "demo [llamacpp|ardana|voice|search|selftest|PLAN]",
 		Short: "Run a whole test on a simulated board and server, in about a minute",
 		Long: "Demo runs cold, warm, long, shared and sustained load against a simulated server, on a simulated\n" +
 			"fanless board that heats up and throttles. 'demo ardana' sweeps a decision server past its limit.\n" +
+			"'demo voice' times a voice assistant from the end of speech to its first sound.\n" +
 			"'demo search' takes three minutes to find the set-up that uses the least energy and still answers well.\n" +
 			"'demo selftest' checks the simulated board's sensors and meters, and loads this machine's cores to do so.\n" +
 			"'demo PLAN' tries a plan of your own there, with time running faster. Its servers, meters and probes are\n" +
 			"simulated. The commands of its product and its background tasks really run.\n" +
 			"It needs no model, server or hardware. Its figures say nothing about this machine.",
-		ValidArgs: []string{plan.KindLlamaCpp, plan.KindArdana, demo.KindSearch, demo.KindSelftest},
+		ValidArgs: []string{plan.KindLlamaCpp, plan.KindArdana, demo.KindVoice, demo.KindSearch, demo.KindSelftest},
 		Args:      takes(0, 1, "one demo, or one PLAN"),
 		RunE: func(command *cobra.Command, args []string) error {
 			kind := append(args, plan.KindLlamaCpp)[0]

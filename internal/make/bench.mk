@@ -1,4 +1,4 @@
-BENCHMARKS = record size memory stamps busy lateness throughput disturbance scrape search million reading prompts powerlog batch goodput fidelity tendays soak
+BENCHMARKS = record size memory stamps busy lateness throughput disturbance scrape search million reading prompts powerlog batch goodput fidelity voice tendays soak
 BENCH     ?= $(filter-out tendays soak,$(BENCHMARKS))
 PAIRS     ?= 300
 POSITIONS ?= 1000
@@ -21,7 +21,7 @@ for-bench = $(if $(filter $(1),$(BENCH)),$(2))
 .PHONY: bench
 
 # A peer that will not install stops nothing: the table says that it is missing.
-bench: build $(call for-bench,memory throughput disturbance soak,llama-cpp) $(call for-bench,fidelity,test-models engine-debian) ## Measure cost and exactness beside other tools (BENCH=NAMES, MODEL=FILE.gguf, PAIRS=N, POSITIONS=N)
+bench: build $(call for-bench,memory throughput disturbance soak,llama-cpp) $(call for-bench,fidelity,test-models engine-debian) $(call for-bench,voice,speech-servers) ## Measure cost and exactness beside other tools (BENCH=NAMES, MODEL=FILE.gguf, PAIRS=N, POSITIONS=N)
 	$(if $(filter-out $(BENCHMARKS),$(BENCH)),$(error BENCH takes one or more of: $(BENCHMARKS)))
 	-@$(MAKE) --silent --keep-going build $(call for-bench,record size,$(DEBIAN_PEERS)) $(call for-bench,lateness,$(VEGETA)/vegeta) \
 		$(call for-bench,search,$(OPTUNA)/bin/optuna) $(call for-bench,stamps busy disturbance,$(GUIDELLM)/bin/guidellm $(AIPERF)/bin/aiperf) \
@@ -32,6 +32,7 @@ bench: build $(call for-bench,memory throughput disturbance soak,llama-cpp) $(ca
 	@PATH="$(LLAMA_DIR)/bin:$$PATH" bin/bench.test -test.v -test.timeout 3h -test.run '(?i)^Test($(subst $() ,|,$(strip $(BENCH))))$$' \
 		-binary $(abspath bin/edgesoak) -arm64 $(abspath bin/arm64/edgesoak) -model '$(abspath $(MODEL))' -pairs $(PAIRS) -debian $(DEBIAN_PEERS) \
 		-smollm2 $(SMOLLM2) -positions $(POSITIONS) -fast-server $(call engine_dir,debian)/bin/llama-server \
+		-speech-models $(SPEECH_MODELS) -speech-python $(SPEECH_ENV)/bin/python -whisper $(WHISPER_DIR)/bin/whisper-server \
 		-guidellm $(GUIDELLM)/bin/guidellm -aiperf $(AIPERF)/bin/aiperf -benchy $(BENCHY)/bin/llama-benchy -vegeta $(VEGETA)/vegeta -optuna $(OPTUNA)/bin/python
 
 $(DEBIAN_PEERS):
@@ -64,4 +65,4 @@ lint: lint-bench
 lint-bench: python-tools ## Lint and type-check the benchmarks' Python
 	$(PYTHON_ENV)/bin/ruff check --no-cache --line-length 120 --select E,F,W,B,I,UP,ANN internal/e2e/bench
 	$(PYTHON_ENV)/bin/ruff format --no-cache --line-length 120 --check internal/e2e/bench
-	$(PYTHON_ENV)/bin/mypy --strict --ignore-missing-imports --cache-dir $(PYTHON_ENV)/cache internal/e2e/bench/tpe.py
+	$(PYTHON_ENV)/bin/mypy --strict --ignore-missing-imports --cache-dir $(PYTHON_ENV)/cache internal/e2e/bench/tpe.py internal/e2e/bench/voice.py

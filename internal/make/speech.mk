@@ -2,7 +2,7 @@ SPEECH_TOOLS  = piper-tts[http]==1.8.0 jiwer==4.0.0
 SPEECH_ENV    = $(CACHE)/piper-1.8.0-jiwer-4.0.0
 SPEECH_MODELS = $(CACHE)/speech-models
 WHISPER_DIR   = $(CACHE)/whisper.cpp-debian-$(HOST_ARCH)
-SPEECH_PYTHON = internal/e2e/speech/models.py
+SPEECH_PYTHON = internal/e2e/speech
 SPEECH_PATH   = $(SPEECH_ENV)/bin:$(WHISPER_DIR)/bin:$(LLAMA_DIR)/bin
 
 .PHONY: test-speech speech-servers whisper-cpp lint-speech
@@ -33,7 +33,8 @@ $(SPEECH_MODELS)/en_US-ljspeech-medium.onnx: | $(MODEL_ENV)/installed
 
 lint: lint-speech
 
-lint-speech: python-tools $(MODEL_ENV)/installed ## Lint and type-check the Python of the speech tests
+lint-speech: python-tools $(MODEL_ENV)/installed $(SPEECH_ENV)/installed ## Lint and type-check the Python of the speech tests
 	$(PYTHON_ENV)/bin/ruff check --no-cache --line-length 120 --select E,F,W,B,I,UP,ANN $(SPEECH_PYTHON)
 	$(PYTHON_ENV)/bin/ruff format --no-cache --line-length 120 --check $(SPEECH_PYTHON)
-	$(PYTHON_ENV)/bin/mypy --strict --python-executable $(MODEL_ENV)/bin/python --cache-dir $(PYTHON_ENV)/cache $(SPEECH_PYTHON)
+	$(PYTHON_ENV)/bin/mypy --strict --python-executable $(MODEL_ENV)/bin/python --cache-dir $(PYTHON_ENV)/cache $(SPEECH_PYTHON)/models.py
+	$(PYTHON_ENV)/bin/mypy --strict --python-executable $(SPEECH_ENV)/bin/python --cache-dir $(PYTHON_ENV)/cache $(SPEECH_PYTHON)/wer.py

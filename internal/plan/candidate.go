@@ -42,21 +42,24 @@ func (s *Search) Candidate(candidate int) (*Plan, error) {
 func (s *Search) variant(chosen map[int]*node) (p *Plan, site map[string]any, faults Faults) {
 	l := &loader{plan: *s.Plan}
 	root := l.table("", &node{s.root.at, maps.Clone(s.root.fields)})
-	var varied []string // keys of the engine
+	varied := map[string][]string{s.engine: {}} // the keys of each engine
 	for i, setting := range s.Vary {
-		value := chosen[i]
-		switch outer, name, nested := strings.Cut(setting.Key, "."); {
+		value, engine, key := chosen[i], s.engineOf(setting), setting.Bare().Key
+		switch outer, name, nested := strings.Cut(key, "."); {
 		case value == nil:
-		case slices.Contains(BoardKeys, setting.Key):
-			root.copyOf("board").fields[setting.Key] = value
-		case isFlag(setting.Key):
-			engine := engineTable(root, s.engine)
-			engine.fields["args"], varied = &node{value.place, s.flags.with(engine.items("args"), setting.Key, value)}, append(varied, "args")
+			continue
+		case slices.Contains(BoardKeys, key):
+			root.copyOf("board").fields[key] = value
+			continue
+		case isFlag(key):
+			t := engineTable(root, engine)
+			t.fields["args"], key = &node{value.place, s.flagsOf(engine).with(t.items("args"), key, value)}, "args"
 		case nested:
-			engineTable(root, s.engine).copyOf(outer).fields[name], varied = value, append(varied, outer)
+			engineTable(root, engine).copyOf(outer).fields[name], key = value, outer
 		default:
-			engineTable(root, s.engine).fields[setting.Key], varied = value, append(varied, setting.Key)
+			engineTable(root, engine).fields[key] = value
 		}
+		varied[engine] = append(varied[engine], key)
 	}
 	l.plan.Engines, l.plan.Require = nil, readRequire(root.table("require"))
 	l.readBoard(root.table("board"))
@@ -85,7 +88,7 @@ func engineTable(root *table, name string) *table {
 
 // siteOf holds the user's site file, the varied keys, and the merged args and
 // [board]. Its paths are absolute, so that it can be kept anywhere.
-func (s *Search) siteOf(root *table, varied []string) map[string]any {
+func (s *Search) siteOf(root *table, varied map[string][]string) map[string]any {
 	site, theirs := map[string]any{}, &table{l: root.l}
 	if s.site != nil {
 		theirs = root.l.table("", &node{s.site.at, maps.Clone(s.site.fields)})
@@ -109,8 +112,8 @@ func (s *Search) siteOf(root *table, varied []string) map[string]any {
 		if isMain {
 			keys = theirs.table("engine").keys()
 		}
-		if engine.Name == s.engine {
-			keys = slices.Concat(keys, varied, []string{"model", "args"})
+		if changed, isVaried := varied[engine.Name]; isVaried {
+			keys = slices.Concat(keys, changed, []string{"model", "args"})
 		}
 		resolved := map[string]any{
 			"model": engine.Model, "binary": engine.Command, "command": engine.Command, "stop": engine.Stop,

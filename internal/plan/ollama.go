@@ -12,15 +12,16 @@ import (
 	"edgesoak/trace"
 )
 
-// readOptions reads the options that Ollama gets with every request.
+// readOptions reads the options that Ollama or a speech server gets with every request.
 func readOptions(engine *table, kind string) map[string]any {
 	t := engine.table("options")
 	if !t.present() {
 		return nil
 	}
-	if kind != KindOllama {
-		engine.fault("options",
-			`options are for kind = "ollama"; other servers take a request's fields from sampling, and the rest when they start`)
+	if kind == KindOpenAI || onlyRequest[kind] != "" {
+		readSpeechOptions(t, kind)
+	} else if kind != KindOllama {
+		engine.fault("options", "%s", otherOptions)
 	}
 	for _, key := range t.keys() {
 		switch key {

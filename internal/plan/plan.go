@@ -48,6 +48,8 @@ type Plan struct {
 	Interval, Flush time.Duration
 
 	Inputs workload.Inputs
+	// MissingClips is set only under [Options.MakingClips].
+	MissingClips []workload.Clip
 	// Warnings are what may be a mistake in the plan's files, but does not stop a run.
 	Warnings []Fault
 	// Files are the plan's files as they were read, by their names in a run folder. They
@@ -90,7 +92,7 @@ type Engine struct {
 	APIKeyEnv        string
 	ReadyTimeout     time.Duration // 0 for a URL, unless the plan sets it
 	ReuseConnections bool
-	// Options go with every request to Ollama.
+	// Options go with every request to Ollama, and with every audio request to another server.
 	Options map[string]any
 }
 
@@ -106,6 +108,8 @@ type Product struct {
 	ReadyTimeout time.Duration
 	Files        []string // absolute paths of files and folders to hash
 	MarkGroup    string
+	// Background names the tasks that run from before it starts until the run ends.
+	Background []string
 }
 
 // Background is other work on the board: a Command to start, or a Process to watch.
@@ -114,6 +118,9 @@ type Background struct {
 	Command []string // relative to Plan.Dir
 	Env     []string // NAME=value, sorted
 	Process string
+	// Ready, if set, is a command that succeeds once the task can be used.
+	Ready        []string
+	ReadyTimeout time.Duration
 	// MarkGroup may send marks too, for a Process of another user.
 	MarkGroup string
 }
@@ -131,6 +138,8 @@ type Options struct {
 	Site string
 	// MakingReference leaves the reference file unread.
 	MakingReference bool
+	// MakingClips reads of the prompt file only which clips are missing.
+	MakingClips bool
 }
 
 const maxPlanBytes = 1 << 20
@@ -173,6 +182,7 @@ type loader struct {
 	faults          Faults
 	needsLoad       bool
 	makingReference bool
+	makingClips     bool
 	// shownDir is the plan's folder as the user typed it, for messages.
 	shownDir string
 	// builtin holds the files of a plan that is not on disk.
@@ -188,7 +198,7 @@ type loader struct {
 }
 
 func (l *loader) load(file *usertext.File, o Options) (*Plan, error) {
-	l.shownDir, l.makingReference = filepath.Dir(file.Path), o.MakingReference
+	l.shownDir, l.makingReference, l.makingClips = filepath.Dir(file.Path), o.MakingReference, o.MakingClips
 	dir, err := filepath.Abs(l.shownDir)
 	if err != nil {
 		return nil, err
@@ -238,8 +248,8 @@ func (l *loader) read(root *table, path string) {
 
 	l.readSettings(root)
 	l.readEngines(root)
-	l.readProduct(root.table("product"))
 	l.readBackground(root)
+	l.readProduct(root.table("product"))
 	l.checkTasks(root.table("idle"), l.plan.Test.IdleBackground)
 	l.readMeters(root)
 	l.readProbes(root)
@@ -247,6 +257,7 @@ func (l *loader) read(root *table, path string) {
 	l.slo = readSLO(root.table("slo"), manifest.SLO{})
 	l.readGroups(root)
 	l.checkLengths()
+	l.checkOptionsAreSent(root)
 	l.readCriteria(root)
 	l.checkReference()
 	l.plan.HasSearch = root.get("search") != nil // only LoadSearch reads it

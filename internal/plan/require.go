@@ -49,14 +49,17 @@ func (r Require) UnmetByBoard(board trace.Board) []string {
 }
 
 // UnmetByEngines says which requirements the engines, by name, do not meet.
-// They concern the plan's [engine], or else every engine that it has.
+// They concern the plan's [engine], or else every engine that it has, but not the speech servers beside a model.
 func (r Require) UnmetByEngines(engines map[string]trace.Engine) []string {
 	if main, ok := engines[manifest.DefaultEngine]; ok || len(engines) == 0 {
 		return r.unmetByEngine(main)
 	}
+	hasOther := slices.ContainsFunc(slices.Collect(maps.Values(engines)), func(e trace.Engine) bool { return onlyRequest[e.Kind] == "" })
 	var unmet []string
 	for _, name := range slices.Sorted(maps.Keys(engines)) {
-		unmet = append(unmet, r.unmetByEngine(engines[name])...)
+		if onlyRequest[engines[name].Kind] == "" || !hasOther {
+			unmet = append(unmet, r.unmetByEngine(engines[name])...)
+		}
 	}
 	return unmet
 }

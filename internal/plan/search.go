@@ -101,8 +101,8 @@ func (l *loader) readSearch(s *Search, t *table) {
 
 // checkAnswers refuses a search whose fastest or smallest candidate could win by answering badly.
 func (s *Search) checkAnswers() error {
-	at := slices.IndexFunc(s.Vary, seriesfile.Setting.ChangesAnswers)
-	if at < 0 || s.AnswersUnchecked || s.LimitsAnswers() {
+	setting := s.Unlimited()
+	if setting == nil || s.AnswersUnchecked {
 		return nil
 	}
 	groups := s.Plan.Test.Groups
@@ -125,7 +125,10 @@ func (s *Search) checkAnswers() error {
 			"  run 'edgesoak reference PLAN --model TRUSTED.gguf', and add:\n" +
 			"    [[group]]\n    name = \"F\"\n    request = \"fidelity\"\n" + criterion("F", "fidelity.same_top_token")
 	}
-	key := s.Vary[at].Key
+	if setting.Stage == seriesfile.StageListen {
+		lines = fmt.Sprintf("Give your clips a transcript, and add:\n    [[criterion]]\n    group = %q\n    metric = \"word_error_rate\"\n    max = 0.1\n", s.Group)
+	}
+	key := setting.Key
 	place := s.vary.placeOf(key)
 	fault := Fault{place.file, place.line,
 		key + " changes the answers, and no criterion limits them, so the set-up that answers worst could win."}
@@ -149,34 +152,31 @@ func (l *loader) engineBehind(groups []manifest.Group) string {
 }
 
 func (l *loader) readVary(s *Search, t *table) {
-	// Without quotes, TOML takes env.NAME for a key of a table env.
-	for _, outer := range []string{"env", "options"} {
-		if n := t.fields[outer]; n != nil && l.table("", n).present() {
-			for name, inner := range l.table("", n).fields {
-				t.fields[outer+"."+name] = inner
-			}
-			delete(t.fields, outer)
-		}
-	}
+	l.flattenVary(t)
 	if len(t.fields) == 0 && !t.misspelt {
 		t.fault("", `there is nothing to vary; list the values to try, as in model = ["q4_0.gguf", "q8_0.gguf"]`)
 	}
 	for _, key := range t.keys() {
-		onEngine := key == "model" || key == "binary" || isFlag(key) || strings.HasPrefix(key, "env.") || strings.HasPrefix(key, "options.")
+		engine, bare := l.splitVaryKey(key)
+		onEngine := bare == "model" || bare == "binary" || isFlag(bare) || strings.HasPrefix(bare, "env.") || strings.HasPrefix(bare, "options.")
 		switch {
 		case !onEngine && !slices.Contains(BoardKeys, key):
 			t.fault(key, `unknown key %q; %s; a server's flag is written in quotes, as in "-t"`, key,
 				usertext.Suggest(key, append([]string{"model", "binary", "env.NAME", "options.NAME"}, BoardKeys...)))
 		case onEngine && s.engine == "":
 			t.fault(key, "%s needs an [engine], and the plan has none", key)
-		case isFlag(key) && (flagOf(key) != key || strings.Trim(key, "-") == ""):
+		case isFlag(bare) && (flagOf(bare) != bare || strings.Trim(bare, "-") == ""):
 			t.fault(key, `%q is not a flag alone; its values go in the list, as in "-t" = [2, 4]`, key)
 		case len(t.items(key)) == 0:
 			t.fault(key, "%s lists no value", key)
 		case len(t.items(key)) > maxValues:
 			t.fault(key, "%s lists more than %d values", key, maxValues)
 		default:
-			s.Vary, s.values = append(s.Vary, readSetting(t, key)), append(s.values, t.items(key))
+			setting := readSetting(t, key, engine)
+			if onEngine {
+				setting.Stage = l.stageOf(cmp.Or(engine, s.engine))
+			}
+			s.Vary, s.values = append(s.Vary, setting), append(s.values, t.items(key))
 		}
 	}
 	if s.Size() > seriesfile.MaxCandidates {
@@ -186,14 +186,15 @@ func (l *loader) readVary(s *Search, t *table) {
 
 const maxValues = 200
 
-func readSetting(t *table, key string) seriesfile.Setting {
-	setting := seriesfile.Setting{Key: key}
+func readSetting(t *table, key, engine string) seriesfile.Setting {
+	setting := seriesfile.Setting{Key: key, Engine: engine}
+	bare := setting.Bare().Key
 	seen := map[string]bool{}
 	for _, item := range t.items(key) {
 		switch item.value.(type) {
 		case string, int64, float64, bool:
 		default:
-			if key != "binary" { // which may have a wrapper before it
+			if bare != "binary" { // which may have a wrapper before it
 				t.wrongType("each of "+key, item, "text, a number, true or false")
 			}
 		}
@@ -204,7 +205,7 @@ func readSetting(t *table, key string) seriesfile.Setting {
 			seen[text] = true
 		}
 		// These values are stored with the search, and name its candidates.
-		if variable, isEnv := strings.CutPrefix(key, "env."); isEnv && !secret.Harmless(variable, seriesfile.ValueText(value)) {
+		if variable, isEnv := strings.CutPrefix(bare, "env."); isEnv && !secret.Harmless(variable, seriesfile.ValueText(value)) {
 			value = secret.Fingerprint(seriesfile.ValueText(value))
 		}
 		setting.Values = append(setting.Values, value)
@@ -226,7 +227,7 @@ func (s *Search) ReadHelp(help string) error {
 // FlagEngine is the engine that gets the varied flags, or nil if no flag is varied.
 func (s *Search) FlagEngine() *Engine {
 	at := slices.IndexFunc(s.Plan.Engines, func(e Engine) bool { return e.Name == s.engine })
-	if at < 0 || !slices.ContainsFunc(s.Vary, func(setting seriesfile.Setting) bool { return isFlag(setting.Key) }) {
+	if at < 0 || !slices.ContainsFunc(s.Vary, func(setting seriesfile.Setting) bool { return isFlag(setting.Bare().Key) }) {
 		return nil
 	}
 	return &s.Plan.Engines[at]
@@ -239,8 +240,8 @@ func (l *loader) checkValues(s *Search) {
 	s.Own, vary.l = 0, l
 	for i, values := range s.values {
 		key := s.Vary[i].Key
-		if slices.ContainsFunc(s.Vary[:i], func(other seriesfile.Setting) bool { return isFlag(key) && s.flags.same(other.Key, key) }) {
-			vary.fault(key, "%s is another name of a flag above; keep one of them", key)
+		if slices.ContainsFunc(s.Vary[:i], func(other seriesfile.Setting) bool { return s.same(other, s.Vary[i]) }) {
+			vary.fault(key, "%s is another name of a setting above; keep one of them", key)
 		}
 		own := -1
 		for level, value := range values {

@@ -53,7 +53,9 @@ func (t *table) readyTimeout() time.Duration {
 	return t.duration("ready_timeout", fallback, time.Millisecond, 24*time.Hour)
 }
 
-var defaultPrograms = map[string]string{KindLlamaCpp: "llama-server", KindArdana: "ardana", KindOllama: "ollama"}
+var defaultPrograms = map[string]string{
+	KindLlamaCpp: "llama-server", KindArdana: "ardana", KindOllama: "ollama", KindWhisperCpp: "whisper-server", KindPiper: "python3",
+}
 
 func (l *loader) readEngine(name string, t *table) {
 	e := Engine{
@@ -86,6 +88,10 @@ func (l *loader) readEngine(name string, t *table) {
 		t.need("model", `"decider:2b"`)
 	case e.Kind == KindOllama:
 		t.need("model", `"qwen3:1.7b"`)
+	case e.Kind == KindWhisperCpp:
+		t.need("model", `"models/ggml-base.en.bin"`)
+	case e.Kind == KindPiper:
+		t.need("model", `"models/en_US-ljspeech-medium.onnx"`)
 	default:
 		t.need("model", `"models/assistant.gguf"`)
 	}
@@ -111,7 +117,7 @@ func (l *loader) readEngine(name string, t *table) {
 	if len(e.Command) > 0 && strings.Contains(e.Command[0], "/") && !e.WholeCommand {
 		e.Command[0] = t.absolute("binary", e.Command[0])
 	}
-	if e.Kind == KindLlamaCpp {
+	if e.Kind == KindLlamaCpp || onlyRequest[e.Kind] != "" && e.URL == "" {
 		e.Model = t.absolute("model", e.Model)
 	}
 	if e.ReuseConnections && e.Kind != KindArdana {
@@ -137,6 +143,7 @@ func (l *loader) readProduct(t *table) {
 		Model:        t.text("model", ""),
 		APIKeyEnv:    t.apiKeyEnv(),
 		ReadyTimeout: t.readyTimeout(),
+		Background:   t.texts("background"),
 		MarkGroup:    t.text("mark_group", ""),
 	}
 	for _, path := range t.texts("files") {
@@ -151,6 +158,7 @@ func (l *loader) readProduct(t *table) {
 		t.need("url", `"http://127.0.0.1:9000"`)
 		t.refuse(`is for a product of kind "command"; one with a url must already be running`, "command", "resident", "env")
 	}
+	l.checkTasks(t, p.Background)
 	l.plan.Product = p
 }
 
@@ -161,6 +169,9 @@ func (l *loader) readBackground(root *table) {
 		task.MarkGroup = t.text("mark_group", "")
 		if other := l.plan.MarkGroup(); other != "" && task.MarkGroup != "" && other != task.MarkGroup {
 			t.fault("mark_group", "a run has one socket for marks, and it already belongs to the group %q", other)
+		}
+		if task.Ready = t.command("ready"); t.has("ready") {
+			task.ReadyTimeout = t.readyTimeout()
 		}
 		t.finish()
 		t.need("name", `"camera"`)

@@ -80,6 +80,10 @@ func (l *loader) readPrompts(t *table, path string, columns map[string]string) {
 	if file == nil {
 		return
 	}
+	if l.makingClips {
+		l.plan.MissingClips = workload.MissingClips(file, columns)
+		return
+	}
 	prompts, faults := workload.ReadPrompts(file, columns)
 	for _, fault := range faults {
 		l.fault(place{file: file.Path, line: fault.Line}, "%s", fault.Message)

@@ -30,7 +30,7 @@ func (r *runner) findBackground(context.Context) error {
 	for _, b := range r.plan.Background {
 		spec := product.TaskSpec{
 			Name: b.Name, Command: b.Command, Process: b.Process, Dir: r.plan.Dir, Env: b.Env,
-			User: r.rec.User, Log: r.rec.writer.Log(b.Subject()), Marks: r.marks,
+			User: r.rec.User, Log: r.rec.writer.Log(b.Subject()), Marks: r.marks, Ready: b.Ready, ReadyTimeout: b.ReadyTimeout,
 		}
 		if r.marks.AddTask(b.Name); b.Process != "" {
 			r.marks.StartFrames(b.Name) // it runs all the time
@@ -56,7 +56,7 @@ func (r *runner) idleTasks() []string {
 // holdBackground runs the tasks of a group and of its companions until release
 // is called. One that cannot start, or dies meanwhile, voids them all.
 func (r *runner) holdBackground(ctx context.Context, tree *groupTree) (release func()) {
-	names := slices.Clone(tree.group.Background)
+	names := slices.Concat(r.productTasks(), tree.group.Background)
 	for _, companion := range tree.companions {
 		names = append(names, companion.group.Background...)
 	}
@@ -71,7 +71,7 @@ func (r *runner) holdBackground(ctx context.Context, tree *groupTree) (release f
 	}
 	var held []string
 	for _, name := range names {
-		if err := r.acquire(r.background[name]); err != nil {
+		if err := r.acquire(ctx, r.background[name]); err != nil {
 			void(name, err.Error())
 			continue
 		}
@@ -102,7 +102,7 @@ func (r *runner) awaitFirstFrame(ctx context.Context, t *task) {
 	}
 }
 
-func (r *runner) acquire(t *task) (err error) {
+func (r *runner) acquire(ctx context.Context, t *task) (err error) {
 	if t.holders == 0 {
 		if t.spec.Process == "" {
 			r.marks.StartFrames(t.spec.Name)
@@ -112,6 +112,11 @@ func (r *runner) acquire(t *task) (err error) {
 		}
 		for _, pid := range t.running.PIDs() {
 			r.rec.sampler.Track(t.subject, pid)
+		}
+		if err := t.running.AwaitReady(ctx, t.spec); err != nil {
+			t.holders++
+			r.release(t)
+			return err
 		}
 	}
 	t.holders++

@@ -115,6 +115,7 @@ func (r *runner) identifyProduct(ctx context.Context) error {
 		return nil
 	}
 	identity := &manifest.Product{Kind: spec.Kind, Resident: spec.Resident, Files: []trace.File{}, Env: map[string]string{}}
+	identity.Background = spec.Background
 	identity.Command = r.rec.hider.Hide(strings.Join(child.WithoutPaths(spec.Command), " "))
 	for _, pair := range spec.Env {
 		name, value, _ := strings.Cut(pair, "=")

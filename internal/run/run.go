@@ -156,6 +156,7 @@ func (r *runner) shutDown() {
 	if r.product != nil {
 		r.product.server.Stop()
 	}
+	r.stopTasks()
 	if r.marks != nil {
 		r.marks.Close()
 	}

@@ -105,6 +105,9 @@ func (r *runner) startServers(ctx context.Context) error {
 	if err := unmet(r.plan.Require.UnmetByEngines(r.rec.manifest.Config.Engines)); err != nil || r.product == nil {
 		return err
 	}
+	if err := r.startProductTasks(ctx); err != nil {
+		return err
+	}
 	return r.startServer(ctx, r.product.server)
 }
 

@@ -18,6 +18,8 @@ var Kinds = []Kind{
 	{Name: "ardana", Binary: "ardana", DropEnv: []string{"ARDANA_"}, Owned: ardanaOwned, New: newArdana},
 	{Name: "openai", New: newOpenAI},
 	{Name: "ollama", Binary: "ollama", DropEnv: []string{"OLLAMA_", "LLAMA_"}, Owned: ollamaOwned, New: newOllama},
+	{Name: "whispercpp", Binary: "whisper-server", Owned: whisperOwned, New: newWhisper},
+	{Name: "piper", Binary: "python3", Owned: addressFlags, New: newPiper},
 }
 
 // Kind is a sort of server.
@@ -56,6 +58,8 @@ type Config struct {
 	Attached bool
 	// Commanded is set beside it if the plan's own command starts the server. Its log is then read too.
 	Commanded bool
+	// Command is what starts a server that the driver launches, before its arguments.
+	Command []string
 	// Model, Args and Env are the plan's, with paths relative to Dir.
 	Model, Dir string
 	Args       []string

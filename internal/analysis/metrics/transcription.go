@@ -18,7 +18,7 @@ var transcriptionKind = &Kind{
 	Numbers: []string{"audio_s", "working_ms", Words, WordEdits}, Texts: []string{Heard},
 	Figures: []*Figure{WordErrorRate, realTimeFactor},
 	Headline: []string{
-		"latency_ms.p50", "latency_ms.p95", "real_time_factor.p50", "word_error_rate", "requests_per_s", "goodput_requests_per_s",
+		"latency_ms.p50", "latency_ms.p95", "word_error_rate", "real_time_factor.p50", "requests_per_s", "goodput_requests_per_s",
 	},
 }
 

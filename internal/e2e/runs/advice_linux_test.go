@@ -133,7 +133,7 @@ func TestAWrongCommandLineSaysWhatIsRight(t *testing.T) {
 		"report": "needs a RUN", "goodput a b": `"b" is one too many`, "compare": "two or more RUN",
 		"compare a b --gate 10": "such as 10%", "verify": "RUN",
 		"fetch": "USER@HOST", "power": "FILE", "goodput": "FILE", "mark": "first-visible", "status now": "no arguments",
-		"sim": "llama-server", "demo foo": "llamacpp, ardana, search", "init foo": "openai", "record --duration 5": "such as",
+		"sim": "llama-server", "demo foo": "llamacpp, ardana, voice", "init foo": "openai", "record --duration 5": "such as",
 	} {
 		b.edgesoak(strings.Fields(line)...).Want(2, says)
 	}

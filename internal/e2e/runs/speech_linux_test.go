@@ -7,8 +7,11 @@ import (
 	"math"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -188,4 +191,125 @@ requests = 1
 
 	b.write("assistant", "#!/bin/sh\n")
 	b.edgesoak("run", "plan.toml").Want(4, "marked no first_audio")
+}
+
+// speechServers adds the two simulated servers to the base plan.
+func (b bench) speechServers(mouthArgs string) string {
+	b.write("tiny.gguf.json", "{}")
+	return base() + fmt.Sprintf(`
+[engines.ears]
+kind = "whispercpp"
+binary = [%q, "sim", "whisper-server"]
+model = "tiny.gguf"
+args = ["--sim-load", "10ms", "--sim-listen", "20ms", "--sim-mishear", "fuse=fumes"]
+options = { audio_ctx = 60 }
+[engines.mouth]
+kind = "piper"
+binary = [%[1]q, "sim", "piper"]
+model = "tiny.gguf"
+args = ["--sim-load", "10ms", "--sim-speak", "5ms"%s]
+`, binary, mouthArgs)
+}
+
+func TestSpeechWorksInEveryKindOfGroup(t *testing.T) {
+	b := newBench(t)
+	b.writeClips(`, "prompt": "Say this."`)
+	plan := b.speechServers("")
+	for _, kind := range []string{"voice", "transcription", "speech"} {
+		plan += strings.ReplaceAll(`
+[[group]]
+name = "KIND-cold"
+request = "KIND"
+start = "cold"
+requests = 1
+[[group]]
+name = "KIND"
+request = "KIND"
+concurrency = 2
+requests = 5
+[[group]]
+name = "KIND-open"
+request = "KIND"
+rate = 10
+requests = 3
+`, "KIND", kind)
+	}
+	r := b.run(0, plan+`
+[[group]]
+name = "all"
+repeat = ["voice", "speech"]
+with = ["transcription"]
+duration = "1s"
+`)
+	for _, g := range r.Groups {
+		r.want(g.Success > 0 && g.Success == g.Attempts, "%s: %d of %d succeeded", g.Name, g.Success, g.Attempts)
+	}
+	// The option leaves 1.2 s, which is 20 letters. Four clips lose their "fuse", and "25" becomes "20 fiv".
+	r.want(r.figure("transcription", "word_error_rate") == 6.0/20, "word errors: %v", r.figure("transcription", "word_error_rate"))
+	launches := map[string]int{}
+	for _, e := range r.eventsOf(trace.EventServerExit) {
+		if e.Group == "voice-cold" {
+			launches[e.Source]++
+		}
+	}
+	r.want(len(launches) == 3, "a cold turn stopped only %v", launches)
+	page, err := os.ReadFile(filepath.Join(r.dir, "report.html"))
+	rig.Must(t, err)
+	for _, shown := range []string{"The wait, stage by stage", "voice: listen", "<dt>Heard</dt>", "Check the fumes first"} {
+		r.want(strings.Contains(string(page), shown), "the page lacks %q", shown)
+	}
+}
+
+func TestAMuteVoiceIsNoSuccess(t *testing.T) {
+	b := newBench(t)
+	b.writeClips("")
+	b.write("plan.toml", b.speechServers(`, "--sim-mute"`)+"[[group]]\nname = \"talk\"\nrequest = \"voice\"\n")
+	b.edgesoak("run", "plan.toml").Want(4, "speak: the audio of", "is silent")
+}
+
+func TestASpeechServerThatDiesIsNamedAndStartedAgain(t *testing.T) {
+	b := newBench(t)
+	b.writeClips("")
+	_, finish := b.start(b.speechServers("") + "[[group]]\nname = \"talk\"\nrequest = \"voice\"\nduration = \"5s\"\n")
+	b.awaitEvent(trace.EventGroupStart, "talk")
+	dirs, _ := filepath.Glob(filepath.Join(b.dir, "runs", "[0-9]*"))
+	record, err := trace.Open(dirs[0])
+	rig.Must(t, err)
+	for e := range record.Events() {
+		if e.Source == "ears" && e.PID != 0 {
+			rig.Must(t, syscall.Kill(e.PID, syscall.SIGKILL))
+			break
+		}
+	}
+	r := finish(0)
+	exit := r.eventsOf(trace.EventServerExit)[0]
+	r.want(exit.Source == "ears" && exit.Reason == "killed", "the first exit is %+v", exit)
+	last := r.requests[len(r.requests)-1]
+	r.want(last.Status == trace.StatusSuccess && last.SentMS > exit.ElapsedMS, "the last turn is %+v", last)
+}
+
+func TestAProductsOwnServersAreReadyBeforeItsFirstProbe(t *testing.T) {
+	b := newBench(t)
+	b.write("assistant", "#!/bin/sh\ntest -e listening && echo Yes.\n")
+	r := b.run(0, base()+`
+[product]
+command = ["./assistant"]
+background = ["recogniser"]
+[[background]]
+name = "recogniser"
+command = ["sh", "-c", "sleep 1; echo once >>listening; exec sleep 600"]
+ready = ["test", "-e", "listening"]
+[[group]]
+name = "A"
+via = "product"
+classes = ["short"]
+requests = 2
+[[group]]
+name = "B"
+via = "product"
+classes = ["short"]
+requests = 2
+`)
+	started, err := os.ReadFile(filepath.Join(b.dir, "listening"))
+	r.want(err == nil && string(started) == "once\n" && r.group("B").Success == 2, "the task was started %q, %v", started, err)
 }

@@ -18,7 +18,9 @@ import (
 
 	"edgesoak/board"
 	"edgesoak/internal/plan"
+	"edgesoak/internal/plan/starter"
 	"edgesoak/internal/sim/boardtest"
+	"edgesoak/internal/sim/speech"
 	"edgesoak/internal/sim/tinymodel"
 	"edgesoak/power"
 	"edgesoak/sensors"
@@ -189,6 +191,10 @@ func TestEveryDraftLoadsAndAsksOnlyWhatTheBoardCanMeasure(t *testing.T) {
 			dir := t.TempDir()
 			if _, err := Draft(root, kind, dir); err != nil {
 				t.Fatal(err)
+			}
+			_, clips := starter.VoiceFile()
+			for name, text := range clips {
+				boardtest.Write(t, dir, name, string(speech.Clip(text[:1])))
 			}
 			p, b := load(t, dir), board.Detect(root)
 			var report Report

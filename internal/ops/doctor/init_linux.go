@@ -14,6 +14,7 @@ import (
 
 	"edgesoak/board"
 	"edgesoak/internal/plan"
+	"edgesoak/internal/plan/starter"
 	"edgesoak/internal/sys/fileio"
 	"edgesoak/internal/sys/sysfs"
 	"edgesoak/trace"
@@ -47,7 +48,10 @@ func Draft(sysroot, kind, dir string) (done []string, err error) {
 	if kind == plan.KindArdana {
 		requests = file{"decision.json", []byte(template("decision.json"))}
 	}
-	for _, f := range []file{requests, {PlanFile, []byte(draftPlan(board.Detect(sysroot), kind))}} {
+	if kind == KindVoice {
+		requests.content, _ = starter.VoiceFile()
+	}
+	for _, f := range []file{requests, {PlanFile, []byte(strings.NewReplacer(voiceSettings(dir)...).Replace(draftPlan(board.Detect(sysroot), kind)))}} {
 		path := filepath.Join(dir, f.name)
 		switch err := writeNew(path, f.content); {
 		case errors.Is(err, fs.ErrExist):
@@ -84,7 +88,7 @@ func draftPlan(b *board.Board, kind string) string {
 	id := b.Identity()
 	sensor, throttleC, stopC := heatLimits(b.Zones())
 	holds := map[string]bool{
-		kind: true, "launched": kind == plan.KindLlamaCpp || kind == plan.KindCommand,
+		kind: true, "launched": kind == plan.KindLlamaCpp || kind == plan.KindCommand || kind == KindVoice,
 		"jetson": id.Family == "jetson", "mode": id.PowerMode != trace.Unknown,
 		"sensor": sensor, "trip": throttleC > 0, "stop": stopC > 0,
 		"throttling": showsThrottling(b), "rails": board.TotalRails(b.Rails()) != nil,
@@ -92,6 +96,8 @@ func draftPlan(b *board.Board, kind string) string {
 	groups := "chat.toml.in"
 	if kind == plan.KindArdana {
 		groups = "decisions.toml.in"
+	} else if kind == KindVoice {
+		groups = "voice.toml.in"
 	}
 	var text strings.Builder
 	for line := range strings.Lines(template("setup.toml.in") + template(groups) + template("soak.toml.in")) {

@@ -102,7 +102,7 @@ func (x *indexer) unreadNote() []Fault {
 	for _, name := range slices.Sorted(maps.Keys(x.unread)) {
 		shown := fmt.Sprintf("%.40q", name)
 		if len(names) < listed {
-			if meant := usertext.Misspelt(name, lineKeys()); meant != "" {
+			if meant := usertext.Misspelt(name, lineKeys()); meant != "" && meant != name {
 				shown += fmt.Sprintf(" (did you mean %q?)", meant)
 			}
 		}

@@ -124,7 +124,7 @@ func refuseNearMiss(read promptfile.Prompt) error {
 		isMain := func(key string) bool {
 			return slices.Contains([]string{"prompt", "messages", "turns", "input", "query"}, key)
 		}
-		if isMain(meant) && slices.ContainsFunc(slices.Collect(maps.Keys(read.Keys)), isMain) || read.Keys[meant] != nil {
+		if isMain(meant) && slices.ContainsFunc(slices.Collect(maps.Keys(read.Keys)), isMain) || read.Keys[meant] != nil || meant == name {
 			meant = ""
 		}
 		if meant != "" || slices.Contains(commonFields, name) {

@@ -103,6 +103,8 @@ type Product struct {
 	Kind     string       `json:"kind"`
 	Resident bool         `json:"resident,omitempty"`
 	Files    []trace.File `json:"files"`
+	// Background names the tasks that ran for it throughout.
+	Background []string `json:"background,omitempty"`
 	// Command is the product's, without the folders of its paths.
 	Command string `json:"command,omitempty"`
 	// Env holds the plan's variables: a harmless value as it is, and any other as a fingerprint.

@@ -20,14 +20,25 @@ var answerKeys = strings.Fields(`
 	options.temperature options.top_k options.top_p options.min_p options.repeat_penalty options.presence_penalty options.frequency_penalty
 	--sim-damage`)
 
+// hearingKeys are the same for what a recogniser hears.
+var hearingKeys = strings.Fields(`
+	model -ac --audio-ctx -bo --best-of -bs --beam-size -l --language -nf --no-fallback -mc --max-context -d --duration -ot --offset-t
+	-tr --translate --prompt -et --entropy-thold -lpt --logprob-thold -nth --no-speech-thold --vad --vad- -vm -vt options.`)
+
+// The stages of a [Setting].
+const (
+	StageListen = "listen"
+	StageSpeak  = "speak"
+)
+
 // ChangesAnswers reports whether the setting's values are known to give different answers.
 func (s Setting) ChangesAnswers() bool {
-	key := s.Key
+	key, keys := s.Bare().Key, map[string][]string{"": answerKeys, StageListen: hearingKeys}[s.Stage]
 	if strings.HasPrefix(key, "-") {
 		key = strings.ReplaceAll(key, "_", "-")
 	}
-	return len(s.Values) > 1 && slices.ContainsFunc(answerKeys, func(known string) bool {
-		return key == known || strings.ContainsAny(known[len(known)-1:], "-_") && strings.HasPrefix(key, known)
+	return len(s.Values) > 1 && slices.ContainsFunc(keys, func(known string) bool {
+		return key == known || strings.ContainsAny(known[len(known)-1:], "-_.") && strings.HasPrefix(key, known)
 	})
 }
 
@@ -40,7 +51,20 @@ func (s *Search) LimitsAnswers() bool {
 	})
 }
 
+// Unlimited returns the first setting that changes the answers in a way that no criterion limits, or nil.
+func (s *Search) Unlimited() *Setting {
+	limitsWords := slices.ContainsFunc(s.Criteria, func(c manifest.Criterion) bool {
+		return strings.HasSuffix("."+c.Metric, ".word_error_rate") && c.Max != nil
+	})
+	for i, setting := range s.Vary {
+		if limited := map[string]bool{"": s.LimitsAnswers(), StageListen: limitsWords}[setting.Stage]; setting.ChangesAnswers() && !limited {
+			return &s.Vary[i]
+		}
+	}
+	return nil
+}
+
 // LeavesAnswersUnchecked reports whether the winner may be the candidate that answers worst.
 func (s *Search) LeavesAnswersUnchecked() bool {
-	return !s.LimitsAnswers() && (s.AnswersUnchecked || slices.ContainsFunc(s.Vary, Setting.ChangesAnswers))
+	return s.Unlimited() != nil || s.AnswersUnchecked && !s.LimitsAnswers()
 }

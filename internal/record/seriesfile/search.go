@@ -54,6 +54,18 @@ type Search struct {
 type Setting struct {
 	Key    string `json:"key"`
 	Values []any  `json:"values"`
+	// Engine is set if the key begins with the name of an engine, as "ears.-t" does.
+	Engine string `json:"engine,omitempty"`
+	// Stage is "listen" or "speak" if the setting is that of a speech server.
+	Stage string `json:"stage,omitempty"`
+}
+
+// Bare returns the setting without the name of its engine.
+func (s Setting) Bare() Setting {
+	if s.Engine != "" {
+		s.Key, s.Engine = strings.TrimPrefix(s.Key, s.Engine+"."), ""
+	}
+	return s
 }
 
 // Skip says why some candidates cannot run.
@@ -125,6 +137,8 @@ func (s Setting) Label(level int) string {
 	value := s.Values[level]
 	text := ValueText(value)
 	switch {
+	case s.Engine != "":
+		return s.Engine + ": " + s.Bare().Label(level)
 	case s.Key == "model":
 		return s.modelNames()[level]
 	case s.Key == "power_mode":

@@ -58,7 +58,7 @@ func choose(run *analysis.Run, size Size) []list {
 	}
 	return []list{
 		broken, failing(measured, size.failing), furthestFromReference(measured, size.unfaithful), mostSurprising(measured, size.unfaithful),
-		looping, slowest(measured, size.slowest), ordinary(measured, size.ordinary),
+		misheard(measured, size.unfaithful), looping, slowest(measured, size.slowest), ordinary(measured, size.ordinary),
 	}
 }
 

@@ -22,6 +22,9 @@ type TaskSpec struct {
 	User    *child.User
 	// Marks, if set, lets the task send marks, as a display does.
 	Marks *Marks
+	// Ready, if set, is a command that succeeds once the task can be used, which must be within ReadyTimeout.
+	Ready        []string
+	ReadyTimeout time.Duration
 	// Log takes the command's output, in whole lines.
 	Log io.Writer
 }

@@ -3,6 +3,7 @@
 package demo
 
 import (
+	"cmp"
 	"context"
 	_ "embed" // the plans
 	"encoding/json"
@@ -17,8 +18,10 @@ import (
 
 	"edgesoak/internal/ops/trusted"
 	"edgesoak/internal/plan"
+	"edgesoak/internal/plan/starter"
 	"edgesoak/internal/sim/chip"
 	"edgesoak/internal/sim/meter"
+	"edgesoak/internal/sim/speech"
 	"edgesoak/internal/sim/thermal"
 	"edgesoak/internal/sim/tinymodel"
 	"edgesoak/internal/sys/child"
@@ -29,14 +32,17 @@ var (
 	llamaPlan []byte
 	//go:embed ardana.toml
 	ardanaPlan []byte
+	//go:embed voice.toml
+	voicePlan []byte
 	//go:embed search.toml
 	searchPlan string
 )
 
-// The demos of a search and of a selftest. The others are named after their engine.
+// The demos of a search, a selftest and a voice assistant. The others are named after their engine.
 const (
 	KindSearch   = "search"
 	KindSelftest = "selftest"
+	KindVoice    = "voice"
 )
 
 const decision = `{"state": "The pump is rattling.", "questions": {"fault": {"type": "noul", "instructions": "Is something broken?"}}}`
@@ -114,6 +120,8 @@ func (r *Rig) loadPlan(kind string) error {
 	switch kind {
 	case plan.KindArdana:
 		text, program = ardanaPlan, "ardana"
+	case KindVoice:
+		text = voicePlan
 	case KindSearch:
 		command, _ := json.Marshal(append(child.Self(), "sim", program)) // JSON's list of texts is TOML's too
 		text = []byte(strings.Replace(searchPlan, `"llama-server"`, string(command), 1))
@@ -127,6 +135,9 @@ func (r *Rig) loadPlan(kind string) error {
 		os.WriteFile(filepath.Join(r.dir, "pump.json"), []byte(decision), 0o644),
 		tinymodel.Write(filepath.Join(r.dir, "model.gguf")),
 	)
+	if kind == KindVoice {
+		err = errors.Join(err, r.writeVoiceFiles())
+	}
 	if err != nil {
 		return err
 	}
@@ -142,8 +153,26 @@ func (r *Rig) loadPlan(kind string) error {
 	if r.Plan, err = plan.Load(path, plan.Options{}); err != nil {
 		return err
 	}
-	r.Plan.Engines[0].Command = append(child.Self(), "sim", program)
+	for i, engine := range r.Plan.Engines {
+		r.Plan.Engines[i].Command = append(child.Self(), "sim", cmp.Or(speechPrograms[engine.Kind], program))
+	}
 	return nil
+}
+
+var speechPrograms = map[string]string{plan.KindWhisperCpp: "whisper-server", plan.KindPiper: "piper"}
+
+// writeVoiceFiles writes the spoken questions, and what stands in for the speech servers' models.
+func (r *Rig) writeVoiceFiles() error {
+	prompts, clips := starter.VoiceFile()
+	files := map[string][]byte{"prompts.jsonl": prompts, "whisper.bin": nil, "voice.onnx": nil, "voice.onnx.json": nil}
+	for name, text := range clips {
+		files[name] = speech.Clip(text)
+	}
+	err := os.Mkdir(filepath.Join(r.dir, "clips"), 0o755)
+	for name, content := range files {
+		err = errors.Join(err, os.WriteFile(filepath.Join(r.dir, name), content, 0o644))
+	}
+	return err
 }
 
 // Close ends the simulation and removes its folder.
