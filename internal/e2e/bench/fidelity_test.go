@@ -51,7 +51,7 @@ idle = { duration = "0s" }
 			generated.ms, generated.tokens = generated.ms+row.DoneMS-row.SentMS, generated.tokens+float64(*row.OutputTokens)
 		}
 	}
-	base := rig.PerplexityBase(t, dir, trusted, *positions)
+	base := rig.PerplexityBase(t, dir, trusted, max(*positions, 256)) // it gives no mean of under 100 positions
 	began := time.Now()
 	base.KL(t, tested)
 	// A millisecond for each is a second for 1,000.

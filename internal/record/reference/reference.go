@@ -20,8 +20,9 @@ const (
 	Mark = "edgesoak_reference"
 	// TopTokens is how many of the likeliest tokens are kept at each position. Ollama gives no more.
 	TopTokens = 20
-	// MaxFileBytes is the size limit of a file. MaxPositions of an ordinary model fit in it.
+	// MaxFileBytes is the size limit of a file.
 	MaxFileBytes = 32 << 20
+	// MaxPositions of an ordinary model fit in that size.
 	MaxPositions = 50_000
 )
 
