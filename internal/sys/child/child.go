@@ -1,7 +1,7 @@
-// Package child is the one way that edgesoak starts a process. A child runs as
-// the run's user in a process group of its own, does not inherit protection
-// from the OOM killer, and leaves nothing behind: whatever it started ends
-// with it, and with edgesoak, even when edgesoak is killed.
+// Package child starts the processes of a run, such as servers and products.
+// A child runs as the run's user in a process group of its own, does not inherit
+// protection from the OOM killer, and leaves nothing behind: whatever it started
+// ends with it, and with edgesoak, even when edgesoak is killed.
 package child
 
 import (
