@@ -39,7 +39,9 @@ func TestAnAttachedSpeechServerIsAskedAtItsOwnRoute(t *testing.T) {
 			}
 		}))
 		t.Cleanup(fake.Close)
-		server, err := inference.New(inference.Spec{Kind: c.kind, URL: fake.URL, Model: "m", Options: map[string]any{"speed": 2}}, trace.NewClock())
+		server, err := inference.New(inference.Spec{
+			Kind: c.kind, URL: fake.URL, Model: "m", Options: map[string]any{"speed": 2},
+		}, trace.NewClock())
 		if err == nil {
 			_, err = server.Start(t.Context(), nil)
 		}

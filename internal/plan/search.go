@@ -126,7 +126,8 @@ func (s *Search) checkAnswers() error {
 			"    [[group]]\n    name = \"F\"\n    request = \"fidelity\"\n" + criterion("F", "fidelity.same_top_token")
 	}
 	if setting.Stage == seriesfile.StageListen {
-		lines = fmt.Sprintf("Give your clips a transcript, and add:\n    [[criterion]]\n    group = %q\n    metric = \"word_error_rate\"\n    max = 0.1\n", s.Group)
+		lines = fmt.Sprintf("Give your clips a transcript, and add:\n    [[criterion]]\n    group = %q\n"+
+			"    metric = \"word_error_rate\"\n    max = 0.1\n", s.Group)
 	}
 	key := setting.Key
 	place := s.vary.placeOf(key)

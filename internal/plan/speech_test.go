@@ -33,7 +33,8 @@ func voiceFiles(plan, prompts string) map[string]string {
 	clip := string(speech.Clip("Check the fuse"))
 	return map[string]string{
 		"plan.toml": plan, "clips.jsonl": prompts,
-		"a.wav": clip, "empty.wav": string(speech.Clip("")), "song.wav": "ID3\x04 and a title", "long.wav": string(speech.Clip(strings.Repeat("a", 10_001))),
+		"a.wav": clip, "empty.wav": string(speech.Clip("")), "song.wav": "ID3\x04 and a title",
+		"long.wav": string(speech.Clip(strings.Repeat("a", 10_001))),
 	}
 }
 
@@ -78,10 +79,12 @@ func TestWhatSpeechCannotUseIsNamedBeforeAnyLoad(t *testing.T) {
 		"which takes no voice turns":                         with(`engine = "mouth"`),
 		"listen does not apply to transcriptions":            changed(`"voice"`, "\"transcription\"\nlisten = \"ears\""),
 		"needs an engine for its spoken texts":               changed("kind = \"piper\"\n", ""),
-		"a cold turn starts each of its servers anew":        {strings.Replace(voicePlan, `model = "voice.onnx"`, `url = "http://127.0.0.1:1"`, 1) + `start = "cold"`, aClip},
-		"--host cannot be among the args":                    changed(`"--audio-ctx"`, `"--host"`),
-		"response_format cannot be set":                      changed(`args = ["--audio-ctx", "512"]`, `options = { response_format = "srt" }`),
-		"its pauses are not seen":                            with("via = \"product\"\nslo = { max_gap = \"1s\" }\n[product]\ncommand = [\"./p\"]"),
+		"a cold turn starts each of its servers anew": {strings.Replace(voicePlan,
+			`model = "voice.onnx"`, `url = "http://127.0.0.1:1"`, 1) + `start = "cold"`, aClip},
+		"--host cannot be among the args": changed(`"--audio-ctx"`, `"--host"`),
+		"response_format cannot be set":   changed(`args = ["--audio-ctx", "512"]`, `options = { response_format = "srt" }`),
+		"its pauses are not seen": with("via = \"product\"\nslo = { max_gap = \"1s\" }\n" +
+			"[product]\ncommand = [\"./p\"]"),
 		`give the lines of its clips a "transcript"`: {
 			voicePlan + "[[criterion]]\ngroup = \"talk\"\nmetric = \"word_error_rate\"\nmax = 0.1", `{"audio": "a.wav"}`,
 		},
@@ -122,7 +125,8 @@ mouth.options.length_scale = [0.9]
 		t.Fatal(err)
 	}
 	engines := candidate.Engines
-	if main, ears := strings.Join(engines[0].Args, " "), strings.Join(engines[1].Args, " "); main != "-t 2" || ears != "--audio-ctx 256 -t 1" ||
+	if main, ears := strings.Join(engines[0].Args, " "), strings.Join(engines[1].Args, " "); main != "-t 2" ||
+		ears != "--audio-ctx 256 -t 1" ||
 		engines[2].Options["length_scale"] != 0.9 || !strings.Contains(s.Label(0), "ears: -ac 256") {
 		t.Errorf("%s has %+v", s.Label(0), engines)
 	}

@@ -98,7 +98,9 @@ func (s *Search) checkPrograms() error {
 	if err != nil {
 		return err
 	}
-	varied := slices.ContainsFunc(s.Grid.Vary, func(v seriesfile.Setting) bool { return v.Bare().Key == "binary" || v.Bare().Key == "env.PATH" })
+	varied := slices.ContainsFunc(s.Grid.Vary, func(v seriesfile.Setting) bool {
+		return v.Bare().Key == "binary" || v.Bare().Key == "env.PATH"
+	})
 	for _, engine := range s.Plan.Engines {
 		if _, err := s.Plan.EngineSpec(engine); err != nil {
 			return err

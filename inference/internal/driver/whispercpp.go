@@ -57,7 +57,9 @@ func (w *whisper) Launch(_ context.Context, port int) (args, env []string, err e
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.log, w.ownRoute = whisperLog{}, TranscriptionRoute
-	args = []string{"--model", w.config.path(w.config.Model), "--host", "127.0.0.1", "--port", strconv.Itoa(port), "--inference-path", w.ownRoute}
+	args = []string{
+		"--model", w.config.path(w.config.Model), "--host", "127.0.0.1", "--port", strconv.Itoa(port), "--inference-path", w.ownRoute,
+	}
 	return append(args, w.config.Args...), nil, nil
 }
 

@@ -42,7 +42,10 @@ func TestVoice(t *testing.T) {
 // startVoiceServers returns the tables of a plan that attaches to them, and their ports.
 func startVoiceServers(t *testing.T) (tables string, ports []string) {
 	for _, spec := range []inference.Spec{
-		{Name: "ears", Kind: "whispercpp", Command: []string{*whisper}, Model: *speechModels + "/ggml-tiny.bin", Args: []string{"-t", "1", "-ac", "256"}},
+		{
+			Name: "ears", Kind: "whispercpp", Command: []string{*whisper}, Model: *speechModels + "/ggml-tiny.bin",
+			Args: []string{"-t", "1", "-ac", "256"},
+		},
 		{Name: "brain", Kind: "llamacpp", Model: *smolLM2 + "/q8_0.gguf", Args: []string{"-t", "1", "-c", "512", "-np", "1"}},
 		{ // without its noise, Piper does the same work each time
 			Name: "mouth", Kind: "piper", Command: []string{*speechPython}, Model: *speechModels + "/en_US-ljspeech-medium.onnx",
@@ -104,7 +107,8 @@ group = [{ name = "B", request = "voice", requests = %d }]`, turns)
 		ours, theirs, ratios = append(ours, a...), append(theirs, b...), append(ratios, percentile(a, 50)/percentile(b, 50))
 	}
 	within := target{"within 1 %", func(ours, theirs float64) bool { return math.Abs(ours/theirs-1) <= 0.01 }}
-	figure{"Median wait for the first audio of a real voice turn", "ms", percentile(ours, 50)}.beside("a bare script", percentile(theirs, 50), within)
+	figure{"Median wait for the first audio of a real voice turn", "ms", percentile(ours, 50)}.beside("a bare script",
+		percentile(theirs, 50), within)
 	mean, deviation := stat.MeanStdDev(ratios, nil)
 	n := float64(len(ratios))
 	note("Over %g rounds of %d voice turns each, edgesoak's wait is %+.2f %% from the script's, give or take %.2f points (95 %%).",
