@@ -23,7 +23,7 @@ func TestPowerLog(t *testing.T) {
 	// Short rows cost the most for their size.
 	random := rand.New(rand.NewPCG(1, 1))
 	mebibytes := powerRSS(t, 104<<20, func(i int) string { return fmt.Sprintf("%d,%.3f\n", i, 5+10*random.Float64()) })
-	figure{"Peak RSS of power on a log of 104 MiB", "MiB", mebibytes}.alone(atMost(512, "MiB"))
+	figure{"Peak RSS of power on a log of 104 MiB", "MiB", mebibytes}.alone(atMost(100, "MiB"))
 	mebibytes = powerRSS(t, powerlog.MaxBytes-100, func(i int) string {
 		return fmt.Sprint(float64(i)+random.Float64()/10, ",", 5+10*random.Float64(), "\n")
 	})
