@@ -124,8 +124,9 @@ func read(dir string, stillGoing bool, memory *budget, options Options, others [
 	a.analyser = a
 	a.Summary = &summary.Summary{
 		Format: summary.Format, AnalysisVersion: Version, RunID: m.RunID, Name: m.Name, Mode: cmp.Or(m.Mode, manifest.ModeRun),
-		TestID: m.TestID, ConfigID: m.ConfigID, Simulated: m.Simulated, QuantileEstimator: "nearest_rank",
-		NotCovered: []string{}, Criteria: []summary.Criterion{}, Warnings: []summary.Warning{}, Leads: []summary.Lead{},
+		TestID: m.TestID, ConfigID: m.ConfigID, Simulated: m.Simulated, CommandsToShip: m.CommandsToShip(),
+		QuantileEstimator: "nearest_rank",
+		NotCovered:        []string{}, Criteria: []summary.Criterion{}, Warnings: []summary.Warning{}, Leads: []summary.Lead{},
 		Findings: []summary.Finding{}, NotMeasured: []summary.Absence{}, Groups: []summary.Group{},
 		Sweeps: []summary.Sweep{}, OOMKills: []summary.OOMKill{},
 	}
@@ -150,7 +151,7 @@ func read(dir string, stillGoing bool, memory *budget, options Options, others [
 
 	a.completeRequests(&requests, stillGoing)
 	a.layOutWindows()
-	var watchers []Watcher
+	watchers := []Watcher{a.watchTrends()}
 	for _, other := range others {
 		watchers = append(watchers, other(a.Run))
 	}

@@ -163,7 +163,7 @@ func tokensUncounted(_ *analyser, t target) findings {
 // samplesMissing keeps a distribution or a ratio from resting on the few replies that happened to give it.
 func samplesMissing(_ *analyser, t target) findings {
 	row := t.metric.Row
-	if figure, isDrift := strings.CutSuffix(strings.TrimPrefix(row.Name, "drift."), "_p50"); isDrift {
+	if figure, isMedian := strings.CutSuffix(t.metric.Statistic(), "_p50"); isMedian && t.metric.ComparesTimes() {
 		if median, err := metrics.Parse(figure + "_ms.p50"); err == nil {
 			row = median.Row
 		}

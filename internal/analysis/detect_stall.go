@@ -125,7 +125,7 @@ func ifNeverStalled(a *analyser, t target) *float64 {
 	working, shortOfTotal := max(0, 1-stalledMS/s.events().DurationMS()), t.tooLow() && metric.Accumulates()
 	slowsWhileWaiting := metric.Needs(metrics.SensorClock) || metric.Needs(metrics.SensorLoad) || metric.Needs(metrics.SensorMeter)
 	switch {
-	case metric.Figure() == "drift" && stalledTooLong(a, t) != nil:
+	case metric.ComparesTimes() && stalledTooLong(a, t) != nil:
 		return nil
 	case metric.OfRequests() && shortOfTotal && t.group.plan.Requests == 0:
 		return summary.Number(max(value, 1) / working) // a timed group would have got further

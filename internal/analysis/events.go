@@ -27,6 +27,8 @@ type journal struct {
 	swap   map[string]map[string]float64
 	rare   map[trace.EventKind][]trace.Event
 	meters map[string]*meterLog
+	// startsMS says when each engine, or the product, was started.
+	startsMS map[string][]float64
 	// faulty holds the channels and meters that had a fault at any time.
 	faulty map[string]bool
 	// notices counts the warnings and faults that were kept.
@@ -70,7 +72,7 @@ func readEvents(record Record, memory *budget) *journal {
 	j := &journal{
 		groups: map[string]*groupLog{}, idle: edges{math.NaN(), math.NaN()}, workEndMS: math.NaN(), marks: map[string]*marks{},
 		swap: map[string]map[string]float64{}, rare: map[trace.EventKind][]trace.Event{}, meters: map[string]*meterLog{},
-		frames: map[string]*frames.Task{}, faulty: map[string]bool{}, notices: map[noticeKey]int{},
+		frames: map[string]*frames.Task{}, startsMS: map[string][]float64{}, faulty: map[string]bool{}, notices: map[noticeKey]int{},
 	}
 	for e := range record.Events() {
 		if memory.take(j.bytesToKeep(e)) {
@@ -155,6 +157,8 @@ func (j *journal) add(e trace.Event) {
 		}
 	case trace.EventRunEnd:
 		j.end = e
+	case trace.EventServerStart:
+		j.startsMS[e.Source] = append(j.startsMS[e.Source], e.ElapsedMS)
 	case trace.EventServerExit:
 		if e.Reason != "planned" {
 			j.rare[e.Kind] = append(j.rare[e.Kind], e)

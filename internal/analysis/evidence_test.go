@@ -32,6 +32,7 @@ func fullRecord(t *testing.T) *fixture {
 	common := func(g *manifest.Group) {
 		g.Rate, g.Concurrency, g.Classes, g.AnswerChecks = 1, 0, []string{"short"}, true
 		g.SLO.DeadlineMS, g.Steady = new(5000.0), &manifest.SteadyRule{AfterMS: new(float64(fullSteadyMS - fullStartMS))}
+		g.DurationMS = fullEndMS - fullStartMS
 		g.FixedLength, g.MaxTokens = metrics.KindOf(g.Kind).Streams, 8
 	}
 	f.plan("warm", common, func(g *manifest.Group) { g.Turns = 2 })
@@ -107,6 +108,8 @@ func fullRecord(t *testing.T) *fixture {
 		f.column(role, "engine:main", always(1000))
 		f.column(role, "tool", always(1000))
 	}
+	f.column(trace.RoleProcessHeld, "engine:main", perHour(100*gib)) // only a leak gives hours_to_full a value
+	f.column(trace.RoleProcessFiles, "engine:main", always(10))
 	return f
 }
 
@@ -280,6 +283,8 @@ var spoilersOf = map[metrics.Source]spoilers{
 	metrics.SensorLoad:        channels(-5, trace.RoleLoad),
 	metrics.SensorThrottle:    channels(-1, trace.RoleThrottle),
 	metrics.SensorProcess:     channels(-1, processRoles...),
+	metrics.SensorHeld:        channels(-1, trace.RoleProcessHeld),
+	metrics.SensorFiles:       channels(-1, trace.RoleProcessFiles),
 	metrics.SensorMemory:      channels(-1, trace.RoleMemoryAvailable),
 	metrics.SensorGPUMemory:   channels(-1, trace.RoleGPUMemory),
 	metrics.SensorSwapUsed:    channels(-1, trace.RoleSwapUsed),

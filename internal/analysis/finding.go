@@ -11,7 +11,8 @@ import (
 
 // detectorTable lists everything that the analysis can find. Where several findings touch a criterion, the first gives its reason.
 var detectorTable = slices.Concat(
-	verdictDetectors, conditionDetectors, recordedDetectors, serverDetectors, stallDetectors, figureDetectors, workDetectors, replyDetectors,
+	verdictDetectors, conditionDetectors, recordedDetectors, serverDetectors, stallDetectors, figureDetectors, trendDetectors,
+	workDetectors, replyDetectors,
 	answerDetectors, fidelityDetectors, heatDetectors, powerDetectors, serviceDetectors, processDetectors,
 	breachDetectors, leadDetectors, absenceDetectors, lastResorts,
 )

@@ -17,7 +17,7 @@ import (
 
 var nan = math.NaN()
 
-// fixture writes a run by hand and analyses it. Its board ticks every 100 ms.
+// fixture writes a run by hand and analyses it. Its board ticks every 100 ms, unless a test sets another pace.
 type fixture struct {
 	t        *testing.T
 	m        manifest.Manifest
@@ -25,6 +25,7 @@ type fixture struct {
 	events   []trace.Event
 	columns  []func(ms float64) float64
 	meters   []func(ms float64) (watts float64, status string)
+	tickMS   float64
 	// The record ends here, or a second after its last request or event.
 	endMS     float64
 	endReason string // "crash" leaves the folder unsealed and without an end
@@ -32,7 +33,7 @@ type fixture struct {
 }
 
 func newFixture(t *testing.T) *fixture {
-	return &fixture{t: t, endReason: "done", m: manifest.Manifest{
+	return &fixture{t: t, tickMS: 100, endReason: "done", m: manifest.Manifest{
 		Format: 1, RunID: "test", Mode: manifest.ModeRun, TelemetryIntervalMS: 100, MemoryWatch: manifest.MemoryWatch{Method: "ebpf"},
 		Config: manifest.Config{Engines: map[string]trace.Engine{"main": {Files: []trace.File{{Bytes: 1 << 30}}}}},
 	}}
@@ -211,7 +212,7 @@ func (f *fixture) write() string {
 		lastMS = max(lastMS, e.ElapsedMS)
 	}
 	values := make([]float64, len(f.columns))
-	for ms := 0.0; ms <= f.endMS || f.endMS == 0 && ms <= lastMS+1000; ms += 100 {
+	for ms := 0.0; ms <= f.endMS || f.endMS == 0 && ms <= lastMS+1000; ms += f.tickMS {
 		for i, value := range f.columns {
 			values[i] = value(ms)
 		}

@@ -49,6 +49,7 @@ func (a *analyser) describeGroup(g *group) summary.Group {
 	a.addServerCounters(&out, g)
 	a.divideEnergy(&out.Figures, g.whole)
 	a.addTool(&out, g)
+	out.Trend = a.describeTrend(g)
 	if out.AnswersChecked > 0 {
 		out.FailedChecks, out.FailedPrompts = failedChecks(g.whole.requests)
 	}
@@ -119,6 +120,7 @@ func (a *analyser) countRequests() {
 			}
 			s.counted = new(describeRequests(s.plan, s.requests, s.dropped, divisorS))
 		}
+		a.compareThirds(g)
 	}
 }
 

@@ -2,6 +2,7 @@ package analysis
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"strings"
 
@@ -73,7 +74,7 @@ func (t target) restsOn(source metrics.Source) bool {
 
 // recount gives the figure as it would be with other requests, drops and window.
 func (t target) recount(requests metrics.List, dropped int, windowS float64) *float64 {
-	if t.group == nil || !t.metric.OfRequests() || t.metric.Figure() == "drift" {
+	if t.group == nil || !t.metric.OfRequests() || t.metric.ComparesTimes() {
 		return t.reading.Value
 	}
 	figures := describeRequests(t.group.plan, requests, dropped, windowS)
@@ -109,6 +110,9 @@ func (a *analyser) judge(criterion manifest.Criterion, name string) summary.Crit
 	switch {
 	case t.metric.Row == nil:
 		return undecided(out, a.row("unknown_metric").run(a, t))
+	case out.Value == nil && showsNoGrowth(t) && criterion.Min != nil && criterion.Max == nil:
+		t.reading.Value = new(math.Inf(1))
+		return undecided(out, append(a.listedAgainst(t), a.ask(atHeld, t)...))
 	case out.Value == nil:
 		return undecided(out, a.ask(atMissing, t))
 	case !t.breaches(out.Value):

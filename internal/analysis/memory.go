@@ -61,7 +61,7 @@ func (b *budget) check(dir string) error {
 // bytesToKeep is what the journal would grow by. A send is counted with its request.
 func (j *journal) bytesToKeep(e trace.Event) int64 {
 	switch e.Kind {
-	case trace.EventDropped, trace.EventCycleEnd, trace.EventFrames:
+	case trace.EventDropped, trace.EventServerStart, trace.EventCycleEnd, trace.EventFrames:
 		return bytesPerEvent
 	case trace.EventMark:
 		first := e.RequestID != j.lastMarked && j.marks[e.RequestID] == nil

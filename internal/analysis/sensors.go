@@ -88,6 +88,7 @@ func roleOf(sensor metrics.Source) trace.Role {
 		metrics.SensorLoad: trace.RoleLoad, metrics.SensorThrottle: trace.RoleThrottle, metrics.SensorProcess: trace.RoleProcessRSS,
 		metrics.SensorMemory: trace.RoleMemoryAvailable, metrics.SensorGPUMemory: trace.RoleGPUMemory,
 		metrics.SensorSwapUsed: trace.RoleSwapUsed, metrics.SensorSwap: trace.RoleSwapOut,
+		metrics.SensorHeld: trace.RoleProcessHeld, metrics.SensorFiles: trace.RoleProcessFiles,
 	}[sensor]
 }
 

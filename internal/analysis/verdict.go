@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"edgesoak/internal/analysis/energy"
+	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/trace"
@@ -64,6 +65,8 @@ func (a *analyser) asCriterion(f summary.Finding) summary.Criterion {
 		c.Max = new(mostFailedShare)
 	case passRate:
 		c.Min = new(a.passRateFloor())
+	case metrics.HoursToFull:
+		c.Min = new(float64(leakHours))
 	case "max_temperature_c":
 		c.Max = a.Manifest.Config.Limits.MaxTemperatureC
 	default:

@@ -31,7 +31,9 @@ type window struct {
 	events func() energy.Windows
 
 	// counted is set for a group and its steady window.
-	counted      *summary.Figures
+	counted *summary.Figures
+	// thirds is set too, if the group is timed or runs inside one that is.
+	thirds       *thirds
 	sensorTotals *sensorTotals
 	energy       map[string]*tallies
 }
@@ -60,6 +62,9 @@ type group struct {
 	baselineOf string
 	// early and late show whether the pace changed, for the leads.
 	early, late *window
+	// trend is set if it is timed or runs inside a timed group, and watch only for the outermost.
+	trend *summary.Trend
+	watch *trendWatch
 	// quarters show whether a group with a steady window had stopped warming up.
 	quarters []*window
 	// willMiss words the classes that a trial expects the full group not to reach.
@@ -156,7 +161,7 @@ func (a *analyser) layOutWindows() {
 	for _, g := range a.groups {
 		a.layOutSteady(g)
 		a.layOutQuarters(g)
-		a.layOutTrend(g)
+		a.layOutEarlyAndLate(g)
 	}
 }
 
@@ -301,8 +306,8 @@ func (a *analyser) earlierRun(g *group) *group {
 	return earlier
 }
 
-// layOutTrend sets a group's last fifth against its first, or against its earlier run.
-func (a *analyser) layOutTrend(g *group) {
+// layOutEarlyAndLate sets a group's last fifth against its first, or against its earlier run.
+func (a *analyser) layOutEarlyAndLate(g *group) {
 	const fewest = 3
 	successes := g.whole.requests.Filter((*Request).Succeeded)
 	n := max(fewest, successes.Len()/5)

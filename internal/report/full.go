@@ -67,9 +67,11 @@ func (r *run) html(w io.Writer) error {
 	}
 	r.addService(d)
 	d.Add("Power and energy", r.meterTables()...)
-	d.Add("Board", r.firstThrottling(), r.heatTable(), r.memoryTable(), processTable(&r.Run.Board), swapTable(r.Swap))
+	d.Add("Board", r.firstThrottling(), r.heatTable(), r.memoryTable(), r.processMemory(), processTable(&r.Run.Board), swapTable(r.Swap))
+	d.Add("Trend", r.trends(false)...)
 	r.addDistributions(d)
 	d.Add("Slowest and failed requests", notable.tables(r.Run.Power)...)
+	r.addCommands(d)
 	d.Add("Set-up", r.setUp()...)
 	return d.HTML(w)
 }

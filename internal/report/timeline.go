@@ -207,6 +207,7 @@ func (t *timeline) addTelemetry(r *run) func(trace.Sample) {
 	draw(memory, trace.RoleProcessRSS, perMiB, func(c channel) string { return subject(c) + " RSS" })
 	draw(memory, trace.RoleGPUMemory, perMiB, called("GPU"))
 	draw(memory, trace.RoleSwapUsed, perMiB, called("swap used"))
+	draw(layout.Panel{Title: "Held memory", Note: "what each process cannot give back", Unit: "MiB"}, trace.RoleProcessHeld, perMiB, subject)
 	// On one chart, a machine with much memory would press the server's line flat.
 	draw(layout.Panel{Title: "Available memory", Unit: "MiB"}, trace.RoleMemoryAvailable, perMiB, called("available"))
 

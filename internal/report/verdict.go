@@ -28,11 +28,13 @@ func (r *run) tables(screen bool) *layout.Document {
 	for _, sweep := range r.Sweeps {
 		d.Add("Sweep of "+sweep.Name, r.sweepTable(sweep))
 	}
-	d.Add(r.boardTitle(), r.boardTable(), r.temperatures(), r.otherMeters(), r.firstThrottling())
+	d.Add(r.boardTitle(), r.boardTable(), r.temperatures(), r.otherMeters(), r.firstThrottling(), r.processMemory())
+	d.Add("Trend", r.trends(screen)...)
 	r.addService(d)
 	if r.Mode == manifest.ModeRecord {
 		d.Add("Telemetry", levelTable(&r.Run.Board), processTable(&r.Run.Board))
 	}
+	r.addCommands(d)
 	d.Add("What to look at next (leads, not diagnoses)", r.leads())
 	if !screen {
 		d.Add(r.warningsTitle(), r.warnings(), layout.Note(r.notMeasured()))

@@ -137,7 +137,7 @@ func asSample(p *plan.Plan, whole, short manifest.Group) manifest.Group {
 // breach there foretells one in the whole plan.
 func shortCriterion(test *manifest.Test, c manifest.Criterion, objective map[string]bool) (manifest.Criterion, bool) {
 	metric, err := metrics.Parse(c.Metric)
-	if err != nil || metric.Figure() == "drift" || metric.Accumulates() && c.Min != nil {
+	if err != nil || metric.ComparesTimes() || metric.Accumulates() && c.Min != nil {
 		return c, false
 	}
 	named := test.Named(c.Group)

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"edgesoak/inference/internal/wire"
 	"edgesoak/internal/format/gguf"
@@ -30,6 +31,9 @@ type llama struct {
 	doubts   []string // about the settings in force
 	// modelErr says why the plan's model is no file. An attached server may be a router that knows it by name.
 	modelErr error
+
+	// lacksCache is set for a build from before the cache of prompts in RAM.
+	lacksCache atomic.Bool
 
 	cutter   llamaCutter
 	template templateWatch

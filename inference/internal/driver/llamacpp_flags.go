@@ -1,6 +1,7 @@
 package driver
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strconv"
@@ -148,10 +149,19 @@ func (l *llama) chooseFlags(ctx context.Context, address []string) []string {
 	if lacks(optionFit) {
 		args = withoutFlag(args, optionFit, "off")
 	}
-	if lacks(optionCacheRAM) {
+	if l.lacksCache.Store(lacks(optionCacheRAM)); l.lacksCache.Load() {
 		args = withoutFlag(args, optionCacheRAM, "0")
 	}
 	return append(added, args...)
+}
+
+// cacheRAM returns the MiB of earlier prompts that a launched server may keep.
+func (l *llama) cacheRAM() string {
+	if l.lacksCache.Load() {
+		return "0"
+	}
+	asked, _ := l.option(optionCacheRAM)
+	return cmp.Or(asked, "8192")
 }
 
 // withoutFlag leaves out an option wherever it has this value.

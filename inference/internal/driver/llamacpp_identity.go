@@ -75,6 +75,7 @@ func (l *llama) Identify(ctx context.Context, engine *trace.Engine) error {
 	l.doubts = l.readSettings(engine)
 	if !l.config.Attached {
 		engine.Settings["args"] = strings.Join(child.WithoutPaths(l.flags), " ")
+		engine.Settings["cache_ram_mib"] = l.cacheRAM()
 	}
 	return nil
 }

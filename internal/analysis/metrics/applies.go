@@ -21,6 +21,8 @@ type GroupTraits struct {
 	Cold         bool
 	OpenLoop     bool
 	Steady       bool // it has a steady rule, or runs inside a group that has one
+	Timed        bool // the same for a duration
+	Inside       bool // it is a part of a repeat, or a companion
 	Deadline     bool // its SLO has one
 	AnswerChecks bool
 	Unscorable   bool // it is a chat group whose answers no trusted model could score
@@ -51,6 +53,8 @@ func TraitsOf(t *manifest.Test, group *manifest.Group) GroupTraits {
 		Cold:         group.Cold,
 		OpenLoop:     group.Rate > 0,
 		Steady:       t.Outermost(group).Steady != nil,
+		Timed:        t.Outermost(group).DurationMS > 0,
+		Inside:       t.Host(group) != nil,
 		Deadline:     group.SLO.DeadlineMS != nil,
 		AnswerChecks: group.MayCheckAnswers(),
 		Unscorable:   group.Kind == manifest.KindChat && !group.CanBeScored(),

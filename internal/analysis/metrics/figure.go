@@ -14,7 +14,7 @@ import (
 )
 
 // Table lists the figures that are no kind's own, in the order in which reports show them.
-var Table = slices.Concat(requestFigures, groupFigures, boardFigures, powerFigures, serviceFigures)
+var Table = slices.Concat(requestFigures, groupFigures, trendFigures, boardFigures, powerFigures, serviceFigures)
 
 // Figure is one row of the table.
 type Figure struct {

@@ -103,6 +103,10 @@ func (m Metric) noteBasis(reading *Reading, holder any, key string) {
 		if m.OfRequests() {
 			reading.N = new(min(h.BaselineN, h.SteadyN))
 		}
+	case *summary.Trend:
+		if m.OfRequests() {
+			reading.N = new(min(h.FirstN, h.LastN))
+		}
 	case *summary.Power:
 		if key != "coverage" {
 			reading.Coverage, reading.Clipped = h.Coverage, h.Clipped

@@ -248,8 +248,11 @@ func (m Metric) Statistic() string { return m.figure[len(m.figure)-1] }
 
 // OfRequests reports whether the figure is made of requests, and so has an n.
 func (m Metric) OfRequests() bool {
-	return m.inRequests || m.Figure() == "drift" && m.Needs(Work)
+	return m.inRequests || m.ComparesTimes() && m.Needs(Timing)
 }
+
+// ComparesTimes reports whether the figure sets one stretch of a group's time against another.
+func (m Metric) ComparesTimes() bool { return m.Figure() == "drift" || m.Figure() == Trend }
 
 // Needs reports whether the figure rests on a source.
 func (m Metric) Needs(source Source) bool { return slices.Contains(m.Row.Evidence, source) }

@@ -37,6 +37,8 @@ const (
 	SensorLoad        Source = "CPU load reading"
 	SensorThrottle    Source = "throttling indicator"
 	SensorProcess     Source = "process to watch"
+	SensorHeld        Source = "reading of held memory"
+	SensorFiles       Source = "count of open files"
 	SensorMemory      Source = "available-memory reading"
 	SensorGPUMemory   Source = "GPU memory reading"
 	SensorSwapUsed    Source = "swap usage reading"

@@ -51,6 +51,7 @@ type Group struct {
 	// SteadyNote says why a group with a steady rule has no window.
 	SteadyNote string `json:"steady_note,omitempty"`
 	Drift      *Drift `json:"drift"`
+	Trend      *Trend `json:"trend"`
 }
 
 // Figures are what is known of a group, or of its steady window.

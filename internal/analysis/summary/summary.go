@@ -71,6 +71,9 @@ type Summary struct {
 	Leads       []Lead    `json:"leads"`
 	NotMeasured []Absence `json:"not_measured"`
 
+	// CommandsToShip are shell commands that start the engines as the run did, by the engines' names.
+	CommandsToShip map[string]string `json:"commands_to_ship,omitempty"`
+
 	Idle   *Stretch `json:"idle"`
 	Run    Stretch  `json:"run"` // the whole record
 	Groups []Group  `json:"groups"`

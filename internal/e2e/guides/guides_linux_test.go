@@ -48,19 +48,23 @@ type guide struct {
 	repeats bool
 	// damage is the share of its top tokens that the model q4_0 gets wrong.
 	damage float64
+	// leaks makes the server keep a part of each request. The page's two hours then take 20 s, which is long enough to show that.
+	leaks bool
 	// after checks what the page claims in words.
 	after func(*reader)
 }
 
 var guides = map[string]guide{
 	firstRun: {shows: []string{
-		"ACCEPTED, scope: server", "Every criterion passed. The least margin", "Next: Put your product's own prompts", "3 passed", "Not run: product path, cold start",
+		"ACCEPTED, scope: server", "Every criterion passed. The least margin",
+		"Next: Put your product's own prompts", "3 passed", "Not run: product path, cold start",
 	}},
 	"guides/choose-limits.md": {shows: []string{
 		"TRIAL: no verdict", "is expected to get too few samples for", "criterion needs n expected n samples", "C ttft_ms.p95 59", "too few",
 	}},
 	"guides/find-the-setup.md": {metered: true, after: siteFileGivesTheWinner, shows: []string{
-		"Ship q", "J a token", "It passed the whole plan in a fresh run", "among 4 candidates", "rank set-up result objective answer_pass_rate why",
+		"Ship q", "J a token", "It passed the whole plan in a fresh run", "among 4 candidates",
+		"rank set-up result objective answer_pass_rate why",
 	}},
 	"guides/check-the-answers.md": {exit: 1, damage: 0.2, shows: []string{
 		"REJECTED", "fidelity.same_top_token", "Read the worst prompts under Answers", "The floor: same top token",
@@ -68,11 +72,16 @@ var guides = map[string]guide{
 	"guides/find-capacity.md": {shows: []string{
 		"ACCEPTED, scope: server", "before you decide. Group load carries", "clients with 95 % of the requests within the SLO",
 	}},
+	"guides/find-a-leak.md": {exit: 3, leaks: true, shows: []string{
+		"INCONCLUSIVE", "engine:main was still growing at the end", "for each request", "would run out in about", `Add "--cache-ram", "0"`,
+	}},
 	"guides/gate-a-release.md": {exit: 1, repeats: true, after: wrongAnswersFailTheGate, shows: []string{
-		"GATE FAILED", "worse by more than 10 %", "3 new runs against a baseline of 3", "Next: Undo what changed", "result figure baseline new change at most",
+		"GATE FAILED", "worse by more than 10 %", "3 new runs against a baseline of 3", "Next: Undo what changed",
+		"result figure baseline new change at most",
 	}},
 	"guides/end-of-line.md": {exit: 1, after: aHealthyUnitPasses, shows: []string{
-		"0 of 1 accepted, 1 rejected", "against 3 golden runs", "SN1042: rejected. It runs too hot", "Next: Set this unit aside. Check that the thermal pad",
+		"0 of 1 accepted, 1 rejected", "against 3 golden runs", "SN1042: rejected. It runs too hot",
+		"Next: Set this unit aside. Check that the thermal pad",
 	}},
 	"guides/battery-and-room.md": {shows: []string{
 		"ACCEPTED, scope: server", "pass busy power.battery_hours_at_duty", "pass busy max_ambient_c",

@@ -35,9 +35,15 @@ const neverWarms = 24 * time.Hour
 
 func chosenPace() pace {
 	if *lifelike {
-		return pace{shorter: 120, token: 30 * time.Millisecond, prefill: time.Millisecond, newToken: 38 * time.Millisecond, answer: 16, enclosure: 3 * time.Minute}
+		return pace{
+			shorter: 120, token: 30 * time.Millisecond, prefill: time.Millisecond, newToken: 38 * time.Millisecond,
+			answer: 16, enclosure: 3 * time.Minute,
+		}
 	}
-	return pace{shorter: 2400, token: 5 * time.Millisecond, prefill: 20 * time.Microsecond, newToken: 22 * time.Millisecond, answer: 4, enclosure: neverWarms}
+	return pace{
+		shorter: 2400, token: 5 * time.Millisecond, prefill: 20 * time.Microsecond, newToken: 22 * time.Millisecond,
+		answer: 4, enclosure: neverWarms,
+	}
 }
 
 // reader is someone who follows a guide, in a folder on a simulated board.
@@ -55,6 +61,10 @@ func newReader(t *testing.T, g guide) *reader {
 	if g.repeats {
 		r.enclosure = neverWarms
 	}
+	faults := ""
+	if g.leaks {
+		r.shorter, faults = min(r.shorter, 360), " --sim-fault keep,mib=1,every=2"
+	}
 	board := r.startBoard("board", 27)
 	plug := httptest.NewServer(&smartplug.Plug{Kind: smartplug.ShellyGen2, Watts: board.Watts})
 	t.Cleanup(plug.Close)
@@ -67,8 +77,9 @@ func newReader(t *testing.T, g guide) *reader {
 	rig.Must(t, tinymodel.WriteDeep(filepath.Join(r.dir, "f16.gguf"), 4))
 	server := func(token time.Duration) string {
 		return fmt.Sprintf(`token=%s; case "$*" in *q4_0*) token=%s; set -- "$@" --sim-damage %g ;; esac
-exec '%s' sim llama-server "$@" --sim-load 20ms --sim-token $token --sim-prefill %s --sim-answer %d --sim-threads 8 --sim-board "$BOARD/sim"`,
-			token, token/2, g.damage, binary, r.prefill, r.answer)
+exec '%s' sim llama-server "$@" --sim-load 20ms --sim-token $token --sim-prefill %s \
+	--sim-answer %d --sim-threads 8 --sim-board "$BOARD/sim"`,
+			token, token/2, g.damage, binary, r.prefill, r.answer) + faults
 	}
 	for name, script := range map[string]string{
 		"bin/edgesoak":           fmt.Sprintf(`exec '%s' --sysroot "$BOARD" "$@"`, binary),
@@ -105,7 +116,9 @@ const (
 // startMeter plays an INA226 that the kernel owns, in a product that also has a display.
 func (r *reader) startMeter(board *thermal.Board) {
 	const displayWatts = 8
-	for name, text := range map[string]string{"name": "ina226", "in0_input": "10", "in1_input": "19000", "curr1_input": "1000", "shunt_resistor": "10000", "power1_input": "10500000"} {
+	for name, text := range map[string]string{
+		"name": "ina226", "in0_input": "10", "in1_input": "19000", "curr1_input": "1000", "shunt_resistor": "10000", "power1_input": "10500000",
+	} {
 		r.write(meterDir+name, text+"\n")
 	}
 	file, err := os.OpenFile(filepath.Join(r.dir, meterDir, "power1_input"), os.O_WRONLY, 0)

@@ -59,7 +59,7 @@ func TestIdentityOfAQuantizedSplitModel(t *testing.T) {
 		ContextPerSlot: new(512), Slots: new(3),
 		Settings: map[string]string{
 			"threads": "1", "threads_batch": "1", "batch": "1000", "ubatch": "512", "cache_type_k": "q8_0", "cache_type_v": "f16",
-			"flash_attention": "enabled", "gpu_layers": "0", "kv_unified": "false", "mmap": "false",
+			"flash_attention": "enabled", "gpu_layers": "0", "kv_unified": "false", "mmap": "false", "cache_ram_mib": "8192",
 			"args":                 "--metrics -lv 4 -t 1 -c 1000 -np 3 -ctk q8_0 -b 1024 -ngl 99 -dev none --no-mmap",
 			"chat_template_sha256": engine.Settings["chat_template_sha256"], "binary_sha256": engine.Settings["binary_sha256"],
 		},

@@ -176,6 +176,8 @@ func (x *exchange) strike(tokens int) bool {
 			x.task.slowdown.Store(int64(f.by))
 		case "alloc":
 			x.memory = slices.Concat(x.memory, fillMemory(f.mib))
+		case "keep":
+			x.promptCache.keep(f.mib, x.options.cacheMiB)
 		case "evict":
 			if err := rereadWeights(x.options.model); err != nil {
 				logf("srv  evict: %v", err)

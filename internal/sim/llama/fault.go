@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 // fault is a scripted failure; help describes its fields.
@@ -22,7 +23,7 @@ type fault struct {
 func parseFault(script string) (fault, error) {
 	fields := strings.Split(script, ",")
 	f := fault{kind: fields[0], after: 3, every: 1, exit: -1, by: 4, mib: 64, status: 503}
-	if !slices.Contains([]string{"die", "hang", "error", "cut", "slow", "alloc", "evict", "refuse", "empty", "garbage", "salad"}, f.kind) {
+	if !slices.Contains(strings.Fields("die hang error cut slow alloc keep evict refuse empty garbage salad"), f.kind) {
 		return f, fmt.Errorf("no fault is called %q", f.kind)
 	}
 	if f.kind == "garbage" || f.kind == "salad" {
@@ -89,6 +90,20 @@ func fillMemory(mebibytes int) [][]byte {
 		pieces = append(pieces, piece)
 	}
 	return pieces
+}
+
+// promptCache only grows, as the real server's does until it has reached --cache-ram.
+type promptCache struct {
+	mu     sync.Mutex
+	pieces [][]byte
+}
+
+func (c *promptCache) keep(mebibytes, bound int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if bound < 0 || len(c.pieces)+mebibytes <= bound {
+		c.pieces = append(c.pieces, fillMemory(mebibytes)...)
+	}
 }
 
 // revisit touches every page again, so that what was swapped out is swapped in.

@@ -49,6 +49,7 @@ FAULT is KIND[,KEY=N]...
   cut      the connection closes in mid-body
   slow     each further token takes by=N times as long (default: 4)
   alloc    mib=N MiB are filled, and held to the request's end
+  keep     mib=N MiB are filled and kept, as the prompt cache does, up to --cache-ram
   evict    the mapped model leaves the page cache, and is read again from storage
   refuse   HTTP status=N (default: 503)
   empty    the model says nothing
@@ -63,6 +64,7 @@ type options struct {
 	model, alias, host, key string
 	port, context, slots    int
 	threads, batch, ubatch  int
+	cacheMiB                int
 	cacheK, cacheV          string
 	unified                 bool
 	metrics, noSlots        bool
@@ -81,7 +83,7 @@ const defaultMicroBatch = 512
 
 // Real flags that make no difference here.
 const (
-	ignoredValues = "sm split-mode ngl gpu-layers n-gpu-layers tb threads-batch fit cram cache-ram lv verbosity fa flash-attn s seed temp " +
+	ignoredValues = "sm split-mode ngl gpu-layers n-gpu-layers tb threads-batch fit lv verbosity fa flash-attn s seed temp " +
 		"top-k top-p min-p n n-predict to timeout threads-http cache-reuse chat-template reasoning " +
 		"reasoning-budget prio poll C cpu-mask pooling mm mmproj"
 	ignoredSwitches = "no-warmup warmup mmap no-mmap mlock jinja no-jinja slots no-webui no-ui " +
@@ -115,6 +117,7 @@ func parseOptions(args []string) (options, error) {
 	text(&o.cacheK, "f16", "ctk cache-type-k")
 	text(&o.cacheV, "f16", "ctv cache-type-v")
 	text(new(string), "", ignoredValues)
+	number(&o.cacheMiB, 8192, "cram cache-ram")
 	number(&o.port, 8080, "port")
 	number(&o.context, 0, "c ctx-size")
 	number(&o.slots, -1, "np parallel")

@@ -30,6 +30,7 @@ type server struct {
 	requests             atomic.Int64
 	// promptTexts holds the prompts that are being stepped through, by a checksum of their ids.
 	promptTexts sync.Map
+	promptCache promptCache
 }
 
 func (s *server) name() string { return cmp.Or(s.options.alias, filepath.Base(s.options.model)) }
