@@ -16,7 +16,8 @@ var absenceDetectors = []detector{{
 	remedy: "If you need it, see what 'edgesoak doctor PLAN' says of its source.",
 }, {
 	code: summary.CodeWithheld, effect: summary.Note, looks: atStretch, find: (*analyser).withheldInService, view: asAbsence,
-	when: "the plan gives a battery or a room, and a figure [cannot be reckoned](in-service.md) from this group", remedy: remedyMeter,
+	when:   "the plan gives a battery or a room, but a figure on them [cannot be computed](in-service.md) from this group",
+	remedy: remedyMeter,
 }}
 
 func notMeasured(a *analyser, t target) (found findings) {

@@ -21,11 +21,12 @@ var breachDetectors = []detector{{
 }, {
 	code: "requests_failed", effect: summary.Rejects, looks: atFailure, find: requestsFailed, view: asReason,
 	suppose: func(_ *analyser, t target) *float64 { return t.without(hasFailed) },
-	when:    "a limit would hold without the requests that failed", remedy: remedyFailures,
+	when:    "a limit is breached, but would hold without the requests that failed",
+	remedy:  remedyFailures,
 }, {
 	code: "checks_cut_short", effect: summary.Rejects, weakens: evidence{metrics.Answers}, looks: atFailure, find: answersCut, view: asReason,
 	suppose: func(_ *analyser, t target) *float64 { return t.without(failedWhenCut) },
-	when:    "the checks would pass without the failed answers that `max_tokens` ended",
+	when:    "too many checks failed, but enough would pass without the failed answers that `max_tokens` cut short",
 	remedy:  "Read the failed answers in the report. Raise max_tokens if they make sense; if they do not, the model is damaged.",
 }, {
 	code: summary.CodeSlowedByThrottling, effect: summary.Rejects, weakens: speed, looks: atFailure, view: asReason,

@@ -24,14 +24,15 @@ const (
 // fidelityDetectors hold a run against a trusted model.
 var fidelityDetectors = []detector{{
 	code: "unlike_reference", effect: summary.Rejects, looks: atVerdict, find: unlikeReference,
-	when: "under 40 % of a fidelity group's top tokens are the reference's, and the plan has no limit of its own on fidelity; " +
-		"with no criteria it is a note",
+	when: "fewer than 40 % of a fidelity group's top tokens are the reference's, and the plan has no limit of its own on " +
+		"fidelity. In a plan with no criteria it is only a note",
 	remedy: "Check that the reference was made from the same model. " + metrics.AdviceBroken,
 }, {
 	code: "answers_decayed", effect: summary.BlocksPass, weakens: evidence{metrics.Probabilities},
 	looks: atGroup | atHeld, find: answersDecayed,
-	when: "from the first pass over a fidelity group's prompts to the last, the share of equal top tokens fell by over 5 points, " +
-		"or the KL divergence rose by over 0.02 and more than doubled; a limit that the last pass still meets can pass",
+	when: "a fidelity group's last pass over its prompts is worse than its first. Either the share of equal top tokens fell by " +
+		"over 5 points, or the KL divergence more than doubled and rose by over 0.02. A limit can still pass if the last pass " +
+		"meets it",
 	remedy: "The same input should give the same result. Look at the heat and the memory at that time, and try another unit or the CPU alone.",
 }, {
 	code: "not_scored", effect: summary.BlocksPass, weakens: evidence{metrics.Probabilities},

@@ -29,7 +29,9 @@ var figureDetectors = []detector{{
 	when: "a figure has fewer [samples](figures.md#evidence) than its criterion needs", remedy: remedyMore,
 }, {
 	code: "share_unproven", effect: summary.BlocksPass, weakens: evidence{metrics.Schedule}, looks: atHeld, find: shareUnproven,
-	when: "an attainment of m holds on fewer than 3 ÷ (1 − m) requests, and the criterion has no `min_samples`", remedy: remedyMore,
+	when: "a `min` of m on an attainment holds, but on fewer than 3 ÷ (1 − m) requests, such as 60 for 0.95. The criterion has no " +
+		"`min_samples`",
+	remedy: remedyMore,
 }, {
 	code: "no_sensor", effect: summary.BlocksPass, weakens: everything, looks: atHeld | atMissing, find: noSensor, view: asReason,
 	when:   "the figure needs a sensor that the run did not have",
@@ -46,7 +48,8 @@ var figureDetectors = []detector{{
 	find: func(*analyser, target) findings {
 		return saw("only requests that were interrupted or cancelled breach it")
 	},
-	when: "it would hold without the requests that the run's end cut off", remedy: "Run the plan again and let it finish.",
+	when:   "the limit would hold without the requests that the run's end cut off",
+	remedy: "Run the plan again and let it finish.",
 }}
 
 // lastResorts come after all other rows, and always have an answer.
@@ -60,7 +63,8 @@ var lastResorts = []detector{{
 	remedy: "Raise the group's max_in_flight, or leave it out.",
 }, {
 	code: "capacity_unknown", effect: summary.BlocksPass, find: capacityUnknown, view: asReason,
-	when: "a range ended before it had found its capacity, or no load held", remedy: "Run the plan again and let it finish.",
+	when:   "a range ended before it had found its capacity, or even its lowest load failed",
+	remedy: "Run the plan again and let it finish.",
 }, {
 	code: summary.CodeLimitBreached, effect: summary.Rejects, looks: atFailure, find: limitBreached, view: asReason,
 	when: "a limit is breached, and no other finding says why", remedy: "Remove the cause, and run again.",

@@ -27,14 +27,17 @@ var heatDetectors = []detector{{
 	when: "a group's steady rule was never met", remedy: "Give the group a longer duration, so that the board can settle.",
 }, {
 	code: "slope_below_resolution", effect: summary.BlocksPass, weakens: settledBoard, looks: atStretch, find: slopeBelowResolution,
-	when:   "a slope rule was met, but its slope × `over` is below the sensor's smallest step, or the sensor never moved",
+	when: "a slope rule was met, but the sensor could not have shown otherwise. It never moved, or its smallest step is larger " +
+		"than the slope × `over`",
 	remedy: "Lengthen the rule's over.",
 }, {
 	code: "steady_unseen", effect: summary.BlocksPass, weakens: evidence{steadyState}, looks: atHeld, find: steadyUnseen, view: asReason,
-	when: "the temperature covers under 95 % of a slope rule's window, or of a window that a drift's temperature needs", remedy: remedySensor,
+	when: "the temperature is known for less than 95 % of a window that needs it. That is the steady window of a slope rule, or " +
+		"either window of a drift's temperatures",
+	remedy: remedySensor,
 }, {
 	code: "baseline_throttled", effect: summary.BlocksPass, weakens: evidence{driftBaseline}, looks: atGroup | atHeld, find: baselineThrottled,
-	when:   "the baseline of a drift was throttled, or began before the board had cooled",
+	when:   "a drift compares the hot board with a cool one, but the cool one was throttled, or had not cooled yet",
 	remedy: "Let the board cool before the baseline, with a cooldown.",
 }, {
 	code: "cooldown_timeout", effect: summary.Note, looks: atRun, find: eachEvent(trace.EventCooldown, "timeout", stillWarm),
@@ -46,22 +49,25 @@ var heatDetectors = []detector{{
 	remedy: "Find what changes the mode, stop it, and run again.",
 }, {
 	code: "fan_in_passive_plan", effect: summary.BlocksPass, weakens: slices.Concat(speed, heat), looks: atRun, find: fanTurns,
-	when:   "the plan declares passive cooling, and a fan turned; a note if only its header was driven, with no tachometer",
+	when: "the plan declares passive cooling, and a fan turned. It is only a note if no tachometer shows that, because a board " +
+		"may drive an empty fan header",
 	remedy: "Take the fan out, or declare the cooling that the product has.",
 }, {
 	code: "suspend", effect: summary.BlocksPass, weakens: boardState, looks: atRun, find: suspended,
-	when: "the board slept, and so cooled; a note outside a group", remedy: "Turn automatic suspend off, and run again.",
+	when:   "the board slept, and so cooled. It is only a note if that was outside a group",
+	remedy: "Turn automatic suspend off, and run again.",
 }, {
 	code: "clock_step", effect: summary.Note, looks: atRun, find: eachEvent(trace.EventClockStep, "", clockStepped),
 	when: "the wall clock jumped; no duration depends on it", remedy: "Go by elapsed_ms when you match the record with other logs.",
 }, {
 	code: "temperature_dead", effect: summary.BlocksPass, weakens: evidence{metrics.SensorTemperature, metrics.SensorTrip}, looks: atHeld,
 	find: deadTemperature, view: asReason, remedy: remedySensor,
-	when: "the temperature read exactly 0 °C for the whole run, or never moved in a run that loaded the board and took 5 minutes",
+	when: "the temperature read exactly 0 °C for the whole run. Or it never moved, in a run of 5 minutes or more that loaded the " +
+		"board",
 }, {
 	code: "throttling_unwatched", effect: summary.BlocksPass, weakens: evidence{metrics.SensorThrottle}, looks: atHeld,
 	find: throttlingUnwatched, view: asReason, remedy: "Mend that, or bound temperature_c.max and the other causes in throttle.causes_s.",
-	when: "heat has no sign of throttling here, or a cause was watched for under 95 % of the window",
+	when: "the board does not show throttling for heat, or one cause of throttling was watched for less than 95 % of the window",
 }, {
 	code: "sensor_fault", effect: summary.Note, looks: atRun, find: sensorFaults,
 	when: "a sensor or a meter had a gap, or an impossible reading; coverage shows the loss", remedy: remedySensor,

@@ -28,30 +28,36 @@ var powerDetectors = []detector{{
 	when: "a meter's readings cover less than 95 % of the window", remedy: remedyMeter,
 }, {
 	code: "meter_too_slow", effect: summary.BlocksPass, weakens: meters, looks: atHeld, find: meterTooSlow, view: asReason,
-	when: "a window is shorter than 2 of a meter's periods, or a part's turns than one; " +
-		"for a limit on the peak, no stretch of load lasts 2 periods and 4 times its `filter_ms`",
+	when: "a window is shorter than 2 of the meter's periods, or the turns of a repeat's part are shorter than one. A limit on " +
+		"the peak also needs one unbroken stretch of load that lasts 2 periods plus 4 times the meter's `filter_ms`",
 	remedy: "Use a faster meter, or judge this in a group that keeps the board busy for longer without a pause.",
 }, {
 	code: "meter_lags", effect: summary.BlocksPass, weakens: meters, looks: atHeld, suppose: ifAtPeakThroughout, view: asReason,
 	find: func(*analyser, target) findings {
 		return saw("it rests on so few readings that it may hold only because the first ones lag behind the load")
 	},
-	when: "a window is shorter than 5 of a meter's periods, and the figure would fail at its highest reading", remedy: remedyMore,
+	when: "a window is shorter than 5 of the meter's periods, and the limit would fail if the power had been at its highest " +
+		"reading throughout",
+	remedy: remedyMore,
 }, {
 	code: "meter_misses_load", effect: summary.BlocksPass, weakens: meters, looks: atHeld, find: meterMissesLoad, view: asReason,
-	when:   "over 20 periods of load without a pause, a meter reads under 2 % more than over 20 periods of the idle baseline",
+	when: "a meter reads less than 2 % more under unbroken load than at idle, so it does not see the work. Each of the two must " +
+		"last 20 periods",
 	remedy: "Check with 'edgesoak selftest' that the meter follows this board, and that the board is idle in the baseline.",
 }, {
 	code: "outer_meter_below_inner", effect: summary.BlocksPass, weakens: meters, looks: atStretch | atHeld, find: outerBelowInner,
-	when:   "over 20 periods or more, a meter reads over 5 % below one that it feeds; neither can pass",
+	when: "a meter reads over 5 % less than another meter that it feeds, so one of them is wrong and neither can pass. This is " +
+		"judged over 20 periods or more",
 	remedy: "Check the wiring, the shunt and each meter's point.",
 }, {
 	code: "meter_counter_disagrees", effect: summary.BlocksPass, weakens: meters, looks: atRun, find: counterDisagrees,
-	when:   "over 20 periods and 20 counts or more, a meter's readings are over 5 % and one count from its own total",
+	when: "a meter's readings do not add up to its own energy counter. They differ by more than 5 % plus one step of the counter. " +
+		"This is judged over at least 20 periods and 20 steps",
 	remedy: "Read the meter more often, or use one that averages.",
 }, {
 	code: "meter_coarse", effect: summary.BlocksPass, weakens: meters, looks: atRun | atHeld, suppose: ifRoundedDown, find: meterCoarse,
-	when:   "a meter reads whole watts, under 50 of them; a note unless the criterion would fail with a watt more",
+	when: "a meter reads only whole watts, and reads less than 50 W. It is only a note, unless one watt more would breach the " +
+		"limit",
 	remedy: "Use a finer meter, or on a Tasmota plug set WattRes 2.",
 }, {
 	code: "battery_charging", effect: summary.BlocksPass, weakens: meters, looks: atHeld, find: eachMeter(batteryCharging), view: asReason,

@@ -35,29 +35,39 @@ var processDetectors = []detector{{
 	when: "the engine's tool failed; see `nothing_succeeded`", remedy: "Run the tool by hand with the same model, and read what it prints.",
 }, {
 	code: "oom_kills_not_watched", effect: summary.Note, looks: atVerdict, find: notWatched("oom_kills"),
-	when: "that implicit criterion has no source; a kill still fails the requests that it ends", remedy: remedyVMStat,
+	when: "OOM kills cannot be seen here, so the implicit limit on them is not checked. A kill still fails the requests that it " +
+		"ends",
+	remedy: remedyVMStat,
 }, {
 	code: "engine_exits_not_watched", effect: summary.Note, looks: atVerdict, find: notWatched("engine_exits"),
-	when: "that implicit criterion has no source; an exit still fails the requests that it ends", remedy: "Let edgesoak launch the server.",
+	when: "the server's exits cannot be seen, so the implicit limit on them is not checked. An exit still fails the requests that " +
+		"it ends",
+	remedy: "Let edgesoak launch the server.",
 }, {
 	code: "memory_events_lost", effect: summary.BlocksPass, weakens: evidence{metrics.SensorOOM}, looks: atRun, find: killRecordsLost,
-	when: "the kernel dropped some of its records; a note if its counter of kills was read", remedy: remedyVMStat,
+	when: "the kernel dropped some of its records of memory events. It is only a note if the kernel's counter of kills was read " +
+		"too",
+	remedy: remedyVMStat,
 }, {
 	code: "kills_uncounted", effect: summary.BlocksPass, weakens: evidence{metrics.SensorOOM},
 	looks: atHeld, find: killsUncounted, view: asReason,
 	when: "only the kernel's counter shows kills, and it was not read to the end of the window", remedy: remedyVMStat,
 }, {
 	code: "death_unrecorded", effect: summary.BlocksPass, weakens: evidence{metrics.SensorOOM, metrics.SensorExits}, looks: atHeld,
-	find: deathUnrecorded, view: asReason, when: "no kill or exit is on record, but requests failed of one", remedy: remedyFailures,
+	find: deathUnrecorded, view: asReason,
+	when:   "requests failed because of a kill or an exit, but the record does not have that kill or exit",
+	remedy: remedyFailures,
 }, {
 	code: "process_lost", effect: summary.BlocksPass, weakens: evidence{metrics.SensorProcess},
 	looks: atHeld, find: processLost, view: asReason,
-	when: "a process went unread for the last 5 % or more of its work", remedy: "Check that edgesoak may read its files in /proc.",
+	when:   "a process could not be read during the last 5 % or more of its work",
+	remedy: "Check that edgesoak may read its files in /proc.",
 }, {
 	code: "agent_cost", effect: summary.Note, looks: atRun, find: ownCost,
 	remedy: "Raise [telemetry] interval, or leave edgesoak a core and some memory.",
-	when: "edgesoak used over 10 % of a core, missed over 5 % of its samples, held over a quarter of the least available memory, " +
-		"or waited for a core (p99) over 20 ms and 5 % of the quickest median",
+	when: "edgesoak's own cost may have made a figure worse. It used over 10 % of a core, or missed over 5 % of its samples. Or " +
+		"it held over a quarter as much memory as was available at the worst moment. Or its p99 wait for a core was over 20 ms, " +
+		"and over 5 % of the shortest median TTFT or latency",
 }}
 
 func serverEnded(e trace.Event, after string) findings {

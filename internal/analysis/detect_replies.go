@@ -23,12 +23,12 @@ var replyLength = evidence{metrics.Length, metrics.Deadline}
 // replyDetectors find replies whose times, counts or lengths cannot carry a figure.
 var replyDetectors = []detector{{
 	code: "length_not_kept", effect: summary.BlocksPass, weakens: replyLength, looks: atGroup | atHeld, find: lengthNotKept,
-	when:   "replies stopped short of a fixed length; a note up to 1 % of them",
+	when:   "the plan asks for a fixed length, and replies stopped before it. It is only a note for up to 1 % of the replies",
 	remedy: `Use a server that can ignore the end of text, or set length = "natural".`,
 }, {
 	code: "context_full", effect: summary.BlocksPass, weakens: replyLength, looks: atGroup | atHeld, find: contextFull,
-	when: "replies stopped early because the context was full; " +
-		"a note up to 1 % of them, and in a product, which may have a limit of its own",
+	when: "replies stopped early because the context was full. It is only a note for up to 1 % of the replies, and for a product, " +
+		"which may have a limit of its own",
 	remedy: remedyContext,
 }, {
 	code: "false_token_count", effect: summary.BlocksPass, weakens: evidence{metrics.TokenCounts}, looks: atGroup | atHeld,
@@ -37,21 +37,28 @@ var replyDetectors = []detector{{
 }, {
 	code: "tokens_uncounted", effect: summary.BlocksPass, weakens: evidence{metrics.TokenCounts},
 	looks: atGroup | atHeld, find: tokensUncounted,
-	when: "replies came with no token count; a note unless a total lacks over 5 % of its successes", remedy: remedyUsage,
+	when: "replies came with no token count. It is only a note, unless the limit is on a total and over 5 % of the successes have " +
+		"no count",
+	remedy: remedyUsage,
 }, {
 	code: "tpot_open", effect: summary.Note, looks: atGroup, find: func(_ *analyser, t target) findings { return openPaces(t.successes()) },
-	when: "uneven pieces leave a reply's TPOT over 10 % uncertain, so it gives none; see `samples_missing`", remedy: remedyPieces,
+	when: "a reply came in pieces of unknown size, which leaves its TPOT over 10 % uncertain. So it gives none; see " +
+		"`samples_missing`",
+	remedy: remedyPieces,
 }, {
 	code: "times_out_of_order", effect: summary.BlocksPass, weakens: evidence{metrics.Timing},
 	looks: atHeld, find: timesOutOfOrder, view: asReason,
-	when: "a reply's times are out of order, or over 5 % have none", remedy: remedyRepeat,
+	when:   "a reply's times are out of order, or over 5 % of the replies have no time of arrival",
+	remedy: remedyRepeat,
 }, {
 	code: "schedule_missing", effect: summary.BlocksPass, weakens: evidence{metrics.Schedule},
 	looks: atHeld, find: scheduleMissing, view: asReason,
-	when: "an open loop's request has no scheduled time, or left over 10 ms before it", remedy: remedyRepeat,
+	when:   "a request of an open loop has no scheduled time, or was sent over 10 ms before that time",
+	remedy: remedyRepeat,
 }, {
 	code: "marks_stopped", effect: summary.BlocksPass, weakens: evidence{metrics.Marks}, looks: atHeld, find: marksStopped, view: asReason,
-	when:   "the last 5 % or more of the replies have no mark, and chance gives that under once in 100",
+	when: "the product stopped sending marks: the last 5 % or more of the replies have none. Judging by the earlier replies, that " +
+		"would happen by chance less than once in 100 times",
 	remedy: "Read the product's log from then on.",
 }, {
 	code: "answers_unchecked", effect: summary.BlocksPass, weakens: evidence{metrics.Answers},

@@ -13,17 +13,19 @@ var serverDetectors = []detector{
 	voids("setup_changed",
 		"a later launch or load of the engine differs from the manifest: its backend, layers, context, build or model files",
 		"Read the server's log of that launch. Free the GPU's memory, leave the model's files alone, and run again."),
-	voids("wrong_model", "a reply names another model than the plan's; or the server lists only others, and its replies name none",
+	voids("wrong_model",
+		"a reply names a model that is not the plan's. Or the server lists only other models, and its replies name no model",
 		"Load the plan's model, or set model to a name that the server lists."),
 	{
 		code: "drafts_remembered", effect: summary.BlocksPass, weakens: boardState, looks: atGroup | atHeld, find: draftsRemembered,
-		when: "the server drafted tokens for a prompt that it had answered before; " +
-			"a note up to 5 % of replies, and for the wait for the first token",
+		when: "the server used speculative decoding on a prompt that it had answered before, which is faster than on a new one. It is " +
+			"only a note if that touches at most 5 % of the replies, or if the limit is on the wait for the first token",
 		remedy: "Give the plan as many different prompts as it sends requests, or turn speculative decoding off.",
 	}, {
 		code: "reasoning_unclosed", effect: summary.BlocksPass, weakens: evidence{metrics.Timing, metrics.Work, metrics.Answers},
 		looks: atGroup | atHeld, find: reasoningUnclosed,
-		when:   "the server's chat template opens the reasoning, and `max_tokens` cut replies that have no closing tag",
+		when: "the chat template opens the reasoning, and `max_tokens` cut some replies before the closing tag. Their text may be all " +
+			"reasoning",
 		remedy: "Raise max_tokens, turn reasoning off, or have the server send it apart from the answer.",
 	},
 }

@@ -15,8 +15,8 @@ import (
 // serviceDetectors are about the battery, the room and the work that runs beside the model.
 var serviceDetectors = []detector{{
 	code: "background_silent", effect: summary.BlocksPass, weakens: everything, looks: atGroup, find: backgroundSilent,
-	when: "a task that marks frames sent none for 10 s, or for the group's last 2 s, and that is over 10 times its usual gap; " +
-		"the plan's own `max` on its gap allows a longer pause",
+	when: "a task that marks frames sent none for 10 s, or for the group's last 2 s. The silence must also be over 10 times its " +
+		"usual gap. The plan's own `max` on its gap allows a longer pause",
 	remedy: "Find what stopped the task. If such a pause is normal, allow it with a max on background.NAME.max_frame_gap_ms.",
 }, {
 	code: "no_frames", effect: summary.BlocksPass, weakens: evidence{metrics.FrameMarks}, looks: atMissing, find: noFrames, view: asReason,
@@ -24,14 +24,16 @@ var serviceDetectors = []detector{{
 	remedy: "Have the task send the mark 'NAME frame NS' after each frame, or run 'edgesoak mark frame NAME'.",
 }, {
 	code: "not_reckoned", effect: summary.BlocksPass, weakens: everything, looks: atMissing, find: notReckoned, view: asReason,
-	when: "battery life, the rise over ambient or the warmest room is [withheld](in-service.md)", remedy: remedyMeter,
+	when:   "the battery's life, the rise over the room, or the warmest room [cannot be computed](in-service.md) from this group",
+	remedy: remedyMeter,
 }, {
 	code: "idle_may_explain", effect: summary.ExcusesFailure, weakens: meters, looks: atBreach, find: idleMayExplain, view: asReason,
 	when: "the battery's life at duty is too short, and the idle baseline was busy", remedy: remedyIdle,
 }, {
 	code: "gauge_too_slow", effect: summary.BlocksPass, weakens: meters, looks: atHeld, view: asReason,
-	find: eachMeter(func(m *meter, _ *summary.Power, t target) findings { return m.updatesTooSeldom(t.window) }),
-	when: "a battery's gauge is slower than its meter's interval, and had time for fewer than 20 new values", remedy: remedyMore,
+	find:   eachMeter(func(m *meter, _ *summary.Power, t target) findings { return m.updatesTooSeldom(t.window) }),
+	when:   "a battery's gauge gives new values less often than it is read, and the window had time for fewer than 20 of them",
+	remedy: remedyMore,
 },
 	notes("malformed_frames", "frame marks were left out, which can only make a task's figures worse",
 		"Mend the mark that the message shows."),

@@ -15,34 +15,43 @@ const remedyStall = "Find what held it up (swap, a slow card, a suspended termin
 var stallDetectors = []detector{{
 	code: "stalled_too_long", effect: summary.BlocksPass, weakens: everything, looks: atGroup | atStretch,
 	find: stalledTooLong, view: asReason,
-	when:   "long stalls took 1 s and 5 % of a group or its steady window, or all took 3 s and 25 %, or one lasted a minute",
+	when: "edgesoak itself was stalled for so long that the server did not get the planned load. Any one of three things is " +
+		"enough. Long stalls add up to 5 % of the group, and to at least 1 s. Or all stalls add up to 25 % of it, and to at " +
+		"least 3 s. Or one stall lasted a minute. The steady window is tested in the same way",
 	remedy: remedyStall,
 }, {
 	code: "load_generator_late", effect: summary.BlocksPass, weakens: speed, looks: atGroup, find: sentLate,
-	when: "over 5 % of arrivals left late, one by over 250 ms and the median latency, or edgesoak may have caused a drop; " +
-		"a note unless over 5 % were late by 1 s and 5 % of the window",
+	when: "in an open loop, edgesoak itself sent requests late. This blocks a pass if over 5 % of them were late by at least 1 s, " +
+		"and by at least 5 % of the window. Less is only a note: over 5 % were late at all, or edgesoak may have caused a drop, " +
+		"or one was late by more than both 250 ms and the median latency",
 	remedy: remedyStall,
 }, {
 	code: "edgesoak_stalled", effect: summary.Note, looks: atStretch, find: longStall,
-	when: "a long stall fell in the group; the next rows say what it decides", remedy: remedyStall,
+	when:   "a long stall fell in the group. The other findings on stalls say what that decides",
+	remedy: remedyStall,
 }, {
 	code: "stall_may_flatter", effect: summary.BlocksPass, weakens: speed, looks: atHeld, suppose: withoutStalledReplies, view: asReason,
 	find: func(*analyser, target) findings {
 		return saw("it holds only with replies that were read at once after a stall of edgesoak itself")
 	},
-	when: "a TPOT or a gap would fail without the replies that a long stall touched", remedy: remedyStall,
+	when: "text that arrives during a long stall is read all at once, and looks fast. A limit on TPOT or on gaps would fail " +
+		"without those replies",
+	remedy: remedyStall,
 }, {
 	code: "stall_may_explain", effect: summary.ExcusesFailure, weakens: everything, looks: atBreach, suppose: ifNeverStalled, view: asReason,
 	find: func(a *analyser, t target) findings {
 		return saw("edgesoak itself was stalled for %s, and it may hold without that", human.Duration(a.stalledIn(t.group, t.window).allMS))
 	},
-	when: "it would hold without the stalled time, and the timeouts and queue that this may have caused", remedy: remedyStall,
+	when: "the limit would hold without the time in which edgesoak was stalled, and without the timeouts and queues that this may " +
+		"have caused",
+	remedy: remedyStall,
 }, {
 	code: "lateness_may_explain", effect: summary.ExcusesFailure, weakens: evidence{metrics.Schedule}, looks: atBreach, suppose: ifOnSchedule,
 	find: func(*analyser, target) findings {
 		return saw("it would hold if edgesoak itself had not fallen behind its schedule")
 	},
-	when:   "it would hold with late requests counted from their send, and without the drops that they caused",
+	when: "the limit would hold if the requests that edgesoak sent late were timed from their sending, and without the drops that " +
+		"they caused",
 	remedy: remedyStall, view: asReason,
 }}
 

@@ -32,12 +32,13 @@ var (
 // trendDetectors find what gets worse with time.
 var trendDetectors = []detector{{
 	code: "memory_leak", effect: summary.BlocksPass, looks: atVerdict, find: leaks(summary.OfMemory),
-	when: "memory is [still growing](leaks.md) at a timed group's end, and would run out within 30 days; " +
-		"a note if the plan has its own limit on that, or no criteria",
+	when: "memory is [still growing](leaks.md) at the end of a timed group, and would run out within 30 days. It is only a note " +
+		"if the plan has its own limit on that growth, or has no criteria",
 	remedy: remedyLeak,
 }, {
 	code: "file_leak", effect: summary.BlocksPass, looks: atVerdict, find: leaks(summary.OfFiles),
-	when: "the same for a process's open files, against its limit", remedy: remedyFiles,
+	when:   "a process's open files are still growing in the same way, and would reach its limit within 30 days",
+	remedy: remedyFiles,
 }, {
 	code: "leak_over_limit", effect: summary.Rejects, weakens: slices.Concat(growthEvidence, evidence{metrics.SensorProcess}),
 	looks: atFailure, find: leakOverLimit, view: asReason,
@@ -48,10 +49,13 @@ var trendDetectors = []detector{{
 }, {
 	code: "growth_not_ruled_out", effect: summary.BlocksPass, weakens: growthEvidence, looks: atHeld | atMissing,
 	find: growthNotRuledOut, view: asReason,
-	when: "a limit on growth holds, but not at the far end of its interval; or the group is too short for the figure", remedy: remedyLonger,
+	when: "a limit on growth holds, but not at the worst end of the figure's 95 % interval. Or the group is too short to give the " +
+		"figure",
+	remedy: remedyLonger,
 }, {
 	code: "growth_not_shown", effect: summary.ExcusesFailure, weakens: growthEvidence, looks: atBreach, find: growthNotShown, view: asReason,
-	when: "a rate of growth breaches its limit, but not at the near end of its interval", remedy: remedyLonger,
+	when:   "a rate of growth breaches its limit, but would hold at the best end of its 95 % interval",
+	remedy: remedyLonger,
 }, {
 	code: "prompt_cache_too_large", effect: summary.BlocksPass, weakens: memoryEvidence, looks: atRun, find: promptCacheTooLarge,
 	when: "llama-server's prompt cache may grow beyond the memory that was available when the run began", remedy: remedyCacheRAM,

@@ -14,7 +14,8 @@ import (
 // verdictDetectors decide the verdict whether or not a criterion asks.
 var verdictDetectors = []detector{{
 	code: "start_failed", effect: summary.Rejects, looks: atVerdict, find: startFailed, view: asReason,
-	when:   "a cold launch, a warm-up or a restart failed; if that came within 3 s of a stall of 1 s, it only excuses a failure",
+	when: "a cold launch, a warm-up or a restart failed. If edgesoak itself stalled for 1 s in the 3 s before that, the run is " +
+		"inconclusive instead",
 	remedy: "Start the server by hand with the command under 'commands' in manifest.json, send it a request, and read what it prints.",
 }, {
 	code: "too_hot", effect: summary.Rejects, looks: atVerdict, find: tooHot, view: asReason,
@@ -24,7 +25,7 @@ var verdictDetectors = []detector{{
 	when: "the device caused a [reset](headless.md#after-a-reset)", remedy: "Run again with a serial console attached.",
 }, {
 	code: "nothing_succeeded", effect: summary.Rejects, looks: atVerdict, find: nothingSucceeded, view: asReason,
-	when:   "in a plan with criteria, a group ran to its end with no success, or its tool failed",
+	when:   "the plan has criteria, and no request of a whole group succeeded, or a group's tool failed",
 	remedy: "Run the tool by hand with the same model, and read what it prints.",
 }, {
 	code: summary.CodeUnfinished, effect: summary.BlocksPass, looks: atVerdict, find: unfinished, view: asReason,
@@ -35,7 +36,8 @@ var verdictDetectors = []detector{{
 	when: "in a plan with no criteria, over half of a group's requests failed, or nothing gave a figure", remedy: remedyFailures,
 }, {
 	code: "limit_unwatched", effect: summary.BlocksPass, looks: atVerdict, find: limitUnwatched, view: asReason,
-	when: "the plan has a `max_temperature_c`, and the hottest zone was lost", remedy: remedySensor,
+	when:   "the plan has a `max_temperature_c`, and the hottest zone could no longer be read",
+	remedy: remedySensor,
 }, {
 	code: "upper_bound_over_limit", effect: summary.Note, looks: atVerdict, find: upperBoundOverLimit,
 	when: "a percentile holds on enough samples, but its `upper_95` does not", remedy: "Send more requests to settle it.",

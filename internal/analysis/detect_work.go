@@ -19,11 +19,12 @@ var plannedWork = evidence{metrics.Work}
 // workDetectors find a load that was lighter than the plan's, or that left its hardest part out of the figures.
 var workDetectors = []detector{{
 	code: "outcomes_lost", effect: summary.BlocksPass, weakens: plannedWork, looks: atHeld, find: outcomesLost, view: asReason,
-	when: "damage to the record took the outcomes of some requests", remedy: remedyFetch,
+	when:   "damage to the record destroyed the results of some requests",
+	remedy: remedyFetch,
 }, {
 	code: "class_not_sent", effect: summary.BlocksPass, weakens: plannedWork, looks: atGroup | atHeld, find: classNotSent,
-	when: "a class of the group's prompts was never sent; " +
-		"in a cold group only the times of replies are blocked, and only if it has a request for each class",
+	when: "one class of the group's prompts was never sent. In a cold group this blocks only limits on the wait for a reply, and " +
+		"only if the group had enough requests to send every class",
 	remedy: remedyMore,
 }, {
 	code: "no_success", effect: summary.BlocksPass, weakens: speed, looks: atGroup | atHeld, find: classUnanswered,
@@ -31,27 +32,32 @@ var workDetectors = []detector{{
 	remedy: "Mend those failures, or judge each class by itself.",
 }, {
 	code: "turn_not_sent", effect: summary.BlocksPass, weakens: plannedWork, looks: atGroup | atHeld, find: turnNotSent,
-	when: "the group ended before any conversation did", remedy: "Send more requests, or let the group run for longer.",
+	when:   "the group ended before any conversation had reached its last turn",
+	remedy: "Send more requests, or let the group run for longer.",
 }, {
 	code: "prompts_off_length", effect: summary.BlocksPass, weakens: plannedWork, looks: atHeld, find: promptsOffLength, view: asReason,
-	when: "over 5 % of made-up prompts are over a quarter, and 16 tokens, from `input_tokens`", remedy: remedyPromptCount,
+	when:   "over 5 % of the made-up prompts are far from `input_tokens`. Far is by over a quarter, and by over 16 tokens",
+	remedy: remedyPromptCount,
 }, {
 	code: "no_slo", effect: summary.BlocksPass, weakens: evidence{metrics.Schedule}, looks: atGroup | atHeld, find: noSLO,
-	when:   "a range, or a limit on `slo_attainment`, has no bound that applies to its requests",
+	when:   "a range, or a limit on `slo_attainment`, needs an SLO, and no bound of the SLO applies to the group's requests",
 	remedy: "Give the group an slo, such as a deadline.",
 }, {
 	code: "abandoned_hide_waits", effect: summary.BlocksPass, weakens: evidence{metrics.Timing}, looks: atHeld,
 	suppose: ifAnsweredOnLeaving, find: abandonedHideWaits,
-	when:   "a wait or an attainment would fail if each abandoned request had been answered just as its user left",
+	when: "a limit on a wait or an attainment holds only because abandoned requests are left out. It would fail even if each had " +
+		"been answered just as its user gave up",
 	remedy: "Judge it in a group without cancel, or make the slow replies faster.",
 }, {
 	code: "last_pause_missing", effect: summary.BlocksPass, weakens: evidence{metrics.Timing, metrics.SensorMeter}, looks: atHeld,
 	suppose: withLastPause, find: lastPauseMissing, view: asReason, remedy: remedyDuration,
-	when: "a group with pauses ended by its count, and a rate or an energy per unit of work would fail with the pause after its last reply",
+	when: "a group with pauses ended by its count of requests, so its window lacks the last pause. With that pause, a limit on a " +
+		"rate or on energy per token or request would fail",
 }, {
 	code: "last_pause_may_explain", effect: summary.ExcusesFailure, weakens: meters, looks: atBreach,
 	suppose: withLastPause, find: lastPauseMissing, view: asReason, remedy: remedyDuration,
-	when: "a group with pauses ended by its count, and its mean power may hold with the pause after its last reply",
+	when: "a group with pauses ended by its count of requests, so its window lacks the last pause. With that pause, the limit on " +
+		"its mean power may hold",
 }}
 
 const remedyDuration = "Give the group a duration in place of requests."

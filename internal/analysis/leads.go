@@ -30,22 +30,25 @@ var leadDetectors = []detector{
 		"a lead: a warm server read over 16 MiB and 5 % of its model from storage",
 		"Free enough memory for the model to stay resident: a smaller context is the first thing to try."),
 	lead("swap_rises", "the stream slows as swapping rises", speed, swapLead,
-		"a lead: a group's last fifth is 15 % slower than its first, or than its earlier group, while swapping doubled",
+		"a lead: the group slowed down while swapping doubled. Slowed down means that its last fifth is 15 % slower than its "+
+			"first fifth, or than its earlier group",
 		"Free memory: a smaller context is the first thing to try."),
 	lead("clocks_fall", "the stream slows as the clocks fall", speed, clocksLead,
-		"a lead: it is 15 % slower in the same way, while the clock fell by 5 % or throttling rose by 10 % of the time",
+		"a lead: the group slowed down as for `swap_rises`, while the clock fell by 5 %, or throttling rose by 10 % of the time",
 		"Improve the cooling, for a start by running once with the enclosure open."),
 	lead("concurrency", "trouble only under concurrency", waits, concurrencyLead,
 		"a lead: a group is in trouble, but the same prompts under less load are not",
 		"Lower the load by one step, to find what the device can carry."),
 	lead("product_path", "the product does worse than its server", waits, productLead,
-		"a lead: the product is in trouble and the server is not; or, with no criterion, it takes twice as long and 250 ms more",
+		"a lead: the product is in trouble, and the server is not. With no criterion: the product takes twice as long as the "+
+			"server, and at least 250 ms longer",
 		"Mark the product's steps as spans (edgesoak mark), to see which one takes the time."),
 	lead("slow_first_token", "a slow first token with a steady stream", speed, firstTokenLead,
 		"a lead: TTFT misses its bound while the stream keeps its own, and the board was not throttled",
 		"Shorten the prompt, or keep its fixed opening in the server's cache."),
 	lead("cache_hit", "a prompt cache hit flatters the first token", nil, cacheLead,
-		"a lead: the cache served a declared miss, or three quarters of an observed group's prompt tokens",
+		"a lead: the cache served a group that declares a miss. Or, under `observe`, it served three quarters of the prompt "+
+			"tokens",
 		"Turn the server's prompt cache off, or use prompts that do not repeat."),
 	lead("idle_busy", "the idle baseline was not idle", nil, func(a *analyser, t target) findings {
 		return idleBusy(a, t).in(summary.IdleGroup)

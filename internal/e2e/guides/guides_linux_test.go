@@ -67,7 +67,7 @@ var guides = map[string]guide{
 		"rank set-up result objective answer_pass_rate why",
 	}},
 	"guides/check-the-answers.md": {exit: 1, damage: 0.2, shows: []string{
-		"REJECTED", "fidelity.same_top_token", "Read the worst prompts under Answers", "The floor: same top token",
+		"REJECTED", "fidelity.same_top_token", "Read the worst prompts under Answers",
 	}},
 	"guides/find-capacity.md": {shows: []string{
 		"ACCEPTED, scope: server", "before you decide. Group load carries", "clients with 95 % of the requests within the SLO",
