@@ -6,7 +6,6 @@ import (
 	"math"
 	"slices"
 	"strconv"
-	"strings"
 
 	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
@@ -142,7 +141,7 @@ func (a *analyser) describeLeak(g *group, grown summary.Growth) findings {
 		amount, end = openFiles, "it would reach its limit"
 	}
 	who, remedy := grown.Holder, ""
-	engine, isEngine := a.Manifest.Config.Engines[strings.TrimPrefix(grown.Holder, "engine:")]
+	engine := a.engineOf(grown.Holder)
 	switch {
 	case grown.Of == summary.OfFiles:
 		remedy = remedyFiles
@@ -152,9 +151,13 @@ func (a *analyser) describeLeak(g *group, grown summary.Growth) findings {
 		who = "memory outside the watched processes"
 		remedy = "Look for it in other programs, in files on a tmpfs such as /tmp or /run, and in a driver (slabtop). " +
 			"To watch a program, add it to the group as a [[background]] process."
-	case isEngine && engine.Kind == "llamacpp" && engine.Settings[promptCacheSetting] != "0":
+	case engine != nil && engine.Kind == "llamacpp" && engine.Settings[promptCacheSetting] != "0":
 		remedy = "llama-server keeps each new prompt in RAM, up to 8 GiB by default. " + remedyCacheRAM
-	case isEngine:
+		if bound, _ := strconv.Atoi(engine.Settings[promptCacheSetting]); bound > 0 && bound != defaultCacheMiB {
+			remedy = fmt.Sprintf(`llama-server keeps each new prompt in RAM, up to %d MiB here. Run until that is full, or set "--cache-ram", "0".`,
+				bound)
+		}
+	case engine != nil:
 		remedy = "Try another build of the server. If it has a cache with a bound, lower the bound, or run until the cache is full."
 	default:
 		remedy = remedyLeak
@@ -259,7 +262,7 @@ func growthNotShown(_ *analyser, t target) findings {
 }
 
 // promptCacheSetting is the bound of a launched llama-server's cache in MiB. A bound of -1 is none.
-const promptCacheSetting = "cache_ram_mib"
+const promptCacheSetting, defaultCacheMiB = "cache_ram_mib", 8192
 
 // promptCacheTooLarge does not wait to see the growth. The cache stops growing
 // once it holds each of a test's prompts, but users bring new ones without end.

@@ -3,6 +3,7 @@ package analysis
 import (
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 
 	"edgesoak/internal/analysis/growth"
@@ -34,7 +35,9 @@ type holder struct {
 	// startedMS is when its warming up began: with the load, or when it was started anew.
 	startedMS float64
 	// briefly is set for a process that lives for one request. It takes memory, but cannot keep any.
-	briefly                   bool
+	briefly bool
+	// cachesPrompts is set for a real llama-server whose prompt cache has no bound of the plan's own.
+	cachesPrompts             bool
 	latest, latestMS, staleMS float64
 	// left follows how many more files may be opened.
 	leftColumn int
@@ -90,6 +93,9 @@ func (a *analyser) newTrendWatch(g *group, loadFromMS, toMS float64) *trendWatch
 			latestMS: math.Inf(-1), staleMS: staleMS(max(channel.PeriodMS, a.Manifest.TelemetryIntervalMS)),
 			briefly: channel.Subject == "product" && product != nil && product.Kind == "command" && !product.Resident,
 		}
+		if engine := a.engineOf(channel.Subject); engine != nil && !engine.Simulated {
+			h.cachesPrompts = slices.Contains([]string{"-1", strconv.Itoa(defaultCacheMiB)}, engine.Settings[promptCacheSetting])
+		}
 		switch channel.Role {
 		case trace.RoleProcessHeld:
 		case trace.RoleGPUMemory:
@@ -106,6 +112,15 @@ func (a *analyser) newTrendWatch(g *group, loadFromMS, toMS float64) *trendWatch
 		}
 	}
 	return w
+}
+
+// engineOf returns nil for a holder that is no engine.
+func (a *analyser) engineOf(holder string) *trace.Engine {
+	name, isEngine := strings.CutPrefix(holder, "engine:")
+	if engine, found := a.Manifest.Config.Engines[name]; isEngine && found {
+		return &engine
+	}
+	return nil
 }
 
 // startsOf returns when a holder was started. A start of any engine frees the GPU's memory too.

@@ -35,14 +35,16 @@ func (h *holder) allowance() float64 {
 		return 4 + float64(8*young)
 	case h.name == summary.HolderRest:
 		return 8*mib + float64(256*mib*young)
+	case h.cachesPrompts: // it has no collector, and a known reason to grow
+		return mib + float64(4*mib*young)
 	}
 	return mib + float64((24*mib+min(level/10, 64*mib))*young)
 }
 
 func (h *holder) fitOptions() growth.Options {
-	options := growth.Options{LoadFromMS: h.startedMS, Grain: 16 << 10, Wanders: h.name == summary.HolderRest}
+	options := growth.Options{LoadFromMS: h.startedMS, Grain: 16 << 10, Wanders: h.name == summary.HolderRest, HasCause: h.cachesPrompts}
 	if h.of == summary.OfFiles {
-		options.Grain = 0.05
+		options.Grain, options.HasCause = 0.05, false
 	}
 	return options
 }

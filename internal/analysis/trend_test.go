@@ -392,6 +392,8 @@ func TestThePromptCacheOfLlamaServer(t *testing.T) {
 	}
 	r := withCache("8192", perHour(2*gib)).analyse()
 	r.expectText(r.findingOf("memory_leak").Remedy, `"--cache-ram", "0"`)
+	r = withCache("512", perHour(gib)).analyse()
+	r.expectText(r.findingOf("memory_leak").Remedy, "up to 512 MiB here. Run until that is full")
 	r = withCache("0", perHour(2*gib)).analyse()
 	r.expectText(r.findingOf("memory_leak").Remedy, "another build")
 

@@ -24,6 +24,8 @@ type Options struct {
 	Grain float64
 	// Wanders is set for a quantity that nothing pulls back to a level, such as the memory of other programs.
 	Wanders bool
+	// HasCause is set where a reason for lasting growth is known. A rise that goes on to the end is then taken for a straight line.
+	HasCause bool
 	// WorkDone, if set, gives the share of the window's work that was done by a moment. A leak often
 	// follows the requests. If those slow down or come in bursts, it is a straight line only against the work.
 	WorkDone func(ms float64) float64
@@ -39,7 +41,7 @@ type Fit struct {
 	// Line is the fitted shape, at the floors that it was fitted to.
 	Line []Point
 
-	doubt float64 // half of the interval that noise alone gives
+	doubt float64 // half of the interval that noise alone gives, to choose among fits
 }
 
 // Quantiles of the normal distribution: for the interval, and for the stricter test that shows growth.
@@ -76,31 +78,48 @@ func (s *Series) fitAgainst(progress func(ms float64) float64, options Options) 
 	return best, found
 }
 
+// slopeFit is a shape's slope across the window, with its standard error.
+type slopeFit struct {
+	slope, deviation float64
+	freedom          int
+	// plain takes the noise for independent. Its weights are those of the level, the steps, the curve and the slope.
+	plain solution
+	parts int
+}
+
+// measure adds a slope to a shape that has none.
+func (p *problem) measure(s shape, options Options) (m slopeFit) {
+	s.slope, m.freedom = true, p.freedom(s)
+	m.plain, m.parts = p.solve(s)
+	// Few points understate how alike neighbours are, and more so the more alike they are.
+	s.correlation = min(max(float64(1.5*likeness(&m.plain.residuals))+6/float64(p.n), 0), 1)
+	if options.Wanders {
+		s.correlation = 1
+	}
+	white, _ := p.solve(s)
+	noise := dot(&white.residuals, &white.residuals)/float64(m.freedom) + float64(options.Grain*options.Grain)
+	m.slope, m.deviation = white.weights[m.parts-1], math.Sqrt(noise/white.lastAlone)
+	return m
+}
+
+// doubt is half of the slope's interval.
+func (m slopeFit) doubt(z float64) float64 { return float64(student(z, m.freedom) * m.deviation) }
+
 func (s *Series) fitFloors(floors []Point, progress func(ms float64) float64, options Options) Fit {
 	p := newProblem(s, floors, progress, options)
-	best := p.bestShape()
-	sloped := shape{best.steps, best.curve, true}
-	plain := regress(p.values, p.columns(nil, sloped))
-
-	// Few points understate how alike neighbours are, and more so the more alike they are.
-	correlation := min(max(float64(1.5*likeness(&plain.residuals))+6/float64(p.n), 0), 1)
-	if options.Wanders {
-		correlation = 1
+	last, lengthMS := p.n-1, s.ToMS-s.FromMS
+	best := shape{slope: true}
+	if !options.HasCause || p.values[last] <= p.values[p.n*3/4] {
+		best = p.bestShape()
 	}
-	columns := p.columns(nil, sloped)
-	for i := range columns {
-		columns[i] = whiten(columns[i], p.n, correlation)
+	proven := p.proven(best)
+	m := p.measure(proven, options)
+	fit := Fit{
+		Shape: Level, PerMS: m.slope / lengthMS, Low: (m.slope - m.doubt(z95)) / lengthMS, High: (m.slope + m.doubt(z95)) / lengthMS,
+		Rise: p.values[last] - slices.Max(p.values[:p.n/6]), doubt: max(m.doubt(z95), p.measure(best, options).doubt(z95)),
 	}
-	white := regress(whiten(p.values, p.n, correlation), columns)
-	freedom, lengthMS := p.freedom(best), s.ToMS-s.FromMS
-	noise := dot(&white.residuals, &white.residuals)/float64(freedom) + float64(options.Grain*options.Grain)
-	slope, deviation := white.weights[len(columns)-1]/lengthMS, math.Sqrt(noise/white.lastAlone)/lengthMS
-
-	fit := Fit{Shape: Level, PerMS: slope, Rise: p.values[p.n-1] - slices.Max(p.values[:p.n/6])}
-	fit.doubt = float64(student(z95, freedom) * deviation)
-	fit.Low, fit.High = slope-fit.doubt, slope+fit.doubt
 	// One step is an event. Those beyond the largest may be the slow stairs of a leak, and so widen the interval.
-	if steps := plain.weights[1 : 1+len(best.steps)]; len(steps) > 1 {
+	if steps := m.plain.weights[1 : 1+len(proven.steps)]; len(steps) > 1 {
 		for _, step := range slices.Sorted(slices.Values(steps))[:len(steps)-1] {
 			fit.High += max(step, 0) / lengthMS
 		}
@@ -109,20 +128,19 @@ func (s *Series) fitFloors(floors []Point, progress func(ms float64) float64, op
 	newHigh := slices.Max(p.values[p.n-p.n/6:p.n]) > slices.Max(p.values[:p.n/2])
 	// No curve fits a warm-up exactly. So while one is still rising, a small slope beside it may be only its misfit.
 	var stillRising float64
-	if last := p.n - 1; best.curve != nil {
-		rise := best.curve.values[last] - best.curve.values[last-1]
-		stillRising = plain.weights[len(columns)-2] * rise / (floors[last].MS - floors[last-1].MS)
+	if c := proven.curve; c != nil {
+		stillRising = m.plain.weights[m.parts-2] * (c.values[last] - c.values[last-1]) * lengthMS / (floors[last].MS - floors[last-1].MS)
 	}
 	switch {
-	case best.slope && newHigh && slope > student(z99, freedom)*deviation && slope > stillRising/2:
+	case best.slope && newHigh && m.slope > m.doubt(z99) && m.slope > stillRising/2:
 		fit.Shape = Growing
-	case best.curve != nil && plain.weights[len(columns)-2] > 0:
+	case best.curve != nil && !best.slope || stillRising > 0:
 		fit.Shape = Levelling
 	case len(best.steps) > 0:
 		fit.Shape = Stepped
 	}
 	for i, floor := range floors {
-		fit.Line = append(fit.Line, Point{floor.MS, floor.Value - plain.residuals[i]})
+		fit.Line = append(fit.Line, Point{floor.MS, floor.Value - m.plain.residuals[i]})
 	}
 	return fit
 }

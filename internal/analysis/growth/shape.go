@@ -28,6 +28,8 @@ type shape struct {
 	steps []int // the first floor after each
 	curve *curve
 	slope bool
+	// correlation is that of neighbours in its noise.
+	correlation float64
 }
 
 // problem is a set of floors to be explained. Time runs from 0 to 1 across the window.
@@ -91,6 +93,16 @@ func (p *problem) columns(columns []vector, s shape) []vector {
 	return columns
 }
 
+// solve finds the sizes of a shape's parts. The slope's is the last of so many.
+func (p *problem) solve(s shape) (fit solution, parts int) {
+	var room [mostColumns]vector
+	columns := p.columns(room[:0], s)
+	for i := range columns {
+		columns[i] = whiten(columns[i], p.n, s.correlation)
+	}
+	return regress(whiten(p.values, p.n, s.correlation), columns), len(columns)
+}
+
 // freedom is how many floors a shape and a slope leave over. A step and a curve each use two: for their size and their place.
 func (p *problem) freedom(s shape) int {
 	if s.curve != nil {
@@ -105,9 +117,7 @@ func (p *problem) badness(s shape) float64 {
 	if p.freedom(s) < 2 {
 		return math.Inf(1)
 	}
-	var room [mostColumns]vector
-	columns := p.columns(room[:0], s)
-	fit := regress(p.values, columns)
+	fit, parts := p.solve(s)
 	cost, rising := stepCost*len(s.steps), len(s.steps)
 	if s.curve != nil {
 		if cost += curveCost; !s.slope || !s.curve.mayFall {
@@ -117,7 +127,7 @@ func (p *problem) badness(s shape) float64 {
 	if s.slope {
 		cost += slopeCost
 	}
-	if hasParts := len(s.steps) > 0 || s.curve != nil; s.slope && hasParts && fit.weights[len(columns)-1] < 0 {
+	if hasParts := len(s.steps) > 0 || s.curve != nil; s.slope && hasParts && fit.weights[parts-1] < 0 {
 		return math.Inf(1)
 	}
 	if slices.ContainsFunc(fit.weights[1:1+rising], func(weight float64) bool { return weight <= 0 }) {
@@ -134,7 +144,7 @@ func (p *problem) improve(best shape, withCurve bool) (shape, float64) {
 		before = least
 		from := best
 		try := func(steps []int, c *curve) {
-			s := shape{steps, c, from.slope}
+			s := shape{steps: steps, curve: c, slope: from.slope}
 			if badness := p.badness(s); badness < least {
 				best, least = s, badness
 			}
@@ -152,11 +162,39 @@ func (p *problem) improve(best shape, withCurve bool) (shape, float64) {
 	return best, least
 }
 
+// proven drops the parts that noise which wanders could well have made.
+// An interval beside such a part would be too narrow, since the part takes up the very wander that should widen it.
+func (p *problem) proven(s shape) shape {
+	const wander, furtherCost = 0.7, 8
+	noise := func(s shape) float64 {
+		fit, _ := p.solve(shape{s.steps, s.curve, true, wander})
+		return dot(&fit.residuals, &fit.residuals)/float64(p.n) + p.leastNoise
+	}
+	for {
+		simplest, least := s, noise(s)*exp((stepCost+furtherCost)/float64(p.n))
+		try := func(simpler shape) {
+			if left := noise(simpler); left < least {
+				simplest, least = simpler, left
+			}
+		}
+		if s.curve != nil {
+			try(shape{steps: s.steps})
+		}
+		for i := range s.steps {
+			try(shape{steps: slices.Delete(slices.Clone(s.steps), i, i+1), curve: s.curve})
+		}
+		if simplest.curve == s.curve && len(simplest.steps) == len(s.steps) {
+			return s
+		}
+		s = simplest
+	}
+}
+
 // bestShape also begins with the steps alone, since a curve that is taken first can hide them.
 func (p *problem) bestShape() (best shape) {
 	least := math.Inf(1)
-	for _, slope := range []bool{false, true} {
-		starts := []shape{{slope: slope}}
+	for _, plain := range []shape{{}, {slope: true}} {
+		starts := []shape{plain}
 		if stepped, _ := p.improve(starts[0], false); len(stepped.steps) > 0 {
 			starts = append(starts, stepped)
 		}
