@@ -123,8 +123,8 @@ func (r *runner) noteServerWarnings(s *server) {
 
 func (r *runner) startServer(ctx context.Context, s *server) error {
 	_, err := s.Ensure(ctx)
-	if command := s.Command(); command != nil {
-		r.rec.manifest.Commands[s.name] = command
+	for _, word := range s.Command() {
+		r.rec.manifest.Commands[s.name] = append(r.rec.manifest.Commands[s.name], r.rec.hider.Hide(word))
 	}
 	return err
 }

@@ -36,10 +36,11 @@ func (r *runner) noteLaunch(s *server) {
 // storedVariable leaves out the engine's key, and each value of the plan's env that is not known to be harmless.
 func storedVariable(engine plan.Engine, pair string) manifest.Variable {
 	name, value, _ := strings.Cut(pair, "=")
+	ofPlan := slices.ContainsFunc(engine.Env, func(planned string) bool { return strings.HasPrefix(planned, name+"=") })
 	switch {
 	case engine.APIKeyEnv != "" && value == os.Getenv(engine.APIKeyEnv):
 		return manifest.Variable{Name: name, From: engine.APIKeyEnv}
-	case slices.Contains(engine.Env, pair) && !secret.Harmless(name, value):
+	case ofPlan && !secret.Harmless(name, value):
 		return manifest.Variable{Name: name, From: name}
 	}
 	return manifest.Variable{Name: name, Value: value}
