@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -23,6 +24,24 @@ func TestReading(t *testing.T) {
 		figure{"report --format " + format + " on a day's record", "s", seconds}.alone(atMost(10, "s"))
 		figure{"Its peak RSS", "MiB", mebibytes}.alone(atMost(128, "MiB"))
 	}
+}
+
+// TestTrend sets a day with trends, and the channels that they need, against the same day with neither.
+func TestTrend(t *testing.T) {
+	var dirs [2]string
+	for i, o := range []runfolder.Options{{Untimed: true}, {Held: true}} {
+		dirs[i], o.Duration, o.Requests, o.Seed = filepath.Join(t.TempDir(), "run"), 24*time.Hour, 100_000, 1
+		rig.Must(t, runfolder.Generate(dirs[i], o))
+	}
+	var seconds, mebibytes [2][]float64
+	for range 5 {
+		for i, dir := range dirs {
+			took, peak := timeVerb(t, "report", dir)
+			seconds[i], mebibytes[i] = append(seconds[i], took), append(mebibytes[i], peak)
+		}
+	}
+	figure{"report on a day with trends ÷ without (least of 5)", "×", slices.Min(seconds[1]) / slices.Min(seconds[0])}.alone(atMost(1.1, "×"))
+	figure{"The same for its peak RSS", "×", slices.Min(mebibytes[1]) / slices.Min(mebibytes[0])}.alone(atMost(1.1, "×"))
 }
 
 // TestMillion has an hour's telemetry, so that the requests are nearly all of the work.

@@ -27,7 +27,7 @@ func TestSoak(t *testing.T) {
 	boardtest.Write(t, dir, "prompts.jsonl", `{"turns": ["Where is gate 4?", "Is there a lift?", "How long is the walk?", "Thanks."]}
 {"turns": ["My pump rattles.", "It is two years old.", "What does it cost?"]}`)
 	boardtest.Write(t, dir, "plan.toml",
-		fmt.Sprintf(`engine = { kind = "llamacpp", model = "tiny.gguf", args = ["-t", "1", "-c", "4096", "-np", "2"] }
+		fmt.Sprintf(`engine = { kind = "llamacpp", model = "tiny.gguf", args = ["-t", "1", "-c", "4096", "-np", "2", "--cache-ram", "0"] }
 workload = { prompts = "prompts.jsonl", length = "fixed", max_tokens = 24 }
 idle = { duration = "0s" }
 live = { listen = %q, textfile = "soak.prom" }

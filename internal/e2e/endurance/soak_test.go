@@ -76,6 +76,7 @@ func prompts() []byte {
 func env(dir string) []string {
 	return []string{
 		"HOME=" + dir, "OLLAMA_MODELS=" + filepath.Join(dir, "store"), "EDGESOAK_RUNTIME_DIR=" + filepath.Join(dir, "runtime"), "SUDO_USER=",
+		"GOGC=", // Ollama is written in Go, and its heap is to be as it ships
 	}
 }
 

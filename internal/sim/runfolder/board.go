@@ -2,6 +2,7 @@ package runfolder
 
 import (
 	"fmt"
+	"math"
 	"math/rand/v2"
 
 	"edgesoak/trace"
@@ -24,7 +25,7 @@ type column struct {
 	read func() float64
 }
 
-func newBoard(random *rand.Rand) *board {
+func newBoard(random *rand.Rand, withHeld bool) *board {
 	b := &board{random: random, tempC: 45}
 	noise := func(spread float64) float64 { return spread * random.NormFloat64() }
 	add := func(name, unit string, role trace.Role, subject string, decimals int, read func() float64) {
@@ -98,9 +99,25 @@ func newBoard(random *rand.Rand) *board {
 		add(p.name+"_cpu_ms", "ms", trace.RoleProcessCPU, p.subject, 0, counter(func() float64 { return quantize(p.cores*percent(), 10) }))
 		add(p.name+"_major_faults_count", "count", trace.RoleProcessMajorFaults, p.subject, 0, zero)
 		add(p.name+"_disk_read_bytes", "bytes", trace.RoleProcessDiskRead, p.subject, 0, zero)
+		if withHeld {
+			add(p.name+"_held_bytes", "bytes", trace.RoleProcessHeld, p.subject, 0, everyNth(5, bytes(0.3*p.rss, 5e3)))
+			add(p.name+"_open_files_count", "count", trace.RoleProcessFiles, p.subject, 0, everyNth(10, func() float64 { return 24 }))
+			add(p.name+"_files_left_count", "count", trace.RoleProcessFilesLeft, p.subject, 0, everyNth(10, func() float64 { return 1000 }))
+		}
 	}
 	b.row = make([]float64, len(b.columns))
 	return b
+}
+
+// everyNth leaves the cells between two readings empty.
+func everyNth(n int, read func() float64) func() float64 {
+	tick := 0
+	return func() float64 {
+		if tick++; tick%n != 0 {
+			return math.NaN()
+		}
+		return read()
+	}
 }
 
 func (b *board) channels() []trace.Channel {

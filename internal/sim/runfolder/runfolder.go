@@ -26,6 +26,8 @@ type Options struct {
 	// Checkpoints flushes every two seconds of the run's time, as a live run
 	// does. That gives the files their true size, and takes far longer.
 	Checkpoints bool
+	// Held adds the channels of held memory and open files. Untimed leaves out E's duration, so that it has no trend.
+	Held, Untimed bool
 }
 
 const (
@@ -50,7 +52,7 @@ func Generate(dir string, o Options) error {
 		return errors.New("a generated run needs at least a second and four requests")
 	}
 	g := &generator{Options: o, random: rand.New(rand.NewPCG(o.Seed, 1))}
-	g.board = newBoard(g.random)
+	g.board = newBoard(g.random, o.Held)
 	m, err := g.manifest()
 	if err != nil {
 		return err
@@ -99,6 +101,9 @@ func (g *generator) manifest() (*manifest.Manifest, error) {
 			Engines: map[string]trace.Engine{manifest.DefaultEngine: {Kind: "llamacpp", Simulated: true, Model: "generated"}},
 			Meters:  meters,
 		},
+	}
+	if g.Untimed {
+		m.Test.Find("E").DurationMS = 0
 	}
 	return m, m.Stamp()
 }
