@@ -188,14 +188,14 @@ func (l *Launch) Find(ctx context.Context) (Found, error) {
 }
 
 func (l *Launch) find(ctx context.Context) (Found, error) {
-	switch {
-	case l.owned.ID != "":
+	if l.owned.ID != "" {
 		return inside(ctx, l.owned, l.Port, l.newProcesses())
-	case l.Runtime != nil:
-		return Found{}, errors.New("the runtime does not list its container")
 	}
 	if found, isOwn := l.ownTree(); isOwn {
 		return found, nil
+	}
+	if l.Runtime != nil {
+		return Found{}, errors.New("the runtime does not list its container")
 	}
 	found, err := Behind(ctx, l.Port, l.Program.User)
 	switch {
