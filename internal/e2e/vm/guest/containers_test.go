@@ -26,9 +26,9 @@ const (
 {"id": "greedy", "class": "greedy", "prompt": "Read the whole manual. [[sim:alloc,mib=120]]"}
 `
 	limitGroups = `
-  { name = "warm", classes = ["plain"], requests = 2, warmup = 0 },
-  { name = "big", classes = ["big"], requests = 1, warmup = 0 },
-  { name = "greedy", classes = ["greedy"], requests = 1, warmup = 0 },
+  { name = "warm", classes = ["plain"], requests = 2 },
+  { name = "big", classes = ["big"], requests = 1 },
+  { name = "greedy", classes = ["greedy"], requests = 1 },
 `
 	endless = `group = [{ name = "B", classes = ["plain"], duration = "1h" }]`
 )
@@ -65,7 +65,7 @@ func testLaunched(t *testing.T, runtime, image string) {
 	engine = commandEngine(runtime+" run -it --name llm -p 127.0.0.1:{port}:8000 "+inImage+" --port 8000", "")
 	o := edgesoak(t, nil, "run plan.toml", "", `group = [
   { name = "cold", classes = ["plain"], start = "cold", requests = 1 },`+limitGroups+`
-  { name = "after", classes = ["plain"], requests = 1, warmup = 0 },
+  { name = "after", classes = ["plain"], requests = 1 },
 ]
 criterion = [{ group = "after", metric = "ttft_ms.p50", max = 60000, min_samples = 1 }]`, 1)
 	wantCountedAndBlamed(t, o, image)
