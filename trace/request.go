@@ -41,6 +41,9 @@ const (
 // ReasoningApart is reasoning that came in a field of its own, such as reasoning_content.
 const ReasoningApart = "apart"
 
+// ReasoningText names one of a row's Texts: the reasoning of a reply that never got to its answer.
+const ReasoningText = "reasoning"
+
 // Request is one attempt: a line of requests.jsonl.zst. Its times are points
 // on the run's clock, not durations.
 type Request struct {

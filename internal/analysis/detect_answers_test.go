@@ -73,6 +73,13 @@ func TestWrongAnswersAreNotAccepted(t *testing.T) {
 		"broken off by Ollama": {[]change{noCriteria, last(func(r *trace.Request) {
 			r.Answer, r.Status, r.ErrorCode = garbage[:31], trace.StatusError, trace.ErrorTruncated
 		})}, summary.Rejected, brokenInB},
+		"in the reasoning": {[]change{noCriteria, last(func(r *trace.Request) {
+			r.Answer, r.Status, r.ErrorCode = "", trace.StatusError, trace.ErrorEmpty
+			r.SetText(trace.ReasoningText, garbage)
+		})}, summary.Rejected, brokenInB},
+		"in a tool call": {[]change{last(func(r *trace.Request) {
+			r.ToolCalls = []trace.ToolCall{{Name: "find", Arguments: `{"city":"` + garbage}}
+		})}, summary.Rejected, brokenInB},
 		"a vector of zeros": {[]change{noCriteria, last(func(r *trace.Request) {
 			r.AnswerBroken, r.Status, r.ErrorCode = true, trace.StatusError, trace.ErrorInvalidBody
 		})}, summary.Rejected, brokenInB},
@@ -81,6 +88,9 @@ func TestWrongAnswersAreNotAccepted(t *testing.T) {
 		})}, summary.Rejected, "D/2 broken_answer_rate fail"},
 		"the plan's own max":   {[]change{broken, func(f *fixture) { f.atMost("B", brokenRate, 0.02) }}, summary.Accepted, ""},
 		"it passes its checks": {[]change{broken, passes}, summary.Accepted, ""},
+		"it has the word that a starter prompt asks for": {
+			[]change{broken, passes, starter(manifest.EasyStarterID)}, summary.Rejected, brokenInB,
+		},
 		"its checks only forbid": {
 			[]change{broken, passes, last(func(r *trace.Request) { r.OnlyForbids = true })}, summary.Rejected, brokenInB,
 		},

@@ -30,6 +30,15 @@ func TestReasoningInTagsIsTimedAsReasoningSentApart(t *testing.T) {
 	}
 }
 
+func TestReasoningIsKeptOnlyWhereNoAnswerFollows(t *testing.T) {
+	for text, want := range map[string]string{`<think>\nGGG`: "GGG", "<think>GGG</think>": "GGG", "<think>Hm</think>Yes": "", "Yes": ""} {
+		row := read([]piece{{[]byte(says(text)), 10}, {[]byte(finish("length")), 20}}, io.EOF)
+		if got := row.Texts[trace.ReasoningText]; got != want {
+			t.Errorf("%q: kept %q, want %q", text, got, want)
+		}
+	}
+}
+
 func TestRepliesThatOnlyLookLikeAnswers(t *testing.T) {
 	const nothing, two = `,"usage":{"prompt_tokens":0,"completion_tokens":0}`, `,"usage":{"prompt_tokens":9,"completion_tokens":2}`
 	for name, c := range map[string]struct {

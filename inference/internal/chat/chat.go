@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"errors"
 	"io"
+	"slices"
 
 	"edgesoak/inference/internal/wire"
 	"edgesoak/internal/format/thinking"
@@ -17,6 +18,8 @@ import (
 const (
 	// MaxAnswer is how much of an answer's text is kept.
 	MaxAnswer = 1 << 20
+	// maxReasoning is how much is kept of reasoning that comes in a field of its own.
+	maxReasoning = 2048
 	// maxDeliveries bounds the gaps that a reply with no end could pile up.
 	maxDeliveries = 1 << 18
 )
@@ -89,6 +92,8 @@ func (r *reading) fill(row *trace.Request) {
 		row.FirstContentMS = &toolCallMS
 	} else if answer.Begun {
 		row.FirstContentMS = new(answer.BeganMS)
+	} else if row.Reasoning != "" {
+		row.SetText(trace.ReasoningText, cmp.Or(string(r.reasoning), thinking.Inside(r.text)))
 	}
 	r.tally.fill(row)
 	r.toolCalls.fill(row)
@@ -105,10 +110,12 @@ type reading struct {
 	finish    string
 	model     string
 	// text is the answer, after any reasoning that stands in tags.
-	text     []byte
-	textCut  bool
-	follower thinking.Follower
-	onAnswer func(text []byte, start int, arrivedMS float64)
+	text    []byte
+	textCut bool
+	// reasoning is the start of what came in a field of its own. It tells garbage from a model that needed more tokens.
+	reasoning []byte
+	follower  thinking.Follower
+	onAnswer  func(text []byte, start int, arrivedMS float64)
 }
 
 func (r *reading) follow(source Source) error {
@@ -175,6 +182,9 @@ func (r *reading) event(data []byte, isError bool) error {
 	r.tally.add(&r.chunk, r.arrivedMS)
 	if r.chunk.toolCall {
 		r.toolCalls.add(r.chunk.toolCalls)
+	}
+	if r.chunk.reasoning != nil && len(r.reasoning) < maxReasoning {
+		r.reasoning = appendUnescaped(slices.Grow(r.reasoning, maxReasoning-len(r.reasoning)), r.chunk.reasoning)
 	}
 	if !r.textCut && len(r.chunk.content) > 0 {
 		r.text = appendUnescaped(r.text, r.chunk.content)

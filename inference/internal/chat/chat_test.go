@@ -215,6 +215,7 @@ var streams = []struct {
 		}},
 	{"only reasoning", []string{delta(`"reasoning":"hm"`), finish("length"), done}, io.EOF,
 		text(10, 0, 10, trace.Request{Reasoning: "apart", ErrorCode: "empty", FinishReason: "length", GapUnit: "chunk", DoneMS: 30,
+			Texts: map[string]string{"reasoning": "hm"},
 			Error: `the reply held only reasoning and no answer (finish reason "length"); raise max_tokens or turn reasoning off`})},
 	{"an event that is not JSON", []string{event(`{"choices":[}`), done}, io.EOF, trace.Request{
 		ErrorCode: "invalid_body", Error: `an event is not a JSON object: {"choices":[}`,

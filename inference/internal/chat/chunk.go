@@ -9,7 +9,7 @@ const absent = -1
 // strings are still escaped.
 type chunk struct {
 	content   []byte
-	reasoning bool
+	reasoning []byte
 	toolCall  bool
 	toolCalls []byte // the whole array
 	finish    []byte
@@ -133,8 +133,8 @@ func (c *chunk) delta(s *scanner) {
 		case "content", "refusal":
 			c.text(s)
 		case "reasoning_content", "reasoning", "thinking":
-			if len(s.string()) > 0 {
-				c.reasoning = true
+			if text := s.string(); len(text) > 0 {
+				c.reasoning = text
 			}
 		case "tool_calls":
 			start := s.at

@@ -46,13 +46,13 @@ func newTally(maxTokens int) tally {
 
 func (t *tally) add(c *chunk, arrivedMS float64) {
 	total := t.count(c)
-	if len(c.content) == 0 && !c.toolCall && !c.reasoning {
+	if len(c.content) == 0 && !c.toolCall && c.reasoning == nil {
 		return
 	}
 	if c.toolCall && t.toolCallMS == absent {
 		t.toolCallMS = arrivedMS
 	}
-	t.reasoned = t.reasoned || c.reasoning
+	t.reasoned = t.reasoned || c.reasoning != nil
 	if t.deliveries == 0 {
 		t.firstMS, t.atFirst = arrivedMS, total
 	} else {
@@ -61,7 +61,7 @@ func (t *tally) add(c *chunk, arrivedMS float64) {
 	}
 	t.deliveries++
 	t.lastMS, t.atLast = arrivedMS, total
-	t.textBytes, t.hidden = t.textBytes+len(c.content), t.hidden || c.reasoning || c.toolCall
+	t.textBytes, t.hidden = t.textBytes+len(c.content), t.hidden || c.reasoning != nil || c.toolCall
 	if arrivedMS == t.firstMS {
 		t.opening, t.atOpening, t.openingBytes = t.deliveries, total, t.textBytes
 	}

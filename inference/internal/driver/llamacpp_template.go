@@ -40,5 +40,6 @@ func (w *templateWatch) check(ctx context.Context, client *wire.Client, call Cal
 		return
 	}
 	row.Status, row.ErrorCode, row.Error = trace.StatusError, trace.ErrorEmpty, chat.OnlyReasoning(row.FinishReason).Error()
+	row.SetText(trace.ReasoningText, row.Answer)
 	row.Answer, row.AnswerCut, row.FirstContentMS, row.Reasoning = "", false, nil, string(thinking.ClosingTag)
 }

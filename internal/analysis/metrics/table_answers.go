@@ -1,6 +1,9 @@
 package metrics
 
 import (
+	"cmp"
+	"strings"
+
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/format/answertext"
 	"edgesoak/internal/record/manifest"
@@ -74,12 +77,23 @@ func (r *Request) readAnswer(row *trace.Request, group *manifest.Group) {
 	if r.Broken = row.AnswerBroken; r.Broken || !r.Traits.Streams {
 		return
 	}
-	circumstances := answertext.Circumstances{Cut: !r.Succeeded() || stoppedAtLimit(row)}
+	circumstances := answertext.Circumstances{Cut: !r.Succeeded() || stoppedAtLimit(row), MaxTokens: row.MaxTokens}
 	circumstances.Forced = group != nil && (group.FixedLength || group.InputTokens > 0)
 	// A prompt may ask for a repetition, and say so in its checks. But garbage holds no forbidden phrase either.
 	wasAskedFor := r.AnswerPassed && !row.OnlyForbids
-	r.Broken = !wasAskedFor && len(row.ToolCalls) == 0 && answertext.Broken(row.Answer, circumstances)
+	r.Broken = !wasAskedFor && isBroken(row, circumstances)
+	if wasAskedFor && strings.HasPrefix(row.PromptID, manifest.EasyStarterID) { // these ask for one word, and never for a repetition
+		r.Broken = answertext.BreaksDown(row.Answer, circumstances)
+	}
 	if !r.Broken && r.Succeeded() {
 		_, r.Looping = answertext.FirstLoop(row.Answer)
 	}
+}
+
+// isBroken reads whatever the model wrote: its answer, its tool call, or the reasoning that it never got past.
+func isBroken(row *trace.Request, circumstances answertext.Circumstances) bool {
+	if calls := row.ToolCalls; len(calls) > 0 { // arguments may well repeat a value
+		return answertext.BreaksDown(calls[len(calls)-1].Arguments, circumstances)
+	}
+	return answertext.Broken(cmp.Or(row.Texts[trace.ReasoningText], row.Answer), circumstances)
 }

@@ -13,6 +13,8 @@ const prose = "Close the inlet valve, let the pressure out, and turn the cartrid
 func TestBrokenAnswers(t *testing.T) {
 	times := strings.Repeat
 	ended, cut, forced := Circumstances{}, Circumstances{Cut: true}, Circumstances{Cut: true, Forced: true}
+	brief, limited := Circumstances{Cut: true, MaxTokens: 4}, Circumstances{Cut: true, MaxTokens: 64}
+	const soup = `4%C"0;H(+8&A=.2!G<7*D#-5@B/9:E$1,F>3'6?)`
 	for _, c := range []struct {
 		name, text string
 		Circumstances
@@ -33,7 +35,29 @@ func TestBrokenAnswers(t *testing.T) {
 		{"commas and line breaks", ",\n,,\n\n, ,\n,,,\n.", cut, true, false},
 		{"one loop after another", times("G", 40) + times("3", 90), cut, true, true},
 		{"a good first token", "Sure" + times("G", 60), forced, true, true},
+		{"a first word and a digit", "Sure" + times("3", 60), cut, true, true},
+		{"an RK3588's padding tokens", "答案是：一共有3" + times("[PAD151935]", 20) + "[PAD15", ended, true, true},
+		{"unused tokens at a fixed length", "Okay" + times("<unused32><unused7><unused19>", 6), forced, true, true},
+		{"a good start, and then G until Ollama stops it", prose + times("G", 31), ended, true, false},
+		{"a good start, and then &", prose + times("&", 40) + "\n", ended, true, false},
+		{"a good start, and then token 0", prose + times("!", 40), limited, true, false},
+		{"a good start, and then no text", prose + times("\ufffd", 30), cut, true, false},
+		{"control characters", "\x01\ufffd\x1b\x02\x00\ufffd\x03", cut, true, false},
+		{"NaN under sampling", soup, forced, true, false},
+		{"a good start, and then NaN under sampling", prose + soup, cut, true, false},
+		{"JSON that breaks down", `{"a": "` + times("G", 60), cut, true, true},
 
+		{"a cheer", prose + times("!", 400), limited, false, true},
+		{"a made-up key", prose + "sk-" + times("x", 200), cut, false, true},
+		{"padding tokens after the end", prose + times("<pad>", 30), forced, false, true},
+		{"a formula", "(A1+B2)*C3-D4/90=(46*56)-0.8667=2575.1333", ended, false, false},
+		{"the same label for seven items", times("positive\n", 7), ended, false, true},
+		{"one label until the limit", times("positive\n", 7), cut, true, true},
+		{"one label forty times", times("yes, ", 40), ended, true, true},
+		{"twelve stars", times("⭐", 12), ended, false, true},
+		{"a list in a block of code", "```json\n[" + times(`"ok",`, 30), cut, false, true},
+		{"one token that is a ruler", times("-", 16), brief, false, false},
+		{"four tokens that are a heading", "Report\n" + times("=", 48), brief, false, true},
 		{"prose", prose, ended, false, false},
 		{"a late loop", prose + times("and again ", 60), cut, false, true},
 		{"SmolLM2 at q4_0", "The boiling water is a very good idea." + times(" It is a very good idea.", 20), cut, false, true},

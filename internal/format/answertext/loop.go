@@ -70,22 +70,29 @@ type Circumstances struct {
 	Cut bool
 	// Forced is set if the model was not allowed to stop, or its prompt was made up and has no real answer.
 	Forced bool
+	// MaxTokens is the limit on its length, or 0 if that is not known.
+	MaxTokens int
 }
 
 // Broken reports whether no working model gives this answer: a loop from its
-// start, or only punctuation and spaces. One such answer rejects a device, so
-// every doubtful case is left to [FirstLoop], which only counts it.
+// start, only punctuation and spaces, or one that [BreaksDown]. One such answer rejects
+// a device, so every doubtful case is left to [FirstLoop], which only counts it.
 func Broken(text string, c Circumstances) bool {
 	if isJSON(text) {
 		return false // a list may repeat a value, and a schema may leave a small model little choice
+	}
+	if BreaksDown(text, c) {
+		return true
 	}
 	// Eight tokens are enough to see it, but an answer that short may also be "..." or "11111111".
 	fewest := 16
 	if c.Cut {
 		fewest = 8
 	}
+	// One token can be a whole ruler or indent, so fewer tokens than that show nothing by their signs.
+	tooFewTokens := c.Cut && c.MaxTokens > 0 && c.MaxTokens < fewest
 	if c.Cut && len(text) >= fewest && !strings.ContainsFunc(text, isContent) {
-		return true
+		return !tooFewTokens
 	}
 	if trimmed := strings.TrimLeftFunc(text, unicode.IsSpace); trimmed != "" {
 		text = trimmed
@@ -102,17 +109,32 @@ func Broken(text string, c Circumstances) bool {
 		return false
 	case c.Forced && endsSentence(loop.Unit):
 		return false // "Yes. Yes. Yes." is an answer that was over, and had to go on
+	case tooFewTokens && !strings.ContainsFunc(loop.Unit, isAlphanumeric), !c.Cut && isShortList(loop):
+		return false
 	case strings.EqualFold(text[:loop.Start], text[len(loop.Unit):][:loop.Start]):
 		return true // it starts at once, or after a capital as in "The the the"
 	}
 	// The first token is computed with the prompt, so it can be right when all later ones are wrong.
 	const longestOpening = 16
 	token := strings.TrimSpace(loop.Unit)
-	isStuck := token != "" && !strings.ContainsFunc(token, func(r rune) bool { return unicode.IsDigit(r) || unicode.IsSpace(r) })
+	opening := text[:loop.Start]
+	isStuck := token != "" && !strings.ContainsFunc(token, unicode.IsSpace)
+	if strings.ContainsFunc(token, unicode.IsDigit) { // "0.333" and "1000" are numbers, and "Sure333" is not
+		isStuck = len(loop.Unit) == 1 && !strings.ContainsFunc(opening, func(r rune) bool { return !unicode.IsLetter(r) })
+	}
 	if c.Forced {
 		isStuck = len(loop.Unit) == 1 && hasLetter(loop.Unit)
 	}
-	return c.Cut && isStuck && loop.Start <= longestOpening && text[0] != '{' && text[0] != '['
+	isData := text[0] == '{' || text[0] == '[' || strings.HasPrefix(text, "```") && strings.Contains(opening, "\n")
+	return c.Cut && isStuck && len(opening) <= longestOpening && !isData
+}
+
+// isShortList reports whether a loop can be a whole, right answer: the same label for each of some items, or a row of stars.
+func isShortList(loop Loop) bool {
+	const mostItems = 15
+	isSign := len(loop.Unit) > 1 && utf8.RuneCountInString(loop.Unit) == 1
+	isItem := strings.ContainsFunc(loop.Unit, isContent) && strings.ContainsAny(loop.Unit, "\n,;，、")
+	return (isSign || isItem) && loop.length()/len(loop.Unit) <= mostItems
 }
 
 // shortLoop finds a text that is nothing but one unit, so many times, and too short for [FirstLoop].
@@ -140,7 +162,9 @@ func isJSON(text string) bool {
 
 func hasLetter(text string) bool { return strings.ContainsFunc(text, unicode.IsLetter) }
 
-func isContent(r rune) bool { return !unicode.IsSpace(r) && !unicode.IsPunct(r) }
+func isAlphanumeric(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }
+
+func isContent(r rune) bool { return !unicode.IsSpace(r) && !unicode.IsPunct(r) && !isUnreadable(r) }
 
 // endsSentence reports whether a unit has a word or number, and the end of a sentence or line.
 func endsSentence(unit string) bool {

@@ -100,6 +100,15 @@ func (f *Follower) Answer(text []byte) Answer {
 	return Answer{Text: strings.ToValidUTF8(string(text), "\ufffd"), Begun: f.begun, BeganMS: f.beganMS, Reasoning: f.form}
 }
 
+// Inside returns the text of a reply that is all reasoning, without its tags.
+func Inside(text []byte) string {
+	text = bytes.TrimSpace(text)
+	for _, tag := range tags {
+		text = bytes.TrimSuffix(bytes.TrimPrefix(text, tag.opening), tag.closing)
+	}
+	return strings.ToValidUTF8(string(bytes.TrimSpace(text)), "\ufffd")
+}
+
 // isOpen reports whether a text begins with an opening tag, or was cut short inside one.
 func isOpen(text []byte) bool {
 	const shortestStart = len("<th")

@@ -116,7 +116,10 @@ func (v *voice) answer(ctx context.Context, s *Source, call inference.Call, hear
 
 	*row = answered
 	row.ErrorCode, row.Error, row.HTTPStatus = "", "", 0 // these follow from the error that is returned
-	row.SentMS, row.DoneMS, row.Texts = heard.SentMS, max(answered.DoneMS, spoken.DoneMS), heard.Texts
+	row.SentMS, row.DoneMS = heard.SentMS, max(answered.DoneMS, spoken.DoneMS)
+	for name, text := range heard.Texts {
+		row.SetText(name, text)
+	}
 	row.SetNumber("spans."+metrics.StageListen, metrics.Between(heard.SentMS, heard.DoneMS))
 	if v.player.played > 0 {
 		row.SetNumber("spans."+metrics.StageAnswer, metrics.Between(heard.DoneMS, v.firstSentenceMS))

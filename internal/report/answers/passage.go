@@ -20,6 +20,9 @@ const markMargin = 80
 
 // answerPassage shows a row's answer and tool calls, and marks forbidden phrases and the start of a loop.
 func answerPassage(label string, row *trace.Request, room room) layout.Passage {
+	if reasoning := row.Texts[trace.ReasoningText]; reasoning != "" {
+		return answerPassage("Reasoned, and gave no answer", &trace.Request{Answer: reasoning, FinishReason: row.FinishReason}, room)
+	}
 	lines := []string{row.Answer}
 	for _, call := range row.ToolCalls {
 		lines = append(lines, "Tool call: "+call.Name+" "+call.Arguments)

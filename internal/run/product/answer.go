@@ -62,6 +62,9 @@ func (a *answer) fill(row *trace.Request) {
 	if !a.begun {
 		return
 	}
+	if !said.Begun {
+		row.SetText(trace.ReasoningText, thinking.Inside(a.text))
+	}
 	row.FirstTokenMS, row.LastContentMS = new(a.firstMS), new(a.lastMS)
 	row.GapsMS, row.GapUnit = a.gaps, trace.GapChunk
 	switch {
