@@ -45,6 +45,10 @@ func answerPassage(label string, row *trace.Request, room room) layout.Passage {
 	if loop, found := answertext.FirstLoop(text); found && marks == nil {
 		marks = append(marks, answertext.Span{Start: loop.Start, End: min(loop.End, loop.Start+markMargin)})
 	}
+	if answertext.BreaksDown(text, answertext.Circumstances{Cut: true, MaxTokens: row.MaxTokens}) && marks == nil {
+		const shownEnd = 30
+		marks = append(marks, answertext.Span{Start: len(text) - shownEnd, End: len(text)})
+	}
 	p := passage(label, text, marks, room)
 	switch {
 	case row.AnswerCut:
