@@ -45,6 +45,8 @@ type llama struct {
 func newLlama(config Config) (Driver, error) {
 	l := &llama{monitor: monitor{client: config.Client}, config: config}
 	switch {
+	case config.Commanded && filepath.Ext(config.Model) == ".gguf":
+		return l, l.openModel(config.path(config.Model)) // Docker would make a folder of a file that is missing
 	case config.Model != "" && config.Attached:
 		l.modelErr = l.openModel(config.path(config.Model))
 	case config.Model != "":
