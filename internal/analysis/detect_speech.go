@@ -15,9 +15,14 @@ const mostWordErrors = 0.5
 
 // speechDetectors keep a recogniser that is fast and wrong from passing, and keep the blame for it from the model.
 var speechDetectors = []detector{{
-	code: "words_misheard", effect: summary.Rejects, looks: atVerdict, find: mostlyMisheard, view: asReason,
+	code: "words_misheard", effect: summary.Rejects, looks: atVerdict, view: asReason,
+	find:   func(a *analyser, _ target) findings { return mostlyMisheard(a, true) },
 	when:   "over half of the words of at least 5 clips were misheard, in a group that has no `max` of its own on `word_error_rate`",
 	remedy: metrics.AdviceHearing,
+}, {
+	code: "words_misheard_unjudged", effect: summary.Note, looks: atRun,
+	find: func(a *analyser, _ target) findings { return mostlyMisheard(a, false) },
+	when: "the same, in a plan with no criteria", remedy: metrics.AdviceHearing,
 }, {
 	code: "too_few_words", effect: summary.BlocksPass, weakens: evidence{metrics.Work}, looks: atHeld, find: tooFewWords, view: asReason,
 	when:   "a `max` on `word_error_rate` rests on fewer than 3 ÷ `max` words of distinct clips, and has no `min_samples`",
@@ -38,14 +43,14 @@ var stageRemedies = map[string]string{
 		"and leave it a core while the answer goes on.",
 }
 
-func mostlyMisheard(a *analyser, _ target) findings {
+func mostlyMisheard(a *analyser, withCriteria bool) findings {
 	metric, _ := metrics.Parse(metrics.WordErrorRate.Name) // it is in the table
 	groups := filter(a.sendingGroups(), func(g *group) bool {
 		reading := metric.Lookup(a.Summary.Group(g.plan.Name))
 		ownLimit := a.named(g.plan, func(c manifest.Criterion) bool { return c.Metric == metric.String() && c.Max != nil })
 		return ownLimit == nil && orNaN(reading.Value) > mostWordErrors && orNaN(reading.N) >= fewestAnswers
 	})
-	if len(groups) == 0 {
+	if len(groups) == 0 || withCriteria != (len(a.test.Criteria) > 0) {
 		return nil
 	}
 	rate := metric.Lookup(a.Summary.Group(groups[0].plan.Name)).Value

@@ -32,6 +32,7 @@ func TestTheAdviceNamesTheStageAtFault(t *testing.T) {
 	misheard := func(edits float64) func(*trace.Request) {
 		return func(r *trace.Request) { r.Numbers["word_edits"], r.AnswerPass = edits, new(false) }
 	}
+	other := func(f *fixture) { f.atMost("B", "first_audio_ms.p50", 1000) }
 	slowVoice := func(r *trace.Request) { r.Numbers["working_ms"] = 2500 }
 	oneSlowAnswer := func(r *trace.Request) {
 		if r.PromptID == "p3" {
@@ -48,9 +49,9 @@ func TestTheAdviceNamesTheStageAtFault(t *testing.T) {
 		"late sentences":   {same, func(f *fixture) { f.atMost("B", "silence_ms.p50", 100) }, "pause_in_speech", "the answer stage"},
 		"a slow voice":     {slowVoice, func(f *fixture) { f.atMost("B", "silence_ms.p50", 100) }, "pause_in_speech", "the speak stage"},
 		"fumes for fuse":   {misheard(1), func(f *fixture) { f.atLeast("B", "answer_pass_rate", 0.9) }, "answers_misheard", "The listen stage"},
-		"with no limit":    {misheard(1), func(*fixture) {}, "checks_failed", "The listen stage"},
-		"heard well":       {misheard(0), func(*fixture) {}, "checks_failed", "mend the checks"},
-		"fast and garbled": {func(r *trace.Request) { r.Numbers["word_edits"] = 4 }, func(*fixture) {}, "words_misheard", "audio_ctx"},
+		"with no limit":    {misheard(1), other, "checks_failed", "The listen stage"},
+		"heard well":       {misheard(0), other, "checks_failed", "mend the checks"},
+		"fast and garbled": {func(r *trace.Request) { r.Numbers["word_edits"] = 4 }, other, "words_misheard", "audio_ctx"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := talk(t, c.change)

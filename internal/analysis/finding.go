@@ -14,7 +14,7 @@ var detectorTable = slices.Concat(
 	verdictDetectors, conditionDetectors, recordedDetectors, serverDetectors, stallDetectors, figureDetectors, trendDetectors,
 	workDetectors, replyDetectors,
 	answerDetectors, fidelityDetectors, heatDetectors, powerDetectors, serviceDetectors, processDetectors,
-	breachDetectors, leadDetectors, absenceDetectors, lastResorts,
+	breachDetectors, speechDetectors, leadDetectors, absenceDetectors, lastResorts,
 )
 
 // A detector is one row of the table: one thing to look for, and what it means for the verdict.

@@ -43,6 +43,8 @@ var leadDetectors = []detector{
 		"a lead: the product is in trouble, and the server is not. With no criterion: the product takes twice as long as the "+
 			"server, and at least 250 ms longer",
 		"Mark the product's steps as spans (edgesoak mark), to see which one takes the time."),
+	lead("slow_stage", "one stage of a voice turn takes longest", nil, slowStageLead,
+		"a lead: over 10 % of the voice turns miss the SLO's bound on the first audio", "Shorten the stage that takes longest."),
 	lead("slow_first_token", "a slow first token with a steady stream", speed, firstTokenLead,
 		"a lead: TTFT misses its bound while the stream keeps its own, and the board was not throttled",
 		"Shorten the prompt, or keep its fixed opening in the server's cache."),

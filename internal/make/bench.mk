@@ -1,5 +1,5 @@
-BENCHMARKS = record size memory stamps busy lateness throughput disturbance scrape search million reading prompts powerlog batch goodput fidelity voice tendays soak
-BENCH     ?= $(filter-out tendays soak,$(BENCHMARKS))
+BENCHMARKS = record size memory stamps busy lateness throughput disturbance scrape search million reading prompts powerlog batch goodput fidelity voice voicesearch tendays soak
+BENCH     ?= $(filter-out voicesearch tendays soak,$(BENCHMARKS))
 PAIRS     ?= 300
 POSITIONS ?= 1000
 
@@ -21,7 +21,7 @@ for-bench = $(if $(filter $(1),$(BENCH)),$(2))
 .PHONY: bench
 
 # A peer that will not install stops nothing: the table says that it is missing.
-bench: build $(call for-bench,memory throughput disturbance soak,llama-cpp) $(call for-bench,fidelity,test-models engine-debian) $(call for-bench,voice,speech-servers) ## Measure cost and exactness beside other tools (BENCH=NAMES, MODEL=FILE.gguf, PAIRS=N, POSITIONS=N)
+bench: build $(call for-bench,memory throughput disturbance soak,llama-cpp) $(call for-bench,fidelity,test-models engine-debian) $(call for-bench,voice voicesearch,speech-servers) ## Measure cost and exactness beside other tools (BENCH=NAMES, MODEL=FILE.gguf, PAIRS=N, POSITIONS=N)
 	$(if $(filter-out $(BENCHMARKS),$(BENCH)),$(error BENCH takes one or more of: $(BENCHMARKS)))
 	-@$(MAKE) --silent --keep-going build $(call for-bench,record size,$(DEBIAN_PEERS)) $(call for-bench,lateness,$(VEGETA)/vegeta) \
 		$(call for-bench,search,$(OPTUNA)/bin/optuna) $(call for-bench,stamps busy disturbance,$(GUIDELLM)/bin/guidellm $(AIPERF)/bin/aiperf) \

@@ -256,6 +256,9 @@ func (l *loader) read(root *table, path string) {
 	l.readWorkload(root.table("workload"))
 	l.slo = readSLO(root.table("slo"), manifest.SLO{})
 	l.readGroups(root)
+	if l.makingClips {
+		return // the rest is checked against the prompts
+	}
 	l.checkLengths()
 	l.checkOptionsAreSent(root)
 	l.readCriteria(root)

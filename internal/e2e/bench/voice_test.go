@@ -9,6 +9,7 @@ import (
 	"math"
 	"net/url"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -35,8 +36,29 @@ var (
 var bareVoice string
 
 func TestVoice(t *testing.T) {
-	compareVoiceTurns(t)
-	voiceMemory(t)
+	t.Run("turns", compareVoiceTurns)
+	t.Run("memory", voiceMemory)
+}
+
+// TestVoiceSearch follows the guide to a voice product on real servers. It takes minutes, so it is run only when named.
+func TestVoiceSearch(t *testing.T) {
+	guide, err := os.ReadFile("docs/guides/test-a-voice-product.md")
+	rig.Must(t, err)
+	dir := t.TempDir()
+	_, plan, _ := strings.Cut(string(guide), "```toml\n")
+	plan, _, _ = strings.Cut(plan, "```")
+	boardtest.Write(t, dir, "search.toml", plan)
+	for name, target := range map[string]string{
+		"models": *speechModels, "venv": filepath.Dir(filepath.Dir(*speechPython)), "q8_0.gguf": *smolLM2 + "/q8_0.gguf",
+	} {
+		rig.Must(t, os.Symlink(target, filepath.Join(dir, name)))
+	}
+	rig.Run(t, dir, nil, *binary, "init", "voice").Want(0)
+	search := exec.CommandContext(t.Context(), *binary, "search", "search.toml")
+	search.Dir, search.Stdout, search.Stderr = dir, os.Stdout, os.Stderr
+	search.Env = append(os.Environ(), "PATH="+filepath.Dir(*whisper)+":"+os.Getenv("PATH"), "EDGESOAK_RUNTIME_DIR="+t.TempDir())
+	rig.Must(t, search.Run())
+	note("The search over Whisper's audio context and threads found a set-up to ship. Its report is above.")
 }
 
 // startVoiceServers returns the tables of a plan that attaches to them, and their ports.

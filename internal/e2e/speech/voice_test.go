@@ -52,7 +52,7 @@ max = 0.25
 group = "warm"
 metric = "answer_pass_rate"
 min = 0.6
-`, "ACCEPTED", "Server: voice turns")
+`, "ACCEPTED", "first audio")
 	for _, row := range rows {
 		sum := row.Number("spans.listen") + row.Number("spans.answer") + row.Number("spans.speak")
 		if !(math.Abs(sum-row.Number("first_audio_ms")) < 0.01) || !(row.Number("audio_s") > 0.3) {

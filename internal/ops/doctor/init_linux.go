@@ -25,7 +25,7 @@ var templates embed.FS
 
 // PlanKinds are the kinds of plan that [Draft] writes; the first is the usual one.
 func PlanKinds() []string {
-	return []string{plan.KindLlamaCpp, plan.KindOllama, plan.KindArdana, plan.KindOpenAI, plan.KindCommand}
+	return []string{plan.KindLlamaCpp, plan.KindOllama, plan.KindArdana, plan.KindOpenAI, plan.KindCommand, KindVoice}
 }
 
 // PlanFile is the name of a drafted plan.
@@ -51,7 +51,8 @@ func Draft(sysroot, kind, dir string) (done []string, err error) {
 	if kind == KindVoice {
 		requests.content, _ = starter.VoiceFile()
 	}
-	for _, f := range []file{requests, {PlanFile, []byte(strings.NewReplacer(voiceSettings(dir)...).Replace(draftPlan(board.Detect(sysroot), kind)))}} {
+	text := strings.NewReplacer(voiceSettings(dir)...).Replace(draftPlan(board.Detect(sysroot), kind))
+	for _, f := range []file{requests, {PlanFile, []byte(text)}} {
 		path := filepath.Join(dir, f.name)
 		switch err := writeNew(path, f.content); {
 		case errors.Is(err, fs.ErrExist):
