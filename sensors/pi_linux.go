@@ -61,6 +61,7 @@ func (s *Sampler) addFirmwareFlags(sensor board.Sensor) {
 	column := s.addColumn(src, trace.Channel{Name: sensor.Name + "_flags", Unit: "flags"})
 	hot, low := s.addSignal(heat, src), s.addSignal(underVoltage, src)
 	old, firstMS := ^uint64(0), -1.0 // old are the sticky flags that are no news
+	warned := false
 	src.apply = func() error {
 		hex := bytes.TrimPrefix(bytes.TrimPrefix(bytes.TrimSpace(*text), []byte("throttled=")), []byte("0x"))
 		flags, err := strconv.ParseUint(string(hex), 16, 32)
@@ -76,6 +77,10 @@ func (s *Sampler) addFirmwareFlags(sensor board.Sensor) {
 		switch {
 		case sensor.Kind == board.FirmwareMailbox: // here a sticky flag may hold since boot
 			active, old = flags|sticky&^old, flags|sticky
+			if sticky != 0 && !warned {
+				warned = true
+				s.warn("throttle_bursts_unseen", "a short burst of throttling may go unseen, since the firmware's flag for it was already set")
+			}
 		case s.nowMS-firstMS <= flagWindowMS+trace.Millis(seldom)/2: // this window began before the run
 			active, old = flags|sticky&^old, old&sticky
 		default:

@@ -127,6 +127,9 @@ func TestAPisFlagsComeFromTheFirmwareWhereSysfsHasNoFreshOnes(t *testing.T) {
 		})
 		r.expect("throttle_heat_share", "0*30 1*20 0*20")
 		r.expect("throttle_under_voltage_share", "0*70")
+		if r.events[0].Reason != "throttle_bursts_unseen" {
+			t.Errorf("the first event is %+v", r.events[0])
+		}
 		if source := r.channel("firmware_flags").Source; source != "/dev/vcio" {
 			t.Errorf("the source is %s", source)
 		}

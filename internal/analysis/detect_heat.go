@@ -69,6 +69,11 @@ var heatDetectors = []detector{{
 	find: throttlingUnwatched, view: asReason, remedy: "Mend that, or bound temperature_c.max and the other causes in throttle.causes_s.",
 	when: "the board does not show throttling for heat, or one cause of throttling was watched for less than 95 % of the window",
 }, {
+	code: "throttle_bursts_unseen", effect: summary.BlocksPass, weakens: evidence{metrics.SensorThrottle}, looks: atHeld,
+	find: burstsUnseen, view: asReason,
+	when:   "a Pi's flags come from `/dev/vcio`, it has throttled since the boot, and a limit rests on no throttling at all",
+	remedy: "Reboot the board, which clears the firmware's flags, and run the cooler groups first.",
+}, {
 	code: "sensor_fault", effect: summary.Note, looks: atRun, find: sensorFaults,
 	when: "a sensor or a meter had a gap, or an impossible reading; coverage shows the loss", remedy: remedySensor,
 }, {
@@ -135,11 +140,24 @@ func stillWarm(e trace.Event, _ string) findings {
 }
 
 func powerModeChanged(a *analyser, t target) findings {
-	changes := a.recordedEvents("power_mode_changed")
-	if len(changes) == 0 || len(t.window.board) == 0 || changes[0].ElapsedMS > t.window.board[len(t.window.board)-1].ToMS {
+	return a.recordedBeforeEnd("power_mode_changed", t.window)
+}
+
+// burstsUnseen spares a time above 0, in which a burst that is missed and one that is counted too long even out.
+func burstsUnseen(a *analyser, t target) findings {
+	if *t.reading.Value > 0 {
 		return nil
 	}
-	return saw("%s, after %s", cmp.Or(changes[0].Message, "the power mode changed"), human.Duration(changes[0].ElapsedMS))
+	return a.recordedBeforeEnd("throttle_bursts_unseen", t.window)
+}
+
+// recordedBeforeEnd finds a warning that holds from its time on, if that came before a window ended.
+func (a *analyser) recordedBeforeEnd(code string, s *window) findings {
+	events := a.recordedEvents(code)
+	if len(events) == 0 || len(s.board) == 0 || events[0].ElapsedMS > s.board[len(s.board)-1].ToMS {
+		return nil
+	}
+	return saw("%s, after %s", cmp.Or(events[0].Message, code), human.Duration(events[0].ElapsedMS))
 }
 
 // A fanless product often drives an empty header, so only a tachometer proves a fan.

@@ -127,6 +127,7 @@ func TestATroubleBlocksThePassesThatItCouldHaveBought(t *testing.T) {
 		"a history that was dropped":       {recordedIn("B", "history_exceeds_context"), "history_exceeds_context", ttft, hottest},
 		"reasoning timed as the answer":    {recordedIn("B", "inline_reasoning"), "inline_reasoning", ttft, hottest},
 		"throttling that is not seen":      {recordedIn("", "throttling_unseen"), "throttling_unseen", "throttled_s 1", hottest},
+		"bursts that a Pi may hide":        {recordedIn("", "throttle_bursts_unseen"), "throttle_bursts_unseen", "throttled_s 0", hottest},
 		"a full context":                   {cutByContext, "context_full", latency, ttft},
 		"a product's own limit":            {all(product, cutByContext), "", "", latency},
 		"a product's leftover processes":   {all(product, recordedIn("", "product_left_processes")), "product_left_processes", watts, ttft},

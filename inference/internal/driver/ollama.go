@@ -33,6 +33,8 @@ type ollama struct {
 	version string
 	log     ollamaLog
 	doubts  []string
+	// shortest is the least count of prompt tokens so far; 0 before the first reply.
+	shortest int
 }
 
 func newOllama(config Config) (Driver, error) {

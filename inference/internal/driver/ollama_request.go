@@ -50,12 +50,23 @@ func (o *ollama) Do(ctx context.Context, call Call) trace.Request {
 	fields["truncate"] = false // refuse a prompt that does not fit, as llama-server does
 	o.forbidShift(fields)
 	row := stream(ctx, client, sent, ollamaChatPath, "application/x-ndjson", fields, chat.ReadOllama)
-	if row.Server != nil && row.CachedTokens == nil && (call.Cache != cacheMiss || call.FollowUp) {
+	if row.Server != nil && row.CachedTokens == nil && (o.mayBeMuchTemplate(row.Server.PromptTokens) || call.Cache != cacheMiss || call.FollowUp) {
 		row.Server.PromptTokens = 0 // it counts the cached ones too, and up to 0.33.2 does not say how many they are
 	}
 	row.PromptCut = o.host.wasCut(ctx, call, fields, &row) // older versions ignore "truncate"
 	explainRepeats(&row)
 	return row
+}
+
+// mayBeMuchTemplate reports whether over a tenth of a prompt may be the template's opening, which stays
+// cached even in a miss, with any system prompt in it. That is no longer than the shortest prompt, such as the probe.
+func (o *ollama) mayBeMuchTemplate(tokens int) bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if tokens > 0 && (o.shortest == 0 || tokens < o.shortest) {
+		o.shortest = tokens
+	}
+	return tokens < 10*o.shortest
 }
 
 // explainRepeats gives the cause of a reply that Ollama broke off because the model was stuck.

@@ -28,6 +28,18 @@ func TestANameMeansWhatOllamaTakesItFor(t *testing.T) {
 	}
 }
 
+func TestOnlyAPromptFarLongerThanTheTemplateGivesAPrefillRate(t *testing.T) {
+	var o ollama
+	for _, c := range []struct {
+		tokens   int
+		withheld bool
+	}{{2000, true}, {45, true}, {0, true}, {60, true}, {449, true}, {450, false}, {2000, false}} {
+		if got := o.mayBeMuchTemplate(c.tokens); got != c.withheld {
+			t.Errorf("%d tokens: %v", c.tokens, got)
+		}
+	}
+}
+
 func TestAStoreIsReadWithoutAServer(t *testing.T) {
 	home := t.TempDir()
 	store := filepath.Join(home, ".ollama", "models")

@@ -1,6 +1,7 @@
 package metrics
 
 import (
+	"math"
 	"math/rand/v2"
 	"slices"
 
@@ -46,13 +47,28 @@ func (q *ratio) store(f *summary.Requests) {
 		f.Intervals = map[string]summary.Interval{}
 	}
 	low, high := resample(q.prompts)
+	if low != nil && high != nil {
+		factor := widening(len(q.prompts))
+		*low, *high = summary.Round(max(0, *value-factor*(*value-*low))), summary.Round(*value+factor*(*high-*value))
+		if !slices.ContainsFunc(q.prompts, func(p fraction) bool { return p.amount > p.base }) && q.row.Unit == Share {
+			*high = min(1, *high)
+		}
+	}
 	f.Intervals[q.row.Name] = summary.Interval{Prompts: len(q.prompts), Low: low, High: high}
+}
+
+// widening makes up for what resampling cannot see: a few prompts spread less than all do, and show their spread only roughly.
+func widening(prompts int) float64 {
+	n := float64(prompts)
+	studentOverNormal := (n - 1) / (n - 2.2) // within 1 % from 5 prompts on
+	return studentOverNormal * math.Sqrt(n/(n-1))
 }
 
 // resample draws as many prompts as there are, with replacement, many times over, and returns
 // the ends of the middle 95 % of their ratios. The seed is fixed, so a run always gives the same.
 func resample(prompts []fraction) (low, high *float64) {
-	if len(prompts) < 2 {
+	const fewestPrompts = 5
+	if len(prompts) < fewestPrompts {
 		return nil, nil
 	}
 	const leastRounds, mostRounds, mostDraws = 200, 2000, 10_000_000

@@ -3,6 +3,7 @@ package metrics
 import (
 	"encoding/json"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"strconv"
 	"strings"
@@ -114,5 +115,27 @@ func TestAKindsOwnTimesFollowWhatIsSupposedOfARequest(t *testing.T) {
 	best.ShortenOwnTimes(50)
 	if !best.Qualifies() || best.Number("samples") != 500 || best.Spans[0].MS != 0 || r.Spans[0].MS != 30 {
 		t.Errorf("%+v from %+v", best, r)
+	}
+}
+
+func TestAnIntervalOfFewPromptsStillHoldsTheTruth(t *testing.T) {
+	const truth, rounds = 0.5, 300
+	random := rand.New(rand.NewPCG(3, 3))
+	for _, prompts := range []int{5, 10} {
+		held := 0
+		for range rounds {
+			q := ratio{row: fidelityKind.Figures[0]}
+			for range prompts {
+				q.prompts = append(q.prompts, fraction{100*truth + 10*random.NormFloat64(), 100})
+			}
+			var figures summary.Requests
+			q.store(&figures)
+			if in := figures.Intervals[q.row.Name]; *in.Low <= truth && truth <= *in.High {
+				held++
+			}
+		}
+		if t.Logf("%d prompts: %d of %d", prompts, held, rounds); held < 0.92*rounds {
+			t.Error("the 95 % interval is too narrow")
+		}
 	}
 }

@@ -16,7 +16,7 @@ type OwnFigure struct {
 type Interval struct {
 	// Prompts counts the distinct prompts behind the ratio.
 	Prompts int `json:"prompts"`
-	// Low and High hold 95 % of the ratios that resampling those prompts gives. One prompt gives none.
+	// Low and High are the 95 % interval, from resampling those prompts. Fewer than 5 give none.
 	Low  *float64 `json:"low"`
 	High *float64 `json:"high"`
 }

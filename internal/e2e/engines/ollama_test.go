@@ -112,8 +112,8 @@ func TestOllamaLaunched(t *testing.T) {
 			engine.Settings["threads"] != "1" {
 			f.Errorf("%+v", engine)
 		}
-		// Ollama counts a cached prompt as computed, so a hit has no prefill rate.
-		if warm, cached := r.group("warm").Server, r.group("cached").Server; warm.PromptTokensPerS == nil ||
+		// Ollama counts a cached prompt as computed, so a hit has no prefill rate. Nor has a prompt that is much template.
+		if warm, cached := r.group("warm").Server, r.group("cached").Server; warm.PromptTokensPerS != nil ||
 			warm.DecodeTokensPerS == nil || cached.PromptTokensPerS != nil {
 			f.Errorf("warm %+v, cached %+v", warm, cached)
 		}
