@@ -10,6 +10,9 @@ import (
 var tags = [...]struct{ opening, closing []byte }{
 	{[]byte("<think>"), []byte("</think>")},
 	{[]byte("[THINK]"), []byte("[/THINK]")}, // Mistral's
+	{[]byte("<reasoning>"), []byte("</reasoning>")},
+	{[]byte("<|START_THINKING|>"), []byte("<|END_THINKING|>")},     // Cohere's
+	{[]byte("<|begin_of_thought|>"), []byte("<|end_of_thought|>")}, // OpenThinker's
 	{[]byte("<thinking>"), []byte("</thinking>")},
 	{[]byte("<thought>"), []byte("</thought>")}, // EXAONE Deep's
 	{[]byte("<seed:think>"), []byte("</seed:think>")},

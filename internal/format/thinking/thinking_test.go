@@ -47,6 +47,7 @@ func TestTheAnswerIsFoundHoweverTheTextIsSplit(t *testing.T) {
 
 func TestOtherModelsMarkTheirReasoningInOtherWays(t *testing.T) {
 	for _, reasoning := range []string{
+		"<reasoning>Red?</reasoning>", "<|START_THINKING|>Red?<|END_THINKING|>", "<|begin_of_thought|>Red?<|end_of_thought|>",
 		"<thinking>Red?</thinking>", "<thought>\nRed?\n</thought>\n", "<seed:think>Red?</seed:think>", "◁think▷Red?◁/think▷",
 		"<|channel>thought\nRed?<channel|>", "<|channel|>analysis<|message|>Red?<|end|><|start|>assistant<|channel|>final<|message|>",
 	} {
