@@ -1,4 +1,4 @@
-BENCHMARKS = record size memory stamps busy lateness throughput disturbance scrape search million reading prompts powerlog batch goodput fidelity voice voicesearch tendays soak
+BENCHMARKS = record size memory stamps busy lateness throughput disturbance scrape search million reading trend prompts powerlog batch goodput fidelity voice voicesearch tendays soak
 BENCH     ?= $(filter-out voicesearch tendays soak,$(BENCHMARKS))
 PAIRS     ?= 300
 POSITIONS ?= 1000
@@ -27,7 +27,7 @@ bench: build $(call for-bench,memory throughput disturbance soak,llama-cpp) $(ca
 		$(call for-bench,search,$(OPTUNA)/bin/optuna) $(call for-bench,stamps busy disturbance,$(GUIDELLM)/bin/guidellm $(AIPERF)/bin/aiperf) \
 		$(call for-bench,disturbance,$(BENCHY)/bin/llama-benchy)
 	$(call for-bench,size,GOARCH=arm64 $(GOBUILD) -o bin/arm64/edgesoak ./cmd/edgesoak)
-	$(if $(call for-bench,batch goodput million reading prompts powerlog tendays,yes),$(call apt,time))
+	$(if $(call for-bench,batch goodput million reading trend prompts powerlog tendays,yes),$(call apt,time))
 	CGO_ENABLED=0 go test -c -tags bench -o bin/bench.test ./internal/e2e/bench
 	@PATH="$(LLAMA_DIR)/bin:$$PATH" bin/bench.test -test.v -test.timeout 3h -test.run '(?i)^Test($(subst $() ,|,$(strip $(BENCH))))$$' \
 		-binary $(abspath bin/edgesoak) -arm64 $(abspath bin/arm64/edgesoak) -model '$(abspath $(MODEL))' -pairs $(PAIRS) -debian $(DEBIAN_PEERS) \

@@ -24,7 +24,7 @@ type Options struct {
 	Grain float64
 	// Wanders is set for a quantity that nothing pulls back to a level, such as the memory of other programs.
 	Wanders bool
-	// HasCause is set where a reason for lasting growth is known. A rise that goes on to the end is then taken for a straight line.
+	// HasCause is set where a reason for lasting growth is known. A rise in the window's second half is then taken for a straight line.
 	HasCause bool
 	// WorkDone, if set, gives the share of the window's work that was done by a moment. A leak often
 	// follows the requests. If those slow down or come in bursts, it is a straight line only against the work.
@@ -109,7 +109,7 @@ func (s *Series) fitFloors(floors []Point, progress func(ms float64) float64, op
 	p := newProblem(s, floors, progress, options)
 	last, lengthMS := p.n-1, s.ToMS-s.FromMS
 	best := shape{slope: true}
-	if !options.HasCause || p.values[last] <= p.values[p.n*3/4] {
+	if !options.HasCause || p.values[last] <= p.values[p.n/2] {
 		best = p.bestShape()
 	}
 	proven := p.proven(best)
