@@ -36,7 +36,7 @@ func reportVerb(*globals) *cobra.Command {
 	format := formatFlag(command, report.Formats)
 	brief := command.Flags().Bool("brief", false, "one screen or page: the verdict, the least margin, what was not judged, and the next step")
 	reading := noTextFlag(command)
-	units := batch.Options{Within: 0.1}
+	units := batch.Options{Within: batch.UsualWithin}
 	set := command.Flags()
 	set.StringSliceVar(&units.Expected, "expect", nil, "in a batch, each `HOST` must have been tested; repeat it, or separate hosts by commas")
 	set.StringArrayVar(&units.Golden, "golden", nil, "reject a unit that is worse than these `RUNS` of good units; may be repeated")

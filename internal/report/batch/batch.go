@@ -66,10 +66,14 @@ type Unit struct {
 	testID, loadID, setupID string
 	criteria                []manifest.Criterion
 	complete, simulated     bool
-	config                  *manifest.Config
-	tightest                *summary.Criterion
-	figures                 []figure
-	spans                   []string
+	// mishap is a death or a lost request that the plan did not judge, having no criteria.
+	mishap string
+	// neverStarted is set when no load was sent. The record of the set-up is then only a part.
+	neverStarted bool
+	config       *manifest.Config
+	tightest     *summary.Criterion
+	figures      []figure
+	spans        []string
 }
 
 // NewUnit keeps what a batch needs of a run, so that a thousand fit in little memory.
@@ -78,7 +82,7 @@ func NewUnit(dir string, s *summary.Summary, m *manifest.Manifest) *Unit {
 		Host: m.Agent.Host, Serial: m.Config.Serial(), Site: m.SiteName, RunID: new(s.RunID), Dir: dir, Verdict: s.Verdict,
 		ownHost: m.Agent.Host, plan: s.Name, mode: s.Mode, testID: s.TestID, loadID: m.LoadID(), setupID: m.SetupID(),
 		criteria: m.Test.Criteria, complete: s.Complete, simulated: s.Simulated, config: new(m.Config.WithoutSerial()),
-		figures: figuresOf(s), spans: report.SpanNames(s),
+		figures: figuresOf(s), spans: report.SpanNames(s), mishap: mishapOf(s, m), neverStarted: report.NeverStarted(s),
 	}
 	if c := report.Tightest(s); c != nil {
 		u.tightest = new(*c)
@@ -93,13 +97,15 @@ func NewUnit(dir string, s *summary.Summary, m *manifest.Manifest) *Unit {
 }
 
 // New judges runs together. Their order does not matter.
-func New(runs []*Unit) *Batch {
-	b := &Batch{Kind: "batch", Verdict: summary.Accepted}
+func New(runs []*Unit) *Batch { return newBatch(runs, nil) }
+
+func newBatch(runs []*Unit, golden *Golden) *Batch {
+	b := &Batch{Kind: "batch", Verdict: summary.Accepted, Golden: golden}
 	slices.SortFunc(runs, func(x, y *Unit) int { return cmp.Or(cmp.Compare(x.Dir, y.Dir), cmp.Compare(x.Host, y.Host)) })
 	for _, run := range runs {
 		b.Simulated = b.Simulated || run.simulated
 	}
-	b.Units, b.copies = unitsOf(runs)
+	b.Units, b.copies = unitsOf(runs, golden != nil)
 	for _, u := range b.Units {
 		if severity(u.outcome()) > severity(b.Verdict) {
 			b.Verdict = u.outcome()

@@ -110,12 +110,15 @@ func (g *Golden) findings(accepted []*Unit) (list layout.List) {
 		item := layout.Item{Label: names(accepted), Tone: layout.Good, Then: "Next: Pass them on."}
 		item.Text = fmt.Sprintf("accepted. No main figure is beyond its limit: %s worse than the golden runs, or %d °C hotter.",
 			human.Percent(g.Within), withinDegrees)
+		if !slices.ContainsFunc(g.Limits, func(l Limit) bool { return l.Metric == passRate || l.Metric == sameTop }) {
+			item.Text += " The answers were not checked."
+		}
 		if len(accepted) == 1 {
 			item.Then = "Next: Pass it on."
 		}
 		list = append(list, item)
 	}
-	if at := slices.IndexFunc(g.Limits, func(l Limit) bool { return l.isWorse(l.Worst, l.bound()) }); at >= 0 {
+	if at := slices.IndexFunc(g.Limits, Limit.isDisputed); at >= 0 {
 		l := g.Limits[at]
 		list = append(list, layout.Item{
 			Tone: layout.Doubt, Then: "Next: Tell an engineer. The golden runs must be made again, on units that are alike.",
@@ -132,10 +135,12 @@ func (g *Golden) findings(accepted []*Unit) (list layout.List) {
 func (b *Batch) likeness() layout.List {
 	list := b.Outliers()
 	if b.Verdict == summary.Accepted && len(list) == 0 {
-		list = append(list, layout.Item{
-			Tone: layout.Good, Text: "No unit is unlike the rest." + b.leastMargin(),
-			Then: "Next: Keep these runs as the reference for later batches, and name them with --golden.",
-		})
+		item := layout.Item{Tone: layout.Good, Text: "No unit is unlike the rest." + b.leastMargin()}
+		item.Then = "Next: Keep these runs as the reference for later batches, and name them with --golden."
+		if !couldBeGolden(b.runs()) {
+			item.Then = "Next: Look at their figures. They are not all alike enough to serve as --golden runs."
+		}
+		list = append(list, item)
 	}
 	return list
 }

@@ -42,6 +42,8 @@ const (
 	meanWatts = "power.mean_w"
 	pace      = "tpot_ms.p50"
 	latency   = "latency_ms.p50"
+	passRate  = "answer_pass_rate"
+	sameTop   = "fidelity.same_top_token"
 
 	checkCooling = "Check that the thermal pad is in place with its film off, that the heat sink is screwed down, and that the fan turns."
 	checkSpeed   = "Check that it has the right power supply and cable, and the right module."
@@ -63,8 +65,8 @@ var (
 		{latency, 0.15, 10, 10, "It is too slow", checkSpeed},
 		{"power.j_per_token", 0.15, 0, 0, "It uses too much energy", checkPower},
 		{"peak_process_rss_bytes", 0.15, 32 << 20, 32 << 20, "It uses too much memory", checkImage},
-		{"answer_pass_rate", 0.15, 0, 0, "It gives more wrong answers", checkImage},
-		{"fidelity.same_top_token", 0.05, 0, 0, "Its answers are damaged", checkImage},
+		{passRate, 0.15, 0, 0, "It gives more wrong answers", checkImage},
+		{sameTop, 0.05, 0, 0, "Its answers are damaged", checkImage},
 	}
 )
 

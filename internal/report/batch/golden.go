@@ -12,10 +12,14 @@ import (
 	"edgesoak/internal/format/human"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/internal/report"
+	"edgesoak/trace"
 )
 
 // withinDegrees is how much hotter than the golden runs a unit may be, in °C. A share of a temperature means nothing.
 const withinDegrees = 5
+
+// UsualWithin is the share by which a figure may be worse than theirs, unless the user gives another.
+const UsualWithin = 0.10
 
 // Golden is the runs of units that are known to be good, with the limits that they set for every other.
 type Golden struct {
@@ -48,32 +52,70 @@ func readGolden(paths []string, within float64) (*Golden, error) {
 			return nil, fmt.Errorf("--golden: %s cannot be a golden run. %s Take it out, or make it again", run.Dir, why)
 		}
 	}
-	for _, f := range g.runs[0].figures {
-		// A latency is TTFT and TPOT again, mixed with the answer's length, which chance decides.
-		if f.Metric == latency && g.runs[0].figure(subject{f.Group, pace}) != nil {
-			continue
-		}
-		var values []float64
-		for _, run := range g.runs {
-			value := run.figure(f.subject)
-			if value == nil {
-				return nil, lacksFigure(run, g.runs[0], f.subject)
-			}
-			values = append(values, *value)
-		}
-		g.Limits = append(g.Limits, newLimit(f.subject, values, within))
-	}
-	for _, run := range g.runs {
-		for _, f := range run.figures {
-			if g.runs[0].figure(f.subject) == nil {
-				return nil, lacksFigure(g.runs[0], run, f.subject)
-			}
-		}
+	if g.Limits, err = limitsOf(g.runs, within); err != nil {
+		return nil, err
 	}
 	if len(g.Limits) == 0 {
 		return nil, fmt.Errorf("--golden: %s has no temperature, power or speed to hold a unit against", dirs[0])
 	}
 	return g, nil
+}
+
+func limitsOf(runs []*Unit, within float64) (limits []Limit, err error) {
+	for _, f := range runs[0].figures {
+		// A latency is TTFT and TPOT again, mixed with the answer's length, which chance decides.
+		if f.Metric == latency && runs[0].figure(subject{f.Group, pace}) != nil {
+			continue
+		}
+		var values []float64
+		for _, run := range runs {
+			value := run.figure(f.subject)
+			if value == nil {
+				return nil, lacksFigure(run, runs[0], f.subject)
+			}
+			values = append(values, *value)
+		}
+		limits = append(limits, newLimit(f.subject, values, within))
+	}
+	for _, run := range runs {
+		for _, f := range run.figures {
+			if runs[0].figure(f.subject) == nil {
+				return nil, lacksFigure(runs[0], run, f.subject)
+			}
+		}
+	}
+	return limits, nil
+}
+
+// couldBeGolden reports whether these runs would be taken as golden ones, and would agree with each other.
+func couldBeGolden(runs []*Unit) bool {
+	g := &Golden{runs: runs}
+	if len(runs) == 0 || slices.ContainsFunc(runs, func(run *Unit) bool { return g.whyNotGolden(run) != "" }) {
+		return false
+	}
+	limits, err := limitsOf(runs, UsualWithin)
+	return err == nil && len(limits) > 0 && !slices.ContainsFunc(limits, Limit.isDisputed)
+}
+
+// mishapOf words what any criterion would have rejected a run for. A plan with no criteria only measures it.
+func mishapOf(s *summary.Summary, m *manifest.Manifest) string {
+	switch {
+	case len(m.Test.Criteria) > 0:
+		return ""
+	case s.Run.OOMKills != nil && *s.Run.OOMKills > 0:
+		return "It ran out of memory, and a process was killed."
+	case s.Run.UnplannedExits != nil && *s.Run.UnplannedExits > 0:
+		return "Its server died during the test."
+	}
+	for _, g := range s.Groups {
+		plan := m.Test.Find(g.Name)
+		findsALimit := plan != nil && m.Test.Outermost(plan).Role == manifest.RoleStep || s.Range(g.Parent) != nil
+		// Requests that were open where a record ends count as errors, but say nothing of the device.
+		if failed := g.Timeout + g.Error - g.Errors[string(trace.ErrorInterrupted)]; failed > 0 && !findsALimit {
+			return fmt.Sprintf("It lost requests: %d of %d failed in %s.", failed, g.Attempts, g.Name)
+		}
+	}
+	return ""
 }
 
 // analyseUnit takes no saved summary, so that the golden runs have every figure that a unit has.
@@ -97,6 +139,8 @@ func (g *Golden) whyNotGolden(run *Unit) string {
 		return "It is a " + run.mode + ", and not a run of the whole plan."
 	case !run.complete:
 		return "It is unfinished."
+	case run.mishap != "":
+		return run.mishap
 	}
 	return unlikeRun(run, g.runs[0], g.runs[0].Dir)
 }
@@ -108,7 +152,7 @@ func unlikeRun(run, golden *Unit, goldenName string) string {
 		return "Of this run and " + goldenName + ", one is simulated and one is real."
 	case run.testID != golden.testID:
 		return "It ran another plan than " + goldenName + "."
-	case run.setupID != golden.setupID:
+	case run.setupID != golden.setupID && !run.neverStarted:
 		differences := settingsUnlike(run, report.Flatten(golden.config), true)
 		return "It is set up otherwise than " + goldenName + ": " + human.Some(differences, 2) + "."
 	}
@@ -153,6 +197,15 @@ func (l Limit) isWorse(value, other float64) bool {
 	return scale.Cost(value) > scale.Cost(other)
 }
 
+// isDisputed reports whether one of the golden runs is itself beyond the limit.
+func (l Limit) isDisputed() bool { return l.isWorse(l.Worst, l.bound()) }
+
+// mayBeNoise reports whether a value beyond a limit is still as near to the worst golden run as a unit may be to their mean.
+// That counts only if the golden runs disagree.
+func (g *Golden) mayBeNoise(l Limit, value float64) bool {
+	return slices.ContainsFunc(g.Limits, Limit.isDisputed) && !l.isWorse(value, l.Worst+l.bound()-l.Golden)
+}
+
 // isCopied reports whether a unit's run is a second copy of a golden one.
 func (g *Golden) isCopied(u *Unit) bool {
 	return slices.ContainsFunc(g.runs, func(run *Unit) bool { return *run.RunID == *u.RunID && realPath(run.Dir) != realPath(u.Dir) })
@@ -188,8 +241,8 @@ func (g *Golden) readUnit(dir string, reading report.Options) *Unit {
 	for _, l := range g.Limits {
 		// The golden runs had the same number of requests, so no more are asked for.
 		checked := run.Check(manifest.Criterion{Metric: l.Metric, Min: l.Min, Max: l.Max, MinSamples: new(1)}, l.Group)
-		if checked.Result == summary.Fail && !l.isWorse(*checked.Value, l.Worst) {
-			checked.Result, checked.Reason = summary.Undecided, "it is beyond the limit, but so is one of the golden runs"
+		if checked.Result == summary.Fail && g.mayBeNoise(l, *checked.Value) {
+			checked.Result, checked.Reason = summary.Undecided, "it is beyond the limit, but near one of the golden runs, and they disagree"
 		}
 		u.AgainstGolden = append(u.AgainstGolden, checked)
 	}
@@ -203,6 +256,8 @@ func (g *Golden) decide(u *Unit) {
 		return slices.IndexFunc(u.AgainstGolden, func(c summary.Criterion) bool { return c.Result == result })
 	}
 	switch failed, open := first(summary.Fail), first(summary.Undecided); {
+	case u.mishap != "":
+		u.Verdict, u.Reason, u.Next = summary.Rejected, u.mishap, setAside+" "+checkSpeed+" "+thenTest
 	case failed >= 0:
 		l := g.Limits[failed]
 		reason := fmt.Sprintf("%s: %s is %s. The golden runs have %s, and the limit is %s.",

@@ -45,9 +45,11 @@ func Read(paths []string, options Options) (*Batch, error) {
 	}
 	if len(options.Expected) > 0 {
 		markUntested(runs, golden)
+	} else if golden != nil {
+		markMisfiled(runs)
 	}
-	b := New(append(runs, missing...))
-	b.Golden, b.reading = golden, options.Reading
+	b := newBatch(append(runs, missing...), golden)
+	b.reading = options.Reading
 	return b, nil
 }
 

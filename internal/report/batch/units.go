@@ -54,9 +54,11 @@ func matchHosts(runs []*Unit, expected []string) (missing []*Unit, err error) {
 }
 
 // unitsOf gathers each unit's runs under the one that decides its verdict. It leaves out copies, and counts them.
-func unitsOf(runs []*Unit) (units []*Unit, copies int) {
+// At a production line there is only one right plan and set-up, so a unit that was flashed again is the same unit.
+func unitsOf(runs []*Unit, atTheLine bool) (units []*Unit, copies int) {
 	hostsDiffer := len(groupBy(where(runs, (*Unit).hasRun), func(u *Unit) string { return u.ownHost })) > 1
 	unitOf := func(u *Unit) string {
+		hasOwnName := hostsDiffer || sameName(u.ownHost, u.folder())
 		switch {
 		case u.expected:
 			return "expected " + u.Host
@@ -64,7 +66,9 @@ func unitsOf(runs []*Unit) (units []*Unit, copies int) {
 			return "serial " + u.Serial
 		case !u.hasRun():
 			return "folder " + u.Dir
-		case hostsDiffer:
+		case hasOwnName && atTheLine:
+			return strings.Join([]string{"host", u.ownHost, u.Site}, "\x00")
+		case hasOwnName:
 			return strings.Join([]string{"host", u.ownHost, u.Site, u.testID, u.setupID}, "\x00")
 		}
 		// One host name may be that of many boards, so nothing shows that two runs are of the same unit.
@@ -102,9 +106,14 @@ func decidingRun(runs []*Unit) *Unit {
 	slices.SortStableFunc(runs, func(x, y *Unit) int { return cmp.Or(weight(y)-weight(x), cmp.Compare(id(y), id(x))) })
 	u := runs[0]
 	u.OtherRuns = runs[1:]
-	if u.Reason != "" && slices.ContainsFunc(u.OtherRuns, func(other *Unit) bool { return other.Verdict == summary.Accepted }) {
-		u.Reason += fmt.Sprintf(" Of its %d runs the worst counts, though another was accepted.", len(runs))
-		u.Next += " If it has been repaired since, move this run out of the folder: " + u.Dir
+	accepted := where(u.OtherRuns, func(other *Unit) bool { return other.Verdict == summary.Accepted })
+	if u.Reason == "" || len(accepted) == 0 {
+		return u
 	}
+	u.Reason += fmt.Sprintf(" Of its %d runs the worst counts, though another was accepted.", len(runs))
+	if id(accepted[0]) > id(u) { // it has been tested again, and one more test would change nothing
+		u.Next = "If the cause was not found, the fault may come back, so do not pass the unit."
+	}
+	u.Next += " If it has been mended since, move this run out of the folder: " + u.Dir
 	return u
 }

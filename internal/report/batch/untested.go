@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
+	"unicode"
 
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/record/manifest"
@@ -58,16 +60,55 @@ func markCopies(runs []*Unit, golden *Golden) {
 		reason := ""
 		switch {
 		case maker >= 0:
-			reason = fmt.Sprintf("Its folder holds a copy of a run that %s made.", sentItsOwn[maker].Host)
+			reason = madeBy(sentItsOwn[maker].Host)
 		case twin >= 0:
 			reason = fmt.Sprintf("%s has a copy of the same run, and nothing shows which of them made it.", sameRun[*u.RunID][twin].Host)
 		case golden != nil && golden.isCopied(u):
 			reason = "Its folder holds a copy of a golden run."
+		case u.nameInSeriesOf(u.Host) != "":
+			reason = madeBy(u.nameInSeriesOf(u.Host))
 		default:
 			continue
 		}
 		// Even a rejection is not this unit's.
 		u.Verdict, u.Untested, u.Reason, u.Next = summary.Inconclusive, true, reason, testAgain
+	}
+}
+
+func madeBy(maker string) string { return "Its folder holds a copy of a run that " + maker + " made." }
+
+// nameInSeriesOf returns the run's own name if only its number differs from this one, as SN1041 does from SN1042.
+// The run is then another unit's. Any other name, such as "jetson", may be that of every board.
+func (u *Unit) nameInSeriesOf(name string) string {
+	series := func(name string) string {
+		return strings.Join(strings.FieldsFunc(strings.ToLower(name), unicode.IsDigit), "")
+	}
+	if u.callsItself(name) || !strings.ContainsFunc(name, unicode.IsLetter) || !strings.ContainsFunc(name, unicode.IsDigit) {
+		return ""
+	}
+	short, _, _ := strings.Cut(u.ownHost, ".")
+	for _, own := range []string{u.Serial, short} {
+		// The numbers may be written with and without leading zeros.
+		if series(own) == series(name) && numberIn(own) != "" && numberIn(own) != numberIn(name) {
+			return own
+		}
+	}
+	return ""
+}
+
+func numberIn(name string) string {
+	return strings.TrimLeft(strings.Join(strings.FieldsFunc(name, func(r rune) bool { return !unicode.IsDigit(r) }), ""), "0")
+}
+
+// markMisfiled keeps a run in one unit's folder at the line from passing that unit, if another made it.
+func markMisfiled(runs []*Unit) {
+	for _, u := range where(runs, (*Unit).hasRun) {
+		if maker := u.nameInSeriesOf(u.folder()); maker != "" {
+			u.Host, u.Serial = u.folder(), ""
+			u.Verdict, u.Untested, u.Reason = summary.Inconclusive, true, madeBy(maker)
+			u.Next = "Do not pass this unit yet. Check its serial number, and test it again."
+			u.ownHost = u.Host
+		}
 	}
 }
 

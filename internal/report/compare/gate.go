@@ -73,9 +73,9 @@ func GateFolders(baseline, candidate string, options GateOptions) (*Gate, error)
 		return nil, err
 	}
 	for i, path := range []string{baseline, candidate} {
-		first := sides[i][0]
-		for _, run := range sides[i] {
-			if run.manifest.SetupID() != first.manifest.SetupID() || run.manifest.LoadID() != first.manifest.LoadID() {
+		started := slices.DeleteFunc(slices.Clone(sides[i]), func(run *Run) bool { return report.NeverStarted(run.summary) })
+		for _, run := range started {
+			if first := started[0]; run.manifest.SetupID() != first.manifest.SetupID() || run.manifest.LoadID() != first.manifest.LoadID() {
 				return nil, fmt.Errorf("%s holds more than one set-up: %s and %s differ; each side of a gate is the repeats of one",
 					path, first.Dir, run.Dir)
 			}

@@ -199,6 +199,11 @@ func (f *GateFigure) setChange(gap versus.Gap, scale versus.Scale) {
 
 func (g *Gate) judgeRuns(f *GateFigure, questions int) (counts bool) {
 	gap, scale := gapIn(f.Subject, f.better, g.Baseline, g.New)
+	if n := g.New.shareOf(f.Group, failures).whole; n > 0 && strings.HasSuffix(f.Metric, "attainment") {
+		// A few requests can all meet the SLO by luck, and the runs then agree exactly. So allow for two that might not have.
+		oneRequest := scale.Cost(1-1/float64(n+1)) - scale.Cost(1)
+		gap.Noise.Variance = max(gap.Noise.Variance, 2*oneRequest*oneRequest)
+	}
 	allowance := scale.Allowance(*f.Baseline, g.Tolerance)
 	f.setChange(gap, scale)
 	worstNew, bestBaseline := slices.Max(scale.Costs(g.New.values(f.Subject))), slices.Min(scale.Costs(g.Baseline.values(f.Subject)))

@@ -76,14 +76,12 @@ func (c *Comparison) qualityUnknown() bool {
 
 // keptApart explains set-ups that are the same on record.
 func (c *Comparison) keptApart() layout.List {
-	seen := map[string]*Setup{}
-	for _, s := range byName(c.Setups...) {
-		ids := s.TestID + s.manifest().SetupID()
-		if twin := seen[ids]; twin != nil {
-			return layout.List{{Tone: layout.Doubt, Text: fmt.Sprintf("%s and %s have the same set-up on record, but differ too much in speed "+
-				"to be repeats. Something that edgesoak cannot see has changed, so they are kept apart.", twin.Name, s.Name)}}
+	setups := byName(c.Setups...)
+	for i, s := range setups {
+		if twin := slices.IndexFunc(setups[:i], s.isTwinOf); twin >= 0 {
+			return layout.List{{Tone: layout.Doubt, Text: fmt.Sprintf("%s and %s have the same set-up on record, but differ too much "+
+				"to be repeats. Something that edgesoak cannot see has changed, so they are kept apart.", setups[twin].Name, s.Name)}}
 		}
-		seen[ids] = s
 	}
 	return nil
 }
@@ -290,6 +288,8 @@ func (p *Pair) answer() (string, layout.List) {
 		return "neither leads", layout.List{{
 			Text: "They differ only in figures that make neither better.", Then: "Next: Choose by those, in the table below.",
 		}}
+	case p.base.isTwinOf(p.other):
+		return "they differ, unconfirmed", layout.List{{Text: "The runs are too few to show which is better.", Then: nextRepeat}}
 	case p.tie() != "":
 		return "a tie", layout.List{{Text: p.tie(), Then: nextOtherFigure}}
 	case p.has(NoClearDifference):

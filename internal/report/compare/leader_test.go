@@ -37,7 +37,7 @@ func TestFoldersThatPlainlyDifferAreNeverPooled(t *testing.T) {
 			t.Errorf("with %d runs, folders that are alike make %d set-ups", runs, len(c.Setups))
 		}
 		c := folders(t, fast, slow, alike)
-		lacks(t, text(t, c, "differ too much in speed to be repeats", "as fast"), "is the noise")
+		lacks(t, text(t, c, "differ too much to be repeats", "as fast"), "is the noise")
 		if len(c.Setups) != 2 || len(c.Setups[0].Runs) != 2*runs {
 			t.Errorf("with %d runs: %+v", runs, c.Setups)
 		}

@@ -152,6 +152,8 @@ func (d Difference) word(setup int) string {
 		return "fewer limits"
 	case strings.HasPrefix(d.Key, "test.criteria."):
 		return "limit " + *value
+	case value == nil && strings.Contains(d.Key, ".env."): // a variable that is not set is the usual case
+		return ""
 	case value == nil:
 		return "no " + key
 	case key == "binary sha256":

@@ -10,9 +10,13 @@ import (
 	"edgesoak/internal/analysis/versus"
 )
 
-// plainDifference is a share of the speed that is too much for noise. It shows a
+// plainDifference is a share of a steady figure that is too much for noise. It shows a
 // change that no record holds, such as other flags on a server that edgesoak did not start.
-const plainDifference = 0.25
+// Where both sides have repeats their noise is known, and repeatedDifference is enough.
+const (
+	plainDifference    = 0.25
+	repeatedDifference = 0.10
+)
 
 // setupsOf pools the runs that have one test and one set-up on record, unless their folders plainly differ.
 // The set-ups are in the order in which they first appear.
@@ -51,16 +55,43 @@ func setupsOf(runs []*Run) (setups []*Setup) {
 	return setups
 }
 
+// isTwinOf reports whether two set-ups are the same on record, and so were kept apart only by their figures.
+func (s *Setup) isTwinOf(other *Setup) bool {
+	return s.TestID == other.TestID && s.manifest().SetupID() == other.manifest().SetupID()
+}
+
 // isSpeed picks the steadiest figures of speed.
 func isSpeed(s Subject) bool {
 	path := strings.TrimPrefix(s.Metric, "steady.")
 	return slices.Contains([]string{"tpot_ms.mean", "latency_ms.p50", capacity}, path) || strings.HasPrefix(path, "tool.")
 }
 
+// isSteady picks the figures that repeats of one set-up keep close to.
+func isSteady(s Subject) bool {
+	path := strings.TrimPrefix(s.Metric, "steady.")
+	return isSpeed(s) || slices.Contains([]string{
+		"ttft_ms.p50", "cold_wait_ms.p50", "peak_process_rss_bytes", "power.j_per_token", "power.j_per_request",
+	}, path)
+}
+
 func plainlyDiffer(someRuns, otherRuns []*Run) bool {
 	a, b := &Setup{Runs: someRuns}, &Setup{Runs: otherRuns}
-	speeds := slices.DeleteFunc(subjects(a, b), func(s Subject) bool { return !isSpeed(s) })
-	for _, subject := range speeds {
+	all := subjects(a, b)
+	for _, subject := range all {
+		if figure := answerFigureOf(subject.Metric); figure != nil {
+			if result := figure.gap(a.byPrompt(subject), b.byPrompt(subject)).Decide(1); result == versus.Better || result == versus.Worse {
+				return true
+			}
+		}
+	}
+	// The speeds share one risk, so that the other figures do not make a gap in speed harder to see.
+	speeds := slices.DeleteFunc(slices.Clone(all), func(s Subject) bool { return !isSpeed(s) })
+	steady := slices.DeleteFunc(all, func(s Subject) bool { return !isSteady(s) })
+	return differIn(a, b, speeds) || differIn(a, b, steady)
+}
+
+func differIn(a, b *Setup, figures []Subject) bool {
+	for _, subject := range figures {
 		own, others := a.values(subject), b.values(subject)
 		if len(own) == 0 || len(others) == 0 || !positive(own) || !positive(others) {
 			continue
@@ -70,18 +101,22 @@ func plainlyDiffer(someRuns, otherRuns []*Run) bool {
 			Size:  math.Abs(versus.Mean(own) - versus.Mean(others)),
 			Noise: versus.Usual.Pooled(versus.Spread(own, others)).Between(len(own), len(others)),
 		}
-		if gap.Exceeds(math.Log1p(plainDifference), len(speeds)) {
+		if gap.Exceeds(math.Log1p(plainDifference), len(figures)) {
+			return true
+		}
+		gap.Noise = versus.Runs(own, others).Noise
+		if min(len(own), len(others)) > 1 && gap.Exceeds(math.Log1p(repeatedDifference), len(figures)) {
 			return true
 		}
 	}
 	return false
 }
 
-// widestSpread returns the figure of speed in which a set-up's runs differ most, if that is too much for noise.
+// widestSpread returns the steady figure in which a set-up's runs differ most, if that is too much for noise.
 func (s *Setup) widestSpread() (widest Spread, found bool) {
 	most := 1 + 2*plainDifference
 	for _, spread := range s.Spreads {
-		if ratio := slices.Max(spread.Values) / slices.Min(spread.Values); isSpeed(spread.Subject) && spread.Relative != nil && ratio > most {
+		if ratio := slices.Max(spread.Values) / slices.Min(spread.Values); isSteady(spread.Subject) && spread.Relative != nil && ratio > most {
 			widest, most, found = spread, ratio, true
 		}
 	}
