@@ -33,6 +33,11 @@ var answerDetectors = []detector{{
 		"in a group that has no `min` of its own on `answer_pass_rate`",
 	remedy: "Read the failed answers in the report. If they are good enough, mend the checks, or set your own min on answer_pass_rate.",
 }, {
+	code: "checks_failed_at_end", effect: summary.Rejects, looks: atVerdict, find: checksFailedAtEnd, view: asReason,
+	when: "a group's last 10 or more answers all fail their checks, on prompts whose first answers passed, " +
+		"and 80 % of the answers to those prompts had passed until then",
+	remedy: "Read the failed answers in the report. Look at the heat and the memory at that time, and try another unit or the CPU alone.",
+}, {
 	code: "checks_failed_unjudged", effect: summary.Note, looks: atRun, find: unjudgedChecksFailed,
 	when:   "most answers to your own prompts fail their checks, in a plan with no criteria",
 	remedy: "Read the failed answers in the report. If the questions are not meant to be hard, the model or the device is at fault.",
@@ -51,7 +56,7 @@ var answerDetectors = []detector{{
 	remedy: "Whole answers take longer, and their ends were not checked. Raise max_tokens to what the product allows.",
 }, {
 	code: summary.CodeAnswersNotChecked, effect: summary.Note, looks: atRun, find: answersNotChecked, view: asReason,
-	when:   "text was generated, but no answer was checked or set against a reference",
+	when:   "text was generated, but no answer was set against a reference, or checked for more than forbidden phrases",
 	remedy: "Give the prompts an expect, or make a reference with 'edgesoak reference'.",
 }}
 
@@ -191,6 +196,39 @@ func (a *analyser) mostlyFailedAt(fixedLength bool) (_ findings, anyChecked bool
 		in(groups[0].plan.Name).counting(passRate, new(summary.Round(first.passRate()))).blameHearing(groups[0]), true
 }
 
+// checksFailedAtEnd finds a device that went wrong and stayed so. A share over hours of good answers would hide that.
+func checksFailedAtEnd(a *analyser, _ target) findings {
+	// By chance, ten misses in a row at that rate come once in ten million runs.
+	const fewestInARow, leastBefore = 10, 0.8
+	type question struct {
+		promptID string
+		turn     int
+	}
+	for _, g := range a.sendingGroups() {
+		passedAtFirst := map[question]bool{}
+		answers, passed, inARow, sinceMS := 0, 0, 0, 0.0
+		for r := range g.whole.requests.Filter(a.holdsAgainstDevice).Values() {
+			q := question{r.PromptID, int(r.ConversationTurn)}
+			if _, seen := passedAtFirst[q]; !seen {
+				passedAtFirst[q] = r.AnswerPassed
+			}
+			if !passedAtFirst[q] || r.Broken || r.OnlyForbids { // a broken answer has its own finding, and word salad passes a forbid
+				continue
+			}
+			if answers++; r.AnswerPassed {
+				passed, inARow = passed+1, 0
+			} else if inARow++; inARow == 1 {
+				sinceMS = r.SentMS
+			}
+		}
+		if inARow >= fewestInARow && float64(passed) >= leastBefore*float64(answers-inARow) && a.passRateFloor() > 0 {
+			return saw("from %s on, all %d answers failed checks that their prompts had passed before", human.Clock(sinceMS), inARow).
+				in(g.plan.Name).counting(passRate, new(0.0))
+		}
+	}
+	return nil
+}
+
 // unjudgedChecksFailed speaks where checksMostlyFailed does not, so that such a run never has "No warnings".
 func unjudgedChecksFailed(a *analyser, _ target) findings {
 	if len(a.test.Criteria) > 0 || a.test.StarterPrompts {
@@ -239,10 +277,15 @@ func mostAnswersCut(a *analyser, _ target) findings {
 
 func answersNotChecked(a *analyser, _ target) findings {
 	generated := slices.ContainsFunc(a.Summary.Groups, func(g summary.Group) bool { return metrics.KindOf(g.Kind).Streams && g.Success > 0 })
-	checked := slices.ContainsFunc(a.Summary.Groups, func(g summary.Group) bool {
-		return g.AnswersChecked+g.BrokenAnswers > 0 || hasFidelity(&g)
-	})
-	return sawIf(generated && !checked, "no answer was checked or set against a reference, so word salad would not have been noticed")
+	checked := slices.ContainsFunc(a.Summary.Groups, func(g summary.Group) bool { return g.BrokenAnswers > 0 || hasFidelity(&g) })
+	switch {
+	case !generated || checked:
+		return nil
+	case !slices.ContainsFunc(a.Summary.Groups, func(g summary.Group) bool { return g.AnswersChecked > 0 }):
+		return saw("no answer was checked or set against a reference, so word salad would not have been noticed")
+	}
+	return sawIf(a.Requests.Count(func(r *Request) bool { return r.Checked() && !(r.OnlyForbids && r.AnswerPassed) }) == 0,
+		"the checks only forbid phrases, so word salad would have passed them")
 }
 
 func hasFidelity(g *summary.Group) bool {

@@ -136,6 +136,40 @@ func TestARunSaysWhatItCouldNotSeeOfTheAnswers(t *testing.T) {
 	}
 }
 
+func TestChecksThatOnlyForbidCannotSeeWordSalad(t *testing.T) {
+	for _, onlyForbids := range []bool{true, false} {
+		f := answered(t)
+		for _, row := range f.requests {
+			row.AnswerPass, row.OnlyForbids = new(true), onlyForbids
+		}
+		if r := f.analyse(); r.hasFinding(summary.CodeAnswersNotChecked) != onlyForbids {
+			t.Errorf("with onlyForbids = %v, got %+v", onlyForbids, r.Findings)
+		}
+	}
+}
+
+func TestADeviceThatEndsWithWrongAnswersIsRejectedWhateverItsMean(t *testing.T) {
+	for name, c := range map[string]struct {
+		fails    func(i int) bool
+		rejected bool
+	}{
+		"the last ten":                 {func(i int) bool { return i >= 190 }, true},
+		"the last nine":                {func(i int) bool { return i >= 191 }, false},
+		"hard prompts that come last":  {func(i int) bool { return i%20 >= 10 }, false},
+		"a model that often misses":    {func(i int) bool { return i >= 190 || i >= 20 && i%3 == 0 }, false},
+		"the last twenty, with a miss": {func(i int) bool { return i >= 180 || i%20 == 3 }, true},
+	} {
+		f := answered(t)
+		f.atLeast("B", passRate, 0.5)
+		for i, row := range f.requests {
+			row.AnswerPass = new(!c.fails(i))
+		}
+		if r := f.analyse(); r.hasFinding("checks_failed_at_end") != c.rejected || (r.Verdict == summary.Rejected) != c.rejected {
+			t.Errorf("%s: %s, with %+v", name, r.Verdict, r.Findings)
+		}
+	}
+}
+
 func TestFailedChecksAreAWarningInAPlanWithNoCriteria(t *testing.T) {
 	for _, passed := range []bool{true, false} {
 		f := answered(t)

@@ -47,6 +47,8 @@ type common struct {
 	Chunked                      bool
 	CutByMaxTokens, CutByContext bool
 	AnswerChecked, AnswerPassed  bool
+	// OnlyForbids is set if the checks expect nothing, so that garbage passes them too.
+	OnlyForbids bool
 	// Broken marks a reply that no working model gives, and Looping any other answer that holds a loop.
 	Broken, Looping bool
 	// Abandoned has the status cancelled, but was planned.

@@ -69,7 +69,7 @@ func fillPromptsChecked(p Pool, f *summary.Requests) {
 // arrive, so that it costs the run nothing and works on stored runs too.
 func (r *Request) readAnswer(row *trace.Request, group *manifest.Group) {
 	if row.AnswerPass != nil {
-		r.AnswerChecked, r.AnswerPassed = true, *row.AnswerPass
+		r.AnswerChecked, r.AnswerPassed, r.OnlyForbids = true, *row.AnswerPass, row.OnlyForbids
 	}
 	if r.Status == trace.StatusCancelled || group == nil && r.Succeeded() { // a warm-up matters only if it failed
 		return
@@ -80,7 +80,7 @@ func (r *Request) readAnswer(row *trace.Request, group *manifest.Group) {
 	circumstances := answertext.Circumstances{Cut: !r.Succeeded() || stoppedAtLimit(row), MaxTokens: row.MaxTokens}
 	circumstances.Forced = group != nil && (group.FixedLength || group.InputTokens > 0)
 	// A prompt may ask for a repetition, and say so in its checks. But garbage holds no forbidden phrase either.
-	wasAskedFor := r.AnswerPassed && !row.OnlyForbids
+	wasAskedFor := r.AnswerPassed && !r.OnlyForbids
 	r.Broken = !wasAskedFor && isBroken(row, circumstances)
 	if wasAskedFor && strings.HasPrefix(row.PromptID, manifest.EasyStarterID) { // these ask for one word, and never for a repetition
 		r.Broken = answertext.BreaksDown(row.Answer, circumstances)
