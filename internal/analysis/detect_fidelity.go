@@ -18,6 +18,8 @@ const (
 	sameTopToken = "fidelity.same_top_token"
 	// leastSameTop is the implicit limit. A 2-bit copy of a very small model still keeps about two thirds of its top tokens.
 	leastSameTop = 0.4
+	// mostSurprise is the implicit limit. A 2-bit copy of a very small model gave 0.45, and word salad 5.
+	mostSurprise = 3.0
 	remedyScore  = "Score its answers with 'edgesoak score RUN --model TRUSTED.gguf', on any machine that has llama-server."
 )
 
@@ -27,6 +29,10 @@ var fidelityDetectors = []detector{{
 	when: "fewer than 40 % of a fidelity group's top tokens are the reference's, and the plan has no limit of its own on " +
 		"fidelity. In a plan with no criteria it is only a note",
 	remedy: "Check that the reference was made from the same model. " + metrics.AdviceBroken,
+}, {
+	code: "unlike_scoring_model", effect: summary.Rejects, looks: atVerdict, find: unlikeScoringModel,
+	when:   "`edgesoak score` gave a group a surprise of over 3, and the plan has no limit on that; with no criteria it is a note",
+	remedy: "Check that the same model scored it, and that the temperature is not high. " + metrics.AdviceBroken,
 }, {
 	code: "answers_decayed", effect: summary.BlocksPass, weakens: evidence{metrics.Probabilities},
 	looks: atGroup | atHeld, find: answersDecayed,
@@ -75,6 +81,24 @@ func unlikeReference(a *analyser, _ target) (found findings) {
 		if all.share() < leastSameTop {
 			one := saw("only %s of its top tokens are the reference's, which no working copy of that model gives", human.Percent(all.share()))
 			found = append(found, one.in(g.plan.Name).counting(sameTopToken, summary.Number(all.share()))...)
+		}
+	}
+	return found.noteIf(len(a.test.Criteria) == 0)
+}
+
+// unlikeScoringModel does the same for scores, which are often an afterthought.
+func unlikeScoringModel(a *analyser, _ target) (found findings) {
+	surprise, err := metrics.Parse(metrics.Surprise.Name)
+	limited := slices.ContainsFunc(a.test.Criteria, func(c manifest.Criterion) bool {
+		return strings.HasSuffix(c.Metric, metrics.Surprise.Name)
+	})
+	if err != nil || limited {
+		return nil
+	}
+	for _, g := range a.sendingGroups() {
+		if value := surprise.Lookup(a.Summary.Group(g.plan.Name)).Value; value != nil && *value > mostSurprise {
+			one := saw("its answers have a surprise of %s for the trusted model, as word salad has", human.Short(*value))
+			found = append(found, one.in(g.plan.Name).counting(metrics.Surprise.Name, value)...)
 		}
 	}
 	return found.noteIf(len(a.test.Criteria) == 0)

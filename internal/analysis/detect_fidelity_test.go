@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"testing"
 
+	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/trace"
@@ -77,6 +78,19 @@ func TestAServerUnlikeItsReferenceNeedsNoLimit(t *testing.T) {
 		c.criteria(f)
 		if r := f.analyse(); r.Verdict != c.verdict || r.hasFinding("unlike_reference") == (c.verdict == summary.Accepted) {
 			t.Errorf("%s: %s, with %+v", name, r.Verdict, r.Findings)
+		}
+	}
+}
+
+func TestScoredWordSaladIsRejectedWithNoLimitOnIt(t *testing.T) {
+	for surprise, verdict := range map[float64]summary.Verdict{0.45: summary.Accepted, 5.1: summary.Rejected} {
+		f := answered(t)
+		for _, row := range f.requests {
+			row.SetNumber(metrics.ScoredTokens, 10)
+			row.SetNumber(metrics.SurpriseSum, 10*surprise)
+		}
+		if r := f.analyse(); r.Verdict != verdict {
+			t.Errorf("at %g it is %s, with %+v", surprise, r.Verdict, r.Findings)
 		}
 	}
 }

@@ -65,6 +65,10 @@ func (a *analyser) asCriterion(f summary.Finding) summary.Criterion {
 		c.Max = new(mostFailedShare)
 	case passRate:
 		c.Min = new(a.passRateFloor())
+	case sameTopToken:
+		c.Min = new(leastSameTop)
+	case metrics.Surprise.Name:
+		c.Max = new(mostSurprise)
 	case metrics.HoursToFull:
 		c.Min = new(float64(leakHours))
 	case "max_temperature_c":

@@ -118,7 +118,7 @@ func (s *Search) checkAnswers() error {
 	case checked >= 0:
 		lines = "Add:\n" + criterion(groups[checked].Name, "answer_pass_rate")
 	default:
-		lines = "Give your prompts an expect or a forbid, and add:\n" + criterion(s.Group, "answer_pass_rate")
+		lines = "Give your prompts an expect, and add:\n" + criterion(s.Group, "answer_pass_rate")
 	}
 	if stepped < 0 {
 		lines += "  Or hold each set-up against a model that you trust. Put reference = \"reference.jsonl\" under [workload],\n" +

@@ -117,6 +117,9 @@ func (s *Search) Report() *Report {
 	case r.count(decide.Rejected)+r.count(decide.Failed) == len(r.Candidates):
 		r.Verdict = summary.Rejected
 	}
+	if r.Winner != nil && r.Winner.whole().AnswersUnchecked && slices.ContainsFunc(s.Vary, seriesfile.Setting.ChangesAnswers) {
+		r.AnswersUnchecked = r.AnswersUnchecked || s.LimitsAnswers() // the limit is on checks that cannot see damage
+	}
 	r.Headline, r.Effects, r.Notes = r.headline(), r.effects(), append(r.notes(), r.lengthNote()...)
 	return r
 }

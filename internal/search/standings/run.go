@@ -29,6 +29,8 @@ type Run struct {
 	NotStarted bool
 	// AwaitsScore is set when a criterion needs "edgesoak score" to read its answers first.
 	AwaitsScore bool
+	// AnswersUnchecked is set when word salad would have passed the run.
+	AnswersUnchecked bool
 	// Engines say which builds and model files it ran.
 	Engines map[string]trace.Engine
 	// Commands show how its engines were started, and CommandsToShip are the same for programs.
@@ -58,6 +60,7 @@ func (s *Search) readRun(entry seriesfile.Run) Run {
 	device := *analysed.Manifest
 	device.Config.Board.PowerMode = "" // it may be one of the settings
 	run.ConfigID, run.Device, run.Simulated = result.ConfigID, report.Device(&device), result.Simulated
+	run.AnswersUnchecked = hasCode(result.Findings, summary.CodeAnswersNotChecked)
 	if run.Seconds = result.Record.ReadToMS / 1000; entry.Void != "" {
 		run.Reason = s.stored(entry.Void)
 		return run

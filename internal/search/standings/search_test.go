@@ -212,3 +212,14 @@ func TestAWinnerAtTheTopOfItsRangeMayCarryMore(t *testing.T) {
 		}
 	}
 }
+
+func TestALimitOnChecksThatOnlyForbidLeavesTheAnswersUnchecked(t *testing.T) {
+	for _, onlyForbids := range []bool{false, true} {
+		s := example("q4.gguf")
+		s.Criteria = append(s.Criteria, manifest.Criterion{Group: "B", Metric: "answer_pass_rate", Min: new(1.0)})
+		s.Runs[len(s.Runs)-1].AnswersUnchecked = onlyForbids
+		if r := s.Report(); strings.Contains(r.Headline, "answers not checked") != onlyForbids {
+			t.Errorf("onlyForbids is %v: %s", onlyForbids, r.Headline)
+		}
+	}
+}

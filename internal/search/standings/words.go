@@ -63,7 +63,7 @@ func (r *Report) headline() string {
 	if n := r.count(decide.Untested); n > 0 {
 		gaps = fmt.Sprintf("; %d of %d candidates untested", n, len(r.Candidates))
 	}
-	if r.search.LeavesAnswersUnchecked() {
+	if r.AnswersUnchecked {
 		gaps += "; answers not checked"
 	}
 	switch {
@@ -154,6 +154,8 @@ func (r *Report) notes() []string {
 	}
 	if s.LeavesAnswersUnchecked() {
 		add("Answer quality not checked: no criterion limits fidelity or answer_pass_rate, so the set-up that answers worst can win.")
+	} else if r.AnswersUnchecked {
+		add("Answer quality not checked: the checks only forbid phrases, so word salad passes them. Give the prompts an expect.")
 	}
 	if r.Winner != nil && r.Winner.whole().TopOfRange {
 		add("The winner carries the highest load of the range, and may carry more. Give the range a higher 'to'.")
