@@ -5,6 +5,7 @@ package thinking
 import (
 	"bytes"
 	"strings"
+	"unicode/utf8"
 )
 
 var tags = [...]struct{ opening, closing []byte }{
@@ -100,7 +101,7 @@ func (f *Follower) Answer(text []byte) Answer {
 	} else if isOpen(bytes.TrimSpace(text)) {
 		return Answer{Reasoning: Tags}
 	}
-	return Answer{Text: strings.ToValidUTF8(string(text), "\ufffd"), Begun: f.begun, BeganMS: f.beganMS, Reasoning: f.form}
+	return Answer{Text: readable(text), Begun: f.begun, BeganMS: f.beganMS, Reasoning: f.form}
 }
 
 // Inside returns the text of a reply that is all reasoning, without its tags.
@@ -109,7 +110,15 @@ func Inside(text []byte) string {
 	for _, tag := range tags {
 		text = bytes.TrimSuffix(bytes.TrimPrefix(text, tag.opening), tag.closing)
 	}
-	return strings.ToValidUTF8(string(bytes.TrimSpace(text)), "\ufffd")
+	return readable(bytes.TrimSpace(text))
+}
+
+// readable puts a mark in place of each byte that is no text. One mark for a whole stretch would hide a flood of them.
+func readable(text []byte) string {
+	if utf8.Valid(text) {
+		return string(text)
+	}
+	return string(bytes.Runes(text))
 }
 
 // isOpen reports whether a text begins with an opening tag, or was cut short inside one.

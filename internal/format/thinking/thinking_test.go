@@ -76,3 +76,9 @@ func FuzzSplittingChangesNoAnswer(f *testing.F) {
 		}
 	})
 }
+
+func TestEachByteThatIsNoTextLeavesAMark(t *testing.T) {
+	if got := new(Follower).Answer([]byte("é\xff\xfe\xff")).Text; got != "é\ufffd\ufffd\ufffd" {
+		t.Errorf("got %q", got)
+	}
+}
