@@ -67,6 +67,8 @@ var (
 		{"peak_process_rss_bytes", 0.15, 32 << 20, 32 << 20, "It uses too much memory", checkImage},
 		{passRate, 0.15, 0, 0, "It gives more wrong answers", checkImage},
 		{sameTop, 0.05, 0, 0, "Its answers are damaged", checkImage},
+		{"fidelity.kl", 0.15, 0.02, 0.02, "Its answers are damaged", checkImage},
+		{"fidelity.surprise", 0.15, 0.1, 0.1, "Its answers are damaged", checkImage},
 	}
 )
 

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/record/manifest"
 	"edgesoak/internal/report/reporttest"
@@ -59,6 +60,28 @@ func TestAUnitAgainstTheGoldenRuns(t *testing.T) {
 		text := strings.Join(strings.Fields(written(t, b, "text")), " ")
 		if b.Verdict != c.want || !strings.Contains(text, c.says) || !strings.Contains(text, "SN9: ") {
 			t.Errorf("%s is %s: %s", name, b.Verdict, text)
+		}
+	}
+}
+
+func TestAUnitWhoseAnswersSurpriseMoreThanTheGoldenRunsIsRejected(t *testing.T) {
+	scored := func(surprise float64) func(*reporttest.Run) {
+		return func(r *reporttest.Run) {
+			for i := range r.Requests {
+				r.Requests[i].PromptID = strconv.Itoa(i)
+				r.Requests[i].SetNumber(metrics.ScoredTokens, 10)
+				r.Requests[i].SetNumber(metrics.SurpriseSum, 10*surprise)
+			}
+		}
+	}
+	golden := goldenRuns(t, scored(0.01), 19.9, 20, 20.1)
+	for surprise, want := range map[float64]summary.Verdict{0.05: summary.Accepted, 0.6: summary.Rejected} {
+		run := reporttest.Unit("jetson", 20)
+		serial("SN9")(run)
+		scored(surprise)(run)
+		b, err := Read([]string{run.Write(t)}, Options{Golden: golden, Within: 0.1})
+		if must(t, err); b.Verdict != want {
+			t.Errorf("at %g it is %s: %s", surprise, b.Verdict, written(t, b, "text"))
 		}
 	}
 }
