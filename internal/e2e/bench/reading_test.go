@@ -40,7 +40,7 @@ func TestTrend(t *testing.T) {
 			seconds[i], mebibytes[i] = append(seconds[i], took), append(mebibytes[i], peak)
 		}
 	}
-	figure{"report on a day with trends ÷ without (least of 5)", "×", slices.Min(seconds[1]) / slices.Min(seconds[0])}.alone(atMost(1.1, "×"))
+	figure{"A day with trends ÷ without, least of 5", "×", slices.Min(seconds[1]) / slices.Min(seconds[0])}.alone(atMost(1.1, "×"))
 	figure{"The same for its peak RSS", "×", slices.Min(mebibytes[1]) / slices.Min(mebibytes[0])}.alone(atMost(1.1, "×"))
 }
 
