@@ -17,8 +17,11 @@ import (
 	"edgesoak/internal/sys/procfs"
 )
 
-// lookInterval is the time between two looks for a container, while a server loads.
-const lookInterval = 100 * time.Millisecond
+// The time between two looks for a container is a twentieth of the time that the server has loaded, within these bounds.
+const (
+	minLookPause = 100 * time.Millisecond
+	maxLookPause = 2 * time.Second
+)
 
 // Launch follows one start of a server, until nothing of it is left.
 // Begin, Follow, InContainer and Find are called in that order; AskToStop and End at any time.
@@ -80,11 +83,11 @@ func (l *Launch) Follow(process *child.Process) {
 	})
 	go func() {
 		defer close(done)
-		for {
+		for start := time.Now(); ; {
 			select {
 			case <-quit:
 				return
-			case <-time.After(lookInterval):
+			case <-time.After(min(max(time.Since(start)/20, minLookPause), maxLookPause)):
 				l.look()
 			}
 		}

@@ -20,7 +20,7 @@ import (
 const (
 	// inImage follows "run" and its port. The greedy prompt needs more than this limit.
 	inImage = "--memory 100m --memory-swap 100m -v /bin/edgesoak:/bin/edgesoak:ro -v {model}:{model}:ro localhost/llm:1 " +
-		"edgesoak sim llama-server -m {model} --host 0.0.0.0 --sim-token 300ms"
+		"edgesoak sim llama-server -m {model} --host 0.0.0.0 --sim-token 600ms"
 	containerPrompts = `{"id": "plain", "class": "plain", "prompt": "How do I change the filter?"}
 {"id": "big", "class": "big", "prompt": "Read a chapter. [[sim:alloc,mib=30]]"}
 {"id": "greedy", "class": "greedy", "prompt": "Read the whole manual. [[sim:alloc,mib=120]]"}
@@ -30,7 +30,9 @@ const (
   { name = "big", classes = ["big"], requests = 1 },
   { name = "greedy", classes = ["greedy"], requests = 1 },
 `
-	endless = `group = [{ name = "B", classes = ["plain"], duration = "1h" }]`
+	// More samples would take the whole emulator.
+	sparse  = `telemetry = { interval = "2s", flush = "10s" }` + "\n"
+	endless = sparse + `group = [{ name = "B", classes = ["plain"], duration = "1h" }]`
 )
 
 // commandEngine writes an engine that a line of words starts.
@@ -63,7 +65,7 @@ func TestContainers(t *testing.T) {
 // testLaunched has a command as makers publish them: with a terminal and a name.
 func testLaunched(t *testing.T, runtime, image string) {
 	engine = commandEngine(runtime+" run -it --name llm -p 127.0.0.1:{port}:8000 "+inImage+" --port 8000", "")
-	o := edgesoak(t, nil, "run plan.toml", "", `group = [
+	o := edgesoak(t, nil, "run plan.toml", "", sparse+`group = [
   { name = "cold", classes = ["plain"], start = "cold", requests = 1 },`+limitGroups+`
   { name = "after", classes = ["plain"], requests = 1 },
 ]
@@ -87,8 +89,8 @@ criterion = [{ group = "after", metric = "ttft_ms.p50", max = 60000, min_samples
 func testAttached(t *testing.T, image string, how *syscall.SysProcAttr) {
 	must(writeTest("/tmp/attached", "", ""))
 	shell(t, "docker run -d --rm -p 127.0.0.1:8000:8000 "+strings.ReplaceAll(inImage, "{model}", "/tmp/attached/tiny.gguf")+" --port 8000")
-	engine = `engine = { kind = "openai", url = "http://127.0.0.1:8000", ready_timeout = "15s" }`
-	o := edgesoak(t, how, "run plan.toml", "", "group = ["+limitGroups+`]
+	engine = `engine = { kind = "openai", url = "http://127.0.0.1:8000", ready_timeout = "45s" }`
+	o := edgesoak(t, how, "run plan.toml", "", sparse+"group = ["+limitGroups+`]
 criterion = [{ group = "big", metric = "ttft_ms.p50", max = 60000, min_samples = 1 }]`, 1)
 	wantCountedAndBlamed(t, o, image)
 	wantNothingLeft(t, "docker")
