@@ -92,6 +92,8 @@ type Engine struct {
 	APIKeyEnv        string
 	ReadyTimeout     time.Duration // 0 for a URL, unless the plan sets it
 	ReuseConnections bool
+	// ContextTokens is what the user says that a server holds for each request, or 0.
+	ContextTokens int
 	// Options go with every request to Ollama, and with every audio request to another server.
 	Options map[string]any
 }

@@ -71,6 +71,9 @@ func (l *loader) readEngine(name string, t *table) {
 	}
 	e.ReuseConnections = t.flag("reuse_connections", e.Kind == KindArdana)
 	e.Options = readOptions(t, e.Kind)
+	if e.ContextTokens = t.integer("context_tokens", 0, 1, 1<<24); e.Kind != KindOpenAI {
+		t.refuse(`is for kind = "openai"; other servers tell their context themselves`, "context_tokens")
+	}
 	readCommand(t, &e)
 	t.finish()
 

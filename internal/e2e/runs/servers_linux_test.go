@@ -71,6 +71,34 @@ min_samples = 1
 		"the cut went unseen")
 }
 
+func TestALongPromptNeedsAKnownContextOnAServerWithoutCounts(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, `data: {"choices":[{"delta":{"content":"Yes."},"finish_reason":"stop"}]}`+"\n\n")
+	}))
+	t.Cleanup(server.Close)
+	type plan struct {
+		words int
+		keys  string
+		exit  int
+	}
+	together(t, map[string]plan{
+		"short": {300, "", 0}, "long": {900, "", 3}, "fits": {900, "context_tokens = 4096", 0}, "too long": {900, "context_tokens = 1024", 3},
+	}, func(b bench, c plan) {
+		b.write("prompts.jsonl", `{"prompt": "`+strings.Repeat("word ", c.words)+`"}`)
+		r := b.run(c.exit, onEngine("kind = 'openai'\nurl = '"+server.URL+"'\n"+c.keys)+`
+[[group]]
+name = "B"
+requests = 2
+[[criterion]]
+group = "B"
+metric = "latency_ms.max"
+max = 60000
+min_samples = 1
+`)
+		r.want(r.touched("cut_unchecked") == (c.exit == 3), "the finding does not fit the exit code")
+	})
+}
+
 func TestOllamaThatRunsLlamaServer(t *testing.T) {
 	b := newBench(t)
 	self, err := os.Executable()
