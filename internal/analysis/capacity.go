@@ -115,6 +115,25 @@ func capacityUnknown(a *analyser, t target) findings {
 	return saw("the search for the capacity did not finish")
 }
 
+// capacityCapped keeps edgesoak's own limit from being read as the device's, where no criterion would say so.
+func capacityCapped(a *analyser, _ target) (found findings) {
+	for _, sweep := range a.Summary.Sweeps {
+		judged := slices.ContainsFunc(a.test.Criteria, func(c manifest.Criterion) bool { return c.Group == sweep.Name })
+		if sweep.Capacity == nil || sweep.Finished || judged {
+			continue
+		}
+		for _, step := range sweep.Steps {
+			c := a.judge(manifest.Criterion{Metric: "slo_attainment", Min: &sweep.Attainment, MinSamples: new(0)}, step.Group)
+			if len(c.Findings) > 0 && c.Findings[0].Code == "in_flight_limit" {
+				dropped := float64(a.Summary.Group(step.Group).Dropped)
+				found = append(found, saw("%s, so the capacity is not known", c.Findings[0].Message).in(step.Group).counting("dropped", &dropped)...)
+				break
+			}
+		}
+	}
+	return found
+}
+
 // ifNoneDropped gives the attainment of a range's step among the requests that edgesoak did send.
 func ifNoneDropped(_ *analyser, t target) *float64 {
 	if t.group == nil || t.group.plan.Range == nil || t.metric.Figure() != "slo_attainment" || t.window.dropped == 0 {

@@ -93,6 +93,11 @@ func TestEdgesoaksOwnLimitOfOpenRequestsIsNotTheDevices(t *testing.T) {
 		for i := range 10 {
 			f.event(trace.Event{ElapsedMS: 80_000 + 100*float64(i), Kind: trace.EventDropped, Group: "load/5"})
 		}
+		if want == summary.Inconclusive { // also with no criterion
+			f.analyse().expectVerdict(want, "load/5 dropped inconclusive")
+		} else {
+			f.analyse().expectVerdict(summary.Measured)
+		}
 		f.atLeast("load", "capacity", 5)
 		r := f.analyse()
 		if r.Verdict != want || strings.Contains(r.Criteria[0].Reason, "max_in_flight") != (want == summary.Inconclusive) {

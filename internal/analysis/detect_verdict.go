@@ -35,6 +35,10 @@ var verdictDetectors = []detector{{
 	code: summary.CodeMostlyFailed, effect: summary.BlocksPass, looks: atVerdict, find: mostlyFailed, view: asReason,
 	when: "in a plan with no criteria, over half of a group's requests failed, or nothing gave a figure", remedy: remedyFailures,
 }, {
+	code: "capacity_capped", effect: summary.BlocksPass, looks: atVerdict, find: capacityCapped, view: asReason,
+	when:   "`max_in_flight` kept a range from finding its capacity, and no criterion judges that range",
+	remedy: "Raise the group's max_in_flight, or leave it out.",
+}, {
 	code: "limit_unwatched", effect: summary.BlocksPass, looks: atVerdict, find: limitUnwatched, view: asReason,
 	when:   "the plan has a `max_temperature_c`, and the hottest zone could no longer be read",
 	remedy: remedySensor,

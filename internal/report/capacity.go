@@ -31,13 +31,23 @@ func (r *run) capacityWords(sweep summary.Sweep) string {
 		return fmt.Sprintf("The capacity of group %s is not known: the search did not finish, and no step was shown to keep %s.",
 			sweep.Name, kept)
 	case !found.Finished:
-		return fmt.Sprintf("Group %s carries at least %s with %s. The search did not finish.", sweep.Name, load(*found.Load), kept)
+		return fmt.Sprintf("Group %s carries at least %s with %s. %s", sweep.Name, load(*found.Load), kept, whyLeftOpen(sweep))
 	case found.FirstFailing == nil:
 		return fmt.Sprintf("Group %s carries at least %s with %s. That is the top of its range, so give it a higher 'to'.",
 			sweep.Name, load(*found.Load), kept)
 	}
 	return fmt.Sprintf("Group %s carries %s with %s. At %s it does not.",
 		sweep.Name, load(*found.Load), kept, human.Exact(*found.FirstFailing))
+}
+
+// whyLeftOpen names the lowest step above the capacity that could not be judged.
+func whyLeftOpen(sweep summary.Sweep) string {
+	for _, step := range sweep.Steps {
+		if step.Result == summary.Undecided && step.Load > *sweep.Load {
+			return fmt.Sprintf("The step %s is inconclusive (%s).", step.Group, step.Reason)
+		}
+	}
+	return "The search did not finish."
 }
 
 // capacities says what each range found. It is the answer that such a plan was run for.

@@ -235,7 +235,7 @@ func (g *Golden) readUnit(dir string, reading report.Options) *Unit {
 		u.notATest(why, "Do not pass this unit yet. Give it the same software, settings and plan as the golden units, and test it again.")
 		return u
 	}
-	if u.Untested {
+	if u.Untested || u.neverStarted {
 		return u
 	}
 	for _, l := range g.Limits {

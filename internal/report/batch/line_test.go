@@ -73,6 +73,7 @@ func TestARunOfAnotherUnitInTheSeriesPassesNobody(t *testing.T) {
 func TestAUnitWhoseServerNeverStartedIsNotSaidToHaveOtherSettings(t *testing.T) {
 	run := reporttest.Unit("SN1", 20)
 	run.NeverStart()
+	run.HotterC = 20 // with no load, that is no test of its cooling
 	atTheLine(t, run.Write(t), goldenRuns(t, nil, 20, 20), summary.Inconclusive, "SN1: inconclusive.")
 }
 

@@ -114,9 +114,13 @@ func differIn(a, b *Setup, figures []Subject) bool {
 
 // widestSpread returns the steady figure in which a set-up's runs differ most, if that is too much for noise.
 func (s *Setup) widestSpread() (widest Spread, found bool) {
-	most := 1 + 2*plainDifference
+	most := 0.0
 	for _, spread := range s.Spreads {
-		if ratio := slices.Max(spread.Values) / slices.Min(spread.Values); isSteady(spread.Subject) && spread.Relative != nil && ratio > most {
+		ratio, wide := slices.Max(spread.Values)/slices.Min(spread.Values), 1+2*plainDifference
+		if !isSpeed(spread.Subject) { // a median TTFT can jump from one kind of prompt to another
+			wide = 1 + 4*plainDifference
+		}
+		if isSteady(spread.Subject) && spread.Relative != nil && ratio > max(wide, most) {
 			widest, most, found = spread, ratio, true
 		}
 	}

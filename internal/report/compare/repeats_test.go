@@ -75,3 +75,12 @@ func TestARunThatNeverStartedIsNoSecondSetUpInAGate(t *testing.T) {
 	})
 	wantGate(t, g, text, summary.Undecided, "The new side is inconclusive in 1 of 3 runs")
 }
+
+func TestThreeTimesTheMemoryInOneFolderIsNoNoise(t *testing.T) {
+	mixed := side(t, "mixed", 3, 7, func(r *reporttest.Run) {
+		if r.Manifest.RunID == "mixed1" {
+			r.MoreRSSBytes = 4e9
+		}
+	})
+	lacks(t, text(t, folders(t, mixed), "the runs differ widely", "peak_process_rss_bytes"), "is the noise")
+}
