@@ -1,6 +1,6 @@
 """A bare voice assistant, to set edgesoak's figures against.
 
-voice.py LISTEN_PORT ANSWER_PORT SPEAK_PORT CLIP TURNS   prints each turn's ms to the first audio, and to its end
+voice.py LISTEN_PORT ANSWER_PORT SPEAK_PORT CLIP TURNS   prints each turn's ms to the first audio, and its answer
 """
 
 import http.client
@@ -32,7 +32,7 @@ def speak(port: int, text: str) -> float:
     return first
 
 
-def turn(ports: list[int], form: bytes, speaker: ThreadPoolExecutor) -> tuple[float, float]:
+def turn(ports: list[int], form: bytes, speaker: ThreadPoolExecutor) -> tuple[float, str]:
     start = time.monotonic()
     heard = json.load(post(ports[0], "/v1/audio/transcriptions", form, "multipart/form-data; boundary=edge"))["text"]
     question: dict[str, Any] = {
@@ -43,15 +43,15 @@ def turn(ports: list[int], form: bytes, speaker: ThreadPoolExecutor) -> tuple[fl
         "cache_prompt": False,
     }
     spoken: list[Future[float]] = []
-    sentence = ""
+    sentence = answer = ""
     for line in post(ports[1], "/v1/chat/completions", json.dumps(question).encode()):
         if line.startswith(b"data: {"):
             sentence += json.loads(line[6:])["choices"][0]["delta"].get("content") or ""
         if sentence.endswith((".", "!", "?")) or (line.startswith(b"data: [DONE]") and sentence.strip()):
             spoken.append(speaker.submit(speak, ports[2], sentence))
-            sentence = ""
-    firsts = [sentence.result() for sentence in spoken]
-    return 1000 * (firsts[0] - start), 1000 * (time.monotonic() - start)
+            sentence, answer = "", answer + sentence
+    firsts = [future.result() for future in spoken]
+    return 1000 * (firsts[0] - start), " ".join(answer.split())
 
 
 def main() -> None:

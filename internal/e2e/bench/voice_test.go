@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -54,7 +55,8 @@ func TestVoiceSearch(t *testing.T) {
 		rig.Must(t, os.Symlink(target, filepath.Join(dir, name)))
 	}
 	rig.Run(t, dir, nil, *binary, "init", "voice").Want(0)
-	search := exec.CommandContext(t.Context(), *binary, "search", "search.toml")
+	// On a machine that shows no temperature, the search would rest for a minute after each run.
+	search := exec.CommandContext(t.Context(), *binary, "--sysroot", newBoard(t), "search", "search.toml")
 	search.Dir, search.Stdout, search.Stderr = dir, os.Stdout, os.Stderr
 	search.Env = append(os.Environ(), "PATH="+filepath.Dir(*whisper)+":"+os.Getenv("PATH"), "EDGESOAK_RUNTIME_DIR="+t.TempDir())
 	rig.Must(t, search.Run())
@@ -101,19 +103,22 @@ group = [{ name = "B", request = "voice", requests = %d }]`, turns)
 	rig.Run(t, dir, nil, *binary, "init", "voice").Want(0)
 
 	var ours, theirs, ratios []float64
+	answers := map[string]bool{}
 	edgesoak := func() (waits []float64) {
 		rig.Must(t, os.RemoveAll(filepath.Join(dir, "runs")))
 		record, _ := startEdgesoak(t, dir, board, "run", "plan.toml").record()
 		for _, row := range measured(t, record) {
 			waits = append(waits, row.Number("first_audio_ms"))
+			answers[strings.Join(strings.Fields(row.Answer), " ")] = true
 		}
 		return waits
 	}
 	script := func() (waits []float64) {
 		printed := rig.Run(t, dir, nil, *speechPython, "voice.py", ports[0], ports[1], ports[2], "clip.wav", fmt.Sprint(1+turns)).Want(0).Stdout
 		for line := range strings.Lines(printed) {
-			var ms float64
-			_, err := fmt.Sscan(line, &ms)
+			wait, answer, _ := strings.Cut(strings.TrimSpace(line), " ")
+			answers[answer] = true
+			ms, err := strconv.ParseFloat(wait, 64)
 			rig.Must(t, err)
 			waits = append(waits, ms)
 		}
@@ -127,6 +132,9 @@ group = [{ name = "B", request = "voice", requests = %d }]`, turns)
 			b, a = script(), edgesoak()
 		}
 		ours, theirs, ratios = append(ours, a...), append(theirs, b...), append(ratios, percentile(a, 50)/percentile(b, 50))
+	}
+	if len(answers) != 1 {
+		t.Fatalf("the turns did not all do the same work: the answers were %v", answers)
 	}
 	within := target{"within 1 %", func(ours, theirs float64) bool { return math.Abs(ours/theirs-1) <= 0.01 }}
 	figure{"Median wait for the first audio of a real voice turn", "ms", percentile(ours, 50)}.beside("a bare script",

@@ -50,6 +50,8 @@ type guide struct {
 	damage float64
 	// leaks makes the server keep a part of each request. The page's two hours then take 20 s, which is long enough to show that.
 	leaks bool
+	// voice gives the reader speech servers and their models, and no plan to begin with.
+	voice bool
 	// after checks what the page claims in words.
 	after func(*reader)
 }
@@ -68,6 +70,9 @@ var guides = map[string]guide{
 	}},
 	"guides/check-the-answers.md": {exit: 1, damage: 0.2, shows: []string{
 		"REJECTED", "fidelity.same_top_token", "Read the worst prompts under Answers",
+	}},
+	"guides/test-a-voice-product.md": {voice: true, after: theWinnerHearsWell, shows: []string{
+		"Ship ears: -ac 384", "It passed the whole plan in a fresh run", "among 6 candidates", "word_error_rate",
 	}},
 	"guides/find-capacity.md": {shows: []string{
 		"ACCEPTED, scope: server", "before you decide. Group load carries", "clients with 95 % of the requests within the SLO",
@@ -164,6 +169,13 @@ func aHealthyUnitPasses(r *reader) {
 	r.shell("edgesoak report line --golden golden --within 1000%").Want(1, "1 of 2 accepted, 1 rejected", "SN1043: accepted")
 }
 
+func theWinnerHearsWell(r *reader) {
+	r.shell("edgesoak report "+r.folders["RUN_ID"]).Want(0, "ACCEPTED", "Spans, p50 ms: talk")
+	r.shell("edgesoak report "+r.folders["RUN_ID"]+" --format html").Want(0, "The wait, stage by stage", "<dt>Heard</dt>")
+	_, err := plan.Load(filepath.Join(r.dir, "plan.toml"), plan.Options{})
+	rig.Must(r, err)
+}
+
 // shuntFileLoads only reads the file, since no I2C bus can be simulated for another process.
 func shuntFileLoads(r *reader) {
 	_, err := plan.Load(filepath.Join(r.dir, "plan.toml"), plan.Options{Site: filepath.Join(r.dir, "dc.toml")})
@@ -186,7 +198,7 @@ func readPage(t testing.TB, page string) (text string, blocks []block) {
 // follow does what a page says, from top to bottom.
 func (r *reader) follow(page string) error {
 	text, blocks := readPage(r, page)
-	if page != firstRun {
+	if page != firstRun && !r.voice {
 		r.shell("edgesoak init").Want(0)
 	}
 	if strings.Contains(text, "[the first plan](") {

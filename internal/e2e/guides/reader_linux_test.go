@@ -89,7 +89,18 @@ exec '%s' sim llama-server "$@" --sim-load 20ms --sim-token $token --sim-prefill
 	} {
 		r.write(name, "#!/bin/sh\n"+script+"\n")
 	}
+	if g.voice {
+		r.installSpeechServers()
+	}
 	return r
+}
+
+func (r *reader) installSpeechServers() {
+	r.write("bin/whisper-server", fmt.Sprintf("#!/bin/sh\nexec '%s' sim whisper-server \"$@\" --sim-load 20ms --sim-listen 400ms\n", binary))
+	r.write("venv/bin/python", fmt.Sprintf("#!/bin/sh\nexec '%s' sim piper \"$@\" --sim-load 20ms --sim-speak 5ms\n", binary))
+	for _, model := range []string{"ggml-tiny.bin", "en_US-ljspeech-medium.onnx", "en_US-ljspeech-medium.onnx.json"} {
+		r.write("models/"+model, "simulated")
+	}
 }
 
 // background runs work until the test's context ends, and waits for it.

@@ -71,6 +71,7 @@ func (v *voice) request(s *Source, call *inference.Call) (int, error) {
 	call.Steps = func(ctx context.Context, row *trace.Request) error {
 		v.stage = metrics.StageListen
 		heard := s.traffic.Engine(s.group.Listen).Do(ctx, inference.Call{ID: row.ID, Post: upload})
+		upload.Files = nil // the clip need not be held while the turn goes on
 		row.SentMS, row.Texts = heard.SentMS, heard.Texts
 		if err := inference.Failure(heard); err != nil {
 			return err

@@ -35,6 +35,7 @@ func serve(args []string) error {
 	for _, name := range []string{"m", "model", "t", "threads", "l", "language"} {
 		flags.String(name, "", "makes no difference here")
 	}
+	flags.Bool("nf", false, "makes no difference here")
 	for _, name := range []string{"ac", "audio-ctx"} {
 		flags.IntVar(&routes.AudioContext, name, 0, "frames of 20 ms to listen to; 0 is all 1,500")
 	}
