@@ -24,6 +24,7 @@ type life struct {
 	ended, cleared chan struct{}
 	// outlived is set if the server died under a command that went on.
 	outlived atomic.Bool
+	stopping atomic.Bool
 	leftover error // valid once cleared
 }
 
@@ -37,7 +38,7 @@ const (
 // watch waits for the end. The server is the process that serves, or 0.
 func (l *life) watch(server int) {
 	for server != 0 && server != l.process.PID() && !l.endsWithin(deathInterval) {
-		if procfs.HasEnded(server) && !l.endsWithin(exitPatience) {
+		if procfs.HasEnded(server) && !l.endsWithin(exitPatience) && !l.stopping.Load() {
 			l.outlived.Store(true)
 			l.process.Stop(time.Second)
 		}
@@ -59,6 +60,7 @@ func (l *life) endsWithin(limit time.Duration) bool {
 }
 
 func (l *life) stop(grace time.Duration) {
+	l.stopping.Store(true)
 	if l.follow.AskToStop() {
 		l.endsWithin(grace)
 	}
