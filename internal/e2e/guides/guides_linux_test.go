@@ -74,6 +74,9 @@ var guides = map[string]guide{
 	"guides/test-a-voice-product.md": {voice: true, after: theWinnerHearsWell, shows: []string{
 		"Ship ears: -ac 384", "It passed the whole plan in a fresh run", "among 6 candidates", "word_error_rate",
 	}},
+	"guides/a-server-in-a-container.md": {after: theImageIsRecorded, shows: []string{
+		"ACCEPTED, scope: server", "pass warm peak_process_rss_bytes",
+	}},
 	"guides/find-capacity.md": {shows: []string{
 		"ACCEPTED, scope: server", "before you decide. Group load carries", "clients with 95 % of the requests within the SLO",
 	}},

@@ -83,6 +83,7 @@ exec '%s' sim llama-server "$@" --sim-load 20ms --sim-token $token --sim-prefill
 	}
 	for name, script := range map[string]string{
 		"bin/edgesoak":           fmt.Sprintf(`exec '%s' --sysroot "$BOARD" "$@"`, binary),
+		"bin/docker":             docker,
 		"bin/sudo":               `exec "$@"`,
 		"bin/llama-server":       server(r.token),
 		"build/bin/llama-server": server(r.newToken),
