@@ -260,6 +260,21 @@ duration = "1s"
 	}
 }
 
+func TestASlowerVoiceDoesNotPassTheGate(t *testing.T) {
+	b := newBench(t)
+	b.writeClips("")
+	const load = "[[group]]\nname = \"talk\"\nrequest = \"voice\"\nrequests = 10\n" +
+		"[[criterion]]\ngroup = \"talk\"\nmetric = \"word_error_rate\"\nmax = 0.9\n"
+	for out, plan := range map[string]string{
+		"good": b.speechServers(""),
+		"slow": b.speechServers(`, "--sim-speak", "500ms"`),
+	} {
+		b.run(0, plan+load, "--out", out)
+	}
+	// One run a side cannot fail it, but the first audio must be the reason given.
+	b.edgesoak("compare", "good", "slow", "--gate", "10%").Want(3, "- talk first_audio_ms.p50 (wait for the first sound) is")
+}
+
 func TestAMuteVoiceIsNoSuccess(t *testing.T) {
 	b := newBench(t)
 	b.writeClips("")

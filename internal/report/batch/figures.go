@@ -62,10 +62,12 @@ var (
 	ofEachLoad = []mainFigure{
 		{pace, 0.15, 1, 0, "It is too slow", checkSpeed},
 		{"ttft_ms.p50", 0.15, 10, 10, "It is too slow to begin an answer", checkSpeed},
+		{"first_audio_ms.p50", 0.15, 10, 10, "It is too slow to begin speaking", checkSpeed},
 		{latency, 0.15, 10, 10, "It is too slow", checkSpeed},
 		{"power.j_per_token", 0.15, 0, 0, "It uses too much energy", checkPower},
 		{"peak_process_rss_bytes", 0.15, 32 << 20, 32 << 20, "It uses too much memory", checkImage},
 		{passRate, 0.15, 0, 0, "It gives more wrong answers", checkImage},
+		{"word_error_rate", 0.15, 0.02, 0.02, "It mishears more words", checkImage},
 		{sameTop, 0.05, 0, 0, "Its answers are damaged", checkImage},
 		{"fidelity.kl", 0.15, 0.02, 0.02, "Its answers are damaged", checkImage},
 		{"fidelity.surprise", 0.15, 0.1, 0.1, "Its answers are damaged", checkImage},

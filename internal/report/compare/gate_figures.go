@@ -54,7 +54,7 @@ func gatedFigures(s *summary.Summary, named []Subject) (figures []GateFigure) {
 			continue
 		}
 		if len(named) == 0 && !onlyChecksAnswers(g) {
-			add(g.Name, true, "ttft_ms.p50", "tpot_ms.p50", "latency_ms.p50", "power.j_per_token")
+			add(g.Name, true, metrics.FirstAudio.Name+".p50", "ttft_ms.p50", "tpot_ms.p50", "latency_ms.p50", "power.j_per_token")
 			add(g.Name, false, furtherMetrics(g)...)
 		}
 		if g.Role != string(manifest.RoleRepeat) {

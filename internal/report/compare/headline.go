@@ -142,7 +142,7 @@ func (f Figure) prominence() float64 {
 		return 200 + size
 	}
 	for _, usual := range []string{
-		capacity, "tpot_ms.mean", "ttft_ms.p50", "latency_ms.p50", "cold_wait_ms.p50", "j_per_token", "j_per_request",
+		capacity, "first_audio_ms.p50", "tpot_ms.mean", "ttft_ms.p50", "latency_ms.p50", "cold_wait_ms.p50", "j_per_token", "j_per_request",
 	} {
 		if strings.HasSuffix(f.Metric, usual) {
 			return 100 + size
