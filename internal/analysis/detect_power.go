@@ -40,6 +40,11 @@ var powerDetectors = []detector{{
 		"reading throughout",
 	remedy: remedyMore,
 }, {
+	code: "meter_in_step", effect: summary.BlocksPass, weakens: meters, looks: atHeld, find: eachMeter(meterInStep), view: asReason,
+	when: "a meter reads instants, and an open loop's requests all start at about the same moment between two readings. This " +
+		"matters if they last less than 5 of its periods, and the board rests for over a tenth of the time",
+	remedy: `Set arrival = "poisson", or a rate that is out of step with the meter, or use a meter that averages.`,
+}, {
 	code: "meter_misses_load", effect: summary.BlocksPass, weakens: meters, looks: atHeld, find: meterMissesLoad, view: asReason,
 	when: "a meter reads less than 2 % more under unbroken load than at idle, so it does not see the work. Each of the two must " +
 		"last 20 periods",
@@ -124,11 +129,30 @@ func meterTooSlow(a *analyser, t target) findings {
 		if t.metric.Row.Name != "power.max_w" || t.window.requests.Len() == 0 {
 			return nil
 		}
-		neededMS := 2*m.PeriodMS + 4*m.FilterMS
+		neededMS := float64(2*m.PeriodMS) + float64(4*m.FilterMS)
 		burstMS := a.longestBurstMS(t.window, neededMS/10)
 		return sawIf(burstMS < neededMS, "meter %s needs %s of load to show its peak, and the longest lasted %s",
 			m.Name, human.Duration(neededMS), human.Duration(burstMS))
 	})(a, t)
+}
+
+// meterInStep finds readings that always fall into a request, or always between two. More of them do not mend that.
+func meterInStep(m *meter, _ *summary.Power, t target) findings {
+	const fewestRequests, mostBusy, mostAlike = 10, 0.9, 0.9
+	if t.group == nil || t.group.plan.Rate == 0 || m.Averages || m.FilterMS >= m.PeriodMS {
+		return nil
+	}
+	// Each start is a point on a circle of one period. The mean of the points is near the rim only if they lie together.
+	var x, y, busyMS float64
+	for r := range t.window.requests.Values() {
+		sin, cos := math.Sincos(2 * math.Pi * r.SentMS / m.PeriodMS)
+		x, y, busyMS = x+cos, y+sin, busyMS+(r.DoneMS-r.SentMS)
+	}
+	n := float64(t.window.requests.Len())
+	short := busyMS/n < periodsPerPhase*m.PeriodMS && busyMS < mostBusy*t.window.work.DurationMS()
+	return sawIf(n >= fewestRequests && short && math.Hypot(x, y)/n > mostAlike,
+		"the requests are in step with meter %s, which reads an instant every %s, so it always sees the same moments of them",
+		m.Name, human.Duration(m.PeriodMS))
 }
 
 // ifAtPeakThroughout bounds what a meter's lag can have taken from a short window.

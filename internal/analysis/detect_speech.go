@@ -139,7 +139,9 @@ func causeOfPauses(_ *analyser, t target) findings {
 	var silenceMS, speakingMS, audioMS float64
 	for r := range t.successes().Values() {
 		if isPause && r.Traits.Spans != nil && r.Number("silence_ms") > 0 {
-			silenceMS, speakingMS, audioMS = silenceMS+r.Number("silence_ms"), speakingMS+r.Number("working_ms"), audioMS+1000*r.Number("audio_s")
+			silenceMS += r.Number("silence_ms")
+			speakingMS += r.Number("working_ms")
+			audioMS += float64(1000 * r.Number("audio_s"))
 		}
 	}
 	if silenceMS == 0 {

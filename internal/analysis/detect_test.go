@@ -90,6 +90,15 @@ func TestATroubleBlocksThePassesThatItCouldHaveBought(t *testing.T) {
 			f.meters[0] = func(ms float64) (float64, string) { return during(8000, 17000, 13, 10)(ms), trace.PowerOK }
 		}
 	}
+	shortRequestsEvery := func(intervalMS float64) func(*fixture) {
+		return func(f *fixture) {
+			f.m.Test.Groups[0].Rate, f.requests = 1000/intervalMS, nil
+			f.m.Channels.Meters[0].PeriodMS, f.m.Channels.Meters[0].Averages = 500, false
+			for sentMS := 5000.0; sentMS < 14700; sentMS += intervalMS {
+				f.reply("B", sentMS, 100, 20, 5).ScheduledMS = new(sentMS)
+			}
+		}
+	}
 	anotherOutlet := func(f *fixture) { f.meters[1] = func(float64) (float64, string) { return 3, trace.PowerOK } }
 	product := inPlan(viaProduct)
 	fan := func(unit string) func(*fixture) {
@@ -109,6 +118,8 @@ func TestATroubleBlocksThePassesThatItCouldHaveBought(t *testing.T) {
 		"a meter that is too slow":         {meterEvery(5500), "meter_too_slow", "power.mean_w 20", dcWatts},
 		"a meter that lags":                {meterEvery(2500), "meter_lags", watts, "power.energy_j 150"},
 		"bursts behind a filter":           {bursts, "meter_too_slow", "power.max_w 13", "meters.dc.max_w 13"},
+		"arrivals in step with a meter":    {shortRequestsEvery(1000), "meter_in_step", watts, ttft},
+		"arrivals out of step":             {shortRequestsEvery(930), "", "", watts},
 		"a meter on another outlet":        {anotherOutlet, "meter_misses_load", dcWatts, watts},
 		"a limit of the server's own":      {cutWithNoCount, "context_full", latency, ttft},
 		"another power mode, and speed":    {recordedIn("", "power_mode_changed"), "power_mode_changed", ttft, failures},
