@@ -54,8 +54,8 @@ func (p *perProcess[T]) close() {
 	clear(p.opened)
 }
 
-// heldMemory is what a tree holds and cannot give back: its anonymous memory, in RAM or
-// in swap. RSS will not do, since it counts a mapped model and falls when pages are swapped out.
+// heldMemory is what a tree holds and cannot give back: its anonymous memory, in RAM or in swap, and
+// the shared memory that it maps. RSS will not do, since it counts a mapped model and falls when pages are swapped out.
 type heldMemory struct {
 	perProcess[*sysfs.File]
 	buf   [4096]byte
@@ -71,7 +71,8 @@ func (h *heldMemory) fetch() error {
 		text, _ := status.Read(h.buf[:]) // one that has just ended holds nothing
 		inRAM, _ := sysfs.IntAfter(text, "\nRssAnon:")
 		inSwap, _ := sysfs.IntAfter(text, "\nVmSwap:")
-		h.bytes += (inRAM + inSwap) * 1024
+		shared, _ := sysfs.IntAfter(text, "\nRssShmem:")
+		h.bytes += (inRAM + inSwap + shared) * 1024
 	}
 	return nil
 }

@@ -11,7 +11,7 @@ import (
 	"edgesoak/internal/sys/procfs"
 )
 
-func TestHeldMemoryCountsAHeapAndNoMappedFile(t *testing.T) {
+func TestHeldMemoryCountsAHeapAndSharedMemoryButNoMappedFile(t *testing.T) {
 	const size, slack = 64 << 20, 24 << 20
 	file, err := os.Create(t.TempDir() + "/model")
 	if err != nil || file.Truncate(size) != nil {
@@ -30,16 +30,23 @@ func TestHeldMemoryCountsAHeapAndNoMappedFile(t *testing.T) {
 	}
 	r := newRig(t, "generic-arm64")
 	r.options = Options{Processes: []string{"product", "background:never-found"}, Interval: time.Minute}
-	r.run(16, map[int]func(){
+	r.run(21, map[int]func(){
 		0:  func() { r.sampler.Track("product", os.Getpid()) },
 		5:  func() { touch(int(file.Fd()), unix.MAP_SHARED) },
 		10: func() { touch(-1, unix.MAP_PRIVATE|unix.MAP_ANON) },
+		15: func() { touch(-1, unix.MAP_SHARED|unix.MAP_ANON) },
 	})
-	before, mapped, heap := r.cell(4, "product_held_bytes"), r.cell(9, "product_held_bytes"), r.cell(15, "product_held_bytes")
+	before, mapped, heap := r.cell(4, "product_held_bytes"), r.cell(9, "product_held_bytes"), r.cell(14, "product_held_bytes")
+	if shared := r.cell(20, "product_held_bytes"); !(math.Abs(shared-heap-size) < slack) {
+		t.Errorf("it held %.0f bytes, then %.0f with shared memory", heap, shared)
+	}
+	if disk := new(unix.Statfs_t); unix.Statfs(file.Name(), disk) == nil && disk.Type == unix.TMPFS_MAGIC {
+		before += size // a file there is shared memory
+	}
 	if !(math.Abs(mapped-before) < slack) || !(math.Abs(heap-mapped-size) < slack) {
 		t.Errorf("it held %.0f bytes, then %.0f with a mapped file, then %.0f with a heap", before, mapped, heap)
 	}
-	r.expect("background_never_found_held_bytes", "-*16")
+	r.expect("background_never_found_held_bytes", "-*21")
 }
 
 func TestOpenFilesAreCountedAgainstTheLimit(t *testing.T) {

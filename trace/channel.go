@@ -59,7 +59,7 @@ const (
 	RoleProcessCPU         Role = "process_cpu" // counter, ms
 	RoleProcessMajorFaults Role = "process_major_faults"
 	RoleProcessDiskRead    Role = "process_disk_read" // counter, bytes
-	// RoleProcessHeld is the bytes that the tree cannot give back: anonymous memory, in RAM or in swap.
+	// RoleProcessHeld is the bytes that the tree cannot give back: anonymous memory, in RAM or in swap, and shared memory.
 	RoleProcessHeld  Role = "process_held"
 	RoleProcessFiles Role = "process_files" // open files and sockets
 	// RoleProcessFilesLeft is how many more files may be opened by the process that is nearest its limit.
