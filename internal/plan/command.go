@@ -40,13 +40,6 @@ func checkCommand(t *table, e *Engine) {
 	if err := inference.CheckCommand(words); err != nil {
 		t.fault("command", "%v", err)
 	}
-	for _, word := range words {
-		// As in docker run -e HF_TOKEN=…, or --env=HF_TOKEN=…
-		if name, _, set := strings.Cut(strings.TrimPrefix(word, "--env="), "="); set && validVariable(name) && looksSecret(name) {
-			t.fault("command", "the value of %s is refused, because a plan is copied into every run folder; %s; "+
-				`a container gets it by its name alone, as in "-e", %[1]q`, name, keyAdvice)
-		}
-	}
 	// A container's runtime mounts only absolute paths. A model that is not here is a name, or a path in the image.
 	if e.Kind == KindOpenAI && uses("{model}") {
 		if path := t.absolute("model", e.Model); exists(path) {

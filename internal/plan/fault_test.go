@@ -186,10 +186,26 @@ func TestASecretIsRefusedAndNeverRepeated(t *testing.T) {
 		"url = 'http://me:hunter2@127.0.0.1:1'",
 		"command = ['docker', 'run', '-e', 'HF_TOKEN=hunter2', 'image', '{port}']",
 		"url = 'http://127.0.0.1:1/?key=hunter2'",
+		"model = 'm'\nbinary = ['env', 'TOKEN=hunter2', 'llama-server']",
+		"model = 'm'\nbinary = ['env', 'KIOSK_KEY=hunter2', 'llama-server']",
+		"command = ['sh', '-c', 'HF_TOKEN=hunter2 serve {port}']",
+		"command = ['sh', '-c', 'serve --api-key hunter2 {port}']",
+		"model = 'm'\n[[background]]\nname = 'b'\ncommand = ['env', 'DB_PASSWORD=hunter2', 'task']",
 	} {
 		faults := faultsOf(t, map[string]string{"plan.toml": base + "[engines.x]\n" + text}, Options{})
 		if len(faults) != 1 || strings.Contains(faults.Error(), "hunter2") || !strings.Contains(faults.Error(), "api_key_env") {
 			t.Errorf("%s: %v", text, faults)
+		}
+	}
+}
+
+func TestAWordThatOnlyLooksLikeASecretIsKept(t *testing.T) {
+	for _, word := range []string{
+		`serve --api-key "$KEY"`, "HF_TOKEN=$MINE serve", "OMP_NUM_THREADS=4", "HF_TOKEN", "TLS_KEY=/etc/key.pem", "ADD_BOS_TOKEN=false",
+		"tokenizer.ggml.add_bos_token=bool:false", "--api-key-file", "serve --api-key-file keys.txt",
+	} {
+		if name := secretInside(word); name != "" {
+			t.Errorf("%s is refused for %s", word, name)
 		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"edgesoak/internal/format/secret"
 	"edgesoak/internal/format/usertext"
 )
 
@@ -22,6 +23,27 @@ func looksSecret(name string) bool {
 func flagOf(arg string) string { return arg[:strings.IndexAny(arg+" ", "= ")] }
 
 func secretFlag(arg string) bool { return strings.HasPrefix(arg, "--") && looksSecret(flagOf(arg)) }
+
+// secretInside names a variable or flag to which one word of a command gives a secret, as after "env",
+// "docker run -e" or "sh -c". It is empty if there is none. A shell's "$KEY" only says where the secret is.
+func secretInside(word string) string {
+	parts := strings.Fields(word)
+	for i, part := range parts {
+		name, value, set := strings.Cut(strings.TrimPrefix(part, "--env="), "=")
+		if secretFlag(name) && !set && i+1 < len(parts) {
+			value, set = parts[i+1], true
+		}
+		if !set || len(parts) > 1 && strings.HasPrefix(strings.TrimPrefix(value, `"`), "$") {
+			continue
+		}
+		likeAKey := name == strings.ToUpper(name) && inheritedSecret.MatchString(name) &&
+			!secret.Harmless(name, value) && !strings.HasPrefix(value, "/")
+		if secretFlag(name) || validVariable(name) && (looksSecret(name) || likeAKey) {
+			return name
+		}
+	}
+	return ""
+}
 
 func validVariable(name string) bool {
 	return name != "" && !strings.ContainsFunc(name, usertext.NotInName) && !strings.Contains(name, "-") && (name[0] < '0' || name[0] > '9')

@@ -213,6 +213,9 @@ func (t *table) arguments(key string) []string {
 			}
 			if secretFlag(value) {
 				t.faultAt(item.place, "%s is refused, because a plan is copied into every run folder; %s", flagOf(value), keyAdvice)
+			} else if name := secretInside(value); name != "" && key != "on_end" { // a run folder's copy hides those of on_end
+				t.faultAt(item.place, "the value of %s is refused, because a plan is copied into every run folder; %s; "+
+					`a container gets a variable by its name alone, as in "-e", "NAME"`, name, keyAdvice)
 			}
 			words = append(words, value)
 		default:
