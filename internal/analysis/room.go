@@ -115,6 +115,8 @@ func stillWarming(quarters []*window) findings {
 		mostToGoC = 0.5
 		// A last step this small is noise, if it is also slow, or small beside the whole rise.
 		noiseC, slowCPerMin, flatShare = 0.3, 0.1, 0.1
+		// But noise does not repeat its step. A heavy enclosure does, for hours. A room seldom drifts this fast.
+		leastStepC, driftCPerMin, alike = 0.05, 0.03, 0.75
 	)
 	var means []float64
 	for _, quarter := range quarters {
@@ -126,7 +128,8 @@ func stillWarming(quarters []*window) findings {
 	}
 	quarterMS := quarters[0].board.DurationMS()
 	before, last := means[2]-means[1], means[3]-means[2]
-	if last <= 0 || last <= noiseC && (last <= slowCPerMin*quarterMS/60e3 || last <= flatShare*(means[3]-means[0])) {
+	climbs := last > max(leastStepC, driftCPerMin*quarterMS/60e3) && min(before, last) > alike*max(before, last)
+	if last <= 0 || !climbs && last <= noiseC && (last <= slowCPerMin*quarterMS/60e3 || last <= flatShare*(means[3]-means[0])) {
 		return nil
 	}
 	// An enclosure nears its final temperature by the same ratio in each quarter. This is what is left after the last one.
