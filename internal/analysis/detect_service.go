@@ -62,17 +62,21 @@ func backgroundSilent(a *analyser, t target) (found findings) {
 	declared := a.test.TasksBeside(t.group.plan)
 	for _, name := range slices.Sorted(maps.Keys(a.Frames)) {
 		task := a.Frames[name]
-		if !slices.Contains(declared, name) || !known(task.UsualGapMS()) {
+		if !slices.Contains(declared, name) || !task.HasMarked() {
 			continue
 		}
-		seen, allowedMS := task.In(t.window.work), max(usualGaps*task.UsualGapMS(), a.allowedGapMS(t.group.plan, name))
+		usualMS, usually := usualGaps*task.UsualGapMS(), "usually marks one every "+human.Duration(task.UsualGapMS())
+		if !known(usualMS) { // it may have hung at its second frame
+			usualMS, usually = pauseMS, "never marked two in a row"
+		}
+		seen, allowedMS := task.In(t.window.work), max(usualMS, a.allowedGapMS(t.group.plan, name))
 		silence := seen.Longest
 		if frames.Length(silence) <= max(pauseMS, allowedMS) {
 			silence = seen.Last
 		}
 		found = append(found, sawIf(frames.Length(silence) > max(lastPauseMS, allowedMS),
-			"background task %s went silent: it marked no frame from %s to %s, and usually marks one every %s",
-			name, human.Clock(silence.FromMS), human.Clock(silence.ToMS), human.Duration(task.UsualGapMS()))...)
+			"background task %s went silent: it marked no frame from %s to %s, and %s",
+			name, human.Clock(silence.FromMS), human.Clock(silence.ToMS), usually)...)
 	}
 	return found
 }

@@ -30,12 +30,12 @@ var (
 
 // trendDetectors find what gets worse with time.
 var trendDetectors = []detector{{
-	code: "memory_leak", effect: summary.BlocksPass, looks: atVerdict, find: leaks(summary.OfMemory),
+	code: summary.CodeMemoryLeak, effect: summary.BlocksPass, looks: atVerdict, find: leaks(summary.OfMemory),
 	when: "memory is [still growing](leaks.md) at the end of a timed group, and would run out within 30 days. It is only a note " +
 		"if the plan has its own limit on that growth, or has no criteria",
 	remedy: remedyLeak,
 }, {
-	code: "file_leak", effect: summary.BlocksPass, looks: atVerdict, find: leaks(summary.OfFiles),
+	code: summary.CodeFileLeak, effect: summary.BlocksPass, looks: atVerdict, find: leaks(summary.OfFiles),
 	when:   "a process's open files are still growing in the same way, and would reach its limit within 30 days",
 	remedy: remedyFiles,
 }, {
@@ -97,7 +97,7 @@ func hoursWithOthers(t *summary.Trend, grown summary.Growth) float64 {
 			perH += other.PerH
 		}
 	}
-	return orNaN(grown.Left) / perH
+	return least(orNaN(grown.Left)/perH, orNaN(grown.HoursToFull))
 }
 
 func (a *analyser) hasOwnLimit(g *group, grown summary.Growth) bool {
@@ -139,6 +139,8 @@ func (a *analyser) describeLeak(g *group, grown summary.Growth) findings {
 	amount, end := human.Bytes, fmt.Sprintf("the %s of available memory would run out", human.Bytes(orNaN(grown.Left)))
 	if grown.Of == summary.OfFiles {
 		amount, end = openFiles, "it would reach its limit"
+	} else if left := orNaN(grown.ContainerLeft); left < orNaN(grown.Left) {
+		end = fmt.Sprintf("the %s that is left under its container's limit would run out", human.Bytes(left))
 	}
 	who, remedy := grown.Holder, ""
 	engine := a.engineOf(grown.Holder)
@@ -211,7 +213,12 @@ func trendTooShort(_ *analyser, t target) findings {
 		return nil
 	}
 	trend := t.group.trend
-	return sawIf(!(orNaN(trend.HoursToFull) < leakHours) && !(orNaN(trend.HoursToFullAtLeast) >= leakHours),
+	atLeastH := orNaN(trend.HoursToFullAtLeast)
+	// That bound leaves out the rest of the system, where a product's files on a tmpfs grow.
+	if rest := growthOf(trend, summary.HolderRest, summary.OfMemory); known(atLeastH) && rest != nil && rest.Shape == summary.ShapeEarly {
+		atLeastH = least(atLeastH, orNaN(rest.Left)/rest.PerH)
+	}
+	return sawIf(!(orNaN(trend.HoursToFull) < leakHours) && !(atLeastH >= leakHours),
 		"the run is too short to tell whether a leak would fill the memory within 30 days").about("slow leaks")
 }
 
@@ -278,6 +285,7 @@ func promptCacheTooLarge(a *analyser, t target) (found findings) {
 		if a.Summary.Idle != nil {
 			room = most(room, orNaN(a.Summary.Idle.SystemAvailableMinBytes))
 		}
+		room = least(room, containerLimit(&engine))
 		found = append(found, firstOf(sawIf(boundMiB < 0, "engine %s keeps each new prompt in RAM, without a bound", name),
 			sawIf(boundMiB*mib > room, "engine %s keeps each new prompt in RAM, up to %s, and only %s is available",
 				name, human.Bytes(boundMiB*mib), human.Bytes(room)))...)
@@ -287,15 +295,20 @@ func promptCacheTooLarge(a *analyser, t target) (found findings) {
 
 func slowedDown(_ *analyser, t target) findings {
 	thirds := t.window.thirds
-	if thirds == nil || thirds.slowerBy == 0 || t.metric.Accumulates() {
+	if thirds == nil || t.metric.Accumulates() {
 		return nil
 	}
-	drops := filter(t.group.log.drops, func(d drop) bool { return d.dueMS >= thirds.lastFromMS })
-	late := t.recount(thirds.last, len(drops), t.window.work.Clip(thirds.lastFromMS, math.Inf(1)).DurationMS()/1000)
-	if !t.breaches(late) {
-		return nil
+	for _, end := range append([]ending{thirds.last}, thirds.shorter...) {
+		if end.slowerBy == 0 {
+			continue
+		}
+		drops := filter(t.group.log.drops, func(d drop) bool { return d.dueMS >= end.fromMS })
+		late := t.recount(end.requests, len(drops), t.window.work.Clip(end.fromMS, math.Inf(1)).DurationMS()/1000)
+		if t.breaches(late) {
+			return saw("%s is %s over the whole time, but %s from %s on; in that last %s the %s was %s times that of the first third",
+				t.metric, human.Short(*t.reading.Value), human.Short(*late), human.Clock(end.fromMS),
+				end.share, end.slowerIn, human.Short(end.slowerBy))
+		}
 	}
-	return saw("%s is %s over the whole time, but %s from %s on; in that last third the %s was %s times that of the first",
-		t.metric, human.Short(*t.reading.Value), human.Short(*late), human.Clock(thirds.lastFromMS),
-		thirds.slowerIn, human.Short(thirds.slowerBy))
+	return nil
 }

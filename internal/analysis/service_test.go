@@ -195,6 +195,18 @@ func TestATaskThatGoesSilentVoidsItsGroup(t *testing.T) {
 	}
 }
 
+func TestATaskThatHangsAfterItsFirstFrameVoidsItsGroup(t *testing.T) {
+	for firstMS, verdict := range map[float64]summary.Verdict{20_000: summary.Inconclusive, 65_000: summary.Accepted} {
+		f := withCamera(t)
+		only := event.Frames{SinceMS: nan, FirstMS: firstMS, LastMS: firstMS, Count: 1}
+		f.event(event.With(trace.Event{ElapsedMS: firstMS, Source: "camera"}, only))
+		f.silence("camera", firstMS, 80_000)
+		if r := f.analyse(); r.Verdict != verdict || (r.findingOf("background_silent") == nil) != (verdict == summary.Accepted) {
+			t.Errorf("one frame at %v ms: %s, %+v", firstMS, r.Verdict, r.Findings)
+		}
+	}
+}
+
 func TestATasksStartIsNoGapAndNoEvidence(t *testing.T) {
 	f := withCamera(t)
 	f.frames("camera", nan, 40_000, 71_000)

@@ -39,6 +39,8 @@ type holder struct {
 	// cachesPrompts is set for a real llama-server whose prompt cache has no bound of the plan's own.
 	cachesPrompts             bool
 	latest, latestMS, staleMS float64
+	// limit is the memory limit of its container, or NaN.
+	limit float64
 	// left follows how many more files may be opened.
 	leftColumn int
 	left       growth.Series
@@ -84,7 +86,7 @@ func (a *analyser) newTrendWatch(g *group, loadFromMS, toMS float64) *trendWatch
 	}
 	whole := growth.Series{FromMS: w.fromMS, ToMS: toMS}
 	w.available, w.used = whole, whole
-	w.rest = &holder{name: summary.HolderRest, of: summary.OfMemory, series: whole, startedMS: loadFromMS}
+	w.rest = &holder{name: summary.HolderRest, of: summary.OfMemory, series: whole, startedMS: loadFromMS, limit: math.NaN()}
 
 	columns, product := a.Record.Columns(), a.Manifest.Config.Product
 	for _, channel := range a.Manifest.Channels.Columns {
@@ -92,6 +94,7 @@ func (a *analyser) newTrendWatch(g *group, loadFromMS, toMS float64) *trendWatch
 			name: channel.Subject, of: summary.OfMemory, column: slices.Index(columns, channel.Name), leftColumn: -1,
 			latestMS: math.Inf(-1), staleMS: staleMS(max(channel.PeriodMS, a.Manifest.TelemetryIntervalMS)),
 			briefly: channel.Subject == "product" && product != nil && product.Kind == "command" && !product.Resident,
+			limit:   containerLimit(a.engineOf(channel.Subject)),
 		}
 		if engine := a.engineOf(channel.Subject); engine != nil && !engine.Simulated {
 			h.cachesPrompts = slices.Contains([]string{"-1", strconv.Itoa(defaultCacheMiB)}, engine.Settings[promptCacheSetting])
@@ -121,6 +124,16 @@ func (a *analyser) engineOf(holder string) *trace.Engine {
 		return &engine
 	}
 	return nil
+}
+
+// containerLimit is NaN unless there is an engine, and it runs in a container with a memory limit.
+func containerLimit(engine *trace.Engine) float64 {
+	if engine != nil {
+		if bytes, err := strconv.ParseFloat(engine.Settings["container_memory_limit"], 64); err == nil && bytes > 0 {
+			return bytes
+		}
+	}
+	return math.NaN()
 }
 
 // startsOf returns when a holder was started. A start of any engine frees the GPU's memory too.

@@ -112,6 +112,10 @@ func (h *holder) describe(g *group, room float64) (grown summary.Growth, found b
 		PerRequest: summary.Number(fit.PerMS * msPerRequest(g, fromMS, toMS)), Left: summary.Number(room),
 		Floors: readings(h.series.Floors()), Line: readings(fit.Line),
 	}
+	if level, _ := h.series.End(); h.of == summary.OfMemory && known(h.limit) {
+		grown.ContainerLeft = summary.Number(max(0, h.limit-level))
+		room = least(room, orNaN(grown.ContainerLeft))
+	}
 	switch rise := min(fit.Rise, fit.PerMS*(toMS-fromMS)); {
 	case fit.Shape != growth.Growing:
 	case rise <= h.allowance() || h.name == summary.HolderRest && toMS-fromMS < shortestRestMS:
@@ -162,13 +166,10 @@ func (a *analyser) addUpGrowth(t *summary.Trend, g *group, room float64) {
 	var growingPerH float64
 	soonestH := math.NaN()
 	for _, grown := range t.Growth {
-		switch {
-		case grown.Shape != summary.ShapeGrowing:
-		case grown.Of == summary.OfMemory:
+		if grown.Shape == summary.ShapeGrowing && grown.Of == summary.OfMemory {
 			growingPerH += grown.PerH
-		default:
-			soonestH = least(soonestH, orNaN(grown.HoursToFull))
 		}
+		soonestH = least(soonestH, orNaN(grown.HoursToFull))
 	}
 	t.HoursToFull = summary.Number(least(soonestH, room/growingPerH))
 
@@ -193,6 +194,7 @@ func (a *analyser) addUpGrowth(t *summary.Trend, g *group, room float64) {
 			atLeastH = least(atLeastH, orNaN(grown.Left)/fastestFiles(grown))
 		case grown.Holder != summary.HolderRest || grown.Shape == summary.ShapeGrowing:
 			fastestPerH += max(grown.PerH, 0)
+			atLeastH = least(atLeastH, orNaN(grown.ContainerLeft)/(max(grown.PerH, 0)+grown.Interval.High-grown.PerH))
 		}
 	}
 	if known(room) {

@@ -12,9 +12,18 @@ import (
 // thirds are the requests of the first and the last third of a time. A share of the
 // requests would not do: a slow stretch gives few, so a median hides it.
 type thirds struct {
-	first, last metrics.List
-	lastFromMS  float64
-	// slowerBy is how much slower like requests clearly were in the last third, or 0. slowerIn names the time that shows it.
+	first metrics.List
+	last  ending
+	// shorter are the last sixth and twelfth, if they were much slower. The last third's median can hide those in the same way.
+	shorter []ending
+}
+
+// ending is the last share of a time.
+type ending struct {
+	share    string
+	fromMS   float64
+	requests metrics.List
+	// slowerBy is how much slower like requests clearly were than in the first third, or 0. slowerIn names the time that shows it.
 	slowerBy float64
 	slowerIn string
 }
@@ -38,9 +47,9 @@ func (a *analyser) compareThirds(g *group) {
 	if g.steady != nil && g.steadyWindow.startMS < toMS {
 		g.steady.thirds = thirdsOf(g.steady.requests, g.steadyWindow.startMS, toMS)
 	}
-	first, last := g.whole.thirds.first, g.whole.thirds.last
+	first, last := g.whole.thirds.first, g.whole.thirds.last.requests
 	g.trend = &summary.Trend{
-		StartMS: summary.Round(fromMS), EndMS: summary.Round(toMS), Slower: g.whole.thirds.slowerBy > 0,
+		StartMS: summary.Round(fromMS), EndMS: summary.Round(toMS), Slower: g.whole.thirds.last.slowerBy > 0,
 		FirstN: first.Count((*Request).Succeeded), LastN: last.Count((*Request).Succeeded),
 	}
 	if g.isRepeat() {
@@ -56,20 +65,44 @@ func (a *analyser) compareThirds(g *group) {
 
 func thirdsOf(requests metrics.List, fromMS, toMS float64) *thirds {
 	thirdMS := (toMS - fromMS) / 3
-	t := &thirds{lastFromMS: toMS - thirdMS}
-	t.first, t.last = sentBetween(requests, math.Inf(-1), fromMS+thirdMS), sentBetween(requests, t.lastFromMS, math.Inf(1))
+	t := &thirds{first: sentBetween(requests, math.Inf(-1), fromMS+thirdMS)}
+	t.last = endingOf(requests, "third", toMS-thirdMS, t.first)
+
+	// A short ending may be a hiccup. So it must be twice as slow as each stretch of its length in the first third.
+	const shortestMS, fewest, leastFactor = 10e3, 3, 2
+	for _, cut := range []struct {
+		share   string
+		inThird int
+	}{{"sixth", 2}, {"twelfth", 4}} {
+		lengthMS := thirdMS / float64(cut.inThird)
+		end := endingOf(requests, cut.share, toMS-lengthMS, t.first)
+		counts := end.slowerBy >= leastFactor && lengthMS >= shortestMS && end.requests.Count((*Request).Succeeded) >= fewest
+		for i := 0; counts && i < cut.inThird; i++ {
+			startMS := fromMS + float64(float64(i)*lengthMS)
+			counts = endingOf(requests, cut.share, end.fromMS, sentBetween(requests, startMS, startMS+lengthMS)).slowerBy >= leastFactor
+		}
+		if counts {
+			t.shorter = append(t.shorter, end)
+		}
+	}
+	return t
+}
+
+// endingOf sets the requests from a time on against earlier ones.
+func endingOf(requests metrics.List, share string, fromMS float64, first metrics.List) ending {
+	end := ending{share: share, fromMS: fromMS, requests: sentBetween(requests, fromMS, math.Inf(1))}
 	for _, time := range []struct {
 		name   string
 		figure func(*Request) float64
 		// byReply is set if it depends on the length of the reply.
 		byReply bool
 	}{{"time to the first token", ttft, false}, {"time per token", tpot, false}, {"latency", latency, true}} {
-		earlier, later := sampleTimes(t.first, time.figure, time.byReply), sampleTimes(t.last, time.figure, time.byReply)
-		if by := slowerBeyondNoise(earlier, later); by > t.slowerBy {
-			t.slowerBy, t.slowerIn = by, time.name
+		earlier, later := sampleTimes(first, time.figure, time.byReply), sampleTimes(end.requests, time.figure, time.byReply)
+		if by := slowerBeyondNoise(earlier, later); by > end.slowerBy {
+			end.slowerBy, end.slowerIn = by, time.name
 		}
 	}
-	return t
+	return end
 }
 
 // requestKind holds what makes requests alike in their cost. Lengths go by steps of a fifth.

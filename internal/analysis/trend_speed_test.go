@@ -42,6 +42,30 @@ func TestAServerSoSlowThatItGivesTwoSamplesIsSlower(t *testing.T) {
 	f.analyse().expectVerdict(summary.Inconclusive, "soak tpot_ms.p50 inconclusive")
 }
 
+func TestASlowEndDoesNotHideInTheLastThirdsMedian(t *testing.T) {
+	for slowShare, share := range map[float64]string{0.25: "last sixth", 0.1: "last twelfth"} {
+		f, _ := paced(t, during((1-slowShare)*6*minuteMS, math.Inf(1), 800, 100))
+		f.atMost("soak", "tpot_ms.p50", 150)
+		r := f.analyse()
+		r.expectVerdict(summary.Inconclusive, "soak tpot_ms.p50 inconclusive")
+		r.expectText(r.findingOf("slowed_down").Message, share)
+	}
+}
+
+func TestAShortEndThatIsNothingNewIsNoSlowDown(t *testing.T) {
+	for name, pace := range map[string]signal{
+		"a hiccup":             during(6*minuteMS-8000, math.Inf(1), 800, 100),
+		"a little slower":      during(5.5*minuteMS, math.Inf(1), 160, 100),
+		"slow every 2 minutes": func(ms float64) float64 { return during(1.5*minuteMS, math.Inf(1), 300, 100)(math.Mod(ms, 2*minuteMS)) },
+	} {
+		f, _ := paced(t, pace)
+		f.atMost("soak", "tpot_ms.p50", 150)
+		if r := f.analyse(); r.Verdict != summary.Accepted {
+			t.Errorf("%s: %+v", name, r.Findings)
+		}
+	}
+}
+
 func TestLongPromptsAtTheEndAreNoSlowDown(t *testing.T) {
 	f, rows := paced(t, during(4*minuteMS, math.Inf(1), 300, 100))
 	for _, row := range rows {

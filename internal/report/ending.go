@@ -48,10 +48,12 @@ func (r *run) criteriaInShort() []layout.Block {
 }
 
 // doubts are the findings that can make a figure look better than it is, and that no criterion has brought up.
+// A leak is one, even if the plan's own limit allows it.
 func (r *run) doubts() (list layout.List) {
 	for _, f := range r.Findings {
 		warned := slices.ContainsFunc(r.Warnings, func(w summary.Warning) bool { return w.Message == f.Message })
-		if warned && f.Effect == summary.BlocksPass && !f.TouchedVerdict {
+		isLeak := f.Code == summary.CodeMemoryLeak || f.Code == summary.CodeFileLeak
+		if warned && (f.Effect == summary.BlocksPass || isLeak) && !f.TouchedVerdict {
 			list = merged(list, layout.Item{Label: f.Group, Tone: layout.Doubt, Text: sentence(f.Message)})
 		}
 	}

@@ -38,6 +38,12 @@ type Bounds struct {
 // CodeTrendTooShort is the finding of a group that cannot rule out a slow leak.
 const CodeTrendTooShort = "trend_too_short"
 
+// The findings of a leak.
+const (
+	CodeMemoryLeak = "memory_leak"
+	CodeFileLeak   = "file_leak"
+)
+
 // The holders of memory that are no process.
 const (
 	HolderGPU  = "gpu"
@@ -75,6 +81,8 @@ type Growth struct {
 	// Left is how much more could be taken at the end, and HoursToFull how long that lasts if it is growing.
 	Left        *float64 `json:"left"`
 	HoursToFull *float64 `json:"hours_to_full"`
+	// ContainerLeft is what was left under the memory limit of an engine's container. The smaller room gives the hours.
+	ContainerLeft *float64 `json:"container_left,omitempty"`
 
 	// Floors are the lowest readings of slices of the window, and Line is the shape that was fitted to them.
 	Floors, Line []Reading `json:"-"`

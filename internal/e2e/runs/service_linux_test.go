@@ -5,6 +5,7 @@ import (
 	"math"
 	"os"
 	"os/exec"
+	"os/user"
 	"path/filepath"
 	"regexp"
 	"strconv"
@@ -170,6 +171,22 @@ vary = { "-t" = [8, 1] }
 `, metric))
 		b.edgesoak("search", "plan.toml", "--sysroot", "board").Want(0, "Ship 1 thread")
 	})
+}
+
+func TestATasksMarkGroupReachesTheSocket(t *testing.T) {
+	b := newBench(t)
+	plan := func(group string) string {
+		return base() + strings.Replace(besideACamera, "[[group]]", fmt.Sprintf("mark_group = %q\n[[group]]", group), 1) + "duration = \"2s\"\n"
+	}
+	b.write("camera", "#!/bin/sh\nstat -c '%a %G' \"$EDGESOAK_MARK_SOCKET\" > socket\nexec sleep 600\n")
+	group, err := user.LookupGroupId(strconv.Itoa(os.Getegid()))
+	rig.Must(t, err)
+	r := b.run(0, plan(group.Name))
+	seen, err := os.ReadFile(filepath.Join(b.dir, "socket"))
+	r.want(string(seen) == "660 "+group.Name+"\n", "the socket is %q, %v", seen, err)
+
+	b.write("plan.toml", plan("no-such-group"))
+	b.edgesoak("run", "plan.toml").Want(4, `there is no group "no-such-group"`)
 }
 
 func TestAWatchedTaskFindsTheRunByItself(t *testing.T) {
