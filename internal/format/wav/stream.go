@@ -3,59 +3,128 @@ package wav
 import (
 	"errors"
 	"fmt"
-	"math"
+	"strings"
 	"time"
 )
 
 const mostHeaderBytes = 64 << 10
 
+// longestStated is the most that a header is believed to state. One that is written before the length is known states far more, or 0.
+const longestStated = 10 * time.Minute
+
 // Stream follows WAV that arrives in pieces, and keeps none of its samples.
 type Stream struct {
 	header header
-	begun  bool
-	// held is the header so far, and later the start of a sample whose end has not come.
+	at     place
+	// held is the header so far, then the start of a sample whose end has not come, then the start of what follows the samples.
 	held  []byte
 	bytes int64 // of samples
-	sound bool
+	// earlier is the length of the files before this one: some servers send a whole file for each phrase.
+	earlier time.Duration
+	sound   bool
 }
 
+// place says what a stream's next bytes are.
+type place int
+
+const (
+	inHeader place = iota
+	inSamples
+	afterSamples
+	inTags
+)
+
 // Add takes the next piece, and returns how much longer the audio now plays. Its errors read on from "the audio".
-func (s *Stream) Add(piece []byte) (time.Duration, error) {
-	if !s.begun {
-		s.held = append(s.held, piece...)
-		h, err := readHeader(s.held)
-		switch {
-		case errors.Is(err, errShort) && len(s.held) > mostHeaderBytes:
-			return 0, fmt.Errorf("has no samples in its first %d KiB", mostHeaderBytes>>10)
-		case errors.Is(err, errShort):
-			return 0, nil
-		case err != nil:
-			return 0, err
-		}
-		s.header, s.begun, piece, s.held = h, true, s.held[h.start:], nil
-	}
-	if s.statesLength() { // what follows the samples, such as tags, is no audio
-		piece = piece[:min(int64(len(piece)), int64(s.header.size)-s.bytes)]
-	}
+func (s *Stream) Add(piece []byte) (longer time.Duration, err error) {
 	before := s.Length()
+	for len(piece) > 0 && s.at != inTags && err == nil {
+		switch s.at {
+		case inHeader:
+			piece, err = s.addHeader(piece)
+		case inSamples:
+			piece = s.addSamples(piece)
+		default:
+			piece = s.addAfterSamples(piece)
+		}
+	}
+	return s.Length() - before, err
+}
+
+// addHeader, like the next two, returns what it has left for the next place.
+func (s *Stream) addHeader(piece []byte) (rest []byte, err error) {
+	s.held = append(s.held, piece...)
+	h, err := readHeader(s.held)
+	switch {
+	case errors.Is(err, errShort) && len(s.held) > mostHeaderBytes:
+		return nil, fmt.Errorf("has no samples in its first %d KiB", mostHeaderBytes>>10)
+	case errors.Is(err, errShort):
+		return nil, nil
+	case err != nil:
+		return nil, err
+	}
+	if h.length(int64(h.size)) > longestStated {
+		h.size = 0
+	}
+	s.earlier, s.bytes = s.Length(), 0
+	s.header, s.at, rest, s.held = h, inSamples, s.held[h.start:], nil
+	return rest, nil
+}
+
+func (s *Stream) addSamples(piece []byte) (rest []byte) {
+	left := int64(s.header.size) - s.bytes
+	ends := s.header.size > 0 && int64(len(piece)) >= left
+	if ends {
+		piece, rest = piece[:left], piece[left:]
+	}
 	s.bytes += int64(len(piece))
 	if !s.sound {
 		s.held = append(s.held, piece...)
 		s.sound = s.header.hasSound(s.held)
 		s.held = s.held[len(s.held)-len(s.held)%int(s.header.Bits/8):]
 	}
-	return s.Length() - before, nil
+	if ends {
+		s.at, s.held = afterSamples, nil
+	}
+	return rest
 }
 
-// statesLength is false for a header that was written before the length was known.
-func (s *Stream) statesLength() bool { return s.header.size > 0 && s.header.size < math.MaxInt32/2 }
+func (s *Stream) addAfterSamples(piece []byte) (rest []byte) {
+	const nameBytes = 4
+	padding := int(s.header.size % 2)
+	if s.held = append(s.held, piece...); len(s.held) < padding+nameBytes {
+		return nil
+	}
+	rest, s.held = s.held, nil
+	switch name := string(rest[padding : padding+nameBytes]); {
+	case name == "RIFF":
+		s.at, rest = inHeader, rest[padding:]
+	case beginsTags(name), beginsTags(string(rest[:nameBytes])):
+		s.at = inTags
+	default: // the header stated only the length of the first piece
+		s.at, s.header.size = inSamples, 0
+	}
+	return rest
+}
+
+// beginsTags reports whether four bytes begin a name, such as "LIST" or "id3 ".
+func beginsTags(name string) bool {
+	return strings.Trim(strings.ToLower(name[:3]), "abcdefghijklmnopqrstuvwxyz0123456789_") == ""
+}
 
 // Length is how long the samples so far play.
 func (s *Stream) Length() time.Duration {
-	if !s.begun {
+	if s.bytes == 0 {
+		return s.earlier
+	}
+	return s.earlier + s.header.length(s.bytes)
+}
+
+// Missing is how long the samples play that the header has stated, and that have not come.
+func (s *Stream) Missing() time.Duration {
+	if s.header.size == 0 {
 		return 0
 	}
-	return s.header.length(s.bytes)
+	return s.header.length(int64(s.header.size) - s.bytes)
 }
 
 // HasSound reports whether anything so far could be heard.

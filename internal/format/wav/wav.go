@@ -108,7 +108,7 @@ func (f format) check() error {
 func otherFormat(data []byte) string {
 	has := func(at int, magic string) bool { return bytes.HasPrefix(data[at:], []byte(magic)) }
 	switch {
-	case has(0, "ID3"), data[0] == 0xff && data[1]&0xe0 == 0xe0:
+	case has(0, "ID3"), data[0] == 0xff && data[1]&0xe0 == 0xe0 && data[1] < 0xfe: // quiet samples with no header also begin with ff ff
 		return "MP3 or AAC, not WAV"
 	case has(0, "fLaC"):
 		return "FLAC, not WAV"

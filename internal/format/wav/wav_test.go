@@ -66,7 +66,7 @@ func TestWhatRecordersSaveIsReadWholeAndInAnyPieces(t *testing.T) {
 					t.Fatalf("%s in pieces of %d: %v", name, size, err)
 				}
 			}
-			if sum != 100*time.Millisecond || !stream.HasSound() {
+			if sum != 100*time.Millisecond || !stream.HasSound() || stream.Missing() != 0 {
 				t.Errorf("%s in pieces of %d: %v, sound %v", name, size, sum, stream.HasSound())
 			}
 		}
@@ -80,6 +80,31 @@ func TestAStreamedHeaderIsNoAudioAndMayStateNoLength(t *testing.T) {
 	}
 	if longer, err := stream.Add(tenth); longer != 100*time.Millisecond || err != nil {
 		t.Errorf("the samples play for %v, %v", longer, err)
+	}
+}
+
+func TestAStreamMayHoldMoreOrLessThanItsHeaderStates(t *testing.T) {
+	const ms = time.Millisecond
+	for name, c := range map[string]struct {
+		data            []byte
+		length, missing time.Duration
+	}{
+		"a file for each phrase": {slices.Concat(recordings["plain"], recordings["24-bit"], recordings["telephone"]), 300 * ms, 0},
+		"the first piece's size": {slices.Concat(recordings["plain"], tenth), 200 * ms, 0},
+		"an hour, to be safe":    {slices.Concat(file(mono), stating(3600*32000), tenth), 100 * ms, 0},
+		"cut short":              {slices.Concat(file(mono), stating(32000), tenth), 100 * ms, 900 * ms},
+	} {
+		for _, size := range []int{1, 7, len(c.data)} {
+			var stream Stream
+			for piece := range slices.Chunk(c.data, size) {
+				if _, err := stream.Add(piece); err != nil {
+					t.Fatalf("%s in pieces of %d: %v", name, size, err)
+				}
+			}
+			if stream.Length() != c.length || stream.Missing() != c.missing {
+				t.Errorf("%s in pieces of %d: %v, and %v missing", name, size, stream.Length(), stream.Missing())
+			}
+		}
 	}
 }
 
@@ -102,6 +127,7 @@ func TestWhatCannotBePlayedIsNamed(t *testing.T) {
 		"holds no samples":        file(mono, chunk("data", nil)),
 		"ends before its samples": recordings["plain"][:30],
 		"MP3":                     []byte("ID3\x04 and a title"),
+		"not WAV (it begins":      slices.Repeat(numbers(int16(-1)), 20),
 		"FLAC":                    []byte("fLaC and so on"),
 		"M4A":                     []byte("\x00\x00\x00\x1cftypM4A "),
 		`begins with "<html>`:     []byte("<html>Not found</html>"),
@@ -130,7 +156,8 @@ func FuzzWAV(f *testing.F) {
 			}
 		}
 		clip, err := Inspect(data)
-		if err == nil && (clip.Length != stream.Length() || clip.Silent == stream.HasSound()) {
+		// A stream may go on past the length that it states.
+		if err == nil && (clip.Length > stream.Length() || !clip.Silent && !stream.HasSound()) {
 			t.Errorf("whole it is %+v, and in pieces %v with sound %v", clip, stream.Length(), stream.HasSound())
 		}
 	})

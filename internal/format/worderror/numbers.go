@@ -32,10 +32,19 @@ func numbersAsDigits(words []string) (out []string) {
 		if used == 0 {
 			word, used = words[0], 1
 		}
-		// A year is spoken as two numbers.
-		if last := len(out) - 1; last >= 0 && (out[last] == "19" || out[last] == "20") && len(word) == 2 && isDigits(word) {
+		last := len(out) - 1
+		afterNumber := last >= 0 && isDigits(out[last])
+		if word == "oh" && afterNumber && len(words) > 1 && (words[1] == "oh" || isSmall(words[1])) {
+			word = "0"
+		}
+		switch {
+		case afterNumber && isDigits(word): // years, times and codes are spoken in parts, and written in many ways
 			out[last] += word
-		} else {
+		case afterNumber && word == "2nd" && len(out[last]) == 2 && out[last][1] == '0' && out[last] >= "20":
+			out[last] = out[last][:1] + word // "a 30-second timer" sounds like "a thirty-second timer"
+		case afterNumber && len(words) > 2 && slices.Equal(words[:3], []string{"and", "a", "half"}):
+			out[last], used = out[last]+".5", 3
+		default:
 			out = append(out, word)
 		}
 		words = words[used:]

@@ -31,16 +31,21 @@ func Edits(said, heard []string) int {
 	return costs[len(heard)]
 }
 
+const amount = `(\d+(?:\.\d+)?(?: (?:thousand|million|billion)\b)?)`
+
 // rewrites are made in order, on text in lower case.
 var rewrites = [][2]string{
 	{`\[[^\]]*\]|\([^)]*\)|<[^>]*>`, " "}, // remarks, such as [BLANK_AUDIO]
-	{`[’‘ʼ]`, "'"},
+	{`[’‘ʼ]`, "'"}, {`\bwi[- ]fi\b`, "wifi"}, {`\be-mail`, "email"},
 	{`\bwon't\b`, "will not"}, {`\bcan't\b|\bcannot\b`, "can not"}, {`\bshan't\b`, "shall not"}, {`\blet's\b`, "let us"},
 	{`n't\b`, " not"}, {`\b're\b`, " are"}, {`\b'll\b`, " will"}, {`\b've\b`, " have"}, {`\b'm\b`, " am"},
 	{`\b's (been|got)\b`, " has $1"}, {`\b'd been\b`, " had been"}, {`\b's\b`, " is"}, {`\b'd\b`, " would"},
-	{`\b([ap])\.m\b`, "${1}m"}, {`(\d)([ap]m)\b`, "$1 $2"}, {`(\d):00\b|\bo'clock\b`, "$1"},
+	{`([a-z])(\d)`, "$1 $2"}, {`(\d)([a-z])`, "$1 $2"}, {`(\d) (st|nd|rd|th|s)\b`, "$1$2"}, // "F2" is said as "F two"
+	{`\b([ap])\.m\b`, "${1}m"}, {`(\d):00\b|\bo'clock\b`, "$1"},
 	{`,(\d{3})\b`, "$1"},
-	{`\$(\d+(?:\.\d+)?)`, "$1 dollars"}, {`€(\d+(?:\.\d+)?)`, "$1 euros"}, {`£(\d+(?:\.\d+)?)`, "$1 pounds"},
+	{`\$(\d+)\.00\b`, "$1 dollars"}, {`\$0\.0?(\d\d?)\b`, "$1 cents"}, {`\$(\d+)\.0(\d)\b|\$(\d+)\.(\d\d)\b`, "$1$3 dollars $2$4 cents"},
+	{`\$` + amount, "$1 dollars"}, {`€` + amount, "$1 euros"}, {`£` + amount, "$1 pounds"},
+	{`\b(dollars?) and ([\w -]{1,13} cents?)\b`, "$1 $2"},
 	{`(^|\s)[-−](\d)`, " minus $2"}, {`%|\bper cent\b`, " percent "}, {`&`, " and "},
 	{`°\s?c\b`, " degrees celsius"}, {`°\s?f\b`, " degrees fahrenheit"}, {`°`, " degrees "},
 }
@@ -93,6 +98,7 @@ var otherForms = map[string]string{
 	"uh": "", "um": "", "hmm": "", "mm": "", "mhm": "", "mmm": "",
 	"gonna": "going to", "wanna": "want to", "gotta": "got to", "ok": "okay", "alright": "all right",
 	"mr": "mister", "mrs": "missus", "dr": "doctor", "dollar": "dollars", "euro": "euros", "pound": "pounds",
+	"cent": "cents",
 	"grey": "gray", "tyre": "tire", "tyres": "tires", "aluminium": "aluminum", "litre": "liter", "litres": "liters",
 	"metre": "meter", "metres": "meters", "fibre": "fiber", "mould": "mold",
 	"defence": "defense", "licence": "license", "programme": "program", "catalogue": "catalog", "dialogue": "dialog",

@@ -26,6 +26,9 @@ var speechKind = Kind{
 // maxSpokenRunes is the limit of OpenAI's route.
 const maxSpokenRunes = 4096
 
+// mostMissing allows for a server that counts its header among the samples.
+const mostMissing = 10 * time.Millisecond
+
 type speech struct {
 	text   string
 	player player
@@ -67,7 +70,9 @@ func SpeechRequest(text string) inference.Post {
 // player stands for a loudspeaker that begins with the first audio, and plays all that follows as soon as it can.
 type player struct {
 	played time.Duration
-	// firstMS is when the first samples came, and emptyMS is when it will have played all that have.
+	// sounded says that something could be heard. Silent samples that are sent ahead of it do not end the wait.
+	sounded bool
+	// firstMS is when the first sound came, and emptyMS is when it will have played all the samples that have.
 	firstMS, emptyMS     float64
 	silenceMS, longestMS float64
 	// workingMS is the time that its requests took.
@@ -83,7 +88,7 @@ func (p *player) play(text string) inference.Post {
 		if err != nil {
 			return fmt.Errorf("the audio %w", err)
 		}
-		p.add(length, arrivedMS)
+		p.add(length, arrivedMS, audio.HasSound())
 		return nil
 	}
 	post.Validate = func(_ []byte, row *trace.Request) error {
@@ -93,18 +98,20 @@ func (p *player) play(text string) inference.Post {
 			return inference.Faultf(trace.ErrorEmpty, "the reply to %.60q holds no audio samples", text)
 		case !audio.HasSound():
 			return inference.Faultf(trace.ErrorEmpty, "the audio of %.60q is silent", text)
+		case audio.Missing() > mostMissing:
+			return fmt.Errorf("the audio of %.60q is cut short: it lacks %v of the length in its header", text, audio.Missing())
 		}
 		return nil
 	}
 	return post
 }
 
-func (p *player) add(length time.Duration, arrivedMS float64) {
+func (p *player) add(length time.Duration, arrivedMS float64, hasSound bool) {
 	if length == 0 {
 		return
 	}
-	if p.played == 0 {
-		p.firstMS, p.emptyMS = arrivedMS, arrivedMS
+	if !p.sounded {
+		p.firstMS, p.emptyMS, p.sounded = arrivedMS, max(p.emptyMS, arrivedMS), hasSound
 	}
 	pauseMS := max(0, arrivedMS-p.emptyMS)
 	p.silenceMS, p.longestMS = p.silenceMS+pauseMS, max(p.longestMS, pauseMS)
@@ -112,7 +119,7 @@ func (p *player) add(length time.Duration, arrivedMS float64) {
 }
 
 func (p *player) fill(row *trace.Request) {
-	if p.played == 0 {
+	if !p.sounded {
 		return
 	}
 	row.SetNumber(metrics.FirstAudio.Name, metrics.Between(row.SentMS, p.firstMS))

@@ -126,10 +126,28 @@ func (t *transcription) readReply(body []byte, row *trace.Request) error {
 		return fmt.Errorf("the transcript is over %d KiB", maxTranscriptBytes>>10)
 	}
 	heard := strings.Join(strings.Fields(*reply.Text), " ")
-	if row.SetText(metrics.Heard, heard); !t.warmup && len(worderror.Words(heard)) == 0 {
-		return inference.Faultf(trace.ErrorEmpty, "no words were heard in the clip (the transcript is %q)", heard)
+	row.SetText(metrics.Heard, heard)
+	return t.checkHeard(heard)
+}
+
+func (t *transcription) checkHeard(heard string) error {
+	if !t.warmup && len(worderror.Words(heard)) == 0 {
+		return inference.Faultf(trace.ErrorEmpty, "no words were heard in the clip (the transcript is %.200q)", heard)
 	}
 	return nil
+}
+
+// failIfUnheard holds a product command to the same rule as a server, and reports whether it broke it.
+func (t *transcription) failIfUnheard(row *trace.Request) bool {
+	heard, given := row.Texts[metrics.Heard]
+	if !given || row.Status != trace.StatusSuccess {
+		return false
+	}
+	err := t.checkHeard(heard)
+	if err != nil {
+		row.Status, row.ErrorCode, row.Error = trace.StatusError, trace.ErrorEmpty, err.Error()
+	}
+	return err != nil
 }
 
 func (t *transcription) reply(_ *Source, row *trace.Request) []Note {
@@ -142,6 +160,7 @@ func (t *transcription) reply(_ *Source, row *trace.Request) []Note {
 		row.SetNumber("working_ms", metrics.Between(row.SentMS, *row.LastContentMS))
 	}
 	t.countErrors(row)
+	t.failIfUnheard(row)
 	return nil
 }
 

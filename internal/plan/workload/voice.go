@@ -122,7 +122,7 @@ func (v *voice) answer(ctx context.Context, s *Source, call inference.Call, hear
 		row.SetText(name, text)
 	}
 	row.SetNumber("spans."+metrics.StageListen, metrics.Between(heard.SentMS, heard.DoneMS))
-	if v.player.played > 0 {
+	if v.player.sounded {
 		row.SetNumber("spans."+metrics.StageAnswer, metrics.Between(heard.DoneMS, v.firstSentenceMS))
 		row.SetNumber("spans."+metrics.StageSpeak, metrics.Between(v.firstSentenceMS, v.player.firstMS))
 		row.SetNumber("sentences", float64(v.sentences))
@@ -158,8 +158,11 @@ func (v *voice) outcome(answered, spoken trace.Request) error {
 
 func (v *voice) reply(s *Source, row *trace.Request) []Note {
 	v.clip.countErrors(row)
+	if v.clip.failIfUnheard(row) {
+		v.stage = metrics.StageListen
+	}
 	v.player.fill(row)
-	// A product command has no stages here.
+	// Of a product command, no other stage is seen to fail.
 	if failed := row.Status == trace.StatusError || row.Status == trace.StatusTimeout; failed && v.stage != "" {
 		row.SetNumber(metrics.FailedStage, float64(slices.Index(metrics.KindOf(s.group.Kind).Spans, v.stage)+1))
 		row.Error = v.stage + ": " + row.Error
