@@ -18,7 +18,7 @@ const leakHours = 720
 
 const (
 	remedyLonger   = "Give the group more time, or a longer hold. Two hours show a leak that would fill the memory in a week."
-	remedyLeak     = "Find what it keeps of each request. If that is a cache with a bound, run until the cache is full."
+	remedyLeak     = "Find what it keeps of each request. A cache that is not yet full, or garbage not yet collected, needs a longer group."
 	remedyFiles    = "List /proc/PID/fd of that process during a run, to see which files or sockets it does not close."
 	remedyCacheRAM = `Add "--cache-ram", "0" to the engine's args, and ship the server with it.`
 )
@@ -60,7 +60,8 @@ var trendDetectors = []detector{{
 	when: "llama-server's prompt cache may grow beyond the memory that was available when the run began", remedy: remedyCacheRAM,
 }, {
 	code: "slowed_down", effect: summary.BlocksPass, weakens: evidence{metrics.Timing}, looks: atHeld, find: slowedDown,
-	when: "a limit holds over a timed group but not in its last third, which is [clearly slower](leaks.md#slowing-down) than its first",
+	when: "a limit holds over a timed group but not in its last third, or in a shorter end, which is " +
+		"[clearly slower](leaks.md#slowing-down) than its first third",
 	remedy: "Look in the timeline at the heat, the clocks and the memory when the replies became slower. " +
 		"Mend that, or judge the slow state with a steady rule and a limit on it.",
 }}
@@ -217,6 +218,9 @@ func trendTooShort(_ *analyser, t target) findings {
 	// That bound leaves out the rest of the system, where a product's files on a tmpfs grow.
 	if rest := growthOf(trend, summary.HolderRest, summary.OfMemory); known(atLeastH) && rest != nil && rest.Shape == summary.ShapeEarly {
 		atLeastH = least(atLeastH, orNaN(rest.Left)/rest.PerH)
+	}
+	if trend.EndMS-trend.StartMS < shortestRestMS {
+		atLeastH = 0
 	}
 	return sawIf(!(orNaN(trend.HoursToFull) < leakHours) && !(atLeastH >= leakHours),
 		"the run is too short to tell whether a leak would fill the memory within 30 days").about("slow leaks")

@@ -36,9 +36,11 @@ func TestAContainerIsFullAtItsOwnLimit(t *testing.T) {
 }
 
 func TestAShortRunSaysThatItCannotTellOfTheRestOfTheSystem(t *testing.T) {
-	f := timedRun(t, 5*minuteMS)
-	f.holds("engine:main", always(gib), 5*minuteMS, 4*gib, perHour(12*gib))
-	if r := f.analyse(); r.findingOf(summary.CodeTrendTooShort) == nil {
-		t.Errorf("12 GiB an hour went in silence: %+v", r.Findings)
+	for lengthMS, rest := range map[float64]signal{5 * minuteMS: always(0), 20 * minuteMS: perHour(120 * mib)} {
+		f := timedRun(t, lengthMS)
+		f.holds("engine:main", always(gib), lengthMS, 4*gib, rest)
+		if r := f.analyse(); r.Verdict != summary.Accepted || r.findingOf(summary.CodeTrendTooShort) == nil {
+			t.Errorf("%v minutes: %s, %+v", lengthMS/minuteMS, r.Verdict, r.Findings)
+		}
 	}
 }
