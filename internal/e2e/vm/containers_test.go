@@ -6,6 +6,7 @@ import (
 	"flag"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"edgesoak/internal/e2e/rig"
 )
@@ -17,6 +18,7 @@ func TestContainers(t *testing.T) {
 	if *runtimes == "" {
 		t.Fatal("run this test with make test-containers")
 	}
+	longestLife = 28 * time.Minute // on a busy host, each container takes a minute to start
 	image := filepath.Join(t.TempDir(), "root.img")
 	rig.Run(t, ".", nil, "mkfs.ext4", "-q", "-F", "-b", "4096", "-d", *runtimes, image, "2G").Want(0)
 	runGuest(t, []string{"containers", "-test.run=^TestContainers" + guestPattern("/")},

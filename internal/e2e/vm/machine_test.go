@@ -24,6 +24,9 @@ var (
 	powerCuts = flag.Int("power-cuts", 2, "how often to cut the power")
 )
 
+// longestLife ends a machine that has hung.
+var longestLife = 12 * time.Minute
+
 // machine is a running virtual machine.
 type machine struct {
 	qemu    *child.Process
@@ -46,7 +49,7 @@ func boot(t *testing.T, guestArgs []string, qemuArgs ...string) *machine {
 	if err != nil {
 		t.Fatal(err)
 	}
-	watchdog := time.AfterFunc(12*time.Minute, func() { qemu.Stop(0) })
+	watchdog := time.AfterFunc(longestLife, func() { qemu.Stop(0) })
 	console := make(chan string)
 	go func() {
 		<-qemu.Done()
