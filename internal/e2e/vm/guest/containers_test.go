@@ -22,7 +22,7 @@ const (
 	inImage = "--memory 100m --memory-swap 100m -v /bin/edgesoak:/bin/edgesoak:ro -v {model}:{model}:ro localhost/llm:1 " +
 		"edgesoak sim llama-server -m {model} --host 0.0.0.0 --sim-token 600ms"
 	containerPrompts = `{"id": "plain", "class": "plain", "prompt": "How do I change the filter?"}
-{"id": "big", "class": "big", "prompt": "Read a chapter. [[sim:alloc,mib=30]]"}
+{"id": "big", "class": "big", "prompt": "Read a chapter. [[sim:alloc,mib=30,after=1]]"}
 {"id": "greedy", "class": "greedy", "prompt": "Read the whole manual. [[sim:alloc,mib=120]]"}
 `
 	limitGroups = `
@@ -109,14 +109,15 @@ func wantCountedAndBlamed(t *testing.T, o *outcome, image string) {
 	if blamed := o.summary.OOMKills[0].Requests; len(blamed) != 1 || blamed[0].RequestID != greedy.ID {
 		t.Errorf("the kill is blamed on %+v, not on %s", blamed, greedy.ID)
 	}
-	// Only the server grows with the big prompt. With the runtime's client, it would begin at over 30 MiB.
+	// Only the server grows with the big prompt, and a sample may catch it half way.
+	// With the runtime's client, it would begin at over 30 MiB.
 	warm, big := o.summary.Group("warm").PeakProcessRSSBytes, o.summary.Group("big").PeakProcessRSSBytes
 	cpu := o.summary.Group("big").Processes["engine:"+manifest.DefaultEngine].CPUPercent
 	if warm == nil || big == nil || cpu == nil {
 		t.Fatalf("the server's memory or CPU is missing\n%s", o.printed)
 	}
 	t.Logf("the server's RSS rose from %d to %d MiB, with %.0f %% of a core", *warm>>20, *big>>20, *cpu)
-	if *warm > 30<<20 || *big < *warm+25<<20 || *cpu == 0 {
+	if *warm > 30<<20 || *big < *warm+15<<20 || *cpu == 0 {
 		t.Error("those are not the server's figures")
 	}
 }
