@@ -72,8 +72,20 @@ func (s *Server) commandAdvice(life *life) string {
 		return "; edgesoak never pulls, so fetch the image first"
 	case strings.Contains(logged, "permission denied") && strings.Contains(logged, "docker.sock"):
 		return `; add the user to the group docker, or run with sudo and set user = "root" in the plan`
-	case s.spec.WholeCommand && exit.Success() && !exit.Asked:
-		return "; the command must stay in the foreground for as long as the server runs"
+	case s.leftForeground(life) && hasListener(s.port):
+		return fmt.Sprintf("%s; a process still listens on port %d, so end that yourself", foregroundAdvice, s.port)
+	case s.leftForeground(life):
+		return foregroundAdvice
+	case s.spec.WholeCommand && exit.Asked && !s.connected:
+		return fmt.Sprintf("; nothing listened on port %d, so also check that the command passes the port on to the server", s.port)
 	}
 	return ""
+}
+
+const foregroundAdvice = "; the command must stay in the foreground for as long as the server runs"
+
+// leftForeground reports whether a command that has ended did so as a script does that starts a daemon.
+func (s *Server) leftForeground(life *life) bool {
+	exit := life.process.Exit()
+	return s.spec.WholeCommand && exit.Success() && !exit.Asked
 }

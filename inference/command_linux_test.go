@@ -11,6 +11,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"edgesoak/inference"
 	"edgesoak/internal/sys/procfs"
@@ -63,7 +64,52 @@ func TestACommandStartsAnyKindAndItsServerIsFound(t *testing.T) {
 	}
 }
 
+func TestAProcessThatLeftItsParentCountsForTheServer(t *testing.T) {
+	spec := byScript(t, "openai", "(sleep 600 & echo $! >behind); exec SERVER")
+	server := newServer(t, spec)
+	var tracked []string
+	server.TrackWith(func(pid int) { tracked = append(tracked, fmt.Sprintln(pid)) })
+	start(t, server)
+	if behind, err := os.ReadFile(filepath.Join(spec.Dir, "behind")); !slices.Contains(tracked, string(behind)) {
+		t.Errorf("%q is not among %q: %v", behind, tracked, err)
+	}
+}
+
+func TestAScriptWhoseDaemonHoldsThePortIsNotRunAgain(t *testing.T) {
+	spec := byScript(t, "openai", "while [ ! -e bound ]; do sleep 0.05; done # {port}")
+	server, launches := newServer(t, spec), 0
+	_, err := server.Start(t.Context(), func(int) {
+		launches++
+		if daemon, err := net.Listen("tcp4", strings.TrimPrefix(server.URL(), "http://")); err == nil {
+			t.Cleanup(func() { daemon.Close() })
+		}
+		_ = os.WriteFile(filepath.Join(spec.Dir, "bound"), nil, 0o600)
+	})
+	wantError(t, err, "must stay in the foreground", "still listens on port")
+	if launches != 1 {
+		t.Errorf("%d launches", launches)
+	}
+}
+
+func TestAScriptThatEndsUnderAReadyServerIsToldToStay(t *testing.T) {
+	spec := byScript(t, "openai", "SERVER & while [ ! -e ready ]; do sleep 0.05; done")
+	server := newServer(t, spec)
+	start(t, server)
+	if err := os.WriteFile(filepath.Join(spec.Dir, "ready"), nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	<-server.Exited()
+	if description, _ := server.Exit(); !strings.Contains(description, "must stay in the foreground") {
+		t.Error(description)
+	}
+}
+
 func TestACommandThatCannotServeSaysWhy(t *testing.T) {
+	elsewhere := byScript(t, "openai", "sleep 600 # {port}")
+	elsewhere.ReadyTimeout = 200 * time.Millisecond
+	_, notReady := newServer(t, elsewhere).Start(t.Context(), nil)
+	wantError(t, notReady, "passes the port on")
+
 	_, err := newServer(t, byScript(t, "openai", "SERVER --sim-load 1h &")).Start(t.Context(), nil)
 	wantError(t, err, "must stay in the foreground")
 

@@ -70,12 +70,13 @@ func (s *Server) checkPortOwner(ctx context.Context, process *child.Process) err
 
 // lostPort reports whether a server that failed to start, and is gone, did so
 // for want of its port. It needs a clear sign: a second try would hide a crash.
-func (s *Server) lostPort(output *output) bool {
+func (s *Server) lostPort(life *life) bool {
 	// The log alone will not do: llama-server may exit before its last lines are written.
-	if !s.portForwarded && (hasListener(s.port) || !s.connected && !isFree(s.port)) {
+	// But a script's own daemon may hold the port, and each further try would leave one more.
+	if !s.portForwarded && !s.leftForeground(life) && (hasListener(s.port) || !s.connected && !isFree(s.port)) {
 		return true
 	}
-	lines, _ := output.last()
+	lines, _ := life.output.last()
 	return slices.ContainsFunc(lines, func(line string) bool {
 		line = strings.ToLower(line)
 		return slices.ContainsFunc(portTakenSigns, func(sign string) bool { return strings.Contains(line, sign) })

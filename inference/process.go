@@ -106,7 +106,7 @@ func (s *Server) startProcess(ctx context.Context, launched func(pid int)) (Laun
 
 func (s *Server) explainFailure(life *life, err error) error {
 	err = fmt.Errorf("%w%s", err, s.commandAdvice(life))
-	if s.spec.Port == 0 && life.leftover == nil && s.lostPort(life.output) {
+	if s.spec.Port == 0 && life.leftover == nil && s.lostPort(life) {
 		err = fmt.Errorf("%w %d: %w", errPortLost, s.port, err)
 	}
 	if details := strings.Join(append(s.Warnings(), life.output.telling()...), "\n  "); details != "" {
@@ -314,6 +314,9 @@ func (s *Server) Exit() (description string, signal syscall.Signal) {
 	exit := life.process.Exit()
 	if exit.Killed() { // through a wrapper script too
 		return exit.String(), syscall.SIGKILL
+	}
+	if s.leftForeground(life) {
+		return exit.String() + foregroundAdvice, exit.Signal
 	}
 	if _, complaints := life.output.last(); len(complaints) > 0 && !exit.Asked && !exit.Success() {
 		return fmt.Sprintf("%s, after logging %q", exit, complaints[len(complaints)-1]), exit.Signal

@@ -223,8 +223,11 @@ func (l *Launch) ownTree() (Found, bool) {
 	found := Found{Roots: []int{l.process.PID()}, All: l.process.Tree()}
 	found.PID = procfs.Holder(found.All, procfs.ListeningSockets(l.Port))
 	_, inGroup := container.GroupOf(found.PID)
-	if found.PID != l.process.PID() && !procfs.Descends(found.PID, l.process.PID()) {
-		found.Roots = append(found.Roots, found.PID) // it has left its parent
+	// A process that has left its parent counts too. It may be the real server, with only a proxy on the port.
+	for _, pid := range found.All {
+		if stat, err := procfs.ReadStat(pid); err == nil && pid != l.process.PID() && !slices.Contains(found.All, stat.Parent) {
+			found.Roots = append(found.Roots, pid)
+		}
 	}
 	return found, found.PID != 0 && !inGroup && !slices.Contains(proxies, procfs.Name(found.PID))
 }
