@@ -18,6 +18,9 @@ type jsonLines struct{}
 // looksLikeJSON looks past a title, so that JSON under another name is not sent as plain text.
 func looksLikeJSON(text string) bool {
 	start := regexp.MustCompile(`^[\s\x{feff}]*(\[\s*)?\{\s*["'“]`)
+	if strings.HasPrefix(strings.TrimSpace(text), "[") && json.Valid([]byte(text)) {
+		return true
+	}
 	const linesTried = 5
 	for tried := 0; tried < linesTried && text != ""; {
 		if start.MatchString(text[:min(len(text), 1024)]) {

@@ -59,6 +59,24 @@ func TestPublishedShapesComeUnderOurKeys(t *testing.T) {
 	}
 }
 
+func TestOnlyPromptsAreSentAndNoneIsLost(t *testing.T) {
+	const onlyA = `1 {"prompt":"A"}`
+	for _, c := range []struct{ name, text, want string }{
+		{"p.md", "| id | prompt |\n|---|:--|\n| 1 | A |\n", onlyA},
+		{"p.csv", "_note,prompt\n---,A\n", onlyA},
+		{"p.csv", "prompt,function,conversation\nA,sales,c1\n", onlyA},
+		{"p.txt", "question,_note\nA,b\n", onlyA},
+		{"p.csv", "prompt,id\nA,1\n---\n", "line 3: this line is a divider"},
+		{"p.txt", "[\n \"A\",\n \"B\"\n]\n", "line 2: each line must be a JSON object"},
+		{"p.txt", "Play music\nMessage, then call\nStop it\n", `no column is named "prompt"`},
+		{"p.txt", "Text, please\nCall home, please\nStop\n", `no column is named "prompt"`},
+	} {
+		if got := readAll(c.name, c.text, nil); !strings.HasPrefix(got, c.want) || c.want == onlyA && got != onlyA {
+			t.Errorf("%s:\n got %s\nwant %s", c.text, got, c.want)
+		}
+	}
+}
+
 func TestCategoriesStayApartAsClasses(t *testing.T) {
 	long := strings.Repeat("a", 70)
 	seen := map[string]string{}

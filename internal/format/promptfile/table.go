@@ -31,7 +31,7 @@ func findTable(text string, n names, isSheet bool) (*table, *Fault) {
 		mostTitles = 50
 	}
 	t := &table{Table: usertext.FindTable(text, n.isHeader), names: n}
-	if t.Table == nil || len(t.Titles) > mostTitles || !isSheet && len(t.Titles) > 0 && n.isLoneOtherName(t.Header) {
+	if t.Table == nil || len(t.Titles) > mostTitles || !isSheet && t.mayBeProse() {
 		if fault := lacksPromptColumn(text, n, isSheet); fault != nil || !isSheet {
 			return nil, fault
 		}
@@ -79,8 +79,18 @@ func (n names) isHeader(cells []string) bool {
 	})
 }
 
-func (n names) isLoneOtherName(header []string) bool {
-	return len(header) == 1 && n.find(n.columnName(header[0])) == nil
+// mayBeProse holds if the header has only everyday words, as in "Message, then call", and the lines around it make no table.
+func (t *table) mayBeProse() bool {
+	isOurs := func(cell string) bool { return t.names.find(t.names.columnName(cell)) != nil || t.names.chosenKey(cell) != "" }
+	if slices.ContainsFunc(t.Header, isOurs) {
+		return false
+	}
+	for row, err := range t.Rows() {
+		if err == nil && row.Short {
+			return true
+		}
+	}
+	return len(t.Titles) > 0
 }
 
 // lacksPromptColumn tells a table with the wrong titles from sentences that hold commas.
@@ -135,7 +145,11 @@ func looksLikeTitle(cell string, n names) bool {
 func (t *table) split(string) iter.Seq2[Place, error] {
 	return func(yield func(Place, error) bool) {
 		for row, err := range t.Rows() {
-			if err == nil {
+			if err == nil && isMarkdownRule(t.Text[row.Start:row.End]) {
+				continue
+			}
+			// Beside other cells, "---" only stands for no value.
+			if err == nil && strings.Join(row.Cells[1:], "") == "" {
 				err = refuseDivider(row.Cells[0])
 			}
 			if !yield(Place{Start: row.Start, End: row.End, Line: row.Line}, err) {
@@ -143,6 +157,11 @@ func (t *table) split(string) iter.Seq2[Place, error] {
 			}
 		}
 	}
+}
+
+// isMarkdownRule holds for the line below the header of a Markdown table.
+func isMarkdownRule(line string) bool {
+	return strings.Contains(line, "|") && strings.Trim(line, "|-: \t\n") == ""
 }
 
 func (t *table) decode(text string) (Keys, error) {
@@ -159,6 +178,10 @@ func (t *table) decode(text string) (Keys, error) {
 			k := t.names.meaning(name)
 			if k == nil {
 				k = &key{}
+			}
+			// A column such as "function" or "conversation" may just be the user's own label.
+			if k.shape == asJSON && k.name != name && t.names.chosenKey(name) == "" && cell[0] != '[' && cell[0] != '{' {
+				continue
 			}
 			var err error
 			if keys[name], err = cellValue(k, cell, t.Separator); err != nil {
