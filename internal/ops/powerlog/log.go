@@ -185,7 +185,12 @@ func (l *Log) errorf(line int, format string, args ...any) error {
 	if line > 0 {
 		place = fmt.Sprintf("%s:%d", l.Path, line)
 	}
-	return fmt.Errorf("%s: %w", place, fmt.Errorf(format, args...))
+	fault := fmt.Errorf(format, args...)
+	// A cell that is quoted with such bytes looks right in the user's editor.
+	if strings.Contains(fault.Error(), "\ufffd") || strings.Contains(fault.Error(), `\x00`) {
+		return fmt.Errorf("%s: %w; some of these bytes are not UTF-8 text, so first save the file as UTF-8", place, fault)
+	}
+	return fmt.Errorf("%s: %w", place, fault)
 }
 
 func (l *Log) note(format string, args ...any) {

@@ -231,3 +231,15 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestACellInAnotherEncodingIsToldHowToSave(t *testing.T) {
+	for _, text := range []string{
+		"time,power\n0,5 \xb5W\n1,5 \xb5W\n2,5 \xb5W\n",
+		"time;power (mW)\n0;5\xa0500\n1;5\xa0500\n2;5\xa0500\n",
+		strings.Join(strings.Split("time,power\n0,5.5\n1,5.5\n2,5.5\n", ""), "\x00"), // UTF-16 with no mark
+	} {
+		if _, err := parseText(text, Options{}); err == nil || !strings.Contains(err.Error(), "save the file as UTF-8") {
+			t.Errorf("%q: %v", text, err)
+		}
+	}
+}
