@@ -81,7 +81,9 @@ func (n names) isHeader(cells []string) bool {
 
 // mayBeProse holds if the header has only everyday words, as in "Message, then call", and the lines around it make no table.
 func (t *table) mayBeProse() bool {
-	isOurs := func(cell string) bool { return t.names.find(t.names.columnName(cell)) != nil || t.names.chosenKey(cell) != "" }
+	isOurs := func(cell string) bool {
+		return t.names.find(t.names.columnName(cell)) != nil || t.names.chosenKey(cell) != ""
+	}
 	if slices.ContainsFunc(t.Header, isOurs) {
 		return false
 	}
