@@ -3,11 +3,11 @@ version: "2"
 run:
   allow-parallel-runners: true
   # The real-component suites and benchmarks are linted too.
-  build-tags: [llama, ardana, vm, ssh, browser, dist, bench, engines, rack, speech, endurance]
+  build-tags: [llama, ardana, vm, ssh, browser, dist, bench, engines, rack, answers, speech, endurance]
 
 linters:
   default: standard
-  enable: [bodyclose, copyloopvar, depguard, errorlint, gocritic, misspell, nolintlint, revive, unconvert, unparam, usestdlibvars, wastedassign]
+  enable: [bodyclose, copyloopvar, depguard, errorlint, gocritic, lll, misspell, nolintlint, revive, unconvert, unparam, usestdlibvars, wastedassign]
   settings:
     depguard:
       rules:
@@ -50,7 +50,7 @@ linters:
           files: ["${config-path}/internal/record/**", "!$test"]
           list-mode: lax
           deny: [{pkg: edgesoak/, desc: "imports run one way: see docs/architecture.md"}]
-          allow: [edgesoak/trace, edgesoak/internal/sys/fileio, edgesoak/internal/record/]
+          allow: [edgesoak/trace, edgesoak/internal/sys/fileio, edgesoak/internal/format/, edgesoak/internal/record/]
         analysis:
           files: ["${config-path}/internal/analysis/**", "!$test"]
           list-mode: lax
@@ -93,6 +93,7 @@ linters:
           files: [$all, "!$test", "!${config-path}/cmd/**", "!${config-path}/internal/{sim,e2e}/**"]
           list-mode: lax
           deny: [{pkg: edgesoak/internal/sim, desc: only cmd and tests may simulate}]
+    lll: {line-length: 140, tab-width: 1}
     misspell:
       ignore-rules: [cancelled]
   exclusions:

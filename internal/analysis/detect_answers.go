@@ -284,7 +284,7 @@ func answersNotChecked(a *analyser, _ target) findings {
 	case !slices.ContainsFunc(a.Summary.Groups, func(g summary.Group) bool { return g.AnswersChecked > 0 }):
 		return saw("no answer was checked or set against a reference, so word salad would not have been noticed")
 	}
-	return sawIf(a.Requests.Count(func(r *Request) bool { return r.Checked() && !(r.OnlyForbids && r.AnswerPassed) }) == 0,
+	return sawIf(a.Requests.Count(func(r *Request) bool { return r.Checked() && (!r.OnlyForbids || !r.AnswerPassed) }) == 0,
 		"the checks only forbid phrases, so word salad would have passed them")
 }
 

@@ -78,7 +78,7 @@ var heatDetectors = []detector{{
 	when: "a sensor or a meter had a gap, or an impossible reading; coverage shows the loss", remedy: remedySensor,
 }, {
 	code: summary.CodeThrottled, effect: summary.Note, looks: atRun, view: asReason,
-	find: func(a *analyser, t target) findings { return throttledFor(t, 0) },
+	find: func(_ *analyser, t target) findings { return throttledFor(t, 0) },
 	when: "heat, under-voltage or over-current throttled the board", remedy: remedyCooling,
 }}
 

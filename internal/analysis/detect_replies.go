@@ -147,7 +147,8 @@ func whyNoPace(row *metrics.Figure, successes metrics.List) findings {
 		return nil
 	}
 	uncounted := anyOf(successes, func(r *Request) bool { return !known(r.OutputTokens) }, "came with no token count").remedy(remedyUsage)
-	bursts := anyOf(successes, func(r *Request) bool { return r.InOneBurst }, "were ready before they were sent, which shows nothing of the pace").
+	inOneBurst := func(r *Request) bool { return r.InOneBurst }
+	bursts := anyOf(successes, inOneBurst, "were ready before they were sent, which shows nothing of the pace").
 		remedy("Turn off the buffering in the server or its proxy, or judge latency_ms.")
 	return firstOf(falseCounts(successes), uncounted, openPaces(successes), bursts)
 }

@@ -143,7 +143,8 @@ func (a *analyser) describeLeak(g *group, grown summary.Growth) findings {
 	} else if left := orNaN(grown.ContainerLeft); left < orNaN(grown.Left) {
 		end = fmt.Sprintf("the %s that is left under its container's limit would run out", human.Bytes(left))
 	}
-	who, remedy := grown.Holder, ""
+	var remedy string
+	who := grown.Holder
 	engine := a.engineOf(grown.Holder)
 	switch {
 	case grown.Of == summary.OfFiles:

@@ -28,7 +28,7 @@ func fullRecord(t *testing.T) *fixture {
 	f.m.Config.Product = &manifest.Product{Kind: "http"}
 	f.m.Config.Environment = map[string]any{"battery_wh": 99, "requests_per_hour": 2000, "ambient_c": 23}
 	f.idle(2000)
-	f.frames("camera", 0, 0, fullEndMS)
+	f.frames(0, 0, fullEndMS)
 	common := func(g *manifest.Group) {
 		g.Rate, g.Concurrency, g.Classes, g.AnswerChecks = 1, 0, []string{"short"}, true
 		g.SLO.DeadlineMS, g.Steady = new(5000.0), &manifest.SteadyRule{AfterMS: new(float64(fullSteadyMS - fullStartMS))}

@@ -11,7 +11,6 @@ import (
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/format/human"
 	"edgesoak/internal/record/manifest"
-	"edgesoak/internal/record/traits"
 )
 
 // lead is the row of a pattern, with the one thing to change next. It may explain a breach of the figures that rest on explains.
@@ -170,7 +169,8 @@ func concurrencyLead(a *analyser, t target) findings {
 	} else if figures.Success == figures.Scheduled && !longerGaps {
 		return nil // the same prompts are as quick as alone, so the cause lies elsewhere
 	}
-	if slots := a.Manifest.Config.Engines[g.plan.Engine].Slots; slots != nil && *slots < g.plan.Concurrency && traits.Of(g.plan.Kind).Streams {
+	slots := a.Manifest.Config.Engines[g.plan.Engine].Slots
+	if slots != nil && *slots < g.plan.Concurrency && metrics.KindOf(g.plan.Kind).Streams {
 		return found.remedy(fmt.Sprintf("Give the server a slot for each client: it has %d for %d.", *slots, g.plan.Concurrency))
 	} else if len(figures.SharedWith) > 0 {
 		return found.remedy(fmt.Sprintf("Run it without %s, to see what sharing the board costs.", strings.Join(figures.SharedWith, " and ")))

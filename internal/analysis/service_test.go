@@ -30,10 +30,10 @@ func (f *fixture) chipReads(celsius func(float64) float64) {
 }
 
 // frames marks a frame every 100 ms after fromMS, in batches of a second. The frame before them came at sinceMS.
-func (f *fixture) frames(task string, sinceMS, fromMS, toMS float64) {
+func (f *fixture) frames(sinceMS, fromMS, toMS float64) {
 	for ms := fromMS; ms < toMS; ms += 1000 {
 		batch := event.Frames{SinceMS: sinceMS, FirstMS: ms + 100, LastMS: ms + 1000, Count: 10, MaxGapMS: 100}
-		f.event(event.With(trace.Event{ElapsedMS: batch.LastMS, Source: task}, batch))
+		f.event(event.With(trace.Event{ElapsedMS: batch.LastMS, Source: "camera"}, batch))
 		sinceMS = batch.LastMS
 	}
 }
@@ -154,8 +154,8 @@ func withCamera(t *testing.T) *fixture {
 
 func TestFramesGiveARateAndAGapBesideThoseOfTheIdleBaseline(t *testing.T) {
 	f := withCamera(t)
-	f.frames("camera", 0, 0, 20_000)
-	f.frames("camera", 20_000, 23_000, 71_000)
+	f.frames(0, 0, 20_000)
+	f.frames(20_000, 23_000, 71_000)
 	f.atMost("G", "background.camera.max_frame_gap_ms", 500)
 	f.atLeast("idle", "background.camera.frames_per_s", 10)
 	r := f.analyse()
@@ -179,8 +179,8 @@ func TestATaskThatGoesSilentVoidsItsGroup(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := withCamera(t)
-			if f.frames("camera", nan, 0, c.stopsMS); c.resumesMS > 0 {
-				f.frames("camera", c.stopsMS, c.resumesMS, 71_000)
+			if f.frames(nan, 0, c.stopsMS); c.resumesMS > 0 {
+				f.frames(c.stopsMS, c.resumesMS, 71_000)
 			} else {
 				f.silence("camera", c.stopsMS, 80_000)
 			}
@@ -209,7 +209,7 @@ func TestATaskThatHangsAfterItsFirstFrameVoidsItsGroup(t *testing.T) {
 
 func TestATasksStartIsNoGapAndNoEvidence(t *testing.T) {
 	f := withCamera(t)
-	f.frames("camera", nan, 40_000, 71_000)
+	f.frames(nan, 40_000, 71_000)
 	f.atMost("G", "background.camera.max_frame_gap_ms", 500)
 	r := f.analyse()
 	r.expect("G", figures{"background.camera.max_frame_gap_ms": 100})

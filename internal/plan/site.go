@@ -86,17 +86,18 @@ func replaceLaunch(ours *node, theirs *table) {
 		delete(engine.fields, "options")
 	}
 	// Starting and attaching exclude each other, so the site's choice clears the plan's.
-	if theirs.has("url") {
+	switch {
+	case theirs.has("url"):
 		for _, key := range []string{"binary", "args", "env", "command", "stop", "port"} {
 			delete(engine.fields, key)
 		}
 		if kindOf(engine) == KindLlamaCpp {
 			delete(engine.fields, "model")
 		}
-	} else if theirs.has("command") {
+	case theirs.has("command"):
 		delete(engine.fields, "url")
 		delete(engine.fields, "binary")
-	} else if theirs.has("binary") {
+	case theirs.has("binary"):
 		for _, key := range []string{"url", "command", "stop", "port"} {
 			delete(engine.fields, key)
 		}

@@ -140,7 +140,7 @@ func (q *queue) play(t *testing.T, groups string) *queue {
 	synctest.Test(t, func(t *testing.T) {
 		q.clock = trace.NewClock()
 		r := &runner{
-			rec: &recorder{plan: p}, plan: p, progress: &progress{publish: func(headless.Status) {}},
+			rec: &recorder{plan: p}, plan: p, progress: &progress{publish: func(headless.Status) {}, course: newCourse(&p.Test)},
 			traffic: workload.NewTraffic(&p.Inputs, p.Test.Seed, false),
 			journal: &journal{
 				clock: q.clock, say: func(string) {},

@@ -203,7 +203,7 @@ func (r *searcher) try(ctx context.Context, step decide.Step, rested bool) (stan
 	made := r.found.Runs[number]
 	if _, needsReboot := errors.AsType[*knobs.RebootError](runErr); needsReboot && step.Candidate < r.Grid.Size() {
 		r.skipMode(p.Board.PowerMode, runErr)
-		r.void(number, runErr)
+		_ = r.void(number, runErr) // the search goes on with the other modes
 	} else if err := r.rigFault(p, made, runErr); err != nil {
 		return made, r.void(number, err)
 	} else if first := lostStarts(r.found.Runs); first >= 0 {

@@ -12,7 +12,8 @@ import (
 const docker = `read -r pid label 2>/dev/null <container
 case $1 in
 ps) if kill -0 "$pid" 2>/dev/null; then echo c0ffee; fi ;;
-container) echo '[{"Id": "c0ffee", "Image": "sha256:1dea", "State": {"Pid": '$pid'}, "Config": {"Labels": {"edgesoak.launch": "'$label'"}}}]' ;;
+container) echo '[{"Id": "c0ffee", "Image": "sha256:1dea", "State": {"Pid": '$pid'},
+	"Config": {"Labels": {"edgesoak.launch": "'$label'"}}}]' ;;
 run)
 	while [ "$1" != llama-server ]; do
 		case $1 in

@@ -43,7 +43,8 @@ func TestAReportForACustomerHoldsNoPromptAndNoAnswer(t *testing.T) {
 	// The product answers with its prompt, and fails with it in its error output.
 	b.write("product", "#!/bin/sh\ntext=$(cat)\ncase $text in *crash*) echo \"$text\" >&2; exit 1 ;; esac\necho \"$text\"\n")
 	b.write("private.csv", "prompt,forbid\nthe zebra ledger,zebra\nzebra accounts,\nzebra crash,\n")
-	const plan = "[product]\nkind = 'command'\ncommand = ['./product']\n[workload]\nprompts = 'private.csv'\n[idle]\nduration = '0s'\n" +
+	const plan = "[product]\nkind = 'command'\ncommand = ['./product']\nfiles = ['product']\n" +
+		"[workload]\nprompts = 'private.csv'\n[idle]\nduration = '0s'\n" +
 		"[[group]]\nname = 'P'\nvia = 'product'\nrequests = 6\n[[criterion]]\ngroup = 'P'\nmetric = 'failure_rate'\nmax = 0\n"
 	r := b.run(1, plan)
 	b.write("product", "#!/bin/sh\ncat >/dev/null\necho That is private.\n")

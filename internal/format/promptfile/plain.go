@@ -68,7 +68,7 @@ func doubtParagraphs(text string) []Fault {
 	blocks, ofSeveralLines := 0, 0
 	for block := range strings.SplitSeq(text, "\n\n") {
 		lines := 0
-		for range (plainText{}).split(block) {
+		for range (plainText{}).split(block) { //nolint:errcheck // the lines are only counted here
 			lines++
 		}
 		blocks, ofSeveralLines = blocks+min(lines, 1), ofSeveralLines+min(lines/2, 1)

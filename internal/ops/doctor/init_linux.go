@@ -95,9 +95,10 @@ func draftPlan(b *board.Board, kind string) string {
 		"throttling": showsThrottling(b), "rails": board.TotalRails(b.Rails()) != nil,
 	}
 	groups := "chat.toml.in"
-	if kind == plan.KindArdana {
+	switch kind {
+	case plan.KindArdana:
 		groups = "decisions.toml.in"
-	} else if kind == KindVoice {
+	case KindVoice:
 		groups = "voice.toml.in"
 	}
 	var text strings.Builder

@@ -57,7 +57,7 @@ func markCopies(runs []*Unit, golden *Golden) {
 		}
 		maker := slices.IndexFunc(sentItsOwn, func(other *Unit) bool { return u.callsItself(other.Host) })
 		twin := slices.IndexFunc(sameRun[*u.RunID], func(other *Unit) bool { return other.Host != u.Host })
-		reason := ""
+		var reason string
 		switch {
 		case maker >= 0:
 			reason = madeBy(sentItsOwn[maker].Host)

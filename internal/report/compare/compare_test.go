@@ -17,8 +17,9 @@ import (
 	"edgesoak/trace"
 )
 
-// alike draws n samples around level with a 10 % spread and the given correlation between neighbours.
-func alike(random *rand.Rand, n int, level, correlation float64) []float64 {
+// alike draws n samples around level with a 10 % spread and neighbours that are alike.
+func alike(random *rand.Rand, n int, level float64) []float64 {
+	const correlation = 0.5
 	samples := make([]float64, n)
 	z := random.NormFloat64()
 	for i := range samples {
@@ -33,7 +34,7 @@ func alike(random *rand.Rand, n int, level, correlation float64) []float64 {
 // since thousands of folders would take minutes.
 func generated(random *rand.Rand, config string, slowness float64) *Run {
 	const n, tokens = 200, 64
-	ttfts, tpots := alike(random, n, 300*slowness, 0.5), alike(random, n, 50*slowness, 0.5)
+	ttfts, tpots := alike(random, n, 300*slowness), alike(random, n, 50*slowness)
 	analysed := &analysis.Run{Manifest: &manifest.Manifest{Config: manifest.Config{Board: trace.Board{PowerMode: config}}}}
 	var nowMS float64
 	var requests metrics.Builder

@@ -109,7 +109,8 @@ func TestTheGatesPageNamesItsRunsAndDrawsWholeBars(t *testing.T) {
 		"baseline base2 2026-03-01 10:30 accepted", "new new0 2026-04-02 10:30")
 	page := gateText(t, g, "html")
 	if !strings.Contains(page, "0 %, at most +42") || regexp.MustCompile(`--high:100\.0%|--low:0\.0%|▶`).MatchString(page) {
-		t.Errorf("a bar ends before its bound: %s", page[strings.Index(page, "<figure"):])
+		_, chart, _ := strings.Cut(page, "<figure")
+		t.Errorf("a bar ends before its bound: %s", chart)
 	}
 }
 

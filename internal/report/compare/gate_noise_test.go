@@ -1,7 +1,6 @@
 package compare
 
 import (
-	"math"
 	"math/rand/v2"
 	"slices"
 	"strconv"
@@ -28,7 +27,7 @@ type board struct {
 func (b board) run(random *rand.Rand) *Run {
 	const tokens = 64
 	around := func(level, spread float64) float64 { return level * (1 + spread*random.NormFloat64()) }
-	ttfts, tpots := alike(random, b.requests, around(300, 0.02), 0.5), alike(random, b.requests, around(50, 0.02), 0.5)
+	ttfts, tpots := alike(random, b.requests, around(300, 0.02)), alike(random, b.requests, around(50, 0.02))
 	plan := manifest.Group{Name: "B", Kind: manifest.KindChat, SLO: manifest.SLO{TTFTMS: new(520.0)}}
 	var nowMS float64
 	var requests metrics.Builder
@@ -65,7 +64,7 @@ func (b board) run(random *rand.Rand) *Run {
 		}
 	}
 	run.readings[Subject{Group: "B", Metric: "peak_process_rss_bytes"}] = reading{value: around(2e9, 0.01)}
-	run.readings[Subject{Group: "B", Metric: "power.j_per_token"}] = reading{value: around(*g.TokensPerS, 0.01) / math.Pow(*g.TokensPerS, 2)}
+	run.readings[Subject{Group: "B", Metric: "power.j_per_token"}] = reading{value: around(*g.TokensPerS, 0.01) / *g.TokensPerS / *g.TokensPerS}
 	return run
 }
 

@@ -187,7 +187,8 @@ func TestNoOrderOfTheArgumentsChangesTheAnswer(t *testing.T) {
 				t.Fatal(err)
 			}
 			if answer := answerOf(c); try == 0 {
-				first, headlines[answer[:strings.Index(answer, "[")]] = answer, true
+				headline, _, _ := strings.Cut(answer, "[")
+				first, headlines[headline] = answer, true
 			} else if answer != first {
 				t.Fatalf("one order gives\n%s\nand another\n%s", first, answer)
 			}

@@ -57,14 +57,14 @@ func (c *Comparison) chiefFigure() (chief Subject, found bool) {
 		if order < 0 || len(having) == 0 || traitsOf(subject.Metric).better == metrics.Neither {
 			continue
 		}
-		comparable, requests := len(having), 0
+		alikeIn, requests := len(having), 0
 		if traitsOf(subject.Metric).wholeRequest && unlikeLengths(having...) != nil {
-			comparable = 1
+			alikeIn = 1
 		}
 		if g := having[0].group(subject.Group); g != nil && g.Kind != "" && g.Kind != "fidelity" {
 			requests = g.Attempts
 		}
-		if merit := []int{comparable, -order, requests}; slices.Compare(merit, best) > 0 {
+		if merit := []int{alikeIn, -order, requests}; slices.Compare(merit, best) > 0 {
 			chief, best = subject, merit
 		}
 	}

@@ -10,9 +10,8 @@ import (
 type need int
 
 const (
-	noNeed need = iota
 	// closeCall is a candidate that cannot yet be told from the leader.
-	closeCall
+	closeCall need = iota + 1
 	// yardstick is one that others are measured against: the leader, or the plan's own set-up.
 	yardstick
 	// secondTry is one whose place rests on a single run, which may have been an accident.

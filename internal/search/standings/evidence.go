@@ -105,8 +105,9 @@ func (e *evidence) judgeWhole(trial *decide.Trial, failed []summary.Criterion) {
 		}
 		return
 	}
-	state, reason := decide.Failed, ""
-	if reason, _ = e.why(failed); len(withCode(failed, crashes...)) == 0 {
+	state := decide.Failed
+	reason, _ := e.why(failed)
+	if len(withCode(failed, crashes...)) == 0 {
 		state, reason = decide.Rejected, "in the whole plan: "+reason
 	}
 	byHeat := len(only(failed, e.heatExplains))

@@ -53,7 +53,7 @@ func (l *Landscape) Run(step decide.Step) decide.Trial {
 	switch {
 	case l.strikes(RigFaults, 30):
 		trial.Cut, length = true, length*l.random.Float64()
-	case l.strikes(RigFaults, 30):
+	case l.strikes(RigFaults, 30): //nolint:gocritic // each call is a new draw
 		trial.Cut, trial.Fault, trial.Reason, length = true, decide.Failed, "it did not start", 0
 	case step.Round == decide.Whole:
 		l.wholeRun(&trial, step.Rested)

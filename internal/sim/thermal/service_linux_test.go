@@ -31,8 +31,8 @@ type bench struct {
 	load float64
 }
 
-func newBench(t *testing.T, roomC float64) *bench {
-	board, err := New(t.TempDir(), Options{TimeConstant: 3 * time.Minute, AmbientC: roomC, BatteryWh: batteryWh})
+func newBench(t *testing.T) *bench {
+	board, err := New(t.TempDir(), Options{TimeConstant: 3 * time.Minute, AmbientC: 23, BatteryWh: batteryWh})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -146,17 +146,17 @@ func expectWithin(t *testing.T, what string, reckoned *float64, truth, tolerance
 func TestTheBatteryLastsAsLongAsAShortRunSays(t *testing.T) {
 	t.Parallel()
 	busy, quiet := work{load: 0.5, busy: 8, period: 10}, work{load: 0.5, busy: 8, period: 60}
-	power := newBench(t, 23).measure(busy, 300, 60).Power
-	flat := newBench(t, 23).runFlat(busy)
+	power := newBench(t).measure(busy, 300, 60).Power
+	flat := newBench(t).runFlat(busy)
 	expectWithin(t, "battery_hours", power.BatteryHours, flat, 0.01*flat)
-	flat = newBench(t, 23).runFlat(quiet)
+	flat = newBench(t).runFlat(quiet)
 	expectWithin(t, "battery_hours_at_duty", power.BatteryHoursAtDuty, flat, 0.03*flat)
 }
 
 func TestTheBoardThrottlesInTheRoomThatWasReckoned(t *testing.T) {
 	t.Parallel()
 	load := work{load: 0.4, busy: 8, period: 10}
-	b := newBench(t, 23)
+	b := newBench(t)
 	reckoned := b.measure(load, 1500, 60).MaxAmbientC
 
 	// The room warms slowly enough for the enclosure to follow within a fifth of a degree.
@@ -176,7 +176,7 @@ func TestABoardThatIsStillWarmingHasNoWarmestRoom(t *testing.T) {
 	t.Parallel()
 	// After 900 ticks the enclosure has a fifth of a degree to go, and after 600 a whole one.
 	for ticks, settled := range map[int]bool{40: false, 200: false, 600: false, 900: true} {
-		if got := newBench(t, 23).measure(work{load: 0.4, busy: 10, period: 10}, ticks, 60).MaxAmbientC; (got != nil) != settled {
+		if got := newBench(t).measure(work{load: 0.4, busy: 10, period: 10}, ticks, 60).MaxAmbientC; (got != nil) != settled {
 			t.Errorf("after %d s, max_ambient_c is given: %v", ticks, got != nil)
 		}
 	}

@@ -36,9 +36,9 @@ const (
 )
 
 // commandEngine writes an engine that a line of words starts.
-func commandEngine(line, more string) string {
+func commandEngine(line string) string {
 	words := strings.ReplaceAll(fmt.Sprintf("%q", strings.Fields(line)), `" "`, `", "`)
-	return fmt.Sprintf(`engine = { kind = "openai", model = "tiny.gguf", command = %s%s }`, words, more)
+	return fmt.Sprintf(`engine = { kind = "openai", model = "tiny.gguf", command = %s }`, words)
 }
 
 func TestContainers(t *testing.T) {
@@ -52,7 +52,7 @@ func TestContainers(t *testing.T) {
 		t.Run("attached", func(t *testing.T) { testAttached(t, image, inDockerGroup) })
 		t.Run("killed", func(t *testing.T) { testKilled(t, inDockerGroup) })
 		t.Run("no image", func(t *testing.T) {
-			engine = commandEngine("docker run -p 127.0.0.1:{port}:8000 localhost/other:1", "")
+			engine = commandEngine("docker run -p 127.0.0.1:{port}:8000 localhost/other:1")
 			if o := edgesoak(t, nil, "run plan.toml", "", endless, 4); !strings.Contains(o.printed, "never pulls") ||
 				strings.Contains(o.printed, "Unable to find image") {
 				t.Error(o.printed)
@@ -64,7 +64,7 @@ func TestContainers(t *testing.T) {
 
 // testLaunched has a command as makers publish them: with a terminal and a name.
 func testLaunched(t *testing.T, runtime, image string) {
-	engine = commandEngine(runtime+" run -it --name llm -p 127.0.0.1:{port}:8000 "+inImage+" --port 8000", "")
+	engine = commandEngine(runtime + " run -it --name llm -p 127.0.0.1:{port}:8000 " + inImage + " --port 8000")
 	o := edgesoak(t, nil, "run plan.toml", "", sparse+`group = [
   { name = "cold", classes = ["plain"], start = "cold", requests = 1 },`+limitGroups+`
   { name = "after", classes = ["plain"], requests = 1 },
@@ -148,7 +148,7 @@ func testKilled(t *testing.T, how *syscall.SysProcAttr) {
 		return dir
 	}
 	t.Run("alone", func(t *testing.T) {
-		engine = commandEngine("docker run -p 127.0.0.1:{port}:8000 "+inImage+" --port 8000", "")
+		engine = commandEngine("docker run -p 127.0.0.1:{port}:8000 " + inImage + " --port 8000")
 		startAndKill(t, "", false)
 		for start := time.Now(); shell(t, "docker ps --all --quiet") != "" && time.Since(start) < 2*time.Minute; {
 			time.Sleep(time.Second)
@@ -157,7 +157,7 @@ func testKilled(t *testing.T, how *syscall.SysProcAttr) {
 	})
 	// So systemd ends a unit. The container is also a script's, and shares this machine's ports.
 	t.Run("with all its children", func(t *testing.T) {
-		engine = commandEngine("./server {model} {port}", "")
+		engine = commandEngine("./server {model} {port}")
 		dir := startAndKill(t, "docker run --rm --network host "+strings.ReplaceAll(inImage, "{model}", "$1")+" --port $2", true)
 		if shell(t, "docker ps --quiet") == "" {
 			t.Fatal("the container did not outlive the kill, so resume has nothing to show")
