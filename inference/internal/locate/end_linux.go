@@ -31,6 +31,20 @@ func (l *Launch) afterDeath(spec child.Spec) error {
 	return err
 }
 
+// killScript checks the time of birth, since the pid may have gone to another process.
+const killScript = `pid=$1 born=$2; read -r stat <"/proc/$pid/stat" && set -- ${stat##*) } && [ "${20}" = "$born" ] && kill -KILL "$pid"`
+
+// killAfterDeath covers a daemon that nothing ties to its command, and that would so outlive a killed edgesoak.
+func (l *Launch) killAfterDeath(pid int) {
+	stat, err := procfs.ReadStat(pid)
+	if err != nil || len(l.Stop) > 0 { // the user's own command ends it then
+		return
+	}
+	spec := l.Program
+	spec.Command = []string{"/bin/sh", "-c", killScript, "sh", fmt.Sprint(pid), fmt.Sprint(int64(stat.Start / procfs.Tick))}
+	_ = l.afterDeath(spec) // every orderly end still stops it
+}
+
 func (l *Launch) release() {
 	for _, undo := range l.undo {
 		undo()

@@ -214,6 +214,7 @@ func (l *Launch) find(ctx context.Context) (Found, error) {
 	case l.isOld(found.PID):
 		return Found{}, fmt.Errorf("%s (pid %d) holds port %d, and the command did not start it", procfs.Name(found.PID), found.PID, l.Port)
 	}
+	l.killAfterDeath(found.PID)
 	return found, nil
 }
 

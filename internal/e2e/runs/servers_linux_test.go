@@ -8,11 +8,13 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 
 	"edgesoak/internal/e2e/rig"
 	"edgesoak/internal/record/manifest"
+	"edgesoak/internal/sys/procfs"
 	"edgesoak/trace"
 )
 
@@ -38,6 +40,22 @@ stop = ["touch", "stopped"]`) + "[[group]]\nname = 'B'\nclasses = ['short']\ndur
 	}
 	rig.Must(t, process.Kill())
 	rig.Await(t, "the stop command has run", stopped)
+}
+
+func TestADaemonIsEndedAlsoAfterAKill(t *testing.T) {
+	b := newBench(t)
+	b.write("start.sh", `(env -u EDGESOAK_CHILD setsid ./server "$@" & echo $! >daemon); sleep 600`)
+	process, _ := b.start(onEngine(`kind = "openai"
+model = "tiny.gguf"
+command = ["sh", "start.sh", "-m", "{model}", "--port", "{port}"]`) + "[[group]]\nname = 'B'\nclasses = ['short']\nduration = '1h'\n")
+	b.awaitEvent(trace.EventGroupStart, "B")
+	text, _ := os.ReadFile(filepath.Join(b.dir, "daemon"))
+	daemon, err := strconv.Atoi(strings.TrimSpace(string(text)))
+	if err != nil || procfs.HasEnded(daemon) {
+		t.Fatalf("no daemon runs as %q: %v", text, err)
+	}
+	rig.Must(t, process.Kill())
+	rig.Await(t, "the daemon has ended", func() bool { return procfs.HasEnded(daemon) })
 }
 
 func TestAServerThatCutsPromptsVoidsOnlyTheirGroups(t *testing.T) {
