@@ -47,7 +47,7 @@ CONCURRENT = ./trace ./sensors/... ./power ./inference/... ./internal/sys/... ./
 
 test-race: ## Test the concurrent packages under the race detector
 	$(if $(shell command -v gcc),,$(call apt,gcc libc6-dev))
-	go test -race -timeout 20m -parallel 6 $(CONCURRENT)
+	CGO_ENABLED=1 go test -race -timeout 20m -parallel 6 $(CONCURRENT)
 
 FUZZ_SECONDS ?= 30
 fuzz: ## Run every fuzz target for FUZZ_SECONDS
