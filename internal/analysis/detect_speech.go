@@ -136,9 +136,10 @@ func slowestStage(turns metrics.List) findings {
 // causeOfPauses tells a voice that is slower than its own audio from one that waits for words.
 func causeOfPauses(_ *analyser, t target) findings {
 	isPause := t.metric.Figure() == "silence_ms" || t.metric.Figure() == "max_silence_ms"
+	isSLO := t.metric.Figure() == "slo_attainment"
 	var silenceMS, speakingMS, audioMS float64
 	for r := range t.successes().Values() {
-		if isPause && r.Traits.Spans != nil && r.Number("silence_ms") > 0 {
+		if (isPause || isSLO && r.MissesGap()) && r.Traits.Spans != nil && r.Number("silence_ms") > 0 {
 			silenceMS += r.Number("silence_ms")
 			speakingMS += r.Number("working_ms")
 			audioMS += float64(1000 * r.Number("audio_s"))

@@ -34,6 +34,10 @@ func TestTheAdviceNamesTheStageAtFault(t *testing.T) {
 	}
 	other := func(f *fixture) { f.atMost("B", "first_audio_ms.p50", 1000) }
 	slowVoice := func(r *trace.Request) { r.Numbers["working_ms"] = 2500 }
+	shortGaps := func(f *fixture) {
+		f.m.Test.Groups[0].SLO = manifest.SLO{MaxGapMS: new(100.0)}
+		f.atLeast("B", "slo_attainment", 0.9)
+	}
 	oneSlowAnswer := func(r *trace.Request) {
 		if r.PromptID == "p3" {
 			r.Numbers["spans.answer"], r.Numbers["first_audio_ms"] = 620, 1000
@@ -47,6 +51,7 @@ func TestTheAdviceNamesTheStageAtFault(t *testing.T) {
 		"a slow turn":      {same, func(f *fixture) { f.atMost("B", "first_audio_ms.p50", 400) }, "slowest_stage", "the listen stage"},
 		"one slow turn":    {oneSlowAnswer, func(f *fixture) { f.atMost("B", "first_audio_ms.max", 900) }, "slowest_stage", "the answer stage"},
 		"late sentences":   {same, func(f *fixture) { f.atMost("B", "silence_ms.p50", 100) }, "pause_in_speech", "the answer stage"},
+		"gaps in an SLO":   {same, shortGaps, "pause_in_speech", "the answer stage"},
 		"a slow voice":     {slowVoice, func(f *fixture) { f.atMost("B", "silence_ms.p50", 100) }, "pause_in_speech", "the speak stage"},
 		"fumes for fuse":   {misheard(1), func(f *fixture) { f.atLeast("B", "answer_pass_rate", 0.9) }, "answers_misheard", "The listen stage"},
 		"with no limit":    {misheard(1), other, "checks_failed", "The listen stage"},

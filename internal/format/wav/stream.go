@@ -9,9 +9,6 @@ import (
 
 const mostHeaderBytes = 64 << 10
 
-// longestStated is the most that a header is believed to state. One that is written before the length is known states far more, or 0.
-const longestStated = 10 * time.Minute
-
 // Stream follows WAV that arrives in pieces, and keeps none of its samples.
 type Stream struct {
 	header header
@@ -62,7 +59,7 @@ func (s *Stream) addHeader(piece []byte) (rest []byte, err error) {
 	case err != nil:
 		return nil, err
 	}
-	if h.length(int64(h.size)) > longestStated {
+	if !h.statesLength() {
 		h.size = 0
 	}
 	s.earlier, s.bytes = s.Length(), 0
@@ -120,12 +117,7 @@ func (s *Stream) Length() time.Duration {
 }
 
 // Missing is how long the samples play that the header has stated, and that have not come.
-func (s *Stream) Missing() time.Duration {
-	if s.header.size == 0 {
-		return 0
-	}
-	return s.header.length(int64(s.header.size) - s.bytes)
-}
+func (s *Stream) Missing() time.Duration { return s.header.missing(s.bytes) }
 
 // HasSound reports whether anything so far could be heard.
 func (s *Stream) HasSound() bool { return s.sound }

@@ -24,6 +24,8 @@ const (
 const (
 	leastRate, mostRate = 8000, 192_000
 	mostChannels        = 16
+	// mostTagBytes is the most that is taken for tags, after no samples.
+	mostTagBytes = 4 << 10
 	// audible is the level below which audio is silence: 60 dB under full scale.
 	audible = 0.001
 )
@@ -125,6 +127,18 @@ func (f format) length(size int64) time.Duration {
 	return time.Duration(size/int64(f.FrameBytes)) * time.Second / time.Duration(f.Rate)
 }
 
+// statesLength is false for a header that was written before the length was known. That states 0, or far too much.
+func (h header) statesLength() bool { return h.size > 0 && h.length(int64(h.size)) <= 10*time.Minute }
+
+// missing is how long the stated samples play that are not among so many bytes.
+// It passes over a writer that has counted its header among them.
+func (h header) missing(size int64) time.Duration {
+	if lacks := int64(h.size) - size; h.statesLength() && lacks > int64(h.start) {
+		return h.length(lacks)
+	}
+	return 0
+}
+
 // hasSound reports whether any whole sample can be heard.
 func (f format) hasSound(samples []byte) bool {
 	for size := int(f.Bits / 8); len(samples) >= size; samples = samples[size:] {
@@ -152,7 +166,9 @@ func (f format) level(sample []byte) float64 {
 // Clip describes a whole file.
 type Clip struct {
 	Length time.Duration
-	Silent bool
+	// Missing is how long the samples play that its header states and it lacks, as after a copy that broke off.
+	Missing time.Duration
+	Silent  bool
 }
 
 // Inspect reads a whole file. Its errors read on from the file's name, as in "is FLAC, not WAV".
@@ -167,8 +183,11 @@ func Inspect(data []byte) (Clip, error) {
 	// A recorder that was stopped, or wrote to a pipe, states more samples than there are.
 	samples := data[h.start:]
 	samples = samples[:min(int64(len(samples)), int64(h.size))]
+	if h.size == 0 && len(data)-h.start > mostTagBytes {
+		return Clip{}, errors.New("has a header that states no samples, as a recorder leaves it when it is cut off")
+	}
 	if len(samples) < int(h.FrameBytes) {
 		return Clip{}, errors.New("is empty: it holds no samples")
 	}
-	return Clip{Length: h.length(int64(len(samples))), Silent: !h.hasSound(samples)}, nil
+	return Clip{Length: h.length(int64(len(samples))), Missing: h.missing(int64(len(samples))), Silent: !h.hasSound(samples)}, nil
 }

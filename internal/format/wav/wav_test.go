@@ -126,6 +126,7 @@ func TestWhatCannotBePlayedIsNamed(t *testing.T) {
 		"is empty":                nil,
 		"holds no samples":        file(mono, chunk("data", nil)),
 		"ends before its samples": recordings["plain"][:30],
+		"states no samples":       slices.Concat(file(mono), stating(0), tenth, tenth),
 		"MP3":                     []byte("ID3\x04 and a title"),
 		"not WAV (it begins":      slices.Repeat(numbers(int16(-1)), 20),
 		"FLAC":                    []byte("fLaC and so on"),

@@ -26,9 +26,6 @@ var speechKind = Kind{
 // maxSpokenRunes is the limit of OpenAI's route.
 const maxSpokenRunes = 4096
 
-// mostMissing allows for a server that counts its header among the samples.
-const mostMissing = 10 * time.Millisecond
-
 type speech struct {
 	text   string
 	player player
@@ -98,8 +95,8 @@ func (p *player) play(text string) inference.Post {
 			return inference.Faultf(trace.ErrorEmpty, "the reply to %.60q holds no audio samples", text)
 		case !audio.HasSound():
 			return inference.Faultf(trace.ErrorEmpty, "the audio of %.60q is silent", text)
-		case audio.Missing() > mostMissing:
-			return fmt.Errorf("the audio of %.60q is cut short: it lacks %v of the length in its header", text, audio.Missing())
+		case audio.Missing() > 0:
+			return fmt.Errorf("the audio of %.60q is cut short: it lacks %v of the length in its header", text, audio.Missing().Round(time.Millisecond))
 		}
 		return nil
 	}

@@ -42,6 +42,13 @@ func TestAudioThatIsCutShortIsNoSuccess(t *testing.T) {
 	}
 }
 
+func TestAClipThatIsCutShortIsDoubted(t *testing.T) {
+	clip := simulated.Clip("Fuse")
+	if doubt, err := clipFile.check(clip[:len(clip)-1600]); err != nil || !strings.Contains(doubt, "100ms shorter") {
+		t.Errorf("got %q, %v", doubt, err)
+	}
+}
+
 func TestAProductThatHearsNoWordsIsNoSuccess(t *testing.T) {
 	for heard, want := range map[string]trace.Status{"[BLANK_AUDIO]": trace.StatusError, "the fumes": trace.StatusSuccess} {
 		written := trace.Request{Status: trace.StatusSuccess, Answer: heard}

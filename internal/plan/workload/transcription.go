@@ -51,6 +51,9 @@ var clipFile = &attachment{
 			return "", fmt.Errorf("%w; save the speech as WAV, as 'ffmpeg -i FILE -ar 16000 -ac 1 clip.wav' does", err)
 		case clip.Length > longestClip:
 			return "", fmt.Errorf("is longer than the limit of %g minutes; cut it", longestClip.Minutes())
+		case clip.Missing > 0 && !clip.Silent:
+			const doubt = "is %v shorter than its header states, so its last words may be missing; copy or record it again"
+			return fmt.Sprintf(doubt, clip.Missing.Round(time.Millisecond)), nil
 		case clip.Silent:
 			return "is silent, so nothing will be heard in it; check the recorder's input", nil
 		}
