@@ -134,7 +134,8 @@ classes = ["short"]
 requests = 2
 `)
 	env := append(b.env(), "HOME="+b.dir, "OLLAMA_MODELS=", "LLAMA_ARG_THREADS=1")
-	outcome := rig.Run(t, b.dir, env, binary, "run", "plan.toml").Want(3, "although the plan declares a miss", "B 1000/50.0")
+	outcome := rig.Run(t, b.dir, env, binary, "run", "plan.toml").Want(3, "although the plan declares a miss")
+	b.edgesoak("report", outcome.LastLine()).Want(3, "B 1000/50.0")
 	r := b.read(outcome.LastLine(), outcome.Stderr)
 	engine := r.manifest.Config.Engines[manifest.DefaultEngine]
 	r.want(engine.Backend == "CUDA" && *engine.Slots == 1 && engine.Settings["flash_attention"] == "enabled" &&
