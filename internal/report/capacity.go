@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 
+	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/format/human"
 	"edgesoak/internal/record/manifest"
@@ -22,7 +23,7 @@ func (r *run) capacityWords(sweep summary.Sweep) string {
 	}
 	kept := fmt.Sprintf("%s %% of the requests within the SLO", human.Exact(summary.Round(100*found.Attainment)))
 	if steps := r.manifest.Test.Inside(sweep.Name, manifest.RoleStep); len(steps) > 0 {
-		kept += labelled(" (", SLO(steps[0].SLO), ")")
+		kept += labelled(" (", SLO(steps[0].SLO, metrics.KindOf(steps[0].Kind)), ")")
 	}
 	switch {
 	case found.Load == nil && found.Finished:

@@ -4,8 +4,15 @@ import (
 	"strings"
 	"testing"
 
+	"edgesoak/internal/analysis/metrics"
+	"edgesoak/internal/record/manifest"
 	"edgesoak/internal/report/reporttest"
 )
+
+func TestAnSLOOnSpeechIsNamedByWhatItBounds(t *testing.T) {
+	slo := manifest.SLO{TTFTMS: new(500.0), MaxGapMS: new(50.0)}
+	says(t, SLO(slo, metrics.KindOf(metrics.KindVoice)), "first audio ≤ 500 ms, longest silence ≤ 50 ms")
+}
 
 func TestACapacityStatesItsSLOAndItsStepsAreOnTheTimeline(t *testing.T) {
 	run := reporttest.Capacity()

@@ -104,7 +104,7 @@ func (r *run) describe(g *summary.Group) string {
 		text += fmt.Sprintf(" Prompt cache: declared %s, observed %s.", c.Declared, c.Observed)
 	}
 	if plan := r.manifest.Test.Find(g.Name); plan != nil && plan.SLO != (manifest.SLO{}) {
-		text += fmt.Sprintf(" %d met the SLO (%s).", g.Qualifying, SLO(plan.SLO))
+		text += fmt.Sprintf(" %d met the SLO (%s).", g.Qualifying, SLO(plan.SLO, metrics.KindOf(plan.Kind)))
 	}
 	if c := g.Counters; c != nil {
 		text += labelled(" The server's own counters: ", joinKnown(", ",
@@ -115,12 +115,16 @@ func (r *run) describe(g *summary.Group) string {
 	return text
 }
 
-// SLO writes the bounds on one request.
-func SLO(slo manifest.SLO) string {
+// SLO writes the bounds on one request of a kind, which may be nil.
+func SLO(slo manifest.SLO, kind *metrics.Kind) string {
+	first, pause := "TTFT", "max gap"
+	if kind.IsHeard() {
+		first, pause = kind.FirstOutput.Label, kind.LongestPause.Label
+	}
 	bound := func(name string, ms *float64) string {
 		return labelled(name+" ≤ ", human.Optional(ms, human.Exact), " ms")
 	}
-	return joinKnown(", ", bound("TTFT", slo.TTFTMS), bound("max gap", slo.MaxGapMS), bound("latency", slo.DeadlineMS))
+	return joinKnown(", ", bound(first, slo.TTFTMS), bound(pause, slo.MaxGapMS), bound("latency", slo.DeadlineMS))
 }
 
 func (r *run) histogram(g *summary.Group, m measure, samples []float64) layout.Plot {

@@ -42,3 +42,6 @@ var longestSilence = &Figure{
 func audioArrives(_ Metric, g GroupTraits) string {
 	return unless(!g.Product, `a product plays its audio itself, so its pauses are not seen; use a group with via = "server"`)
 }
+
+// IsHeard reports whether a kind's reply is sound, so that an SLO bounds its audio and not its text.
+func (k *Kind) IsHeard() bool { return k != nil && k.FirstOutput == FirstAudio }

@@ -93,10 +93,11 @@ func readFormat(chunk io.Reader) (f format, err error) {
 
 func (f format) check() error {
 	wholeBytes := f.Bits%8 == 0 && f.Bits > 0 && f.Bits <= 32
+	known := f.Encoding == integers && wholeBytes || f.Encoding == floats && (f.Bits == 32 || f.Bits == 64)
 	switch {
 	case f == format{}:
 		return errors.New("does not say how its samples are laid out")
-	case !(f.Encoding == integers && wholeBytes || f.Encoding == floats && (f.Bits == 32 || f.Bits == 64)):
+	case !known:
 		return fmt.Errorf("is not PCM or float WAV (its encoding is %d, with %d bits)", f.Encoding, f.Bits)
 	case f.Channels == 0 || f.Channels > mostChannels || f.FrameBytes != f.Channels*f.Bits/8:
 		return fmt.Errorf("has a damaged header (%d channels of %d bits in %d bytes)", f.Channels, f.Bits, f.FrameBytes)

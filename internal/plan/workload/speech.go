@@ -96,7 +96,8 @@ func (p *player) play(text string) inference.Post {
 		case !audio.HasSound():
 			return inference.Faultf(trace.ErrorEmpty, "the audio of %.60q is silent", text)
 		case audio.Missing() > 0:
-			return fmt.Errorf("the audio of %.60q is cut short: it lacks %v of the length in its header", text, audio.Missing().Round(time.Millisecond))
+			lacks := audio.Missing().Round(time.Millisecond)
+			return fmt.Errorf("the audio of %.60q is cut short: it lacks %v of the length in its header", text, lacks)
 		}
 		return nil
 	}

@@ -57,6 +57,7 @@ type Pool struct {
 	// IDs takes the JSON name of the count in Requests.
 	IDs []string `json:"qualifying"`
 	summary.Requests
+	kind *metrics.Kind
 }
 
 // Line is one request with why it did or did not qualify.
@@ -69,6 +70,8 @@ type Line struct {
 	Tokens    *float64 `json:"tokens"`
 	Qualifies bool     `json:"qualifies"`
 	Misses    []string `json:"misses"`
+	// firstMS and pauseMS are what the bounds are held against, which for speech is its audio.
+	firstMS, pauseMS *float64
 }
 
 // Read works out the goodput of a run's folder or of a file.
@@ -98,6 +101,9 @@ func (r *Result) apply(own manifest.SLO, o Options) *manifest.SLO {
 func pool(requests metrics.List, slo *manifest.SLO, windowS float64) Pool {
 	p := Pool{SLO: slo, WindowS: summary.Number(windowS), Requests: metrics.Pool{Requests: requests, WindowS: windowS}.Figures()}
 	p.IDs = qualifying(requests.Values(), p.Qualifying)
+	if requests.Len() > 0 {
+		p.kind = requests.At(0).Traits
+	}
 	return p
 }
 
@@ -112,9 +118,13 @@ func qualifying(requests iter.Seq[*metrics.Request], count int) []string {
 }
 
 func line(r *analysis.Request) Line {
+	firstMS, pauseMS := r.TTFTMS, r.MaxGapMS
+	if r.Traits.IsHeard() {
+		firstMS, pauseMS = r.Traits.FirstOutput.Sample(r), r.Traits.LongestPause.Sample(r)
+	}
 	return Line{
 		r.ID, r.Group, summary.Number(r.TTFTMS), summary.Number(r.MaxGapMS), summary.Number(r.LatencyMS), summary.Number(r.OutputTokens),
-		r.Qualifies(), append([]string{}, r.Misses()...),
+		r.Qualifies(), append([]string{}, r.Misses()...), summary.Number(firstMS), summary.Number(pauseMS),
 	}
 }
 

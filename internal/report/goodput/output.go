@@ -117,13 +117,15 @@ func (p *Pool) totals() string {
 }
 
 func emptyTable(p Pool) layout.Table {
-	gap := "max gap ms"
-	if p.GapUnit != nil && *p.GapUnit == trace.GapChunk {
+	first, gap := "TTFT ms", "max gap ms"
+	if p.kind.IsHeard() {
+		first, gap = p.kind.FirstOutput.Label+" ms", p.kind.LongestPause.Label+" ms"
+	} else if p.GapUnit != nil && *p.GapUnit == trace.GapChunk {
 		gap = "max chunk gap ms"
 	}
 	return layout.Table{
-		Caption: "Bounds: " + cmp.Or(report.SLO(*p.SLO), "none, so every success qualifies; give --ttft or --max-gap") + ".",
-		Columns: slices.Concat(layout.Columns(layout.Label, "id"), layout.Columns(layout.Number, "TTFT ms", gap, "latency ms", "tokens"),
+		Caption: "Bounds: " + cmp.Or(report.SLO(*p.SLO, p.kind), "none, so every success qualifies; give --ttft or --max-gap") + ".",
+		Columns: slices.Concat(layout.Columns(layout.Label, "id"), layout.Columns(layout.Number, first, gap, "latency ms", "tokens"),
 			layout.Columns(layout.Label, "qualifies"), layout.Columns(layout.Prose, "why")),
 	}
 }
@@ -136,6 +138,6 @@ func (l Line) cells(slo *manifest.SLO) []layout.Cell {
 	if l.Qualifies {
 		verdict, why = layout.Cell{Text: "yes", Tone: layout.Good}, "met every bound"
 	}
-	return append(layout.Cells(human.Clip(l.ID, 40), against(l.TTFTMS, slo.TTFTMS), against(l.MaxGapMS, slo.MaxGapMS),
+	return append(layout.Cells(human.Clip(l.ID, 40), against(l.firstMS, slo.TTFTMS), against(l.pauseMS, slo.MaxGapMS),
 		against(l.LatencyMS, slo.DeadlineMS), human.Optional(l.Tokens, human.Exact)), verdict, layout.Cell{Text: why})
 }
