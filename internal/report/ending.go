@@ -9,6 +9,7 @@ import (
 	"edgesoak/internal/analysis/summary"
 	"edgesoak/internal/format/human"
 	"edgesoak/internal/record/manifest"
+	"edgesoak/internal/report/answers"
 	"edgesoak/internal/report/layout"
 )
 
@@ -24,6 +25,7 @@ func (r *Report) Ending() *layout.Document {
 	} else {
 		d.Add("Main figures"+r.powerSource(), r.mainTable(), r.serviceInShort())
 	}
+	d.Add("Answers", r.answersInShort()...)
 	d.Add("Read these figures with care", r.doubts())
 	more := "Everything else is"
 	if n := len(r.warnings()); n > 0 {
@@ -31,6 +33,17 @@ func (r *Report) Ending() *layout.Document {
 	}
 	d.Add(more+" in 'edgesoak report' and report.html.", layout.Note("The run's folder:"))
 	return d
+}
+
+// answersInShort shows one broken answer. In a first look at a model, which has no criteria, it also shows an ordinary one.
+func (r *run) answersInShort() []layout.Block {
+	switch {
+	case r.record.NoText:
+		return nil
+	case len(r.manifest.Test.Criteria) == 0:
+		return answers.Blocks(r.analysed, answers.Ending.WithExample())
+	}
+	return answers.Blocks(r.analysed, answers.Ending)
 }
 
 // criteriaInShort leaves out the upper bounds, with which the table would often be too wide for one piece.

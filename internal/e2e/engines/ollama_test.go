@@ -300,7 +300,7 @@ func TestInitAndAFirstLookWithOllama(t *testing.T) {
 		f.ollama().process.Stop(5 * time.Second)
 		f.edgesoak("run", "--model", "absent").Want(2, "no such file", "it has bob/tiny:latest, tiny:latest")
 		// The generated model says nothing sensible, so it fails the starter prompts' checks.
-		r := f.read(f.edgesoak("run", "--model", "tiny").Want(1, "failed their checks"))
+		r := f.read(f.edgesoak("run", "--model", "tiny").Want(1, "failed their checks", "Asked: ", "Answered: "))
 		if r.engine().Kind != "ollama" || r.group("short").Success != 10 {
 			f.Error(r.printed)
 		}

@@ -72,6 +72,7 @@ func newDisk(t *testing.T, root, threads string, scripts map[string]string) disk
 	rig.Must(t, os.WriteFile(filepath.Join(work, "server"), []byte("#!/bin/sh\nexec edgesoak sim llama-server \"$@\"\n"), 0o755))
 	rig.Must(t, tinymodel.Write(filepath.Join(work, "tiny.gguf")))
 	rig.Must(t, os.Rename(boardtest.SettableJetson(t), filepath.Join(work, "board")))
+	boardtest.Write(t, work, "board/sys/devices/platform/c360000.pmc/reset_reason", "SYS_RESET_N\n") // as after a power cut
 	d := disk{t, filepath.Join(t.TempDir(), "disk.img"), boardtest.Snapshot(t, filepath.Join(work, "board"))}
 	rig.Run(t, root, nil, "mkfs.ext4", "-q", "-F", "-b", "4096", "-d", root, d.image, "1G").Want(0)
 	return d

@@ -25,6 +25,7 @@ var (
 	Page     = Size{broken: 10, failing: 20, unfaithful: 5, looping: 3, slowest: 5, ordinary: 3, asked: room{120, 400}, answer: room{1200, 0}}
 	Markdown = Size{broken: 3, failing: 5, unfaithful: 2, asked: room{80, 200}, answer: room{400, 0}}
 	Screen   = Size{broken: 1, failing: 1, asked: room{40, 130}, answer: room{240, 0}}
+	Ending   = Size{broken: 1, asked: Screen.asked, answer: Screen.answer}
 )
 
 // WithExample adds one ordinary answer.
