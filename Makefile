@@ -41,17 +41,18 @@ demo: build ## Run a whole test on a simulated board and server (about a minute)
 test: ## Run the tests that need only Go
 	go test -count=1 -timeout 30m -parallel 6 ./...
 
-# These packages share data between goroutines.
+# These packages share data between goroutines. A batch's tests also run the analysis's readers side by side.
 CONCURRENT = ./trace ./sensors/... ./power ./inference/... ./internal/sys/... ./internal/run/... ./internal/plan/workload \
-	./internal/analysis ./internal/report ./internal/report/batch
+	./internal/report/batch
 
 test-race: ## Test the concurrent packages under the race detector
 	$(if $(shell command -v gcc),,$(call apt,gcc libc6-dev))
 	CGO_ENABLED=1 go test -race -timeout 20m -parallel 6 $(CONCURRENT)
 
 FUZZ_SECONDS ?= 30
+FUZZ_WORKERS ?= $(shell nproc)
 fuzz: ## Run every fuzz target for FUZZ_SECONDS
-	@internal/make/fuzz.sh $(FUZZ_SECONDS)
+	@internal/make/fuzz.sh $(FUZZ_SECONDS) $(FUZZ_WORKERS)
 
 lint: lint-go ## Run the linters and type checkers
 

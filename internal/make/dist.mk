@@ -1,5 +1,5 @@
 DIST      ?= dist
-PLATFORMS  = linux-arm64 linux-armv7 linux-amd64 darwin-arm64 darwin-amd64 windows-amd64
+PLATFORMS ?= linux-arm64 linux-armv7 linux-amd64 darwin-arm64 darwin-amd64 windows-amd64
 DEB_ARCHES = arm64 amd64
 
 # $(call binary,PLATFORM) is the file that a platform's build goes to.

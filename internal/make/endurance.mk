@@ -3,7 +3,7 @@ ENDURANCE = PATH="$(LLAMA_DIR)/bin:$(call engine_dir,ollama)/bin:$$PATH" EDGESOA
 
 .PHONY: test-growth test-endurance
 
-test-growth: build test-models ## Test that the prompt cache of real llama-server is caught growing
+test-growth: build test-models ## Test that the prompt cache of real llama-server is caught growing (not in CI)
 	$(ENDURANCE) -run Growing ./internal/e2e/endurance
 
 test-endurance: build test-models engine-ollama ## Soak real llama-server and Ollama for 20 minutes, and keep the runs in bin/endurance (not in CI)

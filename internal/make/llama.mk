@@ -3,7 +3,7 @@ LLAMA_DIR     = $(CACHE)/llama.cpp-$(LLAMA_VERSION)
 
 .PHONY: test-llama llama-cpp
 
-test-llama: build llama-cpp ## Test the built binary against real llama.cpp
+test-llama: build llama-cpp ## Test the built binary against real llama.cpp (HEALTHY_RUNS=N)
 	PATH="$(LLAMA_DIR)/bin:$$PATH" EDGESOAK_BINARY=$(abspath bin/edgesoak) go test -count=1 -tags llama ./internal/e2e/llamacpp
 
 # The pinned build is preferred, since the tests know its defaults.

@@ -63,7 +63,8 @@ func TestFidelity(t *testing.T) {
 	printed := source.edgesoak("reference", "plan.toml", "--model", model("f16")).Want(0, "10 answers", "no flash attention").Stdout
 	t.Log(printed)
 	// The limits are those that it suggests.
-	limits := printed[strings.Index(printed, "[[criterion]]"):]
+	_, limits, _ := strings.Cut(printed, "[[criterion]]")
+	limits = "[[criterion]]" + limits
 	base := rig.PerplexityBase(t, source.dir, model("f16"), 256)
 
 	var mu sync.Mutex

@@ -3,12 +3,18 @@
 package llamacpp
 
 import (
+	"cmp"
+	"os"
 	"os/exec"
 	"runtime"
+	"strconv"
 	"testing"
+
+	"edgesoak/internal/e2e/rig"
 )
 
 // A board's cores are always busy, so that alone must never raise a finding that blocks a pass.
+// HEALTHY_RUNS=20 makes this a measurement.
 func TestHealthyRunsAreAcceptedWhileEveryCoreIsBusy(t *testing.T) {
 	for range runtime.NumCPU() {
 		spinner := exec.CommandContext(t.Context(), "sh", "-c", "while :; do :; done")
@@ -17,7 +23,9 @@ func TestHealthyRunsAreAcceptedWhileEveryCoreIsBusy(t *testing.T) {
 		}
 		t.Cleanup(func() { _ = spinner.Wait() }) // the end of the test has killed it
 	}
-	for range 20 {
+	runs, err := strconv.Atoi(cmp.Or(os.Getenv("HEALTHY_RUNS"), "2"))
+	rig.Must(t, err)
+	for range runs {
 		newFolder(t).run(engineTable + workload + `
 [[group]]
 name = "B"

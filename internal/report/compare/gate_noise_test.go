@@ -64,7 +64,8 @@ func (b board) run(random *rand.Rand) *Run {
 		}
 	}
 	run.readings[Subject{Group: "B", Metric: "peak_process_rss_bytes"}] = reading{value: around(2e9, 0.01)}
-	run.readings[Subject{Group: "B", Metric: "power.j_per_token"}] = reading{value: around(*g.TokensPerS, 0.01) / *g.TokensPerS / *g.TokensPerS}
+	speed := *g.TokensPerS
+	run.readings[Subject{Group: "B", Metric: "power.j_per_token"}] = reading{value: around(speed, 0.01) / (speed * speed)}
 	return run
 }
 
