@@ -5,4 +5,4 @@ lint: lint-fma
 lint-fma: ## Check that no figure depends on fused arithmetic
 	@listing=$$(GOARCH=arm64 go build -gcflags=-S ./internal/analysis/... 2>&1) && \
 	echo "$$listing" | grep -q FMULD || { echo "no assembly listing to check" >&2; exit 1; }; \
-	! echo "$$listing" | grep -E 'FN?M(ADD|SUB)[DS]' || { echo "wrap each of these products in float64()" >&2; exit 1; }
+	! echo "$$listing" | grep -aE 'FN?M(ADD|SUB)[DS]' || { echo "wrap each of these products in float64()" >&2; exit 1; }

@@ -49,7 +49,8 @@ func (q *ratio) store(f *summary.Requests) {
 	low, high := resample(q.prompts)
 	if low != nil && high != nil {
 		factor := widening(len(q.prompts))
-		*low, *high = summary.Round(max(0, *value-factor*(*value-*low))), summary.Round(*value+factor*(*high-*value))
+		*low = summary.Round(max(0, *value-float64(factor*(*value-*low))))
+		*high = summary.Round(*value + float64(factor*(*high-*value)))
 		if !slices.ContainsFunc(q.prompts, func(p fraction) bool { return p.amount > p.base }) && q.row.Unit == Share {
 			*high = min(1, *high)
 		}

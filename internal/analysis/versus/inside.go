@@ -5,7 +5,6 @@ package versus
 
 import (
 	"math"
-	"math/cmplx"
 	"slices"
 )
 
@@ -26,12 +25,14 @@ func ofSeries(series []float64) Noise {
 	var energy float64
 	for k := 1.0; k <= cosines; k++ {
 		var projection float64
-		wave, turn := cmplx.Rect(1, math.Pi*k/n/2), cmplx.Rect(1, math.Pi*k/n)
+		// The wave is turned by one step for each value, which is far cheaper than a cosine.
+		sin, cos := math.Sincos(math.Pi * k / n / 2)
+		stepSin, stepCos := math.Sincos(math.Pi * k / n)
 		for _, value := range series {
-			projection += (value - series[0]) * real(wave)
-			wave *= turn
+			projection += float64((value - series[0]) * cos)
+			sin, cos = float64(sin*stepCos)+float64(cos*stepSin), float64(cos*stepCos)-float64(sin*stepSin)
 		}
-		energy += 2 / n * projection * projection
+		energy += float64(2 / n * projection * projection)
 	}
 	return Noise{energy / cosines / n, cosines}
 }

@@ -11,8 +11,8 @@ func ShareBounds(share float64, n, questions int) (least, most float64) {
 	}
 	z := math.Sqrt2 * math.Erfcinv(Risk/float64(max(questions, 1)))
 	weight := z * z / float64(n)
-	centre := (share + weight/2) / (1 + weight)
-	reach := math.Sqrt(weight*share*(1-share)+weight*weight/4) / (1 + weight)
+	centre := (share + float64(weight/2)) / (1 + weight)
+	reach := math.Sqrt(float64(weight*share*(1-share))+float64(weight*weight/4)) / (1 + weight)
 	return max(centre-reach, 0), min(centre+reach, 1)
 }
 
@@ -27,7 +27,7 @@ func Prompts(differences []float64, surprise float64) Gap {
 	n := float64(len(differences))
 	gap := Gap{Size: Mean(differences)}
 	if n > 0 {
-		squares := Spread(differences).Variance*(n-1) + 2*surprise*surprise
+		squares := float64(Spread(differences).Variance*(n-1)) + float64(2*surprise*surprise)
 		gap.Noise = Noise{max(squares/(n*n), leastVariance), n + 1}
 	}
 	return gap
