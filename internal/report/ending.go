@@ -35,13 +35,13 @@ func (r *Report) Ending() *layout.Document {
 	return d
 }
 
-// answersInShort shows one broken answer. In a first look at a model, which has no criteria, it also shows an ordinary one.
+// answersInShort shows one broken answer. In a first look at a model, which has no criteria, it also shows a wrong and an ordinary one.
 func (r *run) answersInShort() []layout.Block {
 	switch {
 	case r.record.NoText:
 		return nil
 	case len(r.manifest.Test.Criteria) == 0:
-		return answers.Blocks(r.analysed, answers.Ending.WithExample())
+		return answers.Blocks(r.analysed, answers.Screen.WithExample())
 	}
 	return answers.Blocks(r.analysed, answers.Ending)
 }
