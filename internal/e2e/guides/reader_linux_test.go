@@ -159,6 +159,7 @@ func (r *reader) write(name, text string) {
 var (
 	fileName  = regexp.MustCompile(`^# (Add to )?(\S+\.toml)\n`)
 	long      = regexp.MustCompile(`\b(duration|after|think) = "(\w+)"`)
+	baseline  = regexp.MustCompile(`(\[idle\].*\nduration = )"[1-9].*"`)
 	maxTokens = regexp.MustCompile(`\bmax_tokens = \d+`)
 	address   = regexp.MustCompile(`\burl = ".*"`)
 )
@@ -176,6 +177,8 @@ func (r *reader) save(text string) {
 		rig.Must(r, err)
 		return fmt.Sprintf("%s = %q", parts[1], length/r.shorter)
 	})
+	// A shorter baseline would have only a reading or two, which may still show the server's start.
+	text = baseline.ReplaceAllString(text, `${1}"3s"`)
 	text = maxTokens.ReplaceAllString(text, fmt.Sprint("max_tokens = ", r.answer))
 	text = address.ReplaceAllString(text, fmt.Sprintf("url = %q", r.plugURL))
 	switch {
@@ -276,7 +279,7 @@ func (r *reader) playRack(words []string) (worst rig.Outcome) {
 }
 
 // starvation matches the warnings that a busy machine causes.
-var starvation = regexp.MustCompile(`"(edgesoak_stalled|agent_cost|power_gap|tpot_open)"`)
+var starvation = regexp.MustCompile(`"(edgesoak_stalled|agent_cost|power_gap|tpot_open|idle_busy)"`)
 
 // wasStarved reports whether any run says that edgesoak itself was kept from running.
 func (r *reader) wasStarved() (starved bool) {
