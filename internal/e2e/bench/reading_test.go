@@ -72,8 +72,8 @@ func timeVerb(t *testing.T, args ...string) (seconds, mebibytes float64) {
 	command := exec.Command("time", append([]string{"--quiet", "--format", "%e %M", *binary}, args...)...)
 	command.Stderr = &printed
 	err := command.Run()
-	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.ExitCode() == 1 {
-		err = nil // rejected is a verdict too
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok && (exit.ExitCode() == 1 || exit.ExitCode() == 3) {
+		err = nil // rejected and inconclusive are verdicts too
 	}
 	var kibibytes float64
 	if _, scanErr := fmt.Sscan(printed.String(), &seconds, &kibibytes); err != nil || scanErr != nil {

@@ -91,8 +91,9 @@ func (s *server) answer(conn net.Conn) {
 	}
 	// Uneven gaps keep the tokens from falling in step with anybody's timer.
 	random, wait := rand.New(rand.NewPCG(uint64(n), 0)), s.prefill
-	token := event(`"choices":[{"index":0,"delta":{` + tokenMark + `},"finish_reason":null}]`)
-	for range s.tokens {
+	for i := range s.tokens {
+		// The tokens are numbered, since the same one again and again would be a broken answer.
+		token := event(fmt.Sprintf(`"choices":[{"index":0,"delta":{%s%d"},"finish_reason":null}]`, tokenMark, i))
 		sleepUntil(now() + time.Duration(float64(wait)*(0.75+random.Float64()/2)))
 		stamps.Tokens, wait = append(stamps.Tokens, now()), s.gap
 		_, _ = conn.Write(token)
@@ -103,7 +104,7 @@ func (s *server) answer(conn net.Conn) {
 		chunk("[DONE]"))
 }
 
-const tokenMark = `"content":" on"`
+const tokenMark = `"content":" on`
 
 func event(fields string) []byte {
 	return chunk(`{"id":"chatcmpl-0123456789abcdef0123456789abcdef","object":"chat.completion.chunk","created":1,"model":"script",` +
