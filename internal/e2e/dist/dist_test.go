@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
-	"strings"
 	"testing"
 
 	"edgesoak/internal/analysis/summary"
@@ -35,8 +34,12 @@ func unpack(t *testing.T, arch string) string {
 func TestChecksumsCoverEveryFile(t *testing.T) {
 	dist := filepath.Dir(built(t, "SHA256SUMS"))
 	checked := rig.Run(t, dist, nil, "sha256sum", "--check", "SHA256SUMS").Want(0)
-	if n := strings.Count(checked.Stdout, ": OK"); n != 8 {
-		t.Errorf("%d files are listed, want six binaries and two packages", n)
+	files, _ := filepath.Glob(filepath.Join(dist, "edgesoak*"))
+	if len(files) == 0 {
+		t.Fatal("nothing was built: run make test-dist")
+	}
+	for _, file := range files {
+		checked.Want(0, filepath.Base(file)+": OK")
 	}
 }
 
