@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"edgesoak/internal/e2e/rig"
 	"edgesoak/internal/plan"
@@ -48,8 +49,10 @@ type guide struct {
 	repeats bool
 	// damage is the share of its top tokens that the model q4_0 gets wrong.
 	damage float64
-	// leaks makes the server keep a part of each request. The page's two hours then take 20 s, which is long enough to show that.
+	// leaks makes the server keep a part of each request.
 	leaks bool
+	// mostShorter limits how much shorter the plan's durations are made, for a page whose figures need many readings.
+	mostShorter time.Duration
 	// voice gives the reader speech servers and their models, and no plan to begin with.
 	voice bool
 	// after checks what the page claims in words.
@@ -80,14 +83,14 @@ var guides = map[string]guide{
 	"guides/find-capacity.md": {shows: []string{
 		"ACCEPTED, scope: server", "before you decide. Group load carries", "clients with 95 % of the requests within the SLO",
 	}},
-	"guides/find-a-leak.md": {exit: 3, leaks: true, shows: []string{
+	"guides/find-a-leak.md": {exit: 3, leaks: true, mostShorter: 360, shows: []string{
 		"INCONCLUSIVE", "engine:main was still growing at the end", "for each request", "would run out in about", `Add "--cache-ram", "0"`,
 	}},
 	"guides/gate-a-release.md": {exit: 1, repeats: true, after: wrongAnswersFailTheGate, shows: []string{
 		"GATE FAILED", "worse by more than 10 %", "3 new runs against a baseline of 3", "Next: Undo what changed",
 		"result figure baseline new change at most",
 	}},
-	"guides/end-of-line.md": {exit: 1, after: aHealthyUnitPasses, shows: []string{
+	"guides/end-of-line.md": {exit: 1, mostShorter: 60, after: aHealthyUnitPasses, shows: []string{
 		"0 of 1 accepted, 1 rejected", "against 3 golden runs", "SN1042: rejected. It runs too hot",
 		"Next: Set this unit aside. Check that the thermal pad",
 	}},

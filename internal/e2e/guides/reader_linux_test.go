@@ -61,9 +61,12 @@ func newReader(t *testing.T, g guide) *reader {
 	if g.repeats {
 		r.enclosure = neverWarms
 	}
+	if g.mostShorter > 0 {
+		r.shorter = min(r.shorter, g.mostShorter)
+	}
 	faults := ""
 	if g.leaks {
-		r.shorter, faults = min(r.shorter, 360), " --sim-fault keep,mib=1,every=2"
+		faults = " --sim-fault keep,mib=1,every=2"
 	}
 	board := r.startBoard("board", 27)
 	plug := httptest.NewServer(&smartplug.Plug{Kind: smartplug.ShellyGen2, Watts: board.Watts})
@@ -278,8 +281,8 @@ func (r *reader) playRack(words []string) (worst rig.Outcome) {
 	return worst
 }
 
-// starvation matches the warnings that a busy machine causes.
-var starvation = regexp.MustCompile(`"(edgesoak_stalled|agent_cost|power_gap|tpot_open|idle_busy)"`)
+// starvation matches what a busy machine causes in a summary.
+var starvation = regexp.MustCompile(`"(edgesoak_stalled|agent_cost|power_gap|tpot_open|idle_busy|readings_missing)"|"missed_samples": *[1-9]`)
 
 // wasStarved reports whether any run says that edgesoak itself was kept from running.
 func (r *reader) wasStarved() (starved bool) {
