@@ -31,7 +31,7 @@ func (s *Search) Candidate(candidate int) (*Plan, error) {
 		return nil, fmt.Errorf("write the site file of %s: %w", s.Label(candidate), err)
 	}
 	p.Files = maps.Clone(p.Files)
-	p.Files["site.toml"] = fmt.Appendf(nil, "# %s\n# Use it with: edgesoak run PLAN --site THIS_FILE\n\n%s",
+	p.Files["site.toml"] = fmt.Sprintf("# %s\n# Use it with: edgesoak run PLAN --site THIS_FILE\n\n%s",
 		usertext.SafeLine(s.Label(candidate)), text)
 	return p, nil
 }

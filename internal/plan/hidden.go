@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"bytes"
 	"fmt"
 	"maps"
 	"os"
@@ -127,7 +126,7 @@ func hideValues(text string) string {
 }
 
 // Copies returns [Plan.Files] as a run folder may hold them. A file with nothing to hide is copied byte for byte.
-func (p *Plan) Copies() map[string][]byte {
+func (p *Plan) Copies() map[string]string {
 	var keys secret.Hider
 	for _, variable := range p.KeyVariables() {
 		// A shorter key is a dummy such as "ollama", which the plan may use as a word.
@@ -148,7 +147,7 @@ func (p *Plan) Copies() map[string][]byte {
 				hidden += note
 			}
 		}
-		copies[name] = []byte(hidden)
+		copies[name] = hidden
 	}
 	return copies
 }
@@ -219,7 +218,7 @@ var inheritedSecret = regexp.MustCompile(`(?i)(TOKEN|KEY|SECRET|PASSWORD|PASSWD|
 func (p *Plan) Hider() *secret.Hider {
 	copies := p.Copies()
 	hider := &secret.Hider{Public: func(text string) bool {
-		return slices.ContainsFunc(slices.Collect(maps.Values(copies)), func(file []byte) bool { return bytes.Contains(file, []byte(text)) })
+		return slices.ContainsFunc(slices.Collect(maps.Values(copies)), func(file string) bool { return strings.Contains(file, text) })
 	}}
 	for _, variable := range p.KeyVariables() {
 		hider.AddKey(os.Getenv(variable))

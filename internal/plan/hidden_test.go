@@ -38,7 +38,7 @@ name = "B"
 
 func TestACopyHidesValuesAndStillLoads(t *testing.T) {
 	original := mustLoad(t, "\ufeff"+strings.ReplaceAll(planWithSecrets, "\n", "\r\n"))
-	copied := string(original.Copies()["plan.toml"])
+	copied := original.Copies()["plan.toml"]
 	if strings.Contains(copied, "SECRET") || strings.Contains(copied, "987") {
 		t.Errorf("the copy has a secret:\n%s", copied)
 	}
@@ -74,7 +74,7 @@ func TestACopyHidesValuesAndStillLoads(t *testing.T) {
 func TestAPlanWithNothingToHideIsCopiedByteForByte(t *testing.T) {
 	text := "[engine]\r\nmodel = 'm.gguf'\r\nenv = { OMP_NUM_THREADS = '4' }\r\n[live]\r\non_end = ['./notify']\r\n" +
 		"[workload]\r\nprompts = 'prompts.jsonl'\r\n[[group]]\r\nname = 'B'"
-	if got := string(mustLoad(t, text).Copies()["plan.toml"]); got != text {
+	if got := mustLoad(t, text).Copies()["plan.toml"]; got != text {
 		t.Errorf("the copy is %q", got)
 	}
 }

@@ -54,7 +54,7 @@ type Plan struct {
 	Warnings []Fault
 	// Files are the plan's files as they were read, by their names in a run folder. They
 	// can hold secrets, so only [Plan.Copies] may be stored.
-	Files map[string][]byte
+	Files map[string]string
 	// Private is set if not everyone may read one of those files.
 	Private bool
 
@@ -205,14 +205,14 @@ func (l *loader) load(file *usertext.File, o Options) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	l.plan = Plan{Dir: dir, Files: map[string][]byte{}, lengthPlaces: map[string]place{}}
+	l.plan = Plan{Dir: dir, Files: map[string]string{}, lengthPlaces: map[string]place{}}
 	l.notePrivate(file.Path)
 	root := l.parse(l.reveal(file), dir)
 	l.root = root
-	if len(file.Raw) > 0 {
+	if file.Raw != "" {
 		l.plan.Files["plan.toml"] = file.Raw
 	}
-	if len(file.Raw) > 0 && l.builtin == nil {
+	if file.Raw != "" && l.builtin == nil {
 		l.plan.Path = filepath.Join(dir, filepath.Base(file.Path))
 	}
 	if root != nil && o.Site != "" {
@@ -232,7 +232,7 @@ func (l *loader) load(file *usertext.File, o Options) (*Plan, error) {
 // readFile reads a site file, or any file of a plan that is not on disk.
 func (l *loader) readFile(path string, limit int64) (*usertext.File, error) {
 	if l.builtin != nil {
-		return &usertext.File{Path: path, Raw: []byte(l.builtin[path]), Text: l.builtin[path]}, nil
+		return &usertext.File{Path: path, Raw: l.builtin[path], Text: l.builtin[path]}, nil
 	}
 	file, err := usertext.Read(path, limit)
 	if err != nil {
@@ -306,7 +306,7 @@ func (l *loader) readSettings(root *table) {
 // keep adds a byte copy under a name of its own. The record's files are
 // SHA256SUMS, *.zst, *.html and two JSON files; the prefix and the suffix keep
 // clear of them all, on a file system that ignores letter case too.
-func (l *loader) keep(prefix, path, suffix string, raw []byte) {
+func (l *loader) keep(prefix, path, suffix, raw string) {
 	stem := prefix + usertext.SafeName(strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)), "file")
 	name := stem + suffix
 	for n := 2; l.kept(name); n++ {

@@ -100,8 +100,8 @@ func TestAPlanWithEveryPart(t *testing.T) {
 			"enclosure": "sealed aluminium", "cooling": "passive", "supply": "19 V adapter", "ambient_c": int64(35),
 		}, p.Environment),
 		cmp.Diff(0x41, *p.Meters[1].Address),
-		cmp.Diff(aDecision, string(p.Files["decision-refund.json"])),
-		cmp.Diff(twoPrompts, string(p.Files["prompts.jsonl"])),
+		cmp.Diff(aDecision, p.Files["decision-refund.json"]),
+		cmp.Diff(twoPrompts, p.Files["prompts.jsonl"]),
 	} {
 		if diff != "" {
 			t.Error(diff)
@@ -120,7 +120,7 @@ func TestTheBuiltInPlan(t *testing.T) {
 		t.Errorf("got %s, %+v, starter %v", p.Name, p.Engines[0], p.Test.StarterPrompts)
 	}
 	// Its copies in a run folder are a plan that gives the same test.
-	folder(t, map[string]string{"plan.toml": string(p.Files["plan.toml"]), "prompts.jsonl": string(p.Files["prompts.jsonl"])})
+	folder(t, map[string]string{"plan.toml": p.Files["plan.toml"], "prompts.jsonl": p.Files["prompts.jsonl"]})
 	again, err := Load("plan.toml", Options{})
 	if err != nil {
 		t.Fatal(err)
@@ -220,7 +220,7 @@ board = "rk3588"
 		cmp.Diff(time.Duration(0), p.Engines[1].ReadyTimeout),
 		cmp.Diff(0, len(p.Meters)),
 	} {
-		if diff != "" || p.Files["site.toml"] == nil {
+		if diff != "" || p.Files["site.toml"] == "" {
 			t.Error(diff)
 		}
 	}

@@ -58,7 +58,7 @@ power_mode = ["25W"]
 			t.Fatal(err)
 		}
 		elsewhere := t.TempDir() + "/best.site.toml"
-		if err := os.WriteFile(elsewhere, want.Files["site.toml"], 0o600); err != nil {
+		if err := os.WriteFile(elsewhere, []byte(want.Files["site.toml"]), 0o600); err != nil {
 			t.Fatal(err)
 		}
 		got, err := Load("plan.toml", Options{Site: elsewhere})
@@ -157,7 +157,7 @@ func TestAnOptionOfOllamaCanBeVaried(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if err := os.WriteFile("best.toml", p.Files["site.toml"], 0o600); err != nil {
+	if err := os.WriteFile("best.toml", []byte(p.Files["site.toml"]), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	again, err := Load("plan.toml", Options{Site: "best.toml"})
@@ -171,7 +171,7 @@ func FuzzSearch(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		folder(t, map[string]string{"plan.toml": searchBase + "[search]\n" + text})
 		if s, err := LoadSearch("plan.toml", Options{}); err == nil {
-			if p, err := s.Candidate(s.Size() - 1); err == nil && len(p.Files["site.toml"]) == 0 {
+			if p, err := s.Candidate(s.Size() - 1); err == nil && p.Files["site.toml"] == "" {
 				t.Error("the candidate has no site file")
 			}
 		}

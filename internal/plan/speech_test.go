@@ -130,7 +130,7 @@ mouth.options.length_scale = [0.9]
 		engines[2].Options["length_scale"] != 0.9 || !strings.Contains(s.Label(0), "ears: -ac 256") {
 		t.Errorf("%s has %+v", s.Label(0), engines)
 	}
-	if err := os.WriteFile("site.toml", candidate.Files["site.toml"], 0o600); err != nil {
+	if err := os.WriteFile("site.toml", []byte(candidate.Files["site.toml"]), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	if again, err := Load("plan.toml", Options{Site: "site.toml"}); err != nil || !reflect.DeepEqual(again.Engines, engines) {

@@ -98,7 +98,7 @@ func ForModel(model string, inputTokens ...int) (*Plan, error) {
 		}
 	}
 	l := &loader{needsLoad: true, builtin: map[string]string{"prompts.jsonl": string(StarterPrompts())}}
-	return l.load(&usertext.File{Path: "plan.toml", Raw: []byte(text), Text: text}, Options{})
+	return l.load(&usertext.File{Path: "plan.toml", Raw: text, Text: text}, Options{})
 }
 
 const llamaEngine = `kind = "llamacpp"

@@ -200,6 +200,6 @@ func (l *loader) readWorkloadFile(t *table, key, path string, limit int64) *user
 }
 
 func identify(file *usertext.File) trace.File {
-	sum := sha256.Sum256(file.Raw)
+	sum := sha256.Sum256([]byte(file.Raw))
 	return trace.File{Name: filepath.Base(file.Path), Bytes: int64(len(file.Raw)), SHA256: hex.EncodeToString(sum[:])}
 }

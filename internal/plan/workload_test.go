@@ -57,7 +57,7 @@ func TestDecisionsKeepTheirBytes(t *testing.T) {
 	for _, diff := range []string{
 		cmp.Diff(crlf, string(p.Inputs.Decisions[0].Body)),
 		cmp.Diff(aDecision, string(p.Inputs.Decisions[1].Body)), // a server refuses a byte order mark
-		cmp.Diff("\ufeff"+aDecision, string(p.Files["decision-a-b.json"])),
+		cmp.Diff("\ufeff"+aDecision, p.Files["decision-a-b.json"]),
 		cmp.Diff([]string{
 			"decision-A-b-2.json", "decision-a-b.json", "decision-manifest.json", "plan.toml", "prompts.jsonl",
 		}, slices.Sorted(maps.Keys(p.Files))),

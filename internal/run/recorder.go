@@ -194,7 +194,10 @@ func (r *recorder) createFolder(what recording) (string, error) {
 	}
 	options := trace.WriterOptions{
 		Clock: r.clock, Columns: r.manifest.Channels.Columns, Flush: r.plan.Flush,
-		Manifest: &r.manifest, Copies: r.plan.Copies(), Private: r.plan.Private, Hide: r.hider.Hide,
+		Manifest: &r.manifest, Copies: map[string][]byte{}, Private: r.plan.Private, Hide: r.hider.Hide,
+	}
+	for name, content := range r.plan.Copies() {
+		options.Copies[name] = []byte(content)
 	}
 	if r.User.IsOther() {
 		options.Owner = &trace.Owner{UID: r.User.UID, GID: r.User.GID}

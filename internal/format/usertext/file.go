@@ -5,7 +5,6 @@ package usertext
 
 import (
 	"bufio"
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -23,7 +22,7 @@ import (
 // File is a text file in memory.
 type File struct {
 	Path string
-	Raw  []byte // as stored, for hashing and copying
+	Raw  string // as stored, for hashing and copying
 	Text string // UTF-8 with "\n" line ends and no byte order mark
 	// NotText names the first line with a byte that is not text. [Read] never returns such a file.
 	NotText error
@@ -31,16 +30,16 @@ type File struct {
 
 // Read reads and decodes a file of at most limit bytes. Its errors name the file.
 func Read(path string, limit int64) (*File, error) {
-	var raw bytes.Buffer
+	var raw strings.Builder
 	_, err := readAtMost(path, limit, func(r io.Reader, size int) error {
-		raw.Grow(size + bytes.MinRead)
-		_, err := raw.ReadFrom(r)
+		raw.Grow(size)
+		_, err := io.Copy(&raw, r)
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
-	file := Decode(path, raw.Bytes())
+	file := Decode(path, raw.String())
 	if file.NotText != nil {
 		return nil, file.NotText
 	}
@@ -98,10 +97,13 @@ func readAtMost(path string, limit int64, read func(r io.Reader, size int) error
 }
 
 // Decode turns a file's bytes into text. It never guesses an encoding, since a wrong guess changes what is sent.
-func Decode(path string, raw []byte) *File {
+func Decode(path, raw string) *File {
 	file := &File{Path: path, Raw: raw}
-	file.Text, _ = decode(bytes.NewReader(raw), len(raw)) // reading from memory cannot fail
-	if utf8.Valid(raw) {
+	file.Text, _ = decode(strings.NewReader(raw), len(raw)) // reading from memory cannot fail
+	if file.Text == raw {
+		file.Text = raw // the two then share their memory, which a run holds to its end
+	}
+	if utf8.ValidString(raw) {
 		file.findStray("\x00") // a U+FFFD is then the file's own
 	} else {
 		file.findStray("\x00\ufffd")

@@ -27,7 +27,7 @@ func TestDecodeGivesOneTextForEveryEncoding(t *testing.T) {
 		"utf-16le": "\xff\xfea\x00\xb0\x00\n\x00\xac\x20b\x00\n\x00",
 		"utf-16be": "\xfe\xff\x00a\x00\xb0\x00\n\x20\xac\x00b\x00\n",
 	} {
-		if got := Decode("f", []byte(raw)); got.Text != want || got.NotText != nil {
+		if got := Decode("f", raw); got.Text != want || got.NotText != nil {
 			t.Errorf("%s: got %q, %v", name, got.Text, got.NotText)
 		}
 	}
@@ -42,7 +42,7 @@ func TestDecodeNamesTheLineThatIsNotText(t *testing.T) {
 		"\xff\xfea\x00\n\x00b":            2,
 		"\xff\xfe\x3d\xd8a\x00":           1,
 	} {
-		err := Decode("f", []byte(raw)).NotText
+		err := Decode("f", raw).NotText
 		if want := fmt.Sprintf("f:%d: this line is not UTF-8 text; save", line); err == nil || !strings.HasPrefix(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", raw, err, want)
 		}
@@ -51,7 +51,7 @@ func TestDecodeNamesTheLineThatIsNotText(t *testing.T) {
 
 func TestDecodeChangesNoCharacter(t *testing.T) {
 	const text = "```json\nProszę podać \ufffd\n```\n"
-	if got := Decode("f", []byte(text)); got.Text != text || got.NotText != nil {
+	if got := Decode("f", text); got.Text != text || got.NotText != nil {
 		t.Errorf("got %q, %v", got.Text, got.NotText)
 	}
 }
@@ -64,7 +64,7 @@ func TestReadKeepsTheBytesAndTheLimit(t *testing.T) {
 	if err := os.WriteFile(path, []byte("ab\r\n"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if file, err := Read(path, 4); err != nil || string(file.Raw) != "ab\r\n" || file.Text != "ab\n" {
+	if file, err := Read(path, 4); err != nil || file.Raw != "ab\r\n" || file.Text != "ab\n" {
 		t.Errorf("at the limit: %+v, %v", file, err)
 	}
 	if _, err := Read(path, 3); err == nil || !strings.Contains(err.Error(), "limit of 3 B") {
@@ -175,7 +175,7 @@ func FuzzTable(f *testing.F) {
 	f.Add([]byte("title\nt;power_w\r\n0;1.234,5\n"))
 	f.Add([]byte("\xff\xfea\x00,\x00b\x00\n\x001\x00"))
 	f.Fuzz(func(t *testing.T, raw []byte) {
-		file := Decode("f", raw)
+		file := Decode("f", string(raw))
 		text := file.Text
 		if !utf8.ValidString(text) || strings.Contains(text, "\r") {
 			t.Fatalf("not clean: %q", text)

@@ -12,7 +12,7 @@ import (
 )
 
 func parseText(text string, o Options) (*Log, error) {
-	return parse(usertext.Decode("wall.csv", []byte(text)), trace.File{Name: "wall.csv"}, o)
+	return parse(usertext.Decode("wall.csv", text), trace.File{Name: "wall.csv"}, o)
 }
 
 func mustParse(t *testing.T, text string, o Options) *Log {

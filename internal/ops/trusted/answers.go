@@ -82,7 +82,7 @@ func readInputs(o ScoreOptions, m *manifest.Manifest) (*workload.Inputs, error) 
 	if err != nil {
 		return nil, err
 	}
-	if fmt.Sprintf("%x", sha256.Sum256(file.Raw)) != m.Test.Prompts.SHA256 {
+	if fmt.Sprintf("%x", sha256.Sum256([]byte(file.Raw))) != m.Test.Prompts.SHA256 {
 		return nil, fmt.Errorf("%s is not the prompt file that the run sent, or it has changed since", path)
 	}
 	prompts, faults := workload.ReadPrompts(file, m.Test.PromptColumns)

@@ -57,7 +57,7 @@ func checkDecisionModels(in *Inputs, model, server string) map[string]string {
 // AddDecision reads a request file.
 func (in *Inputs) AddDecision(file *usertext.File) *Fault {
 	// JSON on the wire is UTF-8 with no mark, so only a file saved otherwise is converted.
-	body := file.Raw
+	body := []byte(file.Raw)
 	if !utf8.Valid(body) || !json.Valid(body) {
 		body = []byte(file.Text)
 	}

@@ -83,7 +83,7 @@ func Read(path string, o Options) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	file.Raw = nil // only the text is needed
+	file.Raw = "" // only the text is needed
 	return readFile(file, o)
 }
 
@@ -129,18 +129,19 @@ func line(r *analysis.Request) Line {
 }
 
 func readFile(file *usertext.File, o Options) (*Result, error) {
+	path := file.Path // so that the text can be freed once it is read
 	f, err := parse(file)
 	if err != nil {
 		return nil, err
 	}
-	r := &Result{Source: file.Path, Format: f.format, Rule: Rule}
+	r := &Result{Source: path, Format: f.format, Rule: Rule}
 	slo := r.apply(f.slo, o)
 	if o.WindowMS != nil {
 		r.WhatIf = r.WhatIf || !math.IsNaN(f.windowS) && f.windowS != *o.WindowMS/1000
 		f.windowS = *o.WindowMS / 1000
 	}
 	if err := f.check(slo, o); err != nil {
-		return nil, fmt.Errorf("%s: %w", file.Path, err)
+		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	r.lines = func(yield func(Line) bool) {
 		for i, request := range f.requests(slo) {

@@ -91,7 +91,7 @@ func New(kind string, p *plan.Plan, source seriesfile.Source) *Series {
 func hashes(p *plan.Plan) map[string]string {
 	sums := map[string]string{}
 	for name, content := range p.Files {
-		sum := sha256.Sum256(content)
+		sum := sha256.Sum256([]byte(content))
 		sums[name] = hex.EncodeToString(sum[:])
 	}
 	return sums
