@@ -4,6 +4,7 @@ package goodput
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"iter"
@@ -55,9 +56,17 @@ type Pool struct {
 	SLO     *manifest.SLO `json:"slo"`
 	WindowS *float64      `json:"window_s"`
 	// IDs takes the JSON name of the count in Requests.
-	IDs []string `json:"qualifying"`
+	IDs IDs `json:"qualifying"`
 	summary.Requests
 	kind *metrics.Kind
+}
+
+// IDs yields the ids of the requests that qualify. They are not kept, since there may be millions.
+type IDs iter.Seq[string]
+
+// MarshalJSON writes them as a list.
+func (ids IDs) MarshalJSON() ([]byte, error) {
+	return json.Marshal(slices.AppendSeq([]string{}, iter.Seq[string](ids)))
 }
 
 // Line is one request with why it did or did not qualify.
@@ -100,21 +109,21 @@ func (r *Result) apply(own manifest.SLO, o Options) *manifest.SLO {
 
 func pool(requests metrics.List, slo *manifest.SLO, windowS float64) Pool {
 	p := Pool{SLO: slo, WindowS: summary.Number(windowS), Requests: metrics.Pool{Requests: requests, WindowS: windowS}.Figures()}
-	p.IDs = qualifying(requests.Values(), p.Qualifying)
+	p.IDs = qualifying(requests.Values())
 	if requests.Len() > 0 {
 		p.kind = requests.At(0).Traits
 	}
 	return p
 }
 
-func qualifying(requests iter.Seq[*metrics.Request], count int) []string {
-	ids := make([]string, 0, count)
-	for request := range requests {
-		if request.Qualifies() {
-			ids = append(ids, request.ID)
+func qualifying(requests iter.Seq[*metrics.Request]) IDs {
+	return func(yield func(string) bool) {
+		for request := range requests {
+			if request.Qualifies() && !yield(request.ID) {
+				return
+			}
 		}
 	}
-	return ids
 }
 
 func line(r *analysis.Request) Line {
@@ -158,7 +167,7 @@ func readFile(file *usertext.File, o Options) (*Result, error) {
 		f.requests(slo)(func(_ int, request *metrics.Request) bool { return yield(request) })
 	}
 	r.Pool = Pool{SLO: slo, WindowS: summary.Number(f.windowS), Requests: metrics.StreamFigures(all, f.windowS)}
-	if r.IDs = qualifying(all, r.Qualifying); !f.chunked {
+	if r.IDs = qualifying(all); !f.chunked {
 		r.GapUnit = nil // a worksheet does not say
 	}
 	return r, nil

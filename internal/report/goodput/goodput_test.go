@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"iter"
 	"reflect"
 	"slices"
 	"strings"
@@ -186,7 +187,8 @@ func FuzzFile(f *testing.F) {
 		if err := errors.Join(r.JSON(io.Discard), r.Text(io.Discard, layout.Screen{})); err != nil {
 			t.Fatal(err)
 		}
-		if len(r.IDs) > r.Success || len(slices.Collect(r.lines)) != r.Attempts || r.TokensPerS != nil && *r.GoodputTokensPerS > *r.TokensPerS {
+		if len(slices.Collect(iter.Seq[string](r.IDs))) != r.Qualifying || r.Qualifying > r.Success ||
+			len(slices.Collect(r.lines)) != r.Attempts || r.TokensPerS != nil && *r.GoodputTokensPerS > *r.TokensPerS {
 			t.Errorf("the accounts do not add up: %+v", r.Pool)
 		}
 	})

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"iter"
 	"slices"
 	"strings"
 
@@ -17,18 +18,31 @@ import (
 	"edgesoak/trace"
 )
 
-// JSON writes the result for programs. The requests follow one by one, since there may be millions.
+// JSON writes the result for programs. The two long lists come last, item by item, since there may be millions.
 func (r *Result) JSON(w io.Writer) error {
-	head, err := json.MarshalIndent(r, "", "  ")
+	head, err := json.MarshalIndent(struct {
+		*Result
+		IDs []string `json:"qualifying,omitempty"` // hides the result's own
+	}{Result: r}, "", "  ")
 	if err != nil {
 		return err
 	}
 	// A bufio.Writer keeps its first error for Flush.
-	out, before := bufio.NewWriter(w), "\n    "
+	out := bufio.NewWriter(w)
 	_, _ = out.Write(bytes.TrimSuffix(head, []byte("\n}")))
-	_, _ = out.WriteString(",\n  \"requests\": [")
-	for l := range r.lines {
-		text, err := json.MarshalIndent(l, "    ", "  ")
+	if err := cmp.Or(writeList(out, "qualifying", iter.Seq[string](r.IDs)), writeList(out, "requests", r.lines)); err != nil {
+		return err
+	}
+	_, _ = out.WriteString("\n}\n")
+	return out.Flush()
+}
+
+// writeList adds one more field to an open JSON object.
+func writeList[T any](out *bufio.Writer, name string, items iter.Seq[T]) error {
+	fmt.Fprintf(out, ",\n  %q: [", name)
+	before := "\n    "
+	for item := range items {
+		text, err := json.MarshalIndent(item, "    ", "  ")
 		if err != nil {
 			return err
 		}
@@ -36,8 +50,8 @@ func (r *Result) JSON(w io.Writer) error {
 		_, _ = out.Write(text)
 		before = ",\n    "
 	}
-	_, _ = out.WriteString("\n  ]\n}\n")
-	return out.Flush()
+	_, _ = out.WriteString("\n  ]")
+	return nil
 }
 
 // Text writes each request, then the totals, which a long list would otherwise scroll away.
@@ -109,9 +123,9 @@ func (p *Pool) rates() string {
 
 func (p *Pool) totals() string {
 	const named = 12
-	text := fmt.Sprintf("%d of %d qualify", len(p.IDs), p.Attempts)
-	if 0 < len(p.IDs) && len(p.IDs) <= named {
-		text += " (" + strings.Join(p.IDs, ", ") + ")"
+	text := fmt.Sprintf("%d of %d qualify", p.Qualifying, p.Attempts)
+	if 0 < p.Qualifying && p.Qualifying <= named {
+		text += " (" + strings.Join(slices.Collect(iter.Seq[string](p.IDs)), ", ") + ")"
 	}
 	return fmt.Sprintf("%s in %s s: %s.", text, cmp.Or(rate(p.WindowS), "unknown"), p.rates())
 }
