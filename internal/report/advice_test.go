@@ -20,6 +20,10 @@ func TestTheLeastMarginOfSharesGoesByWhatMayGoWrong(t *testing.T) {
 	if c := Tightest(s); c.Metric != "failure_rate" {
 		t.Errorf("the least margin is that of %s", c.Metric)
 	}
+	s.Criteria[1].Result = summary.Undecided
+	if c := Tightest(s); c.Metric != "answer_pass_rate" {
+		t.Error("a criterion that could not be judged is said to be within its limit")
+	}
 }
 
 func TestMarginsAreWrittenAsPeopleSayThem(t *testing.T) {

@@ -107,9 +107,13 @@ func ValueAndLimit(c summary.Criterion) (value, limit, unit string) {
 }
 
 // Tightest returns the plan's own criterion with the least margin for its size, or nil.
+// One that could not be judged has no margin to speak of.
 func Tightest(s *summary.Summary) (tightest *summary.Criterion) {
 	for i, c := range s.Criteria {
-		if share := marginShare(c); !c.Implicit && share != nil && (tightest == nil || *share < *marginShare(*tightest)) {
+		if c.Implicit || c.Result == summary.Undecided {
+			continue
+		}
+		if share := marginShare(c); share != nil && (tightest == nil || *share < *marginShare(*tightest)) {
 			tightest = &s.Criteria[i]
 		}
 	}
