@@ -38,6 +38,7 @@ func (r *Race) Next(trials []Trial, t Time) (step Step, more, outOfTime bool) {
 	if id, more := k.nextOfFirstRound(fresh, t); more {
 		return k.step(id, 1), true, false
 	}
+	t.owed = k.owed(t)
 	queue := k.queue(t)
 	if step, more := k.nextOfLaterRounds(queue, t); more {
 		return step, true, false
@@ -62,6 +63,26 @@ func (k *ranking) setUps() int {
 	return len(k.Order)
 }
 
+// leastWholes is how many candidates need the whole plan if all goes well. See [ranking.mayBeatWinner] for a total.
+func (k *ranking) leastWholes() int {
+	if k.Total {
+		return 2
+	}
+	return 1
+}
+
+// owed is the time of the runs that cannot be refused later, beyond the next of the whole plan. Any candidate
+// with one short run may yet need its second try, since the leader can change.
+func (k *ranking) owed(t Time) (seconds float64) {
+	wholes := k.leastWholes() - 1
+	for _, c := range k.candidates[:k.Size] {
+		if wholes -= len(c.wholes); k.open(c) && len(c.shorts) == 1 && len(c.wholes) == 0 {
+			seconds += t.Short
+		}
+	}
+	return seconds + float64(float64(max(wholes, 0))*t.Whole)
+}
+
 // skipsShortRuns is settled by the first run at the latest, and then stays as it is.
 func (k *ranking) skipsShortRuns(t Time) bool {
 	counted := 0
@@ -71,7 +92,7 @@ func (k *ranking) skipsShortRuns(t Time) bool {
 		}
 		counted += len(c.shorts) + len(c.wholes)
 	}
-	return counted <= 1 && len(k.Order) > 0 && !t.worthShortRuns(k.setUps())
+	return counted <= 1 && len(k.Order) > 0 && !t.worthShortRuns(k.setUps(), k.leastWholes())
 }
 
 // nextWithoutShortRuns gives each set-up the whole plan in turn. Second tries come last.
@@ -156,5 +177,6 @@ func (k *ranking) mayBeatWinner(c *candidate, t Time) bool {
 	}
 	// Only a winner that has plainly wilted is worth more time than the whole plan for each would have taken.
 	const halfAsMuchAgain = 0.4
+	t.owed = 0 // a clearly better candidate comes before second tries that may never be needed
 	return gap.Decide(1) == versus.Better && (t.saves(t.Whole, 1, k.setUps()) || -gap.Size > halfAsMuchAgain || t.Short < quickS)
 }

@@ -84,11 +84,6 @@ func (k *ranking) lineUp(queue []*candidate, round int, t Time) []int {
 	if round%2 == 0 {
 		slices.Reverse(order)
 	}
-	for _, n := range needs {
-		if n == secondTry {
-			t.Spent += t.Short // these come before all other needs
-		}
-	}
 	left := func(id int) bool { return !k.affords(needs[id], t) }
 	if leader != nil && len(leader.shorts) < mostShortRuns && slices.ContainsFunc(order, func(id int) bool { return !left(id) }) {
 		needs[leader.id] = max(needs[leader.id], yardstick)

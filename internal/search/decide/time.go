@@ -12,6 +12,9 @@ type Time struct {
 	LeastWhole float64
 	// Guessed is set until a run has been timed.
 	Guessed bool
+
+	// owed is kept for the runs that may still be needed to avoid a wrong winner.
+	owed float64
 }
 
 func (t Time) fits(seconds float64) bool { return t.Budget == 0 || t.Spent+seconds <= t.Budget }
@@ -41,20 +44,20 @@ func (t Time) triesAnother(left int, share float64) bool {
 const quickS = 5
 
 // worthShortRuns is false when short runs could take longer than a whole run of each candidate.
-// Each may need a second try, and then the best one or two need the whole plan.
-func (t Time) worthShortRuns(candidates int) bool {
+// Each may need a second try, and then the best one or two need the whole plan: at least so many.
+func (t Time) worthShortRuns(candidates, wholes int) bool {
 	n, tries := float64(candidates), 2.0
 	if t.Guessed {
 		tries = 1 // unless the case is plain, one short run is worth its time to find out
 	}
-	withShortRuns, without := float64(tries*n*t.Short)+float64(min(n/2, 2)*t.Whole), float64(n*t.Whole)
+	withShortRuns, without := float64(tries*n*t.Short)+float64(max(min(n/2, 2), float64(wholes))*t.Whole), float64(n*t.Whole)
 	return n > 1 && withShortRuns < without || t.Short < quickS || !t.fits(without)
 }
 
-// saves reports whether the search, with so many seconds more, still takes
+// saves reports whether the search, with so many seconds more and all that it owes, still takes
 // at most a share of the time of running each candidate through the whole plan.
 func (t Time) saves(seconds, share float64, candidates int) bool {
-	return t.Spent+seconds <= share*float64(candidates)*t.Whole
+	return t.Spent+t.owed+seconds <= share*float64(candidates)*t.Whole
 }
 
 // The shares for [Time.saves]. Further rounds only choose among close candidates, and so get less.
@@ -63,7 +66,7 @@ const nearlyAllShare, closeCallShare = 0.9, 0.7
 // Project returns the runs that a usual search of so many candidates makes: how
 // many candidates it tries, its short runs, and its runs of the whole plan.
 func (t Time) Project(candidates int) (tried, shorts, wholes int) {
-	if !t.worthShortRuns(candidates) {
+	if !t.worthShortRuns(candidates, 1) {
 		return candidates, 0, candidates
 	}
 	for ; tried < candidates && (tried == 0 || t.triesAnother(candidates-tried, firstRoundShare)); tried++ {
