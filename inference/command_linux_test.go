@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -61,6 +62,36 @@ func TestACommandStartsAnyKindAndItsServerIsFound(t *testing.T) {
 		if ports := strings.Fields(string(stopped)); len(ports) != 2 || !strings.HasSuffix(server.URL(), ":"+ports[1]) {
 			t.Errorf("%s at %s was stopped with %q", kind, server.URL(), ports)
 		}
+	}
+}
+
+// The server on the port stands for the user's proxy, which answers whatever happens behind it.
+func TestADeathBehindTheUsersOwnProxyIsAnExit(t *testing.T) {
+	t.Parallel()
+	spec := byScript(t, "openai", `sleep 600 & echo $! >helper
+		(while :; do SERVER --port 0 >log 2>&1 & echo $! >behind; wait; done) &
+		until grep -qs listening log; do sleep 0.05; done; exec SERVER`)
+	server := newServer(t, spec)
+	start(t, server)
+	kill := func(name string) {
+		text, _ := os.ReadFile(filepath.Join(spec.Dir, name))
+		pid, err := strconv.Atoi(strings.TrimSpace(string(text)))
+		if err != nil || syscall.Kill(pid, syscall.SIGKILL) != nil {
+			t.Fatalf("%s is %q", name, text)
+		}
+	}
+	server.AwaitWatch()
+	kill("helper")
+	if time.Sleep(50 * time.Millisecond); server.Died() {
+		t.Error("a helper's end is taken for the server's")
+	}
+	kill("behind")
+	select {
+	case <-server.Exited():
+	case <-time.After(time.Minute):
+	}
+	if description, _ := server.Exit(); !strings.Contains(description, "the process that served is gone") {
+		t.Errorf("the exit is %q", description)
 	}
 }
 

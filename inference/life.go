@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"net/url"
+	"slices"
 	"strconv"
 	"sync/atomic"
 	"time"
@@ -22,6 +23,8 @@ type life struct {
 	follow  *locate.Launch
 	// ended is closed once the command has ended, and cleared once what it left has too.
 	ended, cleared chan struct{}
+	// servers are the processes that serve, apart from the command itself. It is nil until they are known.
+	servers atomic.Pointer[[]int]
 	// outlived is set if the server died under a command that went on.
 	outlived atomic.Bool
 	stopping atomic.Bool
@@ -35,10 +38,31 @@ const (
 	exitPatience = 2 * time.Second
 )
 
-// watch waits for the end. The server is the process that serves, or 0.
-func (l *life) watch(server int) {
-	for server != 0 && server != l.process.PID() && !l.endsWithin(deathInterval) {
-		if procfs.HasEnded(server) && !l.endsWithin(exitPatience) && !l.stopping.Load() {
+// servingProcesses are those whose end is an exit. A proxy and a script that starts the server again would hide it from every request.
+func (s *Server) servingProcesses(found locate.Found) []int {
+	if !s.spec.WholeCommand {
+		return []int{found.PID}
+	}
+	return append(found.Backends(s.host() != nil), found.PID)
+}
+
+func (l *life) hasLostServer() bool {
+	servers := l.servers.Load()
+	return servers != nil && slices.ContainsFunc(*servers, procfs.HasEnded)
+}
+
+// Died reports whether a process that serves has ended, even if [Server.Exited] does not show that yet.
+func (s *Server) Died() bool {
+	life := s.current()
+	return life != nil && life.hasLostServer()
+}
+
+// watch waits for the end.
+func (l *life) watch(servers []int) {
+	servers = slices.DeleteFunc(servers, func(pid int) bool { return pid == 0 || pid == l.process.PID() })
+	l.servers.Store(&servers)
+	for len(servers) > 0 && !l.endsWithin(deathInterval) {
+		if l.hasLostServer() && !l.endsWithin(exitPatience) && !l.stopping.Load() {
 			l.outlived.Store(true)
 			l.process.Stop(time.Second)
 		}
@@ -60,7 +84,9 @@ func (l *life) endsWithin(limit time.Duration) bool {
 }
 
 func (l *life) stop(grace time.Duration) {
-	l.stopping.Store(true)
+	if !l.stopping.Swap(true) && l.hasLostServer() && !l.endsWithin(exitPatience) {
+		l.outlived.Store(true)
+	}
 	if l.follow.AskToStop() {
 		l.endsWithin(grace)
 	}

@@ -90,7 +90,7 @@ func (s *Server) startProcess(ctx context.Context, launched func(pid int)) (Laun
 		err = s.checkPortOwner(ctx, life.process)
 	}
 	if err != nil {
-		go life.watch(0)
+		go life.watch(nil)
 		life.stop(time.Second)
 		if ctx.Err() != nil {
 			return launch, err
@@ -100,7 +100,7 @@ func (s *Server) startProcess(ctx context.Context, launched func(pid int)) (Laun
 	launch.ReadyMS = readyMS
 	found, err := life.follow.Find(ctx)
 	s.setFound(found, err)
-	go life.watch(found.PID)
+	go func() { life.watch(s.servingProcesses(found)) }() // a cold request is waiting
 	return launch, nil
 }
 

@@ -30,5 +30,8 @@ func (*Launch) AskToStop() bool { return false }
 // End does nothing.
 func (*Launch) End() error { return nil }
 
+// Backends are none.
+func (Found) Backends(bool) []int { return nil }
+
 // Behind fails.
 func Behind(context.Context, int, *child.User) (Found, error) { return Found{}, errors.ErrUnsupported }

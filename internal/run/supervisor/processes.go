@@ -17,6 +17,7 @@ import (
 type finder interface {
 	TrackWith(track func(pid int))
 	Processes(ctx context.Context) (inference.Processes, error)
+	Died() bool
 	Leftover() error
 }
 

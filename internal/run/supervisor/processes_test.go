@@ -19,10 +19,26 @@ type withWorker struct{ *fake }
 
 func (withWorker) TrackWith(func(int)) {}
 
+func (withWorker) Died() bool { return true }
+
 func (withWorker) Leftover() error { return nil }
 
 func (withWorker) Processes(context.Context) (inference.Processes, error) {
 	return inference.Processes{PID: os.Getpid(), All: []int{os.Getpid(), goneWorker}}, nil
+}
+
+func TestADeathJustBeforeAStopIsNotPlanned(t *testing.T) {
+	var last trace.Event
+	s := New(withWorker{&fake{}}, Config{
+		Clock: trace.NewClock(), Track: func(int) {}, OOMKilled: func(int) bool { return false },
+		Emit: func(e trace.Event) { last = e }, Say: func(string) {}, Group: func() string { return "B" },
+	})
+	if _, err := s.Ensure(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	if s.Stop(); last.Kind != trace.EventServerExit || last.Reason != "crash" {
+		t.Errorf("%+v", last)
+	}
 }
 
 func TestTheKillOfAWorkerIsBlamedOnTheRequestsThatMetIt(t *testing.T) {

@@ -203,7 +203,8 @@ func (s *Supervisor) Stop() {
 	select {
 	case <-s.server.Exited(): // by itself, a moment ago
 	default:
-		instance.planned.Store(true)
+		finder, isFinder := s.server.(finder)
+		instance.planned.Store(!isFinder || !finder.Died())
 	}
 	s.server.Stop()
 	if instance.Launched() {

@@ -48,6 +48,19 @@ func ListeningSockets(port int) []string { return socketsIn("/proc/net", port) }
 // ListeningSocketsIn is like [ListeningSockets] for the network that a process is in, which may be a container's.
 func ListeningSocketsIn(pid, port int) []string { return socketsIn(Path(pid, "net"), port) }
 
+// AllListeningSocketsIn is like [ListeningSocketsIn] for every port.
+func AllListeningSocketsIn(pid int) (sockets []string) {
+	for _, name := range []string{"net/tcp", "net/tcp6"} {
+		if table, err := os.Open(Path(pid, name)); err == nil {
+			sockets = append(sockets, listeningSockets(table, anyPort)...)
+			table.Close()
+		}
+	}
+	return sockets
+}
+
+const anyPort = -1
+
 func socketsIn(folder string, port int) []string {
 	for _, path := range []string{folder + "/tcp", folder + "/tcp6"} {
 		table, err := os.Open(path)
@@ -77,7 +90,7 @@ func listeningSockets(table io.Reader, port int) []string {
 			}
 			continue
 		}
-		if address, ok := strings.CutSuffix(fields[1], suffix); ok && takesLoopback(address) {
+		if address, ok := strings.CutSuffix(fields[1], suffix); port == anyPort || ok && takesLoopback(address) {
 			sockets = append(sockets, "socket:["+fields[9]+"]")
 		}
 	}
@@ -96,10 +109,18 @@ func takesLoopback(hex string) bool {
 }
 
 // HoldsAny reports whether a process has one of the sockets open.
-func HoldsAny(pid int, sockets []string) bool {
+func HoldsAny(pid int, sockets []string) bool { return len(Held(pid, sockets)) > 0 }
+
+// Held returns those of the sockets that a process has open.
+func Held(pid int, sockets []string) (held []string) {
 	entries, _ := os.ReadDir(Path(pid, "fd"))
-	return slices.ContainsFunc(entries, func(entry os.DirEntry) bool {
-		target, _ := os.Readlink(Path(pid, "fd/"+entry.Name()))
-		return slices.Contains(sockets, target)
-	})
+	for _, entry := range entries {
+		if len(held) == len(sockets) {
+			break
+		}
+		if target, _ := os.Readlink(Path(pid, "fd/"+entry.Name())); slices.Contains(sockets, target) && !slices.Contains(held, target) {
+			held = append(held, target)
+		}
+	}
+	return held
 }
