@@ -27,6 +27,14 @@ func (s *Sampler) Track(subject string, pid int) {
 	}
 }
 
+// Tracked returns the processes that a subject had at the latest reading.
+func (s *Sampler) Tracked(subject string) []int {
+	if t := s.trees[subject]; t != nil {
+		return t.appendPIDs(nil)
+	}
+	return nil
+}
+
 // census looks for new processes only when the kernel has given out a new pid.
 type census struct {
 	procfs.Census

@@ -74,6 +74,9 @@ const (
 	EventMark EventKind = "mark"
 	// EventFrames holds a batch of the frames that the background task Source marked.
 	EventFrames EventKind = "frames"
+	// EventCollector follows a timed Group, if the memory of the product or task Source is a collected heap.
+	// Reason: "go", "javascript", "java" or "dotnet".
+	EventCollector EventKind = "collector"
 	// EventToolRun is one run of an engine tool for Group.
 	// Reason: "done", "failed" or "cut" (the run ended first).
 	EventToolRun EventKind = "tool_run"

@@ -46,6 +46,14 @@ var trendDetectors = []detector{{
 	code: summary.CodeTrendTooShort, effect: summary.Note, looks: atStretch, find: trendTooShort, view: asAbsence,
 	when: "a timed group shows no leak, but cannot rule out one that fills the memory within 30 days", remedy: remedyLonger,
 }, {
+	code: summary.CodeMayBeGarbage, effect: summary.Note, looks: atStretch, find: mayBeGarbage,
+	when:   "a product or task grows like a leak, but by no more than its [young collected heap](leaks.md#garbage) may",
+	remedy: remedyGarbage,
+}, {
+	code: "growth_may_be_garbage", effect: summary.ExcusesFailure, weakens: evidence{metrics.SensorHeld, metrics.SensorMemory},
+	looks: atBreach, find: onlyGarbageGrows, view: asReason,
+	when: "a rate of growth breaches its limit, but only such a heap grows", remedy: remedyGarbage,
+}, {
 	code: "growth_not_ruled_out", effect: summary.BlocksPass, weakens: growthEvidence, looks: atHeld | atMissing,
 	find: growthNotRuledOut, view: asReason,
 	when: "a limit on growth holds, but not at the worst end of the figure's 95 % interval. Or the group is too short to give the " +
@@ -53,7 +61,8 @@ var trendDetectors = []detector{{
 	remedy: remedyLonger,
 }, {
 	code: "growth_not_shown", effect: summary.ExcusesFailure, weakens: growthEvidence, looks: atBreach, find: growthNotShown, view: asReason,
-	when:   "a rate of growth breaches its limit, but would hold at the best end of its 95 % interval",
+	when: "a rate of growth breaches its limit, but would hold at the best end of its 95 % interval. Or `hours_to_full_at_least` does, " +
+		"but no growth that fast is shown",
 	remedy: remedyLonger,
 }, {
 	code: "prompt_cache_too_large", effect: summary.BlocksPass, weakens: memoryEvidence, looks: atRun, find: promptCacheTooLarge,
@@ -199,7 +208,7 @@ func leakOverLimit(a *analyser, t target) findings {
 	}
 	var worst *summary.Growth
 	for i, grown := range t.group.trend.Growth {
-		counts := t.metric.String() == metrics.HoursToFull || t.metric.Needs(metrics.SensorFiles) == (grown.Of == summary.OfFiles)
+		counts := t.metric.Unit() == metrics.Hours || t.metric.Needs(metrics.SensorFiles) == (grown.Of == summary.OfFiles)
 		if counts && grown.Shape == summary.ShapeGrowing && (worst == nil || orNaN(grown.HoursToFull) < orNaN(worst.HoursToFull)) {
 			worst = &t.group.trend.Growth[i]
 		}
@@ -263,11 +272,19 @@ func growthNotRuledOut(_ *analyser, t target) findings {
 	case t.reading.Value == nil || trend.HoursToFullAtLeast == nil:
 		return saw("a window of %s is too short to show growth, or its readings of one life of the process are too few", length)
 	}
+	return leakNotRuledOut(t)
+}
+
+func leakNotRuledOut(t target) findings {
+	trend := t.figures.Trend
 	return sawIf(*trend.HoursToFullAtLeast < orNaN(t.bound.Min), "%s is too short to rule out a leak that fills the board in %s",
-		length, roughly(*trend.HoursToFullAtLeast))
+		human.Duration(trend.EndMS-trend.StartMS), roughly(*trend.HoursToFullAtLeast))
 }
 
 func growthNotShown(_ *analyser, t target) findings {
+	if t.metric.String() == metrics.HoursAtLeast && !t.breaches(t.figures.Trend.HoursToFull) {
+		return leakNotRuledOut(t)
+	}
 	interval, isRate := intervalOf(t)
 	return sawIf(isRate && !(interval.Low > orNaN(t.bound.Max)) && !(interval.High < orNaN(t.bound.Min)),
 		"it may be noise: the figure lies between %s and %s", amountOf(t.metric, interval.Low), amountOf(t.metric, interval.High))

@@ -29,6 +29,8 @@ type journal struct {
 	meters map[string]*meterLog
 	// startsMS says when each engine, or the product, was started.
 	startsMS map[string][]float64
+	// collectors names the runtime of each product or task whose memory is a collected heap.
+	collectors map[string]string
 	// faulty holds the channels and meters that had a fault at any time.
 	faulty map[string]bool
 	// notices counts the warnings and faults that were kept.
@@ -73,6 +75,7 @@ func readEvents(record Record, memory *budget) *journal {
 		groups: map[string]*groupLog{}, idle: edges{math.NaN(), math.NaN()}, workEndMS: math.NaN(), marks: map[string]*marks{},
 		swap: map[string]map[string]float64{}, rare: map[trace.EventKind][]trace.Event{}, meters: map[string]*meterLog{},
 		frames: map[string]*frames.Task{}, startsMS: map[string][]float64{}, faulty: map[string]bool{}, notices: map[noticeKey]int{},
+		collectors: map[string]string{},
 	}
 	for e := range record.Events() {
 		if memory.take(j.bytesToKeep(e)) {
@@ -159,6 +162,8 @@ func (j *journal) add(e trace.Event) {
 		j.end = e
 	case trace.EventServerStart:
 		j.startsMS[e.Source] = append(j.startsMS[e.Source], e.ElapsedMS)
+	case trace.EventCollector:
+		j.collectors[e.Source] = e.Reason
 	case trace.EventServerExit:
 		if e.Reason != "planned" {
 			j.rare[e.Kind] = append(j.rare[e.Kind], e)

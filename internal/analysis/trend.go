@@ -36,6 +36,8 @@ type holder struct {
 	startedMS float64
 	// briefly is set for a process that lives for one request. It takes memory, but cannot keep any.
 	briefly bool
+	// collector names the runtime of a heap that holds garbage until a collection, if it is one.
+	collector string
 	// cachesPrompts is set for a real llama-server whose prompt cache has no bound of the plan's own.
 	cachesPrompts             bool
 	latest, latestMS, staleMS float64
@@ -101,6 +103,7 @@ func (a *analyser) newTrendWatch(g *group, loadFromMS, toMS float64) *trendWatch
 		}
 		switch channel.Role {
 		case trace.RoleProcessHeld:
+			h.collector = a.journal.collectors[channel.Subject]
 		case trace.RoleGPUMemory:
 			h.name = summary.HolderGPU
 		case trace.RoleProcessFiles:

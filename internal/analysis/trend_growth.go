@@ -27,8 +27,7 @@ const (
 // allowance is the steady rise that a healthy holder may show. A young process fills its buffers, and
 // its heap grows until the first collections. So most of the allowance shrinks with the square of its age.
 func (h *holder) allowance() float64 {
-	young := min(1, warmingUpMS/(h.series.ToMS-h.startedMS))
-	young = float64(young * young)
+	young := h.youth()
 	level, _ := h.series.End()
 	switch {
 	case h.of == summary.OfFiles:
@@ -39,6 +38,12 @@ func (h *holder) allowance() float64 {
 		return mib + float64(4*mib*young)
 	}
 	return mib + float64((24*mib+min(level/10, 64*mib))*young)
+}
+
+// youth is 1 at first, and then falls with the square of the holder's age.
+func (h *holder) youth() float64 {
+	young := min(1, warmingUpMS/(h.series.ToMS-h.startedMS))
+	return float64(young * young)
 }
 
 func (h *holder) fitOptions() growth.Options {
@@ -75,6 +80,7 @@ func (a *analyser) describeTrend(g *group) *summary.Trend {
 		!(system.PerMS*hourMS > rest.PerH/2) {
 		rest.Shape, rest.HoursToFull = summary.ShapeLevel, nil
 	}
+	w.excuseGarbage(t, room)
 	a.addUpGrowth(t, g, room)
 	return t
 }

@@ -65,7 +65,7 @@ func (r *run) criteriaInShort() []layout.Block {
 func (r *run) doubts() (list layout.List) {
 	for _, f := range r.Findings {
 		warned := slices.ContainsFunc(r.Warnings, func(w summary.Warning) bool { return w.Message == f.Message })
-		isLeak := f.Code == summary.CodeMemoryLeak || f.Code == summary.CodeFileLeak
+		isLeak := f.Code == summary.CodeMemoryLeak || f.Code == summary.CodeFileLeak || f.Code == summary.CodeMayBeGarbage
 		if warned && (f.Effect == summary.BlocksPass || isLeak) && !f.TouchedVerdict {
 			list = merged(list, layout.Item{Label: f.Group, Tone: layout.Doubt, Text: sentence(f.Message)})
 		}

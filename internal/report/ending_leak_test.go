@@ -9,7 +9,9 @@ import (
 
 func TestALeakThatThePlanAllowsIsStillShownAtTheEnd(t *testing.T) {
 	const message = "product was still growing at the end"
-	for code, shown := range map[string]bool{summary.CodeMemoryLeak: true, summary.CodeFileLeak: true, "another_note": false} {
+	for code, shown := range map[string]bool{
+		summary.CodeMemoryLeak: true, summary.CodeFileLeak: true, summary.CodeMayBeGarbage: true, "another_note": false,
+	} {
 		r := &run{Summary: &summary.Summary{
 			Findings: []summary.Finding{{Code: code, Effect: summary.Note, Message: message}},
 			Warnings: []summary.Warning{{Message: message}},

@@ -129,6 +129,9 @@ func (r *runner) runTree(ctx context.Context, top *groupTree) {
 	top.each(func(tree *groupTree) {
 		r.journal.event(trace.Event{ElapsedMS: endMS, Kind: trace.EventGroupEnd, Group: tree.group.Name, Reason: reason})
 	})
+	if length > 0 {
+		r.noteCollectors(group.Name)
+	}
 	top.each(func(tree *groupTree) { tree.checkResident(ctx, "after") })
 	top.each(func(tree *groupTree) { tree.drain(ctx) })
 }

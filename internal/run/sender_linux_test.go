@@ -20,6 +20,7 @@ import (
 	"edgesoak/internal/plan/workload"
 	"edgesoak/internal/run/headless"
 	"edgesoak/internal/run/supervisor"
+	"edgesoak/sensors"
 	"edgesoak/trace"
 )
 
@@ -140,8 +141,9 @@ func (q *queue) play(t *testing.T, groups string) *queue {
 	synctest.Test(t, func(t *testing.T) {
 		q.clock = trace.NewClock()
 		r := &runner{
-			rec: &recorder{plan: p}, plan: p, progress: &progress{publish: func(headless.Status) {}, course: newCourse(&p.Test)},
-			traffic: workload.NewTraffic(&p.Inputs, p.Test.Seed, false),
+			rec: &recorder{plan: p, sampler: new(sensors.Sampler)}, plan: p,
+			progress: &progress{publish: func(headless.Status) {}, course: newCourse(&p.Test)},
+			traffic:  workload.NewTraffic(&p.Inputs, p.Test.Seed, false),
 			journal: &journal{
 				clock: q.clock, say: func(string) {},
 				event:   func(e trace.Event) { q.locked(func() { q.events = append(q.events, e) }) },

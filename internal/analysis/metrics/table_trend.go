@@ -14,6 +14,7 @@ const (
 	AvailablePerHour = "trend.available_bytes_per_h"
 	FilesPerHour     = "trend.open_files_per_h"
 	HoursToFull      = "trend.hours_to_full"
+	HoursAtLeast     = "trend.hours_to_full_at_least"
 )
 
 const (
@@ -40,6 +41,10 @@ var trendFigures = []Figure{
 	}, {
 		Name: HoursToFull, Unit: Hours, Better: Higher, Label: "hours to full", Meaning: "time until memory or open files run out, reckoned",
 		Advice: adviceLeak, Applies: when(hasDuration), Evidence: on(Work, SensorHeld, SensorMemory),
+	}, {
+		Name: HoursAtLeast, Unit: Hours, Better: Higher, Label: "least hours to full",
+		Meaning: "time until memory or open files run out under the fastest growth that the run cannot rule out, reckoned",
+		Advice:  adviceLeak, Applies: when(hasDuration), Evidence: on(Work, SensorHeld, SensorMemory),
 	}, {
 		Name: "trend.ttft_p50", Unit: Times, Better: Lower, Label: "TTFT trend", Meaning: "median TTFT of the last third against the first",
 		Advice: adviceSlowDown, Applies: when(sendsRequests, notRepeat, streams, runsForATime), Evidence: on(Work, Timing),

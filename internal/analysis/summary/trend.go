@@ -14,7 +14,7 @@ type Trend struct {
 	// HoursToFull is nil when no growth is shown.
 	HoursToFull *float64 `json:"hours_to_full"`
 	// HoursToFullAtLeast is the same for the fastest growth that the window cannot rule out.
-	HoursToFullAtLeast *float64 `json:"hours_to_full_at_least" metric:"-"`
+	HoursToFullAtLeast *float64 `json:"hours_to_full_at_least"`
 	// Intervals are the 95 % intervals of the rates above, by their names.
 	Intervals map[string]Bounds `json:"intervals,omitempty" metric:"-"`
 	Growth    []Growth          `json:"growth,omitempty" metric:"-"`
@@ -38,10 +38,11 @@ type Bounds struct {
 // CodeTrendTooShort is the finding of a group that cannot rule out a slow leak.
 const CodeTrendTooShort = "trend_too_short"
 
-// The findings of a leak.
+// The findings of a leak, and of what may be one.
 const (
-	CodeMemoryLeak = "memory_leak"
-	CodeFileLeak   = "file_leak"
+	CodeMemoryLeak   = "memory_leak"
+	CodeFileLeak     = "file_leak"
+	CodeMayBeGarbage = "may_be_garbage"
 )
 
 // The holders of memory that are no process.
@@ -83,6 +84,8 @@ type Growth struct {
 	HoursToFull *float64 `json:"hours_to_full"`
 	// ContainerLeft is what was left under the memory limit of an engine's container. The smaller room gives the hours.
 	ContainerLeft *float64 `json:"container_left,omitempty"`
+	// Collector names the runtime, if the shape is [ShapeEarly] only because the rise may be garbage.
+	Collector string `json:"collector,omitempty"`
 
 	// Floors are the lowest readings of slices of the window, and Line is the shape that was fitted to them.
 	Floors, Line []Reading `json:"-"`

@@ -205,6 +205,11 @@ func TestEveryDraftLoadsAndAsksOnlyWhatTheBoardCanMeasure(t *testing.T) {
 			if unmet := p.Require.UnmetByBoard(b.Identity()); report.Failures() > 0 || len(unmet) > 0 {
 				t.Errorf("%s, %s: %v %v", tree, kind, report.Checks, unmet)
 			}
+			for _, c := range p.Test.Criteria {
+				if strings.HasPrefix(c.Metric, "trend.") && c.Metric != "trend.hours_to_full_at_least" {
+					t.Errorf("%s, %s: a limit on %s may let a leak pass that a plan without it would not", tree, kind, c.Metric)
+				}
+			}
 			got := ""
 			if last := p.Test.Criteria[len(p.Test.Criteria)-2:]; p.Limits.MaxTemperatureC != nil {
 				got = fmt.Sprintf("%v %v %s %v", *p.Limits.MaxTemperatureC, *last[1].Max, last[0].Metric, *last[0].Max)

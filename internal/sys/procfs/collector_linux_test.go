@@ -29,4 +29,7 @@ func TestACollectorIsKnownByItsCode(t *testing.T) {
 	if ours, other := Collector(os.Getpid()), Collector(plain.Process.Pid); ours != "go" || other != "" {
 		t.Errorf("this test has %q, and sleep has %q", ours, other)
 	}
+	if own := os.Getpid(); HoldsMostMemory([]int{plain.Process.Pid, own}) != own || HoldsMostMemory([]int{own, own, own, own}) != 0 {
+		t.Error("this test is not found to be larger than sleep, or one of four alike is")
+	}
 }
