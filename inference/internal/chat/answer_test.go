@@ -49,6 +49,7 @@ func TestRepliesThatOnlyLookLikeAnswers(t *testing.T) {
 	}{
 		"an answer":                       {[2]string{`\n`, "Yes"}, finish("stop", two), 0, ""},
 		"white space":                     {[2]string{`\n`, " "}, finish("stop", two), 0, trace.ErrorEmpty},
+		"characters of no width": {[2]string{`\ufeff`, "\u200b"}, finish("stop", two), 0, trace.ErrorEmpty},
 		"reasoning that is cut short":     {[2]string{"<think>", "Hm"}, finish("length", two), 0, trace.ErrorEmpty},
 		"a silent worker":                 {[2]string{"Yes", ","}, finish("stop", nothing), 300, trace.ErrorTruncated},
 		"a server that never counts":      {[2]string{"Yes", "."}, finish("stop", nothing), 0, ""},
@@ -57,6 +58,31 @@ func TestRepliesThatOnlyLookLikeAnswers(t *testing.T) {
 		row := read([]piece{{[]byte(says(c.texts[0])), 10}, {[]byte(says(c.texts[1])), 20}, {[]byte(c.end), 30 + c.silenceMS}}, io.EOF)
 		if row.ErrorCode != c.want {
 			t.Errorf("%s: %q (%s), want %q", name, row.ErrorCode, row.Error, c.want)
+		}
+	}
+}
+
+func TestACharacterOfNoWidthIsNotTheFirstText(t *testing.T) {
+	for first, wantMS := range map[string]float64{`\u200b`: 500, "\ufeff": 500, `\u200bY`: 10, "是": 10} {
+		row := read([]piece{{[]byte(says(first)), 10}, {[]byte(says("es")), 500}, {[]byte(finish("stop")), 510}}, io.EOF)
+		if *row.FirstTokenMS != 10 || *row.FirstContentMS != wantMS {
+			t.Errorf("after %q the answer began at %v ms, want %v", first, *row.FirstContentMS, wantMS)
+		}
+	}
+}
+
+func TestCachedTokensAreReadUnderEachName(t *testing.T) {
+	for fields, want := range map[string]int{
+		`"prompt_cache_hit_tokens":80,"prompt_cache_miss_tokens":20`:               80,
+		`"prompt_cache_hit_tokens":0,"prompt_cache_miss_tokens":100`:               0,
+		`"prompt_cache_hit_tokens":80,"prompt_tokens_details":{"cached_tokens":0}`: 80,
+		`"prompt_tokens_details":{"cached_tokens":80},"cached_tokens":null`:        80,
+		`"cached_tokens":80`: 80,
+	} {
+		end := finish("stop", `,"usage":{"prompt_tokens":100,"completion_tokens":1,`+fields+`}`)
+		row := read([]piece{{[]byte(says("Yes")), 10}, {[]byte(end), 20}}, io.EOF)
+		if row.CachedTokens == nil || *row.CachedTokens != want || *row.InputTokens != 100 {
+			t.Errorf("%s: %+v", fields, row)
 		}
 	}
 }

@@ -65,7 +65,7 @@ func (r *reading) read(source Source, row *trace.Request) error {
 	case row.FirstContentMS == nil && row.Reasoning != "":
 		return OnlyReasoning(r.finish)
 	case row.FirstContentMS == nil && r.tally.deliveries > 0:
-		return wire.Faultf(trace.ErrorEmpty, "the reply held only white space (finish reason %q)", r.finish)
+		return wire.Faultf(trace.ErrorEmpty, "the reply held only white space or invisible characters (finish reason %q)", r.finish)
 	case row.FirstContentMS == nil:
 		return wire.Faultf(trace.ErrorEmpty, "the reply ended without any text (finish reason %q)", r.finish)
 	case silence > 0 && r.tally.countedNothing:

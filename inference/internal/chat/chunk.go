@@ -170,10 +170,12 @@ func (c *chunk) usage(s *scanner) {
 					c.reasoningTokens = max(c.reasoningTokens, value)
 				}
 			})
+		case "prompt_cache_hit_tokens", "cached_tokens": // DeepSeek's and Moonshot's places for them
+			c.cachedTokens = max(c.cachedTokens, s.number())
 		case "prompt_tokens_details":
 			s.object(func(key []byte) {
 				if value := s.number(); string(key) == "cached_tokens" {
-					c.cachedTokens = value
+					c.cachedTokens = max(c.cachedTokens, value)
 				}
 			})
 		default:

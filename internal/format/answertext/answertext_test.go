@@ -33,6 +33,8 @@ func TestBrokenAnswers(t *testing.T) {
 		{"a special token", times("<unk>", 16), cut, true, true},
 		{"line breaks", times("\n", 40), ended, true, true},
 		{"commas and line breaks", ",\n,,\n\n, ,\n,,,\n.", cut, true, false},
+		{"characters of no width", "\u200b\ufeff\u200d\u2060\u200c\ufe0f\u200b\u00ad", cut, true, false},
+		{"a byte order mark, and then a loop", "\ufeff" + times("I am a ", 12), cut, true, true},
 		{"one loop after another", times("G", 40) + times("3", 90), cut, true, true},
 		{"a good first token", "Sure" + times("G", 60), forced, true, true},
 		{"a first word and a digit", "Sure" + times("3", 60), cut, true, true},
@@ -72,6 +74,8 @@ func TestBrokenAnswers(t *testing.T) {
 		{"a table", "| a | b |\n|" + times("-", 36) + "|\n" + prose, cut, false, false},
 		{"a blank to fill in", "Name: " + times("_", 40), ended, false, true},
 		{"an ellipsis", "...", cut, false, false},
+		{"three characters of no width", "\u200b\u200b\u200b", cut, false, false},
+		{"twelve hearts", times("❤\ufe0f", 12), ended, false, true},
 		{"nothing", "", cut, false, false},
 	} {
 		if _, loops := FirstLoop(c.text); Broken(c.text, c.Circumstances) != c.broken || loops != c.loops {

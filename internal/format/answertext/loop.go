@@ -91,10 +91,10 @@ func Broken(text string, c Circumstances) bool {
 	}
 	// One token can be a whole ruler or indent, so fewer tokens than that show nothing by their signs.
 	tooFewTokens := c.Cut && c.MaxTokens > 0 && c.MaxTokens < fewest
-	if c.Cut && len(text) >= fewest && !strings.ContainsFunc(text, isContent) {
+	if c.Cut && !strings.ContainsFunc(text, isContent) && len(strings.Map(asSpace, text)) >= fewest {
 		return !tooFewTokens
 	}
-	if trimmed := strings.TrimLeftFunc(text, unicode.IsSpace); trimmed != "" {
+	if trimmed := strings.TrimLeftFunc(text, isSpacing); trimmed != "" {
 		text = trimmed
 	}
 	loop, found := FirstLoop(text)
@@ -129,10 +129,21 @@ func Broken(text string, c Circumstances) bool {
 	return c.Cut && isStuck && len(opening) <= longestOpening && !isData
 }
 
+// asSpace lets a character of no width count as one space.
+func asSpace(r rune) rune {
+	if isSpacing(r) {
+		return ' '
+	}
+	return r
+}
+
+func isSpacing(r rune) bool { return IsBlank(r) && !isUnreadable(r) }
+
 // isShortList reports whether a loop can be a whole, right answer: the same label for each of some items, or a row of stars.
 func isShortList(loop Loop) bool {
 	const mostItems = 15
-	isSign := len(loop.Unit) > 1 && utf8.RuneCountInString(loop.Unit) == 1
+	const asEmoji = "\ufe0f"
+	isSign := len(loop.Unit) > 1 && utf8.RuneCountInString(strings.TrimSuffix(loop.Unit, asEmoji)) == 1
 	isItem := strings.ContainsFunc(loop.Unit, isContent) && strings.ContainsAny(loop.Unit, "\n,;，、")
 	return (isSign || isItem) && loop.length()/len(loop.Unit) <= mostItems
 }
@@ -164,7 +175,7 @@ func hasLetter(text string) bool { return strings.ContainsFunc(text, unicode.IsL
 
 func isAlphanumeric(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }
 
-func isContent(r rune) bool { return !unicode.IsSpace(r) && !unicode.IsPunct(r) && !isUnreadable(r) }
+func isContent(r rune) bool { return !IsBlank(r) && !unicode.IsPunct(r) && !isUnreadable(r) }
 
 // endsSentence reports whether a unit has a word or number, and the end of a sentence or line.
 func endsSentence(unit string) bool {

@@ -6,6 +6,8 @@ import (
 	"bytes"
 	"strings"
 	"unicode/utf8"
+
+	"edgesoak/internal/format/answertext"
 )
 
 var tags = [...]struct{ opening, closing []byte }{
@@ -39,10 +41,11 @@ const (
 )
 
 // Follower follows a reply's text as it grows. It looks at each byte about once, and does not allocate.
-// White space is no answer, since it shows the user nothing.
+// Blank text is no answer, since it shows the user nothing.
 type Follower struct {
 	seen  int // bytes of the text
 	start int // of what follows the reasoning
+	blank int // bytes after start that are known to be blank
 	form  Form
 	// begun is set by the first text after start, which came at beganMS.
 	begun   bool
@@ -56,8 +59,11 @@ func (f *Follower) Add(text []byte, arrivedMS float64) {
 	if f.form == None {
 		f.findClosing(text, max(0, from-longestTag+1))
 	}
-	if !f.begun && len(bytes.TrimSpace(text[max(from, f.start):])) > 0 {
-		f.begun, f.beganMS = true, arrivedMS
+	if !f.begun {
+		length, visible := answertext.SkipBlank(text[f.start+f.blank:])
+		if f.blank += length; visible {
+			f.begun, f.beganMS = true, arrivedMS
+		}
 	}
 }
 
@@ -67,7 +73,7 @@ func (f *Follower) findClosing(text []byte, from int) {
 		if at < 0 {
 			continue
 		}
-		switch before := bytes.TrimSpace(text[:from+at]); {
+		switch before := trimBlank(text[:from+at]); {
 		case bytes.HasPrefix(before, tag.opening):
 			f.form = Tags
 		case !bytes.Contains(before, tag.opening):
@@ -75,7 +81,7 @@ func (f *Follower) findClosing(text []byte, from int) {
 		default:
 			continue // the answer speaks of the tags
 		}
-		f.start, f.begun = from+at+len(tag.closing), false
+		f.start, f.blank, f.begun = from+at+len(tag.closing), 0, false
 		return
 	}
 }
@@ -83,13 +89,13 @@ func (f *Follower) findClosing(text []byte, from int) {
 // Start returns where the answer begins in the text so far. It is false while the model is seen to be reasoning.
 // A closing tag that had no opening one moves the start.
 func (f *Follower) Start(text []byte) (start int, answering bool) {
-	return f.start, f.form != None || !isOpen(bytes.TrimSpace(text))
+	return f.start, f.form != None || !isOpen(trimBlank(text))
 }
 
 // Answer is what a reply says to its user.
 type Answer struct {
 	Text      string
-	Begun     bool // false if there is nothing but reasoning and white space
+	Begun     bool // false if there is nothing but reasoning and blank text
 	BeganMS   float64
 	Reasoning Form
 }
@@ -98,7 +104,7 @@ type Answer struct {
 func (f *Follower) Answer(text []byte) Answer {
 	if f.form != None {
 		text = bytes.TrimLeft(text[min(f.start, len(text)):], " \t\r\n")
-	} else if isOpen(bytes.TrimSpace(text)) {
+	} else if isOpen(trimBlank(text)) {
 		return Answer{Reasoning: Tags}
 	}
 	return Answer{Text: readable(text), Begun: f.begun, BeganMS: f.beganMS, Reasoning: f.form}
@@ -106,12 +112,14 @@ func (f *Follower) Answer(text []byte) Answer {
 
 // Inside returns the text of a reply that is all reasoning, without its tags.
 func Inside(text []byte) string {
-	text = bytes.TrimSpace(text)
+	text = bytes.TrimSpace(bytes.TrimLeftFunc(text, answertext.IsBlank))
 	for _, tag := range tags {
 		text = bytes.TrimSuffix(bytes.TrimPrefix(text, tag.opening), tag.closing)
 	}
 	return readable(bytes.TrimSpace(text))
 }
+
+func trimBlank(text []byte) []byte { return bytes.TrimFunc(text, answertext.IsBlank) }
 
 // readable puts a mark in place of each byte that is no text. One mark for a whole stretch would hide a flood of them.
 func readable(text []byte) string {

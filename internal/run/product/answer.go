@@ -1,9 +1,9 @@
 package product
 
 import (
-	"bytes"
 	"fmt"
 
+	"edgesoak/internal/format/answertext"
 	"edgesoak/internal/format/thinking"
 	"edgesoak/trace"
 )
@@ -20,6 +20,7 @@ var errFlood = fmt.Errorf("the product wrote more than %d MiB, or %d pieces, for
 type answer struct {
 	text            []byte
 	begun           bool
+	blank           int // bytes at the start that show nothing
 	firstMS, lastMS float64
 	gaps            []float64
 	// pieces counts the product's own deliveries, of which one read may bring several.
@@ -40,9 +41,11 @@ func (a *answer) add(text []byte, atMS float64) error {
 		return nil
 	case a.begun:
 		a.gaps = append(a.gaps, trace.Millis(trace.Duration(atMS-a.lastMS)))
-	case len(bytes.TrimSpace(text)) == 0:
-		return nil // a blank line ahead of the answer shows the user nothing
 	default:
+		length, visible := answertext.SkipBlank(a.text[a.blank:])
+		if a.blank += length; !visible {
+			return nil // a blank line ahead of the answer shows the user nothing
+		}
 		a.begun, a.firstMS = true, atMS
 	}
 	a.lastMS = atMS
