@@ -34,6 +34,12 @@ var fidelityDetectors = []detector{{
 	when:   "`edgesoak score` gave a group a surprise of over 3, and the plan has no limit on that; with no criteria it is a note",
 	remedy: "Check that the same model scored it, and that the temperature is not high. " + metrics.AdviceBroken,
 }, {
+	code: "some_word_salad", effect: summary.Rejects, looks: atVerdict, find: someWordSalad, view: asReason,
+	when: "3 or more answers of a group, of 16 tokens or more, each have a KL divergence or a surprise of over 3, while the other " +
+		"answers average under 1. With no criteria it is a note",
+	remedy: "Read the worst prompts under Answers, and see whether they are the long ones or the late ones. " +
+		"Try another build of the server, or the CPU alone in place of the GPU or NPU.",
+}, {
 	code: "answers_decayed", effect: summary.BlocksPass, weakens: evidence{metrics.Probabilities},
 	looks: atGroup | atHeld, find: answersDecayed,
 	when: "a fidelity group's last pass over its prompts is worse than its first. Either the share of equal top tokens fell by " +
@@ -99,6 +105,38 @@ func unlikeScoringModel(a *analyser, _ target) (found findings) {
 		if value := surprise.Lookup(a.Summary.Group(g.plan.Name)).Value; value != nil && *value > mostSurprise {
 			one := saw("its answers have a surprise of %s for the trusted model, as word salad has", human.Short(*value))
 			found = append(found, one.in(g.plan.Name).counting(metrics.Surprise.Name, value)...)
+		}
+	}
+	return found.noteIf(len(a.test.Criteria) == 0)
+}
+
+// someWordSalad finds a device that goes wrong only on some prompts, or only for a time. A mean would hide that.
+func someWordSalad(a *analyser, _ target) (found findings) {
+	// Where the others are far from the trusted model too, chance can make a few this far. The mean then says it all.
+	const fewest, fewestTokens, salad, mostOfOthers = 3, 16, 3.0, 1.0
+	for _, g := range a.sendingGroups() {
+		metric, label, sumName, tokensName := metrics.Surprise.Name, "surprise", metrics.SurpriseSum, metrics.ScoredTokens
+		if g.plan.Kind == manifest.KindFidelity {
+			metric, label, sumName, tokensName = "fidelity.kl", "KL divergence", "kl_sum", "positions"
+		}
+		var far, others struct{ answers, sum, tokens, firstMS float64 }
+		for r := range g.whole.requests.Filter((*Request).Succeeded).Values() {
+			sum, tokens, side := r.Number(sumName), r.Number(tokensName), &others
+			if !known(sum) {
+				continue
+			}
+			if tokens >= fewestTokens && sum > salad*tokens {
+				side = &far
+			}
+			if side.answers++; side.answers == 1 {
+				side.firstMS = r.SentMS
+			}
+			side.sum, side.tokens = side.sum+sum, side.tokens+tokens
+		}
+		if far.answers >= fewest && others.sum < mostOfOthers*others.tokens {
+			one := saw("%.0f of %.0f answers, the first at %s, have a %s of %s, as word salad has; the others have %s", far.answers,
+				far.answers+others.answers, human.Clock(far.firstMS), label, human.Short(far.sum/far.tokens), human.Short(others.sum/others.tokens))
+			found = append(found, one.in(g.plan.Name).counting(metric, summary.Number(far.sum/far.tokens))...)
 		}
 	}
 	return found.noteIf(len(a.test.Criteria) == 0)

@@ -94,3 +94,33 @@ func TestScoredWordSaladIsRejectedWithNoLimitOnIt(t *testing.T) {
 		}
 	}
 }
+
+func TestAMeanDoesNotHideSomeWordSalad(t *testing.T) {
+	for name, c := range map[string]struct {
+		answers             int
+		tokens, far, others float64
+		verdict             summary.Verdict
+	}{
+		"a few are salad":        {3, 20, 5.1, 0.01, summary.Rejected},
+		"two may be chance":      {2, 20, 5.1, 0.01, summary.Accepted},
+		"so may short ones":      {3, 4, 5.1, 0.01, summary.Accepted},
+		"the worst of a 2-bit":   {9, 20, 1.5, 0.4, summary.Accepted},
+		"all are far, as if hot": {9, 20, 3.2, 1.8, summary.Accepted},
+	} {
+		scored, stepped := answered(t), twentyPasses(t, 19)
+		stepped.atLeast("F", sameTopToken, 0.9)
+		for i := range 200 {
+			distance := c.others
+			if i >= 100 && i < 100+c.answers {
+				distance = c.far
+			}
+			scored.requests[i].Numbers = map[string]float64{metrics.ScoredTokens: c.tokens, metrics.SurpriseSum: c.tokens * distance}
+			stepped.requests[i].Numbers = map[string]float64{"positions": c.tokens, "same_top": c.tokens, "kl_sum": c.tokens * distance}
+		}
+		for _, f := range []*fixture{scored, stepped} {
+			if r := f.analyse(); r.Verdict != c.verdict || r.hasFinding("some_word_salad") != (c.verdict == summary.Rejected) {
+				t.Errorf("%s: %s, with %+v", name, r.Verdict, r.Findings)
+			}
+		}
+	}
+}
