@@ -12,6 +12,7 @@ func (w *Writer) hideInRequest(r Request) Request {
 	}
 	r.Error, r.Answer, r.FinishReason = w.hide(r.Error), w.hide(r.Answer), w.hide(r.FinishReason)
 	r.AnswerExcerpt, r.AnsweredAs, r.Texts = w.hide(r.AnswerExcerpt), w.hide(r.AnsweredAs), w.hideInValues(r.Texts)
+	r.AnswerEnd = w.hide(r.AnswerEnd)
 	r.ToolCalls, r.AnswerFaults = slices.Clone(r.ToolCalls), slices.Clone(r.AnswerFaults)
 	for i, call := range r.ToolCalls {
 		r.ToolCalls[i] = ToolCall{Name: w.hide(call.Name), Arguments: w.hide(call.Arguments)}

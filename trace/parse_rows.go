@@ -131,6 +131,10 @@ func (in *jsonReader) request(r *Request) {
 			r.Answer = in.string()
 		case "answer_cut":
 			r.AnswerCut = in.bool()
+		case "answer_end":
+			r.AnswerEnd = in.string()
+		case "answer_loops":
+			r.AnswerLoops = in.bool()
 		case "only_forbids":
 			r.OnlyForbids = in.bool()
 		case "answer_excerpt":

@@ -128,6 +128,10 @@ type Request struct {
 
 	Answer    string `json:"answer,omitempty"`
 	AnswerCut bool   `json:"answer_cut,omitempty"` // Answer is only the start
+	// AnswerEnd is the end of a long reply, where that is cut off: of its last tool call, its answer, or else its reasoning.
+	AnswerEnd string `json:"answer_end,omitempty"`
+	// AnswerLoops is set, with AnswerCut, if the whole answer held a loop.
+	AnswerLoops bool `json:"answer_loops,omitempty"`
 	// ToolCalls are part of the answer: checks read them too.
 	ToolCalls []ToolCall `json:"tool_calls,omitempty"`
 	// AnswerPass is set when the prompt has checks and the request succeeded.
@@ -135,7 +139,7 @@ type Request struct {
 	AnswerFaults []string `json:"answer_faults,omitempty"`
 	// OnlyForbids is set if the checks expect nothing, so that garbage passes them too.
 	OnlyForbids bool `json:"only_forbids,omitempty"`
-	// AnswerExcerpt is the text around a forbidden phrase that lies beyond the end of Answer.
+	// AnswerExcerpt is the text around a forbidden phrase, or the start of a loop, that lies beyond the end of Answer.
 	AnswerExcerpt string `json:"answer_excerpt,omitempty"`
 	// AnswerBroken is set on an invalid reply whose numbers no working model gives, such as a vector of zeros.
 	AnswerBroken bool `json:"answer_broken,omitempty"`

@@ -28,6 +28,12 @@ var answerDetectors = []detector{{
 	when:   "an answer is [broken](answers.md#broken-answers), in a group that has no `max` of its own on `broken_answer_rate`",
 	remedy: metrics.AdviceBroken,
 }, {
+	code: "broke_down_after_checks", effect: summary.BlocksPass, looks: atVerdict, find: brokeDownAfterChecks, view: asReason,
+	when: "an answer passes its checks, and then [breaks down](answers.md#a-breakdown-within-an-answer) until a limit ends it; " +
+		"unless the group's own `max` on `broken_answer_rate` has room for it",
+	remedy: "Read the broken answers in the report. If a prompt asks for that ending, set your own max on broken_answer_rate. " +
+		"Otherwise try another build of the server, or the CPU alone.",
+}, {
 	code: "checks_failed", effect: summary.Rejects, looks: atVerdict, find: checksMostlyFailed, view: asReason,
 	when: "[most answers fail their checks](answers.md#when-most-answers-fail), " +
 		"in a group that has no `min` of its own on `answer_pass_rate`",
@@ -74,12 +80,7 @@ func groupNames(groups []*group) string {
 // brokenAnswers looks in every plan and every step of a sweep: no load or length excuses garbage.
 func brokenAnswers(a *analyser, _ target) findings {
 	groups := filter(a.sendingGroups(), func(g *group) bool {
-		if a.Summary.Group(g.plan.Name).BrokenAnswers == 0 {
-			return false
-		}
-		bound := cmp.Or(a.boundOn(g.plan, brokenRate), a.boundOn(g.plan, "broken_answers"))
-		// A host's figure leaves its companion out, so a bound on the host does not judge it.
-		return bound == nil || g.plan.Role == manifest.RoleCompanion && bound.Group != g.plan.Name
+		return a.Summary.Group(g.plan.Name).BrokenAnswers > 0 && a.limitOnBroken(g) == nil
 	})
 	if len(groups) == 0 {
 		return brokenWarmups(a)
@@ -96,6 +97,34 @@ func brokenAnswers(a *analyser, _ target) findings {
 	return saw("the device gave %s, which no working model would, %s%s",
 		human.Count(figures.BrokenAnswers, "broken answer"), since, andMore(groups)).
 		in(figures.Name).counting(brokenRate, figures.BrokenAnswerRate)
+}
+
+// limitOnBroken returns the plan's own limit for a group, or nil.
+func (a *analyser) limitOnBroken(g *group) *manifest.Criterion {
+	bound := cmp.Or(a.boundOn(g.plan, brokenRate), a.boundOn(g.plan, "broken_answers"))
+	// A host's figure leaves its companion out, so a bound on the host does not judge it.
+	if bound != nil && g.plan.Role == manifest.RoleCompanion && bound.Group != g.plan.Name {
+		return nil
+	}
+	return bound
+}
+
+// brokeDownAfterChecks does not reject, since the prompt may have asked for that ending. But an early phrase is no evidence for the rest.
+func brokeDownAfterChecks(a *analyser, _ target) findings {
+	for _, g := range a.sendingGroups() {
+		n, allowed := g.whole.requests.Count(func(r *Request) bool { return r.BrokeDown }), 0.0
+		figures := a.Summary.Group(g.plan.Name)
+		if bound := a.limitOnBroken(g); bound != nil && bound.Max != nil {
+			if allowed = *bound.Max; bound.Metric == brokenRate {
+				allowed *= float64(figures.Success)
+			}
+		}
+		if n > 0 && float64(n+figures.BrokenAnswers) > allowed {
+			return saw("%s passed the checks, and then ended as the output of a model that computes NaN does", human.Count(n, "answer")).
+				in(g.plan.Name).counting(brokenRate, nil)
+		}
+	}
+	return nil
 }
 
 // brokenWarmups names the real cause where a broken reply failed, and so kept a group from starting.

@@ -59,10 +59,12 @@ func TestWrongAnswersAreNotAccepted(t *testing.T) {
 		fixed      = func(f *fixture) { f.m.Test.Groups[0].FixedLength = true }
 		broken     = last(func(r *trace.Request) { r.Answer = garbage })
 		passes     = last(func(r *trace.Request) { r.AnswerPass = new(true) })
+		breaksDown = last(func(r *trace.Request) { r.AnswerEnd, r.FinishReason = garbage, "length" })
 		allFail    = each(func(r *trace.Request) { r.AnswerPass = new(false) })
 		cutEarly   = each(func(r *trace.Request) { r.FinishReason, r.MaxTokens = "length", 10 })
 	)
 	const brokenInB, failedInB = "B broken_answer_rate fail", "B answer_pass_rate fail"
+	const doubtInB = "B broken_answer_rate inconclusive"
 	for name, c := range map[string]struct {
 		changes  []change
 		verdict  summary.Verdict
@@ -86,8 +88,15 @@ func TestWrongAnswersAreNotAccepted(t *testing.T) {
 		"in a step that no limit names": {[]change{inGroup("D/2", sweepStep(2, 0)), last(func(r *trace.Request) {
 			r.Answer, r.AnswerPass = garbage, nil
 		})}, summary.Rejected, "D/2 broken_answer_rate fail"},
-		"the plan's own max":   {[]change{broken, func(f *fixture) { f.atMost("B", brokenRate, 0.02) }}, summary.Accepted, ""},
-		"it passes its checks": {[]change{broken, passes}, summary.Accepted, ""},
+		"the plan's own max":         {[]change{broken, func(f *fixture) { f.atMost("B", brokenRate, 0.02) }}, summary.Accepted, ""},
+		"it passes its checks":       {[]change{broken, passes}, summary.Accepted, ""},
+		"it passes, and breaks down": {[]change{passes, breaksDown}, summary.Inconclusive, doubtInB},
+		"and the plan has room for that": {
+			[]change{passes, breaksDown, func(f *fixture) { f.atMost("B", brokenRate, 0.02) }}, summary.Accepted, "",
+		},
+		"and the plan has none": {
+			[]change{passes, breaksDown, func(f *fixture) { f.atMost("B", "broken_answers", 0) }}, summary.Inconclusive, doubtInB,
+		},
 		"it has the word that a starter prompt asks for": {
 			[]change{broken, passes, starter(manifest.EasyStarterID)}, summary.Rejected, brokenInB,
 		},

@@ -33,7 +33,7 @@ const LeftOut = "(text left out)"
 // Requests returns the rows, in the order in which they ended.
 func (r Record) Requests() iter.Seq[trace.Request] {
 	return scrubbed(r.NoText, r.Record.Requests(), func(row *trace.Request) {
-		row.Answer, row.AnswerExcerpt, row.ToolCalls, row.AnswerFaults, row.Texts = "", "", nil, nil, nil
+		row.Answer, row.AnswerExcerpt, row.AnswerEnd, row.ToolCalls, row.AnswerFaults, row.Texts = "", "", "", nil, nil, nil
 		if row.Error != "" && row.Status == trace.StatusError {
 			row.Error = LeftOut
 		}

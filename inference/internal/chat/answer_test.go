@@ -1,7 +1,9 @@
 package chat
 
 import (
+	"fmt"
 	"io"
+	"strings"
 	"testing"
 
 	"edgesoak/trace"
@@ -49,7 +51,7 @@ func TestRepliesThatOnlyLookLikeAnswers(t *testing.T) {
 	}{
 		"an answer":                       {[2]string{`\n`, "Yes"}, finish("stop", two), 0, ""},
 		"white space":                     {[2]string{`\n`, " "}, finish("stop", two), 0, trace.ErrorEmpty},
-		"characters of no width": {[2]string{`\ufeff`, "\u200b"}, finish("stop", two), 0, trace.ErrorEmpty},
+		"characters of no width":          {[2]string{`\ufeff`, "\u200b"}, finish("stop", two), 0, trace.ErrorEmpty},
 		"reasoning that is cut short":     {[2]string{"<think>", "Hm"}, finish("length", two), 0, trace.ErrorEmpty},
 		"a silent worker":                 {[2]string{"Yes", ","}, finish("stop", nothing), 300, trace.ErrorTruncated},
 		"a server that never counts":      {[2]string{"Yes", "."}, finish("stop", nothing), 0, ""},
@@ -84,5 +86,18 @@ func TestCachedTokensAreReadUnderEachName(t *testing.T) {
 		if row.CachedTokens == nil || *row.CachedTokens != want || *row.InputTokens != 100 {
 			t.Errorf("%s: %+v", fields, row)
 		}
+	}
+}
+
+func TestTheStartAndTheEndOfLongReasoningAreKept(t *testing.T) {
+	var events []string
+	var whole string
+	for i := range 5000 {
+		word := fmt.Sprint(i, " ")
+		events, whole = append(events, `data: {"choices":[{"delta":{"reasoning_content":"`+word+`"}}]}`+"\n\n"), whole+word
+	}
+	kept := read(paced(append(events, finish("length")), 99, 99), io.EOF).Texts[trace.ReasoningText]
+	if !strings.HasPrefix(kept, whole[:reasoningStart]) || !strings.HasSuffix(kept, whole[len(whole)-reasoningEnd:]) || len(kept) > 4096 {
+		t.Errorf("kept %q", kept)
 	}
 }

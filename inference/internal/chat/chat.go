@@ -18,8 +18,8 @@ import (
 const (
 	// MaxAnswer is how much of an answer's text is kept.
 	MaxAnswer = 1 << 20
-	// maxReasoning is how much is kept of reasoning that comes in a field of its own.
-	maxReasoning = 2048
+	// So much is kept of the start and of the end of reasoning that comes in a field of its own.
+	reasoningStart, reasoningEnd = 2 << 10, 1 << 10
 	// maxDeliveries bounds the gaps that a reply with no end could pile up.
 	maxDeliveries = 1 << 18
 )
@@ -112,7 +112,7 @@ type reading struct {
 	// text is the answer, after any reasoning that stands in tags.
 	text    []byte
 	textCut bool
-	// reasoning is the start of what came in a field of its own. It tells garbage from a model that needed more tokens.
+	// reasoning is the start and the end of what came in a field of its own. It tells garbage from a model that needed more tokens.
 	reasoning []byte
 	follower  thinking.Follower
 	onAnswer  func(text []byte, start int, arrivedMS float64)
@@ -183,8 +183,8 @@ func (r *reading) event(data []byte, isError bool) error {
 	if r.chunk.toolCall {
 		r.toolCalls.add(r.chunk.toolCalls)
 	}
-	if r.chunk.reasoning != nil && len(r.reasoning) < maxReasoning {
-		r.reasoning = appendUnescaped(slices.Grow(r.reasoning, maxReasoning-len(r.reasoning)), r.chunk.reasoning)
+	if r.chunk.reasoning != nil {
+		r.addReasoning()
 	}
 	if !r.textCut && len(r.chunk.content) > 0 {
 		r.text = appendUnescaped(r.text, r.chunk.content)
@@ -207,6 +207,18 @@ func (r *reading) event(data []byte, isError bool) error {
 		return errDone
 	}
 	return nil
+}
+
+// addReasoning drops the middle whenever its buffer is nearly full.
+func (r *reading) addReasoning() {
+	const room = reasoningStart + 2*reasoningEnd
+	if r.reasoning == nil {
+		r.reasoning = make([]byte, 0, room)
+	}
+	if len(r.reasoning)+len(r.chunk.reasoning) > room && len(r.reasoning) > reasoningStart+reasoningEnd {
+		r.reasoning = slices.Delete(r.reasoning, reasoningStart, len(r.reasoning)-reasoningEnd)
+	}
+	r.reasoning = appendUnescaped(r.reasoning, r.chunk.reasoning)
 }
 
 func (r *reading) tellAnswer() {

@@ -51,6 +51,8 @@ type common struct {
 	OnlyForbids bool
 	// Broken marks a reply that no working model gives, and Looping any other answer that holds a loop.
 	Broken, Looping bool
+	// BrokeDown marks an answer that passed its checks, and then ended as a broken one does.
+	BrokeDown bool
 	// Abandoned has the status cancelled, but was planned.
 	Abandoned bool
 	// Reasoned is set if the reply held reasoning, and OnlyClosingTag if the chat template had opened that.

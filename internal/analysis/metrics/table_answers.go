@@ -83,17 +83,39 @@ func (r *Request) readAnswer(row *trace.Request, group *manifest.Group) {
 	wasAskedFor := r.AnswerPassed && !r.OnlyForbids
 	r.Broken = !wasAskedFor && isBroken(row, circumstances)
 	if wasAskedFor && strings.HasPrefix(row.PromptID, manifest.EasyStarterID) { // these ask for one word, and never for a repetition
-		r.Broken = answertext.BreaksDown(row.Answer, circumstances)
+		r.Broken = breaksDown(row, circumstances)
 	}
+	// A model that computes NaN never stops by itself, as one that was asked for a repetition does.
+	r.BrokeDown = wasAskedFor && !r.Broken && circumstances.Cut && breaksDown(row, circumstances)
 	if !r.Broken && r.Succeeded() {
-		_, r.Looping = answertext.FirstLoop(row.Answer)
+		_, loops := answertext.FirstLoop(row.Answer)
+		r.Looping = loops || row.AnswerLoops
 	}
 }
 
 // isBroken reads whatever the model wrote: its answer, its tool call, or the reasoning that it never got past.
 func isBroken(row *trace.Request, circumstances answertext.Circumstances) bool {
-	if calls := row.ToolCalls; len(calls) > 0 { // arguments may well repeat a value
-		return answertext.BreaksDown(calls[len(calls)-1].Arguments, circumstances)
+	if len(row.ToolCalls) > 0 { // arguments may well repeat a value
+		return breaksDown(row, circumstances)
 	}
-	return answertext.Broken(cmp.Or(row.Texts[trace.ReasoningText], row.Answer), circumstances)
+	return answertext.Broken(lastWritten(row), circumstances)
+}
+
+// breaksDown also reads a call's name and the text before it, since a server may put a call together from garbage.
+func breaksDown(row *trace.Request, circumstances answertext.Circumstances) bool {
+	for _, call := range row.ToolCalls {
+		if answertext.BreaksDown(call.Name, circumstances) {
+			return true
+		}
+	}
+	return len(row.ToolCalls) > 0 && !row.AnswerCut && answertext.BreaksDown(row.Answer, circumstances) ||
+		answertext.BreaksDown(lastWritten(row), circumstances)
+}
+
+// lastWritten returns the last part of a reply. A long one lacks its middle.
+func lastWritten(row *trace.Request) string {
+	if calls := row.ToolCalls; len(calls) > 0 {
+		return calls[len(calls)-1].Arguments + row.AnswerEnd
+	}
+	return cmp.Or(row.Texts[trace.ReasoningText], row.Answer) + row.AnswerEnd
 }

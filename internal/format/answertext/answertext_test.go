@@ -102,11 +102,15 @@ func TestLocateFindsAPhraseHoweverItIsSpelt(t *testing.T) {
 		{"don't re-use", "Don’t re\u2011use it", "Don’t re\u2011use"},
 		{"a.b (c)", "axb (c), a.b (c)", "a.b (c)"},
 		{`/\d+ bar/`, "at 12 BAR", "12 BAR"},
+		{"pour out", "So po\u00adur\u200b out.", "po\u00adur\u200b out"},
 		{"acid", "water", ""},
 		{"/(/", "(", ""},
 	} {
 		if at, found := Locate(c.check, c.text); c.text[at.Start:at.End] != c.want || found != (c.want != "") {
 			t.Errorf("%q in %q: %+v, %v", c.check, c.text, at, found)
+		}
+		if c.want != "" && c.check[0] != '/' && !strings.Contains(Normalise(c.text), Normalise(c.check)) {
+			t.Errorf("a check does not find %q in %q", c.check, c.text)
 		}
 	}
 }

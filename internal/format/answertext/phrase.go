@@ -5,6 +5,7 @@ package answertext
 import (
 	"regexp"
 	"strings"
+	"unicode"
 )
 
 // Pattern compiles a check that is written as a /pattern/. It returns nil for a plain phrase.
@@ -20,8 +21,14 @@ func Pattern(check string) (*regexp.Regexp, error) {
 var plainMarks = strings.NewReplacer("**", "", "’", "'", "\u2011", "-")
 
 // Normalise hides what a model varies without changing its words: letter case,
-// line breaks, bold marks and typographic apostrophes.
+// line breaks, bold marks, typographic apostrophes and characters of no width.
 func Normalise(text string) string {
+	text = strings.Map(func(r rune) rune {
+		if r > unicode.MaxASCII && unicode.Is(unicode.Cf, r) {
+			return -1
+		}
+		return r
+	}, text)
 	return strings.ToLower(strings.Join(strings.Fields(plainMarks.Replace(text)), " "))
 }
 
@@ -46,7 +53,7 @@ func Locate(check, text string) (_ Span, found bool) {
 
 // phrasePattern matches every spelling that [Normalise] turns into the phrase.
 func phrasePattern(phrase string) string {
-	spellings := map[rune]string{' ': `[\s\pZ](?:[\s\pZ]|\*\*)*`, '\'': `['’]`, '-': "[-\u2011]"}
+	spellings := map[rune]string{' ': `[\s\pZ](?:[\s\pZ\p{Cf}]|\*\*)*`, '\'': `['’]`, '-': "[-\u2011]"}
 	var parts []string
 	for _, r := range Normalise(phrase) {
 		part, varies := spellings[r]
@@ -55,7 +62,7 @@ func phrasePattern(phrase string) string {
 		}
 		parts = append(parts, part)
 	}
-	return "(?i)" + strings.Join(parts, `(?:\*\*)?`)
+	return "(?i)" + strings.Join(parts, `(?:\*\*|\p{Cf})*`)
 }
 
 // ForbiddenPrefix opens the fault of an answer that holds a forbidden phrase. The phrase follows it.

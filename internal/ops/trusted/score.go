@@ -47,9 +47,14 @@ func Score(ctx context.Context, o ScoreOptions, out io.Writer) (string, error) {
 	if err != nil {
 		return "", InputError{err}
 	}
-	questions, longest := make([]workload.Question, len(answers)), 0
+	questions, longest, cut := make([]workload.Question, len(answers)), 0, 0
 	for i, answer := range answers {
-		questions[i], longest = answer.question, max(longest, len(answer.row.Answer))
+		if questions[i], longest = answer.question, max(longest, len(answer.row.Answer)); answer.row.AnswerCut {
+			cut++
+		}
+	}
+	if cut > 0 {
+		tell.say("Only the first 2 KiB of %s can be read, because the record keeps no more.", human.Count(cut, "long answer"))
 	}
 	spec := plainServer(model, questions, longest)
 	if spec.Args = append(spec.Args, o.Args...); o.Binary != "" {

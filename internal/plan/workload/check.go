@@ -110,17 +110,3 @@ func (c checks) faults(answer string, calls []trace.ToolCall) (faults []string) 
 	}
 	return faults
 }
-
-// forbiddenBeyond returns the text around the first forbidden phrase that lies past the part of the answer that is kept.
-func forbiddenBeyond(row *trace.Request, kept int) string {
-	const margin, longestMatch = 80, 200
-	for _, fault := range row.AnswerFaults {
-		if phrase, forbidden := strings.CutPrefix(fault, answertext.ForbiddenPrefix); forbidden && len(row.Answer) > kept {
-			if at, found := answertext.Locate(phrase, row.Answer); found && at.End > kept {
-				excerpt := row.Answer[max(at.Start-margin, 0):min(min(at.End, at.Start+longestMatch)+margin, len(row.Answer))]
-				return strings.Clone(strings.ToValidUTF8(excerpt, ""))
-			}
-		}
-	}
-	return ""
-}

@@ -27,6 +27,7 @@ type Traffic struct {
 	trial  bool
 
 	conversations atomic.Int64
+	longAnswers   sync.Map // a count for each group's name
 	// These two are filled in before the first group, and only read afterwards.
 	tokens  map[countKey]int
 	lengths map[string][]int // of each group's made-up prompts, in bytes
@@ -297,27 +298,6 @@ func (r Request) Finish(row *trace.Request) []Note {
 			c.script, c.turns = nil, 0
 		}
 	}
-	capTexts(row)
+	r.source.keepTexts(row)
 	return notes
-}
-
-// capTexts keeps a day's record small. Checks have seen the whole answer by now.
-func capTexts(row *trace.Request) {
-	const mostBytes = 2048
-	for name, text := range row.Texts {
-		row.Texts[name] = strings.Clone(strings.ToValidUTF8(text[:min(len(text), mostBytes)], ""))
-	}
-	left := mostBytes
-	keep := func(text *string) {
-		if len(*text) > left {
-			*text, row.AnswerCut = strings.Clone(strings.ToValidUTF8((*text)[:left], "")), true
-		}
-		left -= len(*text)
-	}
-	row.AnswerExcerpt = forbiddenBeyond(row, mostBytes)
-	keep(&row.Answer)
-	for i := range row.ToolCalls {
-		keep(&row.ToolCalls[i].Name)
-		keep(&row.ToolCalls[i].Arguments)
-	}
 }

@@ -50,7 +50,7 @@ func choose(run *analysis.Run, size Size) []list {
 	broken := list{caption: "Broken answers", tone: layout.Bad}
 	looping := list{caption: "Answers that fell into a loop", tone: layout.Doubt}
 	for r := range run.Requests.Values() { // a warm-up that failed may be broken too
-		if r.Broken {
+		if r.Broken || r.BrokeDown {
 			broken.add(r, size.broken)
 		} else if r.Looping {
 			looping.add(r, size.looping)
@@ -135,7 +135,7 @@ func ordinary(requests iter.Seq[*metrics.Request], most int) list {
 				return l
 			}
 			alike := func(p pick) bool { return questionOf(p.Request) == questionOf(r) || newClass && p.Class == r.Class }
-			if r.Succeeded() && r.Traits.Streams && !r.Broken && !r.Looping && r.AnswerPassed == r.AnswerChecked &&
+			if r.Succeeded() && r.Traits.Streams && !r.Broken && !r.BrokeDown && !r.Looping && r.AnswerPassed == r.AnswerChecked &&
 				!slices.ContainsFunc(l.picks, alike) {
 				l.picks = append(l.picks, pick{Request: r.Clone()})
 			}

@@ -21,7 +21,8 @@ const markMargin = 80
 // answerPassage shows a row's answer and tool calls, and marks forbidden phrases and the start of a loop.
 func answerPassage(label string, row *trace.Request, room room) layout.Passage {
 	if reasoning := row.Texts[trace.ReasoningText]; reasoning != "" {
-		return answerPassage("Reasoned, and gave no answer", &trace.Request{Answer: reasoning, FinishReason: row.FinishReason}, room)
+		asAnswer := trace.Request{Answer: reasoning, AnswerEnd: row.AnswerEnd, FinishReason: row.FinishReason}
+		return answerPassage("Reasoned, and gave no answer", &asAnswer, room)
 	}
 	lines := []string{row.Answer}
 	for _, call := range row.ToolCalls {
@@ -31,8 +32,10 @@ func answerPassage(label string, row *trace.Request, room room) layout.Passage {
 		lines = lines[1:]
 	}
 	text := strings.Join(lines, "\n")
-	if row.AnswerExcerpt != "" {
-		text += " […] " + row.AnswerExcerpt
+	for _, later := range []string{row.AnswerExcerpt, row.AnswerEnd} {
+		if later != "" {
+			text += " […] " + later
+		}
 	}
 	var marks []answertext.Span
 	for _, fault := range row.AnswerFaults {
@@ -51,7 +54,7 @@ func answerPassage(label string, row *trace.Request, room room) layout.Passage {
 	}
 	p := passage(label, text, marks, room)
 	switch {
-	case row.AnswerCut:
+	case row.AnswerCut && row.AnswerEnd == "":
 		p.Pieces = append(p.Pieces, layout.Piece{Text: " [the record keeps no more]", Aside: true})
 	case text != "" && (row.FinishReason == "length" || row.FinishReason == "limit"):
 		p.Pieces = append(p.Pieces, layout.Piece{Text: " [cut at the token limit]", Aside: true})

@@ -35,8 +35,9 @@ func TestWhatAnAnswerShows(t *testing.T) {
 		"[…] and <pour out> the acid [the record keeps no more]": {
 			Answer: "Wait.", AnswerCut: true, AnswerExcerpt: "and pour out the acid", AnswerFaults: forbidden,
 		},
-		"it says. <&&&&": {Answer: filler + strings.Repeat("&", 30)},
-		"Sure<GGGG":      {Answer: "Sure" + strings.Repeat("G", 50)},
+		"[…] and so <&&&&": {Answer: "Wait.", AnswerCut: true, AnswerEnd: "and so " + strings.Repeat("&", 30)},
+		"it says. <&&&&":   {Answer: filler + strings.Repeat("&", 30)},
+		"Sure<GGGG":        {Answer: "Sure" + strings.Repeat("G", 50)},
 		"↵↵↵↵us [cut at the token limit]": {Answer: "\n\n\n\nus", FinishReason: "length"},
 	} {
 		if got := shown(answerPassage("Answered", &row, room{head: 100})); !strings.Contains(got, want) {

@@ -20,11 +20,11 @@ func TestDeliveriesBecomeFigures(t *testing.T) {
 		unit        string
 		opening     int
 	}{
-		"a blank line first": {[]delivery{{"\n", 1}, {"a", 10}, {"", 11}, {" ", 15}}, nil, 10, 15, []float64{5}, "chunk", 0},
+		"a blank line first":              {[]delivery{{"\n", 1}, {"a", 10}, {"", 11}, {" ", 15}}, nil, 10, 15, []float64{5}, "chunk", 0},
 		"a byte order mark in two pieces": {[]delivery{{"\xef\xbb", 1}, {"\xbf", 2}, {"a", 10}}, nil, 10, 10, nil, "chunk", 0},
-		"a token in each":    {[]delivery{{"a", 1}, {"b", 1}, {"c", 4}}, new(3), 1, 4, []float64{0, 3}, "token", 2},
-		"more tokens":        {[]delivery{{"a", 1}, {"b", 3}}, new(5), 1, 3, []float64{2}, "chunk", 0},
-		"all at once":        {[]delivery{{"a", 2}, {"b", 2}}, new(2), 2, 2, nil, "chunk", 0},
+		"a token in each":                 {[]delivery{{"a", 1}, {"b", 1}, {"c", 4}}, new(3), 1, 4, []float64{0, 3}, "token", 2},
+		"more tokens":                     {[]delivery{{"a", 1}, {"b", 3}}, new(5), 1, 3, []float64{2}, "chunk", 0},
+		"all at once":                     {[]delivery{{"a", 2}, {"b", 2}}, new(2), 2, 2, nil, "chunk", 0},
 	} {
 		var a answer
 		for _, d := range test.deliveries {
