@@ -20,7 +20,8 @@ func TestAGPUsPowerIsAPartialRail(t *testing.T) {
 		root := boardtest.Tree(t, "generic-arm64")
 		boardtest.NVIDIAGPU(t, root, fields)
 		m := mustOpen(t, Config{Driver: "nvidia"}, Options{Board: board.Detect(root)})
-		if got := m.Describe(); !got.Partial || got.Point != "board_rail" || m.first.Watts != watts {
+		if got := m.Describe(); !got.Partial || got.Point != "board_rail" || m.first.Watts != watts ||
+			got.PeriodMS != map[float64]float64{91.25: 100, 88.4: 1000}[watts] {
 			t.Errorf("got %+v and %v W, want %v W", got, m.first.Watts, watts)
 		}
 

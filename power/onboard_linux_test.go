@@ -51,6 +51,17 @@ func TestTheINA3221sLagIsAllowedFor(t *testing.T) {
 	}
 }
 
+func TestJetPack4sFilterComesFromTheDeviceTree(t *testing.T) {
+	for config, filterMS := range map[string]float64{"\x76\x07": 54, "\x7c\x07": 430, "\x77\x27": 422, "\x70\x07": 0} {
+		root := boardtest.Tree(t, "xavier-nx-jp4")
+		writeBytes(t, filepath.Join(root, "sys/devices/platform/i2c-7/7-0040/of_node/ti,continuous-config"), "\x00\x00"+config)
+		got := mustOpen(t, Config{Driver: "hwmon"}, Options{Board: board.Detect(root)}).Describe()
+		if got.FilterMS != filterMS || got.PeriodMS != 100 || got.Averages {
+			t.Errorf("%x: got %+v, want a filter of %v ms", config, got, filterMS)
+		}
+	}
+}
+
 func TestTheKernelsINA238(t *testing.T) {
 	const dir = "sys/bus/i2c/devices/7-0045/hwmon/hwmon9/"
 	nan := math.NaN()

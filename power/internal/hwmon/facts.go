@@ -2,6 +2,7 @@ package hwmon
 
 import (
 	"encoding/binary"
+	"math/bits"
 	"os"
 	"path/filepath"
 	"time"
@@ -43,6 +44,10 @@ func factsOf(r board.Rail) facts {
 		f.fullScaleVolts, f.accuracy = 0.1638, "not stated for the board; the chip's steps are 8 mV on the rail and 40 µV on its shunt"
 		// Each conversion moves the register by 1/samples of the difference (SBOS576B, 8.4.1).
 		f.filters = sysfs.Text(filepath.Join(r.Dir, "samples")) != "1"
+		// JetPack 4's driver has neither file. It takes the chip's settings from the device tree.
+		if config := deviceTreeNumber(r.Dir, "ti,continuous-config", 0); config != 0 && f.update == 0 {
+			f.update, f.filters = ina3221Timing(config)
+		}
 	case "ina228", "ina237", "ina238":
 		// This driver cuts the shunt's voltage to whole millivolts, and has its shunt and range only from the device tree.
 		f.fullScaleVolts, f.shuntShortfall = 0.163835, 0.00099
@@ -56,8 +61,16 @@ func factsOf(r board.Rail) facts {
 	return f
 }
 
+// ina3221Timing reads the chip's configuration register: the channels, the samples and the two conversion times.
+func ina3221Timing(config uint32) (update time.Duration, filters bool) {
+	samples := [8]int{1, 4, 16, 64, 128, 256, 512, 1024}[config>>9&7]
+	microseconds := [8]int{140, 204, 332, 588, 1100, 2116, 4156, 8244}
+	round := bits.OnesCount32(config>>12&7) * (microseconds[config>>6&7] + microseconds[config>>3&7])
+	return (time.Duration(samples*round) * time.Microsecond).Round(time.Millisecond), samples > 1
+}
+
 func deviceTreeNumber(dir, property string, fallback uint32) uint32 {
-	for _, node := range []string{"of_node", "device/of_node"} {
+	for _, node := range []string{"of_node", "device/of_node", "../of_node"} {
 		if cell, err := os.ReadFile(filepath.Join(dir, node, property)); err == nil && len(cell) == 4 {
 			return binary.BigEndian.Uint32(cell)
 		}

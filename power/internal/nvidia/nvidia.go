@@ -15,6 +15,9 @@ import (
 type Rail struct {
 	gpu     *nvsmi.GPU
 	instant bool
+	// spacing is the least time from one reading to the next.
+	spacing time.Duration
+	last    time.Time
 }
 
 // Open reaches the GPU of the board under root.
@@ -35,19 +38,25 @@ func Open(root string, interval time.Duration) (*Rail, source.Info, error) {
 		return nil, source.Info{}, errors.New(`nvidia-smi gives no power for this GPU, as on a Jetson Orin; use driver = "hwmon" there`)
 	default:
 		info.Settings["field"] = "power.draw"
-		info.Notes = append(info.Notes, "this driver gives no instant reading, so the watts may trail the load by up to a second")
+		// On newer GPUs this field is the mean of a second. More readings than that would pass for a faster meter.
+		info.Period = (time.Second + gpu.Period - 1) / gpu.Period * gpu.Period
+		rail.spacing = info.Period - gpu.Period/2
+		info.Notes = append(info.Notes, "this driver gives no instant reading, so the GPU is read only once a second")
 	}
 	return rail, info, nil
 }
 
-// Next waits for nvidia-smi's next line.
+// Next waits for nvidia-smi's next line that is due.
 func (r *Rail) Next(ctx context.Context) (source.Reading, error) {
 	line, err := r.gpu.Next(ctx)
+	for err == nil && line.At.Sub(r.last) < r.spacing {
+		line, err = r.gpu.Next(ctx)
+	}
 	reading := source.Empty()
 	if err != nil {
 		return reading, err
 	}
-	reading.At, reading.Watts = line.At, line.Watts
+	r.last, reading.At, reading.Watts = line.At, line.At, line.Watts
 	if r.instant {
 		reading.Watts = line.InstantWatts
 	}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -92,6 +93,19 @@ func parse(record string) (source.Reading, error) {
 	if math.IsNaN(values[0]) {
 		return r, source.Gapf(source.Invalid, "the meter is not set to log watts")
 	}
+	if lostADigit(values) {
+		return r, source.Gapf(source.Garbage, "the watts of %.60q are far below what its other fields show, so a digit was lost", record)
+	}
 	r.Watts, r.Volts, r.Amps, r.Joules = values[0]/10, values[1]/10, values[2]/1000, values[3]*counterStep
 	return r, nil
+}
+
+// lostADigit reports whether every other field that shows the power is far above the watts. A number that loses a
+// digit falls to half or less. One field is not enough if there are more, since they are not all of the same instant.
+func lostADigit(values [allFields]float64) bool {
+	const watts, volts, amps, mostWatts, leastWatts, powerFactor = 0, 1, 2, 7, 10, 13
+	const leastShare = 0.6
+	others := []float64{values[mostWatts], values[leastWatts], values[volts] * values[amps] / 1000 * values[powerFactor] / 100}
+	others = slices.DeleteFunc(others, math.IsNaN)
+	return len(others) > 0 && values[watts] < leastShare*slices.Min(others)
 }
