@@ -54,6 +54,7 @@ func (r *recorder) draftManifest(mode string) manifest.Manifest {
 		MonotonicOriginNS: r.clock.OriginNS(),
 		BootID:            reset.BootID(r.Sysroot),
 		PstoreAtStart:     reset.PstoreHashes(r.Sysroot),
+		WtmpAtStart:       reset.WtmpSize(r.Sysroot),
 		Simulated:         r.Sysroot != "" || r.OpenI2C != nil,
 		Agent:             Agent(r.Version),
 

@@ -34,6 +34,8 @@ type Manifest struct {
 	Agent             Agent  `json:"agent"`
 	// PstoreAtStart has the hashes of the crash logs that the board held before the run. It is nil if they could not be read.
 	PstoreAtStart []string `json:"pstore_at_start"`
+	// WtmpAtStart is the length of the login record before the run. What comes after it shows each later boot.
+	WtmpAtStart int64 `json:"wtmp_at_start,omitempty"`
 	// SiteName is what a site file calls the set-up. Descriptions are by the plan's
 	// names for its groups. Both stand outside Test and Config, so they enter neither id.
 	SiteName     string            `json:"site_name,omitempty"`

@@ -127,7 +127,7 @@ func (r run) explain(b *board.Board, bootID string, others []run) *cutnote.Note 
 		note.Reason = "without a boot id, a reset cannot be told from a killed edgesoak"
 	case r.BootID == bootID || slices.ContainsFunc(others, outlived):
 		note.Cause = cutnote.Killed
-	case slices.ContainsFunc(others, bootedBetween):
+	case slices.ContainsFunc(others, bootedBetween) || bootsSince(b.Root(), r.WtmpAtStart) > 1:
 		note.Reason = "it has been reset again since, and remembers only the last time"
 	default:
 		askBoard(b, r.PstoreAtStart, note)

@@ -46,7 +46,7 @@ func cutRun(t *testing.T, out, root, id, bootID string, began time.Duration, cha
 	host, _ := os.Hostname()
 	m := &manifest.Manifest{
 		Format: manifest.Format, RunID: id, Mode: manifest.ModeRun, BootID: bootID, PstoreAtStart: PstoreHashes(root),
-		Simulated: true, Agent: manifest.Agent{Host: host},
+		WtmpAtStart: WtmpSize(root), Simulated: true, Agent: manifest.Agent{Host: host},
 		TestStartUTC: time.Now().Add(began - time.Hour).Format(time.RFC3339Nano), MonotonicOriginNS: int64(began), TelemetryIntervalMS: 100,
 		Config: manifest.Config{Board: board.Detect(root).Identity()},
 		Test:   manifest.Test{Groups: []manifest.Group{{Name: "B", Role: manifest.RoleSingle, Kind: manifest.KindChat, Via: manifest.ViaServer}}},
@@ -217,6 +217,31 @@ func TestOldEvidenceRejectsNothing(t *testing.T) {
 	if cause := causeOf(cutRun(t, out, root, "unplugged", "third", 4*time.Minute)); cause != cutnote.PowerLoss ||
 		causeOf(latest) != cutnote.Watchdog {
 		t.Errorf("with a panic from before the run, the cause is %q", cause)
+	}
+}
+
+func TestALaterResetIsNotBlamedOnTheRun(t *testing.T) {
+	entry := func(id, user string) string {
+		record := make([]byte, 400) // as on arm64
+		copy(record[40:], id)
+		copy(record[44:], user)
+		return string(record)
+	}
+	boot, login := entry("~~", "reboot")+entry("~~", "runlevel"), entry("ts/0", "nvidia")
+	for after, want := range map[string]cutnote.Cause{
+		boot + login + boot + boot + login:        cutnote.Watchdog,
+		boot + login + boot + boot + login + boot: cutnote.Unknown,
+		boot: cutnote.Watchdog, // it was rotated
+	} {
+		root, out := boardtest.Tree(t, "orin-nano-jp6"), t.TempDir()
+		boardtest.Write(t, root, wtmpFile, boot+login+boot)
+		cutRun(t, out, root, "a", "first", 0)
+		for file, text := range (files{bootIDFile: "later\n", orinReason: "BCCPLEXWDT\n", wtmpFile: after}) {
+			boardtest.Write(t, root, file, text)
+		}
+		if got := explain(t, out, root)[0].Note.Cause; got != want {
+			t.Errorf("with %d boots on record the cause is %s, want %s", strings.Count(after, boot), got, want)
+		}
 	}
 }
 
