@@ -8,6 +8,9 @@ import (
 	"edgesoak/inference/internal/driver"
 )
 
+// ReloadNumber names the number that is 1 on the row of a request that waited for its model to be loaded.
+const ReloadNumber = driver.ReloadNumber
+
 // The methods here concern a server that keeps several models and loads them on
 // demand: Ollama, or llama-server as a router. For any other they do nothing.
 

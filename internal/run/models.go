@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"edgesoak/inference"
+	"edgesoak/internal/run/supervisor"
 	"edgesoak/trace"
 )
 
@@ -33,6 +35,19 @@ func (tree *groupTree) checkResident(ctx context.Context, when string) {
 	}
 	// Such a server can load the model anew, and on another machine that goes unseen.
 	tree.sender.checkLaunch(ctx, engine.http.LoadsOnDemand())
+}
+
+// checkWarm voids a warm group once one of its requests has waited for the model to be loaded.
+// Where the runner is watched, [groupTree.checkResident] knows that more surely.
+func (s *sender) checkWarm(running instances, request *trace.Request) {
+	if s.group.Cold || request.Group == trace.WarmupGroup || request.Number(inference.ReloadNumber) != 1 ||
+		slices.ContainsFunc(running, (*supervisor.Instance).SeesRunner) {
+		return
+	}
+	s.journal.once("model_unloaded "+s.group.Name, func() {
+		s.journal.announce(trace.EventVoid, s.group.Name, "model_unloaded", "the model was not loaded when request %s came, so the group's "+
+			"requests were not all warm; keep the server's keep-alive above the longest pause, and other clients away", request.ID)
+	})
 }
 
 // noteOtherModels names each model that shares a server's memory figures with the plan's.

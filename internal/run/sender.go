@@ -237,6 +237,7 @@ func (s *sender) sendCold(ctx context.Context, c *workload.Client) bool {
 func (s *sender) record(running instances, request *trace.Request) {
 	s.checkWhole(request)
 	s.checkModel(request)
+	s.checkWarm(running, request)
 	if request.Status == trace.StatusError {
 		broke := request.ErrorCode == trace.ErrorTransport || request.ErrorCode == trace.ErrorTruncated
 		// The engine comes first: a product fails because its engine did.

@@ -43,6 +43,7 @@ var ardanaOwned = []OwnedFlag{
 type ardana struct {
 	config Config
 	pulled pulledModel // what the binary says; zero without one
+	loads  loadWatch
 
 	mu sync.Mutex
 	// genuine is false for another maker's server, which has no rows or residency.
@@ -91,9 +92,13 @@ func (a *ardana) Launch(_ context.Context, port int) (args, env []string, err er
 	return append(args, a.serveArgs()...), env, nil
 }
 
-func (a *ardana) serveArgs() []string {
+func (a *ardana) hasOwnKeepAlive() bool {
 	_, inEnv := a.config.Env["ARDANA_KEEP_ALIVE"]
-	if inEnv || slices.ContainsFunc(a.config.Args, func(arg string) bool { return FlagName(arg) == "--keep-alive" }) {
+	return inEnv || slices.ContainsFunc(a.config.Args, func(arg string) bool { return FlagName(arg) == "--keep-alive" })
+}
+
+func (a *ardana) serveArgs() []string {
+	if a.hasOwnKeepAlive() {
 		return a.config.Args
 	}
 	return append([]string{"--keep-alive", ardanaKeepAlive}, a.config.Args...)
@@ -158,6 +163,7 @@ func (a *ardana) Do(ctx context.Context, call Call) trace.Request {
 	}
 	sent := call.post(decisionPath, "application/json", call.Body)
 	sent.Reuse = !a.config.NewConnections
+	finish := a.watchForLoad(ctx)
 	row := a.config.Client.Attempt(ctx, sent, func(reply *wire.Reply, row *trace.Request) error {
 		body, lastMS, err := reply.ReadAll(maxDecisionReply)
 		row.Answer, row.AnswerCut = strings.ToValidUTF8(string(body[:min(len(body), maxDecisionAnswer)]), "?"), len(body) > maxDecisionAnswer
@@ -174,6 +180,7 @@ func (a *ardana) Do(ctx context.Context, call Call) trace.Request {
 		row.InputTokens = &response.InputTokens
 		return nil
 	})
+	finish(&row)
 
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -185,6 +192,16 @@ func (a *ardana) Do(ctx context.Context, call Call) trace.Request {
 		row.Rows = new(request.Rows(model.isolated != nil && *model.isolated))
 	}
 	return row
+}
+
+// watchForLoad leaves a server alone that cannot unload its model, or cannot say so.
+func (a *ardana) watchForLoad(ctx context.Context) (finish func(*trace.Request)) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if !a.genuine || !a.config.Attached && !a.hasOwnKeepAlive() {
+		return func(*trace.Request) {}
+	}
+	return a.loads.askIfSlow(ctx, a.Resident)
 }
 
 // prepare reads a body, and refuses one that would test another model than the

@@ -28,6 +28,7 @@ type ollama struct {
 	config Config
 	host   *ollamaHost
 	stored storedModel // of a launched server
+	loads  loadWatch
 
 	mu      sync.Mutex
 	version string

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"edgesoak/inference/internal/chat"
 	"edgesoak/inference/internal/wire"
 	"edgesoak/trace"
 )
@@ -49,7 +48,9 @@ func (o *ollama) Do(ctx context.Context, call Call) trace.Request {
 	}
 	fields["truncate"] = false // refuse a prompt that does not fit, as llama-server does
 	o.forbidShift(fields)
-	row := stream(ctx, client, sent, ollamaChatPath, "application/x-ndjson", fields, chat.ReadOllama)
+	read, finish := o.loads.readOllama()
+	row := stream(ctx, client, sent, ollamaChatPath, "application/x-ndjson", fields, read)
+	finish(&row)
 	if row.Server != nil && row.CachedTokens == nil &&
 		(o.mayBeMuchTemplate(row.Server.PromptTokens) || call.Cache != cacheMiss || call.FollowUp) {
 		row.Server.PromptTokens = 0 // it counts the cached ones too, and up to 0.33.2 does not say how many they are

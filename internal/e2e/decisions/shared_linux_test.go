@@ -100,6 +100,18 @@ min_samples = 1
 	}
 }
 
+func TestAModelThatIsLoadedAgainWithinAGroupVoidsIt(t *testing.T) {
+	parallel(t)
+	args := []string{"--keep-alive", "500ms"}
+	if simulated {
+		args = append(args, "--sim-load", "1500ms")
+	}
+	o := run(t, oneRow, engine(args...)+"[[group]]\nname = 'B'\nthink = '1s'\nrequests = 2\n", 3)
+	if voided := o.group(t, "B").Voided; !strings.Contains(strings.Join(voided, " "), "not loaded when request") {
+		t.Errorf("voided: %q", voided)
+	}
+}
+
 func TestAttachingLearnsTheRowsFromTheAnswers(t *testing.T) {
 	parallel(t)
 	server := serve(t, inference.Spec{})

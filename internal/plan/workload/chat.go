@@ -223,8 +223,8 @@ func (c *chat) outgrown(s *Source, row *trace.Request) []Note {
 		row.Error = "the conversation's history outgrew the context: " + row.Error
 	case row.Status != trace.StatusSuccess || s.group.Via != manifest.ViaServer: // a product may trim its history by design
 		return nil
-	case c.inputTokens < before:
-		sign = fmt.Sprintf("the server counted %d input tokens after %d in the turn before, so it seems to drop old messages",
+	case row.InputTokens != nil && before > 0 && c.inputTokens <= before: // equal if it cuts to a fixed length
+		sign = fmt.Sprintf("the server counted %d input tokens after %d in the turn before, so it seems to drop old text",
 			c.inputTokens, before)
 	case row.FinishReason == "length" && row.OutputTokens != nil && *row.OutputTokens < row.MaxTokens:
 		sign = "the answer was cut before max_tokens"

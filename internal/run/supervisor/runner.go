@@ -43,6 +43,9 @@ func (r *runner) isGone() bool {
 	return pid != 0 && !isRunning(pid)
 }
 
+// SeesRunner reports whether the process that holds the model is known, so that its end cannot go unseen.
+func (i *Instance) SeesRunner() bool { return i != nil && i.runner.pid.Load() != 0 }
+
 // loadModel makes sure that a host has its model in memory. It returns a new
 // instance if the runner has ended. The caller holds s.starting.
 func (s *Supervisor) loadModel(ctx context.Context, instance *Instance) (*Instance, error) {
