@@ -37,13 +37,16 @@ func initVerb(flags *globals) *cobra.Command {
 			if kind == doctor.KindVoice && (err == nil || errors.Is(err, doctor.ErrPlanExists)) {
 				return makeClips(command.Context(), err)
 			}
-			if errors.Is(err, doctor.ErrPlanExists) {
+			switch planExists := errors.Is(err, doctor.ErrPlanExists); {
+			case planExists && len(done) == 0:
 				return badInput(err)
-			}
-			if err != nil {
+			case planExists:
+				fmt.Fprintf(os.Stderr, "Your %s was kept. Next: run 'edgesoak doctor %[1]s'.\n", doctor.PlanFile)
+			case err != nil:
 				return setupFailed(err)
+			default:
+				fmt.Fprintf(os.Stderr, "Next: edit the lines marked CHANGE THIS, then run 'edgesoak doctor %s'.\n", doctor.PlanFile)
 			}
-			fmt.Fprintf(os.Stderr, "Next: edit the lines marked CHANGE THIS, then run 'edgesoak doctor %s'.\n", doctor.PlanFile)
 			return nil
 		},
 	}

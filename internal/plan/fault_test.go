@@ -43,6 +43,11 @@ func wantOnly(t *testing.T, faults Faults, where, words string) {
 	}
 }
 
+func TestAClassAmongPromptsThatHaveNoneIsToBeRemoved(t *testing.T) {
+	files := map[string]string{"plan.toml": base + "classes = ['short']", "prompts.jsonl": `{"prompt": "Hello?"}`}
+	wantOnly(t, faultsOf(t, files, Options{}), "plan.toml:11", "remove classes to send them all")
+}
+
 func criterion(group, metric, bound string) string {
 	return "[[criterion]]\ngroup = '" + group + "'\nmetric = '" + metric + "'\n" + bound + "\n"
 }

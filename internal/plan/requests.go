@@ -157,7 +157,11 @@ func (l *loader) checkClasses(d *declared, kind *workload.Kind, prompts workload
 	for key, names := range map[string][]string{"classes": d.Classes, "mix": slices.Sorted(maps.Keys(d.Mix))} {
 		for _, class := range names {
 			if !slices.Contains(file.Classes(), class) {
-				d.t.fault(key, "no prompt has the class %q; %s", class, usertext.Suggest(class, file.Classes()))
+				advice := usertext.Suggest(class, file.Classes())
+				if len(file.Classes()) == 1 && usertext.Nearest(class, file.Classes()) == "" {
+					advice = fmt.Sprintf("the prompts of %s are not divided into classes, so remove %s to send them all", file.Path, key)
+				}
+				d.t.fault(key, "no prompt has the class %q; %s", class, advice)
 			} else if !slices.Contains(suited, class) {
 				unsuited(key, class, fmt.Sprintf("of the class %q", class))
 			}

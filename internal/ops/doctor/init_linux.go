@@ -36,10 +36,8 @@ var ErrPlanExists = errors.New("exists already, and is never overwritten; move i
 
 // Draft writes a commented plan that fits the board into dir, with the requests
 // that it names. It overwrites nothing, and says of each file what it did.
+// If a plan is there that names those requests, they are still written, beside [ErrPlanExists].
 func Draft(sysroot, kind, dir string) (done []string, err error) {
-	if _, err := os.Lstat(filepath.Join(dir, PlanFile)); err == nil {
-		return nil, fmt.Errorf("%s %w", filepath.Join(dir, PlanFile), ErrPlanExists)
-	}
 	type file struct {
 		name    string
 		content []byte
@@ -50,6 +48,13 @@ func Draft(sysroot, kind, dir string) (done []string, err error) {
 	}
 	if kind == KindVoice {
 		requests.content, _ = starter.VoiceFile()
+	}
+	if _, err := os.Lstat(filepath.Join(dir, PlanFile)); err == nil {
+		own, _ := os.ReadFile(filepath.Join(dir, PlanFile)) // one that cannot be read names nothing
+		if path := filepath.Join(dir, requests.name); strings.Contains(string(own), requests.name) && writeNew(path, requests.content) == nil {
+			done = []string{"wrote " + path}
+		}
+		return done, fmt.Errorf("%s %w", filepath.Join(dir, PlanFile), ErrPlanExists)
 	}
 	text := strings.NewReplacer(voiceSettings(dir)...).Replace(draftPlan(board.Detect(sysroot), kind))
 	for _, f := range []file{requests, {PlanFile, []byte(text)}} {
