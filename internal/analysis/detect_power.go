@@ -73,7 +73,7 @@ var powerDetectors = []detector{{
 	remedy: remedyIdle,
 }, {
 	code: "derived_unreadable", effect: summary.Note, looks: atRun, find: func(a *analyser, _ target) findings { return a.unreadLogs },
-	when: "an aligned power log could not be read, and is left out", remedy: "Align the log again with 'edgesoak power align'.",
+	when: "an aligned power log could not be read, and is left out", remedy: "Align the log again with 'edgesoak power LOG --run RUN'.",
 }}
 
 const remedyIdle = "Stop what is busy, or declare it as [[background]] if the product has it too."

@@ -95,8 +95,9 @@ func (r *run) leakBounds(timed []*summary.Group) string {
 		}
 	}
 	return joinKnown(" ",
-		labelled("No leak is shown in ", human.Some(bounds, mostNamed), "; one too slow to be seen would leave at least that long."),
-		labelled("For ", human.Some(short, mostNamed), ", the run is too short to tell whether the memory lasts 30 days."))
+		labelled("No leak is shown in ", human.Some(bounds, mostNamed),
+			". The time in brackets is how long the memory would last, if the processes had the largest leak that the noise could hide."),
+		labelled("For ", human.Some(short, mostNamed), ", the run is too short to rule out every leak that would fill the memory in 30 days."))
 }
 
 // growthPlots draws each holder's rise since its window began, since a few MiB would not show on top of a GiB.
