@@ -35,7 +35,7 @@ var fidelityDetectors = []detector{{
 	remedy: "Check that the same model scored it, and that the temperature is not high. " + metrics.AdviceBroken,
 }, {
 	code: "some_word_salad", effect: summary.Rejects, looks: atVerdict, find: someWordSalad, view: asReason,
-	when: "3 or more answers of a group, of 16 tokens or more, each have a KL divergence or a surprise of over 3, while the other " +
+	when: "3 or more answers of a group, of 10 tokens or more, each have a KL divergence or a surprise of over 3, while the other " +
 		"answers average under 1. With no criteria it is a note",
 	remedy: "Read the worst prompts under Answers, and see whether they are the long ones or the late ones. " +
 		"Try another build of the server, or the CPU alone in place of the GPU or NPU.",
@@ -113,7 +113,7 @@ func unlikeScoringModel(a *analyser, _ target) (found findings) {
 // someWordSalad finds a device that goes wrong only on some prompts, or only for a time. A mean would hide that.
 func someWordSalad(a *analyser, _ target) (found findings) {
 	// Where the others are far from the trusted model too, chance can make a few this far. The mean then says it all.
-	const fewest, fewestTokens, salad, mostOfOthers = 3, 16, 3.0, 1.0
+	const fewest, fewestTokens, salad, mostOfOthers = 3, 10, 3.0, 1.0
 	for _, g := range a.sendingGroups() {
 		metric, label, sumName, tokensName := metrics.Surprise.Name, "surprise", metrics.SurpriseSum, metrics.ScoredTokens
 		if g.plan.Kind == manifest.KindFidelity {
@@ -122,10 +122,10 @@ func someWordSalad(a *analyser, _ target) (found findings) {
 		var far, others struct{ answers, sum, tokens, firstMS float64 }
 		for r := range g.whole.requests.Filter((*Request).Succeeded).Values() {
 			sum, tokens, side := r.Number(sumName), r.Number(tokensName), &others
-			if !known(sum) {
+			if !known(sum) || tokens < fewestTokens {
 				continue
 			}
-			if tokens >= fewestTokens && sum > salad*tokens {
+			if sum > salad*tokens {
 				side = &far
 			}
 			if side.answers++; side.answers == 1 {

@@ -101,7 +101,7 @@ func TestAMeanDoesNotHideSomeWordSalad(t *testing.T) {
 		tokens, far, others float64
 		verdict             summary.Verdict
 	}{
-		"a few are salad":        {3, 20, 5.1, 0.01, summary.Rejected},
+		"a few are salad":        {3, 11, 5.1, 0.01, summary.Rejected},
 		"two may be chance":      {2, 20, 5.1, 0.01, summary.Accepted},
 		"so may short ones":      {3, 4, 5.1, 0.01, summary.Accepted},
 		"the worst of a 2-bit":   {9, 20, 1.5, 0.4, summary.Accepted},
