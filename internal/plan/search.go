@@ -113,14 +113,16 @@ func (s *Search) checkAnswers() error {
 	}
 	var lines string
 	switch {
-	case stepped >= 0:
+	case stepped >= 0 && !setting.NeedsChecks():
 		lines = "Add:\n" + criterion(groups[stepped].Name, "fidelity.same_top_token")
 	case checked >= 0:
 		lines = "Add:\n" + criterion(groups[checked].Name, "answer_pass_rate")
 	default:
 		lines = "Give your prompts an expect, and add:\n" + criterion(s.Group, "answer_pass_rate")
 	}
-	if stepped < 0 {
+	if setting.NeedsChecks() {
+		lines = "Fidelity cannot see this setting. " + lines
+	} else if stepped < 0 {
 		lines += "  Or hold each set-up against a model that you trust. Put reference = \"reference.jsonl\" under [workload],\n" +
 			"  run 'edgesoak reference PLAN --model TRUSTED.gguf', and add:\n" +
 			"    [[group]]\n    name = \"F\"\n    request = \"fidelity\"\n" + criterion("F", "fidelity.same_top_token")

@@ -10,15 +10,23 @@ import (
 // answerKeys are the settings that are known to change what a model says. One that
 // ends in "-" or "_" stands for all that begin so. Threads, batch sizes and
 // offloading are not here: they change answers no more than a restart may.
-var answerKeys = strings.Fields(`
-	model -m --model -hf -hfr --hf-repo -hff --hf-file -mm --mmproj --override-kv
+var answerKeys = append(strings.Fields(`
+	model -m --model -hf -hfr --hf-repo -hff --hf-file --override-kv
 	-ctk --cache-type-k -ctv --cache-type-v --lora --lora- --control-vector --control-vector- --rope- --yarn-
-	--chat-template --chat-template- --jinja --no-jinja -rea --reasoning --reasoning- --context-shift
-	--temp --temperature --top-k --top-p --min-p --typical --samplers --mirostat --mirostat- --dry- --xtc-
-	--repeat-penalty --presence-penalty --frequency-penalty -l --logit-bias --grammar --grammar-file
+	--chat-template --chat-template- --jinja --no-jinja --quantization --kv-cache-dtype --dtype
 	env.LLAMA_ARG_MODEL env.LLAMA_ARG_CACHE_TYPE_ env.LLAMA_ARG_ROPE_ env.LLAMA_ARG_YARN_ env.LLAMA_ARG_CHAT_TEMPLATE env.OLLAMA_KV_CACHE_TYPE
-	options.temperature options.top_k options.top_p options.min_p options.repeat_penalty options.presence_penalty options.frequency_penalty
-	--sim-damage`)
+	--sim-damage`), checkedKeys...)
+
+// checkedKeys are those that fidelity cannot see. It reads the model's own probabilities,
+// before any sampling or limit on the length, and sends no image.
+var checkedKeys = strings.Fields(`
+	-mm --mmproj --image-min-tokens --image-max-tokens -rea --reasoning --reasoning- --context-shift
+	-n --predict --n-predict -r --reverse-prompt --ignore-eos
+	--temp --temperature --top-k --top-p --min-p --top-nsigma --top-n-sigma --typical --typical-p
+	--samplers --sampler-seq --sampling-seq --mirostat --mirostat- --dry- --xtc- --dynatemp- --adaptive-
+	--repeat- --presence-penalty --frequency-penalty -l --logit-bias --grammar --grammar-file -j -jf --json-schema --json-schema-file
+	options.temperature options.top_k options.top_p options.min_p options.typical_p
+	options.repeat_ options.presence_penalty options.frequency_penalty`)
 
 // hearingKeys are the same for what a recogniser hears.
 var hearingKeys = strings.Fields(`
@@ -33,7 +41,14 @@ const (
 
 // ChangesAnswers reports whether the setting's values are known to give different answers.
 func (s Setting) ChangesAnswers() bool {
-	key, keys := s.Bare().Key, map[string][]string{"": answerKeys, StageListen: hearingKeys}[s.Stage]
+	return s.variesAny(map[string][]string{"": answerKeys, StageListen: hearingKeys}[s.Stage])
+}
+
+// NeedsChecks reports whether the setting changes answers in a way that only checks can see.
+func (s Setting) NeedsChecks() bool { return s.Stage == "" && s.variesAny(checkedKeys) }
+
+func (s Setting) variesAny(keys []string) bool {
+	key := s.Bare().Key
 	if strings.HasPrefix(key, "-") {
 		key = strings.ReplaceAll(key, "_", "-")
 	}
@@ -56,8 +71,12 @@ func (s *Search) Unlimited() *Setting {
 	limitsWords := slices.ContainsFunc(s.Criteria, func(c manifest.Criterion) bool {
 		return strings.HasSuffix("."+c.Metric, ".word_error_rate") && c.Max != nil
 	})
+	limitsChecks := slices.ContainsFunc(s.Criteria, func(c manifest.Criterion) bool {
+		return strings.HasSuffix("."+c.Metric, ".answer_pass_rate") && c.Min != nil && *c.Min > 0
+	})
 	for i, setting := range s.Vary {
-		if limited := map[string]bool{"": s.LimitsAnswers(), StageListen: limitsWords}[setting.Stage]; setting.ChangesAnswers() && !limited {
+		limited := map[string]bool{"": s.LimitsAnswers(), StageListen: limitsWords}[setting.Stage]
+		if setting.ChangesAnswers() && !limited || setting.NeedsChecks() && !limitsChecks {
 			return &s.Vary[i]
 		}
 	}

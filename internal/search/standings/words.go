@@ -152,7 +152,10 @@ func (r *Report) notes() []string {
 	if n := r.count(decide.Tied); n > 0 {
 		add("Tied with the winner: %s.", human.Count(n, "candidate"))
 	}
-	if s.LeavesAnswersUnchecked() {
+	if setting := s.Unlimited(); setting != nil && setting.NeedsChecks() {
+		add("Answer quality not checked: only a limit on answer_pass_rate can see what %s does, so the set-up that answers worst can win.",
+			setting.Key)
+	} else if s.LeavesAnswersUnchecked() {
 		add("Answer quality not checked: no criterion limits fidelity or answer_pass_rate, so the set-up that answers worst can win.")
 	} else if r.AnswersUnchecked {
 		add("Answer quality not checked: the checks only forbid phrases, so word salad passes them. Give the prompts an expect.")
