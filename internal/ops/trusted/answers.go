@@ -8,8 +8,10 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"edgesoak/inference"
+	"edgesoak/internal/format/answertext"
 	"edgesoak/internal/format/human"
 	"edgesoak/internal/format/usertext"
 	"edgesoak/internal/plan/stepping"
@@ -120,8 +122,7 @@ func (a askedPrompts) whyUnscorable(group *manifest.Group, row *trace.Request) s
 	switch {
 	case !isText || row.ConversationTurn > 1 || row.PromptCut:
 		return "to an image, to a later turn or to a prompt that was cut"
-	case len(row.ToolCalls) > 0 || row.Answer == "" ||
-		row.FirstTokenMS != nil && row.FirstContentMS != nil && *row.FirstTokenMS < *row.FirstContentMS:
+	case len(row.ToolCalls) > 0 || row.Answer == "" || reasoned(row):
 		return "with reasoning or a tool call, whose exact text is not on record"
 	case fields["response_format"] != nil || fields["json_schema"] != nil || fields["grammar"] != nil || fields["format"] != nil:
 		return "that a schema or a grammar steered"
@@ -129,34 +130,43 @@ func (a askedPrompts) whyUnscorable(group *manifest.Group, row *trace.Request) s
 	return ""
 }
 
-// answerSample holds the ids of the requests, by group and prompt.
-type answerSample map[string]map[string][]string
+// reasoned also goes by the times, since an older record does not mark reasoning. A blank start puts them apart too.
+func reasoned(row *trace.Request) bool {
+	late := row.FirstTokenMS != nil && row.FirstContentMS != nil && *row.FirstTokenMS < *row.FirstContentMS
+	return row.Reasoning != "" || late && strings.IndexFunc(row.Answer, answertext.IsBlank) != 0
+}
+
+// answerSample holds the requests, by group and prompt.
+type answerSample map[string]map[string][]candidate
+
+type candidate struct {
+	id, shuffled string
+	round        int
+	// long is set for an answer that the record may cut, and cut if it did.
+	long, cut bool
+}
 
 func (s answerSample) offer(row *trace.Request) {
 	if s[row.Group] == nil {
-		s[row.Group] = map[string][]string{}
+		s[row.Group] = map[string][]candidate{}
 	}
-	s[row.Group][row.PromptID] = append(s[row.Group][row.PromptID], row.ID)
+	s[row.Group][row.PromptID] = append(s[row.Group][row.PromptID], candidate{
+		id: row.ID, shuffled: stepping.Checksum(row.ID), long: row.AnswerCut || len(row.Answer) > workload.AlwaysKeptBytes, cut: row.AnswerCut,
+	})
 }
 
 // choose takes up to most answers of each group. It takes one of every prompt before a second of any,
 // and from all over the run, so that a device which goes wrong late is seen.
 func (s answerSample) choose(most int) map[string]bool {
-	type candidate struct {
-		id, shuffled string
-		round        int
-	}
 	chosen := map[string]bool{}
 	for _, prompts := range s {
 		var all []candidate
-		for _, ids := range prompts {
-			first := len(all)
-			for _, id := range ids {
-				all = append(all, candidate{id: id, shuffled: stepping.Checksum(id)})
-			}
-			slices.SortFunc(all[first:], func(a, b candidate) int { return cmp.Compare(a.shuffled, b.shuffled) })
-			for round := range ids {
-				all[first+round].round = round
+		for _, answers := range prompts {
+			slices.SortFunc(answers, func(a, b candidate) int { return cmp.Compare(a.shuffled, b.shuffled) })
+			wholeFirst(answers)
+			for round, c := range answers {
+				c.round = round
+				all = append(all, c)
 			}
 		}
 		slices.SortFunc(all, func(a, b candidate) int { return cmp.Or(a.round-b.round, cmp.Compare(a.shuffled, b.shuffled)) })
@@ -165,6 +175,25 @@ func (s answerSample) choose(most int) map[string]bool {
 		}
 	}
 	return chosen
+}
+
+// wholeFirst gives the places of the long answers first to those that can be read to their end.
+// The short ones keep theirs, since a damaged answer is often a long one.
+func wholeFirst(answers []candidate) {
+	var whole, cut []string
+	for _, c := range answers {
+		if c.cut {
+			cut = append(cut, c.id)
+		} else if c.long {
+			whole = append(whole, c.id)
+		}
+	}
+	ids := slices.Concat(whole, cut)
+	for i := range answers {
+		if answers[i].long {
+			answers[i].id, ids = ids[0], ids[1:]
+		}
+	}
 }
 
 func exists(path string) bool {

@@ -13,6 +13,8 @@ const (
 	startBytes = 2 << 10
 	// endBytes shows a device that broke down within a long reply.
 	endBytes = 1 << 10
+	// AlwaysKeptBytes is the length up to which no reply is cut.
+	AlwaysKeptBytes = startBytes + endBytes
 	// scoredBytes is the most that is kept whole for a trusted model to read.
 	scoredBytes = 16 << 10
 )
@@ -30,7 +32,7 @@ func (s *Source) keepTexts(row *trace.Request) {
 		call := &row.ToolCalls[i]
 		parts, size = append(parts, &call.Name, &call.Arguments), size+len(call.Name)+len(call.Arguments)
 	}
-	if size <= startBytes+endBytes || size <= scoredBytes && s.keepsWhole(row) {
+	if size <= AlwaysKeptBytes || size <= scoredBytes && s.keepsWhole(row) {
 		return
 	}
 	loop, loops := answertext.FirstLoop(row.Answer)
