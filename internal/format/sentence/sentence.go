@@ -29,14 +29,11 @@ func Next(text []byte) int {
 
 // ends reports whether r ends a sentence. It waits for the text after r only where that is in doubt, as in "3.5".
 func ends(before []byte, r rune, after []byte) bool {
-	if strings.ContainsRune("\n。！？।؟", r) {
-		return true
-	}
+	last, _ := utf8.DecodeLastRune(before)
 	if !strings.ContainsRune(".!?…", r) {
-		return false
+		return r == '\n' || unicode.Is(unicode.Sentence_Terminal, r) && (r != '．' || !unicode.IsDigit(last))
 	}
 	next, _ := utf8.DecodeRune(bytes.TrimLeft(after, `"'”’)*_`))
-	last, _ := utf8.DecodeLastRune(before)
 	switch {
 	case len(after) == 0 && r == '.' && unicode.IsDigit(last):
 		return false
@@ -49,9 +46,15 @@ func ends(before []byte, r rune, after []byte) bool {
 var abbreviations = []string{"mr", "mrs", "ms", "dr", "prof", "st", "vs", "approx"}
 
 // isAbbreviation reports whether text ends in one, or in a single letter as "e.g" and "J" do.
+// A capital after a number is a unit, as in "12 V".
 func isAbbreviation(text []byte) bool {
 	word := text[len(bytes.TrimRightFunc(text, unicode.IsLetter)):]
-	last, _ := utf8.DecodeLastRune(text[:len(text)-len(word)])
+	before := text[:len(text)-len(word)]
+	last, _ := utf8.DecodeLastRune(before)
+	lastShown, _ := utf8.DecodeLastRune(bytes.TrimRightFunc(before, unicode.IsSpace))
+	if len(word) == 1 && unicode.IsUpper(rune(word[0])) && unicode.IsDigit(lastShown) {
+		return false
+	}
 	alone := last == utf8.RuneError || last == '.' || unicode.IsSpace(last)
 	return alone && len(word) == 1 || slices.Contains(abbreviations, strings.ToLower(string(word)))
 }

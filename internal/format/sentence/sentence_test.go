@@ -10,6 +10,7 @@ func TestASentenceIsWholeAsSoonAsNothingIsInDoubt(t *testing.T) {
 	for _, marked := range []string{
 		"Turn it off.|", "Is it on?| No.", "Wait\n|then", "好的。|谢谢", `He said "stop.|" Then`, "It is 3.5 volts.|", "It takes 3.| Then",
 		"1. Unplug it.|", "Ask Dr. Watt, e.g. by phone.|", "See example.com now!|", "I can't.|", "It is 5°C.|",
+		"It is 12 V.| Then", "At 5 p.m. ask J. Watt.|", "جی ہاں۔| اور", "አዎ።| እና", "Այո։| Եվ", "３．５ボルトです．|次",
 		"|It is 3.", "|Ask Mr.", "|No end yet", "|...\n",
 	} {
 		if got, want := Next([]byte(strings.Replace(marked, "|", "", 1))), strings.Index(marked, "|"); got != want {
