@@ -1,6 +1,7 @@
 package wav
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"strings"
@@ -34,20 +35,22 @@ const (
 // Add takes the next piece, and returns how much longer the audio now plays. Its errors read on from "the audio".
 func (s *Stream) Add(piece []byte) (longer time.Duration, err error) {
 	before := s.Length()
-	for len(piece) > 0 && s.at != inTags && err == nil {
+	for len(piece) > 0 && err == nil {
 		switch s.at {
 		case inHeader:
 			piece, err = s.addHeader(piece)
 		case inSamples:
 			piece = s.addSamples(piece)
-		default:
+		case afterSamples:
 			piece = s.addAfterSamples(piece)
+		case inTags:
+			piece = s.addTags(piece)
 		}
 	}
 	return s.Length() - before, err
 }
 
-// addHeader, like the next two, returns what it has left for the next place.
+// addHeader, like the next three, returns what it has left for the next place.
 func (s *Stream) addHeader(piece []byte) (rest []byte, err error) {
 	s.held = append(s.held, piece...)
 	h, err := readHeader(s.held)
@@ -68,8 +71,11 @@ func (s *Stream) addHeader(piece []byte) (rest []byte, err error) {
 }
 
 func (s *Stream) addSamples(piece []byte) (rest []byte) {
-	left := int64(s.header.size) - s.bytes
-	ends := s.header.size > 0 && int64(len(piece)) >= left
+	left, next := int64(s.header.size)-s.bytes, afterSamples
+	if s.header.size == 0 { // only another file ends samples of no stated length
+		left, next = int64(nextFile(piece)), inHeader
+	}
+	ends := left >= 0 && int64(len(piece)) >= left
 	if ends {
 		piece, rest = piece[:left], piece[left:]
 	}
@@ -80,7 +86,7 @@ func (s *Stream) addSamples(piece []byte) (rest []byte) {
 		s.held = s.held[len(s.held)-len(s.held)%int(s.header.Bits/8):]
 	}
 	if ends {
-		s.at, s.held = afterSamples, nil
+		s.at, s.held = next, nil
 	}
 	return rest
 }
@@ -101,6 +107,29 @@ func (s *Stream) addAfterSamples(piece []byte) (rest []byte) {
 		s.at, s.header.size = inSamples, 0
 	}
 	return rest
+}
+
+func (s *Stream) addTags(piece []byte) (rest []byte) {
+	s.held = append(s.held, piece...)
+	if at := nextFile(s.held); at >= 0 {
+		s.at, rest, s.held = inHeader, s.held[at:], nil
+		return rest
+	}
+	s.held = s.held[max(0, len(s.held)-fileHead):]
+	return nil
+}
+
+// nextFile returns where another file begins, or -1.
+func nextFile(data []byte) int {
+	for at := 0; ; at++ {
+		skipped := bytes.Index(data[at:], []byte("RIFF"))
+		if skipped < 0 {
+			return -1
+		}
+		if at += skipped; beginsFile(data[at:]) {
+			return at
+		}
+	}
 }
 
 // beginsTags reports whether four bytes begin a name, such as "LIST" or "id3 ".

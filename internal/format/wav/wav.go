@@ -24,7 +24,8 @@ const (
 const (
 	leastRate, mostRate = 8000, 192_000
 	mostChannels        = 16
-	// mostTagBytes is the most that is taken for tags, after no samples.
+	chunkHead, fileHead = 8, 12
+	// mostTagBytes is the most that is taken for tags, after the stated samples.
 	mostTagBytes = 4 << 10
 	// audible is the level below which audio is silence: 60 dB under full scale.
 	audible = 0.001
@@ -50,11 +51,10 @@ type header struct {
 
 // readHeader reads the start of a file. Its errors read on from the file's name.
 func readHeader(data []byte) (h header, err error) {
-	const chunkHead, fileHead = 8, 12
 	if len(data) < fileHead {
 		return h, errShort
 	}
-	if string(data[:4]) != "RIFF" || string(data[chunkHead:fileHead]) != "WAVE" {
+	if !beginsFile(data) {
 		return h, fmt.Errorf("is %s", otherFormat(data))
 	}
 	// The stated length of the whole is passed over, since a stream cannot know it.
@@ -76,6 +76,10 @@ func readHeader(data []byte) (h header, err error) {
 		}
 	}
 	return h, errShort
+}
+
+func beginsFile(data []byte) bool {
+	return len(data) >= fileHead && string(data[:4]) == "RIFF" && string(data[chunkHead:fileHead]) == "WAVE"
 }
 
 func readFormat(chunk io.Reader) (f format, err error) {
@@ -140,6 +144,17 @@ func (h header) missing(size int64) time.Duration {
 	return 0
 }
 
+// surplus is how long the bytes after the stated samples play, unless they are tags or padding.
+func (h header) surplus(after []byte) time.Duration {
+	if len(after) <= mostTagBytes || !h.hasSound(after) {
+		return 0
+	}
+	if padded := after[h.size%2:]; !beginsFile(padded) && (beginsTags(string(padded[:4])) || beginsTags(string(after[:4]))) {
+		return 0
+	}
+	return h.length(int64(len(after)))
+}
+
 // hasSound reports whether any whole sample can be heard.
 func (f format) hasSound(samples []byte) bool {
 	for size := int(f.Bits / 8); len(samples) >= size; samples = samples[size:] {
@@ -169,6 +184,8 @@ type Clip struct {
 	Length time.Duration
 	// Missing is how long the samples play that its header states and it lacks, as after a copy that broke off.
 	Missing time.Duration
+	// Surplus is how long the sound plays that follows the stated samples, as after two files were joined.
+	Surplus time.Duration
 	Silent  bool
 }
 
@@ -190,5 +207,8 @@ func Inspect(data []byte) (Clip, error) {
 	if len(samples) < int(h.FrameBytes) {
 		return Clip{}, errors.New("is empty: it holds no samples")
 	}
-	return Clip{Length: h.length(int64(len(samples))), Missing: h.missing(int64(len(samples))), Silent: !h.hasSound(samples)}, nil
+	size := int64(len(samples))
+	return Clip{
+		Length: h.length(size), Missing: h.missing(size), Surplus: h.surplus(data[h.start+len(samples):]), Silent: !h.hasSound(samples),
+	}, nil
 }

@@ -91,6 +91,7 @@ func TestAStreamMayHoldMoreOrLessThanItsHeaderStates(t *testing.T) {
 	}{
 		"a file for each phrase": {slices.Concat(recordings["plain"], recordings["24-bit"], recordings["telephone"]), 300 * ms, 0},
 		"the first piece's size": {slices.Concat(recordings["plain"], tenth), 200 * ms, 0},
+		"each with tags":         {slices.Concat(recordings["other chunks"], recordings["other chunks"]), 200 * ms, 0},
 		"an hour, to be safe":    {slices.Concat(file(mono), stating(3600*32000), tenth), 100 * ms, 0},
 		"cut short":              {slices.Concat(file(mono), stating(32000), tenth), 100 * ms, 900 * ms},
 	} {
@@ -104,6 +105,38 @@ func TestAStreamMayHoldMoreOrLessThanItsHeaderStates(t *testing.T) {
 			if stream.Length() != c.length || stream.Missing() != c.missing {
 				t.Errorf("%s in pieces of %d: %v, and %v missing", name, size, stream.Length(), stream.Missing())
 			}
+		}
+	}
+}
+
+func TestASecondHeaderIsNoAudio(t *testing.T) {
+	head, quiet := append(file(mono), stating(0)...), make([]byte, len(tenth))
+	for _, pieces := range [][][]byte{{head, head, quiet}, {slices.Concat(head, quiet[:800], head, quiet[800:])}} {
+		var stream Stream
+		for _, piece := range pieces {
+			if _, err := stream.Add(piece); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if stream.Length() != 100*time.Millisecond || stream.HasSound() {
+			t.Errorf("in %d pieces: %v, sound %v", len(pieces), stream.Length(), stream.HasSound())
+		}
+	}
+}
+
+func TestSoundBeyondTheStatedLengthIsSurplus(t *testing.T) {
+	for name, c := range map[string]struct {
+		after []byte
+		want  time.Duration
+	}{
+		"more samples": {slices.Concat(tenth, tenth), 200 * time.Millisecond},
+		"another file": {file(mono, samples(3200, int16(900))), 200 * time.Millisecond},
+		"a picture":    {chunk("id3 ", slices.Concat(tenth, tenth)), 0},
+		"padding":      {make([]byte, 8<<10), 0},
+	} {
+		clip, err := Inspect(slices.Concat(recordings["plain"], c.after))
+		if err != nil || clip.Surplus.Round(10*time.Millisecond) != c.want {
+			t.Errorf("%s: %+v, %v", name, clip, err)
 		}
 	}
 }
@@ -157,8 +190,8 @@ func FuzzWAV(f *testing.F) {
 			}
 		}
 		clip, err := Inspect(data)
-		// A stream may go on past the length that it states.
-		if err == nil && (clip.Length > stream.Length() || !clip.Silent && !stream.HasSound()) {
+		// A stream may go on past the length that it states, and takes no second header for samples.
+		if err == nil && nextFile(data[1:]) < 0 && (clip.Length > stream.Length() || !clip.Silent && !stream.HasSound()) {
 			t.Errorf("whole it is %+v, and in pieces %v with sound %v", clip, stream.Length(), stream.HasSound())
 		}
 	})
