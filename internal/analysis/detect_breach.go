@@ -37,7 +37,7 @@ var breachDetectors = []detector{{
 	when: "a limit on the first audio of a voice turn is breached", remedy: "Shorten the stage that takes longest.",
 }, {
 	code: "pause_in_speech", effect: summary.Rejects, weakens: speed, looks: atFailure, find: causeOfPauses, view: asReason,
-	when: "a limit on the silence in a voice turn is breached", remedy: "Speed up the stage that falls behind the player.",
+	when: "a limit on the silence in a voice turn or a spoken text is breached", remedy: "Speed up the stage that falls behind the player.",
 }, {
 	code: "explained_by_lead", effect: summary.Rejects, weakens: waits, looks: atFailure,
 	find: explainedByLead, view: asReason, when: "a limit on speed is breached, and the group has a lead", remedy: "Follow the lead.",

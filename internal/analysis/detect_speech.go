@@ -1,6 +1,7 @@
 package analysis
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 
@@ -25,7 +26,8 @@ var speechDetectors = []detector{{
 	when: "the same, in a plan with no criteria", remedy: metrics.AdviceHearing,
 }, {
 	code: "too_few_words", effect: summary.BlocksPass, weakens: evidence{metrics.Work}, looks: atHeld, find: tooFewWords, view: asReason,
-	when:   "a `max` on `word_error_rate` rests on fewer than 3 ÷ `max` words of distinct clips, and has no `min_samples`",
+	when: "a `max` on `word_error_rate` rests on too few distinct clips, " +
+		"or has no `min_samples` and rests on fewer than 3 ÷ `max` words of them",
 	remedy: "Add more clips with a transcript: sending the same ones again adds no evidence.",
 }, {
 	code: "answers_misheard", effect: summary.Rejects, weakens: evidence{metrics.Answers}, looks: atFailure, view: asReason,
@@ -59,14 +61,25 @@ func mostlyMisheard(a *analyser, withCriteria bool) findings {
 
 // tooFewWords goes by the rule that n words without an error show only that under 3 in n go wrong.
 func tooFewWords(_ *analyser, t target) findings {
-	if t.metric.Row != metrics.WordErrorRate || !(orNaN(t.bound.Max) > 0) || t.bound.MinSamples != nil {
+	if t.metric.Row != metrics.WordErrorRate || t.bound.Max == nil {
 		return nil
 	}
-	words, seen := 0.0, map[string]bool{}
+	words, prompts, clips := 0.0, map[string]bool{}, map[float64]bool{}
 	for r := range t.successes().Values() {
-		if known(r.Number(metrics.WordEdits)) && !seen[r.PromptID] {
-			words, seen[r.PromptID] = words+r.Number(metrics.Words), true
+		if !known(r.Number(metrics.WordEdits)) || prompts[r.PromptID] {
+			continue
 		}
+		prompts[r.PromptID] = true
+		if clip := r.Number(metrics.Clip); !clips[clip] { // an unknown clip is NaN, and so equals no other
+			words, clips[clip] = words+r.Number(metrics.Words), true
+		}
+	}
+	// Too few lines are told of elsewhere.
+	if need := *cmp.Or(t.bound.MinSamples, new(fewestAnswers)); len(clips) < need && need <= len(prompts) {
+		return saw("its %d lines name only %s, and it needs %d", len(prompts), human.Count(len(clips), "distinct clip"), need)
+	}
+	if *t.bound.Max <= 0 || t.bound.MinSamples != nil {
+		return nil
 	}
 	need := math.Ceil(summary.Round(3 / *t.bound.Max))
 	return sawIf(words < need, "it holds on %g words, and needs %g", words, need)
@@ -138,8 +151,10 @@ func causeOfPauses(_ *analyser, t target) findings {
 	isPause := t.metric.Figure() == "silence_ms" || t.metric.Figure() == "max_silence_ms"
 	isSLO := t.metric.Figure() == "slo_attainment"
 	var silenceMS, speakingMS, audioMS float64
+	answered := false
 	for r := range t.successes().Values() {
-		if (isPause || isSLO && r.MissesGap()) && r.Traits.Spans != nil && r.Number("silence_ms") > 0 {
+		if (isPause || isSLO && r.MissesGap()) && r.Number("silence_ms") > 0 {
+			answered = r.Traits.Spans != nil
 			silenceMS += r.Number("silence_ms")
 			speakingMS += r.Number("working_ms")
 			audioMS += float64(1000 * r.Number("audio_s"))
@@ -147,6 +162,10 @@ func causeOfPauses(_ *analyser, t target) findings {
 	}
 	if silenceMS == 0 {
 		return nil
+	}
+	if !answered {
+		return saw("the audio has pauses, and the voice needs %s for a second of it", human.Duration(1000*speakingMS/audioMS)).
+			remedy(metrics.AdviceSilence)
 	}
 	found := saw("in the turns that paused, the voice needs %s for a second of audio", human.Duration(1000*speakingMS/audioMS))
 	if speakingMS >= audioMS {

@@ -20,7 +20,7 @@ func talk(t *testing.T, change func(*trace.Request)) *fixture {
 		row.PromptID, row.Answer, row.AnswerPass = fmt.Sprint("p", i), "Close the valve.", new(true)
 		row.Numbers = map[string]float64{
 			"first_audio_ms": 500, "spans.listen": 300, "spans.answer": 120, "spans.speak": 80, "words": 6, "word_edits": 0,
-			"silence_ms": 200, "max_silence_ms": 200, "working_ms": 400, "audio_s": 2,
+			"silence_ms": 200, "max_silence_ms": 200, "working_ms": 400, "audio_s": 2, "clip": float64(i + 1),
 		}
 		change(row)
 	}
@@ -38,6 +38,10 @@ func TestTheAdviceNamesTheStageAtFault(t *testing.T) {
 		f.m.Test.Groups[0].SLO = manifest.SLO{MaxGapMS: new(100.0)}
 		f.atLeast("B", "slo_attainment", 0.9)
 	}
+	onlySpoken := func(f *fixture) {
+		f.m.Test.Groups[0].Kind = metrics.KindSpeech
+		shortGaps(f)
+	}
 	oneSlowAnswer := func(r *trace.Request) {
 		if r.PromptID == "p3" {
 			r.Numbers["spans.answer"], r.Numbers["first_audio_ms"] = 620, 1000
@@ -52,6 +56,7 @@ func TestTheAdviceNamesTheStageAtFault(t *testing.T) {
 		"one slow turn":    {oneSlowAnswer, func(f *fixture) { f.atMost("B", "first_audio_ms.max", 900) }, "slowest_stage", "the answer stage"},
 		"late sentences":   {same, func(f *fixture) { f.atMost("B", "silence_ms.p50", 100) }, "pause_in_speech", "the answer stage"},
 		"gaps in an SLO":   {same, shortGaps, "pause_in_speech", "the answer stage"},
+		"gaps in a text":   {same, onlySpoken, "pause_in_speech", "a smaller voice"},
 		"a slow voice":     {slowVoice, func(f *fixture) { f.atMost("B", "silence_ms.p50", 100) }, "pause_in_speech", "the speak stage"},
 		"fumes for fuse":   {misheard(1), func(f *fixture) { f.atLeast("B", "answer_pass_rate", 0.9) }, "answers_misheard", "The listen stage"},
 		"with no limit":    {misheard(1), other, "checks_failed", "The listen stage"},
@@ -89,6 +94,20 @@ func TestAWordErrorRateNeedsEnoughWordsAndCountsWhatWasNotHeard(t *testing.T) {
 		}
 	})
 	f.analyse().expect("B", figures{"word_error_rate": 0.1})
+}
+
+func TestOneRecordingOnManyLinesIsOneClip(t *testing.T) {
+	for _, c := range []struct {
+		clips int
+		limit float64
+		want  summary.Verdict
+	}{{5, 0.1, summary.Accepted}, {5, 0.05, summary.Inconclusive}, {5, 0, summary.Accepted}, {4, 0, summary.Inconclusive}} {
+		f := talk(t, func(r *trace.Request) { r.Numbers["clip"] = float64(int(r.Numbers["clip"]) % c.clips) })
+		f.atMost("B", "word_error_rate", c.limit)
+		if got := f.analyse().Verdict; got != c.want {
+			t.Errorf("%+v: got %s", c, got)
+		}
+	}
 }
 
 func TestAProductsLateMarksGiveItsWait(t *testing.T) {

@@ -263,6 +263,7 @@ func (l *loader) read(root *table, path string) {
 	}
 	l.checkLengths()
 	l.checkOptionsAreSent(root)
+	l.warnOfLinesLeftOut()
 	l.readCriteria(root)
 	l.checkReference()
 	l.plan.HasSearch = root.get("search") != nil // only LoadSearch reads it

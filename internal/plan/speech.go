@@ -5,6 +5,7 @@ import (
 
 	"edgesoak/internal/analysis/metrics"
 	"edgesoak/internal/format/usertext"
+	"edgesoak/internal/plan/workload"
 	"edgesoak/internal/record/manifest"
 )
 
@@ -117,6 +118,18 @@ func (l *loader) checkOptionsAreSent(root *table) {
 				t = root.table("engine")
 			}
 			t.fault("options", "%s", otherOptions)
+		}
+	}
+}
+
+// warnOfLinesLeftOut keeps a group from seeming to cover a text that is too long to speak, or a clip that a turn cannot take.
+func (l *loader) warnOfLinesLeftOut() {
+	file := l.plan.Inputs.Prompts
+	for _, group := range l.plan.Test.Groups {
+		if kind := workload.Find(group.Kind); kind != nil && file != nil {
+			if doubt, found := file.PassedOver(kind); found {
+				l.warn(file.Path, doubt)
+			}
 		}
 	}
 }

@@ -96,6 +96,27 @@ func TestWhatSpeechCannotUseIsNamedBeforeAnyLoad(t *testing.T) {
 	}
 }
 
+func TestALineThatSpeechLeavesOutIsNamed(t *testing.T) {
+	const say = "[[group]]\nname = \"say\"\nengine = \"mouth\"\n"
+	long := `{"prompt": "` + strings.Repeat("é", 4097) + `"}`
+	for _, c := range []struct{ plan, line, says string }{
+		{voicePlan + say, long, `request = "speech" leaves out this line`},
+		{voicePlan, `{"audio": "a.wav", "messages": [{"role": "user", "content": "Hi"}]}`, `request = "voice" leaves out this line`},
+		{voicePlan + say, strings.Replace(long, "é", "", 1), ""},
+		{voicePlan, long, ""},
+	} {
+		folder(t, voiceFiles(c.plan, aClip+"\n"+`{"prompt": "Hello"}`+"\n"+c.line))
+		p, err := Load("plan.toml", Options{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		named := slices.ContainsFunc(p.Warnings, func(w Fault) bool { return w.Line == 3 && strings.Contains(w.Message, c.says) })
+		if named != (c.says != "") {
+			t.Errorf("%.40s: got %v, want %q", c.line, p.Warnings, c.says)
+		}
+	}
+}
+
 func TestAListOfRecordingsIsReadUnderItsOwnNames(t *testing.T) {
 	folder(t, voiceFiles(voicePlan+"[[criterion]]\ngroup = \"talk\"\nmetric = \"word_error_rate\"\nmax = 0.1\nmin_samples = 1",
 		`{"audio_filepath": "a.wav", "duration": 0.84, "text": "check the fuse"}`+"\n"+`{"prompt": "Sum it up", "transcript": "of a meeting"}`))

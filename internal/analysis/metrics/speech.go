@@ -25,17 +25,18 @@ var FirstAudio = &Figure{
 	Evidence: on(Work, Timing), Sample: Number("first_audio_ms"), Timed: "sent to the first audio samples",
 }
 
-const adviceSilence = "The audio is made more slowly than it is played. Use a smaller voice or a faster model, or lower the load."
+// AdviceSilence is what to try when a voice pauses.
+const AdviceSilence = "The audio is made more slowly than it is played. Use a smaller voice or a faster model, or lower the load."
 
 var allSilence = &Figure{
 	Name: "silence_ms", Unit: Millis, Better: Lower, Label: "silence",
-	Meaning: "time for which a player had nothing to play", Advice: adviceSilence,
+	Meaning: "time for which a player had nothing to play", Advice: AdviceSilence,
 	Applies: when(audioArrives), Evidence: on(Work, Timing), Sample: Number("silence_ms"), Timed: "all pauses after the first audio",
 }
 
 var longestSilence = &Figure{
 	Name: "max_silence_ms", Unit: Millis, Better: Lower, Label: "longest silence",
-	Meaning: "longest pause that a listener hears", Advice: adviceSilence,
+	Meaning: "longest pause that a listener hears", Advice: AdviceSilence,
 	Applies: when(audioArrives), Evidence: on(Work, Timing), Sample: Number("max_silence_ms"), Timed: "longest pause after the first audio",
 }
 

@@ -8,6 +8,8 @@ const (
 	Heard     = "heard"
 	Words     = "words"
 	WordEdits = "word_edits"
+	// Clip is the first line of the prompt file that names the same recording.
+	Clip = "clip"
 )
 
 // AdviceHearing is what to try when words are misheard.
@@ -15,7 +17,7 @@ const AdviceHearing = "Read what was heard under Answers. Try a larger recogniti
 
 var transcriptionKind = &Kind{
 	Name: KindTranscription, Noun: "transcription", Requests: true,
-	Numbers: []string{"audio_s", "working_ms", Words, WordEdits}, Texts: []string{Heard},
+	Numbers: []string{"audio_s", "working_ms", Words, WordEdits, Clip}, Texts: []string{Heard},
 	Figures: []*Figure{WordErrorRate, realTimeFactor},
 	Headline: []string{
 		"latency_ms.p50", "latency_ms.p95", "word_error_rate", "real_time_factor.p50", "requests_per_s", "goodput_requests_per_s",

@@ -17,7 +17,7 @@ const FailedStage = "failed_stage"
 
 var voiceKind = &Kind{
 	Name: KindVoice, Noun: "voice turn", Requests: true, Streams: true, FirstOutput: FirstAudio, LongestPause: longestSilence,
-	Numbers: slices.Concat(audioNumbers, []string{Words, WordEdits, "sentences", FailedStage}), Texts: []string{Heard},
+	Numbers: slices.Concat(audioNumbers, []string{Words, WordEdits, Clip, "sentences", FailedStage}), Texts: []string{Heard},
 	Spans:    []string{StageListen, StageAnswer, StageSpeak},
 	Figures:  append(slices.Clone(audioFigures), WordErrorRate),
 	Headline: []string{"first_audio_ms.p50", "first_audio_ms.p95", "silence_ms.p95", "word_error_rate", "tpot_ms.p50", "complete_ms.p50"},

@@ -34,6 +34,7 @@ type attachment struct {
 type attachedFiles struct {
 	dir, shownDir string
 	files         map[string]trace.File // by the name in the prompt file
+	firstLine     map[string]int        // that names a file, by the file's hash
 	mostBytes     int64                 // of one file
 	// doubts holds the first one that a check had.
 	doubts []Fault
@@ -41,7 +42,7 @@ type attachedFiles struct {
 
 func newAttachedFiles(dir string) attachedFiles {
 	absolute, _ := filepath.Abs(dir) // without it, dir still serves
-	return attachedFiles{dir: cmp.Or(absolute, dir), shownDir: dir, files: map[string]trace.File{}}
+	return attachedFiles{dir: cmp.Or(absolute, dir), shownDir: dir, files: map[string]trace.File{}, firstLine: map[string]int{}}
 }
 
 // Attached identifies the files that the prompts name, other than images, for the test's id.
@@ -68,10 +69,13 @@ func (a *attachedFiles) register(sort *attachment, name string, line int) error 
 	if doubt != "" && a.doubts == nil {
 		a.doubts = []Fault{{line, fmt.Sprintf("the %s %s %s", sort.noun, attachedPath(a.shownDir, name), doubt)}}
 	}
-	file.Name = name
+	file.Name, a.firstLine[file.SHA256] = name, cmp.Or(a.firstLine[file.SHA256], line)
 	a.files[name], a.mostBytes = file, max(a.mostBytes, file.Bytes)
 	return nil
 }
+
+// identity is the same number for all names of one file and for its copies.
+func (a *attachedFiles) identity(name string) int { return a.firstLine[a.files[name].SHA256] }
 
 // read returns a file as it was when it was registered.
 func (a *attachedFiles) read(sort *attachment, name string) ([]byte, error) {

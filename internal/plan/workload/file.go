@@ -3,6 +3,7 @@ package workload
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -39,6 +40,8 @@ type PromptFile struct {
 	source   *promptfile.File
 	images   imageStore
 	attached attachedFiles
+	// passedOver holds, by kind, the lines that a user would expect it to send.
+	passedOver map[string][]int
 }
 
 // LineKeys lists the keys that a prompt line may have.
@@ -52,7 +55,7 @@ func ReadPrompts(file *usertext.File, columns map[string]string) (*PromptFile, [
 		return nil, []Fault{Fault(*fault)}
 	}
 	f := &PromptFile{
-		Path: file.Path, Extension: source.Extension, Reading: map[string]string{},
+		Path: file.Path, Extension: source.Extension, Reading: map[string]string{}, passedOver: map[string][]int{},
 		text: file.Text, source: source, images: newImageStore(filepath.Dir(file.Path)), attached: newAttachedFiles(filepath.Dir(file.Path)),
 	}
 	f.open = f.openPrompt
@@ -101,6 +104,19 @@ func (f *PromptFile) openPrompt(kind *Kind, index int, _ int64) (string, script,
 	}
 	s, err := kind.fromLine(l)
 	return l.id, s, err
+}
+
+// PassedOver tells of the lines that seem to be for a kind, and that it cannot send.
+func (f *PromptFile) PassedOver(kind *Kind) (doubt Fault, found bool) {
+	lines := f.passedOver[kind.Name]
+	if len(lines) == 0 {
+		return Fault{}, false
+	}
+	which := "this line"
+	if len(lines) > 1 {
+		which += fmt.Sprintf(" and %d more", len(lines)-1)
+	}
+	return Fault{lines[0], fmt.Sprintf("request = %q leaves out %s; a line needs %s", kind.Name, which, kind.Needs)}, true
 }
 
 // Classes lists the classes of the file, sorted.

@@ -28,6 +28,7 @@ type line struct {
 	number    int
 	images    *imageStore
 	attached  *attachedFiles
+	passed    map[string][]int
 	// firstReading is set while the plan is checked. Costly checks are made only then.
 	firstReading bool
 }
@@ -52,7 +53,7 @@ func lineKeys() []string {
 func readLine(read promptfile.Prompt, file *PromptFile) (*line, error) {
 	keys := read.Keys
 	l := &line{keys: keys, id: read.ID, class: defaultClass, reference: keys["reference"], unread: read.Unread}
-	l.number, l.images, l.attached = read.Line, &file.images, &file.attached
+	l.number, l.images, l.attached, l.passed = read.Line, &file.images, &file.attached, file.passedOver
 	if value := keys["class"]; value != nil {
 		if json.Unmarshal(value, &l.class) != nil {
 			return nil, errors.New("class must be text in quotes")
@@ -62,6 +63,13 @@ func readLine(read promptfile.Prompt, file *PromptFile) (*line, error) {
 		}
 	}
 	return l, nil
+}
+
+// passOver notes that a kind cannot send the line, although the line looks as if it were meant for it.
+func (l *line) passOver(kind string) {
+	if l.firstReading {
+		l.passed[kind] = append(l.passed[kind], l.number)
+	}
 }
 
 // describe checks the line for every kind that can send it.

@@ -23,8 +23,12 @@ var speechKind = Kind{
 	warmup:    func(*Source) script { return &speech{text: warmupText} },
 }
 
-// maxSpokenRunes is the limit of OpenAI's route.
-const maxSpokenRunes = 4096
+const (
+	// maxSpokenRunes is the limit of OpenAI's route.
+	maxSpokenRunes = 4096
+	// shortestSpeech is less than any word, and more than the tags or the error message that may follow a header.
+	shortestSpeech = 10 * time.Millisecond
+)
 
 type speech struct {
 	text   string
@@ -39,8 +43,12 @@ func readSpeech(l *line) (script, error) {
 		return &speech{}, nil // the chat kind checks the line
 	}
 	prompt, err := text("prompt", l.keys["prompt"])
-	if err != nil || utf8.RuneCountInString(prompt) > maxSpokenRunes {
+	if err != nil {
 		return nil, err
+	}
+	if utf8.RuneCountInString(prompt) > maxSpokenRunes {
+		l.passOver(metrics.KindSpeech)
+		return nil, nil
 	}
 	return &speech{text: prompt}, nil
 }
@@ -93,6 +101,8 @@ func (p *player) play(text string) inference.Post {
 		switch {
 		case audio.Length() == 0:
 			return inference.Faultf(trace.ErrorEmpty, "the reply to %.60q holds no audio samples", text)
+		case audio.Length() < shortestSpeech:
+			return inference.Faultf(trace.ErrorEmpty, "the audio of %.60q lasts only %v", text, audio.Length().Round(time.Microsecond))
 		case !audio.HasSound():
 			return inference.Faultf(trace.ErrorEmpty, "the audio of %.60q is silent", text)
 		case audio.Missing() > 0:

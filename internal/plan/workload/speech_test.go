@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"os"
 	"strings"
 	"testing"
 
@@ -38,6 +39,44 @@ func TestAudioThatIsCutShortIsNoSuccess(t *testing.T) {
 		}
 		if err := post.Validate(nil, &trace.Request{}); (err != nil) != isCut || isCut && !strings.Contains(err.Error(), "cut short") {
 			t.Errorf("%d of %d bytes: %v", size, len(clip), err)
+		}
+	}
+}
+
+func TestAFewBytesAfterAHeaderAreNoSpeech(t *testing.T) {
+	for name, after := range map[string]string{
+		"tags": "LIST\x0e\x00\x00\x00INFOISFT\x02\x00\x00\x00a\x00", "an error": `{"error": "CUDA out of memory"}`, "a click": "\x00\x40",
+	} {
+		post := new(player).play("Check the fuse.")
+		if err := post.Receive(append(simulated.Clip(""), after...), 1, &trace.Request{}); err != nil {
+			t.Fatal(err)
+		}
+		if err := post.Validate(nil, &trace.Request{}); err == nil || !strings.Contains(err.Error(), "lasts only") {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+	if _, err := clipFile.check(simulated.Clip("a")[:wavHeaderBytes+2]); err == nil || !strings.Contains(err.Error(), "is empty") {
+		t.Errorf("a clip of one sample: %v", err)
+	}
+}
+
+func TestTwoClipsInOneFileAreDoubted(t *testing.T) {
+	if doubt, err := clipFile.check(append(simulated.Clip("Check"), simulated.Clip("the fuse")...)); !strings.Contains(doubt, "ms more than") {
+		t.Errorf("got %q, %v", doubt, err)
+	}
+}
+
+func TestACopyOfAClipIsTheSameClip(t *testing.T) {
+	files := newAttachedFiles(t.TempDir())
+	for i, c := range []struct {
+		name, text string
+		want       int
+	}{{"a.wav", "Fuse", 1}, {"b.wav", "Pump", 2}, {"copy.wav", "Fuse", 1}} {
+		if err := os.WriteFile(attachedPath(files.dir, c.name), simulated.Clip(c.text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if err := files.register(clipFile, c.name, i+1); err != nil || files.identity(c.name) != c.want {
+			t.Errorf("%s is clip %d, want %d: %v", c.name, files.identity(c.name), c.want, err)
 		}
 	}
 }

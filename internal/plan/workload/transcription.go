@@ -51,6 +51,11 @@ var clipFile = &attachment{
 			return "", fmt.Errorf("%w; save the speech as WAV, as 'ffmpeg -i FILE -ar 16000 -ac 1 clip.wav' does", err)
 		case clip.Length > longestClip:
 			return "", fmt.Errorf("is longer than the limit of %g minutes; cut it", longestClip.Minutes())
+		case clip.Length < shortestSpeech:
+			return "", fmt.Errorf("is empty: it lasts only %v; record it again", clip.Length.Round(time.Microsecond))
+		case clip.Surplus > 0:
+			const doubt = "holds %v more than its header states, which a server may not hear; save it again"
+			return fmt.Sprintf(doubt, clip.Surplus.Round(time.Millisecond)), nil
 		case clip.Missing > 0 && !clip.Silent:
 			const doubt = "is %v shorter than its header states, so its last words may be missing; copy or record it again"
 			return fmt.Sprintf(doubt, clip.Missing.Round(time.Millisecond)), nil
@@ -174,6 +179,7 @@ func (t *transcription) countErrors(row *trace.Request) {
 	}
 	said := worderror.Words(t.said)
 	row.SetNumber(metrics.Words, float64(len(said)))
+	row.SetNumber(metrics.Clip, float64(t.files.identity(t.audio)))
 	if heard, given := row.Texts[metrics.Heard]; given {
 		row.SetNumber(metrics.WordEdits, float64(worderror.Edits(said, worderror.Words(heard))))
 	}

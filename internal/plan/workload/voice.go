@@ -19,7 +19,7 @@ var voiceKind = Kind{
 	Keys:       slices.Concat(selectionKeys, []string{"cache", "max_tokens", "length", "sampling", "listen", "speak"}),
 	Input:      promptsKey,
 	Example:    promptsExample,
-	Needs:      `"audio", with no image`,
+	Needs:      `"audio", with no "images" or "messages"`,
 	lineKeys:   []string{"audio", "transcript", "system", "max_tokens", "expect", "forbid", "expect_json", "fields"},
 	sendsFiles: true,
 	fromLine:   readVoice,
@@ -42,7 +42,11 @@ type voice struct {
 }
 
 func readVoice(l *line) (script, error) {
-	if l.keys["audio"] == nil || len(l.keys["images"]) > len("[]") {
+	if l.keys["audio"] == nil {
+		return nil, nil
+	}
+	if len(l.keys["images"]) > len("[]") || l.keys["messages"] != nil {
+		l.passOver(metrics.KindVoice)
 		return nil, nil
 	}
 	clip, err := readTranscription(l)
