@@ -109,7 +109,7 @@ func (g *Golden) findings(accepted []*Unit) (list layout.List) {
 	if len(accepted) > 0 {
 		item := layout.Item{Label: names(accepted), Tone: layout.Good, Then: "Next: Pass them on."}
 		item.Text = fmt.Sprintf("accepted. No main figure is beyond its limit: %s worse than the golden runs, or %d °C hotter.",
-			human.Percent(g.Within), withinDegrees)
+			human.Percent(g.Within), withinDegrees) + g.slackUsed(accepted)
 		if !slices.ContainsFunc(g.Limits, func(l Limit) bool { return l.Metric == passRate || l.Metric == sameTop }) {
 			item.Text += " The answers were not checked."
 		}
@@ -129,6 +129,20 @@ func (g *Golden) findings(accepted []*Unit) (list layout.List) {
 		list = append(list, layout.Item{Tone: layout.Doubt, Text: "The golden runs have no temperature, so this test cannot find bad cooling."})
 	}
 	return list
+}
+
+// slackUsed names a figure that passed only by its slack, since the share in the sentence before would not explain it.
+func (g *Golden) slackUsed(accepted []*Unit) string {
+	for _, l := range g.Limits {
+		overShare := func(u *Unit) bool {
+			value := u.figure(l.subject)
+			return value != nil && *value > l.Golden*(1+g.Within)
+		}
+		if l.main().slack > g.Within*l.Golden && slices.ContainsFunc(accepted, overShare) {
+			return fmt.Sprintf(" A small figure has more room: %s may reach %s, against their %s.", l, l.amount(l.bound()), l.amount(l.Golden))
+		}
+	}
+	return ""
 }
 
 // likeness says which units are unlike the rest, or that none is.

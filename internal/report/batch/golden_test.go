@@ -64,6 +64,23 @@ func TestAUnitAgainstTheGoldenRuns(t *testing.T) {
 	}
 }
 
+func TestAPassByASmallFiguresSlackIsExplained(t *testing.T) {
+	golden := goldenRuns(t, nil, 19.9, 20, 20.1) // their TTFT is 104 ms, so 10 ms is more than 2 % of it
+	for later, explained := range map[float64]bool{0: false, 6: true} {
+		run := reporttest.Unit("jetson", 20)
+		serial("SN9")(run)
+		for i := range run.Requests {
+			run.Requests[i].SentMS -= later
+		}
+		b, err := Read([]string{run.Write(t)}, Options{Golden: golden, Within: 0.02})
+		must(t, err)
+		text := strings.Join(strings.Fields(written(t, b, "text")), " ")
+		if b.Verdict != summary.Accepted || strings.Contains(text, "more room: B ttft_ms.p50 may reach") != explained {
+			t.Errorf("%g ms later is %s: %s", later, b.Verdict, text)
+		}
+	}
+}
+
 func TestAUnitWhoseAnswersSurpriseMoreThanTheGoldenRunsIsRejected(t *testing.T) {
 	scored := func(surprise float64) func(*reporttest.Run) {
 		return func(r *reporttest.Run) {

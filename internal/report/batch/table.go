@@ -26,8 +26,7 @@ func (b *Batch) rows(narrow bool) []layout.Block {
 	}
 	speed, _ := b.speed()
 	table := layout.Table{
-		Cards: true, Note: "The margin is the least that the unit has to any of the plan's limits. " +
-			"Temperature and power are those of the whole run.",
+		Cards: true,
 		Columns: slices.Concat(
 			layout.Columns(layout.Label, "unit", "verdict", "", "run"), layout.Columns(layout.Number, "margin", "max °C", "mean W", speed.String()),
 			layout.Columns(layout.Prose, "why"),
@@ -63,7 +62,23 @@ func (b *Batch) rows(narrow bool) []layout.Block {
 		table.Rows = append(table.Rows, append(row, layout.Cells(margin, figure(subject{Metric: hottest}, human.Figure),
 			figure(subject{Metric: meanWatts}, human.Figure), figure(speed, speed.amount), remark)...))
 	}
+	table.Note = b.rowsNote()
 	return []layout.Block{table, reasons}
+}
+
+// rowsNote explains only the columns that the table has.
+func (b *Batch) rowsNote() string {
+	var notes []string
+	tested := where(b.Units, func(u *Unit) bool { return !u.Untested })
+	if slices.ContainsFunc(tested, func(u *Unit) bool { return u.tightest != nil }) {
+		notes = append(notes, "The margin is the least that the unit has to any of the plan's limits.")
+	}
+	if slices.ContainsFunc(tested, func(u *Unit) bool {
+		return cmp.Or(u.figure(subject{Metric: hottest}), u.figure(subject{Metric: meanWatts})) != nil
+	}) {
+		notes = append(notes, "Temperature and power are those of the whole run.")
+	}
+	return strings.Join(notes, " ")
 }
 
 // charts show each unit's temperature, watts and speed, and then other figures in which a unit stands out.

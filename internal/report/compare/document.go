@@ -196,7 +196,8 @@ func differenceTable(differences []Difference, setups []*Setup) layout.Table {
 }
 
 func (d Difference) text(setup int) string {
-	text := *cmp.Or(d.Values[setup], new(layout.Missing))
+	// An empty value is a setting too: CUDA_VISIBLE_DEVICES="" turns the GPU off.
+	text := cmp.Or(*cmp.Or(d.Values[setup], new(layout.Missing)), `""`)
 	if strings.HasSuffix(d.Key, "sha256") {
 		return human.Clip(text, 13)
 	}

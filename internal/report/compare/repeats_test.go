@@ -52,6 +52,13 @@ func TestAVariableThatIsNotSetIsNoPartOfAName(t *testing.T) {
 	lacks(t, text(t, c, "OMP_NUM_THREADS=1"), "no OMP")
 }
 
+func TestAnEmptyValueIsShownAmongTheDifferences(t *testing.T) {
+	gpus := func(value string) func(*reporttest.Run) {
+		return engine(func(e *trace.Engine) { e.Settings = map[string]string{"env.CUDA_VISIBLE_DEVICES": value} })
+	}
+	text(t, folders(t, side(t, "gpu", 1, 7, gpus("0")), side(t, "cpu", 1, 7, gpus(""))), "What differs", `env.CUDA_VISIBLE_DEVICES 0 ""`)
+}
+
 func TestAFewRequestsDoNotProveAnAttainment(t *testing.T) {
 	met := rescript(manifest.Group{SLO: manifest.SLO{TTFTMS: new(500.0)}}, 20, func(int) reporttest.Reply {
 		return reporttest.Reply{TTFTMS: 20, TPOTMS: 10, Tokens: 11}

@@ -47,6 +47,7 @@ func (r *Report) opening() *layout.Document {
 			Text: "It passed the whole plan in a fresh run, " + r.Winner.Runs[0] + ", which its figure is from.",
 			Then: "Use it with: edgesoak run PLAN --site " + filepath.Join(s.Dir, seriesfile.BestFile),
 		}}
+		d.Findings = append(d.Findings, r.betterOwn()...)
 	}
 	if r.Verdict == summary.Rejected || r.NearestMiss != nil {
 		d.Findings = layout.List{r.whyNoWinner()}
@@ -147,10 +148,12 @@ func (r *Report) effectsTable() layout.Table {
 	table := layout.Table{
 		Columns: slices.Concat(layout.Columns(layout.Label, "setting"), layout.Columns(layout.Prose, "value"),
 			layout.Columns(layout.Number, "objective", "tried", "out")),
-		Note: "Against the value at 0 %, with the other settings equal. It is an average: settings can depend on each other.",
 	}
-	if r.hasShortRuns() {
-		table.Note += " It is from short runs, without the set-ups that did worse in the whole plan."
+	if slices.ContainsFunc(r.Effects, func(e Effect) bool { return e.Ratio != nil }) {
+		table.Note = "Against the value at 0 %, with the other settings equal. It is an average: settings can depend on each other."
+		if r.hasShortRuns() {
+			table.Note += " It is from short runs, without the set-ups that did worse in the whole plan."
+		}
 	}
 	for _, e := range r.Effects {
 		change := human.Optional(e.Ratio, func(ratio float64) string {

@@ -52,7 +52,10 @@ func (r *Report) effects() (effects []Effect) {
 		}
 		for _, c := range r.Candidates {
 			e := &own[s.Levels(c.standing.Candidate)[i]]
-			if e.Tried += min(len(c.runs), 1); isOut(c) {
+			if c.State != decide.Untested {
+				e.Tried++
+			}
+			if isOut(c) {
 				e.Out++
 			}
 		}

@@ -106,7 +106,8 @@ func (s *Search) readObjective(run *Run, analysed *analysis.Run) {
 // oneLine keeps the start and the end of a long message: a server's last words are at its end.
 func oneLine(message string) string {
 	const kept = 200
-	runes := []rune(strings.Join(strings.Fields(message), " "))
+	// An error's indented lines are a server's last words, and would run into one sentence.
+	runes := []rune(strings.Join(strings.Fields(strings.ReplaceAll(message, "\n  ", "; ")), " "))
 	if len(runes) > 2*kept {
 		return string(runes[:kept]) + " … " + string(runes[len(runes)-kept:])
 	}

@@ -122,6 +122,44 @@ func TestWithNoWinnerThePageNamesTheNearestMissAndANextStep(t *testing.T) {
 	}
 }
 
+func TestThePageSaysWhenThePlansOwnSetUpIsBetterThanEveryCandidate(t *testing.T) {
+	whole := func(id int, value float64) decide.Trial {
+		return decide.Trial{Candidate: id, Value: value, Passed: true}
+	}
+	out := func(id int) decide.Trial { return decide.Trial{Candidate: id, Value: 10, Out: decide.Rejected} }
+	shorts := func(own float64) []decide.Trial {
+		return []decide.Trial{short(0, 1, 40), short(1, 1, 60), short(2, 1, own), short(0, 2, 40), short(1, 2, 60), short(2, 2, own), whole(0, 40)}
+	}
+	for name, c := range map[string]struct {
+		trials []decide.Trial
+		says   string
+	}{
+		"in the whole plan": {[]decide.Trial{whole(0, 40), whole(1, 60), whole(2, 20)}, "it passed the whole plan with 20.0 ms, which is better"},
+		"in short runs":     {shorts(20), "it may be better than the winner: its short runs gave 20.0 ms"},
+		"no other passes":   {[]decide.Trial{out(0), out(1), whole(2, 20)}, "Only the plan's own set-up passed"},
+		"it is worse":       {shorts(80), ""},
+		"it is tied":        {[]decide.Trial{whole(0, 40), whole(1, 60), whole(2, 39.9)}, ""},
+		"it is rejected":    {[]decide.Trial{whole(0, 40), whole(1, 60), out(2)}, ""},
+	} {
+		text := page(t, threads(c.trials...).Report(), "text", layout.Screen{})
+		if !strings.Contains(text, c.says) || c.says == "" && strings.Contains(text, "is no candidate, but") {
+			t.Errorf("%s: %s", name, text)
+		}
+	}
+}
+
+func TestARunThatWasCutOffDoesNotMakeItsValueTried(t *testing.T) {
+	s := threads(short(0, 1, 10), short(1, 1, math.NaN()))
+	s.Runs[1].Cut = true
+	r := s.Report()
+	if r.Candidates[1].State != decide.Untested || r.Effects[0].Tried != 1 || r.Effects[1].Tried != 0 {
+		t.Errorf("4 threads is %s, with the effects %+v", r.Candidates[1].State, r.Effects)
+	}
+	if text := page(t, r, "text", layout.Screen{}); strings.Contains(text, "the value at 0 %") {
+		t.Errorf("a note explains a column that is not there: %s", text)
+	}
+}
+
 func TestACandidateThatRanIsNotUntested(t *testing.T) {
 	var trials []decide.Trial
 	for round := 1; round <= 7; round++ {

@@ -72,6 +72,8 @@ func (r *Report) headline() string {
 	case r.BestSoFar != nil:
 		return fmt.Sprintf("The best so far is %s, unconfirmed: %s in short runs%s",
 			r.BestSoFar.Label, r.objective(*r.BestSoFar.Screened), gaps)
+	case r.Verdict == summary.Rejected && r.Own.standing.Passed:
+		return "Only the plan's own set-up passed: every candidate was rejected or failed"
 	case r.Verdict == summary.Rejected:
 		return "Nothing to ship: every candidate was rejected or failed"
 	}
@@ -104,6 +106,27 @@ func (r *Report) againstOwn() string {
 		return fmt.Sprintf(", %.0f %% below the plan's own set-up%s", -100*change, where)
 	}
 	return fmt.Sprintf(", %.0f %% above the plan's own set-up%s", 100*change, where)
+}
+
+// betterOwn warns against shipping a winner that is worse than the plan's own set-up. That cannot win if it is no candidate.
+func (r *Report) betterOwn() layout.List {
+	own := r.Own.standing
+	if own.Candidate < r.search.Size() || own.State != decide.Unconfirmed || own.Broke != nil || r.Own.Value == nil ||
+		(*r.Own.Value > *r.Winner.Value) != r.Maximize {
+		return nil
+	}
+	item := layout.Item{Tone: layout.Doubt, Text: "The plan's own set-up is no candidate, but it "}
+	switch amount := r.search.Amount(*r.Own.Value); {
+	case own.Passed:
+		item.Text += "passed the whole plan with " + amount + ", which is better than the winner."
+		item.Then = "Next: Keep it, unless you have another reason to change."
+	case r.Own.whole() == nil:
+		item.Text += "may be better than the winner: its short runs gave " + amount + "."
+		item.Then = "Next: Before you change it, give it the whole plan: edgesoak run PLAN"
+	default:
+		return nil
+	}
+	return layout.List{item}
 }
 
 // whyNoWinner names the nearest miss, and what to do next.
