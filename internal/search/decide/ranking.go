@@ -130,9 +130,11 @@ func (k *ranking) shortGap(a, b *candidate) versus.Gap {
 	return versus.Gap{Size: a.score - b.score, Noise: k.noise.Between(a.scored, b.scored)}
 }
 
+// widestCloseCall is the largest gap between two whole runs that can be called close on a quiet board.
+const widestCloseCall = 0.05
+
 // bestThatPassed goes by the whole plan. Where that is too close to call, the short runs have a say too.
 func (k *ranking) bestThatPassed() *candidate {
-	const widestCloseCall = 0.05
 	var best *candidate
 	passed := slices.DeleteFunc(slices.Clone(k.candidates[:k.Size]), func(c *candidate) bool { return !c.passed() })
 	for _, c := range passed {

@@ -128,14 +128,27 @@ func (k *ranking) judge(c, best *candidate) (State, string) {
 	return state, reason + "; in a short run, " + c.doubt.Text
 }
 
+// lean is a gap's result for the page, and has no say in what runs next. With few repeats even 15 % is not
+// proven, but nobody would call it a tie. Such a gap gets its side, and a caveat.
+func lean(gap versus.Gap) (result versus.Result, caveat string) {
+	result = gap.Decide(1)
+	if result != versus.Unknown || math.Abs(gap.Size) <= max(widestCloseCall, 2*gap.Noise.Deviation()) {
+		return result, ""
+	}
+	if result = versus.Worse; gap.Size < 0 {
+		result = versus.Better
+	}
+	return result, "; so few runs do not prove that gap"
+}
+
 // judgeWhole is for a candidate that passed the whole plan, as the winner did.
 func (k *ranking) judgeWhole(c *candidate) (State, string) {
 	reason := k.gapText(k.wholeCost(c), k.wholeCost(k.winner)) + " the winner in the whole plan, which it also passed"
-	switch k.wholeGap(c, k.winner).Decide(1) {
+	switch result, caveat := lean(k.wholeGap(c, k.winner)); result {
 	case versus.Worse:
-		return Beaten, reason
+		return Beaten, reason + caveat
 	case versus.Better: // only the plan's own set-up can be, when it is no candidate
-		return Unconfirmed, reason
+		return Unconfirmed, reason + caveat
 	}
 	return Tied, reason + "; that is too close to call"
 }
@@ -150,9 +163,9 @@ func (k *ranking) judgeShort(c, best *candidate) (State, string) {
 		runs = fmt.Sprintf("%d short runs", len(c.shorts))
 	}
 	gap := fmt.Sprintf("%s %s in %s", k.gapText(c.score, best.score), whom, runs)
-	inShortRuns := k.shortGap(c, best).Decide(1)
+	inShortRuns, caveat := lean(k.shortGap(c, best))
 	if k.winner == nil {
-		if inShortRuns == versus.Worse {
+		if inShortRuns == versus.Worse && caveat == "" {
 			return Beaten, gap
 		}
 		return Unconfirmed, gap + "; " + notConfirmed
@@ -164,7 +177,7 @@ func (k *ranking) judgeShort(c, best *candidate) (State, string) {
 	}
 	switch {
 	case inShortRuns == versus.Worse && expected.Size > 0:
-		return Beaten, gap
+		return Beaten, gap + caveat
 	case inShortRuns == versus.Better:
 		return Unconfirmed, gap + "; " + notConfirmed
 	case expected.Decide(1) == versus.Better:

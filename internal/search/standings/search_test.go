@@ -128,7 +128,9 @@ func TestThePageSaysWhenThePlansOwnSetUpIsBetterThanEveryCandidate(t *testing.T)
 	}
 	out := func(id int) decide.Trial { return decide.Trial{Candidate: id, Value: 10, Out: decide.Rejected} }
 	shorts := func(own float64) []decide.Trial {
-		return []decide.Trial{short(0, 1, 40), short(1, 1, 60), short(2, 1, own), short(0, 2, 40), short(1, 2, 60), short(2, 2, own), whole(0, 40)}
+		return []decide.Trial{
+			short(0, 1, 40), short(1, 1, 60), short(2, 1, own), short(0, 2, 40), short(1, 2, 60), short(2, 2, own), whole(0, 40),
+		}
 	}
 	for name, c := range map[string]struct {
 		trials []decide.Trial
@@ -144,6 +146,25 @@ func TestThePageSaysWhenThePlansOwnSetUpIsBetterThanEveryCandidate(t *testing.T)
 		text := page(t, threads(c.trials...).Report(), "text", layout.Screen{})
 		if !strings.Contains(text, c.says) || c.says == "" && strings.Contains(text, "is no candidate, but") {
 			t.Errorf("%s: %s", name, text)
+		}
+	}
+}
+
+func TestAWideGapIsNoTieHoweverFewTheRuns(t *testing.T) {
+	for _, c := range []struct {
+		metric         string
+		winner, behind float64
+		want           decide.State
+	}{
+		{"tpot_ms.p50", 20, 20.8, decide.Tied},
+		{"tpot_ms.p50", 20, 23, decide.Beaten},
+		{"temperature_c.max", 53, 55, decide.Tied},
+		{"temperature_c.max", 53, 63, decide.Beaten},
+	} {
+		s := threads(decide.Trial{Value: c.winner, Passed: true}, decide.Trial{Candidate: 1, Value: c.behind, Passed: true})
+		s.Metric = c.metric
+		if got := s.Report().Candidates[1]; got.State != c.want || strings.Contains(got.Reason, "do not prove") != (c.want == decide.Beaten) {
+			t.Errorf("%v against %v is %s: %s", c.behind, c.winner, got.State, got.Reason)
 		}
 	}
 }
