@@ -282,7 +282,8 @@ func (r *reader) playRack(words []string) (worst rig.Outcome) {
 }
 
 // starvation matches what a busy machine causes in a summary.
-var starvation = regexp.MustCompile(`"(edgesoak_stalled|agent_cost|power_gap|tpot_open|idle_busy|readings_missing)"|"missed_samples": *[1-9]`)
+var starvation = regexp.MustCompile(
+	`"(edgesoak_stalled|agent_cost|power_gap|tpot_open|idle_busy|readings_missing)"|"missed_samples": *[1-9]`)
 
 // wasStarved reports whether any run says that edgesoak itself was kept from running.
 func (r *reader) wasStarved() (starved bool) {
