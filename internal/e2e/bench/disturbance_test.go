@@ -58,15 +58,17 @@ func TestDisturbance(t *testing.T) {
 
 	// llama-server closes a connection after a stream, and a peer that reuses it just then fails.
 	takeTurn := func(tool client) {
-		const tries = 3
+		const tries = 5
 		for try := 1; ; try++ {
 			p := tool.start(t, address, turnReplies)
-			if <-p.ended; p.err == nil || try == tries || tool.name == "edgesoak" {
+			<-p.ended
+			time.Sleep(time.Second) // the server's log comes late
+			// A peer may exit 0 although one of its requests failed.
+			if p.err == nil && len(logged) >= turnReplies || try == tries || tool.name == "edgesoak" {
 				p.wait()
 				return
 			}
 			note("A turn of %s failed, and was taken again.", tool.name)
-			time.Sleep(time.Second) // the server's log comes late
 			for len(logged) > 0 {
 				<-logged
 			}
