@@ -97,8 +97,18 @@ func MarginText(c summary.Criterion) string {
 	return sign + human.Against(100**marginShare(c), 0) + " %"
 }
 
+const noGrowth = "no growth"
+
+// passedWithoutGrowth tells the one pass that has no value from a figure that was not measured.
+func passedWithoutGrowth(c summary.Criterion) bool {
+	return c.Metric == metrics.HoursToFull && c.Value == nil && c.Result == summary.Pass
+}
+
 // ValueAndLimit writes a criterion's value and bounds for people: sizes in binary units, unless that would make the two look equal.
 func ValueAndLimit(c summary.Criterion) (value, limit, unit string) {
+	if passedWithoutGrowth(c) {
+		return noGrowth, CriterionLimit(c), Unit(c.Metric)
+	}
 	_, bound := Margin(c)
 	if unitOf(c.Metric) != metrics.Bytes || c.Value != nil && *c.Value != bound && human.Bytes(*c.Value) == human.Bytes(bound) {
 		return CriterionValue(c, c.Value), CriterionLimit(c), Unit(c.Metric)

@@ -21,3 +21,11 @@ func TestALeakThatThePlanAllowsIsStillShownAtTheEnd(t *testing.T) {
 		}
 	}
 }
+
+func TestAPassWithNoGrowthIsNotShownAsUnmeasured(t *testing.T) {
+	for result, want := range map[summary.Result]string{summary.Pass: "no growth", summary.Undecided: ""} {
+		if got, _, _ := ValueAndLimit(summary.Criterion{Metric: "trend.hours_to_full", Min: new(24.0), Result: result}); got != want {
+			t.Errorf("%s: the value is %q, want %q", result, got, want)
+		}
+	}
+}

@@ -34,10 +34,13 @@ func (r *run) junit(w io.Writer) error {
 		if c.Implicit {
 			name += " (implicit)"
 		}
+		value := cmp.Or(CriterionValue(c, c.Value), "not measured")
+		if passedWithoutGrowth(c) {
+			value = noGrowth
+		}
 		suite.Cases = append(suite.Cases, layout.Case{
 			Name: name, Outcome: map[summary.Result]layout.Outcome{summary.Fail: layout.Failed, summary.Undecided: layout.Errored}[c.Result],
-			Message: joinKnown(", ", string(c.Result)+": value "+cmp.Or(CriterionValue(c, c.Value), "not measured"),
-				labelled("n ", count(c.N), ""), c.Reason),
+			Message: joinKnown(", ", string(c.Result)+": value "+value, labelled("n ", count(c.N), ""), c.Reason),
 		})
 	}
 	return document.JUnit(w, suite)

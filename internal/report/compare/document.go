@@ -147,15 +147,16 @@ func (c *Comparison) criteriaTable() layout.Table {
 	}
 	for _, criterion := range slices.SortedStableFunc(slices.Values(c.Criteria), func(a, b Criterion) int { return passes(a) - passes(b) }) {
 		judged := criterion.bound()
-		name := report.CriterionGroup(judged) + " " + criterion.Metric + " " + report.CriterionLimit(judged)
+		_, limit, _ := report.ValueAndLimit(judged)
+		name := report.CriterionGroup(judged) + " " + criterion.Metric + " " + limit
 		for i, o := range criterion.Outcomes {
 			row := append(layout.Cells(name, c.Setups[i].Name), layout.Cell{Text: "not asked", Tone: layout.Quiet})
 			row = append(row, layout.Cells("", "", "")...)
 			if name = ""; o != nil {
-				judged.Value = o.Value
-				value := report.CriterionValue(judged, o.Value)
-				if value != "" {
-					value = strings.TrimSpace(value + " " + report.Unit(criterion.Metric))
+				judged.Value, judged.Result = o.Value, o.Result
+				value, _, unit := report.ValueAndLimit(judged)
+				if o.Value != nil {
+					value = strings.TrimSpace(value + " " + unit)
 				}
 				row = append(append(row[:2], report.ResultCell(o.Result)),
 					layout.Cells(value, report.MarginText(judged), human.Optional(o.N, human.Exact))...)

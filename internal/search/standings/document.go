@@ -3,7 +3,6 @@ package standings
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -149,20 +148,14 @@ func (r *Report) effectsTable() layout.Table {
 		Columns: slices.Concat(layout.Columns(layout.Label, "setting"), layout.Columns(layout.Prose, "value"),
 			layout.Columns(layout.Number, "objective", "tried", "out")),
 	}
-	if slices.ContainsFunc(r.Effects, func(e Effect) bool { return e.Ratio != nil }) {
-		table.Note = "Against the value at 0 %, with the other settings equal. It is an average: settings can depend on each other."
+	if slices.ContainsFunc(r.Effects, func(e Effect) bool { return e.change() != "" }) {
+		table.Note = "Against the value that shows 0, with the other settings equal. It is an average: settings can depend on each other."
 		if r.hasShortRuns() {
 			table.Note += " It is from short runs, without the set-ups that did worse in the whole plan."
 		}
 	}
 	for _, e := range r.Effects {
-		change := human.Optional(e.Ratio, func(ratio float64) string {
-			if math.Abs(ratio-1) <= 0.005 {
-				return "0 %"
-			}
-			return fmt.Sprintf("%+.0f %%", 100*(ratio-1))
-		})
-		table.Rows = append(table.Rows, layout.Cells(e.Key, e.label, change, strconv.Itoa(e.Tried), strconv.Itoa(e.Out)))
+		table.Rows = append(table.Rows, layout.Cells(e.Key, e.label, e.change(), strconv.Itoa(e.Tried), strconv.Itoa(e.Out)))
 	}
 	return table
 }
@@ -172,8 +165,8 @@ func criteriaTable(criteria []summary.Criterion) layout.Table {
 		Columns: slices.Concat(layout.Columns(layout.Label, "group", "metric"), layout.Columns(layout.Number, "value", "limit", "margin")),
 	}
 	for _, c := range criteria {
-		table.Rows = append(table.Rows, layout.Cells(c.Group, c.Metric,
-			report.CriterionValue(c, c.Value), report.CriterionLimit(c), report.MarginText(c)))
+		value, limit, _ := report.ValueAndLimit(c)
+		table.Rows = append(table.Rows, layout.Cells(c.Group, c.Metric, value, limit, report.MarginText(c)))
 	}
 	return table
 }

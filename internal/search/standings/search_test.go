@@ -57,6 +57,26 @@ func TestEffectsHoldOnAPartOfTheGrid(t *testing.T) {
 	}
 }
 
+func TestTheEffectOnATemperatureIsInDegrees(t *testing.T) {
+	s := example("q4.gguf")
+	s.Metric = "temperature_c.max"
+	for i, run := range s.Runs {
+		s.Runs[i].Value = float64(70 + 4*(run.Candidate%3) - 10*(run.Candidate/3))
+	}
+	for i, want := range []string{"+10.0 °C", "0 °C", "-4.0 °C", "0 °C", "+4.0 °C"} {
+		if got := s.Report().Effects[i]; got.change() != want || got.Ratio != nil {
+			t.Errorf("%s: %q, want %q and no ratio", got.label, got.change(), want)
+		}
+	}
+}
+
+func TestALimitOnMemoryIsShownInBinaryUnits(t *testing.T) {
+	memory := summary.Criterion{Group: "B", Metric: "peak_process_rss_bytes", Value: new(float64(300 << 20)), Max: new(float64(1 << 30))}
+	if row := criteriaTable([]summary.Criterion{memory}).Rows[0]; row[2].Text != "300 MiB" || row[3].Text != "max 1 GiB" {
+		t.Errorf("%+v", row)
+	}
+}
+
 func TestTheFrontIsOfThoseThatCouldBeShipped(t *testing.T) {
 	f := example("q4.gguf").Report().tradeOffs()[0]
 	for id, want := range []bool{false, false, true, false, true} {
