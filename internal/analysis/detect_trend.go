@@ -85,10 +85,10 @@ func leaks(of string) func(*analyser, target) findings {
 					continue
 				}
 				leak := a.describeLeak(g, grown)
-				if len(a.test.Criteria) == 0 || !a.judged(g.plan) || a.hasOwnLimit(g, grown) {
+				if !a.judged(g.plan) || a.hasOwnLimit(g, grown) {
 					found = append(found, leak.noteIf(true)...)
 				} else {
-					found = append(found, leak.counting(metrics.HoursToFull, summary.Number(hours))...)
+					found = append(found, leak.counting(metrics.HoursToFull, summary.Number(hours)).noteIf(len(a.test.Criteria) == 0)...)
 				}
 			}
 		}
@@ -165,7 +165,7 @@ func (a *analyser) describeLeak(g *group, grown summary.Growth) findings {
 		remedy = "Look for it in other programs, in files on a tmpfs such as /tmp or /run, and in a driver (slabtop). " +
 			"To watch a program, add it to the group as a [[background]] process."
 	case engine != nil && engine.Kind == "llamacpp" && engine.Settings[promptCacheSetting] != "0":
-		remedy = "llama-server keeps each new prompt in RAM, up to 8 GiB by default. " + remedyCacheRAM
+		remedy = "llama-server keeps each new prompt in RAM. If that is the cause, the growth ends at 8 GiB. " + remedyCacheRAM
 		if bound, _ := strconv.Atoi(engine.Settings[promptCacheSetting]); bound > 0 && bound != defaultCacheMiB {
 			remedy = fmt.Sprintf(`llama-server keeps each new prompt in RAM, up to %d MiB here. Run until that is full, or set "--cache-ram", "0".`,
 				bound)
@@ -178,7 +178,7 @@ func (a *analyser) describeLeak(g *group, grown summary.Growth) findings {
 	each := human.Optional(grown.PerRequest, func(size float64) string { return amount(size) + " for each request, or " })
 	found := saw("%s was still growing at the end, by %s%s an hour", who, each, amount(grown.PerH))
 	if hours := hoursWithOthers(g.trend, grown); known(hours) {
-		found[0].Message += fmt.Sprintf("; %s in about %s", end, roughly(hours))
+		found[0].Message += fmt.Sprintf("; at that rate, %s in about %s", end, roughly(hours))
 	}
 	return found.in(g.plan.Name).about(grown.Holder).remedy(remedy)
 }

@@ -195,7 +195,7 @@ func (a *analyser) forecast(g *group, earlier map[string]forecast) forecast {
 		return forecast{counted, float64(plan.Requests)}
 	}
 	// Each client sends once, however short the time.
-	return forecast{plan.DurationMS, max(float64(plan.Concurrency), plan.DurationMS/interval)}
+	return forecast{most(plan.DurationMS, float64(plan.Concurrency)*busyMS(g)), max(float64(plan.Concurrency), plan.DurationMS/interval)}
 }
 
 // sampledShare is the share of a group's requests that a metric is taken from.

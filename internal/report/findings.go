@@ -222,7 +222,7 @@ func (r *run) notMeasuredInShort() string {
 	for _, absence := range r.NotMeasured {
 		name := absence.Subject
 		if name != absence.What {
-			name = "some " + name
+			name += " in part"
 		}
 		if name = human.Clip(name, 40); !slices.Contains(names, name) {
 			names = append(names, name)

@@ -201,7 +201,12 @@ func (r *run) asides(kind *metrics.Kind, groups []*summary.Group, screen bool) [
 		each("First visible, p50 ms from sent to drawn", func(g *summary.Group) string { return median("", g.FirstVisibleMS) }),
 		each(spansHeading, func(g *summary.Group) string {
 			var spans []string
-			for _, span := range entries(g.Spans) {
+			// A workload's own stages stand in the order in which they happen.
+			inOrder := entries(g.Spans)
+			slices.SortStableFunc(inOrder, func(a, b named[*summary.Distribution]) int {
+				return slices.Index(kind.Spans, a.name) - slices.Index(kind.Spans, b.name)
+			})
+			for _, span := range inOrder {
 				spans = append(spans, median(span.name+" ", span.value))
 			}
 			return joinKnown(", ", spans...)

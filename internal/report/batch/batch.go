@@ -68,6 +68,8 @@ type Unit struct {
 	complete, simulated     bool
 	// mishap is a death or a lost request that the plan did not judge, having no criteria.
 	mishap string
+	// leak is one that the plan did not judge, for the same reason.
+	leak *summary.Finding
 	// neverStarted is set when no load was sent. The record of the set-up is then only a part.
 	neverStarted bool
 	config       *manifest.Config
@@ -83,6 +85,7 @@ func NewUnit(dir string, s *summary.Summary, m *manifest.Manifest) *Unit {
 		ownHost: m.Agent.Host, plan: s.Name, mode: s.Mode, testID: s.TestID, loadID: m.LoadID(), setupID: m.SetupID(),
 		criteria: m.Test.Criteria, complete: s.Complete, simulated: s.Simulated, config: new(m.Config.WithoutSerial()),
 		figures: figuresOf(s), spans: report.SpanNames(s), mishap: mishapOf(s, m), neverStarted: report.NeverStarted(s),
+		leak: s.UnjudgedLeak(),
 	}
 	if c := report.Tightest(s); c != nil {
 		u.tightest = new(*c)

@@ -141,6 +141,8 @@ func (g *Golden) whyNotGolden(run *Unit) string {
 		return "It is unfinished."
 	case run.mishap != "":
 		return run.mishap
+	case run.leak != nil:
+		return "It leaks: " + run.leak.Message + ". " + run.leak.Remedy
 	}
 	return unlikeRun(run, g.runs[0], g.runs[0].Dir)
 }
@@ -267,6 +269,8 @@ func (g *Golden) decide(u *Unit) {
 		}
 		u.Verdict, u.Reason, u.Next = summary.Rejected, reason, setAside+" "+l.main().check+" "+thenTest
 	case u.Verdict == summary.Rejected || u.Verdict == summary.Inconclusive:
+	case u.leak != nil:
+		u.Verdict, u.Reason, u.Next = summary.Inconclusive, "It leaks: "+u.leak.Message+".", callEngineer
 	case open >= 0:
 		u.Verdict, u.Next = summary.Inconclusive, callEngineer
 		u.Reason = fmt.Sprintf("%s cannot be held against the golden runs: %s.", g.Limits[open], u.AgainstGolden[open].Reason)

@@ -103,6 +103,20 @@ func TestAUnitWhoseAnswersSurpriseMoreThanTheGoldenRunsIsRejected(t *testing.T) 
 	}
 }
 
+func TestALeakIsNotPassedOnThoughThePlanHasNoCriteria(t *testing.T) {
+	level, leaking := []string{reporttest.Soak("level", 0).Write(t)}, []string{reporttest.Soak("leaking", 4e6).Write(t)}
+	for leak, want := range map[float64]summary.Verdict{0: summary.Accepted, 4e6: summary.Inconclusive} {
+		b, err := Read([]string{reporttest.Soak("new", leak).Write(t)}, Options{Golden: level, Within: 0.1})
+		must(t, err)
+		if text := written(t, b, "md"); b.Verdict != want || strings.Contains(text, "It leaks: engine:main") != (leak > 0) {
+			t.Errorf("with %g bytes a second it is %s: %s", leak, b.Verdict, text)
+		}
+	}
+	if _, err := Read(level, Options{Golden: leaking, Within: 0.1}); err == nil || !strings.Contains(err.Error(), "It leaks") {
+		t.Errorf("a leaking golden run: %v", err)
+	}
+}
+
 func TestGoldenRunsThatDisagreeRejectNoUnitLikeOneOfThem(t *testing.T) {
 	b, err := Read([]string{reporttest.Unit("new", 23).Write(t)}, Options{Golden: goldenRuns(t, nil, 16, 24), Within: 0.1})
 	must(t, err)

@@ -80,6 +80,8 @@ func newFigure(subject Subject, better metrics.Direction, base, other *Setup) Fi
 		f.Reason = "only one set-up reached a steady state"
 	case lacking && subject.Point != "":
 		f.Reason = "only one set-up has this figure at this point"
+	case lacking && subject.Metric == metrics.HoursToFull:
+		f.Reason = "only one set-up showed growth"
 	case lacking:
 		f.Reason = "only one set-up has this figure"
 	case answerFigureOf(subject.Metric) != nil:

@@ -87,6 +87,22 @@ func TestMoreMemoryFailsTheGate(t *testing.T) {
 	}
 }
 
+func TestANewLeakStopsTheGateThoughThePlanHasNoCriteria(t *testing.T) {
+	soak := func(leakBytesPerS float64) func(*reporttest.Run) {
+		return func(r *reporttest.Run) {
+			id := r.Manifest.RunID
+			*r = *reporttest.Soak("board", leakBytesPerS)
+			r.Manifest.RunID = id
+		}
+	}
+	g, text := gated(t, soak(0), soak(0))
+	wantGate(t, g, text, summary.Pass)
+	g, text = gated(t, soak(0), soak(4e6))
+	wantGate(t, g, text, summary.Undecided, "The new side leaks: engine:main was still growing")
+	g, text = gated(t, soak(4e6), soak(4e6))
+	wantGate(t, g, text, summary.Pass, "Both sides leak")
+}
+
 func TestARejectedBaselineIsSaidFirst(t *testing.T) {
 	g, text := gated(t, func(r *reporttest.Run) { r.HotterC = 40 }, nil)
 	wantGate(t, g, text, summary.Pass, "Make a new baseline")

@@ -29,6 +29,7 @@ func (g *Gate) checkSides() (barred string) {
 		g.note(result, "The new side is "+item.Text, item.Then)
 	}
 	g.checkSurvivors()
+	g.checkLeaks()
 	switch {
 	case g.Baseline.load != g.New.load:
 		g.note(summary.Undecided, "The two sides ran different tests. Only their criteria may differ.", again)
@@ -40,6 +41,26 @@ func (g *Gate) checkSides() (barred string) {
 		return "a run is unfinished"
 	}
 	return ""
+}
+
+// checkLeaks is for a plan with no criteria. With criteria, a leak has already made its run inconclusive.
+func (g *Gate) checkLeaks() {
+	switch leak := g.New.unjudgedLeak(); {
+	case leak == nil:
+	case g.Baseline.unjudgedLeak() != nil:
+		g.note(summary.Pass, "Both sides leak. On the new side, "+leak.Message+".", leak.Remedy)
+	default:
+		g.note(summary.Undecided, "The new side leaks: "+leak.Message+".", leak.Remedy)
+	}
+}
+
+func (s *Setup) unjudgedLeak() *summary.Finding {
+	for _, run := range s.Runs {
+		if leak := run.summary.UnjudgedLeak(); leak != nil {
+			return leak
+		}
+	}
+	return nil
 }
 
 // losses are the requests that enter no median, other than those that failed.

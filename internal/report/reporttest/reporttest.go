@@ -32,6 +32,8 @@ type Run struct {
 	HotterC float64
 	// MoreRSSBytes is added to the 2 GB that the server holds.
 	MoreRSSBytes float64
+	// LeakBytesPerS is how fast the memory that it holds grows.
+	LeakBytesPerS float64
 	// Unplugged is an outage of the last meter alone.
 	Unplugged [2]float64
 	// Log is the server's output.
@@ -164,6 +166,9 @@ func (r *Run) WriteAt(t testing.TB, dir string) string {
 		row := board(ms)
 		row[1], row[3] = row[1]+r.HotterC, row[3]+r.HotterC
 		row[6] += r.MoreRSSBytes
+		if len(r.Manifest.Channels.Columns) > len(row) {
+			row = append(row, 1e9+r.LeakBytesPerS*ms/1000)
+		}
 		w.Telemetry(ms, row)
 		for i, meter := range r.Manifest.Channels.Meters {
 			if i == len(r.Manifest.Channels.Meters)-1 && r.Unplugged[0] < ms && ms < r.Unplugged[1] {

@@ -102,6 +102,9 @@ func (r *Report) ranking(tradeOffs []*tradeOff) layout.Table {
 			Name: c.Label, Out: !ranked(c), Result: layout.Cell{Text: cmp.Or(string(c.State), "compared"), Tone: tones[c.State]},
 			Value: c.Value, Text: human.Optional(c.Value, r.search.Amount),
 		}
+		if len(c.runs) == 0 && c.State == "" {
+			row.Result.Text = "not run"
+		}
 		if isOwn && r.search.Own < r.search.Size() {
 			row.Name += " (own)"
 		}

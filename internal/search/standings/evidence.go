@@ -102,6 +102,8 @@ func (e *evidence) judgeWhole(trial *decide.Trial, failed []summary.Criterion) {
 		trial.Passed = e.Summary.Verdict == summary.Accepted || e.Summary.Verdict == summary.Measured
 		if trial.Warm = e.throttledWarm; !trial.Passed {
 			trial.Reason, _ = e.why(e.Summary.Criteria)
+		} else if leak := e.Summary.UnjudgedLeak(); leak != nil {
+			trial.Passed, trial.Reason = false, leak.Message
 		}
 		return
 	}

@@ -195,6 +195,9 @@ func (r *Rig) hasten() {
 // Introduction says what the demo has made of a user's plan.
 func (r *Rig) Introduction() string {
 	text := "The plan runs on a simulated board, with simulated servers and meters. Its figures say nothing about your device."
+	if r.Plan.HasSearch {
+		text += "\nThe plan's [search] is left out: only its own set-up runs. 'edgesoak demo search' shows a search."
+	}
 	if r.speed > 1 {
 		text += fmt.Sprintf("\nTime runs %d times faster: the plan's times and the server's are divided by that, and rates are multiplied.",
 			r.speed)
