@@ -102,6 +102,14 @@ func TestATrialProjectsThePlan(t *testing.T) {
 	}
 }
 
+func TestATrialKnowsThatAGroupWaitsForItsReply(t *testing.T) {
+	f := newFixture(t)
+	f.m.Mode = manifest.ModeTrial
+	f.plan("B", func(g *manifest.Group) { g.Requests, g.Concurrency, g.DurationMS = 0, 1, 200 })
+	f.replies("B", 0, 2)
+	f.analyse().expect("", figures{"trial.groups.0.projected_duration_s": 1})
+}
+
 func TestATrialWeighsItsRequestsByTheMix(t *testing.T) {
 	f := newFixture(t)
 	f.m.Mode = manifest.ModeTrial

@@ -194,7 +194,7 @@ func (a *analyser) forecast(g *group, earlier map[string]forecast) forecast {
 	if counted := float64(float64(plan.Requests) * interval); plan.Requests > 0 && (plan.DurationMS == 0 || counted <= plan.DurationMS) {
 		return forecast{counted, float64(plan.Requests)}
 	}
-	// Each client sends once, however short the time.
+	// Each client sends once, however short the time, and the group waits for those replies.
 	return forecast{most(plan.DurationMS, float64(plan.Concurrency)*busyMS(g)), max(float64(plan.Concurrency), plan.DurationMS/interval)}
 }
 

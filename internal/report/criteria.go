@@ -143,6 +143,8 @@ func CriterionWords(c summary.Criterion) string {
 		side = map[bool]string{true: "over", false: "under"}[*c.Value > bound]
 	case c.Result == summary.Fail:
 		side = "against"
+	case margin == 0:
+		side = "at"
 	case *c.Value > bound:
 		side = "above"
 	}

@@ -13,7 +13,8 @@ const (
 )
 
 // AdviceHearing is what to try when words are misheard.
-const AdviceHearing = "Read what was heard under Answers. Try a larger recognition model or audio_ctx (-ac), and check the recogniser's language."
+const AdviceHearing = "Read what was heard under Answers. Try a larger recognition model or audio_ctx (-ac), " +
+	"and check the recogniser's language."
 
 var transcriptionKind = &Kind{
 	Name: KindTranscription, Noun: "transcription", Requests: true,

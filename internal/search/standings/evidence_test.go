@@ -106,7 +106,8 @@ func TestAShortRunsTemperatureCountsFromWhereItBegan(t *testing.T) {
 func TestASetUpThatLeaksDoesNotPassAPlanWithNoCriteria(t *testing.T) {
 	leak := summary.Finding{Code: summary.CodeMemoryLeak, Effect: summary.Note, Metric: "trend.hours_to_full", Message: "still growing"}
 	for want, findings := range map[bool][]summary.Finding{true: nil, false: {leak}} {
-		trial := seen{whole: true, alter: func(s *summary.Summary) { s.Verdict, s.Criteria, s.Findings = summary.Measured, nil, findings }}.trial()
+		measured := func(s *summary.Summary) { s.Verdict, s.Criteria, s.Findings = summary.Measured, nil, findings }
+		trial := seen{whole: true, alter: measured}.trial()
 		if trial.Passed != want || !want && trial.Reason != leak.Message {
 			t.Errorf("with %+v: %+v", findings, trial)
 		}
