@@ -1,6 +1,7 @@
 BENCHMARKS = record size memory stamps busy lateness throughput disturbance scrape search million reading trend prompts powerlog batch goodput fidelity voice voicesearch tendays soak
 BENCH     ?= $(filter-out voicesearch tendays soak,$(BENCHMARKS))
 PAIRS     ?= 300
+ROUNDS    ?= 8
 POSITIONS ?= 1000
 
 GUIDELLM_VERSION = 0.8.1
@@ -21,7 +22,7 @@ for-bench = $(if $(filter $(1),$(BENCH)),$(2))
 .PHONY: bench
 
 # A peer that will not install stops nothing: the table says that it is missing.
-bench: build $(call for-bench,memory throughput disturbance soak,llama-cpp) $(call for-bench,fidelity,test-models engine-debian) $(call for-bench,voice voicesearch,speech-servers) ## Measure cost and exactness beside other tools (BENCH=NAMES, MODEL=FILE.gguf, PAIRS=N, POSITIONS=N)
+bench: build $(call for-bench,memory throughput disturbance soak,llama-cpp) $(call for-bench,fidelity,test-models engine-debian) $(call for-bench,voice voicesearch,speech-servers) ## Measure cost and exactness beside other tools (BENCH=NAMES, MODEL=FILE.gguf, PAIRS=N, ROUNDS=N, POSITIONS=N)
 	$(if $(filter-out $(BENCHMARKS),$(BENCH)),$(error BENCH takes one or more of: $(BENCHMARKS)))
 	-@$(MAKE) --silent --keep-going build $(call for-bench,record size,$(DEBIAN_PEERS)) $(call for-bench,lateness,$(VEGETA)/vegeta) \
 		$(call for-bench,search,$(OPTUNA)/bin/optuna) $(call for-bench,stamps busy disturbance,$(GUIDELLM)/bin/guidellm $(AIPERF)/bin/aiperf) \
@@ -30,7 +31,7 @@ bench: build $(call for-bench,memory throughput disturbance soak,llama-cpp) $(ca
 	$(if $(call for-bench,batch goodput million reading trend prompts powerlog tendays,yes),$(call apt,time))
 	CGO_ENABLED=0 go test -c -tags bench -o bin/bench.test ./internal/e2e/bench
 	@PATH="$(LLAMA_DIR)/bin:$$PATH" bin/bench.test -test.v -test.timeout 3h -test.run '(?i)^Test($(subst $() ,|,$(strip $(BENCH))))$$' \
-		-binary $(abspath bin/edgesoak) -arm64 $(abspath bin/arm64/edgesoak) -model '$(abspath $(MODEL))' -pairs $(PAIRS) -debian $(DEBIAN_PEERS) \
+		-binary $(abspath bin/edgesoak) -arm64 $(abspath bin/arm64/edgesoak) -model '$(abspath $(MODEL))' -pairs $(PAIRS) -voice-rounds $(ROUNDS) -debian $(DEBIAN_PEERS) \
 		-smollm2 $(SMOLLM2) -positions $(POSITIONS) -fast-server $(call engine_dir,debian)/bin/llama-server \
 		-speech-models $(SPEECH_MODELS) -speech-python $(SPEECH_ENV)/bin/python -whisper $(WHISPER_DIR)/bin/whisper-server \
 		-guidellm $(GUIDELLM)/bin/guidellm -aiperf $(AIPERF)/bin/aiperf -benchy $(BENCHY)/bin/llama-benchy -vegeta $(VEGETA)/vegeta -optuna $(OPTUNA)/bin/python
