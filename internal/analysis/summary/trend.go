@@ -94,13 +94,14 @@ type Growth struct {
 // Reading is a value at a moment of the run.
 type Reading struct{ MS, Value float64 }
 
-// UnjudgedLeak returns a leak that is a note only because the plan has no criteria, or nil.
-// Whatever passes such a run by limits of its own must not overlook it.
-func (s *Summary) UnjudgedLeak() *Finding {
+// UnjudgedLeak returns the fastest leak that is a note only because the plan has no criteria, or nil.
+// Its Value is the hours that are left. Whatever passes such a run by limits of its own must not overlook it.
+func (s *Summary) UnjudgedLeak() (fastest *Finding) {
 	for i, f := range s.Findings {
-		if (f.Code == CodeMemoryLeak || f.Code == CodeFileLeak) && f.Effect == Note && f.Metric != "" {
-			return &s.Findings[i]
+		isLeak := f.Code == CodeMemoryLeak || f.Code == CodeFileLeak
+		if isLeak && f.Effect == Note && f.Value != nil && (fastest == nil || *f.Value < *fastest.Value) {
+			fastest = &s.Findings[i]
 		}
 	}
-	return nil
+	return fastest
 }

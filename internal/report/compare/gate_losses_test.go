@@ -101,6 +101,8 @@ func TestANewLeakStopsTheGateThoughThePlanHasNoCriteria(t *testing.T) {
 	wantGate(t, g, text, summary.Undecided, "The new side leaks: engine:main was still growing")
 	g, text = gated(t, soak(4e6), soak(4e6))
 	wantGate(t, g, text, summary.Pass, "Both sides leak")
+	g, text = gated(t, soak(4e6), soak(12e6))
+	wantGate(t, g, text, summary.Undecided, "The new side leaks")
 }
 
 func TestARejectedBaselineIsSaidFirst(t *testing.T) {

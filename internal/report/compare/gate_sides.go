@@ -45,9 +45,9 @@ func (g *Gate) checkSides() (barred string) {
 
 // checkLeaks is for a plan with no criteria. With criteria, a leak has already made its run inconclusive.
 func (g *Gate) checkLeaks() {
-	switch leak := g.New.unjudgedLeak(); {
+	switch leak, before := g.New.unjudgedLeak(), g.Baseline.unjudgedLeak(); {
 	case leak == nil:
-	case g.Baseline.unjudgedLeak() != nil:
+	case before != nil && *leak.Value >= *before.Value*(1-g.Tolerance):
 		g.note(summary.Pass, "Both sides leak. On the new side, "+leak.Message+".", leak.Remedy)
 	default:
 		g.note(summary.Undecided, "The new side leaks: "+leak.Message+".", leak.Remedy)
@@ -55,12 +55,11 @@ func (g *Gate) checkLeaks() {
 }
 
 func (s *Setup) unjudgedLeak() *summary.Finding {
+	var all summary.Summary
 	for _, run := range s.Runs {
-		if leak := run.summary.UnjudgedLeak(); leak != nil {
-			return leak
-		}
+		all.Findings = append(all.Findings, run.summary.Findings...)
 	}
-	return nil
+	return all.UnjudgedLeak()
 }
 
 // losses are the requests that enter no median, other than those that failed.

@@ -104,7 +104,7 @@ func TestAShortRunsTemperatureCountsFromWhereItBegan(t *testing.T) {
 }
 
 func TestASetUpThatLeaksDoesNotPassAPlanWithNoCriteria(t *testing.T) {
-	leak := summary.Finding{Code: summary.CodeMemoryLeak, Effect: summary.Note, Metric: "trend.hours_to_full", Message: "still growing"}
+	leak := summary.Finding{Code: summary.CodeMemoryLeak, Effect: summary.Note, Value: new(3.0), Message: "still growing"}
 	for want, findings := range map[bool][]summary.Finding{true: nil, false: {leak}} {
 		measured := func(s *summary.Summary) { s.Verdict, s.Criteria, s.Findings = summary.Measured, nil, findings }
 		trial := seen{whole: true, alter: measured}.trial()
