@@ -165,7 +165,7 @@ func (a *analyser) describeLeak(g *group, grown summary.Growth) findings {
 		remedy = "Look for it in other programs, in files on a tmpfs such as /tmp or /run, and in a driver (slabtop). " +
 			"To watch a program, add it to the group as a [[background]] process."
 	case engine != nil && engine.Kind == "llamacpp" && engine.Settings[promptCacheSetting] != "0":
-		remedy = "llama-server keeps each new prompt in RAM. If that is the cause, the growth ends at 8 GiB. " + remedyCacheRAM
+		remedy = "llama-server keeps each new prompt in RAM. By default, that growth ends at 8 GiB. " + remedyCacheRAM
 		if bound, _ := strconv.Atoi(engine.Settings[promptCacheSetting]); bound > 0 && bound != defaultCacheMiB {
 			remedy = fmt.Sprintf(`llama-server keeps each new prompt in RAM, up to %d MiB here. Run until that is full, or set "--cache-ram", "0".`,
 				bound)

@@ -81,7 +81,7 @@ func newFigure(subject Subject, better metrics.Direction, base, other *Setup) Fi
 	case lacking && subject.Point != "":
 		f.Reason = "only one set-up has this figure at this point"
 	case lacking && subject.Metric == metrics.HoursToFull:
-		f.Reason = "only one set-up showed growth"
+		f.Reason = "in one set-up, no growth was found or none could be measured"
 	case lacking:
 		f.Reason = "only one set-up has this figure"
 	case answerFigureOf(subject.Metric) != nil:

@@ -187,7 +187,7 @@ func (r *Report) notes() []string {
 		add("The winner carries the highest load of the range, and may carry more. Give the range a higher 'to'.")
 	}
 	if len(s.Criteria) == 0 {
-		add("The plan has no criteria, so a candidate only had to run with no failure and no leak.")
+		add("The plan has no criteria, so a candidate only had to run with no failure, and with no leak found.")
 	}
 	if metric, err := metrics.Parse(s.Metric); err == nil && r.Winner != nil {
 		if n, need := r.Winner.whole().Samples, metric.SamplesNeeded(nil, nil); n != nil && *n < need {
