@@ -91,7 +91,11 @@ func TestAModelThatGoesOrChangesStopsTheSearchAndLosesNothing(t *testing.T) {
 func TestAFullDiskStopsTheSearchAndLosesNothing(t *testing.T) {
 	b := newBench(t)
 	if said := rig.Run(t, b.dir, nil, "unshare", "--map-root-user", "--mount", "mount", "-t", "tmpfs", "none", "."); said.Code != 0 {
-		t.Skip("a small disk needs a mount namespace:", said.Stderr)
+		// Some desktops forbid namespaces to users, and make test must pass there.
+		if os.Getenv("CI") == "" {
+			t.Skip("a small disk needs a mount namespace:", said.Stderr)
+		}
+		t.Fatal("CI must allow mount namespaces:", said.Stderr)
 	}
 	b.setTemperature(50)
 	b.scripted(`[ $n = 2 ] && cat /dev/zero > runs/filler`)
